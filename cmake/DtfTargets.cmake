@@ -1,0 +1,49 @@
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+
+# dtf_library(NAME SOURCES ... [LINKS ...]) defines the static library dtf::NAME.
+function(dtf_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_library(Dtf${name} STATIC ${ARG_SOURCES})
+  add_library(dtf::${name} ALIAS Dtf${name})
+  target_include_directories(Dtf${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(Dtf${name} SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/include)
+  target_link_libraries(Dtf${name} PUBLIC ${ARG_LINKS})
+endfunction()
+
+# As dtf_library, for code that includes MLIR. All of it shares one precompiled header.
+function(dtf_mlir_library name)
+  dtf_library(${name} ${ARGN})
+  target_link_libraries(Dtf${name} PUBLIC dtf::Dialect)
+  target_precompile_headers(Dtf${name} REUSE_FROM DtfPrecompiled)
+  target_compile_options(Dtf${name} PRIVATE ${DTF_MLIR_OPTIONS})
+endfunction()
+
+# Passes spend their time inside the MLIR library, so more optimisation only slows the build.
+set(DTF_MLIR_OPTIONS -O1 "SHELL:-Xclang -fno-pch-timestamp")
+
+# dtf_tablegen(LIST INPUT OUTPUT FLAGS...) generates include/dtf/OUTPUT and appends it to LIST.
+function(dtf_tablegen list input output)
+  set(path ${PROJECT_BINARY_DIR}/include/dtf/${output})
+  cmake_path(GET path PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(
+    OUTPUT ${path}
+    COMMAND ${MlirTableGen} ${ARGN} -I ${PROJECT_SOURCE_DIR}/include -I ${LLVM_INCLUDE_DIR}
+            ${PROJECT_SOURCE_DIR}/include/dtf/${input} --write-if-changed -o ${path} -d ${path}.d
+    DEPENDS ${PROJECT_SOURCE_DIR}/include/dtf/${input}
+    DEPFILE ${path}.d)
+  set(${list} ${${list}} ${path} PARENT_SCOPE)
+endfunction()
+
+# dtf_protobuf(LIST NAME) generates the code for proto/dtf/NAME.proto and appends it to LIST.
+function(dtf_protobuf list name)
+  set(stem ${PROJECT_BINARY_DIR}/include/dtf/${name})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+  add_custom_command(
+    OUTPUT ${stem}.pb.cc ${stem}.pb.h
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --cpp_out ${PROJECT_BINARY_DIR}/include
+            ${PROJECT_SOURCE_DIR}/proto/dtf/${name}.proto
+    DEPENDS ${PROJECT_SOURCE_DIR}/proto/dtf/${name}.proto)
+  set_source_files_properties(${stem}.pb.cc PROPERTIES COMPILE_OPTIONS -w)
+  set(${list} ${${list}} ${stem}.pb.cc PARENT_SCOPE)
+endfunction()

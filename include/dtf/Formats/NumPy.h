@@ -1,0 +1,26 @@
+#ifndef DTF_FORMATS_NUMPY_H
+#define DTF_FORMATS_NUMPY_H
+
+// NumPy's .npy and .npz files.
+
+#include "dtf/Support/Tensor.h"
+
+namespace dtf {
+
+struct NamedTensor {
+  std::string name;
+  Tensor value;
+};
+
+/// Reads either byte order and either axis order. Unicode arrays become UTF-8 strings.
+Result<Tensor> decodeNpy(std::string_view bytes);
+
+/// Writes bf16 as float32 and strings as an `S` array, which NumPy reads without trailing NULs.
+Result<std::string> encodeNpy(const Tensor &tensor);
+
+Result<std::vector<NamedTensor>> decodeNpz(std::string_view bytes);
+Result<std::string> encodeNpz(const std::vector<NamedTensor> &tensors);
+
+} // namespace dtf
+
+#endif // DTF_FORMATS_NUMPY_H

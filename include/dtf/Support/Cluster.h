@@ -1,0 +1,63 @@
+#ifndef DTF_SUPPORT_CLUSTER_H
+#define DTF_SUPPORT_CLUSTER_H
+
+#include "dtf/Support/DeviceName.h"
+
+#include <vector>
+
+namespace dtf {
+
+struct TaskSpec {
+  TaskId id;
+  /// `host:port`. Empty for a process on its own, and in compiled programs.
+  std::string address;
+  int cpus = 1;
+  int gpus = 0;
+  /// The GPU that a request without an index gets.
+  int defaultGpu = 0;
+
+  bool operator==(const TaskSpec &) const = default;
+};
+
+/// The tasks of a cluster, ordered by job and index.
+class Cluster {
+public:
+  /// One process on its own, as `localhost:0`.
+  static Cluster local();
+  /// Parses a cluster file or a TF_CONFIG value.
+  static Result<Cluster> parse(std::string_view text);
+  static Result<Cluster> read(const std::string &path);
+
+  /// Adds a job from a comma-separated list of addresses.
+  Status addJob(const std::string &job, std::string_view addresses);
+  Status addTask(TaskSpec task);
+
+  const std::vector<TaskSpec> &tasks() const { return taskList; }
+  const TaskSpec *find(const TaskId &id) const;
+  std::vector<TaskId> tasksOf(std::string_view job) const;
+  /// Every device, by complete name.
+  std::vector<DeviceName> devices() const;
+
+  /// Finds the task that the flags name. A job of one task needs no index.
+  Result<TaskId> resolve(const std::string &job, std::optional<int> index) const;
+  /// The task that runs a program when none is named: the chief, or else the first worker.
+  TaskId defaultCaller() const;
+  /// The task that a TF_CONFIG value named as this process.
+  const std::optional<TaskId> &ownTask() const { return self; }
+
+  /// The devices alone, which is all that a compiled program depends on.
+  Cluster withoutAddresses() const;
+  /// As a cluster file.
+  std::string json() const;
+
+private:
+  std::vector<TaskSpec> taskList;
+  std::optional<TaskId> self;
+};
+
+/// Checks `host:port`, and strips spaces and a leading `grpc://`.
+Result<std::string> parseAddress(std::string_view text);
+
+} // namespace dtf
+
+#endif // DTF_SUPPORT_CLUSTER_H

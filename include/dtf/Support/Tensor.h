@@ -1,0 +1,99 @@
+#ifndef DTF_SUPPORT_TENSOR_H
+#define DTF_SUPPORT_TENSOR_H
+
+#include "dtf/Support/Buffer.h"
+#include "dtf/Support/ElementType.h"
+#include "dtf/Support/Status.h"
+
+#include <absl/container/inlined_vector.h>
+#include <span>
+
+namespace dtf {
+
+using Shape = absl::InlinedVector<int64_t, 4>;
+
+/// In a TensorType, a dimension whose size is known only at run time.
+constexpr int64_t kOpenDim = -1;
+
+/// The product of `dims`, or nothing if one is negative or the product is absurd.
+std::optional<int64_t> checkedProduct(std::span<const int64_t> dims);
+/// The product of dimensions that are known to be sound.
+inline int64_t product(std::span<const int64_t> dims) {
+  int64_t count = 1;
+  for (int64_t dim : dims)
+    count *= dim;
+  return count;
+}
+/// As in "[?, 784]".
+std::string formatShape(std::span<const int64_t> dims);
+
+/// The bytes that one element takes in a buffer.
+size_t sizeOf(ElementType type);
+
+/// What is known of a tensor before the run.
+struct TensorType {
+  ElementType element = ElementType::None;
+  Shape dims;
+
+  bool isStatic() const;
+  bool admits(std::span<const int64_t> shape) const;
+  /// As in "f32[?, 784]".
+  std::string str() const;
+};
+
+/// A dense, row-major array. Copies share their elements, which nobody changes while shared.
+class Tensor {
+public:
+  /// A tensor of type `None`.
+  Tensor() = default;
+  /// A view of memory that the caller keeps alive.
+  Tensor(ElementType type, Shape shape, std::byte *data)
+      : dims(std::move(shape)), elements(data), element(type) {}
+
+  /// Plain elements are left uninitialised.
+  static Result<Tensor> allocate(ElementType type, Shape shape);
+  /// Copies plain elements from `bytes`, whose size must fit the shape.
+  static Result<Tensor> fromBytes(ElementType type, Shape shape, std::string_view bytes);
+  /// A scalar that keeps `object` alive.
+  static Result<Tensor> handleTo(std::shared_ptr<void> object);
+
+  ElementType type() const { return element; }
+  const Shape &shape() const { return dims; }
+  size_t rank() const { return dims.size(); }
+  int64_t size() const { return product(dims); }
+  size_t byteSize() const { return size() * sizeOf(element); }
+  TensorType tensorType() const { return {element, dims}; }
+
+  std::byte *data() const { return elements; }
+  template <typename T>
+  std::span<T> values() const {
+    return {reinterpret_cast<T *>(elements), static_cast<size_t>(size())};
+  }
+  std::string_view bytes() const { return {reinterpret_cast<char *>(elements), byteSize()}; }
+  /// The object behind a handle.
+  template <typename T>
+  T &object() const {
+    return *static_cast<T *>(values<std::shared_ptr<void>>()[0].get());
+  }
+  /// An element of an integer or bool tensor.
+  int64_t integerAt(int64_t index) const;
+
+  /// Empty for a view.
+  const Buffer &buffer() const { return storage; }
+
+  /// The elements from `offset` on, under another shape.
+  Tensor reshaped(Shape shape, int64_t offset = 0) const;
+
+private:
+  Shape dims;
+  Buffer storage;
+  std::byte *elements = nullptr;
+  ElementType element = ElementType::None;
+};
+
+/// Copies `count` elements of any type.
+void copyElements(ElementType type, std::byte *to, const std::byte *from, int64_t count);
+
+} // namespace dtf
+
+#endif // DTF_SUPPORT_TENSOR_H

@@ -1,0 +1,2 @@
+add_subdirectory(Support)
+add_subdirectory(Formats)

@@ -1,0 +1,44 @@
+#include "dtf/Formats/Bundle.h"
+
+#include "dtf/Support/Hash.h"
+
+#include <climits>
+#include <cstring>
+
+namespace dtf {
+
+static constexpr std::string_view kMagic = "\x89" "DTFB\r\n\x1a";
+static constexpr size_t kHashOffset = kMagic.size() + sizeof(kBundleVersion);
+static constexpr size_t kHeaderBytes = kHashOffset + kHashBytes;
+
+bool isBundle(std::string_view bytes) { return bytes.starts_with(kMagic.substr(0, 5)); }
+
+Result<std::string> encodeBundle(const proto::Bundle &bundle) {
+  if (size_t size = bundle.ByteSizeLong(); size > INT_MAX)
+    return Status(StatusCode::ResourceExhausted, "the compiled program takes ", formatBytes(size),
+                  ", and a bundle holds 2 GiB; keep large weights in variables");
+  std::string bytes(kMagic);
+  bytes.append(reinterpret_cast<const char *>(&kBundleVersion), sizeof(kBundleVersion));
+  bytes.resize(kHeaderBytes);
+  bundle.AppendToString(&bytes);
+  bytes.replace(kHashOffset, kHashBytes, sha256(std::string_view(bytes).substr(kHeaderBytes)));
+  return bytes;
+}
+
+Result<proto::Bundle> decodeBundle(std::string_view bytes) {
+  if (bytes.size() < kHeaderBytes || !bytes.starts_with(kMagic))
+    return Status(StatusCode::DataLoss, "the bundle is damaged: its header is incomplete");
+  uint32_t version = 0;
+  std::memcpy(&version, &bytes[kMagic.size()], sizeof(version));
+  if (version == 0 || version > kBundleVersion)
+    return Status(StatusCode::FailedPrecondition, "the bundle has format version ", version,
+                  ", and this dtf reads up to ", kBundleVersion, "; upgrade dtf");
+  std::string_view payload = bytes.substr(kHeaderBytes);
+  proto::Bundle bundle;
+  if (sha256(payload) != bytes.substr(kHashOffset, kHashBytes) || payload.size() > INT_MAX ||
+      !bundle.ParseFromArray(payload.data(), static_cast<int>(payload.size())))
+    return Status(StatusCode::DataLoss, "the bundle is damaged: its checksum does not match");
+  return bundle;
+}
+
+} // namespace dtf

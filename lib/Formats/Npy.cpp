@@ -1,0 +1,184 @@
+#include "dtf/Formats/NumPy.h"
+
+#include "dtf/Formats/TensorConversion.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace dtf {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+struct Header {
+  std::string descriptor;
+  bool fortranOrder = false;
+  Shape shape;
+};
+
+template <typename... Parts>
+Status damaged(const Parts &...parts) {
+  return Status(StatusCode::DataLoss, "not a sound .npy file: ", parts...);
+}
+
+/// NumPy's name for a plain type, without the byte order.
+std::string descriptorOf(ElementType type) {
+  if (type == ElementType::Bool)
+    return "b1";
+  const char *integerKind = isSigned(type) ? "i" : "u";
+  return strCat(isFloat(type) ? "f" : integerKind, sizeOf(type));
+}
+
+/// The text after `'key':` in the header, which is a Python dict.
+std::string_view valueOf(std::string_view dict, std::string_view key) {
+  size_t colon = dict.find(':', dict.find(key));
+  return colon == std::string_view::npos ? "" : strTrim(dict.substr(colon + 1));
+}
+
+Result<Header> takeHeader(std::string_view &bytes) {
+  if (!bytes.starts_with(kMagic) || bytes.size() < 12)
+    return damaged("it does not begin with NumPy's header");
+  size_t lengthBytes = bytes[6] == 1 ? 2 : 4;
+  uint32_t length = 0;
+  std::memcpy(&length, &bytes[8], lengthBytes);
+  bytes.remove_prefix(8 + lengthBytes);
+  if (length > bytes.size())
+    return damaged("its header is cut short");
+  std::string_view dict = bytes.substr(0, length);
+  bytes.remove_prefix(length);
+
+  std::string_view descriptor = valueOf(dict, "descr"), shape = valueOf(dict, "shape");
+  if (descriptor.starts_with('['))
+    return Status(StatusCode::Unimplemented, "arrays with named fields are not supported");
+  if (descriptor.size() < 4 || !shape.starts_with('('))
+    return damaged("its header gives no type or no shape");
+  Header header;
+  header.descriptor = descriptor.substr(1, descriptor.find(descriptor[0], 1) - 1);
+  header.fortranOrder = valueOf(dict, "fortran_order").starts_with("True");
+  for (const std::string &part : strSplit(shape.substr(1, shape.find(')') - 1), ',')) {
+    std::string_view digits = strTrim(part);
+    if (digits.ends_with('L')) // Python 2 wrote long integers so.
+      digits.remove_suffix(1);
+    if (!digits.empty())
+      header.shape.push_back(parseInteger(digits).value_or(-1));
+  }
+  if (header.descriptor.size() < 2 || !checkedProduct(header.shape))
+    return damaged("its header gives an impossible type or shape");
+  return header;
+}
+
+void appendUtf8(std::string &text, uint32_t point) {
+  int extra = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+  text += static_cast<char>(extra ? (0xff80 >> extra) | (point >> (6 * extra)) : point);
+  while (extra--)
+    text += static_cast<char>(0x80 | ((point >> (6 * extra)) & 0x3f));
+}
+
+std::string decodeString(std::string_view item, bool unicode) {
+  std::string text;
+  if (!unicode)
+    text = item;
+  for (size_t i = 0; unicode && i < item.size(); i += 4) {
+    uint32_t point = 0;
+    std::memcpy(&point, &item[i], 4);
+    appendUtf8(text, point);
+  }
+  text.erase(text.find_last_not_of('\0') + 1);
+  return text;
+}
+
+std::string toRowMajor(std::string_view bytes, const Shape &shape, size_t itemBytes) {
+  std::string ordered;
+  ordered.reserve(bytes.size());
+  for (int64_t i = 0, count = product(shape); i < count; ++i) {
+    int64_t source = 0;
+    for (int64_t rest = i, axis = std::ssize(shape) - 1; axis >= 0; rest /= shape[axis--])
+      source = (source * shape[axis]) + (rest % shape[axis]);
+    ordered += bytes.substr(source * itemBytes, itemBytes);
+  }
+  return ordered;
+}
+
+std::optional<ElementType> elementTypeOf(std::string_view descriptor) {
+  if (descriptor[0] == 'S' || descriptor[0] == 'U')
+    return ElementType::String;
+  for (auto type = ElementType::F16; isPlain(type); type = ElementType(int(type) + 1))
+    if (type != ElementType::BF16 && descriptor == descriptorOf(type))
+      return type;
+  return std::nullopt;
+}
+
+} // namespace
+
+Result<Tensor> decodeNpy(std::string_view bytes) {
+  DTF_ASSIGN(Header header, takeHeader(bytes));
+  std::string_view descriptor = std::string_view(header.descriptor).substr(1);
+  if (descriptor[0] == 'O')
+    return Status(StatusCode::Unimplemented,
+                  "the array holds pickled Python objects, which only running Python code could "
+                  "read; save it with a numeric or string dtype");
+  std::optional<ElementType> type = elementTypeOf(descriptor);
+  int64_t width = parseInteger(descriptor.substr(1)).value_or(-1);
+  if (!type || width < 0 || width > INT32_MAX)
+    return Status(StatusCode::Unimplemented, "NumPy's dtype '", header.descriptor,
+                  "' is not supported");
+  bool unicode = descriptor[0] == 'U';
+  size_t itemBytes = unicode ? 4 * width : width, count = product(header.shape);
+  if (itemBytes == 0 || count > bytes.size() / itemBytes)
+    return damaged("it is cut short: ", bytes.size(), " bytes cannot hold ", *type,
+                   formatShape(header.shape));
+  bytes = bytes.substr(0, count * itemBytes);
+
+  std::string rewritten;
+  if (header.fortranOrder)
+    bytes = rewritten = toRowMajor(bytes, header.shape, itemBytes);
+  if (header.descriptor[0] == '>' && descriptor[0] != 'S') {
+    bytes = rewritten = std::string(bytes);
+    size_t word = unicode ? 4 : itemBytes;
+    for (size_t i = 0; i < rewritten.size(); i += word)
+      std::reverse(&rewritten[i], &rewritten[i] + word);
+  }
+  if (type != ElementType::String) {
+    DTF_ASSIGN(Tensor tensor, Tensor::fromBytes(*type, header.shape, bytes));
+    if (type == ElementType::Bool)
+      for (uint8_t &flag : tensor.values<uint8_t>())
+        flag = flag != 0;
+    return tensor;
+  }
+  DTF_ASSIGN(Tensor tensor, Tensor::allocate(*type, header.shape));
+  for (size_t i = 0; i < count; ++i)
+    tensor.values<std::string>()[i] = decodeString(bytes.substr(i * itemBytes, itemBytes), unicode);
+  return tensor;
+}
+
+Result<std::string> encodeNpy(const Tensor &tensor) {
+  if (tensor.type() == ElementType::BF16) {
+    DTF_ASSIGN(Tensor widened, convertElements(tensor, ElementType::F32));
+    return encodeNpy(widened);
+  }
+  bool isString = tensor.type() == ElementType::String;
+  if (!isString && !isPlain(tensor.type()))
+    return invalidArgument("NumPy cannot hold a ", tensor.type(), " value");
+  size_t width = 1;
+  if (isString)
+    for (const std::string &text : tensor.values<std::string>())
+      width = std::max(width, text.size());
+
+  std::string dict =
+      strCat("{'descr': '", isString ? strCat("|S", width) : "<" + descriptorOf(tensor.type()),
+             "', 'fortran_order': False, 'shape': (", strJoin(tensor.shape()),
+             tensor.rank() == 1 ? "," : "", "), }");
+  // The elements start at a multiple of 64 bytes.
+  dict.append(63 - ((kMagic.size() + 4 + dict.size()) % 64), ' ').push_back('\n');
+  std::string bytes(kMagic);
+  bytes.append({1, 0, static_cast<char>(dict.size() & 255), static_cast<char>(dict.size() >> 8)});
+  bytes += dict;
+  if (!isString)
+    bytes += tensor.bytes();
+  else
+    for (const std::string &text : tensor.values<std::string>())
+      bytes.append(text).append(width - text.size(), '\0');
+  return bytes;
+}
+
+} // namespace dtf

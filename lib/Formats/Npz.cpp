@@ -1,0 +1,95 @@
+#include "dtf/Formats/NumPy.h"
+
+#include <array>
+#include <deque>
+#include <zip.h>
+
+namespace dtf {
+namespace {
+
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+
+/// Opens an archive in memory. The archive shares `source` with the caller.
+Result<Archive> openArchive(const Source &source, int flags) {
+  zip_error_t error;
+  zip_error_init(&error);
+  Archive archive(zip_open_from_source(source.get(), flags, &error), zip_discard);
+  std::string problem = zip_error_strerror(&error);
+  zip_error_fini(&error);
+  if (!archive)
+    return Status(StatusCode::DataLoss, "not a sound .npz file: ", problem);
+  zip_source_keep(source.get());
+  return archive;
+}
+
+/// Reads to the end, trusting no size that the archive claims.
+template <typename Reader>
+std::optional<std::string> readAll(Reader read) {
+  std::string bytes;
+  std::array<char, 1 << 16> chunk;
+  zip_int64_t count = 0;
+  while ((count = read(chunk.data(), chunk.size())) > 0)
+    bytes.append(chunk.data(), count);
+  return count < 0 ? std::nullopt : std::optional(std::move(bytes));
+}
+
+} // namespace
+
+Result<std::vector<NamedTensor>> decodeNpz(std::string_view bytes) {
+  Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
+  DTF_ASSIGN(Archive archive, openArchive(source, ZIP_RDONLY));
+  std::vector<NamedTensor> tensors;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    const char *stored = zip_get_name(archive.get(), i, 0);
+    std::string name = stored ? stored : "";
+    if (name.ends_with(".npy"))
+      name.resize(name.size() - 4);
+    std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive.get(), i, 0),
+                                                            zip_fclose);
+    std::optional<std::string> contents;
+    if (file)
+      contents = readAll([&](char *to, size_t size) { return zip_fread(file.get(), to, size); });
+    if (!contents)
+      return Status(StatusCode::DataLoss, "array '", name, "' is damaged");
+    DTF_ASSIGN(Tensor value, decodeNpy(*contents).within("array '", name, "'"));
+    tensors.push_back({name, std::move(value)});
+  }
+  return tensors;
+}
+
+Result<std::string> encodeNpz(const std::vector<NamedTensor> &tensors) {
+  // libzip writes nothing for an empty archive, where NumPy expects the end record.
+  if (tensors.empty())
+    return std::string("PK\x05\x06").append(18, '\0');
+  Source target(zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  DTF_ASSIGN(Archive archive, openArchive(target, ZIP_TRUNCATE));
+  auto failure = [&] {
+    return Status(StatusCode::Internal, "cannot build the .npz: ", zip_strerror(archive.get()));
+  };
+  std::deque<std::string> files; // libzip reads them when the archive closes.
+  for (const NamedTensor &tensor : tensors) {
+    DTF_ASSIGN(files.emplace_back(), encodeNpy(tensor.value).within("'", tensor.name, "'"));
+    zip_source_t *file =
+        zip_source_buffer(archive.get(), files.back().data(), files.back().size(), 0);
+    zip_int64_t index = zip_file_add(archive.get(), (tensor.name + ".npy").c_str(), file,
+                                     ZIP_FL_OVERWRITE | ZIP_FL_ENC_GUESS);
+    if (index < 0) {
+      zip_source_free(file);
+      return failure();
+    }
+    zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);
+  }
+  if (zip_close(archive.get()) != 0)
+    return failure();
+  std::ignore = archive.release();
+  zip_source_open(target.get());
+  std::optional<std::string> bytes =
+      readAll([&](char *to, size_t size) { return zip_source_read(target.get(), to, size); });
+  zip_source_close(target.get());
+  if (!bytes)
+    return Status(StatusCode::Internal, "cannot build the .npz");
+  return std::move(*bytes);
+}
+
+} // namespace dtf

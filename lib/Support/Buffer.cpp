@@ -1,0 +1,132 @@
+#include "dtf/Support/Buffer.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+#include <sys/mman.h>
+
+namespace dtf {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kLargestAllocation = size_t{1} << 46;
+/// The pool may always hold this much unused memory.
+constexpr size_t kIdleAllowance = size_t{64} << 20;
+
+/// Sizes round up to one of eight steps between two powers of two.
+struct SizeClass {
+  static constexpr size_t kCount = size_t{48} * 8;
+
+  explicit SizeClass(size_t wanted) {
+    size_t last = std::max(wanted, 2 * Buffer::kAlignment) - 1;
+    int shift = std::bit_width(last) - 4;
+    size_t step = last >> shift;
+    index = (static_cast<size_t>(shift) * 8) + (step - 8);
+    bytes = (step + 1) << shift;
+  }
+
+  size_t index;
+  size_t bytes;
+};
+
+class Pool {
+public:
+  void *take(SizeClass size) {
+    {
+      std::scoped_lock lock(mutex);
+      if (Free *block = freeLists[size.index]) {
+        freeLists[size.index] = block->next;
+        idleBytes -= size.bytes;
+        liveBytes += size.bytes;
+        return block;
+      }
+      // Changing shapes would otherwise leave memory behind in every size class.
+      if (idleBytes > std::max(kIdleAllowance, peakBytes))
+        releaseIdle();
+    }
+    void *block = askSystem(size.bytes);
+    if (!block) {
+      trim();
+      block = askSystem(size.bytes);
+    }
+    if (block) {
+      std::scoped_lock lock(mutex);
+      liveBytes += size.bytes;
+      peakBytes = std::max(peakBytes, liveBytes);
+    }
+    return block;
+  }
+
+  void give(void *block, SizeClass size) {
+    std::scoped_lock lock(mutex);
+    freeLists[size.index] = new (block) Free{freeLists[size.index]};
+    idleBytes += size.bytes;
+    liveBytes -= size.bytes;
+  }
+
+  void trim() {
+    std::scoped_lock lock(mutex);
+    releaseIdle();
+    peakBytes = liveBytes;
+  }
+
+  uint64_t numSystemAllocations() const { return systemAllocations; }
+
+private:
+  struct Free {
+    Free *next;
+  };
+
+  void *askSystem(size_t bytes) {
+    ++systemAllocations;
+    bool huge = bytes >= kHugePage;
+    void *block = nullptr;
+    if (posix_memalign(&block, huge ? kHugePage : Buffer::kAlignment, bytes) != 0)
+      return nullptr;
+    if (huge)
+      madvise(block, bytes, MADV_HUGEPAGE);
+    return block;
+  }
+
+  void releaseIdle() {
+    for (Free *&list : freeLists)
+      while (list)
+        std::free(std::exchange(list, list->next));
+    idleBytes = 0;
+  }
+
+  std::mutex mutex;
+  std::array<Free *, SizeClass::kCount> freeLists{};
+  size_t idleBytes = 0;
+  size_t liveBytes = 0;
+  size_t peakBytes = 0;
+  std::atomic<uint64_t> systemAllocations = 0;
+};
+
+constinit Pool pool;
+
+} // namespace
+
+Buffer Buffer::allocate(size_t bytes, Destructor destructor) {
+  Buffer buffer;
+  if (bytes > kLargestAllocation)
+    return buffer;
+  if (void *block = pool.take(SizeClass(sizeof(Header) + bytes)))
+    buffer.header = new (block) Header{1, bytes, destructor};
+  return buffer;
+}
+
+void Buffer::recycle(Header *header) {
+  if (header->destructor)
+    header->destructor(header + 1, header->bytes);
+  pool.give(header, SizeClass(sizeof(Header) + header->bytes));
+}
+
+void Buffer::trimPool() { pool.trim(); }
+
+uint64_t Buffer::systemAllocations() { return pool.numSystemAllocations(); }
+
+} // namespace dtf

@@ -1,0 +1,132 @@
+#include "dtf/Support/Flags.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <iostream>
+
+namespace dtf {
+
+std::string_view version() { return DTF_VERSION; }
+
+static std::string normalName(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of('-'), text.size()));
+  std::string name(text.substr(0, text.find_first_of("= ")));
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+std::string Flags::Flag::name() const { return normalName(syntax); }
+
+void Flags::add(std::string syntax, std::string help, Handler handler) {
+  flags.push_back({std::move(syntax), std::move(help), std::move(handler)});
+}
+
+void Flags::add(std::string syntax, std::string help, bool &target) {
+  add(std::move(syntax), std::move(help), [&target](const std::string &value) {
+    target = value == "true";
+    return Status();
+  });
+}
+
+void Flags::add(std::string syntax, std::string help, std::string &target) {
+  add(std::move(syntax), std::move(help), [&target](const std::string &value) {
+    target = value;
+    return Status();
+  });
+}
+
+void Flags::add(std::string syntax, std::string help, std::vector<std::string> &target) {
+  add(std::move(syntax), std::move(help), [&target](const std::string &value) {
+    target.push_back(value);
+    return Status();
+  });
+}
+
+void Flags::addInteger(std::string syntax, std::string help, int64_t least, int64_t most,
+                       std::function<void(int64_t)> store) {
+  add(std::move(syntax), std::move(help), [=](const std::string &text) {
+    std::optional<int64_t> value = parseInteger(text);
+    if (!value || *value < least || *value > most)
+      return invalidArgument("expected an integer from ", least, " to ", most, ", not '", text, "'");
+    store(*value);
+    return Status();
+  });
+}
+
+void Flags::addSeconds(std::string syntax, std::string help, double &target) {
+  add(std::move(syntax), std::move(help), [&target](const std::string &text) {
+    char *end = nullptr;
+    target = std::strtod(text.c_str(), &end);
+    if (*end || !std::isfinite(target) || target <= 0)
+      return invalidArgument("expected a positive number of seconds, not '", text, "'");
+    return Status();
+  });
+}
+
+void Flags::printHelp() const {
+  std::cout << usage << "\n\n";
+  for (const Flag &flag : flags)
+    if (!flag.help.empty())
+      std::cout << "  " << std::left << std::setw(29) << flag.syntax << " " << flag.help << "\n";
+  std::cout << "\nExamples:\n" << examples << "\n";
+}
+
+std::optional<int> Flags::parse(int argc, const char *const *argv, std::string &operand) const {
+  for (int i = 1; i < argc; ++i) {
+    std::string argument = argv[i];
+    if (!argument.starts_with('-') || argument == "-") {
+      if (!operand.empty())
+        return reject(strCat("expected one program, but got '", operand, "' and '", argument, "'"));
+      operand = argument;
+      continue;
+    }
+    std::string name = normalName(argument);
+    if (name == "help" || name == "h") {
+      printHelp();
+      return 0;
+    }
+    if (name == "version") {
+      std::cout << tool << " " << version() << "\n";
+      return 0;
+    }
+    auto flag = std::ranges::find(flags, name, &Flag::name);
+    if (flag == flags.end()) {
+      std::vector<std::string> known;
+      known.reserve(flags.size());
+      for (const Flag &other : flags)
+        known.push_back("--" + other.name());
+      return reject(strCat("unknown flag '", argument.substr(0, argument.find('=')), "'",
+                           suggestNames("--" + name, known)));
+    }
+    size_t equals = argument.find('=');
+    std::string value = equals == std::string::npos ? "true" : argument.substr(equals + 1);
+    if (!flag->takesValue()) {
+      std::string word = toUpper(value);
+      if (word != "TRUE" && word != "1" && word != "FALSE" && word != "0")
+        return reject(strCat("--", name, " is true or false, not '", value, "'"));
+      value = word == "TRUE" || word == "1" ? "true" : "false";
+    } else if (equals == std::string::npos) {
+      if (++i == argc)
+        return reject(strCat("a value is missing; write ", flag->syntax));
+      value = argv[i];
+    }
+    if (Status status = flag->handler(value); !status.ok())
+      return reject(status.within("--", name).message());
+  }
+  return std::nullopt;
+}
+
+int Flags::reject(std::string_view problem) const {
+  std::cerr << tool << ": " << problem << "\nSee " << tool << " --help.\n";
+  return 2;
+}
+
+int Flags::finish(const Status &status) const {
+  if (status.ok())
+    return 0;
+  std::cerr << tool << ": error: " << status.message() << "\n";
+  return 1;
+}
+
+} // namespace dtf

@@ -1,0 +1,122 @@
+#include "dtf/Support/Tensor.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace dtf {
+
+using Handle = std::shared_ptr<void>;
+
+/// Calls `visit` with a null pointer to the class that holds elements which are not plain.
+template <typename Visitor>
+static decltype(auto) visitObject(ElementType type, Visitor &&visit) {
+  if (type == ElementType::String)
+    return visit(static_cast<std::string *>(nullptr));
+  if (type == ElementType::Resource)
+    return visit(static_cast<Handle *>(nullptr));
+  return visit(static_cast<Tensor *>(nullptr));
+}
+
+std::optional<int64_t> checkedProduct(std::span<const int64_t> dims) {
+  constexpr int64_t limit = int64_t{1} << 56;
+  // Zeros are set aside, so that every partial product of an accepted shape is sound too.
+  int64_t count = 1;
+  bool empty = false;
+  for (int64_t dim : dims) {
+    empty |= dim == 0;
+    if (dim < 0 || __builtin_mul_overflow(count, std::max<int64_t>(dim, 1), &count) ||
+        count > limit)
+      return std::nullopt;
+  }
+  return empty ? 0 : count;
+}
+
+std::string formatShape(std::span<const int64_t> dims) {
+  std::vector<std::string> parts;
+  for (int64_t dim : dims)
+    parts.push_back(dim == kOpenDim ? "?" : std::to_string(dim));
+  return strCat("[", strJoin(parts), "]");
+}
+
+size_t sizeOf(ElementType type) {
+  if (isPlain(type))
+    return visitPlain(type, [](auto zero) { return sizeof(zero); });
+  if (type == ElementType::None)
+    return 0;
+  return visitObject(type, []<typename T>(T *) { return sizeof(T); });
+}
+
+bool TensorType::isStatic() const { return std::ranges::find(dims, kOpenDim) == dims.end(); }
+
+bool TensorType::admits(std::span<const int64_t> shape) const {
+  return std::ranges::equal(dims, shape,
+                            [](int64_t dim, int64_t size) { return dim == kOpenDim || dim == size; });
+}
+
+std::string TensorType::str() const { return strCat(element, formatShape(dims)); }
+
+Result<Tensor> Tensor::allocate(ElementType type, Shape shape) {
+  std::optional<int64_t> count = checkedProduct(shape);
+  if (!count)
+    return invalidArgument("[", strJoin(shape), "] is not a possible shape");
+  size_t bytes = *count * sizeOf(type);
+  Buffer buffer;
+  if (isPlain(type)) {
+    buffer = Buffer::allocate(bytes);
+  } else {
+    visitObject(type, [&]<typename T>(T *) {
+      buffer = Buffer::allocate(bytes, [](void *data, size_t size) {
+        std::destroy_n(static_cast<T *>(data), size / sizeof(T));
+      });
+      if (buffer)
+        std::uninitialized_default_construct_n(reinterpret_cast<T *>(buffer.data()),
+                                               bytes / sizeof(T));
+    });
+  }
+  if (!buffer)
+    return Status(StatusCode::ResourceExhausted, "out of memory: ", type, formatShape(shape),
+                  " needs ", formatBytes(bytes));
+  Tensor tensor(type, std::move(shape), buffer.data());
+  tensor.storage = std::move(buffer);
+  return tensor;
+}
+
+Result<Tensor> Tensor::fromBytes(ElementType type, Shape shape, std::string_view bytes) {
+  std::optional<int64_t> count = checkedProduct(shape);
+  if (!count || *count * sizeOf(type) != bytes.size())
+    return Status(StatusCode::DataLoss, bytes.size(), " bytes cannot hold ", type, "[",
+                  strJoin(shape), "]");
+  DTF_ASSIGN(Tensor tensor, allocate(type, std::move(shape)));
+  std::ranges::copy(bytes, reinterpret_cast<char *>(tensor.data()));
+  return tensor;
+}
+
+Result<Tensor> Tensor::handleTo(std::shared_ptr<void> object) {
+  DTF_ASSIGN(Tensor tensor, allocate(ElementType::Resource, {}));
+  tensor.values<Handle>()[0] = std::move(object);
+  return tensor;
+}
+
+int64_t Tensor::integerAt(int64_t index) const {
+  return visitPlain(element, [&]<typename T>(T) {
+    return static_cast<int64_t>(reinterpret_cast<const T *>(elements)[index]);
+  });
+}
+
+Tensor Tensor::reshaped(Shape shape, int64_t offset) const {
+  Tensor view(element, std::move(shape), offset ? elements + (offset * sizeOf(element)) : elements);
+  view.storage = storage;
+  return view;
+}
+
+void copyElements(ElementType type, std::byte *to, const std::byte *from, int64_t count) {
+  if (isPlain(type)) {
+    std::memcpy(to, from, count * sizeOf(type));
+    return;
+  }
+  visitObject(type, [&]<typename T>(T *) {
+    std::copy_n(reinterpret_cast<const T *>(from), count, reinterpret_cast<T *>(to));
+  });
+}
+
+} // namespace dtf

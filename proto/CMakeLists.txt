@@ -1,0 +1,3 @@
+dtf_protobuf(sources program)
+dtf_protobuf(sources protocol)
+dtf_library(Proto SOURCES ${sources} LINKS protobuf::libprotobuf)
