@@ -74,10 +74,10 @@ static Result<Json> parseJson(std::string text) {
   // A dict pasted from Python differs from JSON only in its quotes.
   if (text.find('"') == std::string::npos)
     std::ranges::replace(text, '\'', '"');
-    int depth = 0;
-    for (char c : text)
-      if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > 32)
-        return invalidArgument("not a cluster: it is nested too deeply");
+  int depth = 0;
+  for (char c : text)
+    if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > 32)
+      return invalidArgument("not a cluster: it is nested too deeply");
   try {
     return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception &error) {

@@ -11,7 +11,7 @@ std::string_view version() { return DTF_VERSION; }
 
 static std::string normalName(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of('-'), text.size()));
-  std::string name(text.substr(0, text.find_first_of("= ")));
+  std::string name(text.substr(0, text.find_first_of("[= ")));
   std::ranges::replace(name, '_', '-');
   return name;
 }
@@ -106,7 +106,7 @@ std::optional<int> Flags::parse(int argc, const char *const *argv, std::string &
       if (word != "TRUE" && word != "1" && word != "FALSE" && word != "0")
         return reject(strCat("--", name, " is true or false, not '", value, "'"));
       value = word == "TRUE" || word == "1" ? "true" : "false";
-    } else if (equals == std::string::npos) {
+    } else if (equals == std::string::npos && flag->syntax.find("[=") == std::string::npos) {
       if (++i == argc)
         return reject(strCat("a value is missing; write ", flag->syntax));
       value = argv[i];

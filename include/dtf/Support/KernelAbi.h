@@ -60,7 +60,7 @@ using Tile = void (*)(const void *a, const void *b, void *c, int64_t depth, int6
 using Pack = void (*)(const void *source, void *panel, int64_t depth, int64_t columns,
                       int64_t stride, int64_t width);
 
-/// The symbol `dtf_matmul_SET_TYPE` is one of these.
+/// The symbol `dtf_matmul_kernels` holds one of these for each instruction set and element type.
 struct Kernels {
   /// For a source whose columns are adjacent.
   Pack pack;

@@ -13,7 +13,7 @@ namespace dtf {
 template <typename... Parts>
 std::string strCat(const Parts &...parts) {
   std::ostringstream out;
-  (out << ... << parts);
+  ((out << parts), ...);
   return std::move(out).str();
 }
 

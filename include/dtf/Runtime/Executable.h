@@ -1,0 +1,75 @@
+#ifndef DTF_RUNTIME_EXECUTABLE_H
+#define DTF_RUNTIME_EXECUTABLE_H
+
+#include "dtf/Runtime/Resources.h"
+#include "dtf/program.pb.h"
+
+#include <set>
+
+namespace dtf {
+
+class Kernel;
+class KernelLibrary;
+struct Frame;
+struct Block;
+
+struct Output {
+  TensorType type;
+  std::optional<uint64_t> arenaOffset;
+};
+
+struct Instruction {
+  /// The node and its device, for errors.
+  std::string place;
+  std::vector<uint32_t> inputs;
+  std::vector<Output> outputs;
+  uint32_t firstOutputSlot = 0;
+  std::vector<uint32_t> successors;
+  std::vector<std::unique_ptr<Block>> blocks;
+  std::shared_ptr<const Kernel> kernel;
+};
+
+struct Block {
+  Block();
+  ~Block();
+
+  uint32_t numArguments = 0;
+  std::vector<Instruction> instructions;
+  std::vector<uint32_t> results;
+  uint64_t arenaBytes = 0;
+
+  /// The instructions that wait for nothing.
+  std::vector<uint32_t> sources;
+  /// For each instruction, how many must finish first.
+  std::vector<int32_t> predecessorCounts;
+  /// For each slot, how many times it is read.
+  std::vector<int32_t> useCounts;
+
+  /// Frames that have finished, kept with their arenas for the next run.
+  mutable std::vector<std::unique_ptr<Frame>> idleFrames;
+  mutable std::mutex idleFramesMutex;
+};
+
+/// What a program binds to when it is loaded.
+struct LoadTarget {
+  /// As `job:index`.
+  std::string task;
+  ResourceTable &taskResources;
+  ResourceTable &clientResources;
+};
+
+/// One task's share of an entry, ready to run. Any number of steps may run it at once.
+struct Executable {
+  static Result<std::shared_ptr<const Executable>>
+  load(const proto::TaskProgram &program,
+       const google::protobuf::RepeatedPtrField<proto::Code> &code, const LoadTarget &target);
+
+  std::shared_ptr<const KernelLibrary> library;
+  std::vector<std::unique_ptr<Block>> partitions;
+  /// The other tasks that it sends to or receives from.
+  std::set<std::string> peers;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_EXECUTABLE_H

@@ -1,0 +1,71 @@
+#ifndef DTF_RUNTIME_STEP_H
+#define DTF_RUNTIME_STEP_H
+
+#include "dtf/Runtime/Kernel.h"
+
+#include <absl/container/flat_hash_map.h>
+
+namespace dtf {
+
+/// Carries a step's tensors to other tasks.
+class Outlet {
+public:
+  virtual ~Outlet() = default;
+  virtual Status send(const std::string &task, uint64_t step, uint64_t channel, Tensor value) = 0;
+};
+
+/// One run of an executable on one task. Tensors may be delivered before it starts.
+class Step : public std::enable_shared_from_this<Step> {
+public:
+  using Callback = std::function<void(const Status &, Values fetches)>;
+
+  Step(uint64_t id, ThreadPool &pool, Outlet &outlet) : id(id), threads(pool), outlet(outlet) {}
+
+  /// Calls `done` once, when no kernel of the step is running or waiting.
+  void start(std::shared_ptr<const Executable> program, Values feeds, Callback done);
+  /// Wakes what waits and skips what has not begun. The first failure is the step's status.
+  void fail(const Status &status);
+  bool hasFailed() const { return failed.load(std::memory_order_relaxed) != 0; }
+  /// What generated code polls.
+  void *failureFlag() { return &failed; }
+
+  /// A channel delivers in order, which is what matches the turns of a loop on two devices.
+  void deliver(uint64_t channel, Tensor value);
+  /// Finishes `call` with the channel's next tensor, now or when it comes.
+  void receive(uint64_t channel, const Call &call);
+  Status sendTo(const std::string &task, uint64_t channel, Tensor value) {
+    return outlet.send(task, id, channel, std::move(value));
+  }
+
+  ThreadPool &pool() const { return threads; }
+
+private:
+  friend struct Frame;
+
+  struct Channel {
+    Values arrived;
+    size_t taken = 0;
+    std::optional<Call> waiter;
+  };
+
+  void partitionEnded(Values results);
+
+  const uint64_t id;
+  ThreadPool &threads;
+  Outlet &outlet;
+  std::shared_ptr<const Executable> executable;
+  /// Keeps the step alive while it runs.
+  std::shared_ptr<Step> self;
+  Callback callback;
+  Values fetches;
+  std::atomic<size_t> partitionsLeft = 0;
+  std::atomic<int32_t> failed = 0;
+
+  std::mutex mutex;
+  Status failure;
+  absl::flat_hash_map<uint64_t, Channel> channels;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_STEP_H

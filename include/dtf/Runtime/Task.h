@@ -1,0 +1,32 @@
+#ifndef DTF_RUNTIME_TASK_H
+#define DTF_RUNTIME_TASK_H
+
+#include "dtf/Runtime/Session.h"
+
+namespace dtf {
+
+struct TaskOptions {
+  Cluster cluster = Cluster::local();
+  TaskId id{"localhost", 0};
+  /// Where to listen, if not on the task's address in the cluster.
+  std::string listenAddress;
+  /// Allows an address that other machines can reach.
+  bool insecure = false;
+  ThreadOptions threads;
+};
+
+/// One process's part in a cluster: it holds state, and runs what clients and other tasks send. A
+/// task without an address serves only the sessions of its own process.
+class Task {
+public:
+  static Result<std::unique_ptr<Task>> start(TaskOptions options);
+
+  /// Cancels what is running. Sessions must have ended.
+  virtual ~Task() = default;
+
+  virtual std::unique_ptr<Session> openSession() = 0;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_TASK_H

@@ -1,0 +1,60 @@
+#ifndef DTF_RUNTIME_THREADPOOL_H
+#define DTF_RUNTIME_THREADPOOL_H
+
+#include <absl/functional/function_ref.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace dtf {
+
+/// Zero is one thread for each core that the process may use.
+struct ThreadOptions {
+  /// How many kernels may run at once.
+  int interOp = 0;
+  /// How many threads one kernel may use.
+  int intraOp = 0;
+};
+
+/// One set of threads serves both kinds of parallelism, so the cores are never oversubscribed.
+class ThreadPool {
+public:
+  explicit ThreadPool(ThreadOptions options = {});
+  /// Finishes the jobs that were scheduled.
+  ~ThreadPool();
+
+  void schedule(std::function<void()> job);
+  /// Runs `body` for each part, on this thread and on whichever others are idle.
+  void parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body);
+
+  int intraOpThreads() const { return limits.intraOp; }
+  bool ownsThisThread() const;
+  bool hasWaitingJobs() const { return waitingJobs.load(std::memory_order_relaxed) > 0; }
+
+private:
+  struct Loop;
+
+  void work();
+  Loop *findOpenLoop() const;
+
+  ThreadOptions limits;
+  std::mutex mutex;
+  std::condition_variable wakeUp;
+  std::deque<std::function<void()>> jobs;
+  std::vector<Loop *> loops;
+  int runningJobs = 0;
+  bool stopping = false;
+  std::atomic<int> waitingJobs = 0;
+  /// Counts offers of work, for threads that watch for one before they sleep.
+  std::atomic<uint64_t> offers = 0;
+  std::vector<std::thread> threads;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_THREADPOOL_H

@@ -1,0 +1,18 @@
+add_custom_command(
+  OUTPUT MatmulKernels.o
+  COMMAND dtf-gen-kernels MatmulKernels.o
+  DEPENDS dtf-gen-kernels)
+
+dtf_library(Runtime
+  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
+          Executable.cpp Frame.cpp Kernel.cpp KernelLibrary.cpp Resources.cpp Runner.cpp Step.cpp
+          ThreadPool.cpp
+          Distributed/Client.cpp Distributed/Coordinator.cpp Distributed/Peers.cpp
+          Distributed/RemoteSession.cpp Distributed/Task.cpp Distributed/Worker.cpp
+          Kernels/Checks.cpp Kernels/Control.cpp Kernels/Gemm.cpp Kernels/Generated.cpp
+          Kernels/Indexing.cpp Kernels/Matmul.cpp Kernels/Philox.cpp Kernels/Random.cpp
+          Kernels/Shapes.cpp Kernels/Variables.cpp
+          Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp Transport/Network.cpp
+  LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
+        ${CMAKE_DL_LIBS})
+target_compile_options(DtfRuntime PRIVATE -fno-math-errno -Wno-psabi)

@@ -1,0 +1,87 @@
+#include "Client.h"
+
+#include "dtf/Formats/TensorEncoding.h"
+#include "dtf/Support/Hash.h"
+
+#include <random>
+
+namespace dtf {
+
+uint64_t uniqueNumber() {
+  static std::atomic<uint64_t> next = [] {
+    std::random_device entropy;
+    return std::uniform_int_distribution<uint64_t>()(entropy);
+  }();
+  return next++;
+}
+
+Status LoadedEntry::checkFeeds(const Values &values) const {
+  if (values.size() != feeds.size())
+    return invalidArgument("the entry takes ", feeds.size(), " feeds, but got ", values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto &[name, type] = feeds[i];
+    if (values[i].type() != type.element || !type.admits(values[i].shape()))
+      return invalidArgument("feed '", name, "' must be ", type.str(), ", but is ",
+                             values[i].tensorType().str());
+  }
+  return {};
+}
+
+Client::Client(Worker &worker) : id(uniqueNumber()), worker(worker) {}
+
+void Client::release() {
+  std::set<LinkPointer> links;
+  for (const auto &[handle, entry] : std::exchange(entries, {}))
+    for (const LoadedEntry::Share &share : entry->shares)
+      if (LinkPointer link = share.installedOver.lock())
+        links.insert(link);
+  for (const LinkPointer &link : links) {
+    proto::Message message;
+    message.mutable_release()->set_session(id);
+    link->send(std::move(message));
+  }
+}
+
+Status Client::load(uint64_t handle, const proto::Bundle &bundle) {
+  if (bundle.entries().empty() || bundle.entries(0).tasks().empty())
+    return Status(StatusCode::DataLoss, "the bundle has nothing to run");
+  const proto::Entry &encoded = bundle.entries(0);
+  LoadTarget target = worker.targetFor(resources);
+  if (encoded.caller() != target.task)
+    return Status(StatusCode::FailedPrecondition, "entry '", encoded.name(),
+                  "' was compiled to run from task ", encoded.caller(), ", but this is task ",
+                  target.task);
+
+  auto entry = std::make_shared<LoadedEntry>();
+  entry->client = id;
+  for (const proto::Port &feed : encoded.feeds()) {
+    DTF_ASSIGN(TensorType type, decodeType(feed.type()));
+    entry->feeds.emplace_back(feed.name(), type);
+  }
+  DTF_ASSIGN(entry->ownShare, Executable::load(encoded.tasks(0), bundle.code(), target));
+  for (const proto::Code &code : bundle.code()) {
+    proto::Code &label = *entry->instructionSets.Add();
+    label.set_instruction_set(code.instruction_set());
+    label.set_kernel_abi(code.kernel_abi());
+  }
+  proto::Installation installation;
+  *installation.mutable_code() = bundle.code();
+  for (int i = 1; i < encoded.tasks_size(); ++i) {
+    *installation.mutable_program() = encoded.tasks(i);
+    DTF_ASSIGN(Tensor payload, toPayload(installation));
+    entry->shares.push_back({encoded.tasks(i).task(), payload, sha256(payload.bytes())});
+  }
+  std::scoped_lock lock(mutex);
+  entries[handle] = std::move(entry);
+  return {};
+}
+
+Result<std::shared_ptr<LoadedEntry>> Client::find(uint64_t handle) {
+  std::scoped_lock lock(mutex);
+  auto found = entries.find(handle);
+  if (found == entries.end())
+    return Status(StatusCode::NotFound, "the session has loaded no entry ", handle);
+  return found->second;
+}
+
+} // namespace dtf

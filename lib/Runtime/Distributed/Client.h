@@ -1,0 +1,55 @@
+#ifndef DTF_RUNTIME_DISTRIBUTED_CLIENT_H
+#define DTF_RUNTIME_DISTRIBUTED_CLIENT_H
+
+#include "Worker.h"
+
+#include "dtf/Runtime/Session.h"
+
+namespace dtf {
+
+/// An entry as its caller holds it.
+struct LoadedEntry {
+  /// Another task's share.
+  struct Share {
+    std::string task;
+    Tensor installation;
+    std::string hash;
+    /// The link over which it has been sent. The coordinator's mutex guards this.
+    std::weak_ptr<Link> installedOver;
+  };
+
+  Status checkFeeds(const Values &values) const;
+
+  uint64_t client = 0;
+  std::vector<std::pair<std::string, TensorType>> feeds;
+  std::shared_ptr<const Executable> ownShare;
+  std::vector<Share> shares;
+  /// The instruction sets of the bundle's code, without the code.
+  google::protobuf::RepeatedPtrField<proto::Code> instructionSets;
+};
+
+/// What a task keeps for one of its clients: its entries and its private state.
+class Client {
+public:
+  explicit Client(Worker &worker);
+  /// Tells the other tasks to drop what they hold for the client.
+  void release();
+
+  Status load(uint64_t handle, const proto::Bundle &bundle);
+  Result<std::shared_ptr<LoadedEntry>> find(uint64_t handle);
+
+  const uint64_t id;
+
+private:
+  Worker &worker;
+  ResourceTable resources;
+  std::mutex mutex;
+  std::map<uint64_t, std::shared_ptr<LoadedEntry>> entries;
+};
+
+/// A number that no other task, now or after a restart, is likely to choose.
+uint64_t uniqueNumber();
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_DISTRIBUTED_CLIENT_H

@@ -1,0 +1,44 @@
+#ifndef DTF_RUNTIME_DISTRIBUTED_PEERS_H
+#define DTF_RUNTIME_DISTRIBUTED_PEERS_H
+
+#include "../Transport/Network.h"
+
+#include "dtf/Runtime/Step.h"
+#include "dtf/Support/Cluster.h"
+
+namespace dtf {
+
+/// This task's links to the others, which are named `job:index`. One link carries all that goes to
+/// a task, so that channels stay in order.
+class Peers : public Outlet {
+public:
+  /// Without a network, there are no peers.
+  Peers(const Cluster &cluster, Network *network) : cluster(cluster), network(network) {}
+
+  /// Starts to connect if there is no link yet.
+  Result<LinkPointer> linkTo(const std::string &task);
+  /// Checks that a link leads where it should, and uses one that a peer opened if there is no other.
+  Status greet(const LinkPointer &link, const proto::Hello &hello);
+  /// Returns the task that the link led to, if any.
+  std::optional<std::string> forget(const LinkPointer &link);
+  /// Whether a link waits for `task` to come up.
+  bool isAwaited(const std::string &task);
+
+  /// As in "task /job:ps/replica:0/task:0 at host:2222".
+  std::string describe(const std::string &task) const;
+  Status unreachable(const std::string &task, double seconds) const;
+
+  Status send(const std::string &task, uint64_t step, uint64_t channel, Tensor value) override;
+
+private:
+  const TaskSpec *find(const std::string &task) const;
+
+  const Cluster &cluster;
+  Network *network;
+  std::mutex mutex;
+  std::map<std::string, LinkPointer> links;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_DISTRIBUTED_PEERS_H

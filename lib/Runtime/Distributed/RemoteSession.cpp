@@ -1,0 +1,153 @@
+// A client of a task in another process.
+
+#include "../Transport/Network.h"
+
+#include "dtf/Runtime/Session.h"
+
+#include <cmath>
+
+namespace dtf {
+namespace {
+
+class RemoteSession : public Session, private LinkListener {
+public:
+  explicit RemoteSession(const std::string &address)
+      : address(address), network(*this, {}), link(network.connect(address)) {}
+  ~RemoteSession() override { network.stop(); }
+
+  Status awaitGreeting(const RunOptions &options) {
+    constexpr double noticeSeconds = 3;
+    double limit = options.peerTimeoutSeconds;
+    if (options.timeoutSeconds > 0)
+      limit = std::min(limit, options.timeoutSeconds);
+    std::unique_lock lock(mutex);
+    auto isSettled = [&] { return greeted || !lost.ok(); };
+    if (!waitFor(lock, std::min(limit, noticeSeconds), isSettled) && limit > noticeSeconds) {
+      if (options.notify)
+        options.notify("waiting for the task at " + address);
+      waitFor(lock, limit - noticeSeconds, isSettled);
+    }
+    if (isSettled())
+      return lost;
+    return Status(StatusCode::Unavailable, "the task at ", address, " did not answer within ", limit,
+                  " s; start it, or raise ",
+                  limit < options.peerTimeoutSeconds ? "--timeout" : "--peer-timeout");
+  }
+
+  const Cluster &cluster() const override { return taskCluster; }
+  const TaskId &task() const override { return taskId; }
+  InstructionSet instructionSet() const override { return taskInstructionSet; }
+
+  Result<EntryHandle> load(const proto::Bundle &bundle) override {
+    DTF_ASSIGN(Tensor payload, toPayload(bundle));
+    uint64_t request = nextRequest++;
+    proto::Message message;
+    message.mutable_load()->set_request(request);
+    DTF_TRY(call(request, std::move(message), {payload}, {}).status());
+    return request;
+  }
+
+  Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
+    uint64_t request = nextRequest++;
+    proto::Message message;
+    proto::Run &run = *message.mutable_run();
+    run.set_request(request);
+    run.set_entry(entry);
+    run.set_steps(options.steps);
+    run.set_timeout_seconds(options.timeoutSeconds);
+    run.set_peer_timeout_seconds(options.peerTimeoutSeconds);
+    return call(request, std::move(message), feeds, options);
+  }
+
+private:
+  struct Pending {
+    const RunOptions &options;
+    std::optional<Result<Values>> reply;
+  };
+
+  bool waitFor(std::unique_lock<std::mutex> &lock, double seconds,
+               absl::FunctionRef<bool()> isSettled) {
+    constexpr double forever = 1e9;
+    return changed.wait_for(lock, std::chrono::duration<double>(std::min(seconds, forever)),
+                            isSettled);
+  }
+
+  Result<Values> call(uint64_t request, proto::Message message, const Values &tensors,
+                      const RunOptions &options) {
+    Pending call{options};
+    std::unique_lock lock(mutex);
+    pending[request] = &call;
+    lock.unlock();
+    link->send(std::move(message), tensors);
+    lock.lock();
+    // The task keeps the time and says best what went wrong. This bound is for a frozen one.
+    constexpr double graceSeconds = 2;
+    double limit = options.timeoutSeconds > 0
+                       ? (options.timeoutSeconds * static_cast<double>(options.steps)) + graceSeconds
+                       : HUGE_VAL;
+    waitFor(lock, limit, [&] { return call.reply || !lost.ok(); });
+    pending.erase(request);
+    if (call.reply)
+      return std::move(*call.reply);
+    if (!lost.ok())
+      return lost;
+    return Status(StatusCode::DeadlineExceeded, "task ", taskId.name(), " at ", address,
+                  " did not reply within the timeout");
+  }
+
+  Status onGreeting(const LinkPointer &, const proto::Hello &hello) override {
+    std::scoped_lock lock(mutex);
+    DTF_ASSIGN(taskCluster, Cluster::parse(hello.cluster()));
+    DTF_ASSIGN(taskId, TaskId::parse(hello.task()));
+    DTF_ASSIGN(taskInstructionSet, parseInstructionSet(hello.instruction_set()));
+    greeted = true;
+    changed.notify_all();
+    return {};
+  }
+
+  Status onMessage(const LinkPointer &, const proto::Message &message, Values tensors) override {
+    std::scoped_lock lock(mutex);
+    if (message.has_notice() && !pending.empty())
+      if (const auto &notify = pending.begin()->second->options.notify)
+        notify(message.notice().text());
+    if (auto call = pending.find(message.reply().request()); call != pending.end()) {
+      Status status = decodeStatus(message.reply().error());
+      call->second->reply = status.ok() ? Result<Values>(std::move(tensors)) : status;
+      changed.notify_all();
+    }
+    return {};
+  }
+
+  void onClosed(const LinkPointer &, const Status &reason) override {
+    std::scoped_lock lock(mutex);
+    lost = reason.within(greeted ? "task " + taskId.name() : "the task", " at ", address);
+    changed.notify_all();
+  }
+
+  const std::string address;
+  Cluster taskCluster;
+  TaskId taskId;
+  InstructionSet taskInstructionSet = InstructionSet::Portable;
+  std::atomic<uint64_t> nextRequest = 1;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool greeted = false;
+  Status lost;
+  std::map<uint64_t, Pending *> pending;
+
+  Network network;
+  LinkPointer link;
+};
+
+} // namespace
+
+Result<std::unique_ptr<Session>> Session::connect(const std::string &address,
+                                                  const RunOptions &options) {
+  DTF_ASSIGN(std::string checked, parseAddress(address));
+  auto session = std::make_unique<RemoteSession>(checked);
+  DTF_TRY(session->awaitGreeting(options));
+  return std::unique_ptr<Session>(std::move(session));
+}
+
+} // namespace dtf

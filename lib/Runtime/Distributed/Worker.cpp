@@ -1,0 +1,159 @@
+#include "Worker.h"
+
+namespace dtf {
+
+static constexpr size_t kFailedStepsKept = 4096;
+/// Tensors wait this long for their step. If it has not started by then, its caller has gone.
+static constexpr double kUnclaimedSeconds = 600;
+
+Worker::Running *Worker::findOrAdd(uint64_t id) {
+  if (stopping || failedSteps.contains(id))
+    return nullptr;
+  Running &running = steps[id];
+  if (!running.step)
+    running.step = std::make_shared<Step>(id, pool, peers);
+  return &running;
+}
+
+void Worker::bury(uint64_t id) {
+  if (!failedSteps.insert(id).second)
+    return;
+  failureOrder.push_back(id);
+  if (failureOrder.size() > kFailedStepsKept) {
+    failedSteps.erase(failureOrder.front());
+    failureOrder.pop_front();
+  }
+}
+
+void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executable, Values feeds,
+                 const LinkPointer &caller, double peerTimeoutSeconds, Step::Callback done) {
+  std::unique_lock lock(mutex);
+  Running *running = findOrAdd(id);
+  if (!running) {
+    lock.unlock();
+    done(Status(StatusCode::Cancelled, "the step was cancelled before task ", task, " began it"), {});
+    return;
+  }
+  running->executable = executable;
+  running->caller = caller;
+  running->peerTimeoutSeconds = peerTimeoutSeconds;
+  std::shared_ptr<Step> step = running->step;
+  lock.unlock();
+  step->start(executable, std::move(feeds),
+              [this, id, done = std::move(done)](const Status &status, Values fetches) {
+                done(status, std::move(fetches));
+                std::scoped_lock lock(mutex);
+                steps.erase(id);
+                if (!status.ok())
+                  bury(id);
+                stepEnded.notify_all();
+              });
+}
+
+void Worker::cancel(uint64_t id, const Status &reason) {
+  std::unique_lock lock(mutex);
+  bury(id);
+  auto found = steps.find(id);
+  if (found == steps.end())
+    return;
+  std::shared_ptr<Step> step = found->second.step;
+  if (!found->second.executable)
+    steps.erase(found);
+  lock.unlock();
+  step->fail(reason);
+}
+
+void Worker::onInstall(const LinkPointer &caller, const proto::Install &install,
+                       const Values &payload) {
+  Guest &guest = guests[install.session()];
+  guest.caller = caller;
+  proto::Installation installation;
+  Status parsed = fromPayload(payload, installation);
+  guest.programs.insert_or_assign(
+      install.hash(), parsed.ok() ? Executable::load(installation.program(), installation.code(),
+                                                     targetFor(guest.resources))
+                                  : parsed);
+}
+
+void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
+  auto report = [caller, id = start.step()](const Status &status, const Values &) {
+    proto::Message message;
+    message.mutable_done()->set_step(id);
+    if (!status.ok())
+      encodeStatus(status, *message.mutable_done()->mutable_error());
+    caller->send(std::move(message));
+  };
+  Status status(StatusCode::Internal, "task ", task, " was not sent the program");
+  if (auto guest = guests.find(start.session()); guest != guests.end()) {
+    if (auto program = guest->second.programs.find(start.hash());
+        program != guest->second.programs.end()) {
+      if (program->second.ok())
+        return run(start.step(), *program->second, {}, caller, start.peer_timeout_seconds(), report);
+      status = program->second.status();
+    }
+  }
+  cancel(start.step(), status);
+  report(status, {});
+}
+
+void Worker::onData(const proto::Data &data, Values tensors) {
+  std::unique_lock lock(mutex);
+  Running *running = findOrAdd(data.step());
+  if (!running)
+    return;
+  std::shared_ptr<Step> step = running->step;
+  lock.unlock();
+  step->deliver(data.channel(), tensors.empty() ? Tensor() : std::move(tensors[0]));
+}
+
+void Worker::onRelease(const proto::Release &release) { guests.erase(release.session()); }
+
+void Worker::failWhere(absl::FunctionRef<Status(const Running &)> verdict) {
+  std::vector<std::pair<uint64_t, Status>> failures;
+  {
+    std::scoped_lock lock(mutex);
+    for (const auto &[id, running] : steps)
+      if (Status status = verdict(running); !status.ok())
+        failures.emplace_back(id, status);
+  }
+  for (const auto &[id, status] : failures)
+    cancel(id, status);
+}
+
+void Worker::onLost(const LinkPointer &link, const std::string &peer, const Status &reason) {
+  std::erase_if(guests, [&](const auto &entry) { return entry.second.caller == link; });
+  failWhere([&](const Running &running) {
+    bool needsPeer = running.executable && running.executable->peers.contains(peer);
+    return running.caller == link || needsPeer ? reason : Status();
+  });
+}
+
+bool Worker::checkDeadlines() {
+  bool anyRunning = false;
+  failWhere([&](const Running &running) {
+    if (!running.executable)
+      return secondsSince(running.since) > kUnclaimedSeconds
+                 ? Status(StatusCode::Aborted, "the step never started")
+                 : Status();
+    anyRunning = true;
+    for (const std::string &peer : running.executable->peers)
+      if (secondsSince(running.since) > running.peerTimeoutSeconds && peers.isAwaited(peer))
+        return peers.unreachable(peer, running.peerTimeoutSeconds).within("from task ", task);
+    return Status();
+  });
+  return anyRunning;
+}
+
+void Worker::stop() {
+  {
+    std::scoped_lock lock(mutex);
+    stopping = true;
+  }
+  failWhere([&](const Running &) {
+    return Status(StatusCode::Unavailable, peers.describe(task), " is stopping");
+  });
+  std::unique_lock lock(mutex);
+  stepEnded.wait(lock, [&] { return steps.empty(); });
+}
+
+} // namespace dtf

@@ -1,0 +1,79 @@
+#ifndef DTF_RUNTIME_DISTRIBUTED_WORKER_H
+#define DTF_RUNTIME_DISTRIBUTED_WORKER_H
+
+#include "Peers.h"
+
+#include <absl/container/flat_hash_set.h>
+
+namespace dtf {
+
+/// Runs this task's share of steps, whichever task called them.
+class Worker {
+public:
+  Worker(std::string task, ThreadPool &pool, Peers &peers)
+      : task(std::move(task)), pool(pool), peers(peers) {}
+
+  /// Binds a program to this task's state, and to that of one client.
+  LoadTarget targetFor(ResourceTable &client) { return {task, resources, client}; }
+
+  /// `caller` is null for a step of this task's own.
+  void run(uint64_t id, const std::shared_ptr<const Executable> &executable, Values feeds,
+           const LinkPointer &caller, double peerTimeoutSeconds, Step::Callback done);
+  /// Also stops a step that has yet to start.
+  void cancel(uint64_t id, const Status &reason);
+
+  void onInstall(const LinkPointer &caller, const proto::Install &install, const Values &payload);
+  void onStart(const LinkPointer &caller, const proto::Start &start);
+  void onData(const proto::Data &data, Values tensors);
+  void onRelease(const proto::Release &release);
+  /// Fails the steps that need the link or its task, and drops what was installed through it.
+  void onLost(const LinkPointer &link, const std::string &peer, const Status &reason);
+
+  /// Fails steps that cannot reach a peer. Returns whether any step is running.
+  bool checkDeadlines();
+  /// Cancels every step, and waits for their kernels.
+  void stop();
+
+private:
+  struct Running {
+    std::shared_ptr<Step> step;
+    /// Null while tensors wait for the step to start.
+    std::shared_ptr<const Executable> executable;
+    LinkPointer caller;
+    double peerTimeoutSeconds = 0;
+    Clock::time_point since = Clock::now();
+  };
+
+  /// What a client of another task has here.
+  struct Guest {
+    LinkPointer caller;
+    ResourceTable resources;
+    std::map<std::string, Result<std::shared_ptr<const Executable>>> programs;
+  };
+
+  // Both require the mutex.
+  Running *findOrAdd(uint64_t id);
+  void bury(uint64_t id);
+
+  /// Fails each step for which `verdict` gives a failure.
+  void failWhere(absl::FunctionRef<Status(const Running &)> verdict);
+
+  const std::string task;
+  ThreadPool &pool;
+  Peers &peers;
+  ResourceTable resources;
+  /// Only the network's thread touches this.
+  std::map<uint64_t, Guest> guests;
+
+  std::mutex mutex;
+  std::condition_variable stepEnded;
+  absl::flat_hash_map<uint64_t, Running> steps;
+  /// The latest failed steps, whose tensors may still be on their way.
+  absl::flat_hash_set<uint64_t> failedSteps;
+  std::deque<uint64_t> failureOrder;
+  bool stopping = false;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_DISTRIBUTED_WORKER_H

@@ -1,0 +1,98 @@
+#include "dtf/Runtime/Executable.h"
+
+#include "Frame.h"
+#include "KernelLibrary.h"
+#include "dtf/Formats/TensorEncoding.h"
+
+namespace dtf {
+
+Block::Block() = default;
+Block::~Block() = default;
+
+namespace {
+
+class Loader {
+public:
+  Loader(Executable &executable, const LoadTarget &target, std::vector<Tensor> constants)
+      : executable(executable), target(target), constants(std::move(constants)) {}
+
+  Result<std::unique_ptr<Block>> load(const proto::Block &encoded, const std::string &device) {
+    auto block = std::make_unique<Block>();
+    block->numArguments = encoded.num_arguments();
+    block->arenaBytes = encoded.arena_bytes();
+    block->useCounts.resize(block->numArguments);
+    for (const proto::Instruction &instruction : encoded.instructions())
+      DTF_TRY(append(*block, instruction, device));
+    DTF_TRY(useSlots(*block, encoded.results(), block->results));
+    return block;
+  }
+
+private:
+  static Status damaged() { return Status(StatusCode::DataLoss, "the program is damaged"); }
+
+  static Status useSlots(Block &block, const google::protobuf::RepeatedField<uint32_t> &slots,
+                         std::vector<uint32_t> &uses) {
+    for (uint32_t slot : slots) {
+      if (slot >= block.useCounts.size())
+        return damaged();
+      ++block.useCounts[slot];
+      uses.push_back(slot);
+    }
+    return {};
+  }
+
+  Status append(Block &block, const proto::Instruction &encoded, const std::string &device) {
+    auto index = static_cast<uint32_t>(block.instructions.size());
+    for (uint32_t predecessor : encoded.predecessors()) {
+      if (predecessor >= index)
+        return damaged();
+      block.instructions[predecessor].successors.push_back(index);
+    }
+    block.predecessorCounts.push_back(encoded.predecessors_size());
+    if (encoded.predecessors().empty())
+      block.sources.push_back(index);
+
+    Instruction &instruction = block.instructions.emplace_back();
+    instruction.place = strCat(encoded.node(), " on ", device);
+    DTF_TRY(useSlots(block, encoded.inputs(), instruction.inputs));
+    instruction.firstOutputSlot = block.useCounts.size();
+    for (const proto::Output &output : encoded.outputs()) {
+      DTF_ASSIGN(TensorType type, decodeType(output.type()));
+      instruction.outputs.push_back(
+          {type, output.has_arena_offset() ? std::optional(output.arena_offset()) : std::nullopt});
+      block.useCounts.push_back(0);
+    }
+    for (const proto::Block &nested : encoded.blocks()) {
+      DTF_ASSIGN(instruction.blocks.emplace_back(), load(nested, device));
+    }
+    KernelSetup setup{encoded, instruction, target, constants, executable};
+    DTF_ASSIGN(instruction.kernel, createKernel(setup).within(instruction.place));
+    return {};
+  }
+
+  Executable &executable;
+  const LoadTarget &target;
+  std::vector<Tensor> constants;
+};
+
+} // namespace
+
+Result<std::shared_ptr<const Executable>>
+Executable::load(const proto::TaskProgram &program,
+                 const google::protobuf::RepeatedPtrField<proto::Code> &code,
+                 const LoadTarget &target) {
+  auto executable = std::make_shared<Executable>();
+  DTF_ASSIGN(executable->library, KernelLibrary::open(code).within("task ", target.task));
+  std::vector<Tensor> constants;
+  for (const proto::Constant &constant : program.constants()) {
+    DTF_ASSIGN(constants.emplace_back(), decodeConstant(constant));
+  }
+  Loader loader(*executable, target, std::move(constants));
+  for (const proto::Partition &partition : program.partitions()) {
+    DTF_ASSIGN(executable->partitions.emplace_back(),
+               loader.load(partition.body(), partition.device()));
+  }
+  return std::shared_ptr<const Executable>(executable);
+}
+
+} // namespace dtf

@@ -1,0 +1,110 @@
+#include "Frame.h"
+
+#include "Runner.h"
+
+#include <ranges>
+
+namespace dtf {
+
+static Frame *takeFrame(const Block &block) {
+  std::scoped_lock lock(block.idleFramesMutex);
+  if (block.idleFrames.empty())
+    return new Frame(block);
+  Frame *frame = block.idleFrames.back().release();
+  block.idleFrames.pop_back();
+  return frame;
+}
+
+/// Counts down, and says whether that was the last. The last needs no atomic write.
+static bool isLast(std::atomic<int32_t> &count) {
+  return count.load(std::memory_order_acquire) == 1 ||
+         count.fetch_sub(1, std::memory_order_acq_rel) == 1;
+}
+
+void Frame::enter(const Block &block, Step &step, Values arguments, const Call &parent,
+                  size_t index) {
+  Frame *frame = takeFrame(block);
+  frame->step = &step;
+  frame->parent = parent;
+  frame->indexInParent = index;
+  if (block.arenaBytes > 0 && !frame->arena) {
+    frame->arena = Buffer::allocate(block.arenaBytes);
+    if (!frame->arena)
+      step.fail(Status(StatusCode::ResourceExhausted, "out of memory: the step needs an arena of ",
+                       formatBytes(block.arenaBytes)));
+  }
+  for (size_t slot = 0; slot < block.useCounts.size(); ++slot)
+    frame->usesLeft[slot].store(block.useCounts[slot], std::memory_order_relaxed);
+  for (size_t i = 0; i < block.instructions.size(); ++i)
+    frame->predecessorsLeft[i].store(block.predecessorCounts[i], std::memory_order_relaxed);
+  for (size_t slot = 0; slot < std::min<size_t>(arguments.size(), block.numArguments); ++slot)
+    if (block.useCounts[slot] > 0)
+      frame->slots[slot] = std::move(arguments[slot]);
+
+  Runner::Scope scope;
+  frame->unfinished.store(std::max<size_t>(block.instructions.size(), 1), std::memory_order_relaxed);
+  // An empty block ends through the runner too, so that a loop of them does not recurse.
+  if (block.instructions.empty())
+    Runner::push({frame, nullptr});
+  for (uint32_t source : std::views::reverse(block.sources))
+    Runner::push({frame, &block.instructions[source]});
+}
+
+static Status checkOutput(const Tensor &value, const TensorType &type) {
+  if (value.type() == ElementType::None || type.admits(value.shape()))
+    return {};
+  return invalidArgument("the result has shape ", formatShape(value.shape()),
+                         ", but the program expects ", formatShape(type.dims));
+}
+
+void Frame::retire(const Instruction &instruction, const Status &status) {
+  if (!status.ok())
+    step->fail(status.within(instruction.place));
+  for (size_t i = 0; i < instruction.outputs.size(); ++i) {
+    size_t slot = instruction.firstOutputSlot + i;
+    if (Status fits = checkOutput(slots[slot], instruction.outputs[i].type); !fits.ok())
+      step->fail(fits.within(instruction.place));
+    if (block.useCounts[slot] == 0)
+      slots[slot] = Tensor();
+  }
+  for (uint32_t slot : instruction.inputs)
+    if (isLast(usesLeft[slot]))
+      slots[slot] = Tensor();
+  // The runner takes the latest first, so the reverse order follows the schedule.
+  for (uint32_t successor : std::views::reverse(instruction.successors))
+    if (isLast(predecessorsLeft[successor]))
+      Runner::push({this, &block.instructions[successor]});
+  countDown();
+}
+
+void Frame::countDown() {
+  if (unfinished.fetch_sub(1, std::memory_order_acq_rel) > 1)
+    return;
+  Values results;
+  for (uint32_t slot : block.results)
+    results.push_back(isLast(usesLeft[slot]) ? std::exchange(slots[slot], Tensor()) : slots[slot]);
+  Step &owner = *step;
+  Call caller = parent;
+  size_t index = indexInParent;
+  {
+    std::scoped_lock lock(block.idleFramesMutex);
+    block.idleFrames.emplace_back(this);
+  }
+  if (!caller.frame)
+    owner.partitionEnded(std::move(results));
+  else if (owner.hasFailed())
+    caller.finish({});
+  else
+    caller.instruction->kernel->resume(caller, index, std::move(results));
+}
+
+void Call::finish(const Status &status) const {
+  Runner::Scope scope;
+  frame->retire(*instruction, status);
+}
+
+void Call::runBlock(size_t index, Values arguments) const {
+  Frame::enter(*instruction->blocks[index], step(), std::move(arguments), *this, index);
+}
+
+} // namespace dtf

@@ -1,0 +1,130 @@
+#include "Frame.h"
+#include "Kernels/Kernels.h"
+
+#include <algorithm>
+
+namespace dtf {
+
+Step &Call::step() const { return *frame->step; }
+
+const Tensor &Call::input(size_t index) const { return frame->slots[instruction->inputs[index]]; }
+
+Tensor Call::takeInput(size_t index) const {
+  uint32_t slot = instruction->inputs[index];
+  if (frame->usesLeft[slot].load(std::memory_order_acquire) == 1)
+    return std::exchange(frame->slots[slot], Tensor());
+  return frame->slots[slot];
+}
+
+Shape Call::integers(size_t first, size_t count) const {
+  Shape values;
+  for (size_t i = 0; i < count; ++i)
+    values.push_back(input(first + i).integerAt(0));
+  return values;
+}
+
+Tensor &Call::output(size_t index) const {
+  return frame->slots[instruction->firstOutputSlot + index];
+}
+
+Status Call::allocateOutput(size_t index, Shape shape) const {
+  const Output &planned = instruction->outputs[index];
+  if (planned.arenaOffset && planned.type.dims == shape) {
+    output(index) =
+        Tensor(planned.type.element, std::move(shape), frame->arena.data() + *planned.arenaOffset);
+    return {};
+  }
+  DTF_ASSIGN(output(index), Tensor::allocate(planned.type.element, std::move(shape)));
+  return {};
+}
+
+Shape Call::outputShapeFrom(size_t first) const {
+  Shape shape = outputType(0).dims;
+  for (int64_t &dim : shape)
+    if (dim == kOpenDim)
+      dim = input(first++).integerAt(0);
+  return shape;
+}
+
+void Call::parallelFor(int64_t count, int64_t cost,
+                       absl::FunctionRef<void(int64_t, int64_t)> body) const {
+  // More parts than threads even out a thread that joins late.
+  constexpr int64_t partsPerThread = 4;
+  ThreadPool &pool = step().pool();
+  int64_t threads = pool.intraOpThreads();
+  int64_t parts = std::min({count, cost / (kHandOverCost / 2), threads * partsPerThread});
+  if (parts <= 1 || threads == 1) {
+    body(0, count);
+    return;
+  }
+  pool.parallelFor(parts,
+                   [&](int64_t part) { body(count * part / parts, count * (part + 1) / parts); });
+}
+
+int64_t Kernel::cost(const Call &call) const {
+  int64_t elements = 0;
+  for (size_t i = 0; i < call.numInputs(); ++i)
+    elements += call.input(i).size();
+  for (size_t i = 0; i < call.numOutputs(); ++i)
+    elements += checkedProduct(call.outputType(i).dims).value_or(0);
+  return elements;
+}
+
+Shape KernelSetup::integers(const std::string &name) const {
+  auto found = encoded.attributes().find(name);
+  if (found == encoded.attributes().end())
+    return {};
+  return {found->second.ints().begin(), found->second.ints().end()};
+}
+
+int64_t KernelSetup::integer(const std::string &name) const {
+  Shape values = integers(name);
+  return values.empty() ? 0 : values.front();
+}
+
+std::string KernelSetup::string(const std::string &name) const {
+  auto found = encoded.attributes().find(name);
+  if (found == encoded.attributes().end() || found->second.strings().empty())
+    return "";
+  return found->second.strings(0);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup) {
+  static const KernelTable table = [] {
+    KernelTable all;
+    for (auto *add : {addCheckKernels, addControlKernels, addGeneratedKernels, addIndexingKernels,
+                      addMatmulKernels, addRandomKernels, addShapeKernels, addVariableKernels})
+      add(all);
+    return all;
+  }();
+  auto found = table.find(setup.encoded.op());
+  if (found == table.end())
+    return Status(StatusCode::FailedPrecondition, "this runtime has no instruction '",
+                  setup.encoded.op(), "'; the program needs a later release of dtf");
+  return found->second(setup);
+}
+
+namespace {
+
+class ImmediateKernel : public Kernel {
+public:
+  ImmediateKernel(Effort effort, std::function<Status(const Call &)> compute)
+      : effort(effort), compute(std::move(compute)) {}
+
+  void start(const Call &call) const override { call.finish(compute(call)); }
+  int64_t cost(const Call &call) const override {
+    return effort == Effort::Constant ? 0 : Kernel::cost(call);
+  }
+
+private:
+  Effort effort;
+  std::function<Status(const Call &)> compute;
+};
+
+} // namespace
+
+KernelPointer makeKernel(Effort effort, std::function<Status(const Call &)> compute) {
+  return std::make_shared<ImmediateKernel>(effort, std::move(compute));
+}
+
+} // namespace dtf

@@ -1,0 +1,79 @@
+#include "KernelLibrary.h"
+
+#include "dtf/Support/Hash.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <map>
+#include <mutex>
+
+namespace dtf {
+
+Result<const proto::Code *> chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices,
+                                       InstructionSet cpu) {
+  std::map<InstructionSet, const proto::Code *> usable;
+  std::vector<std::string> offered;
+  for (const proto::Code &code : choices) {
+    if (code.kernel_abi() != kKernelAbiVersion)
+      return Status(StatusCode::FailedPrecondition, "the code has kernel ABI ", code.kernel_abi(),
+                    ", but this runtime has ", kKernelAbiVersion);
+    offered.push_back(code.instruction_set());
+    if (Result<InstructionSet> set = parseInstructionSet(code.instruction_set());
+        set.ok() && *set <= cpu)
+      usable[*set] = &code;
+  }
+  if (usable.empty())
+    return Status(StatusCode::Unimplemented, "the code is for ", strJoin(offered),
+                  ", but the CPU runs only ", nameOf(cpu), "; compile with --cpu=", nameOf(cpu));
+  return usable.rbegin()->second;
+}
+
+Result<std::shared_ptr<const KernelLibrary>>
+KernelLibrary::open(const google::protobuf::RepeatedPtrField<proto::Code> &choices) {
+  if (choices.empty())
+    return std::shared_ptr<const KernelLibrary>();
+  DTF_ASSIGN(const proto::Code *code, chooseCode(choices, hostInstructionSet()));
+  std::string_view bytes = code->shared_object();
+
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<const KernelLibrary>> loaded;
+  std::scoped_lock lock(mutex);
+  std::erase_if(loaded, [](const auto &entry) { return entry.second.expired(); });
+  std::weak_ptr<const KernelLibrary> &entry = loaded[sha256(bytes)];
+  if (std::shared_ptr<const KernelLibrary> known = entry.lock())
+    return known;
+
+  // The loader tells libraries apart by path, so the file stays open, and its number taken, for as
+  // long as the library is loaded.
+  std::shared_ptr<KernelLibrary> library(new KernelLibrary);
+  library->file = memfd_create("dtf-kernels", MFD_CLOEXEC);
+  while (!bytes.empty()) {
+    ssize_t written = library->file < 0 ? -1 : write(library->file, bytes.data(), bytes.size());
+    if (written < 0)
+      return Status(StatusCode::ResourceExhausted, "cannot store the code: ", std::strerror(errno));
+    bytes.remove_prefix(written);
+  }
+  library->handle = dlopen(strCat("/proc/self/fd/", library->file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library->handle)
+    return Status(StatusCode::DataLoss, "cannot load the code: ", dlerror());
+  entry = library;
+  return std::shared_ptr<const KernelLibrary>(library);
+}
+
+KernelLibrary::~KernelLibrary() {
+  if (handle)
+    dlclose(handle);
+  if (file >= 0)
+    close(file);
+}
+
+Result<GeneratedKernel> KernelLibrary::find(const std::string &symbol) const {
+  if (void *address = dlsym(handle, symbol.c_str()))
+    return reinterpret_cast<GeneratedKernel>(address);
+  return Status(StatusCode::DataLoss, "the code lacks the kernel '", symbol, "'");
+}
+
+} // namespace dtf

@@ -1,0 +1,32 @@
+// The families of instructions. Each instruction is named after its op in the dialect, and has that
+// op's operands, less the tokens, and its attributes.
+
+#ifndef DTF_RUNTIME_KERNELS_KERNELS_H
+#define DTF_RUNTIME_KERNELS_KERNELS_H
+
+#include "dtf/Runtime/Kernel.h"
+
+namespace dtf {
+
+void addCheckKernels(KernelTable &table);
+void addControlKernels(KernelTable &table);
+void addGeneratedKernels(KernelTable &table);
+void addIndexingKernels(KernelTable &table);
+void addMatmulKernels(KernelTable &table);
+void addRandomKernels(KernelTable &table);
+void addShapeKernels(KernelTable &table);
+void addVariableKernels(KernelTable &table);
+
+/// The product of the dimensions before `axis`.
+inline int64_t sizeBefore(const Shape &shape, size_t axis) {
+  return product(std::span(shape).first(axis));
+}
+
+/// The product of the dimensions from `axis` on.
+inline int64_t sizeFrom(const Shape &shape, size_t axis) {
+  return product(std::span(shape).subspan(axis));
+}
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_KERNELS_KERNELS_H

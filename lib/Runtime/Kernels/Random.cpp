@@ -1,0 +1,190 @@
+// Random tensors. With a seed, they are the ones that TensorFlow draws.
+
+#include "Kernels.h"
+#include "Philox.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+namespace dtf {
+namespace {
+
+/// A call sets aside this many blocks for each element, whatever it uses.
+constexpr uint64_t kBlocksPerElement = 256;
+
+/// Where one client's random op has got to.
+struct RandomStream : Resource {
+  RandomStream(const std::string &, uint64_t seed, uint64_t seed2) : philox{seed, seed2} {
+    if (seed == 0 && seed2 == 0) {
+      std::random_device entropy;
+      std::uniform_int_distribution<uint64_t> any;
+      philox = {any(entropy), any(entropy)};
+    }
+  }
+
+  Philox philox;
+  std::atomic<uint64_t> nextBlock = 0;
+};
+
+template <typename T>
+constexpr int kWordsPer = sizeof(T) == 8 ? 2 : 1;
+
+/// A number in [0, 1): the low bits become the mantissa of one in [1, 2).
+template <typename T>
+T unitFrom(const uint32_t *words) {
+  if constexpr (std::is_same_v<T, double>)
+    return std::bit_cast<double>((uint64_t{(words[0] & 0xFFFFF) | 0x3FF00000} << 32) | words[1]) - 1;
+  else if constexpr (std::is_same_v<T, float>)
+    return std::bit_cast<float>((words[0] & 0x7FFFFF) | 0x3F800000) - 1;
+  else if constexpr (std::is_same_v<T, BFloat16>)
+    return T(static_cast<float>(words[0] & 0x7F) / 0x80);
+  else
+    return T(static_cast<float>(words[0] & 0x3FF) / 0x400);
+}
+
+/// Two normal numbers, by the Box-Muller transform.
+template <typename T>
+auto normalPairFrom(const uint32_t *words) {
+  using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
+  Real radius = std::sqrt(-2 * std::log(std::max(unitFrom<Real>(words), Real(1e-7))));
+  auto angle = static_cast<Real>(2 * std::numbers::pi * unitFrom<Real>(words + kWordsPer<T>));
+  return std::array{radius * std::sin(angle), radius * std::cos(angle)};
+}
+
+enum class Distribution : uint8_t { Uniform, Normal, TruncatedNormal, UniformInt };
+
+class RandomKernel : public Kernel {
+public:
+  RandomKernel(Distribution distribution, std::shared_ptr<RandomStream> stream)
+      : distribution(distribution), stream(std::move(stream)) {}
+
+  void start(const Call &call) const override { call.finish(run(call)); }
+
+  int64_t cost(const Call &call) const override {
+    for (size_t i = 0; i < call.numInputs(); ++i)
+      if (call.input(i).type() == ElementType::None)
+        return 0;
+    bool isUniform = distribution == Distribution::Uniform;
+    return checkedProduct(shapeOf(call)).value_or(0) * (isUniform ? 2 : 32);
+  }
+
+private:
+  Shape shapeOf(const Call &call) const {
+    return call.outputShapeFrom(distribution == Distribution::UniformInt ? 2 : 0);
+  }
+
+  Status run(const Call &call) const {
+    DTF_TRY(call.allocateOutput(0, shapeOf(call)));
+    const Tensor &output = call.output(0);
+    if (distribution == Distribution::UniformInt && output.size() > 0 &&
+        call.input(0).integerAt(0) >= call.input(1).integerAt(0))
+      return invalidArgument("the range [", call.input(0).integerAt(0), ", ",
+                             call.input(1).integerAt(0), ") is empty");
+    uint64_t first = stream->nextBlock.fetch_add(output.size() * kBlocksPerElement);
+    visitPlain(output.type(), [&]<typename T>(T) {
+      constexpr int64_t perBlock = 4 / kWordsPer<T>;
+      std::span<T> values = output.values<T>();
+      int64_t blocks = (output.size() + perBlock - 1) / perBlock;
+      call.parallelFor(blocks, cost(call), [&](int64_t begin, int64_t end) {
+        std::span<T> share =
+            values.first(std::min(end * perBlock, output.size())).subspan(begin * perBlock);
+        if constexpr (std::is_integral_v<T>)
+          fillIntegers(call, share, first + begin);
+        else if (distribution == Distribution::TruncatedNormal)
+          fillTruncated(share, first + (begin * perBlock * kBlocksPerElement / 4));
+        else
+          fillFloats(share, first + begin);
+      });
+    });
+    return {};
+  }
+
+  /// Calls `convert` for each stretch of `values` with the words that belong to it.
+  template <typename T, typename Convert>
+  void fill(std::span<T> values, uint64_t block, Convert convert) const {
+    constexpr size_t blocks = 256;
+    std::array<uint32_t, blocks * 4> words;
+    for (; !values.empty(); block += blocks) {
+      size_t count = std::min(values.size(), words.size() / kWordsPer<T>);
+      stream->philox.generate(block, ((count * kWordsPer<T>)+3) / 4, words.data());
+      convert(values.first(count), words.data());
+      values = values.subspan(count);
+    }
+  }
+
+  template <typename T>
+  void fillIntegers(const Call &call, std::span<T> values, uint64_t block) const {
+    uint64_t least = call.input(0).integerAt(0);
+    uint64_t range = call.input(1).integerAt(0) - least;
+    fill(values, block, [&](std::span<T> stretch, const uint32_t *words) {
+      for (T &value : stretch) {
+        uint64_t bits = *words++;
+        if constexpr (kWordsPer<T> == 2)
+          bits |= uint64_t{*words++} << 32;
+        value = static_cast<T>(least + (bits % range));
+      }
+    });
+  }
+
+  template <typename T>
+  void fillFloats(std::span<T> values, uint64_t block) const {
+    fill(values, block, [&](std::span<T> stretch, const uint32_t *words) {
+      if (distribution == Distribution::Uniform) {
+        for (size_t i = 0; i < stretch.size(); ++i)
+          stretch[i] = unitFrom<T>(words + (i * kWordsPer<T>));
+        return;
+      }
+      for (size_t i = 0; i < stretch.size(); i += 2) {
+        auto pair = normalPairFrom<T>(words + (i * kWordsPer<T>));
+        stretch[i] = T(pair[0]);
+        if (i + 1 < stretch.size())
+          stretch[i + 1] = T(pair[1]);
+      }
+    });
+  }
+
+  /// Each block's worth of elements draws from a stretch of its own, rejecting what lies beyond two
+  /// standard deviations.
+  template <typename T>
+  void fillTruncated(std::span<T> values, uint64_t block) const {
+    constexpr size_t group = 4 / kWordsPer<T>;
+    std::array<uint32_t, Philox::kBatch * 4> words;
+    for (size_t next = 0; next < values.size(); block += group * kBlocksPerElement / 4) {
+      size_t end = std::min(next + group, values.size());
+      for (size_t used = 0; next < end; used += 2 * kWordsPer<T>) {
+        if (used % words.size() == 0)
+          stream->philox.generate(block + (used / 4), Philox::kBatch, words.data());
+        for (auto value : normalPairFrom<T>(&words[used % words.size()]))
+          if (std::abs(value) < 2 && next < end)
+            values[next++] = T(value);
+      }
+    }
+  }
+
+  Distribution distribution;
+  std::shared_ptr<RandomStream> stream;
+};
+
+template <Distribution distribution>
+Result<KernelPointer> create(const KernelSetup &setup) {
+  int64_t seed = setup.integer("seed");
+  int64_t seed2 = setup.integer("seed2");
+  std::string name = strCat("random ", setup.encoded.node(), " ", seed, " ", seed2);
+  DTF_ASSIGN(std::shared_ptr<RandomStream> stream,
+             setup.target.clientResources.open<RandomStream>(name, seed, seed2));
+  return KernelPointer(std::make_shared<RandomKernel>(distribution, stream));
+}
+
+} // namespace
+
+void addRandomKernels(KernelTable &table) {
+  table["random_uniform"] = create<Distribution::Uniform>;
+  table["random_normal"] = create<Distribution::Normal>;
+  table["random_truncated_normal"] = create<Distribution::TruncatedNormal>;
+  table["random_int"] = create<Distribution::UniformInt>;
+}
+
+} // namespace dtf

@@ -1,0 +1,171 @@
+// Instructions that make, view and join tensors without computing on their elements.
+
+#include "Kernels.h"
+
+#include <algorithm>
+
+namespace dtf {
+
+static Result<KernelPointer> createConstant(const KernelSetup &setup) {
+  auto index = static_cast<size_t>(setup.integer("index"));
+  if (index >= setup.constants.size())
+    return Status(StatusCode::DataLoss, "the program lacks constant ", index);
+  return makeKernel(Effort::Constant, [value = setup.constants[index]](const Call &call) {
+    call.output(0) = value;
+    return Status();
+  });
+}
+
+static Status identity(const Call &call) {
+  call.output(0) = call.takeInput(0);
+  return {};
+}
+
+static Result<KernelPointer> createDim(const KernelSetup &setup) {
+  return makeKernel(Effort::Constant, [axis = setup.integer("axis")](const Call &call) {
+    DTF_TRY(call.allocateOutput(0, {}));
+    call.output(0).values<int64_t>()[0] = call.input(0).shape()[axis];
+    return Status();
+  });
+}
+
+static Status reshape(const Call &call) {
+  const Tensor &input = call.input(0);
+  const Shape asked = call.outputShapeFrom(1);
+  Shape shape = asked;
+  if (auto open = std::ranges::find(shape, kOpenDim); open != shape.end()) {
+    *open = 1;
+    *open = input.size() / std::max<int64_t>(checkedProduct(shape).value_or(1), 1);
+  }
+  if (checkedProduct(shape) != input.size())
+    return invalidArgument("cannot reshape ", formatShape(input.shape()), " to [", strJoin(asked),
+                           "]");
+  call.output(0) = input.reshaped(std::move(shape));
+  return {};
+}
+
+static Result<KernelPointer> createExpandDims(const KernelSetup &setup) {
+  Shape axes = setup.integers("axes");
+  std::ranges::sort(axes);
+  return makeKernel(Effort::Constant, [axes](const Call &call) {
+    Shape shape = call.input(0).shape();
+    for (int64_t axis : axes)
+      shape.insert(shape.begin() + axis, 1);
+    call.output(0) = call.input(0).reshaped(std::move(shape));
+    return Status();
+  });
+}
+
+static Result<KernelPointer> createSqueeze(const KernelSetup &setup) {
+  Shape axes = setup.integers("axes");
+  std::ranges::sort(axes, std::greater());
+  return makeKernel(Effort::Constant, [axes](const Call &call) {
+    Shape shape = call.input(0).shape();
+    for (int64_t axis : axes) {
+      if (shape[axis] != 1)
+        return invalidArgument("cannot squeeze axis ", axis, " of ",
+                               formatShape(call.input(0).shape()));
+      shape.erase(shape.begin() + axis);
+    }
+    call.output(0) = call.input(0).reshaped(std::move(shape));
+    return Status();
+  });
+}
+
+/// Copies the inputs side by side along `axis` of the output, whose shape is `shape`.
+static Status join(const Call &call, size_t axis, const Shape &shape) {
+  DTF_TRY(call.allocateOutput(0, shape));
+  const Tensor &output = call.output(0);
+  if (output.size() == 0)
+    return {};
+  int64_t rows = sizeBefore(shape, axis);
+  size_t width = sizeOf(output.type());
+  call.parallelFor(rows, output.size(), [&](int64_t begin, int64_t end) {
+    std::byte *to = output.data() + (begin * sizeFrom(shape, axis) * width);
+    for (int64_t row = begin; row < end; ++row) {
+      for (size_t i = 0; i < call.numInputs(); ++i) {
+        int64_t count = sizeFrom(call.input(i).shape(), axis);
+        copyElements(output.type(), to, call.input(i).data() + (row * count * width), count);
+        to += count * width;
+      }
+    }
+  });
+  return {};
+}
+
+static Status differ(const Call &call, size_t other) {
+  return invalidArgument("cannot join the shapes ", formatShape(call.input(0).shape()), " and ",
+                         formatShape(call.input(other).shape()));
+}
+
+static Result<KernelPointer> createConcat(const KernelSetup &setup) {
+  return makeKernel(Effort::PerElement, [axis = setup.integer("axis")](const Call &call) {
+    Shape shape = call.input(0).shape();
+    for (size_t i = 1; i < call.numInputs(); ++i) {
+      Shape other = call.input(i).shape();
+      int64_t size = std::exchange(other[axis], shape[axis]);
+      if (other != shape)
+        return differ(call, i);
+      shape[axis] += size;
+    }
+    return join(call, axis, shape);
+  });
+}
+
+static Result<KernelPointer> createPack(const KernelSetup &setup) {
+  return makeKernel(Effort::PerElement, [axis = setup.integer("axis")](const Call &call) {
+    Shape shape = call.input(0).shape();
+    for (size_t i = 1; i < call.numInputs(); ++i)
+      if (call.input(i).shape() != shape)
+        return differ(call, i);
+    shape.insert(shape.begin() + axis, static_cast<int64_t>(call.numInputs()));
+    return join(call, axis, shape);
+  });
+}
+
+/// Only a broadcast that the compiler could not decide comes here, and it is nearly always none.
+static Status sumTo(const Call &call) {
+  const Tensor &input = call.input(0);
+  Shape shape = call.outputShapeFrom(1);
+  if (shape == input.shape())
+    return identity(call);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (shape[axis] != 1 && shape[axis] != input.shape()[axis])
+      return invalidArgument("cannot sum ", formatShape(input.shape()), " to ", formatShape(shape));
+  DTF_TRY(call.allocateOutput(0, shape));
+  visitPlain(input.type(), [&]<typename T>(T) {
+    using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+    std::vector<Sum> sums(call.output(0).size());
+    Shape position(shape.size());
+    for (T value : input.values<T>()) {
+      int64_t target = 0;
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        target = (target * shape[axis]) + (shape[axis] == 1 ? 0 : position[axis]);
+      sums[target] += static_cast<Sum>(value);
+      for (size_t axis = shape.size(); axis-- > 0 && ++position[axis] == input.shape()[axis];)
+        position[axis] = 0;
+    }
+    std::ranges::transform(sums, call.output(0).values<T>().begin(),
+                           [](Sum sum) { return static_cast<T>(sum); });
+  });
+  return {};
+}
+
+template <Effort effort, Status (*compute)(const Call &)>
+static Result<KernelPointer> create(const KernelSetup &) {
+  return makeKernel(effort, compute);
+}
+
+void addShapeKernels(KernelTable &table) {
+  table["constant"] = createConstant;
+  table["identity"] = create<Effort::Constant, identity>;
+  table["dim"] = createDim;
+  table["reshape"] = create<Effort::Constant, reshape>;
+  table["expand_dims"] = createExpandDims;
+  table["squeeze"] = createSqueeze;
+  table["concat"] = createConcat;
+  table["pack"] = createPack;
+  table["sum_to"] = create<Effort::PerElement, sumTo>;
+}
+
+} // namespace dtf

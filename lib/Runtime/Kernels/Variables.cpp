@@ -1,0 +1,60 @@
+#include "Kernels.h"
+
+namespace dtf {
+
+static Result<KernelPointer> createVariable(const KernelSetup &setup) {
+  std::string container = setup.string("container");
+  std::string name = (container.empty() ? "" : container + ":") + setup.string("shared_name");
+  DTF_ASSIGN(std::shared_ptr<Variable> variable, setup.target.taskResources.open<Variable>(name));
+  DTF_ASSIGN(Tensor handle, Tensor::handleTo(variable));
+  return makeKernel(Effort::Constant, [handle](const Call &call) {
+    call.output(0) = handle;
+    return Status();
+  });
+}
+
+static Status read(const Call &call) {
+  auto &variable = call.input(0).object<Variable>();
+  std::scoped_lock lock(variable.mutex);
+  DTF_TRY(variable.checkHolds(call.outputType(0)));
+  call.output(0) = variable.value;
+  return {};
+}
+
+static Status isInitialized(const Call &call) {
+  DTF_TRY(call.allocateOutput(0, {}));
+  auto &variable = call.input(0).object<Variable>();
+  std::scoped_lock lock(variable.mutex);
+  call.output(0).values<bool>()[0] = variable.value.type() != ElementType::None;
+  return {};
+}
+
+static Result<KernelPointer> createAssign(const KernelSetup &setup) {
+  return makeKernel(Effort::Constant, [declared = setup.integers("shape")](const Call &call) {
+    auto &variable = call.input(0).object<Variable>();
+    Tensor value = call.takeInput(1);
+    TensorType type{value.type(), declared};
+    if (!type.admits(value.shape()))
+      return invalidArgument("cannot assign ", value.tensorType().str(), " to variable '",
+                             variable.name, "' of type ", type.str());
+    std::scoped_lock lock(variable.mutex);
+    // Another program's variable of the same name must not be overwritten by accident.
+    if (variable.value.type() != ElementType::None)
+      DTF_TRY(variable.checkHolds(type));
+    variable.value = std::move(value);
+    return Status();
+  });
+}
+
+void addVariableKernels(KernelTable &table) {
+  table["variable"] = createVariable;
+  table["assign"] = createAssign;
+  table["read"] = [](const KernelSetup &) -> Result<KernelPointer> {
+    return makeKernel(Effort::Constant, read);
+  };
+  table["is_initialized"] = [](const KernelSetup &) -> Result<KernelPointer> {
+    return makeKernel(Effort::Constant, isInitialized);
+  };
+}
+
+} // namespace dtf

@@ -1,0 +1,107 @@
+#include "Runner.h"
+
+#include "Frame.h"
+
+namespace dtf {
+
+/// What dispatching a call costs, however small its work.
+static constexpr int64_t kDispatchCost = 300;
+/// How much small work a thread does before it flushes, and lets other work have a turn.
+static constexpr int64_t kTurnCost = 8 * kHandOverCost;
+
+Runner &Runner::ofThisThread() {
+  static thread_local Runner runner;
+  return runner;
+}
+
+Runner::Scope::Scope() { ++ofThisThread().depth; }
+
+Runner::Scope::~Scope() {
+  Runner &runner = ofThisThread();
+  if (runner.depth == 1)
+    runner.drain();
+  --runner.depth;
+}
+
+void Runner::push(const Call &call) { ofThisThread().ready.push_back(call); }
+
+void Runner::flushSoon(std::shared_ptr<Flushable> output) {
+  ofThisThread().outputs.push_back(std::move(output));
+}
+
+int64_t Runner::costOf(const Call &call) {
+  if (!call.instruction || call.step().hasFailed())
+    return 0;
+  return call.instruction->kernel->cost(call);
+}
+
+void Runner::execute(const Call &call) {
+  if (!call.instruction)
+    return call.frame->countDown();
+  if (call.step().hasFailed())
+    return call.finish({});
+  const Kernel &kernel = *call.instruction->kernel;
+  for (size_t i = 0; i < call.numInputs(); ++i)
+    if (call.input(i).type() == ElementType::None && !kernel.acceptsUndefined())
+      return call.finish(invalidArgument("operand ", i, " has no value, since the branch that ",
+                                         "computes it was not taken"));
+  kernel.start(call);
+}
+
+void Runner::handOver(std::vector<Call> calls) {
+  ThreadPool &pool = calls.front().step().pool();
+  pool.schedule([calls = std::move(calls)] {
+    Scope scope;
+    for (size_t i = 0; i + 1 < calls.size(); ++i)
+      push(calls[i]);
+    execute(calls.back());
+  });
+}
+
+void Runner::flush() {
+  for (const std::shared_ptr<Flushable> &output : outputs)
+    output->flush();
+  outputs.clear();
+}
+
+/// Returns false if the turn ended with calls still ready.
+bool Runner::runSmallCalls() {
+  for (int64_t spent = 0; !ready.empty();) {
+    if (spent > kTurnCost)
+      return false;
+    Call call = ready.back();
+    ready.pop_back();
+    int64_t cost = costOf(call);
+    if (cost >= kHandOverCost) {
+      large.push_back(call);
+      continue;
+    }
+    spent += cost + kDispatchCost;
+    execute(call);
+  }
+  return true;
+}
+
+void Runner::drain() {
+  auto mayKeep = [](const Call &call) {
+    const ThreadPool &pool = call.step().pool();
+    return pool.ownsThisThread() && !pool.hasWaitingJobs();
+  };
+  while (!ready.empty() || !outputs.empty()) {
+    bool ranAll = runSmallCalls();
+    flush();
+    if (!ranAll && !mayKeep(ready.back()))
+      handOver(std::exchange(ready, {}));
+    if (large.empty())
+      continue;
+    Call first = large.front();
+    bool keepFirst = ready.empty() && mayKeep(first);
+    for (size_t i = keepFirst ? 1 : 0; i < large.size(); ++i)
+      handOver({large[i]});
+    large.clear();
+    if (keepFirst)
+      execute(first);
+  }
+}
+
+} // namespace dtf

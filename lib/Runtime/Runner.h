@@ -1,0 +1,49 @@
+#ifndef DTF_RUNTIME_RUNNER_H
+#define DTF_RUNTIME_RUNNER_H
+
+#include "dtf/Runtime/Kernel.h"
+
+namespace dtf {
+
+/// Output that is worth collecting while a thread has more small work to do.
+class Flushable {
+public:
+  virtual ~Flushable() = default;
+  virtual void flush() = 0;
+};
+
+/// Runs the calls that became ready on this thread. Small ones run in place, which spares a wake-up
+/// and lets their messages travel together; large ones go to the pool.
+class Runner {
+public:
+  /// When a thread's outermost scope ends, it runs what was pushed. Hold no lock then.
+  class Scope {
+  public:
+    Scope();
+    Scope(const Scope &) = delete;
+    ~Scope();
+  };
+
+  /// Both require a scope.
+  static void push(const Call &call);
+  static void flushSoon(std::shared_ptr<Flushable> output);
+
+private:
+  static Runner &ofThisThread();
+  static int64_t costOf(const Call &call);
+  static void execute(const Call &call);
+  static void handOver(std::vector<Call> calls);
+
+  void drain();
+  bool runSmallCalls();
+  void flush();
+
+  int depth = 0;
+  std::vector<Call> ready;
+  std::vector<Call> large;
+  std::vector<std::shared_ptr<Flushable>> outputs;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_RUNNER_H

@@ -1,0 +1,87 @@
+#include "Frame.h"
+#include "Runner.h"
+
+namespace dtf {
+
+void Step::start(std::shared_ptr<const Executable> program, Values feeds, Callback done) {
+  Runner::Scope scope;
+  executable = std::move(program);
+  callback = std::move(done);
+  self = shared_from_this();
+  // The extra count keeps the step from ending before all its partitions have begun.
+  partitionsLeft = executable->partitions.size() + 1;
+  for (const std::unique_ptr<Block> &partition : executable->partitions)
+    Frame::enter(*partition, *this, std::exchange(feeds, {}), Call(), 0);
+  partitionEnded({});
+}
+
+void Step::partitionEnded(Values results) {
+  if (!results.empty())
+    fetches = std::move(results);
+  if (partitionsLeft.fetch_sub(1, std::memory_order_acq_rel) > 1)
+    return;
+  std::shared_ptr<Step> keep = std::move(self);
+  Status status;
+  {
+    std::scoped_lock lock(mutex);
+    status = failure;
+  }
+  std::exchange(callback, nullptr)(status, std::move(fetches));
+}
+
+void Step::fail(const Status &status) {
+  std::vector<Call> waiters;
+  {
+    std::scoped_lock lock(mutex);
+    if (!failure.ok())
+      return;
+    failure = status;
+    failed = 1;
+    for (auto &[number, channel] : channels)
+      if (channel.waiter)
+        waiters.push_back(*channel.waiter);
+    channels.clear();
+  }
+  for (const Call &waiter : waiters)
+    waiter.finish({});
+}
+
+static void finishWith(const Call &call, Tensor value) {
+  if (call.numOutputs() > 0)
+    call.output(0) = std::move(value);
+  call.finish({});
+}
+
+void Step::deliver(uint64_t channel, Tensor value) {
+  std::unique_lock lock(mutex);
+  if (hasFailed())
+    return;
+  Channel &state = channels[channel];
+  std::optional<Call> waiter = std::exchange(state.waiter, std::nullopt);
+  if (!waiter) {
+    state.arrived.push_back(std::move(value));
+    return;
+  }
+  lock.unlock();
+  finishWith(*waiter, std::move(value));
+}
+
+void Step::receive(uint64_t channel, const Call &call) {
+  std::unique_lock lock(mutex);
+  Tensor value;
+  if (!hasFailed()) {
+    Channel &state = channels[channel];
+    if (state.arrived.empty()) {
+      state.waiter = call;
+      return;
+    }
+    value = std::move(state.arrived[state.taken++]);
+    if (state.taken * 2 >= state.arrived.size())
+      state.arrived.erase(state.arrived.begin(),
+                          state.arrived.begin() + std::exchange(state.taken, 0));
+  }
+  lock.unlock();
+  finishWith(call, std::move(value));
+}
+
+} // namespace dtf
