@@ -15,3 +15,4 @@ include(DtfTargets)
 
 add_subdirectory(proto)
 add_subdirectory(lib)
+add_subdirectory(tools)

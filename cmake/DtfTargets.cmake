@@ -1,4 +1,6 @@
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+# The standard library of Debian 12 warns about its own stable_sort.
+add_compile_options(-Wno-deprecated-declarations)
 
 # dtf_library(NAME SOURCES ... [LINKS ...]) defines the static library dtf::NAME.
 function(dtf_library name)
@@ -13,7 +15,7 @@ endfunction()
 # As dtf_library, for code that includes MLIR. All of it shares one precompiled header.
 function(dtf_mlir_library name)
   dtf_library(${name} ${ARGN})
-  target_link_libraries(Dtf${name} PUBLIC dtf::Dialect)
+  target_link_libraries(Dtf${name} PUBLIC dtf::Precompiled)
   target_precompile_headers(Dtf${name} REUSE_FROM DtfPrecompiled)
   target_compile_options(Dtf${name} PRIVATE ${DTF_MLIR_OPTIONS})
 endfunction()

@@ -1,0 +1,56 @@
+// The compiler as a C++ library. Nothing of MLIR shows here.
+
+#ifndef DTF_COMPILER_COMPILER_H
+#define DTF_COMPILER_COMPILER_H
+
+#include "dtf/Import/Request.h"
+#include "dtf/Support/InstructionSet.h"
+#include "dtf/Transforms/Placement.h"
+#include "dtf/program.pb.h"
+
+namespace dtf {
+
+/// `.mlir` at any stage, or one of TensorFlow's graphs.
+struct Source {
+  std::string_view contents;
+  /// For errors.
+  std::string path;
+};
+
+struct CompileOptions {
+  /// The function. Without it, a run gets `main` or the one entry that fits, and a bundle gets all.
+  std::string entry;
+  bool isForOneRun = false;
+  /// Also compile the function `init`, if there is one.
+  bool withInit = false;
+  ImportRequest request;
+
+  PlacementOptions placement;
+  /// The entries are compiled for each of these callers, instead of the placement's.
+  std::vector<TaskId> callers;
+  /// With none, the program is planned but no code is made.
+  std::vector<InstructionSet> instructionSets{kInstructionSets.begin(), kInstructionSets.end()};
+
+  bool explains = false;
+  /// Nodes whose placement the explanation accounts for.
+  std::vector<std::string> explainedNodes;
+  bool drawsPlan = false;
+};
+
+struct Compilation {
+  proto::Bundle bundle;
+  /// For the first caller.
+  std::string explanation;
+  /// In Graphviz's language, for the entry that a run would get.
+  std::string plan;
+};
+
+/// A failure's message holds every diagnostic, ready to print.
+Result<Compilation> compile(const Source &source, const CompileOptions &options);
+
+/// Returns a TensorFlow graph as `.mlir`.
+Result<std::string> translate(const Source &source, const ImportRequest &request);
+
+} // namespace dtf
+
+#endif // DTF_COMPILER_COMPILER_H

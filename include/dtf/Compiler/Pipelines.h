@@ -1,0 +1,24 @@
+#ifndef DTF_COMPILER_PIPELINES_H
+#define DTF_COMPILER_PIPELINES_H
+
+#include "dtf/Transforms/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace dtf {
+
+/// From source to one function for each device, with sends and receives. It leaves alone an entry
+/// that is placed or partitioned already. `placer` comes from `createPlacePass`.
+void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions &selection,
+                            std::unique_ptr<mlir::Pass> placer);
+/// From partitions to schedules of instructions, and a module of kernels in linalg.
+void buildLoweringPipeline(mlir::OpPassManager &passes);
+
+/// Adds the dialects that dtf's programs have at any stage.
+void registerDialects(mlir::DialectRegistry &registry);
+/// Makes dtf's passes and pipelines known by name.
+void registerPassesAndPipelines();
+
+} // namespace dtf
+
+#endif // DTF_COMPILER_PIPELINES_H

@@ -1,0 +1,15 @@
+include "mlir/Pass/PassBase.td"
+
+def ConvertToLinalgPass : Pass<"dtf-convert-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Turns fusions and updates into kernels, and launches of them";
+  let description = [{
+    Requires: the partitions are fused.
+    Ensures: the nested module `@kernels` has a function for each distinct loop nest, named by its
+    contents. Each holds one `linalg.generic` over strided views, or a loop of scalars.
+    Example: test/Conversion/convert-to-linalg.mlir
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
+                           "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+                           "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"];
+  let statistics = [Statistic<"numKernels", "kernels", "Distinct kernels">];
+}

@@ -1,0 +1,72 @@
+#ifndef DTF_DIALECT_ATTRIBUTES_TD
+#define DTF_DIALECT_ATTRIBUTES_TD
+
+include "dtf/Dialect/Base.td"
+include "mlir/IR/EnumAttr.td"
+
+class Dtf_Attr<string name, string attrMnemonic> : AttrDef<Dtf_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+def Dtf_DeviceAttr : Dtf_Attr<"Device", "device"> {
+  let summary = "A device, or a request for one with parts left open";
+  let description = "`/job:J/replica:R/task:T/device:TYPE:N`, kept in that canonical form.";
+  let parameters = (ins StringRefParameter<>:$text);
+  let builders = [AttrBuilder<(ins "const ::dtf::DeviceName &":$name), [{
+    return Base::get($_ctxt, name.str());
+  }]>];
+  let skipDefaultBuilders = 1;
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = "::dtf::DeviceName getName() const;";
+}
+
+def Dtf_TaskAttr : Dtf_Attr<"Task", "task"> {
+  let summary = "A task, as `job:index`, and its devices";
+  let parameters = (ins StringRefParameter<>:$id, DefaultValuedParameter<"int", "1">:$cpus,
+                        DefaultValuedParameter<"int", "0">:$gpus,
+                        DefaultValuedParameter<"int", "0">:$default_gpu);
+  let assemblyFormat = "`<` $id (`,` struct($cpus, $gpus, $default_gpu)^)? `>`";
+  let genVerifyDecl = 1;
+}
+
+def Dtf_ClusterAttr : Dtf_Attr<"Cluster", "cluster"> {
+  let summary = "The tasks that a module is placed on";
+  let description = "It has no addresses: those are bound when the program runs.";
+  let parameters = (ins ArrayRefParameter<"TaskAttr">:$tasks);
+  let assemblyFormat = "`<` $tasks `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    static ClusterAttr of(::mlir::MLIRContext *context, const ::dtf::Cluster &cluster);
+    ::dtf::Cluster getCluster() const;
+  }];
+}
+
+def Dtf_RuleAttr : Dtf_Attr<"Rule", "rule"> {
+  let summary = "Gives a device to the ops whose kind and name match";
+  let description = [{
+    `kind` and `name` are globs. A module's `dtf.rules` are tried in order, and the first that
+    matches fills what the op's own request leaves open.
+  }];
+  let parameters = (ins "DeviceAttr":$device, OptionalParameter<"::mlir::StringAttr">:$kind,
+                        OptionalParameter<"::mlir::StringAttr">:$name);
+  let assemblyFormat = [{
+    `<` (`kind` $kind^)? (`name` $name^)? `on` custom<Device>($device) `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Dtf_Comparison : I32EnumAttr<"Comparison", "comparison", [
+    I32EnumAttrCase<"Equal", 0, "eq">, I32EnumAttrCase<"NotEqual", 1, "ne">,
+    I32EnumAttrCase<"Less", 2, "lt">, I32EnumAttrCase<"LessEqual", 3, "le">,
+    I32EnumAttrCase<"Greater", 4, "gt">, I32EnumAttrCase<"GreaterEqual", 5, "ge">]> {
+  let cppNamespace = "::dtf";
+}
+
+def Dtf_Reduction : I32EnumAttr<"Reduction", "reduction", [
+    I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Product", 1, "product">,
+    I32EnumAttrCase<"Max", 2, "max">, I32EnumAttrCase<"Min", 3, "min">,
+    I32EnumAttrCase<"Mean", 4, "mean">]> {
+  let cppNamespace = "::dtf";
+}
+
+#endif

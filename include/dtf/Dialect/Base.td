@@ -1,0 +1,108 @@
+// The dialect, and what its op families share.
+
+#ifndef DTF_DIALECT_BASE_TD
+#define DTF_DIALECT_BASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Dtf_Dialect : Dialect {
+  let name = "dtf";
+  let cppNamespace = "::dtf";
+  let summary = "Tensor dataflow across the devices of a cluster";
+  let description = [{
+    Data edges and token edges alone order ops; all else may run in parallel. A step ends when every
+    op in it has.
+
+    Any op may ask for a device, `on "/job:ps/cpu:0"`, and join a colocation group, `with "name"`.
+    Ranks are static, and dimensions may be open. An op's declared result may be more exact than its
+    operands imply; that is checked when it runs. Signless integers are signed.
+  }];
+  let hasConstantMaterializer = 1;
+  let hasOperationAttrVerify = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+}
+
+class Dtf_Type<string name, string typeMnemonic> : TypeDef<Dtf_Dialect, name> {
+  let mnemonic = typeMnemonic;
+}
+
+def Dtf_StringType : Dtf_Type<"String", "string"> {
+  let summary = "string";
+  let description = "An element that holds any number of bytes.";
+}
+
+def Dtf_TokenType : Dtf_Type<"Token", "token"> {
+  let summary = "token";
+  let description = "Says that an op has happened. It carries no data.";
+}
+
+def Dtf_VariableType : Dtf_Type<"Variable", "variable"> {
+  let summary = "variable";
+  let description = "A handle to a tensor that a task keeps between steps. It never leaves its device.";
+  let parameters = (ins "::mlir::RankedTensorType":$held);
+  let assemblyFormat = "`<` $held `>`";
+}
+
+def Dtf_Float : AnyTypeOf<[F16, BF16, F32, F64], "float">;
+def Dtf_Integer : AnyTypeOf<[I8, I16, I32, I64, UI8, UI16, UI32, UI64], "integer">;
+def Dtf_Bool : AnyTypeOf<[I1], "bool">;
+
+def Dtf_Tensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>;
+def Dtf_PlainTensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool]>;
+def Dtf_NumberTensor : RankedTensorOf<[Dtf_Float, Dtf_Integer]>;
+def Dtf_FloatTensor : RankedTensorOf<[Dtf_Float]>;
+def Dtf_IntegerTensor : RankedTensorOf<[Dtf_Integer]>;
+def Dtf_BitsTensor : RankedTensorOf<[Dtf_Integer, Dtf_Bool]>;
+def Dtf_BoolTensor : RankedTensorOf<[Dtf_Bool]>;
+def Dtf_TensorOrToken : AnyTypeOf<[Dtf_Tensor, Dtf_TokenType], "tensor or token">;
+
+class Dtf_ScalarOf<Type element, string name, string builder>
+    : Type<0DTensorOf<[element]>.predicate, name, "::mlir::RankedTensorType">,
+      BuildableType<"::mlir::RankedTensorType::get({}, $_builder." # builder # ")">;
+def Dtf_Size : Dtf_ScalarOf<I64, "tensor<i64>", "getI64Type()">;
+def Dtf_Predicate : Dtf_ScalarOf<I1, "tensor<i1>", "getI1Type()">;
+
+class Dtf_Trait<string name> : NativeOpTrait<name> { let cppNamespace = "::dtf"; }
+// Each result element depends on the operands' elements at that position, after broadcasting.
+def Dtf_Elementwise : Dtf_Trait<"Elementwise">;
+
+def Dtf_OrderedOpInterface : OpInterface<"OrderedOpInterface"> {
+  let cppNamespace = "::dtf";
+  let description = "An op with effects: it waits for tokens, and yields one when it is done.";
+  let methods = [
+    InterfaceMethod<"The tokens that it waits for.", "::mlir::MutableOperandRange", "getAfterMutable">,
+    InterfaceMethod<"Its own token.", "::mlir::Value", "getDone">,
+  ];
+}
+
+def Dtf_SizedOpInterface : OpInterface<"SizedOpInterface"> {
+  let cppNamespace = "::dtf";
+  let description = "An op that takes one scalar operand for each open dimension of its result.";
+  let methods = [InterfaceMethod<"Those operands.", "::mlir::OperandRange", "getSizes">];
+  let verify = [{ return ::dtf::verifySizes($_op, $_op->getResult(0), ::llvm::cast<ConcreteOp>($_op).getSizes()); }];
+}
+
+class Dtf_Op<string mnemonic, list<Trait> traits = []> : Op<Dtf_Dialect, mnemonic, traits> {
+  // Pieces of assembly formats.
+  string Placement = " custom<Placement>(attr-dict) ";
+  string After = " (`after` `(` $after^ `)`)? ";
+  string Sizes = " (`sizes` `(` $sizes^ `)`)? ";
+  string InputToResult = Placement # "`:` custom<Signature>(type($input), type($result))";
+}
+
+// A pure op whose result's type follows from its operands and attributes.
+class Dtf_InferredOp<string mnemonic, list<Trait> traits = []>
+    : Dtf_Op<mnemonic, !listconcat([Pure, InferTypeOpAdaptorWithIsCompatible], traits)> {
+  code moreDefinitions = "";
+  let extraClassDefinition = [{
+    bool $cppClass::isCompatibleReturnTypes(::mlir::TypeRange left, ::mlir::TypeRange right) {
+      return ::dtf::mayBeEqual(left.front(), right.front());
+    }
+  }] # moreDefinitions;
+}
+
+#endif

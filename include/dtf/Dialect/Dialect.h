@@ -1,0 +1,45 @@
+#ifndef DTF_DIALECT_DIALECT_H
+#define DTF_DIALECT_DIALECT_H
+
+#include "dtf/Support/Cluster.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace dtf {
+
+/// Each result element depends on the operands' elements at that position, after broadcasting.
+template <typename Op>
+class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
+
+/// Whether one value could have both types.
+bool mayBeEqual(mlir::Type left, mlir::Type right);
+/// Whether every value of type `exact` has type `general` too.
+bool refines(mlir::Type exact, mlir::Type general);
+
+mlir::LogicalResult verifySizes(mlir::Operation *op, mlir::Value result, mlir::ValueRange sizes);
+
+} // namespace dtf
+
+#include "dtf/Dialect/Dialect.h.inc"
+#include "dtf/Dialect/Enums.h.inc"
+#include "dtf/Dialect/Interfaces.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dtf/Dialect/Types.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dtf/Dialect/Attributes.h.inc"
+
+#define GET_OP_CLASSES
+#include "dtf/Dialect/Ops.h.inc"
+
+#endif // DTF_DIALECT_DIALECT_H

@@ -1,0 +1,50 @@
+// Ops that combine many elements into each result.
+
+def Dtf_MatmulOp : Dtf_InferredOp<"matmul", [AllElementTypesMatch<["a", "b"]>]> {
+  let summary = "The product of the matrices in the last two dimensions";
+  let description = "The dimensions before those broadcast.";
+  let arguments = (ins Dtf_NumberTensor:$a, Dtf_NumberTensor:$b, UnitAttr:$transpose_a,
+                       UnitAttr:$transpose_b);
+  let results = (outs Dtf_NumberTensor:$result);
+  let assemblyFormat =
+      "$a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)?" # Placement
+      # "`:` custom<Signature>(type($a), type($b), type($result))";
+}
+
+def Dtf_ReduceOp : Dtf_InferredOp<"reduce"> {
+  let summary = "Combines the elements along some axes, which go";
+  let description = "The order is unspecified. On bools, `max` is any and `min` is all.";
+  let arguments = (ins Dtf_Reduction:$reduction, Dtf_PlainTensor:$input, DenseI64ArrayAttr:$axes);
+  let results = (outs Dtf_PlainTensor:$result);
+  let assemblyFormat = "$reduction $input `axes` $axes" # InputToResult;
+  let hasFolder = 1;
+}
+
+class Dtf_ArgOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic> {
+  let summary = opSummary;
+  let description = "NaNs are passed over.";
+  let arguments = (ins Dtf_NumberTensor:$input, I64Attr:$axis);
+  let results = (outs RankedTensorOf<[I64]>:$result);
+  let assemblyFormat = "$input `axis` $axis" # InputToResult;
+}
+
+def Dtf_ArgMaxOp : Dtf_ArgOp<"argmax", "The index of the first largest element along an axis">;
+def Dtf_ArgMinOp : Dtf_ArgOp<"argmin", "The index of the first smallest element along an axis">;
+
+class Dtf_RowOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic> {
+  let summary = opSummary;
+  let arguments = (ins Dtf_FloatTensor:$input);
+  let results = (outs Dtf_FloatTensor:$result);
+  let assemblyFormat = "$input" # InputToResult;
+}
+
+def Dtf_SoftmaxOp : Dtf_RowOp<"softmax", "exp(x) / sum(exp(x)) along the last axis, without overflow">;
+def Dtf_LogSoftmaxOp : Dtf_RowOp<"log_softmax", "log(softmax(x)), without underflow">;
+
+def Dtf_CrossEntropyOp
+    : Dtf_InferredOp<"cross_entropy", [AllElementTypesMatch<["logits", "labels"]>]> {
+  let summary = "-sum(labels * log_softmax(logits)) along the last axis";
+  let arguments = (ins Dtf_FloatTensor:$logits, Dtf_FloatTensor:$labels);
+  let results = (outs Dtf_FloatTensor:$result);
+  let assemblyFormat = "operands" # Placement # "`:` functional-type(operands, results)";
+}

@@ -1,0 +1,10 @@
+// The whole dialect, by family.
+
+include "dtf/Dialect/Attributes.td"
+
+include "dtf/Dialect/ElementwiseOps.td"
+include "dtf/Dialect/ShapeOps.td"
+include "dtf/Dialect/MathOps.td"
+include "dtf/Dialect/StateOps.td"
+include "dtf/Dialect/ControlOps.td"
+include "dtf/Dialect/PlanOps.td"

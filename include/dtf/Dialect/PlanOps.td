@@ -1,0 +1,96 @@
+// Ops that record the compiler's plan: where nodes went, what travels, and what is fused.
+
+include "mlir/IR/SymbolInterfaces.td"
+
+def Dtf_OriginOp : Dtf_Op<"origin", [NoTerminator, SingleBlock, NoRegionArguments,
+                                     IsolatedFromAbove]> {
+  let summary = "Lists the nodes of the source program";
+  let description = "It computes nothing, and stays until the bundle is written.";
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "attr-dict-with-keyword $region";
+}
+
+def Dtf_NodeOp : Dtf_Op<"node", [HasParent<"OriginOp">]> {
+  let summary = "One node of the source program";
+  let description = [{
+    The ops that are `with` its name are placed as one, by this op's request. The importer writes a
+    node for each of the graph's, and `dtf-place` adds one for every other op. Since nodes outlive
+    folding and fusion, the placement log is complete.
+
+    - `colocated`: the nodes and groups that it must share a device with.
+    - `follows`: the resource that it uses, whose device overrules its own request.
+    - `resource`: it declares state of this many bytes. `shared_as` is that state's key.
+    - `unused`: the run does not need it, but it still constrains the others.
+    - `because`: why it is where it is, once it is placed.
+  }];
+  let arguments = (ins StrAttr:$node_name, StrAttr:$kind, OptionalAttr<StrArrayAttr>:$colocated,
+                       OptionalAttr<StrAttr>:$follows, OptionalAttr<I64Attr>:$resource,
+                       OptionalAttr<StrAttr>:$shared_as, UnitAttr:$unused,
+                       OptionalAttr<StrAttr>:$because);
+  let assemblyFormat = [{
+    $node_name `is` $kind custom<Placement>(attr-dict)
+    oilist(`colocated` $colocated | `follows` $follows | `resource` $resource
+           | `shared_as` $shared_as | `unused` $unused | `because` $because)
+  }];
+}
+
+def Dtf_SendOp : Dtf_Op<"send", [Dtf_OrderedOpInterface, MemoryEffects<[MemWrite]>,
+                                 AttrSizedOperandSegments]> {
+  let summary = "Sends a tensor, or just the fact that its tokens are there, to another device";
+  let description = [{
+    It never waits for the receiver. A channel delivers in order, and has one send and one receive.
+    Created by `dtf-insert-send-recv`.
+  }];
+  let arguments = (ins Optional<Dtf_Tensor>:$value, Dtf_DeviceAttr:$destination, I64Attr:$channel,
+                       Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_TokenType:$done);
+  let assemblyFormat = "($value^)? `to` custom<Device>($destination) `channel` $channel" # After
+                       # Placement # "(`:` type($value)^)?";
+}
+
+def Dtf_RecvOp : Dtf_Op<"recv", [Dtf_OrderedOpInterface, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Receives what the `dtf.send` on a channel sends";
+  let description = [{
+    It holds no thread while it waits, and wakes if the step is cancelled. It consumes a message, so
+    it stays even when its results are unused. Created by `dtf-insert-send-recv`.
+  }];
+  let arguments = (ins Dtf_DeviceAttr:$source, I64Attr:$channel, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Optional<Dtf_Tensor>:$value, Dtf_TokenType:$done);
+  let assemblyFormat = "`from` custom<Device>($source) `channel` $channel" # After # Placement
+                       # "(`:` type($value)^)?";
+}
+
+def Dtf_FusionOp : Dtf_Op<"fusion", [Pure, NoRegionArguments, SingleBlock]> {
+  let summary = "Ops that become one loop nest";
+  let description = [{
+    The last op is the root. The loops run over its result, or over its input if it is a reduction,
+    and any other result has that shape. A fusion of scalars may hold branches and loops. Created by
+    `dtf-fuse`, and replaced by `dtf-convert-to-linalg`.
+  }];
+  let results = (outs Variadic<Dtf_PlainTensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = Placement # "`:` `(` type($results) `)` $region";
+  let hasRegionVerifier = 1;
+}
+
+def Dtf_LaunchOp : Dtf_Op<"launch", [Dtf_OrderedOpInterface, AttrSizedOperandSegments,
+                                     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+                                     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Calls a generated kernel";
+  let description = [{
+    `dim_steps` are triples, as `dtf::DimStep` defines them, that work out and check every size. The
+    next attributes name steps by position: `loop_dims` the loops, and `result_dims` the dimensions
+    of all results in turn. Threads can share a `parallel` kernel. Inputs that are variables come
+    first, and are replaced by the first results. Created by `dtf-convert-to-linalg`.
+  }];
+  let arguments = (ins SymbolRefAttr:$kernel,
+                       Variadic<AnyTypeOf<[Dtf_Tensor, Dtf_VariableType]>>:$inputs,
+                       Variadic<Dtf_TokenType>:$after, DenseI64ArrayAttr:$dim_steps,
+                       DenseI64ArrayAttr:$loop_dims, DenseI64ArrayAttr:$result_dims,
+                       I64Attr:$element_cost, UnitAttr:$parallel);
+  let results = (outs Variadic<Dtf_PlainTensor>:$values, Dtf_TokenType:$done);
+  let assemblyFormat = "$kernel `(` $inputs `)`" # After
+      # "`dims` $dim_steps `loops` $loop_dims `shapes` $result_dims "
+      # "`cost` $element_cost (`parallel` $parallel^)?" # Placement # "`:` functional-type($inputs, $values)";
+  let hasVerifier = 1;
+}

@@ -1,0 +1,107 @@
+// Ops that make tensors and rearrange their elements.
+
+def Dtf_ConstantOp : Dtf_Op<"constant", [ConstantLike, Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "A tensor that is known before the run";
+  let description = "Once placed it has no device: each device that uses it has a copy.";
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs Dtf_Tensor:$result);
+  let assemblyFormat = Placement # "$value";
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def Dtf_IdentityOp : Dtf_Op<"identity", [Pure]> {
+  let summary = "The same tensor, once the tokens are there";
+  let description = "It also moves a tensor to a device, or gives it a more or less exact type.";
+  let arguments = (ins Dtf_Tensor:$input, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_Tensor:$result);
+  let assemblyFormat = "$input" # After # InputToResult;
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def Dtf_DimOp : Dtf_Op<"dim", [Pure]> {
+  let summary = "The size of one dimension";
+  let arguments = (ins Dtf_Tensor:$input, I64Attr:$axis);
+  let results = (outs Dtf_Size:$result);
+  let assemblyFormat = "$input `axis` $axis" # Placement # "`:` type($input)";
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def Dtf_IotaOp : Dtf_Op<"iota", [Pure, Dtf_SizedOpInterface]> {
+  let summary = "The vector 0, 1, 2 and so on";
+  let arguments = (ins Variadic<Dtf_Size>:$sizes);
+  let results = (outs 1DTensorOf<[Dtf_Float, Dtf_Integer]>:$result);
+  let assemblyFormat = Sizes # Placement # "`:` type($result)";
+}
+
+class Dtf_ResizingOp<string mnemonic, string opSummary, Type type>
+    : Dtf_Op<mnemonic, [Pure, Dtf_SizedOpInterface, AllElementTypesMatch<["input", "result"]>]> {
+  let summary = opSummary;
+  let arguments = (ins type:$input, Variadic<Dtf_Size>:$sizes);
+  let results = (outs type:$result);
+  let assemblyFormat = "$input" # Sizes # InputToResult;
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def Dtf_ReshapeOp : Dtf_ResizingOp<"reshape", "The same elements in another shape", Dtf_Tensor> {
+  let description = "One of the sizes may be -1, for whatever is left.";
+}
+def Dtf_BroadcastOp
+    : Dtf_ResizingOp<"broadcast", "Repeats a tensor to fill a shape, as NumPy does", Dtf_PlainTensor>;
+def Dtf_SumToOp
+    : Dtf_ResizingOp<"sum_to", "Sums over the axes where the result has size 1", Dtf_NumberTensor> {
+  let description = "The gradient of a broadcast that is undecided until the run. It keeps the rank.";
+}
+
+class Dtf_AxesOp<string mnemonic, string opSummary, Type type> : Dtf_InferredOp<mnemonic> {
+  let summary = opSummary;
+  let arguments = (ins type:$input, DenseI64ArrayAttr:$axes);
+  let results = (outs type:$result);
+  let assemblyFormat = "$input `axes` $axes" # InputToResult;
+  let hasFolder = 1;
+}
+
+def Dtf_ExpandDimsOp
+    : Dtf_AxesOp<"expand_dims", "Adds dimensions of size 1, at these axes of the result", Dtf_Tensor>;
+def Dtf_SqueezeOp : Dtf_AxesOp<"squeeze", "Removes these axes, which have size 1", Dtf_Tensor>;
+def Dtf_TransposeOp
+    : Dtf_AxesOp<"transpose", "Result axis i is input axis `axes[i]`", Dtf_PlainTensor>;
+
+class Dtf_JoiningOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic> {
+  let summary = opSummary;
+  let arguments = (ins Variadic<Dtf_Tensor>:$inputs, I64Attr:$axis);
+  let results = (outs Dtf_Tensor:$result);
+  let assemblyFormat = "$inputs `axis` $axis" # Placement # "`:` functional-type($inputs, $result)";
+  let hasFolder = 1;
+}
+
+def Dtf_ConcatOp : Dtf_JoiningOp<"concat", "Joins tensors along an axis that they have">;
+def Dtf_PackOp : Dtf_JoiningOp<"pack", "Stacks tensors of one shape along a new axis">;
+
+def Dtf_SliceOp : Dtf_Op<"slice", [Pure, Dtf_SizedOpInterface, AttrSizedOperandSegments,
+                                   AllElementTypesMatch<["input", "result"]>,
+                                   AllRanksMatch<["input", "result"]>]> {
+  let summary = "A window of a tensor, the size of the result";
+  let description = "Each axis has a start and a step, which may be negative. The window must fit.";
+  let arguments = (ins Dtf_Tensor:$input, Variadic<Dtf_Size>:$starts, Variadic<Dtf_Size>:$sizes,
+                       DenseI64ArrayAttr:$steps);
+  let results = (outs Dtf_Tensor:$result);
+  let assemblyFormat = "$input `from` `(` $starts `)` `steps` $steps" # Sizes # InputToResult;
+  let hasVerifier = 1;
+}
+
+def Dtf_GatherOp : Dtf_InferredOp<"gather"> {
+  let summary = "Picks slices along an axis";
+  let description = [{
+    The indices' dimensions take the place of `axis`. The first `batch_dims` dimensions are common to
+    both operands. An index outside the table is an error.
+  }];
+  let arguments = (ins Dtf_Tensor:$table, Dtf_IntegerTensor:$indices, I64Attr:$axis,
+                       DefaultValuedAttr<I64Attr, "0">:$batch_dims);
+  let results = (outs Dtf_Tensor:$result);
+  let assemblyFormat = "$table `[` $indices `]` `axis` $axis (`batch_dims` $batch_dims^)?" # Placement
+                       # "`:` functional-type(operands, results)";
+}

@@ -1,0 +1,141 @@
+// Ops with effects, and the state that they act on.
+
+include "mlir/IR/OpAsmInterface.td"
+
+class Dtf_EffectOp<string mnemonic, list<MemoryEffect> effects, list<Trait> traits = []>
+    : Dtf_Op<mnemonic, !listconcat([Dtf_OrderedOpInterface, MemoryEffects<effects>], traits)>;
+
+def Dtf_VariableOp : Dtf_Op<"variable", [Pure]> {
+  let summary = "Names a variable";
+  let description = [{
+    The variable lives in the task of this op's device, and every program that names it there shares
+    it. An op that takes the handle runs on that device, whatever it asks for.
+  }];
+  let arguments = (ins StrAttr:$shared_name, DefaultValuedStrAttr<StrAttr, "">:$container);
+  let results = (outs Dtf_VariableType:$handle);
+  let assemblyFormat =
+      "$shared_name (`in` $container^)?" # Placement # "`:` custom<Held>(type($handle))";
+}
+
+class Dtf_Holds<string variable, string value>
+    : TypesMatchWith<value # " has the variable's type", variable, value,
+                     "::llvm::cast<::dtf::VariableType>($_self).getHeld()">;
+
+def Dtf_ReadOp : Dtf_EffectOp<"read", [MemRead], [Dtf_Holds<"variable", "result">]> {
+  let summary = "A snapshot of a variable, which later writes leave alone";
+  let arguments = (ins Dtf_VariableType:$variable, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_Tensor:$result, Dtf_TokenType:$done);
+  let assemblyFormat = "$variable" # After # Placement # "`:` custom<Held>(type($variable))";
+}
+
+def Dtf_RefreshOp : Dtf_EffectOp<"refresh", [MemRead], [Dtf_Holds<"variable", "snapshot">,
+                                                        Dtf_Holds<"variable", "result">]> {
+  let summary = "Reads a variable again if it is on this op's device, and keeps the snapshot if not";
+  let description = [{
+    This is what a consumer of TensorFlow 1's `v/read` sees, since that aliases the variable. The op
+    does not follow the variable. `dtf-place` replaces it.
+  }];
+  let arguments = (ins Dtf_Tensor:$snapshot, Dtf_VariableType:$variable,
+                       Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_Tensor:$result, Dtf_TokenType:$done);
+  let assemblyFormat =
+      "$snapshot `from` $variable" # After # Placement # "`:` custom<Held>(type($variable))";
+}
+
+def Dtf_IsInitializedOp : Dtf_EffectOp<"is_initialized", [MemRead]> {
+  let summary = "Whether a variable has been assigned";
+  let arguments = (ins Dtf_VariableType:$variable, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_Predicate:$result, Dtf_TokenType:$done);
+  let assemblyFormat = "$variable" # After # Placement # "`:` custom<Held>(type($variable))";
+}
+
+class Dtf_WriteOp<string mnemonic, string opSummary, Type type>
+    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite]> {
+  let summary = opSummary;
+  let arguments = (ins Dtf_VariableType:$variable, type:$value, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_TokenType:$done);
+  let assemblyFormat = "$variable `,` $value" # After # Placement
+                       # "`:` custom<HeldAndValue>(type($variable), type($value))";
+  let hasVerifier = 1;
+}
+
+def Dtf_AssignOp : Dtf_WriteOp<"assign", "Sets a variable, and so initializes it", Dtf_Tensor>;
+def Dtf_AssignAddOp : Dtf_WriteOp<"assign_add", "Adds to a variable, atomically", Dtf_NumberTensor>;
+def Dtf_AssignSubOp
+    : Dtf_WriteOp<"assign_sub", "Subtracts from a variable, atomically", Dtf_NumberTensor>;
+
+def Dtf_UpdateOp : Dtf_EffectOp<"update", [MemRead, MemWrite],
+                                [AttrSizedOperandSegments, SingleBlock]> {
+  let summary = "Replaces variables of one shape by an elementwise function of them, atomically";
+  let description = [{
+    The body gets the present values and yields the new ones, which are also the results. It becomes
+    one loop, which works in place unless a snapshot is still in use. Every optimizer is one of these.
+  }];
+  let arguments = (ins Variadic<Dtf_VariableType>:$variables, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Variadic<Dtf_PlainTensor>:$values, Dtf_TokenType:$done);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$variables" # After # Placement
+                       # "`:` custom<AllHeld>(type($variables), type($values)) $region";
+  let hasRegionVerifier = 1;
+}
+
+class Dtf_RandomOp<string mnemonic, string opSummary, Type type, dag bounds = (ins),
+                   list<Trait> traits = []>
+    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite],
+                   !listconcat([Dtf_SizedOpInterface, AttrSizedOperandSegments], traits)> {
+  let summary = opSummary;
+  let description = [{
+    With a seed, the numbers are TensorFlow's Philox stream for those seeds. Without, each client and
+    task draws its own. The stream belongs to the client and the op's name.
+  }];
+  let arguments = !con(bounds, (ins Variadic<Dtf_Size>:$sizes, Variadic<Dtf_TokenType>:$after,
+                                    DefaultValuedAttr<I64Attr, "0">:$seed,
+                                    DefaultValuedAttr<I64Attr, "0">:$seed2));
+  let results = (outs type:$result, Dtf_TokenType:$done);
+  string Seed = " (`seed` $seed^)? (`seed2` $seed2^)? ";
+  let assemblyFormat = Sizes # Seed # After # Placement # "`:` type($result)";
+}
+
+def Dtf_RandomUniformOp : Dtf_RandomOp<"random_uniform", "Draws from [0, 1)", Dtf_FloatTensor>;
+def Dtf_RandomNormalOp
+    : Dtf_RandomOp<"random_normal", "Draws from the standard normal distribution", Dtf_FloatTensor>;
+def Dtf_RandomTruncatedNormalOp
+    : Dtf_RandomOp<"random_truncated_normal", "Draws normal numbers within (-2, 2)", Dtf_FloatTensor>;
+def Dtf_RandomIntOp : Dtf_RandomOp<"random_int", "Draws from [low, high)", RankedTensorOf<[I32, I64]>,
+                                   (ins Dtf_Size:$low, Dtf_Size:$high)> {
+  let assemblyFormat = "$low `to` $high" # Sizes # Seed # After # Placement # "`:` type($result)";
+}
+
+def Dtf_PrintOp : Dtf_EffectOp<"print", [MemWrite], [AttrSizedOperandSegments]> {
+  let summary = "Writes a message and tensors to its task's standard error";
+  let arguments = (ins StrAttr:$message, Variadic<Dtf_Tensor>:$values,
+                       Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_TokenType:$done);
+  let assemblyFormat = "$message (`(` $values^ `:` type($values) `)`)?" # After # Placement;
+}
+
+def Dtf_AssertOp : Dtf_EffectOp<"assert", [MemWrite], [AttrSizedOperandSegments]> {
+  let summary = "Fails the step, with a message and tensors, unless every element is true";
+  let arguments = (ins Dtf_BoolTensor:$condition, StrAttr:$message, Variadic<Dtf_Tensor>:$values,
+                       Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_TokenType:$done);
+  let assemblyFormat = "$condition `,` $message (`(` $values^ `:` type($values) `)`)?" # After
+                       # Placement # "`:` type($condition)";
+}
+
+def Dtf_JoinOp : Dtf_Op<"join", [Pure]> {
+  let summary = "A token for all of these tokens";
+  let description = "It needs no device: a consumer waits for the tokens themselves.";
+  let arguments = (ins Variadic<Dtf_TokenType>:$tokens);
+  let results = (outs Dtf_TokenType:$result);
+  let assemblyFormat = "`(` $tokens `)`" # Placement;
+  let hasFolder = 1;
+}
+
+def Dtf_AwaitOp : Dtf_Op<"await", [MemoryEffects<[MemWrite]>]> {
+  let summary = "A token for a tensor having been computed";
+  let description = "It makes a step compute a tensor that nothing else uses.";
+  let arguments = (ins Dtf_Tensor:$input);
+  let results = (outs Dtf_TokenType:$result);
+  let assemblyFormat = "$input" # Placement # "`:` type($input)";
+}

@@ -1,0 +1,37 @@
+// Between MLIR's types and attributes and the runtime's.
+
+#ifndef DTF_DIALECT_TENSORS_H
+#define DTF_DIALECT_TENSORS_H
+
+#include "dtf/Dialect/Dialect.h"
+#include "dtf/Support/Tensor.h"
+
+namespace dtf {
+
+/// `None` for a type that the runtime has no element for.
+ElementType toElementType(mlir::Type element);
+mlir::Type fromElementType(mlir::MLIRContext *context, ElementType element);
+
+/// A handle is a scalar resource.
+TensorType toTensorType(mlir::Type type);
+mlir::RankedTensorType fromTensorType(mlir::MLIRContext *context, const TensorType &type);
+
+/// With `firstOnly`, a scalar that holds the first element.
+Result<Tensor> toTensor(mlir::DenseElementsAttr value, bool firstOnly = false);
+mlir::DenseElementsAttr fromTensor(mlir::MLIRContext *context, const Tensor &tensor);
+
+inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
+  return llvm::cast<mlir::RankedTensorType>(tensor.getType());
+}
+inline bool isToken(mlir::Value value) { return llvm::isa<TokenType>(value.getType()); }
+
+/// The bytes of a tensor, or of what a variable holds, with 1 for each open dimension.
+int64_t knownBytesOf(mlir::Type type);
+
+/// The value of an integer or bool constant whose elements are all alike.
+std::optional<int64_t> splatIntegerOf(mlir::Attribute value);
+std::optional<int64_t> splatIntegerOf(mlir::Value value);
+
+} // namespace dtf
+
+#endif // DTF_DIALECT_TENSORS_H

@@ -1,0 +1,36 @@
+// The passes that take a module of kernels to the LLVM dialect.
+
+include "mlir/Pass/PassBase.td"
+
+def TileAndVectorizePass : Pass<"dtf-tile-and-vectorize", "::mlir::func::FuncOp"> {
+  let summary = "Turns a kernel's `linalg.generic` into loops over vectors";
+  let description = [{
+    Requires: the function is a kernel from `dtf-convert-to-linalg`.
+    Ensures: each part of the kernel computes its own tile of one parallel loop. The innermost loop
+    goes by whole vectors and then one masked vector, and a reduction stays in registers.
+    Example: test/Target/tile-and-vectorize.mlir
+  }];
+  let options = [Option<"vectorBytes", "vector-bytes", "int", "32", "The width of a register">];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect",
+                           "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
+def ExpandMathPass : Pass<"dtf-expand-math", "::mlir::ModuleOp"> {
+  let summary = "Chooses how each mathematical function is computed";
+  let description = [{
+    Ensures: exp, log, tanh and erf of f32 are polynomials that vectorise, and the functions for which
+    LLVM has no accurate intrinsic call the C library.
+    Example: test/Target/expand-math.mlir
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+                           "::mlir::math::MathDialect", "::mlir::vector::VectorDialect"];
+}
+
+def ExportKernelsPass : Pass<"dtf-export-kernels", "::mlir::ModuleOp"> {
+  let summary = "Gives each kernel the runtime's calling convention";
+  let description = [{
+    Requires: the kernels are in the LLVM dialect.
+    Ensures: each kernel's name is a function of `dtf::GeneratedKernel`'s type.
+    Example: test/Target/kernel-pipeline.mlir
+  }];
+}

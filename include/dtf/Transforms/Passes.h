@@ -1,0 +1,24 @@
+#ifndef DTF_TRANSFORMS_PASSES_H
+#define DTF_TRANSFORMS_PASSES_H
+
+#include "dtf/Dialect/Annotations.h"
+#include "dtf/Transforms/Placement.h"
+
+#include "mlir/Pass/Pass.h"
+
+namespace dtf {
+
+#define GEN_PASS_DECL
+#include "dtf/Transforms/Passes.h.inc"
+
+/// `dtf-place`, with options that are already parsed.
+std::unique_ptr<mlir::Pass> createPlacePass(PlacementOptions options);
+
+
+
+#define GEN_PASS_REGISTRATION
+#include "dtf/Transforms/Passes.h.inc"
+
+} // namespace dtf
+
+#endif // DTF_TRANSFORMS_PASSES_H

@@ -1,0 +1,151 @@
+// The passes from `dtf` to `dtf`, in the order of the pipelines.
+
+include "mlir/Pass/PassBase.td"
+
+def FlattenScopesPass : Pass<"dtf-flatten-scopes", "::mlir::func::FuncOp"> {
+  let summary = "Gives each op the request and the group of the scopes around it";
+  let description = [{
+    Requires: calls are inlined.
+    Ensures: there is no `dtf.scope`, and no branch or loop of an unplaced function has a request.
+    Example: test/Transforms/flatten-scopes.mlir
+  }];
+}
+
+def OrderEffectsPass : Pass<"dtf-order-effects", "::mlir::func::FuncOp"> {
+  let summary = "Adds the tokens that make a hand-written function follow program order";
+  let description = [{
+    Requires: scopes are flattened.
+    Ensures: ops on one variable happen in program order, though reads may overlap; so do prints. A
+    function with a `dtf.origin` has all its edges already, and is left alone.
+    Example: test/Transforms/order-effects.mlir
+  }];
+}
+
+def PrunePass : Pass<"dtf-prune", "::mlir::ModuleOp"> {
+  let summary = "Removes what the run does not need";
+  let description = [{
+    Requires: effects are ordered.
+    Ensures: every op, branch result and loop value serves a result or an effect. Given fetches or
+    targets, the entry returns just those, and keeps only the effects that they wait for. Whatever
+    was removed but constrains placement stays as an unused `dtf.node`.
+    Example: test/Transforms/prune.mlir
+  }];
+  let options = [
+    Option<"entry", "entry", "std::string", "", "Keep only this entry">,
+    ListOption<"feeds", "feed", "std::string", "Arguments to keep even if they are unused">,
+    ListOption<"fetches", "fetch", "std::string", "Tensor results to keep">,
+    ListOption<"targets", "target", "std::string", "Token results to keep">,
+  ];
+}
+
+def PlacePass : Pass<"dtf-place", "::mlir::ModuleOp"> {
+  let summary = "Chooses a device for every op";
+  let description = [{
+    Requires: scopes are flattened.
+    Ensures: every op has a complete device, but for those that each device has for free; each entry
+    has a `dtf.caller`, and a `dtf.node` that says where each of its ops went and why. An entry that
+    has a caller already is left alone. docs/placement.md gives the rules.
+    Example: test/Transforms/place.mlir
+  }];
+  let options = [
+    Option<"clusterFile", "cluster", "std::string", "", "The cluster file, if the module names no cluster">,
+    Option<"task", "task", "std::string", "", "The caller, as job:index">,
+    Option<"allowSoftPlacement", "allow-soft-placement", "bool", "false",
+           "Move an op whose device is absent or cannot run it">,
+    Option<"clearDevices", "clear-devices", "bool", "false", "Ignore the program's requests">,
+    ListOption<"remaps", "remap-device", "std::string", "FROM=TO, to rewrite requests">,
+    Option<"rulesFile", "placement-rules", "std::string", "", "A file of placement rules">,
+    Option<"replicaSetter", "replica-setter", "std::string", "",
+           "Spread resources over the ps tasks: round-robin or balanced">,
+  ];
+}
+
+def SimplifyTokensPass : Pass<"dtf-simplify-tokens", "::mlir::func::FuncOp"> {
+  let summary = "Drops token edges between devices that other edges imply";
+  let description = [{
+    Requires: every op is placed.
+    Ensures: the order of ops is the same, and fewer control messages keep it.
+    Example: test/Transforms/simplify-tokens.mlir
+  }];
+  let statistics = [Statistic<"numDropped", "dropped", "Token edges dropped">];
+}
+
+def ReduceTrafficPass : Pass<"dtf-reduce-traffic", "::mlir::func::FuncOp"> {
+  let summary = "Moves and copies cheap ops, so that small tensors travel instead of large ones";
+  let description = [{
+    Requires: every op is placed.
+    Ensures: fills and ranges are made where they are used, a size is taken beside its tensor, and a
+    gather runs beside its table.
+    Example: test/Transforms/reduce-traffic.mlir
+  }];
+}
+
+def InsertSendRecvPass : Pass<"dtf-insert-send-recv", "::mlir::func::FuncOp"> {
+  let summary = "Turns edges between devices into send/recv pairs";
+  let description = [{
+    Requires: every op is placed.
+    Ensures: values are used only on their own device, and reach each device once. Each device with
+    work in a branch or a loop has its own copy of it, and only those devices get its predicate.
+    Example: test/Transforms/insert-send-recv.mlir
+  }];
+  let statistics = [Statistic<"numChannels", "channels", "Send/recv pairs created">];
+}
+
+def PartitionPass : Pass<"dtf-partition", "::mlir::ModuleOp"> {
+  let summary = "Gives each device a function of its own";
+  let description = [{
+    Requires: sends and receives are inserted.
+    Ensures: the entry is its caller's partition, and lists the others in `dtf.partitions`. The
+    functions have devices, and their ops have none.
+    Example: test/Transforms/partition.mlir
+  }];
+}
+
+def VerifyPlanPass : Pass<"dtf-verify-plan", "::mlir::ModuleOp"> {
+  let summary = "Checks the whole program's transfers";
+  let description = [{
+    Fails unless every op is on a device of the cluster, every channel has one send and one receive
+    of the same type in matching branches and loops, and no receive waits for itself.
+    Example: test/Transforms/verify-plan.mlir
+  }];
+}
+
+def DecomposePass : Pass<"dtf-decompose", "::mlir::func::FuncOp"> {
+  let summary = "Rewrites compound ops as the few that have loops or kernels";
+  let description = [{
+    Ensures: softmax, cross-entropy, argmax and mean are elementwise ops and reductions, and
+    accumulation is `dtf.update`. Narrow types are widened for products and sums.
+    Example: test/Transforms/decompose.mlir
+  }];
+}
+
+def FusePass : Pass<"dtf-fuse", "::mlir::func::FuncOp"> {
+  let summary = "Gathers elementwise ops and reductions into loop nests";
+  let description = [{
+    Requires: the function is a partition, and is decomposed.
+    Ensures: every op that needs generated code is in a `dtf.fusion` or a `dtf.update`, and so is
+    every loop of scalars. No result waits for a receive that it did not wait for before.
+    Example: test/Transforms/fuse.mlir
+  }];
+  let statistics = [Statistic<"numFusions", "fusions", "Loop nests created">];
+}
+
+def SchedulePass : Pass<"dtf-schedule", "::mlir::func::FuncOp"> {
+  let summary = "Puts first the work that other devices wait for";
+  let description = [{
+    Ensures: in each block, what leads to a send comes before what does not. Among the ops that are
+    ready, the runtime prefers the earlier.
+    Example: test/Transforms/schedule.mlir
+  }];
+}
+
+def PlanMemoryPass : Pass<"dtf-plan-memory", "::mlir::func::FuncOp"> {
+  let summary = "Gives temporaries their places in each block's arena";
+  let description = [{
+    Requires: fusions have become launches.
+    Ensures: `dtf.arena_offsets` place the results of static shape that no view, variable, transfer
+    or region keeps. Two share memory only if no order of execution has both alive.
+    Example: test/Transforms/plan-memory.mlir
+  }];
+  let statistics = [Statistic<"numBytes", "bytes", "Bytes of arena">];
+}

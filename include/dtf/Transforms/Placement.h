@@ -1,0 +1,61 @@
+#ifndef DTF_TRANSFORMS_PLACEMENT_H
+#define DTF_TRANSFORMS_PLACEMENT_H
+
+#include "dtf/Support/Cluster.h"
+
+#include <functional>
+
+namespace dtf {
+
+/// Gives a device to the nodes whose kind and name match two globs.
+struct PlacementRule {
+  std::string kind = "*", name = "*";
+  DeviceName device;
+};
+
+/// Parses a rules file: on each line, `[kind GLOB] [name GLOB] on DEVICE`.
+Result<std::vector<PlacementRule>> parsePlacementRules(std::string_view text);
+
+/// A node, as a device function sees it.
+struct NodeToPlace {
+  std::string_view name;
+  /// TensorFlow's name for the op, or the dialect's.
+  std::string_view kind;
+  bool isResource;
+  /// What it and its colocation group ask for.
+  DeviceName request;
+};
+
+enum class ReplicaSetter : uint8_t {
+  Off,
+  /// Each resource goes to the next ps task.
+  RoundRobin,
+  /// Each resource goes to the ps task with the fewest bytes so far.
+  Balanced,
+};
+
+/// Parses `round-robin` or `balanced`; empty is off.
+Result<ReplicaSetter> parseReplicaSetter(std::string_view text);
+/// Parses `FROM=TO`.
+Result<std::pair<DeviceName, DeviceName>> parseRemap(std::string_view text);
+
+struct PlacementOptions {
+  /// By default the module's, or else one process on its own.
+  std::optional<Cluster> cluster;
+  /// By default the cluster's chief or first worker.
+  std::optional<TaskId> caller;
+  bool allowSoftPlacement = false;
+
+  /// These rewrite the program's own requests. The first remap whose `first` covers one applies.
+  bool clearDevices = false;
+  std::vector<std::pair<DeviceName, DeviceName>> remaps;
+
+  /// These fill, in this order, what requests leave open. The module's rules follow `rules`.
+  std::function<DeviceName(const NodeToPlace &)> deviceFunction;
+  std::vector<PlacementRule> rules;
+  ReplicaSetter replicaSetter = ReplicaSetter::Off;
+};
+
+} // namespace dtf
+
+#endif // DTF_TRANSFORMS_PLACEMENT_H

@@ -1,0 +1,129 @@
+#include "dtf-c/Compiler.h"
+
+#include "dtf/Compiler/Compiler.h"
+#include "dtf/Formats/Bundle.h"
+
+#include <map>
+
+using namespace dtf;
+
+struct dtf_compilation {
+  CompileOptions options;
+  bool hasChosenCpu = false;
+  std::map<std::string, std::string, std::less<>> outputs;
+};
+
+static Status setFeed(ImportRequest &request, const std::string &value) {
+  constexpr int64_t maxRank = 254;
+  size_t equals = value.rfind('=');
+  std::optional<int64_t> rank = equals == std::string::npos ? 0 : parseInteger(value.substr(equals + 1));
+  if (!rank || *rank < 0 || *rank > maxRank)
+    return invalidArgument("expected NAME or NAME=RANK, but got '", value, "'");
+  request.feeds.push_back({value.substr(0, equals), equals == std::string::npos ? std::nullopt : std::optional<int>(*rank)});
+  return {};
+}
+
+static Status setCpu(dtf_compilation &compilation, const std::string &value) {
+  std::vector<InstructionSet> &sets = compilation.options.instructionSets;
+  if (!std::exchange(compilation.hasChosenCpu, true))
+    sets.clear();
+  if (value == "none")
+    return {};
+  DTF_ASSIGN(InstructionSet set, parseInstructionSet(value));
+  if (std::ranges::find(sets, set) == sets.end())
+    sets.push_back(set);
+  return {};
+}
+
+static Status set(dtf_compilation &compilation, const std::string &name, const std::string &value) {
+  CompileOptions &options = compilation.options;
+  PlacementOptions &placement = options.placement;
+  const std::map<std::string, bool *> switches = {
+      {"one-run", &options.isForOneRun}, {"with-init", &options.withInit}, {"explain", &options.explains},
+      {"plan", &options.drawsPlan}, {"clear-devices", &placement.clearDevices},
+      {"allow-soft-placement", &placement.allowSoftPlacement}};
+  const std::map<std::string, std::vector<std::string> *> lists = {
+      {"fetch", &options.request.fetches}, {"target", &options.request.targets}, {"explain-node", &options.explainedNodes}};
+  if (auto found = switches.find(name); found != switches.end()) {
+    if (value != "true" && value != "false")
+      return invalidArgument("expected true or false, but got '", value, "'");
+    *found->second = value == "true";
+  } else if (auto list = lists.find(name); list != lists.end()) {
+    list->second->push_back(value);
+  } else if (name == "entry") {
+    options.entry = value;
+  } else if (name == "feed") {
+    return setFeed(options.request, value);
+  } else if (name == "cpu") {
+    return setCpu(compilation, value);
+  } else if (name == "cluster") {
+    DTF_ASSIGN(placement.cluster, Cluster::parse(value));
+  } else if (name == "task") {
+    DTF_ASSIGN(TaskId task, TaskId::parse(value));
+    options.callers.push_back(task);
+  } else if (name == "remap-device") {
+    DTF_ASSIGN(auto remap, parseRemap(value));
+    placement.remaps.push_back(remap);
+  } else if (name == "placement-rules") {
+    DTF_ASSIGN(placement.rules, parsePlacementRules(value));
+  } else if (name == "replica-setter") {
+    DTF_ASSIGN(placement.replicaSetter, parseReplicaSetter(value));
+  } else {
+    return invalidArgument("there is no such option");
+  }
+  return {};
+}
+
+/// No exception may cross into C.
+static int finish(dtf_compilation &compilation, const std::function<Status()> &work) {
+  compilation.outputs.clear();
+  Status status;
+  try {
+    status = work();
+  } catch (const std::exception &error) {
+    status = Status(StatusCode::Internal, "error: the compiler failed: ", error.what());
+  }
+  if (!status.ok())
+    compilation.outputs["error"] = status.message();
+  return static_cast<int>(status.code());
+}
+
+int dtf_compiler_api_major() { return DTF_COMPILER_API_MAJOR; }
+
+dtf_compilation *dtf_compilation_create() { return new (std::nothrow) dtf_compilation; }
+
+void dtf_compilation_destroy(dtf_compilation *compilation) { delete compilation; }
+
+int dtf_compilation_set(dtf_compilation *compilation, const char *option, const char *value) {
+  return finish(*compilation, [&] { return set(*compilation, option, value).within(option); });
+}
+
+int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
+  return finish(*compilation, [&]() -> Status {
+    const CompileOptions &options = compilation->options;
+    DTF_ASSIGN(Compilation compiled, compile({{static_cast<const char *>(program), size}, path}, options));
+    DTF_ASSIGN(compilation->outputs["bundle"], encodeBundle(compiled.bundle));
+    if (options.explains)
+      compilation->outputs["explanation"] = std::move(compiled.explanation);
+    if (options.drawsPlan)
+      compilation->outputs["plan"] = std::move(compiled.plan);
+    return {};
+  });
+}
+
+int dtf_translate(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
+  return finish(*compilation, [&]() -> Status {
+    DTF_ASSIGN(std::string text, translate({{static_cast<const char *>(program), size}, path}, compilation->options.request));
+    compilation->outputs["mlir"] = std::move(text);
+    return {};
+  });
+}
+
+const char *dtf_compilation_output(const dtf_compilation *compilation, const char *name, size_t *size) {
+  auto found = compilation->outputs.find(name);
+  if (found == compilation->outputs.end())
+    return nullptr;
+  if (size)
+    *size = found->second.size();
+  return found->second.c_str();
+}

@@ -1,0 +1,195 @@
+#include "dtf/Compiler/Compiler.h"
+
+#include "Diagnostics.h"
+#include "Reports.h"
+
+#include "dtf/Compiler/Pipelines.h"
+#include "dtf/Compiler/SourceNames.h"
+#include "dtf/Conversion/Passes.h"
+#include "dtf/Import/TensorFlow.h"
+#include "dtf/Support/Flags.h"
+#include "dtf/Support/KernelAbi.h"
+#include "dtf/Target/NativeCode.h"
+#include "dtf/Target/Program.h"
+
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
+
+namespace dtf {
+namespace {
+
+DialectRegistry allDialects() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  return registry;
+}
+
+class Job {
+public:
+  Job(const Source &source, const CompileOptions &options)
+      : source(source), options(options), context(allDialects()), log(context, source),
+        kernels(ModuleOp::create(UnknownLoc::get(&context))), kernelSymbols(*kernels) {}
+
+  Result<Compilation> run() {
+    bool isGraph = looksLikeTensorFlow(source.contents);
+    OwningOpRef<ModuleOp> module = isGraph ? importTensorFlow(context, source.contents, source.path, options.request) : parse();
+    if (!module)
+      return log.failure();
+    DTF_ASSIGN(std::vector<PrunePassOptions> selections, selectEntries(*module, isGraph));
+    std::vector<std::optional<TaskId>> callers(options.callers.begin(), options.callers.end());
+    if (callers.empty())
+      callers.push_back(options.placement.caller);
+    for (const std::optional<TaskId> &caller : callers)
+      for (const PrunePassOptions &selection : selections)
+        if (failed(compileEntry(OwningOpRef<ModuleOp>(module->clone()).get(), selection, caller, caller == callers.front())))
+          return log.failure();
+    DTF_TRY(checkExplained());
+    DTF_TRY(generateCode());
+    compilation.bundle.set_producer(strCat("dtf ", version()));
+    return std::move(compilation);
+  }
+
+private:
+  OwningOpRef<ModuleOp> parse() {
+    context.loadDialect<DtfDialect>();
+    // The parser needs its text to end in a NUL. Editors on Windows put a mark in front.
+    StringRef text = source.contents;
+    text.consume_front("\xEF\xBB\xBF");
+    std::string terminated = text.str();
+    OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(terminated, &context, source.path);
+    if (module)
+      attachSourceNames(*module, terminated);
+    return module;
+  }
+
+  bool offersAllAsked(func::FuncOp entry) const {
+    return llvm::all_of(llvm::concat<const std::string>(options.request.fetches, options.request.targets), [&](const std::string &name) {
+      return llvm::any_of(llvm::seq(entry.getNumResults()), [&](unsigned index) { return isSameTensorName(resultName(entry, index), name); });
+    });
+  }
+
+  Result<std::string> chooseEntry(const std::vector<std::string> &names, ModuleOp module) const {
+    std::vector<std::string> fitting;
+    for (func::FuncOp entry : entriesOf(module))
+      if (offersAllAsked(entry))
+        fitting.push_back(entry.getName().str());
+    // If none fits, pruning the likeliest says what it lacks.
+    const std::vector<std::string> &candidates = fitting.empty() ? names : fitting;
+    if (candidates.size() == 1 || llvm::is_contained(candidates, "main"))
+      return candidates.size() == 1 ? candidates.front() : "main";
+    return invalidArgument(source.path, ": error: there is no entry 'main'; pass --entry with one of ", strJoin(candidates));
+  }
+
+  /// The entry that a run would get comes first.
+  Result<std::vector<PrunePassOptions>> selectEntries(ModuleOp module, bool isGraph) const {
+    std::vector<std::string> names;
+    for (func::FuncOp entry : entriesOf(module))
+      names.push_back(entry.getName().str());
+    if (names.empty())
+      return invalidArgument(source.path, ": error: the program has no public function to run");
+    const ImportRequest &request = options.request;
+    std::vector<PrunePassOptions> selections;
+    if (options.entry.empty() && !options.isForOneRun && request.fetches.empty() && request.targets.empty()) {
+      std::ranges::stable_partition(names, [](const std::string &name) { return name == "main"; });
+      for (const std::string &name : names)
+        selections.push_back({name});
+      return selections;
+    }
+    PrunePassOptions selection{options.entry};
+    if (selection.entry.empty()) {
+      DTF_ASSIGN(selection.entry, chooseEntry(names, module));
+    }
+    // The importer has made its selection already.
+    if (!isGraph) {
+      for (const Feed &feed : request.feeds)
+        selection.feeds.push_back(feed.name);
+      selection.fetches.assign(request.fetches.begin(), request.fetches.end());
+      selection.targets.assign(request.targets.begin(), request.targets.end());
+    }
+    selections.push_back(selection);
+    if (options.withInit && selection.entry != "init" && llvm::is_contained(names, "init"))
+      selections.push_back({"init"});
+    return selections;
+  }
+
+  LogicalResult compileEntry(ModuleOp module, const PrunePassOptions &selection, const std::optional<TaskId> &caller, bool reports) {
+    PlacementOptions placement = options.placement;
+    placement.caller = caller;
+    PassManager partitioning(&context);
+    buildPartitionPipeline(partitioning, selection, createPlacePass(std::move(placement)));
+    if (failed(partitioning.run(module)))
+      return failure();
+    func::FuncOp entry = entriesOf(module).front();
+    if (reports && options.explains)
+      compilation.explanation += explain(entry, options.explainedNodes, explained);
+    if (options.drawsPlan && compilation.plan.empty())
+      compilation.plan = drawPlan(entry);
+    if (options.instructionSets.empty())
+      return success();
+
+    PassManager lowering(&context);
+    buildLoweringPipeline(lowering);
+    proto::Entry &program = *compilation.bundle.add_entries();
+    if (failed(lowering.run(module)) || failed(emitProgram(entry, program)))
+      return failure();
+    if (std::string remarks = log.take(); !remarks.empty())
+      program.add_remarks(remarks);
+    if (auto own = module.lookupSymbol<ModuleOp>(kKernelModule))
+      for (auto kernel : own.getOps<func::FuncOp>())
+        if (!kernelSymbols.lookup(kernel.getName()))
+          kernelSymbols.insert(kernel.clone());
+    return success();
+  }
+
+  Status checkExplained() const {
+    for (const std::string &name : options.explainedNodes)
+      if (!llvm::is_contained(explained, name))
+        return invalidArgument(source.path, ": error: the run needs no node '", name, "'", suggestNames(name, explained));
+    return {};
+  }
+
+  Status generateCode() {
+    if (kernels->getBody()->empty())
+      return {};
+    for (InstructionSet set : options.instructionSets) {
+      Result<std::string> object = compileKernels(OwningOpRef<ModuleOp>(kernels->clone()).get(), set);
+      if (!object.ok())
+        return Status(object.status().code(), log.take(), source.path, ": error: ", object.status().message());
+      proto::Code &code = *compilation.bundle.add_code();
+      code.set_instruction_set(std::string(nameOf(set)));
+      code.set_kernel_abi(kKernelAbiVersion);
+      code.set_shared_object(std::move(*object));
+    }
+    return {};
+  }
+
+  const Source &source;
+  const CompileOptions &options;
+  MLIRContext context;
+  DiagnosticLog log;
+  /// Those of all entries. Equal names mean equal code.
+  OwningOpRef<ModuleOp> kernels;
+  SymbolTable kernelSymbols;
+  /// The names of all nodes that the explanation could account for.
+  std::vector<std::string> explained;
+  Compilation compilation;
+};
+
+} // namespace
+
+Result<Compilation> compile(const Source &source, const CompileOptions &options) { return Job(source, options).run(); }
+
+Result<std::string> translate(const Source &source, const ImportRequest &request) {
+  MLIRContext context;
+  DiagnosticLog log(context, source);
+  OwningOpRef<ModuleOp> module = importTensorFlow(context, source.contents, source.path, request);
+  if (!module)
+    return log.failure();
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module->print(stream, OpPrintingFlags().enableDebugInfo().useLocalScope().printNameLocAsPrefix());
+  return text + "\n";
+}
+
+} // namespace dtf

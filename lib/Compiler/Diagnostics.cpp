@@ -1,0 +1,44 @@
+#include "Diagnostics.h"
+
+#include "dtf/Dialect/Annotations.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+/// A longer line is data rather than code, and would bury the message.
+static constexpr size_t kMaxLineShown = 240;
+
+DiagnosticLog::DiagnosticLog(MLIRContext &context, const Source &source)
+    : source(source), handler(&context, [this](Diagnostic &diagnostic) {
+        append(diagnostic, /*showsPlace=*/true);
+        for (const Diagnostic &note : diagnostic.getNotes())
+          append(note, note.getLocation() != diagnostic.getLocation());
+      }) {
+  context.printOpOnDiagnostic(false);
+}
+
+void DiagnosticLog::append(const Diagnostic &diagnostic, bool showsPlace) {
+  constexpr std::array severities = {"note", "warning", "error", "remark"};
+  auto position = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+  bool hasLine = showsPlace && position && position.getLine() > 0;
+  std::string message = diagnostic.str();
+  std::string node = strCat("'", nameIn(diagnostic.getLocation()).str(), "'");
+  if (showsPlace && !hasLine && node != "''" && message.find(node) == std::string::npos)
+    message = strCat("node ", node, ": ", message);
+  std::string place = hasLine ? strCat(position.getFilename().str(), ":", position.getLine(), ":", position.getColumn(), ": ")
+                      : diagnostic.getSeverity() == DiagnosticSeverity::Note ? "  " : source.path + ": ";
+  text += strCat(place, severities[static_cast<size_t>(diagnostic.getSeverity())], ": ", message, "\n");
+  if (!hasLine || position.getFilename() != source.path)
+    return;
+  StringRef rest = source.contents;
+  for (unsigned line = 1; line < position.getLine(); ++line)
+    rest = rest.split('\n').second;
+  StringRef line = rest.split('\n').first.rtrim();
+  if (line.size() <= kMaxLineShown && position.getColumn() - 1 <= line.size())
+    text += strCat(line.str(), "\n", std::string(position.getColumn() - 1, ' '), "^\n");
+}
+
+Status DiagnosticLog::failure() { return invalidArgument(StringRef(take()).rtrim().str()); }
+
+} // namespace dtf

@@ -1,0 +1,180 @@
+#include "Reports.h"
+
+#include "dtf/Dialect/Tensors.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+#include <map>
+#include <set>
+
+using namespace mlir;
+
+namespace dtf {
+namespace {
+
+/// About as many boxes as a reader takes in.
+constexpr size_t kMaxBoxes = 40;
+constexpr int kMaxDepth = 8;
+
+std::string quoted(StringRef text) {
+  std::string result = "\"";
+  for (char c : text)
+    result += c == '\n' ? "\\n" : c == '"' || c == '\\' ? strCat("\\", c) : std::string(1, c);
+  return result + "\"";
+}
+
+/// The first `depth` scopes of a name. At depth 0, `dense_3/...` and its numbered kin are one.
+std::string fold(StringRef name, int depth) {
+  if (depth == 0) {
+    StringRef first = name.split('/').first;
+    StringRef stem = first.rtrim("0123456789").rtrim("_@");
+    return (stem.empty() ? first : stem).str() + "*";
+  }
+  size_t end = 0;
+  for (int level = 0; level < depth && end != StringRef::npos; ++level)
+    end = name.find('/', end + 1);
+  return name.take_front(end).str();
+}
+
+class Drawing {
+public:
+  explicit Drawing(func::FuncOp entry) : partitions(partitionsOf(entry)) {
+    for (func::FuncOp partition : partitions) {
+      forEachScheduledOp(partition.front(), [&](Operation *op) {
+        if (auto send = dyn_cast<SendOp>(op))
+          sends[send.getChannel()] = send;
+        else if (!isEverywhere(op) && !isa<RecvOp>(op) && !isControlFlow(op))
+          ops.push_back(op);
+      });
+    }
+    for (int depth = kMaxDepth; depth >= 0 && (boxes.empty() || boxes.size() > kMaxBoxes); --depth)
+      gather([&](Operation *op) { return fold(nameOf(op), depth); });
+    if (boxes.size() > kMaxBoxes)
+      keepLargest();
+    for (Operation *op : ops)
+      connectInputsOf(op);
+  }
+
+  std::string dot() const {
+    std::string text = "digraph plan {\n  rankdir=LR; newrank=true; nodesep=0.2; fontname=Helvetica; labeljust=l;\n"
+                       "  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica, fontsize=11];\n"
+                       "  edge [color=gray60, arrowsize=0.6, fontname=Helvetica, fontsize=10];\n";
+    std::map<TaskId, std::string> tasks;
+    for (auto [number, partition] : llvm::enumerate(partitions)) {
+      DeviceName device = deviceOf(partition).getName();
+      std::string &inner = tasks[device.taskId()];
+      inner += strCat("    subgraph cluster_device", number, " {\n      label=",
+                      quoted(strCat(device.type.value_or(""), ":", device.index.value_or(0))), "; fillcolor=\"#dbe7f5\";\n");
+      for (const auto &[key, box] : boxes)
+        if (key.first == device.str())
+          inner += strCat("      n", box.number, " [label=", quoted(box.ops > 1 ? strCat(key.second, "\n", box.ops, " ops") : key.second),
+                          box.holdsState ? ", fillcolor=\"#fff2c2\"" : "", "];\n");
+      inner += "    }\n";
+    }
+    for (auto [number, task] : llvm::enumerate(tasks))
+      text += strCat("  subgraph cluster_task", number, " {\n    label=", quoted(strCat("/job:", task.first.job, "/task:", task.first.index)),
+                     "; style=\"rounded,filled\"; color=gray70; fillcolor=gray96;\n", task.second, "  }\n");
+    for (const auto &[ends, channels] : edges)
+      text += strCat("  n", ends.first, " -> n", ends.second, styleOf(channels), ";\n");
+    return text + "}\n";
+  }
+
+private:
+  struct Box {
+    size_t number = 0;
+    int64_t ops = 0;
+    bool holdsState = false;
+  };
+
+  static StringRef nameOf(Operation *op) {
+    StringRef name = nameIn(op->getLoc());
+    return name.empty() ? op->getName().stripDialect() : name;
+  }
+
+  void gather(function_ref<std::string(Operation *)> labelOf) {
+    boxes.clear();
+    for (Operation *op : ops) {
+      auto entry = boxes.try_emplace({enclosingDeviceOf(op).getText().str(), labelOf(op)}, Box{boxes.size()}).first;
+      ++entry->second.ops;
+      entry->second.holdsState |= isa<VariableOp>(op);
+      boxOf[op] = entry->second.number;
+    }
+  }
+
+  void keepLargest() {
+    auto bySize = llvm::to_vector(llvm::make_second_range(boxes));
+    llvm::stable_sort(bySize, [](const Box &a, const Box &b) { return a.ops > b.ops; });
+    DenseSet<size_t> kept;
+    for (const Box &box : ArrayRef(bySize).take_front(kMaxBoxes - std::min(kMaxBoxes, partitions.size())))
+      kept.insert(box.number);
+    gather([&](Operation *op) { return kept.contains(boxOf[op]) ? fold(nameOf(op), 0) : "others"; });
+  }
+
+  /// The values that `value` stands for, if it only passes them on.
+  static SmallVector<Value> sourcesOf(Value value) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+    unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
+    auto yielded = [&](unsigned region) { return owner->getRegion(region).front().back().getOperand(index); };
+    if (isa<IfOp>(owner))
+      return {yielded(0), yielded(1)};
+    if (!isa<WhileOp>(owner))
+      return owner->getOperands();
+    if (argument && argument.getParentRegion()->getRegionNumber() == 0)
+      return {owner->getOperand(index), yielded(1)};
+    return {cast<WhileOp>(owner).getCondition().getValues()[index]};
+  }
+
+  void connectInputsOf(Operation *op) {
+    // Each value goes with the channel that it came over, or -1.
+    SetVector<std::pair<Value, int64_t>> pending;
+    for (Value input : inputsOf(op))
+      pending.insert({input, -1});
+    for (size_t i = 0; i < pending.size(); ++i) {
+      auto [value, channel] = pending[i];
+      Operation *source = value.getDefiningOp();
+      if (auto box = boxOf.find(source); box != boxOf.end()) {
+        if (box->second != boxOf[op] && (channel >= 0 || !isToken(value)))
+          edges[{box->second, boxOf[op]}].insert(channel);
+      } else if (auto recv = dyn_cast_if_present<RecvOp>(source)) {
+        for (Value sent : sends[recv.getChannel()]->getOperands())
+          pending.insert({sent, static_cast<int64_t>(recv.getChannel())});
+      } else {
+        for (Value earlier : sourcesOf(value))
+          pending.insert({earlier, channel});
+      }
+    }
+  }
+
+  std::string styleOf(const std::set<int64_t> &channels) const {
+    if (*channels.rbegin() < 0)
+      return "";
+    int64_t bytes = 0;
+    bool isOpen = false;
+    bool hasData = false;
+    for (int64_t channel : channels) {
+      if (Value sent = channel < 0 ? Value() : sends.lookup(channel).getValue()) {
+        bytes += knownBytesOf(sent.getType());
+        isOpen |= !typeOf(sent).hasStaticShape();
+        hasData = true;
+      }
+    }
+    return strCat(" [color=\"#c0392b\", fontcolor=\"#c0392b\", ",
+                  hasData ? "penwidth=1.6, label=" + quoted(formatBytes(bytes) + (isOpen ? "+" : "")) : "style=dashed", "]");
+  }
+
+  SmallVector<func::FuncOp> partitions;
+  SmallVector<Operation *> ops;
+  DenseMap<uint64_t, SendOp> sends;
+  /// By device and label.
+  std::map<std::pair<std::string, std::string>, Box> boxes;
+  DenseMap<Operation *, size_t> boxOf;
+  std::map<std::pair<size_t, size_t>, std::set<int64_t>> edges;
+};
+
+} // namespace
+
+std::string drawPlan(func::FuncOp entry) { return Drawing(entry).dot(); }
+
+} // namespace dtf

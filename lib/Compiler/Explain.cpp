@@ -1,0 +1,116 @@
+#include "Reports.h"
+
+#include "dtf/Dialect/Tensors.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace dtf {
+namespace {
+
+/// A sum of sizes, which is a lower bound once a dimension is open or a loop repeats it.
+struct Bytes {
+  void add(Type type, bool repeats = false) {
+    count += knownBytesOf(type);
+    auto variable = dyn_cast<VariableType>(type);
+    TensorType tensor = toTensorType(variable ? variable.getHeld() : type);
+    mayBeMore |= repeats || !tensor.isStatic() || tensor.element == ElementType::String;
+  }
+
+  std::string str() const { return formatBytes(count) + (mayBeMore ? "+" : ""); }
+
+  int64_t count = 0;
+  bool mayBeMore = false;
+};
+
+/// The most that a block's results take at once, if its ops run in order.
+Bytes peakOf(Block &block) {
+  Bytes live;
+  int64_t peak = 0;
+  DenseSet<Value> needed;
+  auto need = [&](Value value) {
+    bool isTemporary = value.getParentBlock() == &block && isa<RankedTensorType>(value.getType()) &&
+                       !isa_and_present<ConstantOp, ReadOp, UpdateOp>(value.getDefiningOp());
+    if (isTemporary && needed.insert(value).second)
+      live.add(value.getType());
+  };
+  for (Operation &op : llvm::reverse(block)) {
+    llvm::for_each(op.getResults(), need);
+    llvm::for_each(inputsOf(&op), need);
+    peak = std::max(peak, live.count);
+    if (isControlFlow(&op)) {
+      for (Region &region : op.getRegions()) {
+        Bytes inner = peakOf(region.front());
+        peak = std::max(peak, live.count + inner.count);
+        live.mayBeMore |= inner.mayBeMore;
+      }
+    }
+    for (Value result : op.getResults())
+      if (needed.erase(result))
+        live.count -= knownBytesOf(result.getType());
+  }
+  return {peak, live.mayBeMore};
+}
+
+SmallVector<std::string> rowFor(func::FuncOp partition) {
+  int64_t ops = 0;
+  Bytes variables, constants, received, sent;
+  int64_t receives = 0;
+  int64_t sends = 0;
+  forEachScheduledOp(partition.front(), [&](Operation *op) {
+    bool repeats = op->getParentOfType<WhileOp>();
+    if (auto recv = dyn_cast<RecvOp>(op)) {
+      ++receives;
+      if (recv.getValue())
+        received.add(recv.getValue().getType(), repeats);
+    } else if (auto send = dyn_cast<SendOp>(op)) {
+      ++sends;
+      if (send.getValue())
+        sent.add(send.getValue().getType(), repeats);
+    } else if (isa<VariableOp, ConstantOp>(op)) {
+      (isa<VariableOp>(op) ? variables : constants).add(op->getResult(0).getType());
+    } else if (!isEverywhere(op)) {
+      ++ops;
+    }
+  });
+  return {deviceOf(partition).getText().str(), std::to_string(ops), variables.str(), constants.str(),
+          peakOf(partition.front()).str(), strCat(received.str(), " (", receives, ")"), strCat(sent.str(), " (", sends, ")")};
+}
+
+std::string tabulate(ArrayRef<SmallVector<std::string>> rows) {
+  SmallVector<size_t> widths(rows.front().size());
+  for (const auto &row : rows)
+    for (auto [width, cell] : llvm::zip(widths, row))
+      width = std::max(width, cell.size());
+  std::string table;
+  for (const auto &row : rows) {
+    for (auto [column, width, cell] : llvm::enumerate(widths, row)) {
+      std::string padding(width - cell.size(), ' ');
+      table += column == 0 ? cell + padding : strCat("  ", padding, cell);
+    }
+    table += '\n';
+  }
+  return table;
+}
+
+} // namespace
+
+std::string explain(func::FuncOp entry, ArrayRef<std::string> nodes, std::vector<std::string> &known) {
+  SmallVector<SmallVector<std::string>> rows{{"device", "ops", "variables", "constants", "temporaries", "in (transfers)", "out (transfers)"}};
+  for (func::FuncOp partition : partitionsOf(entry))
+    rows.push_back(rowFor(partition));
+  std::string table = tabulate(rows);
+  std::string text = strCat("entry '", entry.getName().str(), "', for each step:\n", table);
+  if (table.find('+') != std::string::npos)
+    text += "+ at least: an open dimension counts as 1, and a loop as one turn\n";
+  for (NodeOp node : originOf(entry).getOps<NodeOp>()) {
+    known.push_back(node.getNodeName().str());
+    if (llvm::is_contained(nodes, known.back()) && deviceOf(node))
+      text += strCat("\n'", known.back(), "' (", node.getKind().str(), ") is on ", deviceOf(node).getText().str(),
+                     "\n  because ", node.getBecause().value_or("it was placed there by hand").str(), "\n");
+  }
+  return text + "\n";
+}
+
+} // namespace dtf

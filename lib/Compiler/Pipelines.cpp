@@ -1,0 +1,108 @@
+#include "dtf/Compiler/Pipelines.h"
+
+#include "dtf/Conversion/Passes.h"
+#include "dtf/Target/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+static void addCleanUp(OpPassManager &functions) {
+  functions.addPass(createCanonicalizerPass(
+      GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)));
+  functions.addPass(createCSEPass());
+}
+
+void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selection, std::unique_ptr<Pass> placer) {
+  // Nothing is simplified before placement, since equal ops may have to go different ways.
+  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  passes.addPass(createSymbolDCEPass());
+  passes.addNestedPass<func::FuncOp>(createFlattenScopesPass());
+  passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
+  passes.addPass(createPrunePass(selection));
+  passes.addPass(std::move(placer));
+  addCleanUp(passes.nest<func::FuncOp>());
+  // A loop value that only feeds itself would cost a transfer in every turn.
+  passes.addPass(createPrunePass());
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createSimplifyTokensPass());
+  functions.addPass(createReduceTrafficPass());
+  functions.addPass(createInsertSendRecvPass());
+  passes.addPass(createPartitionPass());
+  passes.addPass(createPrunePass());
+  passes.addPass(createVerifyPlanPass());
+}
+
+void buildLoweringPipeline(OpPassManager &passes) {
+  OpPassManager &before = passes.nest<func::FuncOp>();
+  before.addPass(createDecomposePass());
+  addCleanUp(before);
+  before.addPass(createFusePass());
+  passes.addPass(createConvertToLinalgPass());
+  OpPassManager &after = passes.nest<func::FuncOp>();
+  after.addPass(createSchedulePass());
+  after.addPass(createPlanMemoryPass());
+}
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<DtfDialect, arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+                  math::MathDialect, memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
+  func::registerInlinerExtension(registry);
+}
+
+namespace {
+
+struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
+  using Help = llvm::cl::desc;
+
+  Option<std::string> entry{*this, "entry", Help("Keep only this entry")};
+  ListOption<std::string> fetches{*this, "fetch", Help("Tensor results to keep")};
+  ListOption<std::string> targets{*this, "target", Help("Token results to keep")};
+  Option<std::string> cluster{*this, "cluster", Help("The cluster file")};
+  Option<std::string> task{*this, "task", Help("The caller, as job:index")};
+  Option<bool> allowSoftPlacement{*this, "allow-soft-placement", Help("Move an op whose device is absent or cannot run it")};
+  Option<bool> clearDevices{*this, "clear-devices", Help("Ignore the program's requests")};
+  ListOption<std::string> remaps{*this, "remap-device", Help("FROM=TO, to rewrite requests")};
+  Option<std::string> rules{*this, "placement-rules", Help("A file of placement rules")};
+  Option<std::string> replicaSetter{*this, "replica-setter", Help("round-robin or balanced")};
+};
+
+struct KernelOptions : PassPipelineOptions<KernelOptions> {
+  Option<InstructionSet> cpu{*this, "cpu", llvm::cl::desc("The instruction set"), llvm::cl::init(InstructionSet::Avx2),
+                             llvm::cl::values(clEnumValN(InstructionSet::Portable, "portable", ""),
+                                              clEnumValN(InstructionSet::Avx2, "avx2", ""),
+                                              clEnumValN(InstructionSet::Avx512, "avx512", ""))};
+};
+
+} // namespace
+
+void registerPassesAndPipelines() {
+  dtf::registerTransformsPasses();
+  registerConversionPasses();
+  registerTargetPasses();
+  PassPipelineRegistration<PartitionOptions>(
+      "dtf-partition-pipeline", "From source to partitions with sends and receives",
+      [](OpPassManager &passes, const PartitionOptions &given) {
+        buildPartitionPipeline(passes, {given.entry, {}, llvm::to_vector(given.fetches), llvm::to_vector(given.targets)},
+                               createPlacePass(PlacePassOptions{given.cluster, given.task, given.allowSoftPlacement, given.clearDevices,
+                                                llvm::to_vector(given.remaps), given.rules, given.replicaSetter}));
+      });
+  PassPipelineRegistration<>("dtf-lowering-pipeline", "From partitions to instructions and kernels in linalg",
+                             buildLoweringPipeline);
+  PassPipelineRegistration<KernelOptions>("dtf-kernel-pipeline", "From the nested module of kernels to the LLVM dialect",
+                                          [](OpPassManager &passes, const KernelOptions &given) {
+                                            buildKernelPipeline(passes.nest<ModuleOp>(), given.cpu);
+                                          });
+}
+
+} // namespace dtf

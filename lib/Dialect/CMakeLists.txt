@@ -1,0 +1,30 @@
+foreach(kind decls defs)
+  if(kind STREQUAL decls)
+    set(suffix h.inc)
+  else()
+    set(suffix cpp.inc)
+  endif()
+  dtf_tablegen(generated Dialect/Ops.td Dialect/Dialect.${suffix} -gen-dialect-${kind} -dialect=dtf)
+  dtf_tablegen(generated Dialect/Ops.td Dialect/Ops.${suffix} -gen-op-${kind})
+  dtf_tablegen(generated Dialect/Base.td Dialect/Types.${suffix} -gen-typedef-${kind}
+               -typedefs-dialect=dtf)
+  dtf_tablegen(generated Dialect/Base.td Dialect/Interfaces.${suffix} -gen-op-interface-${kind})
+  dtf_tablegen(generated Dialect/Attributes.td Dialect/Attributes.${suffix} -gen-attrdef-${kind}
+               -attrdefs-dialect=dtf)
+  dtf_tablegen(generated Dialect/Attributes.td Dialect/Enums.${suffix} -gen-enum-${kind})
+endforeach()
+add_custom_target(DtfDialectGenerated DEPENDS ${generated})
+
+file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
+dtf_library(Precompiled
+  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/Precompiled.cpp
+  LINKS dtf::Support MLIR LLVM)
+target_include_directories(DtfPrecompiled SYSTEM PUBLIC ${LLVM_INCLUDE_DIR})
+target_precompile_headers(DtfPrecompiled PRIVATE Precompiled.h)
+target_compile_options(DtfPrecompiled PRIVATE ${DTF_MLIR_OPTIONS})
+add_dependencies(DtfPrecompiled DtfDialectGenerated)
+
+dtf_mlir_library(Dialect
+  SOURCES Annotations.cpp ControlOps.cpp Dialect.cpp Dims.cpp ElementwiseOps.cpp Expr.cpp Fusion.cpp
+          MathOps.cpp OpHelpers.cpp Ops.cpp PlanOps.cpp ShapeOps.cpp StateOps.cpp Syntax.cpp
+          Tensors.cpp)

@@ -1,0 +1,53 @@
+#include "OpHelpers.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+LogicalResult IfOp::verifyRegions() {
+  return success(succeeded(verifyYield(getThenRegion(), getResultTypes(), "result")) &&
+                 succeeded(verifyYield(getElseRegion(), getResultTypes(), "result")));
+}
+
+/// Replaces a branch on a constant by the region that it takes.
+LogicalResult IfOp::canonicalize(IfOp op, PatternRewriter &rewriter) {
+  std::optional<int64_t> predicate = splatIntegerOf(op.getPredicate());
+  if (!predicate)
+    return failure();
+  Block &taken = op->getRegion(*predicate ? 0 : 1).front();
+  Operation *yield = taken.getTerminator();
+  if (!llvm::equal(yield->getOperandTypes(), op.getResultTypes()) || deviceOf(op) || groupOf(op))
+    return failure();
+  rewriter.inlineBlockBefore(&taken, op);
+  rewriter.replaceOp(op, yield->getOperands());
+  rewriter.eraseOp(yield);
+  return success();
+}
+
+ConditionOp WhileOp::getCondition() { return cast<ConditionOp>(getConditionRegion().front().back()); }
+
+YieldOp WhileOp::getYield() { return cast<YieldOp>(getBodyRegion().front().back()); }
+
+LogicalResult WhileOp::verifyRegions() {
+  Block &test = getConditionRegion().front();
+  if (test.empty() || !isa<ConditionOp>(test.back()))
+    return emitOpError() << "region 0 must end in 'dtf.condition'";
+  if (!llvm::equal(getBodyRegion().getArgumentTypes(), getResultTypes()))
+    return emitOpError() << "has the results (" << getResultTypes() << "), but its body takes ("
+                         << getBodyRegion().getArgumentTypes() << ")";
+  TypeRange carried = test.getArgumentTypes();
+  return success(
+      succeeded(verifyFlow(*this, getInitial(), carried, "loop value")) &&
+      succeeded(verifyFlow(getCondition(), getCondition().getValues(), getResultTypes(), "result")) &&
+      succeeded(verifyYield(getBodyRegion(), carried, "loop value")));
+}
+
+LogicalResult ScopeOp::verifyRegions() {
+  Operation *yield = getBody()->getTerminator();
+  if (!llvm::equal(yield->getOperandTypes(), getResultTypes()))
+    return emitOpError() << "has the results (" << getResultTypes() << "), but yields ("
+                         << yield->getOperandTypes() << ")";
+  return success();
+}
+
+} // namespace dtf

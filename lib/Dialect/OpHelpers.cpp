@@ -1,0 +1,63 @@
+#include "OpHelpers.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+OpFoldResult forward(Operation *op, Value value) {
+  if (value.getType() != op->getResult(0).getType())
+    return {};
+  Operation *source = value.getDefiningOp();
+  if (!deviceOf(op) && !groupOf(op))
+    return value;
+  if (source && deviceOf(source) == deviceOf(op) && groupOf(source) == groupOf(op))
+    return value;
+  return {};
+}
+
+LogicalResult checkAxes(OptionalLocation location, ArrayRef<int64_t> axes, int64_t rank) {
+  for (auto [index, axis] : llvm::enumerate(axes)) {
+    if (axis < 0 || axis >= rank)
+      return emitOptionalError(location, "axis ", axis, " is out of range for rank ", rank);
+    if (llvm::is_contained(axes.take_front(index), axis))
+      return emitOptionalError(location, "axis ", axis, " is given twice");
+  }
+  return success();
+}
+
+SmallVector<int64_t> dropAxes(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) {
+  SmallVector<int64_t> kept;
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (!llvm::is_contained(axes, static_cast<int64_t>(axis)))
+      kept.push_back(size);
+  return kept;
+}
+
+LogicalResult verifySizes(Operation *op, Value result, ValueRange sizes) {
+  size_t open = typeOf(result).getNumDynamicDims();
+  if (sizes.size() == open)
+    return success();
+  return op->emitOpError() << "needs a size for each of the " << open << " open dimensions of "
+                           << result.getType() << ", but has " << sizes.size();
+}
+
+LogicalResult verifyFlow(Operation *giver, ValueRange values, TypeRange wanted, StringRef role) {
+  if (values.size() != wanted.size())
+    return giver->emitOpError() << "gives " << values.size() << " values for " << wanted.size() << " "
+                                << role << "s";
+  for (auto [index, value, type] : llvm::enumerate(values, wanted))
+    if (!refines(value.getType(), type))
+      return giver->emitOpError() << "gives " << value.getType() << " for " << role << " " << index
+                                  << ", which is " << type;
+  return success();
+}
+
+LogicalResult verifyYield(Region &region, TypeRange wanted, StringRef role) {
+  auto yield = region.front().empty() ? nullptr : dyn_cast<YieldOp>(region.front().back());
+  if (!yield)
+    return region.getParentOp()->emitOpError()
+           << "region " << region.getRegionNumber() << " must end in 'dtf.yield'";
+  return verifyFlow(yield, yield.getValues(), wanted, role);
+}
+
+} // namespace dtf

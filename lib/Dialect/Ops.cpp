@@ -1,0 +1,7 @@
+// The generated op classes. Their hand-written parts are in one file for each family.
+
+#include "OpHelpers.h"
+#include "Syntax.h"
+
+#define GET_OP_CLASSES
+#include "dtf/Dialect/Ops.cpp.inc"

@@ -1,0 +1,246 @@
+#include "OpHelpers.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
+
+LogicalResult ConstantOp::verify() {
+  if (!isa<DenseElementsAttr>(getValue()))
+    return emitOpError() << "needs a dense<...> value";
+  return success();
+}
+
+OpFoldResult IdentityOp::fold(FoldAdaptor) {
+  return getAfter().empty() ? forward(*this, getInput()) : OpFoldResult();
+}
+
+LogicalResult IdentityOp::verify() {
+  if (!mayBeEqual(getInput().getType(), getType()))
+    return emitOpError() << "cannot turn " << getInput().getType() << " into " << getType();
+  return success();
+}
+
+OpFoldResult DimOp::fold(FoldAdaptor) {
+  int64_t size = typeOf(getInput()).getDimSize(getAxis());
+  if (ShapedType::isDynamic(size))
+    return {};
+  return DenseElementsAttr::get(getType(), size);
+}
+
+LogicalResult DimOp::verify() {
+  return checkAxes(getLoc(), static_cast<int64_t>(getAxis()), typeOf(getInput()).getRank());
+}
+
+/// Folds an op that keeps its input's elements in their order.
+static OpFoldResult foldView(Operation *op, Attribute input) {
+  RankedTensorType type = typeOf(op->getResult(0));
+  auto constant = dyn_cast_if_present<DenseIntOrFPElementsAttr>(input);
+  if (!type.hasStaticShape())
+    return {};
+  if (constant && constant.getNumElements() == type.getNumElements())
+    return constant.reshape(type);
+  return forward(op, op->getOperand(0));
+}
+
+OpFoldResult ReshapeOp::fold(FoldAdaptor adaptor) { return foldView(*this, adaptor.getInput()); }
+
+LogicalResult ReshapeOp::verify() {
+  RankedTensorType from = getInput().getType();
+  if (from.hasStaticShape() && getType().hasStaticShape() &&
+      from.getNumElements() != getType().getNumElements())
+    return emitOpError() << "cannot turn the " << from.getNumElements() << " elements of " << from
+                         << " into " << getType();
+  return success();
+}
+
+/// Whether `small` might broadcast to `large`.
+static bool mayExpand(ArrayRef<int64_t> small, ArrayRef<int64_t> large) {
+  return small.size() <= large.size() &&
+         llvm::equal(small, large.take_back(small.size()), [](int64_t from, int64_t to) {
+           return from == 1 || from == to || ShapedType::isDynamic(from) || ShapedType::isDynamic(to);
+         });
+}
+
+OpFoldResult BroadcastOp::fold(FoldAdaptor adaptor) {
+  if (!getType().hasStaticShape())
+    return {};
+  if (auto splat = dyn_cast_if_present<SplatElementsAttr>(adaptor.getInput());
+      splat && getType().getNumElements() > 0)
+    return splat.resizeSplat(getType());
+  return forward(*this, getInput());
+}
+
+LogicalResult BroadcastOp::verify() {
+  if (!mayExpand(getInput().getType().getShape(), getType().getShape()))
+    return emitOpError() << "cannot broadcast " << getInput().getType() << " to " << getType();
+  return success();
+}
+
+OpFoldResult SumToOp::fold(FoldAdaptor) {
+  return getType().hasStaticShape() ? forward(*this, getInput()) : OpFoldResult();
+}
+
+LogicalResult SumToOp::verify() {
+  RankedTensorType from = getInput().getType();
+  if (from.getRank() != getType().getRank() || !mayExpand(getType().getShape(), from.getShape()))
+    return emitOpError() << "cannot sum " << from << " to " << getType();
+  return success();
+}
+
+LogicalResult ExpandDimsOp::inferReturnTypes(MLIRContext *, OptionalLocation location,
+                                             Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  RankedTensorType input = typeOf(adaptor.getInput());
+  ArrayRef<int64_t> axes = adaptor.getAxes();
+  int64_t rank = input.getRank() + static_cast<int64_t>(axes.size());
+  if (failed(checkAxes(location, axes, rank)))
+    return failure();
+  SmallVector<int64_t> shape;
+  const int64_t *next = input.getShape().begin();
+  for (int64_t axis = 0; axis < rank; ++axis)
+    shape.push_back(llvm::is_contained(axes, axis) ? 1 : *next++);
+  types.push_back(input.clone(shape));
+  return success();
+}
+
+OpFoldResult ExpandDimsOp::fold(FoldAdaptor adaptor) {
+  return getAxes().empty() ? forward(*this, getInput()) : foldView(*this, adaptor.getInput());
+}
+
+LogicalResult SqueezeOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,
+                                          SmallVectorImpl<Type> &types) {
+  RankedTensorType input = typeOf(adaptor.getInput());
+  if (failed(checkAxes(location, adaptor.getAxes(), input.getRank())))
+    return failure();
+  for (int64_t axis : adaptor.getAxes())
+    if (!input.isDynamicDim(axis) && input.getDimSize(axis) != 1)
+      return emitOptionalError(location, "cannot squeeze axis ", axis, " of ", input);
+  types.push_back(input.clone(dropAxes(input.getShape(), adaptor.getAxes())));
+  return success();
+}
+
+OpFoldResult SqueezeOp::fold(FoldAdaptor adaptor) {
+  if (auto expand = getInput().getDefiningOp<ExpandDimsOp>(); expand && expand.getAxes() == getAxes())
+    return forward(*this, expand.getInput());
+  return getAxes().empty() ? forward(*this, getInput()) : foldView(*this, adaptor.getInput());
+}
+
+LogicalResult TransposeOp::inferReturnTypes(MLIRContext *, OptionalLocation location,
+                                            Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  RankedTensorType input = typeOf(adaptor.getInput());
+  ArrayRef<int64_t> axes = adaptor.getAxes();
+  if (std::ssize(axes) != input.getRank())
+    return emitOptionalError(location, "cannot transpose ", input, " with ", axes.size(), " axes");
+  if (failed(checkAxes(location, axes, input.getRank())))
+    return failure();
+  types.push_back(
+      input.clone(llvm::map_to_vector(axes, [&](int64_t axis) { return input.getDimSize(axis); })));
+  return success();
+}
+
+OpFoldResult TransposeOp::fold(FoldAdaptor) {
+  return llvm::is_sorted(getAxes()) ? forward(*this, getInput()) : OpFoldResult();
+}
+
+/// The shape that all inputs share. Along `freeAxis` their sizes add up instead.
+static FailureOr<SmallVector<int64_t>> commonShape(OptionalLocation location, ValueRange inputs,
+                                                   int64_t freeAxis) {
+  if (inputs.empty())
+    return emitOptionalError(location, "there is nothing to join");
+  RankedTensorType first = typeOf(inputs.front());
+  SmallVector<int64_t> shape(first.getShape());
+  for (Value input : inputs.drop_front()) {
+    RankedTensorType type = typeOf(input);
+    bool fits = type.getRank() == first.getRank() && type.getElementType() == first.getElementType();
+    for (int64_t axis = 0; fits && axis < type.getRank(); ++axis) {
+      int64_t size = type.getDimSize(axis);
+      bool isOpen = ShapedType::isDynamic(size) || ShapedType::isDynamic(shape[axis]);
+      fits = axis == freeAxis || isOpen || size == shape[axis];
+      if (axis == freeAxis)
+        shape[axis] = isOpen ? ShapedType::kDynamic : shape[axis] + size;
+      else
+        shape[axis] = std::max(shape[axis], size);
+    }
+    if (!fits)
+      return emitOptionalError(location, "cannot join ", first, " and ", type);
+  }
+  return shape;
+}
+
+/// Joins small constants along their first axis, as the parts of a shape are.
+static OpFoldResult foldJoin(RankedTensorType type, uint64_t axis, ArrayRef<Attribute> inputs) {
+  constexpr int64_t maxElements = 64;
+  if (axis != 0 || !type.hasStaticShape() || type.getNumElements() > maxElements)
+    return {};
+  SmallVector<Attribute> elements;
+  for (Attribute input : inputs) {
+    auto constant = dyn_cast_if_present<DenseIntOrFPElementsAttr>(input);
+    if (!constant)
+      return {};
+    llvm::append_range(elements, constant.getValues<Attribute>());
+  }
+  return DenseElementsAttr::get(type, elements);
+}
+
+LogicalResult ConcatOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,
+                                         SmallVectorImpl<Type> &types) {
+  auto axis = static_cast<int64_t>(adaptor.getAxis());
+  FailureOr<SmallVector<int64_t>> shape = commonShape(location, adaptor.getInputs(), axis);
+  if (failed(shape) || failed(checkAxes(location, axis, std::ssize(*shape))))
+    return failure();
+  types.push_back(typeOf(adaptor.getInputs().front()).clone(*shape));
+  return success();
+}
+
+OpFoldResult ConcatOp::fold(FoldAdaptor adaptor) {
+  if (getInputs().size() == 1)
+    return forward(*this, getInputs().front());
+  return foldJoin(getType(), getAxis(), adaptor.getInputs());
+}
+
+LogicalResult PackOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,
+                                       SmallVectorImpl<Type> &types) {
+  auto axis = static_cast<int64_t>(adaptor.getAxis());
+  FailureOr<SmallVector<int64_t>> shape = commonShape(location, adaptor.getInputs(), -1);
+  if (failed(shape) || failed(checkAxes(location, axis, std::ssize(*shape) + 1)))
+    return failure();
+  shape->insert(shape->begin() + axis, static_cast<int64_t>(adaptor.getInputs().size()));
+  types.push_back(typeOf(adaptor.getInputs().front()).clone(*shape));
+  return success();
+}
+
+OpFoldResult PackOp::fold(FoldAdaptor adaptor) {
+  return foldJoin(getType(), getAxis(), adaptor.getInputs());
+}
+
+LogicalResult SliceOp::verify() {
+  size_t rank = getType().getRank();
+  if (getStarts().size() != rank || getSteps().size() != rank)
+    return emitOpError() << "needs " << rank << " starts and steps, but has " << getStarts().size()
+                         << " and " << getSteps().size();
+  if (llvm::is_contained(getSteps(), 0))
+    return emitOpError() << "cannot have a step of 0";
+  return success();
+}
+
+LogicalResult GatherOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,
+                                         SmallVectorImpl<Type> &types) {
+  RankedTensorType table = typeOf(adaptor.getTable());
+  ArrayRef<int64_t> indices = typeOf(adaptor.getIndices()).getShape();
+  uint64_t axis = adaptor.getAxis();
+  uint64_t batchDims = adaptor.getBatchDims();
+  if (failed(checkAxes(location, static_cast<int64_t>(axis), table.getRank())))
+    return failure();
+  if (batchDims > axis || batchDims > indices.size() ||
+      failed(verifyCompatibleShape(table.getShape().take_front(batchDims), indices.take_front(batchDims))))
+    return emitOptionalError(location, table, " and ", adaptor.getIndices().getType(), " do not share ",
+                             batchDims, " batch dimensions before axis ", axis);
+  SmallVector<int64_t> shape(table.getShape().take_front(axis));
+  llvm::append_range(shape, indices.drop_front(batchDims));
+  llvm::append_range(shape, table.getShape().drop_front(axis + 1));
+  types.push_back(table.clone(shape));
+  return success();
+}
+
+} // namespace dtf

@@ -1,0 +1,52 @@
+#include "OpHelpers.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+template <typename Op>
+static LogicalResult verifyWrite(Op op) {
+  Type held = op.getVariable().getType().getHeld();
+  if (mayBeEqual(held, op.getValue().getType()))
+    return success();
+  InFlightDiagnostic error = op.emitOpError();
+  error << "gives " << op.getValue().getType() << " to a variable that holds " << held;
+  error.attachNote(op.getVariable().getLoc()) << "the variable is declared here";
+  return error;
+}
+
+LogicalResult AssignOp::verify() { return verifyWrite(*this); }
+LogicalResult AssignAddOp::verify() { return verifyWrite(*this); }
+LogicalResult AssignSubOp::verify() { return verifyWrite(*this); }
+
+LogicalResult UpdateOp::verifyRegions() {
+  auto held = llvm::map_to_vector(getVariables().getTypes(), [](Type variable) -> Type {
+    return cast<VariableType>(variable).getHeld();
+  });
+  if (held.empty() || !llvm::equal(held, getBody()->getArgumentTypes()) ||
+      !llvm::equal(held, getValues().getTypes()))
+    return emitOpError() << "needs variables, and for each an argument and a result of its type";
+  for (Type type : held)
+    if (failed(verifyCompatibleShape(type, held.front())))
+      return emitOpError() << "cannot update " << held.front() << " and " << type << " together";
+  for (Operation &op : getBody()->without_terminator())
+    if (!op.hasTrait<Elementwise>() &&
+        !isa<ConstantOp, BroadcastOp, ExpandDimsOp, SqueezeOp, TransposeOp, IotaOp>(op))
+      return op.emitOpError() << "is not elementwise, and cannot be in an update";
+  for (BlockArgument argument : getBody()->getArguments()) {
+    // In place, an element may be read only for its own position.
+    SetVector<Operation *> users(argument.user_begin(), argument.user_end());
+    for (size_t i = 0; i < users.size(); ++i) {
+      if (!users[i]->hasTrait<Elementwise>() && !isa<YieldOp>(users[i]))
+        return users[i]->emitOpError() << "cannot move the elements of a variable under update";
+      users.insert(users[i]->user_begin(), users[i]->user_end());
+    }
+  }
+  return verifyYield(getRegion(), held, "variable");
+}
+
+OpFoldResult JoinOp::fold(FoldAdaptor) {
+  return getTokens().size() == 1 ? getTokens().front() : OpFoldResult();
+}
+
+} // namespace dtf

@@ -1,0 +1,111 @@
+#include "Syntax.h"
+
+#include "dtf/Dialect/Annotations.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+ParseResult parseDevice(AsmParser &parser, DeviceAttr &device) {
+  SMLoc location = parser.getCurrentLocation();
+  std::string text;
+  if (parser.parseString(&text))
+    return failure();
+  Result<DeviceName> name = DeviceName::parse(text);
+  if (!name.ok())
+    return parser.emitError(location, name.status().message());
+  device = DeviceAttr::get(parser.getContext(), *name);
+  return success();
+}
+
+void printDevice(AsmPrinter &printer, DeviceAttr device) { printer.printString(device.getText()); }
+
+ParseResult parsePlacement(OpAsmParser &parser, NamedAttrList &attributes) {
+  if (succeeded(parser.parseOptionalKeyword("on"))) {
+    DeviceAttr device;
+    if (parseDevice(parser, device))
+      return failure();
+    attributes.set(kDeviceAttr, device);
+  }
+  if (succeeded(parser.parseOptionalKeyword("with"))) {
+    std::string group;
+    if (parser.parseString(&group))
+      return failure();
+    attributes.set(kGroupAttr, parser.getBuilder().getStringAttr(group));
+  }
+  return parser.parseOptionalAttrDict(attributes);
+}
+
+void printPlacement(OpAsmPrinter &printer, Operation *op, DictionaryAttr) {
+  // The format has printed a space already.
+  llvm::ListSeparator space(" ");
+  if (DeviceAttr device = deviceOf(op))
+    printer << StringRef(space) << "on \"" << device.getText() << '"';
+  if (StringAttr group = groupOf(op))
+    printer << StringRef(space) << "with " << group;
+  printer.printOptionalAttrDict(op->getDiscardableAttrDictionary().getValue(),
+                                {kDeviceAttr, kGroupAttr});
+}
+
+ParseResult parseSignatureOf(OpAsmParser &parser, ArrayRef<Type *> types) {
+  SMLoc location = parser.getCurrentLocation();
+  Type type;
+  if (parser.parseType(type))
+    return failure();
+  auto function = dyn_cast<FunctionType>(type);
+  if (function && (function.getNumInputs() != types.size() - 1 || function.getNumResults() != 1))
+    return parser.emitError(location) << "expected " << types.size() - 1
+                                      << " operand types and one result type, but got " << type;
+  for (auto [index, each] : llvm::enumerate(types.drop_back()))
+    *each = function ? function.getInput(index) : type;
+  *types.back() = function ? function.getResult(0) : type;
+  return success();
+}
+
+void printSignatureOf(OpAsmPrinter &printer, ArrayRef<Type> types) {
+  if (llvm::all_equal(types))
+    printer << types.front();
+  else
+    printer.printFunctionalType(types.drop_back(), types.take_back());
+}
+
+ParseResult parseHeld(OpAsmParser &parser, Type &variable) {
+  RankedTensorType held;
+  if (parser.parseType(held))
+    return failure();
+  variable = VariableType::get(parser.getContext(), held);
+  return success();
+}
+
+void printHeld(OpAsmPrinter &printer, Operation *, VariableType variable) {
+  printer << variable.getHeld();
+}
+
+ParseResult parseHeldAndValue(OpAsmParser &parser, Type &variable, Type &value) {
+  if (parseHeld(parser, variable))
+    return failure();
+  value = cast<VariableType>(variable).getHeld();
+  return succeeded(parser.parseOptionalComma()) ? parser.parseType(value) : success();
+}
+
+void printHeldAndValue(OpAsmPrinter &printer, Operation *, VariableType variable, Type value) {
+  printer << variable.getHeld();
+  if (value != variable.getHeld())
+    printer << ", " << value;
+}
+
+ParseResult parseAllHeld(OpAsmParser &parser, SmallVectorImpl<Type> &variables,
+                         SmallVectorImpl<Type> &held) {
+  return parser.parseCommaSeparatedList([&]() -> ParseResult {
+    if (parseHeld(parser, variables.emplace_back()))
+      return failure();
+    held.push_back(cast<VariableType>(variables.back()).getHeld());
+    return success();
+  });
+}
+
+void printAllHeld(OpAsmPrinter &printer, Operation *, TypeRange, TypeRange held) { printer << held; }
+
+} // namespace dtf

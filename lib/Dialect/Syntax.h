@@ -1,0 +1,54 @@
+// The custom directives of the dialect's assembly formats.
+
+#ifndef DTF_DIALECT_SYNTAX_H
+#define DTF_DIALECT_SYNTAX_H
+
+#include "dtf/Dialect/Dialect.h"
+
+namespace dtf {
+
+/// A device name in quotes.
+mlir::ParseResult parseDevice(mlir::AsmParser &parser, DeviceAttr &device);
+void printDevice(mlir::AsmPrinter &printer, DeviceAttr device);
+inline void printDevice(mlir::AsmPrinter &printer, mlir::Operation *, DeviceAttr device) {
+  printDevice(printer, device);
+}
+
+/// `on "device" with "group" {other attributes}`, each part optional.
+mlir::ParseResult parsePlacement(mlir::OpAsmParser &parser, mlir::NamedAttrList &attributes);
+void printPlacement(mlir::OpAsmPrinter &printer, mlir::Operation *op, mlir::DictionaryAttr);
+
+/// One type if the operands and the result all have it, and a function type if not.
+mlir::ParseResult parseSignatureOf(mlir::OpAsmParser &parser, llvm::ArrayRef<mlir::Type *> types);
+void printSignatureOf(mlir::OpAsmPrinter &printer, llvm::ArrayRef<mlir::Type> types);
+
+template <typename... Types>
+mlir::ParseResult parseSignature(mlir::OpAsmParser &parser, Types &...types) {
+  return parseSignatureOf(parser, {&types...});
+}
+
+template <typename... Types>
+void printSignature(mlir::OpAsmPrinter &printer, mlir::Operation *, Types... types) {
+  printSignatureOf(printer, {types...});
+}
+
+/// A variable's type, written as the type that it holds.
+mlir::ParseResult parseHeld(mlir::OpAsmParser &parser, mlir::Type &variable);
+void printHeld(mlir::OpAsmPrinter &printer, mlir::Operation *, VariableType variable);
+
+/// The held type, and then the value's if it differs.
+mlir::ParseResult parseHeldAndValue(mlir::OpAsmParser &parser, mlir::Type &variable,
+                                    mlir::Type &value);
+void printHeldAndValue(mlir::OpAsmPrinter &printer, mlir::Operation *, VariableType variable,
+                       mlir::Type value);
+
+/// The held types of several variables.
+mlir::ParseResult parseAllHeld(mlir::OpAsmParser &parser,
+                               llvm::SmallVectorImpl<mlir::Type> &variables,
+                               llvm::SmallVectorImpl<mlir::Type> &held);
+void printAllHeld(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::TypeRange,
+                  mlir::TypeRange held);
+
+} // namespace dtf
+
+#endif // DTF_DIALECT_SYNTAX_H

@@ -1,0 +1,102 @@
+#include "dtf/Dialect/Tensors.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+Type fromElementType(MLIRContext *context, ElementType element) {
+  Builder builder(context);
+  if (isInteger(element))
+    return IntegerType::get(context, sizeOf(element) * 8,
+                            isSigned(element) ? IntegerType::Signless : IntegerType::Unsigned);
+  switch (element) {
+  case ElementType::F16:
+    return builder.getF16Type();
+  case ElementType::BF16:
+    return builder.getBF16Type();
+  case ElementType::F32:
+    return builder.getF32Type();
+  case ElementType::F64:
+    return builder.getF64Type();
+  case ElementType::Bool:
+    return builder.getI1Type();
+  case ElementType::String:
+    return StringType::get(context);
+  default:
+    return {};
+  }
+}
+
+ElementType toElementType(Type element) {
+  for (auto each = ElementType::F16; each <= ElementType::String;
+       each = static_cast<ElementType>(static_cast<int>(each) + 1))
+    if (fromElementType(element.getContext(), each) == element)
+      return each;
+  return ElementType::None;
+}
+
+TensorType toTensorType(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return {isa<VariableType>(type) ? ElementType::Resource : ElementType::None, {}};
+  TensorType converted{toElementType(tensor.getElementType()), {}};
+  for (int64_t dim : tensor.getShape())
+    converted.dims.push_back(ShapedType::isDynamic(dim) ? kOpenDim : dim);
+  return converted;
+}
+
+RankedTensorType fromTensorType(MLIRContext *context, const TensorType &type) {
+  auto shape = llvm::map_to_vector(
+      type.dims, [](int64_t dim) { return dim == kOpenDim ? ShapedType::kDynamic : dim; });
+  return RankedTensorType::get(shape, fromElementType(context, type.element));
+}
+
+Result<Tensor> toTensor(DenseElementsAttr value, bool firstOnly) {
+  TensorType type = toTensorType(value.getType());
+  DTF_ASSIGN(Tensor tensor, Tensor::allocate(type.element, firstOnly ? Shape() : type.dims));
+  if (type.element == ElementType::String) {
+    std::copy_n(value.value_begin<StringRef>(), tensor.size(), tensor.values<std::string>().begin());
+  } else if (type.element == ElementType::Bool) {
+    std::copy_n(value.value_begin<bool>(), tensor.size(), tensor.values<bool>().begin());
+  } else {
+    ArrayRef<char> raw = value.getRawData().take_front(tensor.byteSize());
+    for (size_t done = 0; done < tensor.byteSize(); done += raw.size())
+      llvm::copy(raw, reinterpret_cast<char *>(tensor.data()) + done);
+  }
+  return tensor;
+}
+
+DenseElementsAttr fromTensor(MLIRContext *context, const Tensor &tensor) {
+  RankedTensorType type = fromTensorType(context, tensor.tensorType());
+  if (tensor.type() == ElementType::String)
+    return DenseElementsAttr::get(type, llvm::to_vector_of<StringRef>(tensor.values<std::string>()));
+  if (tensor.type() == ElementType::Bool)
+    return DenseElementsAttr::get(type, ArrayRef(tensor.values<bool>().data(), tensor.size()));
+  return DenseElementsAttr::getFromRawBuffer(type, {tensor.bytes().data(), tensor.byteSize()});
+}
+
+int64_t knownBytesOf(Type type) {
+  if (auto variable = dyn_cast<VariableType>(type))
+    type = variable.getHeld();
+  TensorType tensor = toTensorType(type);
+  std::ranges::replace(tensor.dims, kOpenDim, 1);
+  return checkedProduct(tensor.dims).value_or(0) * static_cast<int64_t>(sizeOf(tensor.element));
+}
+
+std::optional<int64_t> splatIntegerOf(Attribute value) {
+  auto integers = dyn_cast_if_present<DenseIntElementsAttr>(value);
+  if (!integers || !integers.isSplat() || integers.empty())
+    return std::nullopt;
+  auto bits = integers.getSplatValue<APInt>();
+  bool isSigned = integers.getElementType().isSignlessInteger() && bits.getBitWidth() > 1;
+  return isSigned ? bits.getSExtValue() : static_cast<int64_t>(bits.getZExtValue());
+}
+
+std::optional<int64_t> splatIntegerOf(Value value) {
+  auto constant = value.getDefiningOp<ConstantOp>();
+  return constant ? splatIntegerOf(constant.getValue()) : std::nullopt;
+}
+
+} // namespace dtf

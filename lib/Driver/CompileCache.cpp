@@ -1,0 +1,81 @@
+#include "CompileCache.h"
+
+#include "dtf/Formats/Bundle.h"
+#include "dtf/Support/Files.h"
+#include "dtf/Support/Hash.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace dtf {
+
+namespace fs = std::filesystem;
+
+static constexpr uintmax_t kDefaultMaxBytes = uintmax_t{1} << 30;
+static constexpr std::string_view kSuffix = ".cached-dtfb";
+
+/// Empty if there is none. It holds code that will run, so only its owner may be able to write it.
+static fs::path openFolder() {
+  fs::path folder;
+  if (const char *chosen = std::getenv("DTF_CACHE_DIR"))
+    folder = chosen;
+  else if (const char *caches = std::getenv("XDG_CACHE_HOME"); caches && *caches)
+    folder = fs::path(caches) / "dtf";
+  else if (const char *home = std::getenv("HOME"))
+    folder = fs::path(home) / ".cache/dtf";
+  std::error_code ignored;
+  if (fs::create_directories(folder, ignored))
+    fs::permissions(folder, fs::perms::owner_all, ignored);
+  struct stat status{};
+  bool isPrivate = stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & S_IWOTH);
+  return isPrivate ? folder : fs::path();
+}
+
+static std::string keyOf(const ProgramFile &program, const CompilerOptions &options) {
+  std::string key = sha256(compilerIdentity()) + sha256(program.path) + sha256(program.contents);
+  for (const auto &[name, value] : options)
+    key += sha256(name) + sha256(value);
+  return toHex(sha256(key));
+}
+
+/// Removes the least recently used files beyond the bound. A reader that has one open keeps it.
+static void trim(const fs::path &folder) {
+  const char *chosen = std::getenv("DTF_CACHE_BYTES");
+  uintmax_t maxBytes = parseInteger(chosen ? chosen : "").value_or(kDefaultMaxBytes);
+  std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> files;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; !error && file != end; file.increment(error)) {
+    std::error_code gone;
+    std::tuple entry(file->last_write_time(gone), file->file_size(gone), file->path());
+    if (!gone && file->path().extension() == kSuffix)
+      files.push_back(entry);
+  }
+  std::ranges::sort(files, std::greater());
+  uintmax_t total = 0;
+  for (const auto &[time, bytes, path] : files) {
+    total += bytes;
+    if (total > maxBytes)
+      fs::remove(path, error);
+  }
+}
+
+Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options) {
+  fs::path folder = openFolder();
+  fs::path path = folder / strCat(keyOf(program, options), kSuffix);
+  if (Result<std::string> stored = folder.empty() ? invalidArgument() : readFile(path); stored.ok()) {
+    if (Result<proto::Bundle> bundle = decodeBundle(*stored); bundle.ok()) {
+      std::error_code ignored;
+      fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+      return bundle;
+    }
+  }
+  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler(program, options));
+  if (!folder.empty() && writeFile(path, outputs["bundle"]).ok())
+    trim(folder);
+  return decodeBundle(outputs["bundle"]);
+}
+
+} // namespace dtf

@@ -1,0 +1,127 @@
+#include "dtf/Driver/Commands.h"
+
+#include "Process.h"
+#include "SharedFlags.h"
+
+#include "dtf/Formats/Bundle.h"
+#include "dtf/Support/Files.h"
+
+#include <csignal>
+#include <iostream>
+
+namespace dtf {
+namespace {
+
+constexpr const char *kUsage = R"(dtf-compile PROGRAM -o FILE.dtfb [FLAGS]
+
+Compiles a program (.mlir, a GraphDef or a MetaGraphDef) into a bundle, which runs without the compiler.)";
+
+constexpr const char *kExamples = R"(dtf-compile graph.pb --fetch=y -o graph.dtfb
+dtf-compile train.mlir --cluster=cluster.json --job_name=worker -o train.dtfb
+dtf-compile train.mlir --cluster=cluster.json --explain --plan=plan.svg)";
+
+struct CompileFlags {
+  void addTo(Flags &flags) {
+    flags.add("-o FILE", "The bundle to write.", output);
+    flags.add("--entry=NAME", "The one function to compile; by default all.", selection.entry);
+    selection.addTo(flags);
+    cluster.addTo(flags);
+    placement.addTo(flags);
+    flags.add("--cpu=SET", "portable, avx2, avx512 or native. Repeats; by default all.", cpus);
+    flags.add("--explain[=NODE]", "Prints each device's ops, memory and traffic, and why a node is where it is. Repeats.",
+              [this](const std::string &value) {
+                explains = value != "false";
+                if (explains && value != "true")
+                  nodes.push_back(value);
+                return Status();
+              });
+    flags.add("--plan=FILE", "Draws tasks, devices and transfers, as .svg or .dot.", [this](const std::string &path) {
+      plan = path;
+      return path.ends_with(".svg") || path.ends_with(".dot") ? Status() : invalidArgument("expected FILE.svg or FILE.dot, but got '", path, "'");
+    });
+  }
+
+  Status addCluster(CompilerOptions &options) const {
+    DTF_ASSIGN(std::optional<Cluster> given, cluster.readCluster());
+    if (!given)
+      return {};
+    options.emplace_back("cluster", given->withoutAddresses().json());
+    std::vector<TaskId> callers = cluster.index ? std::vector<TaskId>() : given->tasksOf(cluster.job);
+    if (callers.empty()) {
+      DTF_ASSIGN(std::optional<TaskId> caller, cluster.findTask(*given));
+      callers.push_back(caller.value_or(given->defaultCaller()));
+    }
+    for (const TaskId &caller : callers)
+      options.emplace_back("task", caller.key());
+    return {};
+  }
+
+  Result<CompilerOptions> options() const {
+    DTF_ASSIGN(std::vector<NamedTensor> feeds, selection.readFeeds());
+    CompilerOptions all = selection.optionsWith(feeds);
+    DTF_TRY(addCluster(all));
+    DTF_TRY(placement.appendTo(all));
+    for (const std::string &list : output.empty() ? std::vector<std::string>{"none"} : cpus)
+      for (const std::string &cpu : strSplit(list, ','))
+        all.emplace_back("cpu", cpu);
+    all.insert(all.end(), {{"explain", explains ? "true" : "false"}, {"plan", plan.empty() ? "false" : "true"}});
+    for (const std::string &node : nodes)
+      all.emplace_back("explain-node", node);
+    return all;
+  }
+
+  std::string program, output, plan;
+  std::vector<std::string> cpus, nodes;
+  bool explains = false;
+  SelectionFlags selection;
+  ClusterFlags cluster;
+  PlacementFlags placement;
+};
+
+Status writePlan(const std::string &path, const std::string &dot) {
+  if (path.ends_with(".dot"))
+    return writeFile(path, dot);
+  DTF_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
+  DTF_TRY(writeFile(folder.path("plan.dot"), dot));
+  DTF_ASSIGN(Process graphviz, Process::start({"dot", "-Tsvg", "-o", folder.path("plan.svg"), folder.path("plan.dot")}));
+  if (!graphviz.wait())
+    return Status(StatusCode::FailedPrecondition, "cannot draw ", path, " with Graphviz's 'dot'; install graphviz, or write a .dot file");
+  DTF_ASSIGN(std::string picture, readFile(folder.path("plan.svg")));
+  return writeFile(path, picture);
+}
+
+Status compile(const CompileFlags &flags) {
+  DTF_ASSIGN(ProgramFile program, readProgram(flags.program));
+  if (isBundle(program.contents))
+    return invalidArgument(program.path, " is a bundle already");
+  for (const std::string &path : {flags.output, flags.plan})
+    if (!path.empty())
+      DTF_TRY(checkWritable(path));
+  DTF_ASSIGN(CompilerOptions options, flags.options());
+  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler(program, options));
+  DTF_ASSIGN(proto::Bundle bundle, decodeBundle(outputs["bundle"]));
+  for (const proto::Entry &entry : bundle.entries())
+    std::cerr << strJoin(entry.remarks(), "");
+  if (!flags.output.empty())
+    DTF_TRY(writeFile(flags.output, outputs["bundle"]));
+  DTF_TRY(writeFile("-", outputs["explanation"]));
+  return flags.plan.empty() ? Status() : writePlan(flags.plan, outputs["plan"]);
+}
+
+} // namespace
+
+int compileCommand(int argc, const char *const *argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  Flags flags("dtf-compile", kUsage, kExamples);
+  CompileFlags given;
+  given.addTo(flags);
+  if (std::optional<int> status = flags.parse(argc, argv, given.program))
+    return *status;
+  if (given.program.empty())
+    return flags.reject("a program is missing");
+  if (given.output.empty() && !given.explains && given.plan.empty())
+    return flags.reject("there is nothing to do without -o, --explain or --plan");
+  return flags.finish(compile(given));
+}
+
+} // namespace dtf

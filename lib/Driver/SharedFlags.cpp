@@ -1,0 +1,133 @@
+#include "SharedFlags.h"
+
+#include "dtf/Formats/TensorText.h"
+#include "dtf/Support/Files.h"
+
+#include <climits>
+#include <filesystem>
+
+namespace dtf {
+
+Result<ProgramFile> readProgram(const std::string &path) {
+  if (std::error_code ignored; std::filesystem::exists(path + "/saved_model.pb", ignored))
+    return Status(StatusCode::Unimplemented, path, " is a SavedModel, which this release cannot read");
+  DTF_ASSIGN(std::string contents, readFile(path));
+  if (contents.empty())
+    return invalidArgument(path, " is empty");
+  return ProgramFile{path, std::move(contents)};
+}
+
+bool isSameTensor(std::string_view left, std::string_view right) {
+  for (std::string_view *name : {&left, &right})
+    if (name->ends_with(":0"))
+      name->remove_suffix(2);
+  return left == right;
+}
+
+void SelectionFlags::addTo(Flags &flags) {
+  flags.add("--feed=NAME=FILE.npy", "An input; also NAME=[1,2], or one FILE.npz for all. Repeats.", feeds);
+  flags.add("--fetch=NAME", "A tensor to return, as node or node:1. Repeats.", fetches);
+  flags.add("--target=NAME", "A node to run. Repeats.", targets);
+}
+
+static Result<Tensor> readValue(const std::string &text) {
+  Result<Tensor> literal = parseTensor(text);
+  if (literal.ok() || text.starts_with('[') || text.starts_with('"'))
+    return literal;
+  DTF_ASSIGN(std::string bytes, readFile(text));
+  return decodeNpy(bytes).within(text);
+}
+
+Result<std::vector<NamedTensor>> SelectionFlags::readFeeds() const {
+  std::vector<NamedTensor> values;
+  for (const std::string &feed : feeds) {
+    size_t equals = feed.find('=');
+    if (equals != std::string::npos) {
+      std::string name = feed.substr(0, equals);
+      DTF_ASSIGN(Tensor value, readValue(feed.substr(equals + 1)).within("feed '", name, "'"));
+      values.push_back({name, value});
+    } else if (feed.ends_with(".npz")) {
+      DTF_ASSIGN(std::string bytes, readFile(feed));
+      DTF_ASSIGN(std::vector<NamedTensor> all, decodeNpz(bytes).within(feed));
+      values.insert(values.end(), all.begin(), all.end());
+    } else {
+      values.push_back({feed, Tensor()});
+    }
+  }
+  for (size_t i = 0; i < values.size(); ++i)
+    for (size_t j = 0; j < i; ++j)
+      if (isSameTensor(values[i].name, values[j].name))
+        return invalidArgument("'", values[i].name, "' is fed twice");
+  return values;
+}
+
+CompilerOptions SelectionFlags::optionsWith(const std::vector<NamedTensor> &values) const {
+  CompilerOptions options{{"entry", entry}};
+  for (const auto &[name, value] : values)
+    options.emplace_back("feed", value.type() == ElementType::None ? name : strCat(name, "=", value.rank()));
+  for (const std::string &name : fetches)
+    options.emplace_back("fetch", name);
+  for (const std::string &name : targets)
+    options.emplace_back("target", name);
+  return options;
+}
+
+void PlacementFlags::addTo(Flags &flags) {
+  auto forward = [&](const std::string &name, const std::string &syntax, std::string help) {
+    flags.add("--" + name + syntax, std::move(help), [this, name](const std::string &value) {
+      options.emplace_back(name, value);
+      return Status();
+    });
+  };
+  forward("allow-soft-placement", "", "Moves an op whose device is absent or cannot run it.");
+  forward("clear-devices", "", "Ignores the devices that the program asks for.");
+  forward("remap-device", "=FROM=TO", "Rewrites the requests that FROM covers. Repeats.");
+  forward("replica-setter", "=STRATEGY", "Spreads resources over the ps tasks: round-robin or balanced.");
+  flags.add("--placement-rules=FILE", "Places ops by kind and name: [kind GLOB] [name GLOB] on DEVICE.", rulesFile);
+}
+
+Status PlacementFlags::appendTo(CompilerOptions &all) const {
+  all.insert(all.end(), options.begin(), options.end());
+  if (!rulesFile.empty()) {
+    DTF_ASSIGN(std::string rules, readFile(rulesFile));
+    all.emplace_back("placement-rules", rules);
+  }
+  return {};
+}
+
+void ClusterFlags::addTo(Flags &flags) {
+  flags.add("--cluster=FILE", "The cluster, as JSON or a TF_CONFIG value.", file);
+  flags.add("--ps_hosts=LIST", "The addresses of the job 'ps', instead of a file.", psHosts);
+  flags.add("--worker_hosts=LIST", "The addresses of the job 'worker', instead of a file.", workerHosts);
+  flags.add("--job_name=JOB", "The job of this task.", job);
+  flags.addInteger("--task_index=N", "The index of this task in its job.", 0, INT_MAX,
+                   [this](int64_t value) { index = static_cast<int>(value); });
+}
+
+Result<std::optional<Cluster>> ClusterFlags::readCluster() const {
+  Cluster cluster;
+  const char *config = std::getenv("TF_CONFIG");
+  if (!file.empty()) {
+    DTF_ASSIGN(cluster, Cluster::read(file));
+  } else if (!describeCluster() && config && !strTrim(config).empty() && strTrim(config) != "{}") {
+    DTF_ASSIGN(cluster, Cluster::parse(config).within("TF_CONFIG"));
+  }
+  DTF_TRY(cluster.addJob("ps", psHosts).within("--ps_hosts"));
+  DTF_TRY(cluster.addJob("worker", workerHosts).within("--worker_hosts"));
+  if (!cluster.tasks().empty())
+    return std::optional(cluster);
+  if (!job.empty() || index)
+    return invalidArgument("a task needs its cluster: pass --cluster, or set TF_CONFIG");
+  return std::optional<Cluster>();
+}
+
+Result<std::optional<TaskId>> ClusterFlags::findTask(const Cluster &cluster) const {
+  if (job.empty() && index)
+    return invalidArgument("--task_index needs --job_name");
+  if (job.empty())
+    return cluster.ownTask();
+  DTF_ASSIGN(TaskId task, cluster.resolve(job, index));
+  return std::optional(task);
+}
+
+} // namespace dtf

@@ -1,0 +1,53 @@
+// The flags that several tools have.
+
+#ifndef DTF_DRIVER_SHAREDFLAGS_H
+#define DTF_DRIVER_SHAREDFLAGS_H
+
+#include "CompilerLibrary.h"
+
+#include "dtf/Formats/NumPy.h"
+#include "dtf/Support/Cluster.h"
+#include "dtf/Support/Flags.h"
+
+namespace dtf {
+
+Result<ProgramFile> readProgram(const std::string &path);
+
+/// Which part of a program.
+struct SelectionFlags {
+  void addTo(Flags &flags);
+  /// A feed without a value has a tensor of type `None`.
+  Result<std::vector<NamedTensor>> readFeeds() const;
+  CompilerOptions optionsWith(const std::vector<NamedTensor> &values) const;
+
+  std::string entry;
+  std::vector<std::string> feeds, fetches, targets;
+};
+
+struct PlacementFlags {
+  void addTo(Flags &flags);
+
+  CompilerOptions options;
+  std::string rulesFile;
+
+  Status appendTo(CompilerOptions &all) const;
+};
+
+struct ClusterFlags {
+  void addTo(Flags &flags);
+  bool describeCluster() const { return !file.empty() || !psHosts.empty() || !workerHosts.empty(); }
+  /// From the flags, or else from TF_CONFIG; nothing if neither describes one.
+  Result<std::optional<Cluster>> readCluster() const;
+  /// The task that the flags, or a TF_CONFIG value, name.
+  Result<std::optional<TaskId>> findTask(const Cluster &cluster) const;
+
+  std::string file, psHosts, workerHosts, job;
+  std::optional<int> index;
+};
+
+/// Whether two names mean one tensor, as `x` and `x:0` do.
+bool isSameTensor(std::string_view left, std::string_view right);
+
+} // namespace dtf
+
+#endif // DTF_DRIVER_SHAREDFLAGS_H

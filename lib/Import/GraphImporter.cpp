@@ -1,0 +1,306 @@
+#include "GraphImporter.h"
+
+#include "Structure.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace dtf::import {
+
+static constexpr int kMaxCallDepth = 64;
+
+ImportState::ImportState(const tf::GraphDef &def, func::FuncOp entry)
+    : builder(entry.getContext(), entry.getLoc()), producer(def.versions().producer()),
+      origin(originOf(entry)) {
+  builder.setInsertionPointToEnd(&entry.front());
+  for (const tf::FunctionDef &function : def.library().function())
+    functionDefs[function.signature().name()] = &function;
+}
+
+const Graph &ImportState::function(const std::string &name) {
+  if (!hasFunction(name))
+    builder.fail("the graph's library has no function '", name, "'");
+  std::unique_ptr<Graph> &graph = functions[name];
+  if (!graph) {
+    Result<std::unique_ptr<Graph>> built = Graph::of(*functionDefs[name]);
+    if (!built.ok())
+      builder.fail("function '", name, "': ", built.status().message());
+    graph = std::move(*built);
+  }
+  return *graph;
+}
+
+NodeOp ImportState::record(StringRef name, StringRef op, const DeviceName &device,
+                           ArrayRef<std::string> colocated) {
+  NodeOp &node = recorded[name];
+  if (node)
+    return node;
+  OpBuilder atEnd = OpBuilder::atBlockEnd(origin.getBody());
+  NodeOp::Properties properties;
+  properties.node_name = atEnd.getStringAttr(name);
+  properties.kind = atEnd.getStringAttr(op);
+  if (!colocated.empty())
+    properties.colocated = atEnd.getStrArrayAttr(llvm::to_vector_of<StringRef>(colocated));
+  node = NodeOp::create(atEnd, NameLoc::get(properties.node_name), TypeRange(), ValueRange(), properties);
+  if (!device.isEmpty())
+    setDevice(node, DeviceAttr::get(atEnd.getContext(), device));
+  return node;
+}
+
+DeviceName GraphImporter::deviceOf(const Node &node) {
+  Result<DeviceName> own = DeviceName::parse(node.def->device());
+  if (!own.ok())
+    builder().fail(own.status().message());
+  return own->inside(device);
+}
+
+NodeOp GraphImporter::focusOn(const Node &node) {
+  builder().group = builder().getStringAttr(nameOf(node));
+  builder().location = NameLoc::get(builder().group);
+  std::vector<std::string> colocated = node.colocated();
+  for (std::string &name : colocated)
+    if (graph.find(name))
+      name.insert(0, prefix);
+  return state.record(builder().group, node.op(), deviceOf(node), colocated);
+}
+
+bool GraphImporter::isFed(const Edge &edge) const {
+  return fed.contains(edge.index == Edge::kControl ? Edge{edge.node, 0} : edge);
+}
+
+Flow GraphImporter::flowOf(const Edge &edge) {
+  const std::optional<Imported> &source = imported[edge.node->number];
+  if (edge.index == Edge::kControl) {
+    if (source)
+      return source->control;
+    Flow given = isFed(edge) ? fed.at({edge.node, 0}) : Flow();
+    return {.token = given.token, .guard = given.guard, .writes = given.writes};
+  }
+  if (auto found = fed.find(edge); found != fed.end())
+    return found->second;
+  if (source && source->control.isDead && source->outputs.empty())
+    return source->control;
+  if (!source || edge.index >= std::ssize(source->outputs))
+    builder().fail("node '", nameOf(*edge.node), "' has no output ", edge.index);
+  return source->outputs[edge.index];
+}
+
+void GraphImporter::checkSupported(ArrayRef<const Node *> nodes) {
+  llvm::MapVector<StringRef, std::vector<std::string>> unsupported;
+  for (const Node *node : nodes) {
+    if (!node->defect.ok()) {
+      focusOn(*node);
+      builder().fail(node->defect.message());
+    }
+    bool isStructure = llvm::any_of(std::array{"Enter", "Exit", "Merge", "NextIteration", "Switch"},
+                                    [&](StringRef op) { return isOp(*node, op); });
+    if (!isStructure && !findConverter(node->op()) && !state.hasFunction(node->op()))
+      unsupported[node->op()].push_back("'" + nameOf(*node) + "'");
+  }
+  for (const auto &[op, users] : unsupported)
+    emitError(builder().getUnknownLoc())
+        << "the op " << op << " is not supported; it is used by " << strJoin(users, ", ", 3);
+  if (!unsupported.empty())
+    throw InvalidOp();
+}
+
+void GraphImporter::importNodes(ArrayRef<const Node *> nodes, const Flow &start) {
+  checkSupported(nodes);
+  Result<std::deque<Frame>> frames = findFrames(nodes);
+  if (!frames.ok())
+    builder().fail(frames.status().message());
+  importUnits(frames->front(), start);
+}
+
+void GraphImporter::importUnits(const Frame &frame, const Flow &start) {
+  for (const Unit &unit : frame.units) {
+    if (unit.frame)
+      importLoop(*unit.frame, start);
+    else if (isOp(*unit.node, "Merge"))
+      importMerge(*unit.node);
+    else
+      importNode(*unit.node, start);
+  }
+}
+
+void GraphImporter::importNode(const Node &node, const Flow &start) {
+  NodeOp record = focusOn(node);
+  Flows inputs;
+  for (const Edge &edge : node.inputs)
+    inputs.push_back(flowOf(edge));
+  for (const Node *control : node.controls)
+    inputs.push_back(flowOf({control, Edge::kControl}));
+  // Others come after the start through their inputs, but a constant would escape its branch.
+  if (inputs.empty())
+    inputs.push_back(start);
+  Flow control = builder().enter(inputs);
+  inputs.truncate(node.inputs.size());
+
+  NodeContext context(*this, node, std::move(inputs), control);
+  if (control.isDead) {
+    imported[node.number] = {{}, control};
+    return;
+  }
+  if (isOp(node, "Switch"))
+    importSwitch(context);
+  else
+    findConverter(state.hasFunction(node.op()) ? "PartitionedCall" : node.op())->convert(context);
+  if (context.follows && context.follows != record.getNodeNameAttr())
+    record.setFollowsAttr(context.follows);
+  for (Flow &output : context.outputs) {
+    output.absorb(context.control);
+    output.token = context.control.token;
+  }
+  imported[node.number] = {std::move(context.outputs), context.control};
+}
+
+void GraphImporter::importSwitch(NodeContext &context) {
+  Expr predicate = context.input(1);
+  if (!predicate.element().isInteger(1) || predicate.rank() != 0)
+    builder().fail("its predicate must be one bool, but is ", predicate.getType());
+  for (bool holds : {false, true}) {
+    Flow &side = context.forward(0);
+    if (context.node.inputs[1].node->op() == "LoopCond")
+      side.require(Literal::ofLoop(holds));
+    else
+      side = builder().when(side, predicate, holds);
+  }
+}
+
+void GraphImporter::importMerge(const Node &node) {
+  focusOn(node);
+  // The second output says which input was live.
+  SmallVector<std::pair<Flow, Flow>> sides;
+  for (auto [index, edge] : llvm::enumerate(node.inputs)) {
+    Flow value = flowOf(edge);
+    if (value.isDead)
+      continue;
+    builder().guard = value.guard;
+    if (value.isReference) {
+      NodeContext reader(*this, node, {value}, value);
+      value.value = reader.input(0);
+      value.token = reader.control.token;
+      value.isReference = false;
+    }
+    sides.emplace_back(value, Flow{builder().integer(static_cast<int64_t>(index), builder().getI32Type()),
+                                   {}, value.guard});
+  }
+  if (sides.empty()) {
+    imported[node.number] = {{}, {.isDead = true}};
+    return;
+  }
+  // The innermost branches meet first.
+  llvm::stable_sort(sides, [](const auto &a, const auto &b) { return a.first.guard.size() < b.first.guard.size(); });
+  auto [value, index] = sides.pop_back_val();
+  for (const auto &[otherValue, otherIndex] : llvm::reverse(sides)) {
+    value = builder().merge(value, otherValue);
+    index = builder().merge(index, otherIndex);
+  }
+  // A dead control input does not make a merge dead.
+  Flows all{value};
+  for (const Node *control : node.controls)
+    if (Flow flow = flowOf({control, Edge::kControl}); !flow.isDead)
+      all.push_back({.token = flow.token, .writes = flow.writes});
+  Flow control = builder().enter(all);
+  value.token = index.token = control.token;
+  imported[node.number] = {{value, index}, control};
+}
+
+Flow GraphImporter::passThrough(const Node &node) {
+  NodeOp record = focusOn(node);
+  Flows all{flowOf(node.inputs.front())};
+  for (const Node *control : node.controls)
+    all.push_back(flowOf({control, Edge::kControl}));
+  Flow control = builder().enter(all);
+  Flow flow = all.front();
+  flow.absorb(control);
+  flow.token = control.token;
+  if (flow.isVariable())
+    record.setFollowsAttr(groupOf(flow.value.getDefiningOp()));
+  return flow;
+}
+
+void GraphImporter::importLoop(const Frame &frame, const Flow &start) {
+  auto settle = [&](const Node &node, const Flow &flow) {
+    imported[node.number] = {{flow}, {.token = flow.token, .guard = flow.guard, .isDead = flow.isDead, .writes = flow.writes}};
+  };
+  Flows entering;
+  for (const Node *enter : frame.enters) {
+    entering.push_back(passThrough(*enter));
+    // Inside the loop, guards are relative to it.
+    Flow inside = entering.back();
+    inside.guard.clear();
+    settle(*enter, inside);
+  }
+  Flow entry = builder().enter(entering);
+  if (entry.isDead) {
+    for (const Node *exit : frame.exits)
+      settle(*exit, entry);
+    return;
+  }
+  if (!frame.loopCond)
+    builder().fail("its loop has no LoopCond, so the graph cannot be structured");
+
+  auto sideOf = [](const Node &merge, bool isNext) {
+    return merge.inputs[isOp(*merge.inputs[0].node, "NextIteration") == isNext ? 0 : 1];
+  };
+  Flows initial;
+  for (const Node *merge : frame.merges)
+    initial.push_back(flowOf(sideOf(*merge, false)));
+  focusOn(*frame.loopCond);
+  Flows exits = buildLoop(builder(), entry, initial, [&](ArrayRef<Flow> carried) {
+    for (auto [merge, flow] : llvm::zip(frame.merges, carried)) {
+      focusOn(*merge);
+      settle(*merge, flow);
+    }
+    importUnits(frame, {});
+    Flow test = flowOf({frame.loopCond, 0});
+    if (test.isDead || !test.guard.empty())
+      builder().fail("the loop's condition is not computed in every turn");
+    LoopTurn turn{test.value};
+    for (const Node *merge : frame.merges)
+      turn.next.push_back(passThrough(*sideOf(*merge, true).node));
+    for (const Node *exit : frame.exits)
+      turn.exits.push_back(passThrough(*exit));
+    return turn;
+  });
+  for (auto [exit, flow] : llvm::zip(frame.exits, exits))
+    settle(*exit, flow);
+}
+
+CallResult GraphImporter::call(const Node &caller, StringRef role, const std::string &function,
+                               ArrayRef<Flow> arguments, const Flow &start) {
+  llvm::SaveAndRestore deeper(state.callDepth, state.callDepth + 1);
+  if (state.callDepth > kMaxCallDepth)
+    builder().fail("function '", function, "' is recursive, or calls nest too deeply");
+  const Graph &body = state.function(function);
+  if (arguments.size() != body.numArguments())
+    builder().fail("function '", function, "' takes ", body.numArguments(), " arguments, but gets ",
+                   arguments.size());
+
+  GraphImporter callee(state, body, strCat(nameOf(caller), "/", role.str(), role.empty() ? "" : "/"),
+                       deviceOf(caller));
+  for (auto [node, argument] : llvm::zip(body.nodes(), arguments)) {
+    Flow flow = argument;
+    flow.guard = start.guard;
+    flow.token = start.token;
+    flow.writes |= start.writes;
+    callee.feed({&node, 0}, flow);
+  }
+  std::vector<Edge> roots = body.results;
+  llvm::append_range(roots, body.controlResults);
+  callee.importNodes(nodesNeededBy(roots, [&](const Edge &edge) { return callee.isFed(edge); }), start);
+
+  focusOn(caller);
+  Flows all{start};
+  for (const Edge &root : roots)
+    all.push_back(callee.flowOf(root));
+  CallResult result{Flows(ArrayRef(all).slice(1, body.results.size())), builder().enter(all)};
+  if (result.done.isDead || result.done.guard != start.guard)
+    builder().fail("function '", function, "' does not always compute its results");
+  return result;
+}
+
+} // namespace dtf::import

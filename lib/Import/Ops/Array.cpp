@@ -1,0 +1,138 @@
+// Constants, shapes, and ops that rearrange whole tensors.
+
+#include "../Converter.h"
+
+using namespace mlir;
+
+namespace dtf::import {
+
+static void convertConst(NodeContext &node) {
+  DecodedTensor decoded = node.orFail(decodeTensor(node.attribute("value").tensor()));
+  MLIRContext *context = node.builder.getContext();
+  DenseElementsAttr value = fromTensor(context, decoded.value);
+  RankedTensorType type = fromTensorType(context, {decoded.value.type(), decoded.shape});
+  if (type != value.getType())
+    value = isa<StringType>(type.getElementType())
+                ? DenseElementsAttr::get(type, value.getSplatValue<StringRef>())
+                : value.resizeSplat(type);
+  node.output(node.builder.constant(value));
+}
+
+/// An input for its shape alone. A variable of static shape need not be read, or even initialized.
+static Expr shapeSource(NodeContext &node, size_t index) {
+  if (!node.flow(index).isVariable())
+    return node.input(index);
+  Value variable = node.flow(index).value;
+  RankedTensorType held = cast<VariableType>(variable.getType()).getHeld();
+  return held.hasStaticShape() ? node.builder.typed<UndefinedOp>(held) : node.read(variable);
+}
+
+static void convertShape(NodeContext &node) {
+  for (size_t i = 0; i < node.numInputs(); ++i)
+    node.output(node.builder.pack(shapeSource(node, i).shape(), node.element("out_type", tf::DT_INT32)));
+}
+
+static void convertSize(NodeContext &node) {
+  Expr x = shapeSource(node, 0);
+  node.output(x.count(llvm::to_vector(llvm::seq(x.rank()))).to(node.element("out_type", tf::DT_INT32)));
+}
+
+static void convertRange(NodeContext &node) {
+  Expr start = node.input(0);
+  Expr limit = node.input(1);
+  Expr delta = node.input(2);
+  if (start.rank() != 0 || limit.rank() != 0 || delta.rank() != 0)
+    node.builder.fail("its start, limit and delta must be scalars");
+  node.check(delta.compare(Comparison::NotEqual, 0), "the range's delta is 0");
+  Expr steps = isa<IntegerType>(start.element()) ? -apply<FloorDivOp>(start - limit, delta)
+                                                 : apply<CeilOp>((limit - start) / delta);
+  Expr count = steps.to(node.builder.getI64Type());
+  node.output(start + (node.builder.iota(count, start.element()) * delta));
+}
+
+static void convertSqueeze(NodeContext &node) {
+  Expr x = node.input(0);
+  SetVector<int64_t> axes;
+  for (int64_t axis : node.integers("squeeze_dims"))
+    axes.insert(node.axis(axis, x.rank()));
+  if (axes.empty() && !x.type().hasStaticShape())
+    node.builder.fail("without axes, the rank of squeezing ", x.getType(), " depends on data");
+  if (axes.empty())
+    for (auto [axis, size] : llvm::enumerate(x.type().getShape()))
+      if (size == 1)
+        axes.insert(static_cast<int64_t>(axis));
+  node.output(x.squeeze(axes.getArrayRef()));
+}
+
+static void convertExpandDims(NodeContext &node) {
+  Expr x = node.input(0);
+  node.output(x.expandDims(node.axis(node.constant(1), x.rank() + 1)));
+}
+
+static void convertTranspose(NodeContext &node) {
+  Expr x = node.input(0);
+  auto axes = llvm::map_to_vector(node.constants(1), [&](int64_t axis) { return node.axis(axis, x.rank()); });
+  node.output(node.builder.make<TransposeOp>(x, axes));
+}
+
+/// Each axis gets a neighbour for its copies, and is then merged with it.
+static void convertTile(NodeContext &node) {
+  Expr x = node.input(0);
+  SmallVector<Expr> multiples = node.scalars(1);
+  if (std::ssize(multiples) != x.rank())
+    node.builder.fail("it has ", multiples.size(), " multiples for ", x.getType());
+  SmallVector<int64_t> added;
+  SmallVector<Expr> spread, merged;
+  for (auto [multiple, size] : llvm::zip(multiples, x.shape())) {
+    Expr copies = multiple.to(size.element());
+    added.push_back(std::ssize(spread));
+    spread.append({copies, size});
+    merged.push_back(copies * size);
+  }
+  node.output(x.expandDims(added).broadcast(spread).reshape(merged));
+}
+
+static void convertConcat(NodeContext &node) {
+  bool axisIsLast = node.node.op() == "ConcatV2";
+  int64_t axis = node.constant(axisIsLast ? std::max<size_t>(node.numInputs(), 1) - 1 : 0);
+  SmallVector<Value> parts = node.inputRange(axisIsLast ? 0 : 1, std::max<size_t>(node.numInputs(), 2) - 1);
+  node.output(node.builder.make<ConcatOp>(parts, node.axis(axis, typeOf(parts[0]).getRank())));
+}
+
+static void convertPack(NodeContext &node) {
+  SmallVector<Value> parts = node.inputRange(0, std::max<size_t>(node.numInputs(), 1));
+  node.output(node.builder.make<PackOp>(parts, node.axis(node.integer("axis"), typeOf(parts[0]).getRank() + 1)));
+}
+
+static void convertOneHot(NodeContext &node) {
+  Expr indices = node.input(0).to(node.builder.getI64Type());
+  int64_t axis = node.axis(node.integer("axis", -1), indices.rank() + 1);
+  auto others = llvm::filter_to_vector(llvm::seq(indices.rank() + 1), [&](int64_t each) { return each != axis; });
+  Expr classes = node.builder.iota(node.input(1), indices.element()).expandDims(others);
+  Expr on = node.input(2);
+  node.output(indices.expandDims(axis).compare(Comparison::Equal, classes).select(on, node.input(3)));
+}
+
+void addArrayOps(ConverterTable &table) {
+  table.add("Const", convertConst);
+  table.add("Shape ShapeN VariableShape", convertShape);
+  table.add("Size", convertSize);
+  table.add("Rank", [](NodeContext &node) {
+    node.output(node.builder.integer(shapeSource(node, 0).rank(), node.builder.getI32Type()));
+  });
+  table.add("Range", convertRange);
+  table.add("ZerosLike", [](Expr x) { return x.like(0).broadcast(x.shape()); });
+  table.add("OnesLike", [](Expr x) { return x.like(1).broadcast(x.shape()); });
+  table.add("Fill", [](NodeContext &node) { node.output(node.input(1).broadcast(node.scalars(0))); });
+  table.add("BroadcastTo", [](NodeContext &node) { node.output(node.input(0).broadcast(node.scalars(1))); });
+  table.add("Reshape", [](NodeContext &node) { node.output(node.input(0).reshape(node.scalars(1))); });
+  table.add("Squeeze", convertSqueeze);
+  table.add("ExpandDims", convertExpandDims);
+  table.add("Transpose", convertTranspose);
+  table.add("Tile", convertTile);
+  table.add("Concat ConcatV2", convertConcat);
+  table.add("Pack", convertPack);
+  table.add("OneHot", convertOneHot);
+}
+
+} // namespace dtf::import

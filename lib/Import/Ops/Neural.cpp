@@ -1,0 +1,70 @@
+// Activations, biases and losses.
+
+#include "../Converter.h"
+
+using namespace mlir;
+
+namespace dtf::import {
+
+/// The axes of an image but its channels.
+static SmallVector<int64_t> axesBesideChannels(NodeContext &node, Expr image) {
+  int64_t channels = node.axis(node.text("data_format") == "NCHW" ? 1 : -1, image.rank());
+  return llvm::filter_to_vector(llvm::seq(image.rank()), [&](int64_t axis) { return axis != channels; });
+}
+
+static void convertBiasAdd(NodeContext &node) {
+  Expr x = node.input(0);
+  node.output(x + node.input(1).expandDims(axesBesideChannels(node, x)));
+}
+
+static void convertBiasAddGrad(NodeContext &node) {
+  Expr gradient = node.input(0);
+  node.output(gradient.reduce(Reduction::Sum, axesBesideChannels(node, gradient)));
+}
+
+static void convertCrossEntropy(NodeContext &node) {
+  Expr logits = node.input(0);
+  Expr labels = node.input(1);
+  node.output(apply<CrossEntropyOp>(logits, labels));
+  node.output(apply<SoftmaxOp>(logits) - labels);
+}
+
+static void convertSparseCrossEntropy(NodeContext &node) {
+  Expr logits = node.input(0);
+  Expr labels = node.input(1);
+  if (logits.rank() != 2 || labels.rank() != 1)
+    node.builder.fail("it needs a matrix of logits and a vector of labels, but has ", logits.getType(),
+                      " and ", labels.getType());
+  Expr classes = logits.dim(1).to(labels.element());
+  node.check(labels.dim(0).compare(Comparison::Equal, logits.dim(0)),
+             "the logits and the labels differ in their first dimension:", {logits.dim(0), labels.dim(0)});
+  node.check(apply<AndOp>(labels.compare(Comparison::GreaterEqual, 0), labels.compare(Comparison::Less, classes)),
+             "a label is outside the valid range; the number of classes and the labels are", {classes, labels});
+  Expr isLabel = labels.expandDims(1).compare(Comparison::Equal, node.builder.iota(logits.dim(1), labels.element()))
+                     .broadcast(logits.shape());
+  // Selecting, unlike multiplying, ignores a logit of minus infinity in another class.
+  node.output(isLabel.select(-apply<LogSoftmaxOp>(logits), logits.like(0)).reduce(Reduction::Sum, 1));
+  node.output(apply<SoftmaxOp>(logits) - isLabel.to(logits.element()));
+}
+
+static Expr isPositive(Expr x) { return x.compare(Comparison::Greater, 0); }
+
+void addNeuralOps(ConverterTable &table) {
+  table.add("BiasAdd", convertBiasAdd);
+  table.add("BiasAddGrad", convertBiasAddGrad);
+  table.add("Relu", [](Expr x) { return apply<MaximumOp>(x, 0); });
+  table.add("ReluGrad", [](Expr dy, Expr x) { return isPositive(x).select(dy, dy.like(0)); });
+  table.add("Relu6", [](Expr x) { return apply<MinimumOp>(apply<MaximumOp>(x, 0), 6); });
+  table.add("Relu6Grad", [](Expr dy, Expr x) {
+    return apply<AndOp>(isPositive(x), x.compare(Comparison::Less, 6)).select(dy, dy.like(0));
+  });
+  table.add("Softmax", [](Expr x) { return apply<SoftmaxOp>(x); });
+  table.add("LogSoftmax", [](Expr x) { return apply<LogSoftmaxOp>(x); });
+  table.add("SoftmaxCrossEntropyWithLogits", convertCrossEntropy, "loss backprop");
+  table.add("SparseSoftmaxCrossEntropyWithLogits", convertSparseCrossEntropy, "loss backprop");
+  table.add("L2Loss", [](Expr x) {
+    return (x * x).reduce(Reduction::Sum, llvm::to_vector(llvm::seq(x.rank()))) / 2;
+  });
+}
+
+} // namespace dtf::import

@@ -1,0 +1,151 @@
+// Ops that take parts of tensors.
+
+#include "../Converter.h"
+
+using namespace mlir;
+
+namespace dtf::import {
+namespace {
+
+/// A slice of every axis, and the axes that are then dropped or added.
+struct Window {
+  explicit Window(Expr x) : sizes(x.shape()), steps(x.rank(), 1) { starts.assign(x.rank(), x.builder().integer(0)); }
+
+  Expr of(Expr x) const { return x.slice(starts, sizes, steps).squeeze(dropped).expandDims(added); }
+
+  SmallVector<Expr> starts, sizes;
+  SmallVector<int64_t> steps, dropped, added;
+};
+
+} // namespace
+
+static Expr wide(Expr x) { return x.to(x.builder().getI64Type()); }
+
+static Expr fromEndIfNegative(Expr index, Expr size) {
+  return index.compare(Comparison::Less, 0).select(index + size, index);
+}
+
+/// Python's rules for `begin:end:step`, where a null bound was left out.
+static void sliceAxis(Window &window, int64_t axis, Expr begin, Expr end, int64_t step) {
+  Expr size = window.sizes[axis];
+  Expr low = size.like(step > 0 ? 0 : -1);
+  Expr high = step > 0 ? size : size - 1;
+  auto bound = [&](Expr given, Expr fallback) {
+    if (!given || (step > 0 && splatIntegerOf(given) == 0))
+      return given ? low : fallback;
+    return apply<MinimumOp>(apply<MaximumOp>(fromEndIfNegative(wide(given), size), low), high);
+  };
+  Expr first = bound(begin, step > 0 ? low : high);
+  Expr last = bound(end, step > 0 ? high : low);
+  window.starts[axis] = first;
+  window.steps[axis] = step;
+  if (step != 1 || splatIntegerOf(first) != 0 || last != size)
+    window.sizes[axis] = apply<MaximumOp>(-apply<FloorDivOp>(first - last, size.builder().integer(step)), 0);
+}
+
+static void convertStridedSlice(NodeContext &node) {
+  Expr x = node.input(0);
+  SmallVector<Expr> begins = node.scalars(1);
+  SmallVector<Expr> ends = node.scalars(2);
+  SmallVector<int64_t> steps = node.constants(3);
+  int64_t count = std::ssize(steps);
+  if (std::ssize(begins) != count || std::ssize(ends) != count || llvm::is_contained(steps, 0) || count > 32)
+    node.builder.fail("it needs as many begins and ends as strides, and no stride of 0");
+  auto has = [&](const char *mask, int64_t index) { return ((node.integer(mask) >> index) & 1) != 0; };
+  int64_t named = llvm::count_if(llvm::seq(count), [&](int64_t i) {
+    return !has("ellipsis_mask", i) && !has("new_axis_mask", i);
+  });
+  if (named > x.rank())
+    node.builder.fail("it has ", named, " indices for ", x.getType());
+
+  Window window(x);
+  int64_t axis = 0;
+  int64_t skipped = x.rank() - named;
+  for (int64_t i = 0; i < count; ++i) {
+    if (has("ellipsis_mask", i)) {
+      axis += std::exchange(skipped, 0);
+    } else if (has("new_axis_mask", i)) {
+      window.added.push_back(axis - std::ssize(window.dropped) + std::ssize(window.added));
+    } else if (has("shrink_axis_mask", i)) {
+      window.starts[axis] = fromEndIfNegative(wide(begins[i]), window.sizes[axis]);
+      window.sizes[axis] = node.builder.integer(1);
+      window.dropped.push_back(axis++);
+    } else {
+      sliceAxis(window, axis++, has("begin_mask", i) ? Expr() : begins[i], has("end_mask", i) ? Expr() : ends[i], steps[i]);
+    }
+  }
+  node.output(window.of(x));
+}
+
+static void convertSlice(NodeContext &node) {
+  Expr x = node.input(0);
+  SmallVector<Expr> begins = node.scalars(1);
+  SmallVector<Expr> sizes = node.scalars(2);
+  if (std::ssize(begins) != x.rank() || std::ssize(sizes) != x.rank())
+    node.builder.fail("it has ", begins.size(), " begins and ", sizes.size(), " sizes for ", x.getType());
+  Window window(x);
+  for (auto [start, size, begin, asked] : llvm::zip(window.starts, window.sizes, begins, sizes)) {
+    start = wide(begin);
+    size = asked.compare(Comparison::Equal, -1).select(size - start, wide(asked));
+  }
+  node.output(window.of(x));
+}
+
+static void convertUnpack(NodeContext &node) {
+  Expr x = node.input(0);
+  int64_t axis = node.axis(node.integer("axis"), x.rank());
+  Expr count = node.builder.integer(node.integer("num"));
+  Expr fits = x.dim(axis).compare(Comparison::Equal, count);
+  if (splatIntegerOf(fits) == 0 || node.integer("num") > UINT16_MAX)
+    node.builder.fail("cannot unpack ", node.integer("num"), " tensors from ", x.getType());
+  node.check(fits, "the axis to unpack has another size:", x.dim(axis));
+  Window window(x);
+  window.sizes[axis] = node.builder.integer(1);
+  window.dropped = {axis};
+  for (int64_t i = 0; i < node.integer("num"); ++i) {
+    window.starts[axis] = node.builder.integer(i);
+    node.output(window.of(x));
+  }
+}
+
+static void convertGather(NodeContext &node) {
+  Expr table = node.flow(0).isVariable() && !node.flow(0).isReference ? node.read(node.variable(0)) : node.input(0);
+  Expr indices = node.input(1);
+  int64_t batchDims = node.integer("batch_dims");
+  if (batchDims < 0)
+    batchDims += indices.rank();
+  int64_t axis = node.node.op() == "GatherV2" ? node.axis(node.constant(2), table.rank()) : batchDims;
+  node.output(node.builder.make<GatherOp>(table, indices, axis, batchDims));
+}
+
+/// Gradients stitch shapes together. With known indices, that is a gather from all the data.
+static void convertDynamicStitch(NodeContext &node) {
+  size_t count = std::max<size_t>(node.numInputs() / 2, 1);
+  SmallVector<Value> parts;
+  std::map<int64_t, int64_t> sources;
+  int64_t position = 0;
+  for (size_t i = 0; i < count; ++i) {
+    SmallVector<int64_t> indices = node.constants(i);
+    Expr data = node.input(count + i);
+    SmallVector<Expr> rows{node.builder.integer(std::ssize(indices))};
+    llvm::append_range(rows, llvm::drop_begin(data.shape(), std::min(node.input(i).rank(), data.rank())));
+    parts.push_back(data.reshape(rows));
+    for (int64_t index : indices)
+      sources[index] = position++;
+  }
+  if (!sources.empty() && (sources.begin()->first != 0 || sources.rbegin()->first != std::ssize(sources) - 1))
+    node.builder.fail("its indices must cover the result");
+  auto order = llvm::map_to_vector(sources, [&](auto entry) { return node.builder.integer(entry.second); });
+  node.output(node.builder.make<GatherOp>(node.builder.make<ConcatOp>(parts, 0),
+                                          node.builder.pack(order, node.builder.getI64Type()), 0, 0));
+}
+
+void addSlicingOps(ConverterTable &table) {
+  table.add("StridedSlice", convertStridedSlice);
+  table.add("Slice", convertSlice);
+  table.add("Unpack", convertUnpack);
+  table.add("Gather GatherV2 ResourceGather", convertGather);
+  table.add("DynamicStitch ParallelDynamicStitch", convertDynamicStitch);
+}
+
+} // namespace dtf::import

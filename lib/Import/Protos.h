@@ -1,0 +1,27 @@
+// TensorFlow's files, types and tensors.
+
+#ifndef DTF_IMPORT_PROTOS_H
+#define DTF_IMPORT_PROTOS_H
+
+#include "dtf/Support/Tensor.h"
+#include "dtf/tensorflow.pb.h"
+
+namespace dtf::import {
+
+/// Parses a GraphDef or a MetaGraphDef, binary or text.
+Result<tf::GraphDef> parseGraph(std::string_view contents);
+
+Result<ElementType> decodeElementType(tf::DataType type);
+/// Nothing for an unknown rank.
+std::optional<Shape> decodeShape(const tf::TensorShapeProto &shape);
+
+/// A tensor of `shape`. If all its elements are alike, `value` may be just one.
+struct DecodedTensor {
+  Tensor value;
+  Shape shape;
+};
+Result<DecodedTensor> decodeTensor(const tf::TensorProto &tensor);
+
+} // namespace dtf::import
+
+#endif // DTF_IMPORT_PROTOS_H

@@ -1,0 +1,179 @@
+// An instruction is its op without the tokens, which become plain dependencies.
+
+#include "dtf/Target/Program.h"
+
+#include "dtf/Dialect/Tensors.h"
+#include "dtf/Formats/TensorEncoding.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace dtf {
+namespace {
+
+bool hasInstruction(Operation *op) {
+  return isa<ConstantOp, IdentityOp, DimOp, ReshapeOp, SumToOp, ExpandDimsOp, SqueezeOp, ConcatOp, PackOp, SliceOp,
+             GatherOp, MatmulOp, VariableOp, ReadOp, IsInitializedOp, AssignOp, RandomUniformOp, RandomNormalOp,
+             RandomTruncatedNormalOp, RandomIntOp, PrintOp, AssertOp, JoinOp, AwaitOp, IfOp, WhileOp, UndefinedOp,
+             SendOp, RecvOp, LaunchOp>(op);
+}
+
+SmallVector<Value> withoutTokens(ValueRange values) { return llvm::filter_to_vector(values, std::not_fn(isToken)); }
+
+void encodeAttributes(Operation *op, proto::Instruction &instruction) {
+  auto &encoded = *instruction.mutable_attributes();
+  for (NamedAttribute named : op->getAttrDictionary()) {
+    std::string name = named.getName().str();
+    if (named.getNameDialect())
+      continue;
+    llvm::TypeSwitch<Attribute>(named.getValue())
+        .Case([&](IntegerAttr value) { encoded[name].add_ints(value.getInt()); })
+        .Case([&](UnitAttr) { encoded[name].add_ints(1); })
+        .Case([&](DenseI64ArrayAttr values) { encoded[name].mutable_ints()->Add(values.asArrayRef().begin(), values.asArrayRef().end()); })
+        .Case([&](StringAttr text) { encoded[name].add_strings(text.str()); })
+        .Case([&](SymbolRefAttr symbol) { encoded[name].add_strings(symbol.getLeafReference().str()); })
+        .Case([&](DeviceAttr peer) { encoded["task"].add_strings(peer.getName().taskId().key()); });
+  }
+  if (auto assign = dyn_cast<AssignOp>(op))
+    for (int64_t dim : toTensorType(assign.getVariable().getType().getHeld()).dims)
+      encoded["shape"].add_ints(dim);
+  if (isa<LaunchOp>(op))
+    encoded["num_variables"].add_ints(llvm::count_if(op->getOperandTypes(), llvm::IsaPred<VariableType>));
+}
+
+class TaskEmitter {
+public:
+  explicit TaskEmitter(proto::TaskProgram &task) : task(task) {}
+
+  /// `captured` are the outside values that the block takes after its own arguments.
+  LogicalResult emit(Block &block, ArrayRef<Value> captured, proto::Block &encoded) {
+    DenseMap<Value, uint32_t> slots;
+    DenseMap<Operation *, uint32_t> positions;
+    for (Value argument : llvm::concat<const Value>(withoutTokens(block.getArguments()), captured))
+      slots.try_emplace(argument, slots.size());
+    encoded.set_num_arguments(slots.size());
+
+    for (Operation &op : block.without_terminator()) {
+      if (isa<OriginOp>(op) || (isa<JoinOp>(op) && op.getNumOperands() == 0))
+        continue;
+      if (!hasInstruction(&op))
+        return emitError(op.getLoc()) << "'" << op.getName() << "' has not been lowered; run dtf-lowering-pipeline first";
+      proto::Instruction &instruction = *encoded.add_instructions();
+      SmallVector<Value> inputs = inputsOf(&op);
+      SetVector<uint32_t> predecessors;
+      for (Value input : inputs) {
+        if (!isToken(input))
+          instruction.add_inputs(slots.at(input));
+        if (auto producer = positions.find(input.getDefiningOp()); producer != positions.end())
+          predecessors.insert(producer->second);
+      }
+      instruction.mutable_predecessors()->Add(predecessors.begin(), predecessors.end());
+      positions.try_emplace(&op, positions.size());
+      for (Value result : withoutTokens(op.getResults()))
+        slots.try_emplace(result, slots.size());
+      emitOutputs(&op, instruction, encoded);
+      if (failed(emitDetails(&op, withoutTokens(ArrayRef(inputs).drop_front(op.getNumOperands())), instruction)))
+        return failure();
+    }
+    for (Value result : withoutTokens(block.getTerminator()->getOperands()))
+      encoded.add_results(slots.at(result));
+    return success();
+  }
+
+private:
+  static void emitOutputs(Operation *op, proto::Instruction &instruction, proto::Block &block) {
+    auto offsets = op->getAttrOfType<DenseI64ArrayAttr>(kArenaOffsetsAttr);
+    for (auto [index, result] : llvm::enumerate(withoutTokens(op->getResults()))) {
+      proto::Output &output = *instruction.add_outputs();
+      encodeType(toTensorType(result.getType()), *output.mutable_type());
+      if (offsets && index < offsets.asArrayRef().size() && offsets[index] >= 0) {
+        output.set_arena_offset(offsets[index]);
+        block.set_arena_bytes(std::max<uint64_t>(block.arena_bytes(), offsets[index] + knownBytesOf(result.getType()) + 1));
+      }
+    }
+  }
+
+  LogicalResult emitDetails(Operation *op, ArrayRef<Value> captured, proto::Instruction &instruction) {
+    instruction.set_op(op->getName().stripDialect().str());
+    instruction.set_node(describe(op->getLoc()));
+    encodeAttributes(op, instruction);
+    for (Region &region : op->getRegions())
+      if (failed(emit(region.front(), captured, *instruction.add_blocks())))
+        return failure();
+    auto constant = dyn_cast<ConstantOp>(op);
+    if (!constant)
+      return success();
+    auto value = cast<DenseElementsAttr>(constant.getValue());
+    auto [entry, isNew] = constants.try_emplace(value, constants.size());
+    (*instruction.mutable_attributes())["index"].add_ints(entry->second);
+    if (!isNew)
+      return success();
+    bool isSplat = value.isSplat() && !value.empty();
+    Result<Tensor> tensor = toTensor(value, /*firstOnly=*/isSplat);
+    if (!tensor.ok())
+      return emitError(op->getLoc()) << tensor.status().message();
+    proto::Constant &encoded = *task.add_constants();
+    encodeType(toTensorType(value.getType()), *encoded.mutable_type());
+    encoded.set_data(encodeElements(*tensor));
+    encoded.set_splat(isSplat);
+    return success();
+  }
+
+  proto::TaskProgram &task;
+  DenseMap<Attribute, int64_t> constants;
+};
+
+void emitInterface(func::FuncOp entry, proto::Entry &program) {
+  program.set_name(entry.getName().str());
+  program.set_caller(deviceOf(entry).getName().taskId().key());
+  auto describePort = [](proto::Port &port, const std::string &name, Type type) {
+    port.set_name(name);
+    encodeType(toTensorType(type), *port.mutable_type());
+  };
+  for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes()))
+    describePort(*program.add_feeds(), feedName(entry, index), type);
+  for (auto [index, type] : llvm::enumerate(entry.getResultTypes())) {
+    if (isa<TokenType>(type))
+      program.add_targets(resultName(entry, index));
+    else
+      describePort(*program.add_fetches(), resultName(entry, index), type);
+  }
+  for (NodeOp node : originOf(entry).getOps<NodeOp>()) {
+    if (node.getUnused() || !deviceOf(node))
+      continue;
+    proto::PlacedNode &placed = *program.add_placement();
+    placed.set_name(node.getNodeName().str());
+    placed.set_op(node.getKind().str());
+    placed.set_device(deviceOf(node).getText().str());
+  }
+}
+
+} // namespace
+
+LogicalResult emitProgram(func::FuncOp entry, proto::Entry &program) {
+  std::map<TaskId, std::pair<proto::TaskProgram *, std::optional<TaskEmitter>>> tasks;
+  for (func::FuncOp function : partitionsOf(entry)) {
+    DeviceName device = deviceOf(function) ? deviceOf(function).getName() : DeviceName();
+    if (!device.isComplete())
+      return emitError(function.getLoc()) << "'" << function.getName() << "' is not a partition";
+    if (device.type != "CPU")
+      return emitError(function.getLoc()) << "ops are placed on " << device.str() << ", but this release compiles only for CPUs";
+    auto &[task, emitter] = tasks[device.taskId()];
+    if (!task) {
+      task = program.add_tasks();
+      task->set_task(device.taskId().key());
+      emitter.emplace(*task);
+    }
+    proto::Partition &partition = *task->add_partitions();
+    partition.set_device(device.str());
+    if (failed(emitter->emit(function.front(), {}, *partition.mutable_body())))
+      return failure();
+  }
+  emitInterface(entry, program);
+  return success();
+}
+
+} // namespace dtf

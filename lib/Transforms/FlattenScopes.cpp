@@ -1,0 +1,49 @@
+#include "dtf/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+#define GEN_PASS_DEF_FLATTENSCOPESPASS
+#include "dtf/Transforms/Passes.h.inc"
+
+static void flatten(Block &block, DeviceAttr outerDevice, StringAttr outerGroup) {
+  for (Operation &op : llvm::make_early_inc_range(block.without_terminator())) {
+    if (isa<OriginOp>(op))
+      continue;
+    DeviceAttr device = deviceOf(&op) ? deviceOf(&op) : outerDevice;
+    if (device != outerDevice && outerDevice)
+      device = DeviceAttr::get(op.getContext(), device.getName().inside(outerDevice.getName()));
+    StringAttr group = groupOf(&op) ? groupOf(&op) : outerGroup;
+    if (!isControlFlow(&op)) {
+      setDevice(&op, device);
+      if (group)
+        op.setDiscardableAttr(kGroupAttr, group);
+      continue;
+    }
+    setDevice(&op, {});
+    op.removeDiscardableAttr(kGroupAttr);
+    for (Region &region : op.getRegions())
+      flatten(region.front(), device, group);
+    if (auto scope = dyn_cast<ScopeOp>(op)) {
+      IRRewriter rewriter(scope);
+      Operation *yield = scope.getBody()->getTerminator();
+      rewriter.inlineBlockBefore(scope.getBody(), scope);
+      rewriter.replaceOp(scope, yield->getOperands());
+      yield->erase();
+    }
+  }
+}
+
+namespace {
+
+struct FlattenScopesPass : impl::FlattenScopesPassBase<FlattenScopesPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!function.isExternal() && !function->hasAttr(kCallerAttr))
+      flatten(function.front(), {}, {});
+  }
+};
+
+} // namespace
+} // namespace dtf

@@ -1,0 +1,54 @@
+#include "Rewriting.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+Operation *rebuild(Operation *op, ValueRange operands, TypeRange results) {
+  OperationState state(op->getLoc(), op->getName(), operands, results, op->getAttrs());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  return OpBuilder(op).create(state);
+}
+
+void forEachScheduledBlock(Block &block, function_ref<void(Block &)> visit) {
+  visit(block);
+  for (Operation &op : block)
+    if (isControlFlow(&op))
+      for (Region &region : op.getRegions())
+        forEachScheduledBlock(region.front(), visit);
+}
+
+void replaceInputs(Operation *op, function_ref<Value(Value)> replacement) {
+  op->walk([&](Operation *user) {
+    for (OpOperand &operand : user->getOpOperands())
+      if (user == op || !op->isAncestor(operand.get().getParentBlock()->getParentOp()))
+        operand.set(replacement(operand.get()));
+  });
+}
+
+SmallVector<Operation *> producersOf(Operation *op) {
+  SmallVector<Operation *> producers;
+  for (Value input : inputsOf(op))
+    if (Operation *source = input.getDefiningOp(); source && source->getBlock() == op->getBlock())
+      producers.push_back(source);
+  return producers;
+}
+
+NodeOp describeAsNode(OriginOp origin, Operation *op, StringRef name) {
+  OpBuilder builder = OpBuilder::atBlockEnd(origin.getBody());
+  NodeOp::Properties properties;
+  properties.node_name = builder.getStringAttr(name);
+  properties.kind = op->getName().getIdentifier();
+  if (StringAttr group = groupOf(op))
+    properties.colocated = builder.getArrayAttr(group);
+  if (auto variable = dyn_cast<VariableOp>(op)) {
+    properties.resource = builder.getI64IntegerAttr(knownBytesOf(variable.getType()));
+    properties.shared_as = builder.getStringAttr(variableKey(variable.getContainer(), variable.getSharedName()));
+  }
+  auto node = NodeOp::create(builder, op->getLoc(), TypeRange(), ValueRange(), properties);
+  setDevice(node, deviceOf(op));
+  return node;
+}
+
+} // namespace dtf

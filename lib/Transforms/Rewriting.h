@@ -1,0 +1,28 @@
+// Helpers that several passes share.
+
+#ifndef DTF_TRANSFORMS_REWRITING_H
+#define DTF_TRANSFORMS_REWRITING_H
+
+#include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/Tensors.h"
+
+namespace dtf {
+
+/// Builds, in front of `op`, one like it with other operands and results, and moves the regions over.
+mlir::Operation *rebuild(mlir::Operation *op, mlir::ValueRange operands, mlir::TypeRange results);
+
+/// Calls `visit` on `block` and on the blocks of the control flow in it, outer ones first.
+void forEachScheduledBlock(mlir::Block &block, llvm::function_ref<void(mlir::Block &)> visit);
+
+/// Changes the operands of `op`, and the uses of outside values in its regions.
+void replaceInputs(mlir::Operation *op, llvm::function_ref<mlir::Value(mlir::Value)> replacement);
+
+/// The ops of its own block whose results `op` uses, itself or in its regions.
+llvm::SmallVector<mlir::Operation *> producersOf(mlir::Operation *op);
+
+/// Appends a `dtf.node` that describes `op` to `origin`.
+NodeOp describeAsNode(OriginOp origin, mlir::Operation *op, llvm::StringRef name);
+
+} // namespace dtf
+
+#endif // DTF_TRANSFORMS_REWRITING_H

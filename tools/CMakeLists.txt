@@ -1,0 +1,10 @@
+foreach(tool run compile translate)
+  add_executable(dtf-${tool} dtf-${tool}/main.cpp)
+  target_link_libraries(dtf-${tool} PRIVATE dtf::Driver)
+endforeach()
+
+add_executable(dtf-opt dtf-opt/main.cpp)
+target_link_libraries(dtf-opt PRIVATE dtf::Compiler MLIROptLib)
+
+add_executable(dtf-gen-kernels dtf-gen-kernels/main.cpp)
+target_link_libraries(dtf-gen-kernels PRIVATE dtf::Target)

@@ -1,0 +1,66 @@
+#include "dtf/Compiler/Pipelines.h"
+#include "dtf/Compiler/SourceNames.h"
+#include "dtf/Support/Files.h"
+
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <iostream>
+
+using namespace mlir;
+
+namespace {
+
+struct NameOpsPass : PassWrapper<NameOpsPass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(NameOpsPass)
+
+  explicit NameOpsPass(StringRef source) : source(source) {}
+  void runOnOperation() override { dtf::attachSourceNames(getOperation(), source); }
+
+  StringRef source;
+};
+
+dtf::Status optimize(const std::string &input, const std::string &output, DialectRegistry &registry) {
+  DTF_ASSIGN(std::string source, dtf::readFile(input));
+  const MlirOptMainConfig given = MlirOptMainConfig::createFromCLOptions();
+  MlirOptMainConfig config = given;
+  config.setPassPipelineSetupFn([&](PassManager &passes) {
+    passes.getContext()->printOpOnDiagnostic(false);
+    // A whole pipeline given as text replaces what is there, so the names come first only otherwise.
+    passes.addPass(std::make_unique<NameOpsPass>(source));
+    return given.setupPassPipeline(passes);
+  });
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  bool ran = succeeded(MlirOptMain(stream, llvm::MemoryBuffer::getMemBuffer(source, input), registry, config));
+  if (ran || output == "-")
+    DTF_TRY(dtf::writeFile(output, text));
+  return ran ? dtf::Status() : dtf::invalidArgument();
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  // Node names live in locations, so a file that may be compiled later must keep them.
+  std::vector<char *> arguments(argv, argv + argc);
+  std::string keepLocations = "--mlir-print-debuginfo";
+  auto isGiven = [&](StringRef flag) {
+    return llvm::any_of(arguments, [&](StringRef argument) { return argument.split('=').first == flag; });
+  };
+  if (isGiven("-o") && !isGiven(keepLocations))
+    arguments.push_back(keepLocations.data());
+
+  DialectRegistry registry;
+  dtf::registerDialects(registry);
+  dtf::registerPassesAndPipelines();
+  mlir::registerTransformsPasses();
+  auto [input, output] = registerAndParseCLIOptions(static_cast<int>(arguments.size()), arguments.data(),
+                                                    "Runs passes on dtf programs\n", registry);
+  dtf::Status status = optimize(input, output, registry);
+  if (!status.message().empty())
+    std::cerr << "dtf-opt: error: " << status.message() << '\n';
+  return status.ok() ? 0 : 1;
+}
