@@ -54,7 +54,7 @@ public:
   void finish(ValueRange initial) {
     splitOffBody();
     SetVector<Value> handed = valuesToHandOn();
-    OpBuilder atEnd = OpBuilder::atBlockEnd(&test.front());
+    OpBuilder atEnd = builderAt(test.front(), test.front().end());
     for (Value value : handed)
       value.replaceUsesWithIf(body.front().addArgument(value.getType(), location), [&](OpOperand &use) {
         return body.front().findAncestorOpInBlock(*use.getOwner());
@@ -79,6 +79,13 @@ public:
   LoopTurn turn;
 
 private:
+  /// The regions belong to no op yet, so their blocks cannot tell the context.
+  OpBuilder builderAt(Block &block, Block::iterator place) const {
+    OpBuilder plain(builder.getContext());
+    plain.setInsertionPoint(&block, place);
+    return plain;
+  }
+
   void splitOffBody() {
     Block &block = test.front();
     DenseSet<Operation *> inBody;
@@ -97,7 +104,7 @@ private:
       if (inBody.contains(&op) || holdsForBody)
         op.moveBefore(&body.front(), body.front().end());
     }
-    OpBuilder atEnd = OpBuilder::atBlockEnd(&body.front());
+    OpBuilder atEnd = builderAt(body.front(), body.front().end());
     builder.forget(YieldOp::create(atEnd, location, next));
   }
 
@@ -109,7 +116,7 @@ private:
       for (Value value : {exit.value, exit.token})
         if (isLocal(value) && !value.getDefiningOp<ConstantOp>())
           handed.insert(value);
-    OpBuilder atStart = OpBuilder::atBlockBegin(&body.front());
+    OpBuilder atStart = builderAt(body.front(), body.front().begin());
     body.walk([&](Operation *op) {
       for (OpOperand &operand : op->getOpOperands()) {
         if (!isLocal(operand.get()))
