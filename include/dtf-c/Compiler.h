@@ -31,9 +31,10 @@ int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, 
 /// Imports a TensorFlow graph. Its output is "mlir".
 int dtf_translate(dtf_compilation *compilation, const void *program, size_t size, const char *path);
 
-/// Returns an output, with a NUL after it, or null if there is none of that name. It lives until the
-/// next call that takes the compilation without `const`. `size` may be null.
-const char *dtf_compilation_output(const dtf_compilation *compilation, const char *name, size_t *size);
+/// Returns an output, with a NUL after it, or null if there is none of that name. It lives until
+/// the next call that takes the compilation without `const`. `size` may be null.
+const char *dtf_compilation_output(const dtf_compilation *compilation, const char *name,
+                                   size_t *size);
 
 #ifdef __cplusplus
 }

@@ -16,10 +16,12 @@ struct dtf_compilation {
 static Status setFeed(ImportRequest &request, const std::string &value) {
   constexpr int64_t maxRank = 254;
   size_t equals = value.rfind('=');
-  std::optional<int64_t> rank = equals == std::string::npos ? 0 : parseInteger(value.substr(equals + 1));
+  std::optional<int64_t> rank =
+      equals == std::string::npos ? 0 : parseInteger(value.substr(equals + 1));
   if (!rank || *rank < 0 || *rank > maxRank)
     return invalidArgument("expected NAME or NAME=RANK, but got '", value, "'");
-  request.feeds.push_back({value.substr(0, equals), equals == std::string::npos ? std::nullopt : std::optional<int>(*rank)});
+  request.feeds.push_back({value.substr(0, equals),
+                           equals == std::string::npos ? std::nullopt : std::optional<int>(*rank)});
   return {};
 }
 
@@ -39,19 +41,24 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
   CompileOptions &options = compilation.options;
   PlacementOptions &placement = options.placement;
   const std::map<std::string, bool *> switches = {
-      {"one-run", &options.isForOneRun}, {"with-init", &options.withInit}, {"explain", &options.explains},
-      {"plan", &options.drawsPlan}, {"clear-devices", &placement.clearDevices},
+      {"one-run", &options.isForOneRun},
+      {"with-init", &options.withInit},
+      {"explain", &options.explains},
+      {"plan", &options.drawsPlan},
+      {"clear-devices", &placement.clearDevices},
       {"allow-soft-placement", &placement.allowSoftPlacement}};
   const std::map<std::string, std::vector<std::string> *> lists = {
-      {"fetch", &options.request.fetches}, {"target", &options.request.targets}, {"explain-node", &options.explainedNodes}};
+      {"fetch", &options.request.fetches},
+      {"target", &options.request.targets},
+      {"explain-node", &options.explainedNodes}};
   if (auto found = switches.find(name); found != switches.end()) {
     if (value != "true" && value != "false")
       return invalidArgument("expected true or false, but got '", value, "'");
     *found->second = value == "true";
   } else if (auto list = lists.find(name); list != lists.end()) {
     list->second->push_back(value);
-  } else if (name == "entry") {
-    options.entry = value;
+  } else if (name == "entry" || name == "initializer") {
+    (name == "entry" ? options.entry : options.initializer) = value;
   } else if (name == "feed") {
     return setFeed(options.request, value);
   } else if (name == "cpu") {
@@ -101,7 +108,8 @@ int dtf_compilation_set(dtf_compilation *compilation, const char *option, const 
 int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
   return finish(*compilation, [&]() -> Status {
     const CompileOptions &options = compilation->options;
-    DTF_ASSIGN(Compilation compiled, compile({{static_cast<const char *>(program), size}, path}, options));
+    DTF_ASSIGN(Compilation compiled,
+               compile({{static_cast<const char *>(program), size}, path}, options));
     DTF_ASSIGN(compilation->outputs["bundle"], encodeBundle(compiled.bundle));
     if (options.explains)
       compilation->outputs["explanation"] = std::move(compiled.explanation);
@@ -111,15 +119,18 @@ int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, 
   });
 }
 
-int dtf_translate(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
+int dtf_translate(dtf_compilation *compilation, const void *program, size_t size,
+                  const char *path) {
   return finish(*compilation, [&]() -> Status {
-    DTF_ASSIGN(std::string text, translate({{static_cast<const char *>(program), size}, path}, compilation->options.request));
+    DTF_ASSIGN(std::string text, translate({{static_cast<const char *>(program), size}, path},
+                                           compilation->options.request));
     compilation->outputs["mlir"] = std::move(text);
     return {};
   });
 }
 
-const char *dtf_compilation_output(const dtf_compilation *compilation, const char *name, size_t *size) {
+const char *dtf_compilation_output(const dtf_compilation *compilation, const char *name,
+                                   size_t *size) {
   auto found = compilation->outputs.find(name);
   if (found == compilation->outputs.end())
     return nullptr;

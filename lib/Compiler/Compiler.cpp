@@ -27,22 +27,31 @@ DialectRegistry allDialects() {
 
 class Job {
 public:
-  Job(const Source &source, const CompileOptions &options)
-      : source(source), options(options), context(allDialects()), log(context, source),
+  Job(const Source &source, CompileOptions options)
+      : source(source), options(std::move(options)), context(allDialects()), log(context, source),
         kernels(ModuleOp::create(UnknownLoc::get(&context))), kernelSymbols(*kernels) {}
 
   Result<Compilation> run() {
     bool isGraph = looksLikeTensorFlow(source.contents);
-    OwningOpRef<ModuleOp> module = isGraph ? importTensorFlow(context, source.contents, source.path, options.request) : parse();
+    if (isGraph && !options.initializer.empty())
+      options.request.targets.push_back(options.initializer);
+    OwningOpRef<ModuleOp> module =
+        isGraph ? importTensorFlow(context, source.contents, source.path, options.request)
+                : parse();
     if (!module)
       return log.failure();
+    if (!isGraph && !options.initializer.empty())
+      (module->lookupSymbol(options.initializer) ? options.entry
+                                                 : options.request.targets.emplace_back()) =
+          options.initializer;
     DTF_ASSIGN(std::vector<PrunePassOptions> selections, selectEntries(*module, isGraph));
     std::vector<std::optional<TaskId>> callers(options.callers.begin(), options.callers.end());
     if (callers.empty())
       callers.push_back(options.placement.caller);
     for (const std::optional<TaskId> &caller : callers)
       for (const PrunePassOptions &selection : selections)
-        if (failed(compileEntry(OwningOpRef<ModuleOp>(module->clone()).get(), selection, caller, caller == callers.front())))
+        if (failed(compileEntry(OwningOpRef<ModuleOp>(module->clone()).get(), selection, caller,
+                                caller == callers.front())))
           return log.failure();
     DTF_TRY(checkExplained());
     DTF_TRY(generateCode());
@@ -64,9 +73,13 @@ private:
   }
 
   bool offersAllAsked(func::FuncOp entry) const {
-    return llvm::all_of(llvm::concat<const std::string>(options.request.fetches, options.request.targets), [&](const std::string &name) {
-      return llvm::any_of(llvm::seq(entry.getNumResults()), [&](unsigned index) { return isSameTensorName(resultName(entry, index), name); });
-    });
+    return llvm::all_of(
+        llvm::concat<const std::string>(options.request.fetches, options.request.targets),
+        [&](const std::string &name) {
+          return llvm::any_of(llvm::seq(entry.getNumResults()), [&](unsigned index) {
+            return isSameTensorName(resultName(entry, index), name);
+          });
+        });
   }
 
   Result<std::string> chooseEntry(const std::vector<std::string> &names, ModuleOp module) const {
@@ -78,7 +91,9 @@ private:
     const std::vector<std::string> &candidates = fitting.empty() ? names : fitting;
     if (candidates.size() == 1 || llvm::is_contained(candidates, "main"))
       return candidates.size() == 1 ? candidates.front() : "main";
-    return invalidArgument(source.path, ": error: there is no entry 'main'; pass --entry with one of ", strJoin(candidates));
+    return invalidArgument(source.path,
+                           ": error: there is no entry 'main'; pass --entry with one of ",
+                           strJoin(candidates));
   }
 
   /// The entry that a run would get comes first.
@@ -90,7 +105,8 @@ private:
       return invalidArgument(source.path, ": error: the program has no public function to run");
     const ImportRequest &request = options.request;
     std::vector<PrunePassOptions> selections;
-    if (options.entry.empty() && !options.isForOneRun && request.fetches.empty() && request.targets.empty()) {
+    if (options.entry.empty() && !options.isForOneRun && request.fetches.empty() &&
+        request.targets.empty()) {
       std::ranges::stable_partition(names, [](const std::string &name) { return name == "main"; });
       for (const std::string &name : names)
         selections.push_back({name});
@@ -113,7 +129,8 @@ private:
     return selections;
   }
 
-  LogicalResult compileEntry(ModuleOp module, const PrunePassOptions &selection, const std::optional<TaskId> &caller, bool reports) {
+  LogicalResult compileEntry(ModuleOp module, const PrunePassOptions &selection,
+                             const std::optional<TaskId> &caller, bool reports) {
     PlacementOptions placement = options.placement;
     placement.caller = caller;
     PassManager partitioning(&context);
@@ -145,7 +162,8 @@ private:
   Status checkExplained() const {
     for (const std::string &name : options.explainedNodes)
       if (!llvm::is_contained(explained, name))
-        return invalidArgument(source.path, ": error: the run needs no node '", name, "'", suggestNames(name, explained));
+        return invalidArgument(source.path, ": error: the run needs no node '", name, "'",
+                               suggestNames(name, explained));
     return {};
   }
 
@@ -153,9 +171,11 @@ private:
     if (kernels->getBody()->empty())
       return {};
     for (InstructionSet set : options.instructionSets) {
-      Result<std::string> object = compileKernels(OwningOpRef<ModuleOp>(kernels->clone()).get(), set);
+      Result<std::string> object =
+          compileKernels(OwningOpRef<ModuleOp>(kernels->clone()).get(), set);
       if (!object.ok())
-        return Status(object.status().code(), log.take(), source.path, ": error: ", object.status().message());
+        return Status(object.status().code(), log.take(), source.path,
+                      ": error: ", object.status().message());
       proto::Code &code = *compilation.bundle.add_code();
       code.set_instruction_set(std::string(nameOf(set)));
       code.set_kernel_abi(kKernelAbiVersion);
@@ -165,7 +185,7 @@ private:
   }
 
   const Source &source;
-  const CompileOptions &options;
+  CompileOptions options;
   MLIRContext context;
   DiagnosticLog log;
   /// Those of all entries. Equal names mean equal code.
@@ -178,7 +198,9 @@ private:
 
 } // namespace
 
-Result<Compilation> compile(const Source &source, const CompileOptions &options) { return Job(source, options).run(); }
+Result<Compilation> compile(const Source &source, const CompileOptions &options) {
+  return Job(source, options).run();
+}
 
 Result<std::string> translate(const Source &source, const ImportRequest &request) {
   MLIRContext context;

@@ -26,9 +26,12 @@ void DiagnosticLog::append(const Diagnostic &diagnostic, bool showsPlace) {
   std::string node = strCat("'", nameIn(diagnostic.getLocation()).str(), "'");
   if (showsPlace && !hasLine && node != "''" && message.find(node) == std::string::npos)
     message = strCat("node ", node, ": ", message);
-  std::string place = hasLine ? strCat(position.getFilename().str(), ":", position.getLine(), ":", position.getColumn(), ": ")
-                      : diagnostic.getSeverity() == DiagnosticSeverity::Note ? "  " : source.path + ": ";
-  text += strCat(place, severities[static_cast<size_t>(diagnostic.getSeverity())], ": ", message, "\n");
+  std::string place = hasLine ? strCat(position.getFilename().str(), ":", position.getLine(), ":",
+                                       position.getColumn(), ": ")
+                      : diagnostic.getSeverity() == DiagnosticSeverity::Note ? "  "
+                                                                             : source.path + ": ";
+  text +=
+      strCat(place, severities[static_cast<size_t>(diagnostic.getSeverity())], ": ", message, "\n");
   if (!hasLine || position.getFilename() != source.path)
     return;
   StringRef rest = source.contents;

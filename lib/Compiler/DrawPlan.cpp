@@ -14,7 +14,7 @@ namespace dtf {
 namespace {
 
 /// About as many boxes as a reader takes in.
-constexpr size_t kMaxBoxes = 40;
+constexpr size_t kMaxBoxes = 30;
 constexpr int kMaxDepth = 8;
 
 std::string quoted(StringRef text) {
@@ -48,6 +48,8 @@ public:
           ops.push_back(op);
       });
     }
+    if (!llvm::all_of(entry.front().getTerminator()->getOperands(), isToken))
+      ops.push_back(entry.front().getTerminator());
     for (int depth = kMaxDepth; depth >= 0 && (boxes.empty() || boxes.size() > kMaxBoxes); --depth)
       gather([&](Operation *op) { return fold(nameOf(op), depth); });
     if (boxes.size() > kMaxBoxes)
@@ -57,24 +59,31 @@ public:
   }
 
   std::string dot() const {
-    std::string text = "digraph plan {\n  rankdir=LR; newrank=true; nodesep=0.2; fontname=Helvetica; labeljust=l;\n"
-                       "  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica, fontsize=11];\n"
+    std::string text = "digraph plan {\n  ranksep=0.35; newrank=true; nodesep=0.2; "
+                       "fontname=Helvetica; labeljust=l;\n"
+                       "  node [shape=box, style=\"rounded,filled\", fillcolor=white, "
+                       "fontname=Helvetica, fontsize=11];\n"
                        "  edge [color=gray60, arrowsize=0.6, fontname=Helvetica, fontsize=10];\n";
     std::map<TaskId, std::string> tasks;
     for (auto [number, partition] : llvm::enumerate(partitions)) {
       DeviceName device = deviceOf(partition).getName();
       std::string &inner = tasks[device.taskId()];
       inner += strCat("    subgraph cluster_device", number, " {\n      label=",
-                      quoted(strCat(device.type.value_or(""), ":", device.index.value_or(0))), "; fillcolor=\"#dbe7f5\";\n");
+                      quoted(strCat(device.type.value_or(""), ":", device.index.value_or(0))),
+                      "; fillcolor=\"#dbe7f5\";\n");
       for (const auto &[key, box] : boxes)
         if (key.first == device.str())
-          inner += strCat("      n", box.number, " [label=", quoted(box.ops > 1 ? strCat(key.second, "\n", box.ops, " ops") : key.second),
-                          box.holdsState ? ", fillcolor=\"#fff2c2\"" : "", "];\n");
+          inner +=
+              strCat("      n", box.number, " [label=",
+                     quoted(box.ops > 1 ? strCat(key.second, "\n", box.ops, " ops") : key.second),
+                     box.holdsState ? ", fillcolor=\"#fff2c2\"" : "", "];\n");
       inner += "    }\n";
     }
     for (auto [number, task] : llvm::enumerate(tasks))
-      text += strCat("  subgraph cluster_task", number, " {\n    label=", quoted(strCat("/job:", task.first.job, "/task:", task.first.index)),
-                     "; style=\"rounded,filled\"; color=gray70; fillcolor=gray96;\n", task.second, "  }\n");
+      text += strCat(
+          "  subgraph cluster_task", number,
+          " {\n    label=", quoted(strCat("/job:", task.first.job, "/task:", task.first.index)),
+          "; style=\"rounded,filled\"; color=gray70; fillcolor=gray96;\n", task.second, "  }\n");
     for (const auto &[ends, channels] : edges)
       text += strCat("  n", ends.first, " -> n", ends.second, styleOf(channels), ";\n");
     return text + "}\n";
@@ -88,14 +97,16 @@ private:
   };
 
   static StringRef nameOf(Operation *op) {
-    StringRef name = nameIn(op->getLoc());
+    StringRef name = isa<func::ReturnOp>(op) ? "(fetches)" : nameIn(op->getLoc());
     return name.empty() ? op->getName().stripDialect() : name;
   }
 
   void gather(function_ref<std::string(Operation *)> labelOf) {
     boxes.clear();
     for (Operation *op : ops) {
-      auto entry = boxes.try_emplace({enclosingDeviceOf(op).getText().str(), labelOf(op)}, Box{boxes.size()}).first;
+      auto entry =
+          boxes.try_emplace({enclosingDeviceOf(op).getText().str(), labelOf(op)}, Box{boxes.size()})
+              .first;
       ++entry->second.ops;
       entry->second.holdsState |= isa<VariableOp>(op);
       boxOf[op] = entry->second.number;
@@ -106,9 +117,11 @@ private:
     auto bySize = llvm::to_vector(llvm::make_second_range(boxes));
     llvm::stable_sort(bySize, [](const Box &a, const Box &b) { return a.ops > b.ops; });
     DenseSet<size_t> kept;
-    for (const Box &box : ArrayRef(bySize).take_front(kMaxBoxes - std::min(kMaxBoxes, partitions.size())))
+    for (const Box &box :
+         ArrayRef(bySize).take_front(kMaxBoxes - std::min(kMaxBoxes, partitions.size())))
       kept.insert(box.number);
-    gather([&](Operation *op) { return kept.contains(boxOf[op]) ? fold(nameOf(op), 0) : "others"; });
+    gather(
+        [&](Operation *op) { return kept.contains(boxOf[op]) ? fold(nameOf(op), 0) : "others"; });
   }
 
   /// The values that `value` stands for, if it only passes them on.
@@ -116,7 +129,9 @@ private:
     auto argument = dyn_cast<BlockArgument>(value);
     Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
     unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
-    auto yielded = [&](unsigned region) { return owner->getRegion(region).front().back().getOperand(index); };
+    auto yielded = [&](unsigned region) {
+      return owner->getRegion(region).front().back().getOperand(index);
+    };
     if (isa<IfOp>(owner))
       return {yielded(0), yielded(1)};
     if (!isa<WhileOp>(owner))
@@ -135,7 +150,9 @@ private:
       auto [value, channel] = pending[i];
       Operation *source = value.getDefiningOp();
       if (auto box = boxOf.find(source); box != boxOf.end()) {
-        if (box->second != boxOf[op] && (channel >= 0 || !isToken(value)))
+        // A transfer is drawn once, to its first user.
+        bool isDrawn = channel >= 0 ? drawnChannels.insert(channel).second : !isToken(value);
+        if (box->second != boxOf[op] && isDrawn)
           edges[{box->second, boxOf[op]}].insert(channel);
       } else if (auto recv = dyn_cast_if_present<RecvOp>(source)) {
         for (Value sent : sends[recv.getChannel()]->getOperands())
@@ -161,12 +178,16 @@ private:
       }
     }
     return strCat(" [color=\"#c0392b\", fontcolor=\"#c0392b\", ",
-                  hasData ? "penwidth=1.6, label=" + quoted(formatBytes(bytes) + (isOpen ? "+" : "")) : "style=dashed", "]");
+                  hasData
+                      ? "penwidth=1.6, label=" + quoted(formatBytes(bytes) + (isOpen ? "+" : ""))
+                      : "style=dashed",
+                  "]");
   }
 
   SmallVector<func::FuncOp> partitions;
   SmallVector<Operation *> ops;
   DenseMap<uint64_t, SendOp> sends;
+  DenseSet<int64_t> drawnChannels;
   /// By device and label.
   std::map<std::pair<std::string, std::string>, Box> boxes;
   DenseMap<Operation *, size_t> boxOf;

@@ -74,8 +74,13 @@ SmallVector<std::string> rowFor(func::FuncOp partition) {
       ++ops;
     }
   });
-  return {deviceOf(partition).getText().str(), std::to_string(ops), variables.str(), constants.str(),
-          peakOf(partition.front()).str(), strCat(received.str(), " (", receives, ")"), strCat(sent.str(), " (", sends, ")")};
+  return {deviceOf(partition).getText().str(),
+          std::to_string(ops),
+          variables.str(),
+          constants.str(),
+          peakOf(partition.front()).str(),
+          strCat(received.str(), " (", receives, ")"),
+          strCat(sent.str(), " (", sends, ")")};
 }
 
 std::string tabulate(ArrayRef<SmallVector<std::string>> rows) {
@@ -96,8 +101,10 @@ std::string tabulate(ArrayRef<SmallVector<std::string>> rows) {
 
 } // namespace
 
-std::string explain(func::FuncOp entry, ArrayRef<std::string> nodes, std::vector<std::string> &known) {
-  SmallVector<SmallVector<std::string>> rows{{"device", "ops", "variables", "constants", "temporaries", "in (transfers)", "out (transfers)"}};
+std::string explain(func::FuncOp entry, ArrayRef<std::string> nodes,
+                    std::vector<std::string> &known) {
+  SmallVector<SmallVector<std::string>> rows{{"device", "ops", "variables", "constants",
+                                              "temporaries", "in (transfers)", "out (transfers)"}};
   for (func::FuncOp partition : partitionsOf(entry))
     rows.push_back(rowFor(partition));
   std::string table = tabulate(rows);
@@ -107,8 +114,9 @@ std::string explain(func::FuncOp entry, ArrayRef<std::string> nodes, std::vector
   for (NodeOp node : originOf(entry).getOps<NodeOp>()) {
     known.push_back(node.getNodeName().str());
     if (llvm::is_contained(nodes, known.back()) && deviceOf(node))
-      text += strCat("\n'", known.back(), "' (", node.getKind().str(), ") is on ", deviceOf(node).getText().str(),
-                     "\n  because ", node.getBecause().value_or("it was placed there by hand").str(), "\n");
+      text += strCat("\n'", known.back(), "' (", node.getKind().str(), ") is on ",
+                     deviceOf(node).getText().str(), "\n  because ",
+                     node.getBecause().value_or("it was placed there by hand").str(), "\n");
   }
   return text + "\n";
 }

@@ -19,11 +19,13 @@ namespace dtf {
 
 static void addCleanUp(OpPassManager &functions) {
   functions.addPass(createCanonicalizerPass(
-      GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)));
+      GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
+          GreedySimplifyRegionLevel::Disabled)));
   functions.addPass(createCSEPass());
 }
 
-void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selection, std::unique_ptr<Pass> placer) {
+void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selection,
+                            std::unique_ptr<Pass> placer) {
   // Nothing is simplified before placement, since equal ops may have to go different ways.
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
@@ -55,8 +57,9 @@ void buildLoweringPipeline(OpPassManager &passes) {
 }
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<DtfDialect, arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
-                  math::MathDialect, memref::MemRefDialect, scf::SCFDialect, vector::VectorDialect>();
+  registry.insert<DtfDialect, arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect,
+                  LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
+                  vector::VectorDialect>();
   func::registerInlinerExtension(registry);
 }
 
@@ -70,7 +73,8 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
   ListOption<std::string> targets{*this, "target", Help("Token results to keep")};
   Option<std::string> cluster{*this, "cluster", Help("The cluster file")};
   Option<std::string> task{*this, "task", Help("The caller, as job:index")};
-  Option<bool> allowSoftPlacement{*this, "allow-soft-placement", Help("Move an op whose device is absent or cannot run it")};
+  Option<bool> allowSoftPlacement{*this, "allow-soft-placement",
+                                  Help("Move an op whose device is absent or cannot run it")};
   Option<bool> clearDevices{*this, "clear-devices", Help("Ignore the program's requests")};
   ListOption<std::string> remaps{*this, "remap-device", Help("FROM=TO, to rewrite requests")};
   Option<std::string> rules{*this, "placement-rules", Help("A file of placement rules")};
@@ -78,7 +82,8 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
 };
 
 struct KernelOptions : PassPipelineOptions<KernelOptions> {
-  Option<InstructionSet> cpu{*this, "cpu", llvm::cl::desc("The instruction set"), llvm::cl::init(InstructionSet::Avx2),
+  Option<InstructionSet> cpu{*this, "cpu", llvm::cl::desc("The instruction set"),
+                             llvm::cl::init(InstructionSet::Avx2),
                              llvm::cl::values(clEnumValN(InstructionSet::Portable, "portable", ""),
                                               clEnumValN(InstructionSet::Avx2, "avx2", ""),
                                               clEnumValN(InstructionSet::Avx512, "avx512", ""))};
@@ -93,13 +98,18 @@ void registerPassesAndPipelines() {
   PassPipelineRegistration<PartitionOptions>(
       "dtf-partition-pipeline", "From source to partitions with sends and receives",
       [](OpPassManager &passes, const PartitionOptions &given) {
-        buildPartitionPipeline(passes, {given.entry, {}, llvm::to_vector(given.fetches), llvm::to_vector(given.targets)},
-                               createPlacePass(PlacePassOptions{given.cluster, given.task, given.allowSoftPlacement, given.clearDevices,
-                                                llvm::to_vector(given.remaps), given.rules, given.replicaSetter}));
+        buildPartitionPipeline(
+            passes,
+            {given.entry, {}, llvm::to_vector(given.fetches), llvm::to_vector(given.targets)},
+            createPlacePass(PlacePassOptions{given.cluster, given.task, given.allowSoftPlacement,
+                                             given.clearDevices, llvm::to_vector(given.remaps),
+                                             given.rules, given.replicaSetter}));
       });
-  PassPipelineRegistration<>("dtf-lowering-pipeline", "From partitions to instructions and kernels in linalg",
+  PassPipelineRegistration<>("dtf-lowering-pipeline",
+                             "From partitions to instructions and kernels in linalg",
                              buildLoweringPipeline);
-  PassPipelineRegistration<KernelOptions>("dtf-kernel-pipeline", "From the nested module of kernels to the LLVM dialect",
+  PassPipelineRegistration<KernelOptions>("dtf-kernel-pipeline",
+                                          "From the nested module of kernels to the LLVM dialect",
                                           [](OpPassManager &passes, const KernelOptions &given) {
                                             buildKernelPipeline(passes.nest<ModuleOp>(), given.cpu);
                                           });

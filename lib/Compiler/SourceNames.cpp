@@ -22,12 +22,14 @@ void attachSourceNames(ModuleOp module, StringRef source) {
   // is at its name.
   auto named = [&](Location location, bool isArgument) -> Location {
     auto position = dyn_cast<FileLineColLoc>(location);
-    if (!position || position.getLine() == 0 || position.getLine() > lines.size() || position.getColumn() == 0)
+    if (!position || position.getLine() == 0 || position.getLine() > lines.size() ||
+        position.getColumn() == 0)
       return location;
     StringRef line = lines[position.getLine() - 1];
     StringRef name = nameAtStartOf(isArgument ? line.substr(position.getColumn() - 1)
                                               : line.take_front(position.getColumn() - 1).ltrim());
-    return name.empty() ? location : NameLoc::get(StringAttr::get(module.getContext(), name), location);
+    return name.empty() ? location
+                        : NameLoc::get(StringAttr::get(module.getContext(), name), location);
   };
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isExternal() || !function.getOps<OriginOp>().empty() || deviceOf(function))
@@ -42,15 +44,18 @@ void attachSourceNames(ModuleOp module, StringRef source) {
     if (!function.isPublic() || !end)
       continue;
     for (BlockArgument argument : function.getArguments())
-      function.setArgAttr(argument.getArgNumber(), kNameAttr,
-                          StringAttr::get(module.getContext(), feedName(function, argument.getArgNumber())));
+      function.setArgAttr(
+          argument.getArgNumber(), kNameAttr,
+          StringAttr::get(module.getContext(), feedName(function, argument.getArgNumber())));
     for (auto [index, result] : llvm::enumerate(end.getOperands())) {
       auto member = dyn_cast<OpResult>(result);
       StringRef name = nameIn(result.getLoc());
       unsigned number = member ? member.getResultNumber() : 0;
       if (!name.empty() && !function.getResultAttr(index, kNameAttr))
-        function.setResultAttr(index, kNameAttr,
-                               StringAttr::get(module.getContext(), number > 0 ? strCat(name.str(), ":", number) : name.str()));
+        function.setResultAttr(
+            index, kNameAttr,
+            StringAttr::get(module.getContext(),
+                            number > 0 ? strCat(name.str(), ":", number) : name.str()));
     }
   }
 }

@@ -26,44 +26,61 @@ static constexpr int64_t kUnboundedCost = 1'000'000'000;
 
 static bool isScalarLoop(Operation *nest) { return !nest->getRegion(0).getOps<WhileOp>().empty(); }
 
-static bool isScalar(Type type) { return isa<RankedTensorType>(type) && cast<ShapedType>(type).getRank() == 0; }
+static bool isScalar(Type type) {
+  return isa<RankedTensorType>(type) && cast<ShapedType>(type).getRank() == 0;
+}
 
 /// Checks what `dtf-fuse` ensures, for a fusion that was written by hand.
 static LogicalResult checkNest(Operation *nest) {
   Block &body = nest->getRegion(0).front();
   bool isLoop = isScalarLoop(nest);
-  Operation *root = body.back().getNumOperands() > 0 ? body.back().getOperand(0).getDefiningOp() : nullptr;
+  Operation *root =
+      body.back().getNumOperands() > 0 ? body.back().getOperand(0).getDefiningOp() : nullptr;
   auto fits = [&](Operation *op) {
     if (auto constant = dyn_cast<ConstantOp>(op); constant && !constant.getValue().isSplat())
       return false;
     if (isLoop)
-      return llvm::all_of(op->getResultTypes(), isScalar) && llvm::all_of(op->getOperandTypes(), isScalar) &&
-             (op->hasTrait<Elementwise>() || isa<ConstantOp, UndefinedOp, IfOp, WhileOp, YieldOp, ConditionOp>(op));
+      return llvm::all_of(op->getResultTypes(), isScalar) &&
+             llvm::all_of(op->getOperandTypes(), isScalar) &&
+             (op->hasTrait<Elementwise>() ||
+              isa<ConstantOp, UndefinedOp, IfOp, WhileOp, YieldOp, ConditionOp>(op));
     if (auto reduce = dyn_cast<ReduceOp>(op))
       return op == root && op->hasOneUse() && reduce.getReduction() != Reduction::Mean;
-    if (auto sized = dyn_cast<SizedOpInterface>(op); sized && llvm::any_of(sized.getSizes(), [&](Value size) { return size.getParentBlock() == &body; }))
+    if (auto sized = dyn_cast<SizedOpInterface>(op);
+        sized &&
+        llvm::any_of(sized.getSizes(), [&](Value size) { return size.getParentBlock() == &body; }))
       return false;
     return op->hasTrait<Elementwise>() || isIndexing(op) || isa<ConstantOp, YieldOp>(op);
   };
   WalkResult walk = body.walk([&](Operation *op) {
-    return fits(op) ? WalkResult::advance() : WalkResult(emitError(op->getLoc()) << "'" << op->getName() << "' cannot be part of this loop nest");
+    return fits(op) ? WalkResult::advance()
+                    : WalkResult(emitError(op->getLoc())
+                                 << "'" << op->getName() << "' cannot be part of this loop nest");
   });
   if (walk.wasInterrupted() || isLoop || isa<UpdateOp>(nest))
     return failure(walk.wasInterrupted());
-  auto hasRankOfLoops = [&](Value result) { return typeOf(result).getRank() == typeOf(iterationSpaceOf(nest)).getRank(); };
-  if (!root || root->getBlock() != &body || !llvm::all_of(body.back().getOperands().drop_front(), hasRankOfLoops))
-    return emitError(nest->getLoc()) << "a fusion computes its first result, and the others have the shape of its loops";
+  auto hasRankOfLoops = [&](Value result) {
+    return typeOf(result).getRank() == typeOf(iterationSpaceOf(nest)).getRank();
+  };
+  if (!root || root->getBlock() != &body ||
+      !llvm::all_of(body.back().getOperands().drop_front(), hasRankOfLoops))
+    return emitError(nest->getLoc())
+           << "a fusion computes its first result, and the others have the shape of its loops";
   return success();
 }
 
 static func::FuncOp declareKernel(Operation *nest, ArrayRef<Value> inputs) {
   OpBuilder builder(nest->getContext());
   SmallVector<Type> types;
-  for (Value tensor : llvm::concat<Value>(ValueRange(inputs), ValueRange(nest->getRegion(0).front().back().getOperands())))
-    types.push_back(MemRefType::get({ShapedType::kDynamic}, storedType(getElementTypeOrSelf(tensor))));
-  types.append({MemRefType::get({ShapedType::kDynamic}, builder.getI64Type()), LLVM::LLVMPointerType::get(nest->getContext()),
-                builder.getIndexType(), builder.getIndexType()});
-  auto function = func::FuncOp::create(builder.getUnknownLoc(), "kernel", builder.getFunctionType(types, {}));
+  for (Value tensor : llvm::concat<Value>(
+           ValueRange(inputs), ValueRange(nest->getRegion(0).front().back().getOperands())))
+    types.push_back(
+        MemRefType::get({ShapedType::kDynamic}, storedType(getElementTypeOrSelf(tensor))));
+  types.append({MemRefType::get({ShapedType::kDynamic}, builder.getI64Type()),
+                LLVM::LLVMPointerType::get(nest->getContext()), builder.getIndexType(),
+                builder.getIndexType()});
+  auto function =
+      func::FuncOp::create(builder.getUnknownLoc(), "kernel", builder.getFunctionType(types, {}));
   function.addEntryBlock();
   return function;
 }
@@ -81,7 +98,8 @@ public:
     KernelFrame frame{{}, operands};
     llvm::copy(nest->getRegion(0).getArguments(), frame.inputs.begin());
     frame.function = declareKernel(nest, frame.inputs);
-    auto inside = ImplicitLocOpBuilder::atBlockEnd(frame.function.getLoc(), &frame.function.front());
+    auto inside =
+        ImplicitLocOpBuilder::atBlockEnd(frame.function.getLoc(), &frame.function.front());
 
     SmallVector<int64_t> steps, loops, resultDims;
     int64_t cost = kUnboundedCost;
@@ -104,10 +122,14 @@ public:
     func::ReturnOp::create(inside);
 
     OpBuilder builder(nest);
-    auto kernel = SymbolRefAttr::get(kernels.getSymNameAttr(), FlatSymbolRefAttr::get(add(frame.function)));
-    auto launch = LaunchOp::create(builder, nest->getLoc(), nest->getResults().take_front(body.back().getNumOperands()).getTypes(),
-                                   TokenType::get(nest->getContext()), kernel, operands,
-                                   update ? ValueRange(update.getAfter()) : ValueRange(), steps, loops, resultDims, cost, isParallel);
+    auto kernel =
+        SymbolRefAttr::get(kernels.getSymNameAttr(), FlatSymbolRefAttr::get(add(frame.function)));
+    auto launch =
+        LaunchOp::create(builder, nest->getLoc(),
+                         nest->getResults().take_front(body.back().getNumOperands()).getTypes(),
+                         TokenType::get(nest->getContext()), kernel, operands,
+                         update ? ValueRange(update.getAfter()) : ValueRange(), steps, loops,
+                         resultDims, cost, isParallel);
     launch->setDiscardableAttrs(nest->getDiscardableAttrDictionary());
     return launch;
   }
@@ -122,7 +144,8 @@ private:
     std::string text;
     llvm::raw_string_ostream stream(text);
     function.print(stream, OpPrintingFlags().printGenericOpForm().assumeVerified().useLocalScope());
-    auto name = StringAttr::get(function.getContext(), "kernel_" + toHex(sha256(text)).substr(0, 16));
+    auto name =
+        StringAttr::get(function.getContext(), "kernel_" + toHex(sha256(text)).substr(0, 16));
     function.setName(name);
     if (symbols.lookup(name))
       function.erase();
@@ -158,7 +181,8 @@ struct ConvertToLinalgPass : impl::ConvertToLinalgPassBase<ConvertToLinalgPass> 
     }
     // All nests stay until the end, since shapes are traced through them.
     Converter converter(kernels);
-    auto launches = llvm::map_to_vector(nests, [&](Operation *nest) { return converter.convert(nest); });
+    auto launches =
+        llvm::map_to_vector(nests, [&](Operation *nest) { return converter.convert(nest); });
     for (auto [nest, launch] : llvm::zip(nests, launches)) {
       nest->replaceAllUsesWith(launch->getResults().take_front(nest->getNumResults()));
       nest->erase();

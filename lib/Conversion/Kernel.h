@@ -11,7 +11,9 @@ namespace dtf {
 
 /// A kernel's function, and what its arguments stand for.
 struct KernelFrame {
-  mlir::Value bufferOf(mlir::Value input) { return function.getArgument(llvm::find(inputs, input) - inputs.begin()); }
+  mlir::Value bufferOf(mlir::Value input) {
+    return function.getArgument(llvm::find(inputs, input) - inputs.begin());
+  }
   mlir::Value resultBuffer(size_t index) { return function.getArgument(inputs.size() + index); }
   mlir::Value sizes() { return function.getArgument(function.getNumArguments() - 4); }
   mlir::Value failureFlag() { return function.getArgument(function.getNumArguments() - 3); }

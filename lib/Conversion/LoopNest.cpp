@@ -23,9 +23,11 @@ using Use = std::pair<Value, Indexing>;
 
 class LoopNestEmitter {
 public:
-  LoopNestEmitter(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame, const NestShapes &shapes)
+  LoopNestEmitter(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
+                  const NestShapes &shapes)
       : builder(builder), body(nest->getRegion(0).front()), frame(frame), shapes(shapes),
-        space(shapes.of(iterationSpaceOf(nest))), identity(llvm::to_vector<4>(llvm::seq<int64_t>(std::ssize(space)))) {
+        space(shapes.of(iterationSpaceOf(nest))),
+        identity(llvm::to_vector<4>(llvm::seq<int64_t>(std::ssize(space)))) {
     if (isa<FusionOp>(nest))
       reduce = body.back().getOperand(0).getDefiningOp<ReduceOp>();
   }
@@ -52,7 +54,8 @@ public:
       inputViews.push_back(boundsOfLoops(maps));
     }
     auto iterators = llvm::map_to_vector(loops, [&](const Indexing &axes) {
-      return isReduced(axes.front()) ? utils::IteratorType::reduction : utils::IteratorType::parallel;
+      return isReduced(axes.front()) ? utils::IteratorType::reduction
+                                     : utils::IteratorType::parallel;
     });
     linalg::GenericOp::create(builder, inputViews, outputViews, maps, iterators,
                               [&](OpBuilder &inside, Location location, ValueRange arguments) {
@@ -65,7 +68,9 @@ public:
 private:
   bool isReduced(int64_t axis) { return reduce && llvm::is_contained(reduce.getAxes(), axis); }
 
-  Operation *sourceOf(Value value) const { return value.getParentBlock() == &body ? value.getDefiningOp() : nullptr; }
+  Operation *sourceOf(Value value) const {
+    return value.getParentBlock() == &body ? value.getDefiningOp() : nullptr;
+  }
 
   /// An axis that surely has size 1 is indexed by nothing.
   Use normalized(Use use) const {
@@ -80,7 +85,8 @@ private:
     if (isa<ConstantOp, IotaOp>(op))
       return uses;
     if (op->hasTrait<Elementwise>() || isa<BroadcastOp>(op)) {
-      for (Value operand : op->getOperands().take_front(isa<BroadcastOp>(op) ? 1 : op->getNumOperands()))
+      for (Value operand :
+           op->getOperands().take_front(isa<BroadcastOp>(op) ? 1 : op->getNumOperands()))
         uses.emplace_back(operand, Indexing(indexing.take_back(typeOf(operand).getRank())));
       return uses;
     }
@@ -121,7 +127,9 @@ private:
       return !first && !second;
     ArrayRef<int64_t> steps = shapes.of(use.first);
     return *first < *second && steps[*first] == space[outer] && steps[*second] == space[inner] &&
-           llvm::all_of(steps.slice(*first + 1, *second - *first - 1), [&](int64_t step) { return shapes.constantOf(step) == 1; });
+           llvm::all_of(
+               steps.slice(*first + 1, *second - *first - 1),
+               [&](int64_t step) { return shapes.constantOf(step) == 1; });
   }
 
   /// Merges neighbouring axes wherever every tensor allows it, so that vectors run long.
@@ -163,13 +171,14 @@ private:
     Value stride = productOf(steps.drop_front(axis + 1));
     if (steps[axis] == space[use.second[axis]] || shapes.constantOf(steps[axis]))
       return stride;
-    Value isOne = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, sizeOf(steps[axis]), index(1));
+    Value isOne =
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, sizeOf(steps[axis]), index(1));
     return arith::SelectOp::create(builder, isOne, index(0), stride);
   }
 
   Value reinterpret(Value buffer, ArrayRef<Value> sizes, ArrayRef<Value> strides) {
-    return memref::ReinterpretCastOp::create(builder, buffer, builder.getIndexAttr(0), getAsOpFoldResult(sizes),
-                                             getAsOpFoldResult(strides));
+    return memref::ReinterpretCastOp::create(builder, buffer, builder.getIndexAttr(0),
+                                             getAsOpFoldResult(sizes), getAsOpFoldResult(strides));
   }
 
   /// Views a flat buffer along the loops that index it.
@@ -196,12 +205,16 @@ private:
   }
 
   Value emitCounter(ImplicitLocOpBuilder &inside, const Use &use) {
-    auto *loop = llvm::find_if(loops, [&](const Indexing &axes) { return axes.back() == use.second[0]; });
-    Value position = loop == loops.end()
-        ? arith::ConstantIndexOp::create(inside, 0)
-        : inside.createOrFold<arith::MulIOp>(linalg::IndexOp::create(inside, loop - loops.begin()), counterStrides[use]);
+    auto *loop =
+        llvm::find_if(loops, [&](const Indexing &axes) { return axes.back() == use.second[0]; });
+    Value position =
+        loop == loops.end()
+            ? arith::ConstantIndexOp::create(inside, 0)
+            : inside.createOrFold<arith::MulIOp>(
+                  linalg::IndexOp::create(inside, loop - loops.begin()), counterStrides[use]);
     Type word = inside.getI64Type();
-    return emitCast(inside, arith::IndexCastOp::create(inside, word, position), word, typeOf(use.first).getElementType());
+    return emitCast(inside, arith::IndexCastOp::create(inside, word, position), word,
+                    typeOf(use.first).getElementType());
   }
 
   void emitBody(ImplicitLocOpBuilder &inside, ValueRange arguments) {
@@ -209,7 +222,8 @@ private:
     for (auto &[use, scalar] : scalars) {
       Operation *op = sourceOf(use.first);
       if (!op) {
-        scalar = fromStored(inside, arguments[llvm::find(leaves, use) - leaves.begin()], typeOf(use.first).getElementType());
+        scalar = fromStored(inside, arguments[llvm::find(leaves, use) - leaves.begin()],
+                            typeOf(use.first).getElementType());
       } else if (isa<IotaOp>(op)) {
         scalar = emitCounter(inside, use);
       } else {
@@ -220,7 +234,8 @@ private:
     SmallVector<Value> results;
     for (auto [output, argument] : llvm::zip(outputs, arguments.take_back(outputs.size()))) {
       if (reduce && output.first == reduce)
-        results.push_back(emitCombiner(inside, reduce, argument, toStored(inside, valueOf({reduce.getInput(), identity}))));
+        results.push_back(emitCombiner(inside, reduce, argument,
+                                       toStored(inside, valueOf({reduce.getInput(), identity}))));
       else
         results.push_back(toStored(inside, valueOf(output)));
     }
@@ -243,7 +258,8 @@ private:
 
 } // namespace
 
-bool emitLoopNest(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame, const NestShapes &shapes) {
+bool emitLoopNest(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
+                  const NestShapes &shapes) {
   return LoopNestEmitter(builder, nest, frame, shapes).emit();
 }
 

@@ -6,11 +6,13 @@ using namespace mlir;
 
 namespace dtf {
 
-NestShapes::NestShapes(Operation *nest, ArrayRef<Value> inputs, Dims &dims) : inputs(inputs), dims(dims) {
+NestShapes::NestShapes(Operation *nest, ArrayRef<Value> inputs, Dims &dims)
+    : inputs(inputs), dims(dims) {
   for (auto [index, input] : llvm::enumerate(inputs)) {
     Steps &steps = shapes[input];
     for (auto [axis, dim] : llvm::enumerate(dims.shapeOf(input)))
-      steps.push_back(stepFor(dim, DimStep::InputDim, static_cast<int64_t>(index), static_cast<int64_t>(axis)));
+      steps.push_back(
+          stepFor(dim, DimStep::InputDim, static_cast<int64_t>(index), static_cast<int64_t>(axis)));
   }
   Block &body = nest->getRegion(0).front();
   for (Operation &op : body.without_terminator()) {
@@ -21,7 +23,8 @@ NestShapes::NestShapes(Operation *nest, ArrayRef<Value> inputs, Dims &dims) : in
     shapes[op.getResult(0)] = steps;
   }
   Steps space = of(iterationSpaceOf(nest));
-  for (Value value : llvm::concat<Value>(ValueRange(body.getArguments()), ValueRange(body.back().getOperands())))
+  for (Value value :
+       llvm::concat<Value>(ValueRange(body.getArguments()), ValueRange(body.back().getOperands())))
     if (!value.getDefiningOp<ReduceOp>() || value.getParentBlock() != &body)
       for (auto [step, loop] : llvm::zip(of(value), space))
         require(DimStep::Equal, step, loop);
@@ -65,7 +68,8 @@ int64_t NestShapes::broadcast(int64_t first, int64_t second) {
   // Broadcasting against what went into a size changes nothing.
   auto [early, late] = std::minmax(first, second);
   ArrayRef<int64_t> triple = ArrayRef(triples).slice(late * 3, 3);
-  if (static_cast<DimStep>(triple[0]) == DimStep::Broadcast && llvm::is_contained(triple.drop_front(), early))
+  if (static_cast<DimStep>(triple[0]) == DimStep::Broadcast &&
+      llvm::is_contained(triple.drop_front(), early))
     return late;
   return add(DimStep::Broadcast, early, late);
 }
@@ -86,10 +90,12 @@ NestShapes::Steps NestShapes::infer(Operation *op) {
         continue;
       }
       Value size = cast<SizedOpInterface>(op).getSizes()[type.getDynamicDimIndex(axis)];
-      step = stepFor(dims.heldBy(size), DimStep::InputValue, llvm::find(inputs, size) - inputs.begin(), 0);
+      step = stepFor(dims.heldBy(size), DimStep::InputValue,
+                     llvm::find(inputs, size) - inputs.begin(), 0);
     }
     if (isa<BroadcastOp>(op))
-      for (auto [step, from] : llvm::zip(llvm::reverse(steps), llvm::reverse(of(op->getOperand(0)))))
+      for (auto [step, from] :
+           llvm::zip(llvm::reverse(steps), llvm::reverse(of(op->getOperand(0)))))
         require(DimStep::Expand, from, step);
     return steps;
   }

@@ -8,8 +8,8 @@
 
 namespace dtf {
 
-/// The sizes of all tensors in a fusion or an update, as steps that the runtime evaluates and checks.
-/// Sizes that are sure to be equal are one step.
+/// The sizes of all tensors in a fusion or an update, as steps that the runtime evaluates and
+/// checks. Sizes that are sure to be equal are one step.
 class NestShapes {
 public:
   using Steps = llvm::SmallVector<int64_t, 4>;

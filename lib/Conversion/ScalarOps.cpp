@@ -9,7 +9,9 @@ using namespace mlir;
 namespace dtf {
 
 Type computedType(Type element) {
-  return element.isUnsignedInteger() ? IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth()) : element;
+  return element.isUnsignedInteger()
+             ? IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth())
+             : element;
 }
 
 Type storedType(Type element) {
@@ -17,13 +19,16 @@ Type storedType(Type element) {
 }
 
 static Value constant(ImplicitLocOpBuilder &builder, Type type, int64_t value) {
-  TypedAttr number = isa<FloatType>(type) ? TypedAttr(builder.getFloatAttr(type, static_cast<double>(value)))
-                                          : builder.getIntegerAttr(type, APInt(64, value, true).trunc(type.getIntOrFloatBitWidth()));
+  TypedAttr number = isa<FloatType>(type)
+                         ? TypedAttr(builder.getFloatAttr(type, static_cast<double>(value)))
+                         : builder.getIntegerAttr(
+                               type, APInt(64, value, true).trunc(type.getIntOrFloatBitWidth()));
   return arith::ConstantOp::create(builder, number);
 }
 
 Value toStored(ImplicitLocOpBuilder &builder, Value value) {
-  return value.getType().isInteger(1) ? arith::ExtUIOp::create(builder, builder.getI8Type(), value) : value;
+  return value.getType().isInteger(1) ? arith::ExtUIOp::create(builder, builder.getI8Type(), value)
+                                      : value;
 }
 
 Value fromStored(ImplicitLocOpBuilder &builder, Value value, Type element) {
@@ -39,26 +44,33 @@ Value emitCast(ImplicitLocOpBuilder &builder, Value value, Type from, Type to) {
   if (value.getType() == type)
     return value;
   // 16-bit floats convert through f32, as they compute in it.
-  if (Type single = builder.getF32Type(); (isHalf(from) || isHalf(to)) && from != single && to != single)
+  if (Type single = builder.getF32Type();
+      (isHalf(from) || isHalf(to)) && from != single && to != single)
     return emitCast(builder, emitCast(builder, value, from, single), single, to);
   bool grows = type.getIntOrFloatBitWidth() > from.getIntOrFloatBitWidth();
   if (isa<FloatType>(from)) {
     if (to.isInteger(1))
-      return arith::CmpFOp::create(builder, arith::CmpFPredicate::UNE, value, constant(builder, from, 0));
+      return arith::CmpFOp::create(builder, arith::CmpFPredicate::UNE, value,
+                                   constant(builder, from, 0));
     if (isa<FloatType>(to))
-      return grows ? Value(arith::ExtFOp::create(builder, type, value)) : arith::TruncFOp::create(builder, type, value);
+      return grows ? Value(arith::ExtFOp::create(builder, type, value))
+                   : arith::TruncFOp::create(builder, type, value);
     // Narrow integers wrap around, as they do in C on x86.
     if (Type word = builder.getI32Type(); type.getIntOrFloatBitWidth() < 32)
       return emitCast(builder, emitCast(builder, value, from, word), word, to);
-    return isUnsigned(to) ? Value(arith::FPToUIOp::create(builder, type, value)) : arith::FPToSIOp::create(builder, type, value);
+    return isUnsigned(to) ? Value(arith::FPToUIOp::create(builder, type, value))
+                          : arith::FPToSIOp::create(builder, type, value);
   }
   if (to.isInteger(1))
-    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value, constant(builder, value.getType(), 0));
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value,
+                                 constant(builder, value.getType(), 0));
   if (isa<FloatType>(to))
-    return isUnsigned(from) ? Value(arith::UIToFPOp::create(builder, type, value)) : arith::SIToFPOp::create(builder, type, value);
+    return isUnsigned(from) ? Value(arith::UIToFPOp::create(builder, type, value))
+                            : arith::SIToFPOp::create(builder, type, value);
   if (!grows)
     return arith::TruncIOp::create(builder, type, value);
-  return isUnsigned(from) ? Value(arith::ExtUIOp::create(builder, type, value)) : arith::ExtSIOp::create(builder, type, value);
+  return isUnsigned(from) ? Value(arith::ExtUIOp::create(builder, type, value))
+                          : arith::ExtSIOp::create(builder, type, value);
 }
 
 namespace {
@@ -66,14 +78,17 @@ namespace {
 /// Writes ops on one or two operands of one type.
 class Formulas {
 protected:
-  Formulas(ImplicitLocOpBuilder &builder, ValueRange operands) : builder(builder), x(operands.front()), y(operands.back()) {}
+  Formulas(ImplicitLocOpBuilder &builder, ValueRange operands)
+      : builder(builder), x(operands.front()), y(operands.back()) {}
 
   template <typename Op, typename... Operands>
   Value make(Operands... operands) {
     return Op::create(builder, operands...);
   }
   Value number(int64_t value) { return constant(builder, x.getType(), value); }
-  Value choose(Value condition, Value ifTrue, Value ifFalse) { return make<arith::SelectOp>(condition, ifTrue, ifFalse); }
+  Value choose(Value condition, Value ifTrue, Value ifFalse) {
+    return make<arith::SelectOp>(condition, ifTrue, ifFalse);
+  }
 
   /// A case in which the op `From` is just the op `To`.
   template <typename From, typename To>
@@ -131,7 +146,8 @@ public:
         })
         .Case([&](SigmoidOp) {
           Value one = number(1);
-          return make<arith::DivFOp>(one, make<arith::AddFOp>(one, make<math::ExpOp>(make<arith::NegFOp>(x))));
+          return make<arith::DivFOp>(
+              one, make<arith::AddFOp>(one, make<math::ExpOp>(make<arith::NegFOp>(x))));
         })
         .Case([&](FloorDivOp) { return make<math::FloorOp>(make<arith::DivFOp>(x, y)); })
         .Case([&](FloorModOp) { return floorMod(); })
@@ -142,7 +158,8 @@ public:
 private:
   Value test(Comparison comparison, Value left, Value right) {
     using enum arith::CmpFPredicate;
-    return make<arith::CmpFOp>(std::array{OEQ, UNE, OLT, OLE, OGT, OGE}[static_cast<size_t>(comparison)], left, right);
+    return make<arith::CmpFOp>(
+        std::array{OEQ, UNE, OLT, OLE, OGT, OGE}[static_cast<size_t>(comparison)], left, right);
   }
 
   Value floorMod() {
@@ -193,7 +210,8 @@ private:
 
   Value test(Comparison comparison, Value left, Value right) {
     using enum arith::CmpIPredicate;
-    auto predicates = isSigned ? std::array{eq, ne, slt, sle, sgt, sge} : std::array{eq, ne, ult, ule, ugt, uge};
+    auto predicates =
+        isSigned ? std::array{eq, ne, slt, sle, sgt, sge} : std::array{eq, ne, ult, ule, ugt, uge};
     return make<arith::CmpIOp>(predicates[static_cast<size_t>(comparison)], left, right);
   }
 
@@ -207,8 +225,10 @@ private:
   /// The processor traps on a divisor of 0, and on the least integer over -1.
   Value divide(Operation *op) {
     Value zero = number(0);
-    Value negates = isSigned ? test(Comparison::Equal, y, number(-1)) : constant(builder, builder.getI1Type(), 0);
-    Value divisor = choose(make<arith::OrIOp>(negates, test(Comparison::Equal, y, zero)), number(1), y);
+    Value negates = isSigned ? test(Comparison::Equal, y, number(-1))
+                             : constant(builder, builder.getI1Type(), 0);
+    Value divisor =
+        choose(make<arith::OrIOp>(negates, test(Comparison::Equal, y, zero)), number(1), y);
     Value quotient = choose(negates, negated(), bySign<arith::DivSIOp, arith::DivUIOp>(x, divisor));
     Value remainder = bySign<arith::RemSIOp, arith::RemUIOp>(x, divisor);
     if (!isSigned || isa<DivOp, RemOp>(op))
@@ -225,7 +245,8 @@ private:
     Value square = x;
     for (unsigned bit = 0; bit < x.getType().getIntOrFloatBitWidth(); ++bit) {
       Value masked = make<arith::AndIOp>(y, number(static_cast<int64_t>(uint64_t{1} << bit)));
-      product = choose(test(Comparison::NotEqual, masked, number(0)), make<arith::MulIOp>(product, square), product);
+      product = choose(test(Comparison::NotEqual, masked, number(0)),
+                       make<arith::MulIOp>(product, square), product);
       square = make<arith::MulIOp>(square, square);
     }
     return product;
@@ -252,7 +273,8 @@ Value emitScalarOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange oper
   if (isa<IntegerType>(element))
     return IntegerFormulas(builder, operands, !isUnsigned(element)).emit(op);
   Type wide = isHalf(element) ? builder.getF32Type() : element;
-  auto widened = llvm::map_to_vector(operands, [&](Value x) { return emitCast(builder, x, element, wide); });
+  auto widened =
+      llvm::map_to_vector(operands, [&](Value x) { return emitCast(builder, x, element, wide); });
   Value value = FloatFormulas(builder, widened).emit(op);
   return emitCast(builder, value, value.getType(), result);
 }

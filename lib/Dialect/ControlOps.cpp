@@ -9,11 +9,25 @@ LogicalResult IfOp::verifyRegions() {
                  succeeded(verifyYield(getElseRegion(), getResultTypes(), "result")));
 }
 
+/// A branch without effects can only pass on tokens from outside, and waits for all of those
+/// anyway. Taking them around it keeps them from travelling to its devices and back.
+static LogicalResult bypassTokens(IfOp op, PatternRewriter &rewriter) {
+  auto tokens = llvm::filter_to_vector(
+      op.getResults(), [](Value result) { return isToken(result) && !result.use_empty(); });
+  if (tokens.empty() || !isMemoryEffectFree(op))
+    return failure();
+  Value all =
+      rewriter.createOrFold<JoinOp>(op.getLoc(), llvm::filter_to_vector(inputsOf(op), isToken));
+  for (Value token : tokens)
+    rewriter.replaceAllUsesWith(token, all);
+  return success();
+}
+
 /// Replaces a branch on a constant by the region that it takes.
 LogicalResult IfOp::canonicalize(IfOp op, PatternRewriter &rewriter) {
   std::optional<int64_t> predicate = splatIntegerOf(op.getPredicate());
   if (!predicate)
-    return failure();
+    return bypassTokens(op, rewriter);
   Block &taken = op->getRegion(*predicate ? 0 : 1).front();
   Operation *yield = taken.getTerminator();
   if (!llvm::equal(yield->getOperandTypes(), op.getResultTypes()) || deviceOf(op) || groupOf(op))
@@ -24,7 +38,9 @@ LogicalResult IfOp::canonicalize(IfOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-ConditionOp WhileOp::getCondition() { return cast<ConditionOp>(getConditionRegion().front().back()); }
+ConditionOp WhileOp::getCondition() {
+  return cast<ConditionOp>(getConditionRegion().front().back());
+}
 
 YieldOp WhileOp::getYield() { return cast<YieldOp>(getBodyRegion().front().back()); }
 
@@ -36,10 +52,10 @@ LogicalResult WhileOp::verifyRegions() {
     return emitOpError() << "has the results (" << getResultTypes() << "), but its body takes ("
                          << getBodyRegion().getArgumentTypes() << ")";
   TypeRange carried = test.getArgumentTypes();
-  return success(
-      succeeded(verifyFlow(*this, getInitial(), carried, "loop value")) &&
-      succeeded(verifyFlow(getCondition(), getCondition().getValues(), getResultTypes(), "result")) &&
-      succeeded(verifyYield(getBodyRegion(), carried, "loop value")));
+  return success(succeeded(verifyFlow(*this, getInitial(), carried, "loop value")) &&
+                 succeeded(verifyFlow(getCondition(), getCondition().getValues(), getResultTypes(),
+                                      "result")) &&
+                 succeeded(verifyYield(getBodyRegion(), carried, "loop value")));
 }
 
 LogicalResult ScopeOp::verifyRegions() {

@@ -86,7 +86,8 @@ LogicalResult DtfDialect::verifyOperationAttribute(Operation *op, NamedAttribute
     auto isFunction = [&](Attribute symbol) {
       return SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(op, cast<SymbolRefAttr>(symbol));
     };
-    return expect(isArrayOf<FlatSymbolRefAttr>(value) && llvm::all_of(cast<ArrayAttr>(value), isFunction),
+    return expect(isArrayOf<FlatSymbolRefAttr>(value) &&
+                      llvm::all_of(cast<ArrayAttr>(value), isFunction),
                   "a list of this module's functions");
   }
   return op->emitError() << "unknown attribute '" << name << "'";
@@ -102,8 +103,9 @@ bool mayBeEqual(Type left, Type right) {
 bool refines(Type exact, Type general) {
   if (exact == general || !mayBeEqual(exact, general))
     return exact == general;
-  return llvm::equal(cast<ShapedType>(exact).getShape(), cast<ShapedType>(general).getShape(),
-                     [](int64_t size, int64_t dim) { return ShapedType::isDynamic(dim) || dim == size; });
+  return llvm::equal(
+      cast<ShapedType>(exact).getShape(), cast<ShapedType>(general).getShape(),
+      [](int64_t size, int64_t dim) { return ShapedType::isDynamic(dim) || dim == size; });
 }
 
 DeviceName DeviceAttr::getName() const { return *DeviceName::parse(getText()); }
@@ -122,7 +124,8 @@ LogicalResult TaskAttr::verify(function_ref<InFlightDiagnostic()> emitError, Str
   if (Result<TaskId> parsed = TaskId::parse(id); !parsed.ok())
     return emitError() << parsed.status().message();
   if (cpus < 1 || gpus < 0)
-    return emitError() << "task " << id << " cannot have " << cpus << " CPUs and " << gpus << " GPUs";
+    return emitError() << "task " << id << " cannot have " << cpus << " CPUs and " << gpus
+                       << " GPUs";
   return success();
 }
 

@@ -48,7 +48,8 @@ Dim Dims::heldBy(Value scalar) {
   // TensorFlow keeps its shapes in 32 bits.
   Value wide = scalar;
   while (auto cast = wide.getDefiningOp<CastOp>()) {
-    if (!cast.getType().getElementType().isSignlessInteger() || cast.getType().getElementTypeBitWidth() < 32)
+    if (!cast.getType().getElementType().isSignlessInteger() ||
+        cast.getType().getElementTypeBitWidth() < 32)
       break;
     wide = cast.getInput();
   }
@@ -83,7 +84,8 @@ std::optional<Dim> Dims::trace(Operation *op, int64_t axis) {
   int64_t fromEnd = type.getRank() - axis;
   if (op->hasTrait<Elementwise>())
     return traceBroadcast(op->getOperands(), fromEnd);
-  if (isa<IdentityOp, SoftmaxOp, LogSoftmaxOp, TransposeOp, SqueezeOp, ExpandDimsOp, ReduceOp>(op)) {
+  if (isa<IdentityOp, SoftmaxOp, LogSoftmaxOp, TransposeOp, SqueezeOp, ExpandDimsOp, ReduceOp>(
+          op)) {
     int64_t inputAxis = inputAxesOf(op)[axis];
     return inputAxis < 0 ? Dim{1} : of(op->getOperand(0), inputAxis);
   }

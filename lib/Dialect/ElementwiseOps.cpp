@@ -30,7 +30,7 @@ static APSInt integerIn(DenseElementsAttr splat) {
 }
 
 static bool compare(Comparison comparison, const APSInt &x, const APSInt &y) {
-  std::array outcomes{x == y, x != y, x < y, x <= y, x > y, x >= y};
+  std::array outcomes{x == y, x != y, x<y, x <= y, x> y, x >= y};
   return outcomes[static_cast<size_t>(comparison)];
 }
 

@@ -96,8 +96,10 @@ Expr ExprBuilder::iota(Expr size, Type element) {
 
 Expr ExprBuilder::pack(ArrayRef<Expr> scalars, Type element) {
   if (scalars.empty())
-    return constant(DenseElementsAttr::get(RankedTensorType::get({0}, element), ArrayRef<Attribute>()));
-  return make<PackOp>(llvm::map_to_vector(scalars, [&](Expr x) -> Value { return x.to(element); }), 0);
+    return constant(
+        DenseElementsAttr::get(RankedTensorType::get({0}, element), ArrayRef<Attribute>()));
+  return make<PackOp>(llvm::map_to_vector(scalars, [&](Expr x) -> Value { return x.to(element); }),
+                      0);
 }
 
 Value ExprBuilder::join(ArrayRef<Value> tokens) {
@@ -176,8 +178,8 @@ Expr Expr::reshape(ArrayRef<Expr> asked) const {
   if (auto *open = llvm::find(to, Dim{-1}); llvm::count(to, Dim{-1}) == 1) {
     if (std::optional<Dim> left = inferLeftOver(from, to)) {
       *open = *left;
-      sizes[open - to.begin()] =
-          left->isKnown() ? owner->integer(left->size) : dim(llvm::find(from, *left) - from.begin());
+      sizes[open - to.begin()] = left->isKnown() ? owner->integer(left->size)
+                                                 : dim(llvm::find(from, *left) - from.begin());
     }
   }
   if (from == to)
@@ -220,7 +222,9 @@ Expr Expr::sumTo(ArrayRef<Expr> sizes) const {
   return owner->typed<SumToOp>(shrunk, summed, open);
 }
 
-Expr Expr::expandDims(ArrayRef<int64_t> axes) const { return owner->make<ExpandDimsOp>(*this, axes); }
+Expr Expr::expandDims(ArrayRef<int64_t> axes) const {
+  return owner->make<ExpandDimsOp>(*this, axes);
+}
 
 Expr Expr::squeeze(ArrayRef<int64_t> axes) const { return owner->make<SqueezeOp>(*this, axes); }
 
@@ -231,7 +235,8 @@ Expr Expr::slice(ArrayRef<Expr> starts, ArrayRef<Expr> sizes, ArrayRef<int64_t> 
     return *this;
   SmallVector<Value> open;
   Type window = owner->typeWith(sizes, element(), open);
-  auto wide = llvm::map_to_vector(starts, [&](Expr x) -> Value { return x.to(owner->getI64Type()); });
+  auto wide =
+      llvm::map_to_vector(starts, [&](Expr x) -> Value { return x.to(owner->getI64Type()); });
   return owner->typed<SliceOp>(window, *this, wide, open, steps);
 }
 

@@ -16,16 +16,18 @@ LogicalResult MatmulOp::inferReturnTypes(MLIRContext *, OptionalLocation locatio
   SmallVector<int64_t> shape;
   if (a.getRank() < 2 || b.getRank() < 2 ||
       failed(verifyCompatibleDims({side(a, !flipsA), side(b, flipsB)})) ||
-      !OpTrait::util::getBroadcastedShape(a.getShape().drop_back(2), b.getShape().drop_back(2), shape))
-    return emitOptionalError(location, "cannot multiply ", a, flipsA ? " transposed" : "", " by ", b,
-                             flipsB ? " transposed" : "");
+      !OpTrait::util::getBroadcastedShape(a.getShape().drop_back(2), b.getShape().drop_back(2),
+                                          shape))
+    return emitOptionalError(location, "cannot multiply ", a, flipsA ? " transposed" : "", " by ",
+                             b, flipsB ? " transposed" : "");
   shape.append({side(a, flipsA), side(b, !flipsB)});
   types.push_back(a.clone(shape));
   return success();
 }
 
 static LogicalResult inferReduced(OptionalLocation location, ArrayRef<int64_t> shape,
-                                  ArrayRef<int64_t> axes, Type element, SmallVectorImpl<Type> &types) {
+                                  ArrayRef<int64_t> axes, Type element,
+                                  SmallVectorImpl<Type> &types) {
   if (failed(checkAxes(location, axes, std::ssize(shape))))
     return failure();
   types.push_back(RankedTensorType::get(dropAxes(shape, axes), element));
@@ -36,8 +38,10 @@ LogicalResult ReduceOp::inferReturnTypes(MLIRContext *, OptionalLocation locatio
                                          SmallVectorImpl<Type> &types) {
   RankedTensorType input = typeOf(adaptor.getInput());
   Reduction reduction = adaptor.getReduction();
-  if (input.getElementType().isInteger(1) && reduction != Reduction::Max && reduction != Reduction::Min)
-    return emitOptionalError(location, "cannot take the ", stringifyReduction(reduction), " of bools");
+  if (input.getElementType().isInteger(1) && reduction != Reduction::Max &&
+      reduction != Reduction::Min)
+    return emitOptionalError(location, "cannot take the ", stringifyReduction(reduction),
+                             " of bools");
   return inferReduced(location, input.getShape(), adaptor.getAxes(), input.getElementType(), types);
 }
 
@@ -48,16 +52,19 @@ OpFoldResult ReduceOp::fold(FoldAdaptor) {
 LogicalResult ArgMaxOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
                                          Adaptor adaptor, SmallVectorImpl<Type> &types) {
   return inferReduced(location, typeOf(adaptor.getInput()).getShape(),
-                      static_cast<int64_t>(adaptor.getAxis()), IntegerType::get(context, 64), types);
+                      static_cast<int64_t>(adaptor.getAxis()), IntegerType::get(context, 64),
+                      types);
 }
 
 LogicalResult ArgMinOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
                                          Adaptor adaptor, SmallVectorImpl<Type> &types) {
   return inferReduced(location, typeOf(adaptor.getInput()).getShape(),
-                      static_cast<int64_t>(adaptor.getAxis()), IntegerType::get(context, 64), types);
+                      static_cast<int64_t>(adaptor.getAxis()), IntegerType::get(context, 64),
+                      types);
 }
 
-static LogicalResult inferRows(OptionalLocation location, Type input, SmallVectorImpl<Type> &types) {
+static LogicalResult inferRows(OptionalLocation location, Type input,
+                               SmallVectorImpl<Type> &types) {
   if (cast<ShapedType>(input).getRank() == 0)
     return emitOptionalError(location, "a scalar has no axis to normalize along");
   types.push_back(input);

@@ -43,8 +43,8 @@ LogicalResult verifySizes(Operation *op, Value result, ValueRange sizes) {
 
 LogicalResult verifyFlow(Operation *giver, ValueRange values, TypeRange wanted, StringRef role) {
   if (values.size() != wanted.size())
-    return giver->emitOpError() << "gives " << values.size() << " values for " << wanted.size() << " "
-                                << role << "s";
+    return giver->emitOpError() << "gives " << values.size() << " values for " << wanted.size()
+                                << " " << role << "s";
   for (auto [index, value, type] : llvm::enumerate(values, wanted))
     if (!refines(value.getType(), type))
       return giver->emitOpError() << "gives " << value.getType() << " for " << role << " " << index

@@ -19,7 +19,8 @@ mlir::OpFoldResult foldElementwise(mlir::Operation *op, llvm::ArrayRef<mlir::Att
 mlir::OpFoldResult forward(mlir::Operation *op, mlir::Value value);
 
 /// Checks that `axes` are distinct and below `rank`.
-mlir::LogicalResult checkAxes(OptionalLocation location, llvm::ArrayRef<int64_t> axes, int64_t rank);
+mlir::LogicalResult checkAxes(OptionalLocation location, llvm::ArrayRef<int64_t> axes,
+                              int64_t rank);
 llvm::SmallVector<int64_t> dropAxes(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> axes);
 
 /// Checks that `values`, which `giver` gives, fit the types `wanted` of its parent's `role`.

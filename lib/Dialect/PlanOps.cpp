@@ -6,7 +6,9 @@ using namespace mlir;
 
 namespace dtf {
 
-LogicalResult FusionOp::verifyRegions() { return verifyYield(getRegion(), getResultTypes(), "result"); }
+LogicalResult FusionOp::verifyRegions() {
+  return verifyYield(getRegion(), getResultTypes(), "result");
+}
 
 void LaunchOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   if (llvm::any_of(getInputs().getTypes(), llvm::IsaPred<VariableType>)) {

@@ -59,7 +59,8 @@ LogicalResult ReshapeOp::verify() {
 static bool mayExpand(ArrayRef<int64_t> small, ArrayRef<int64_t> large) {
   return small.size() <= large.size() &&
          llvm::equal(small, large.take_back(small.size()), [](int64_t from, int64_t to) {
-           return from == 1 || from == to || ShapedType::isDynamic(from) || ShapedType::isDynamic(to);
+           return from == 1 || from == to || ShapedType::isDynamic(from) ||
+                  ShapedType::isDynamic(to);
          });
 }
 
@@ -121,7 +122,8 @@ LogicalResult SqueezeOp::inferReturnTypes(MLIRContext *, OptionalLocation locati
 }
 
 OpFoldResult SqueezeOp::fold(FoldAdaptor adaptor) {
-  if (auto expand = getInput().getDefiningOp<ExpandDimsOp>(); expand && expand.getAxes() == getAxes())
+  if (auto expand = getInput().getDefiningOp<ExpandDimsOp>();
+      expand && expand.getAxes() == getAxes())
     return forward(*this, expand.getInput());
   return getAxes().empty() ? forward(*this, getInput()) : foldView(*this, adaptor.getInput());
 }
@@ -152,7 +154,8 @@ static FailureOr<SmallVector<int64_t>> commonShape(OptionalLocation location, Va
   SmallVector<int64_t> shape(first.getShape());
   for (Value input : inputs.drop_front()) {
     RankedTensorType type = typeOf(input);
-    bool fits = type.getRank() == first.getRank() && type.getElementType() == first.getElementType();
+    bool fits =
+        type.getRank() == first.getRank() && type.getElementType() == first.getElementType();
     for (int64_t axis = 0; fits && axis < type.getRank(); ++axis) {
       int64_t size = type.getDimSize(axis);
       bool isOpen = ShapedType::isDynamic(size) || ShapedType::isDynamic(shape[axis]);
@@ -233,9 +236,10 @@ LogicalResult GatherOp::inferReturnTypes(MLIRContext *, OptionalLocation locatio
   if (failed(checkAxes(location, static_cast<int64_t>(axis), table.getRank())))
     return failure();
   if (batchDims > axis || batchDims > indices.size() ||
-      failed(verifyCompatibleShape(table.getShape().take_front(batchDims), indices.take_front(batchDims))))
-    return emitOptionalError(location, table, " and ", adaptor.getIndices().getType(), " do not share ",
-                             batchDims, " batch dimensions before axis ", axis);
+      failed(verifyCompatibleShape(table.getShape().take_front(batchDims),
+                                   indices.take_front(batchDims))))
+    return emitOptionalError(location, table, " and ", adaptor.getIndices().getType(),
+                             " do not share ", batchDims, " batch dimensions before axis ", axis);
   SmallVector<int64_t> shape(table.getShape().take_front(axis));
   llvm::append_range(shape, indices.drop_front(batchDims));
   llvm::append_range(shape, table.getShape().drop_front(axis + 1));

@@ -2,8 +2,6 @@
 
 #include "dtf/Dialect/Annotations.h"
 
-#include "llvm/ADT/StringExtras.h"
-
 using namespace mlir;
 
 namespace dtf {
@@ -39,12 +37,10 @@ ParseResult parsePlacement(OpAsmParser &parser, NamedAttrList &attributes) {
 }
 
 void printPlacement(OpAsmPrinter &printer, Operation *op, DictionaryAttr) {
-  // The format has printed a space already.
-  llvm::ListSeparator space(" ");
   if (DeviceAttr device = deviceOf(op))
-    printer << StringRef(space) << "on \"" << device.getText() << '"';
+    printer << " on \"" << device.getText() << '"';
   if (StringAttr group = groupOf(op))
-    printer << StringRef(space) << "with " << group;
+    printer << " with " << group;
   printer.printOptionalAttrDict(op->getDiscardableAttrDictionary().getValue(),
                                 {kDeviceAttr, kGroupAttr});
 }
@@ -69,6 +65,15 @@ void printSignatureOf(OpAsmPrinter &printer, ArrayRef<Type> types) {
     printer << types.front();
   else
     printer.printFunctionalType(types.drop_back(), types.take_back());
+}
+
+ParseResult parseTypeList(OpAsmParser &parser, SmallVectorImpl<Type> &types) {
+  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
+                                        [&] { return parser.parseType(types.emplace_back()); });
+}
+
+void printTypeList(OpAsmPrinter &printer, Operation *, TypeRange types) {
+  printer << '(' << types << ')';
 }
 
 ParseResult parseHeld(OpAsmParser &parser, Type &variable) {
@@ -106,6 +111,8 @@ ParseResult parseAllHeld(OpAsmParser &parser, SmallVectorImpl<Type> &variables,
   });
 }
 
-void printAllHeld(OpAsmPrinter &printer, Operation *, TypeRange, TypeRange held) { printer << held; }
+void printAllHeld(OpAsmPrinter &printer, Operation *, TypeRange, TypeRange held) {
+  printer << held;
+}
 
 } // namespace dtf

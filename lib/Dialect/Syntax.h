@@ -32,6 +32,11 @@ void printSignature(mlir::OpAsmPrinter &printer, mlir::Operation *, Types... typ
   printSignatureOf(printer, {types...});
 }
 
+/// Any number of types, in parentheses.
+mlir::ParseResult parseTypeList(mlir::OpAsmParser &parser,
+                                llvm::SmallVectorImpl<mlir::Type> &types);
+void printTypeList(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::TypeRange types);
+
 /// A variable's type, written as the type that it holds.
 mlir::ParseResult parseHeld(mlir::OpAsmParser &parser, mlir::Type &variable);
 void printHeld(mlir::OpAsmPrinter &printer, mlir::Operation *, VariableType variable);

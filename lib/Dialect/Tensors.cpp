@@ -57,7 +57,8 @@ Result<Tensor> toTensor(DenseElementsAttr value, bool firstOnly) {
   TensorType type = toTensorType(value.getType());
   DTF_ASSIGN(Tensor tensor, Tensor::allocate(type.element, firstOnly ? Shape() : type.dims));
   if (type.element == ElementType::String) {
-    std::copy_n(value.value_begin<StringRef>(), tensor.size(), tensor.values<std::string>().begin());
+    std::copy_n(value.value_begin<StringRef>(), tensor.size(),
+                tensor.values<std::string>().begin());
   } else if (type.element == ElementType::Bool) {
     std::copy_n(value.value_begin<bool>(), tensor.size(), tensor.values<bool>().begin());
   } else {
@@ -71,10 +72,12 @@ Result<Tensor> toTensor(DenseElementsAttr value, bool firstOnly) {
 DenseElementsAttr fromTensor(MLIRContext *context, const Tensor &tensor) {
   RankedTensorType type = fromTensorType(context, tensor.tensorType());
   if (tensor.type() == ElementType::String)
-    return DenseElementsAttr::get(type, llvm::to_vector_of<StringRef>(tensor.values<std::string>()));
+    return DenseElementsAttr::get(type,
+                                  llvm::to_vector_of<StringRef>(tensor.values<std::string>()));
   if (tensor.type() == ElementType::Bool)
     return DenseElementsAttr::get(type, ArrayRef(tensor.values<bool>().data(), tensor.size()));
-  return DenseElementsAttr::getFromRawBuffer(type, {tensor.bytes().data(), tensor.byteSize()});
+  return DenseElementsAttr::getFromRawBuffer(
+      type, {reinterpret_cast<const char *>(tensor.data()), tensor.byteSize()});
 }
 
 int64_t knownBytesOf(Type type) {

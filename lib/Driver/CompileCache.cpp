@@ -30,7 +30,8 @@ static fs::path openFolder() {
   if (fs::create_directories(folder, ignored))
     fs::permissions(folder, fs::perms::owner_all, ignored);
   struct stat status{};
-  bool isPrivate = stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & S_IWOTH);
+  bool isPrivate = stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() &&
+                   !(status.st_mode & S_IWOTH);
   return isPrivate ? folder : fs::path();
 }
 
@@ -47,7 +48,8 @@ static void trim(const fs::path &folder) {
   uintmax_t maxBytes = parseInteger(chosen ? chosen : "").value_or(kDefaultMaxBytes);
   std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> files;
   std::error_code error;
-  for (fs::directory_iterator file(folder, error), end; !error && file != end; file.increment(error)) {
+  for (fs::directory_iterator file(folder, error), end; !error && file != end;
+       file.increment(error)) {
     std::error_code gone;
     std::tuple entry(file->last_write_time(gone), file->file_size(gone), file->path());
     if (!gone && file->path().extension() == kSuffix)
@@ -65,7 +67,8 @@ static void trim(const fs::path &folder) {
 Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options) {
   fs::path folder = openFolder();
   fs::path path = folder / strCat(keyOf(program, options), kSuffix);
-  if (Result<std::string> stored = folder.empty() ? invalidArgument() : readFile(path); stored.ok()) {
+  if (Result<std::string> stored = folder.empty() ? invalidArgument() : readFile(path);
+      stored.ok()) {
     if (Result<proto::Bundle> bundle = decodeBundle(*stored); bundle.ok()) {
       std::error_code ignored;
       fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);

@@ -28,17 +28,22 @@ struct CompileFlags {
     cluster.addTo(flags);
     placement.addTo(flags);
     flags.add("--cpu=SET", "portable, avx2, avx512 or native. Repeats; by default all.", cpus);
-    flags.add("--explain[=NODE]", "Prints each device's ops, memory and traffic, and why a node is where it is. Repeats.",
-              [this](const std::string &value) {
-                explains = value != "false";
-                if (explains && value != "true")
-                  nodes.push_back(value);
-                return Status();
+    flags.add(
+        "--explain[=NODE]",
+        "Prints each device's ops, memory and traffic, and why a node is where it is. Repeats.",
+        [this](const std::string &value) {
+          explains = value != "false";
+          if (explains && value != "true")
+            nodes.push_back(value);
+          return Status();
+        });
+    flags.add("--plan=FILE", "Draws tasks, devices and transfers, as .svg or .dot.",
+              [this](const std::string &path) {
+                plan = path;
+                return path.ends_with(".svg") || path.ends_with(".dot")
+                           ? Status()
+                           : invalidArgument("expected FILE.svg or FILE.dot, but got '", path, "'");
               });
-    flags.add("--plan=FILE", "Draws tasks, devices and transfers, as .svg or .dot.", [this](const std::string &path) {
-      plan = path;
-      return path.ends_with(".svg") || path.ends_with(".dot") ? Status() : invalidArgument("expected FILE.svg or FILE.dot, but got '", path, "'");
-    });
   }
 
   Status addCluster(CompilerOptions &options) const {
@@ -46,7 +51,8 @@ struct CompileFlags {
     if (!given)
       return {};
     options.emplace_back("cluster", given->withoutAddresses().json());
-    std::vector<TaskId> callers = cluster.index ? std::vector<TaskId>() : given->tasksOf(cluster.job);
+    std::vector<TaskId> callers =
+        cluster.index ? std::vector<TaskId>() : given->tasksOf(cluster.job);
     if (callers.empty()) {
       DTF_ASSIGN(std::optional<TaskId> caller, cluster.findTask(*given));
       callers.push_back(caller.value_or(given->defaultCaller()));
@@ -64,7 +70,8 @@ struct CompileFlags {
     for (const std::string &list : output.empty() ? std::vector<std::string>{"none"} : cpus)
       for (const std::string &cpu : strSplit(list, ','))
         all.emplace_back("cpu", cpu);
-    all.insert(all.end(), {{"explain", explains ? "true" : "false"}, {"plan", plan.empty() ? "false" : "true"}});
+    all.insert(all.end(), {{"explain", explains ? "true" : "false"},
+                           {"plan", plan.empty() ? "false" : "true"}});
     for (const std::string &node : nodes)
       all.emplace_back("explain-node", node);
     return all;
@@ -83,9 +90,11 @@ Status writePlan(const std::string &path, const std::string &dot) {
     return writeFile(path, dot);
   DTF_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
   DTF_TRY(writeFile(folder.path("plan.dot"), dot));
-  DTF_ASSIGN(Process graphviz, Process::start({"dot", "-Tsvg", "-o", folder.path("plan.svg"), folder.path("plan.dot")}));
+  DTF_ASSIGN(Process graphviz, Process::start({"dot", "-Tsvg", "-o", folder.path("plan.svg"),
+                                               folder.path("plan.dot")}));
   if (!graphviz.wait())
-    return Status(StatusCode::FailedPrecondition, "cannot draw ", path, " with Graphviz's 'dot'; install graphviz, or write a .dot file");
+    return Status(StatusCode::FailedPrecondition, "cannot draw ", path,
+                  " with Graphviz's 'dot'; install graphviz, or write a .dot file");
   DTF_ASSIGN(std::string picture, readFile(folder.path("plan.svg")));
   return writeFile(path, picture);
 }

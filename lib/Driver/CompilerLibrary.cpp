@@ -16,25 +16,31 @@ std::string ownExecutable() {
   return fs::read_symlink("/proc/self/exe", ignored);
 }
 
-static fs::path libraryPath() { return fs::path(ownExecutable()).parent_path().parent_path() / "lib/libdtf-compiler.so"; }
+static fs::path libraryPath() {
+  return fs::path(ownExecutable()).parent_path().parent_path() / "lib/libdtf-compiler.so";
+}
 
 std::string compilerIdentity() {
   std::error_code ignored;
   fs::path path = libraryPath();
-  return strCat(path, fs::file_size(path, ignored), " ", fs::last_write_time(path, ignored).time_since_epoch().count());
+  return strCat(path, fs::file_size(path, ignored), " ",
+                fs::last_write_time(path, ignored).time_since_epoch().count());
 }
 
-static Result<CompilerOutputs> invoke(const char *action, const ProgramFile &program, const CompilerOptions &options) {
+static Result<CompilerOutputs> invoke(const char *action, const ProgramFile &program,
+                                      const CompilerOptions &options) {
   // It stays loaded, since LLVM does not expect to be unloaded.
   void *library = dlopen(libraryPath().c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!library)
-    return Status(StatusCode::FailedPrecondition, program.path, " is not a bundle, and the compiler cannot be loaded: ", dlerror());
+    return Status(StatusCode::FailedPrecondition, program.path,
+                  " is not a bundle, and the compiler cannot be loaded: ", dlerror());
 #define DTF_FUNCTION(name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
   auto major = DTF_FUNCTION(dtf_compiler_api_major);
   if (!major || major() != DTF_COMPILER_API_MAJOR)
-    return Status(StatusCode::FailedPrecondition, libraryPath(), " belongs to another release of dtf");
-  std::unique_ptr<dtf_compilation, void (*)(dtf_compilation *)> compilation(DTF_FUNCTION(dtf_compilation_create)(),
-                                                                            DTF_FUNCTION(dtf_compilation_destroy));
+    return Status(StatusCode::FailedPrecondition, libraryPath(),
+                  " belongs to another release of dtf");
+  std::unique_ptr<dtf_compilation, void (*)(dtf_compilation *)> compilation(
+      DTF_FUNCTION(dtf_compilation_create)(), DTF_FUNCTION(dtf_compilation_destroy));
   auto set = DTF_FUNCTION(dtf_compilation_set);
   auto output = DTF_FUNCTION(dtf_compilation_output);
 #undef DTF_FUNCTION
@@ -43,7 +49,8 @@ static Result<CompilerOutputs> invoke(const char *action, const ProgramFile &pro
     if (set(compilation.get(), name.c_str(), value.c_str()) != 0)
       return invalidArgument("--", output(compilation.get(), "error", nullptr));
   auto run = reinterpret_cast<decltype(&dtf_compile)>(dlsym(library, action));
-  if (run(compilation.get(), program.contents.data(), program.contents.size(), program.path.c_str()) != 0) {
+  if (run(compilation.get(), program.contents.data(), program.contents.size(),
+          program.path.c_str()) != 0) {
     std::cerr << output(compilation.get(), "error", nullptr) << '\n';
     return invalidArgument("cannot compile ", program.path);
   }
@@ -59,7 +66,8 @@ Result<CompilerOutputs> invokeCompiler(const ProgramFile &program, const Compile
   return invoke("dtf_compile", program, options);
 }
 
-Result<CompilerOutputs> invokeTranslator(const ProgramFile &program, const CompilerOptions &options) {
+Result<CompilerOutputs> invokeTranslator(const ProgramFile &program,
+                                         const CompilerOptions &options) {
   return invoke("dtf_translate", program, options);
 }
 

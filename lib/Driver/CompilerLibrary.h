@@ -20,7 +20,8 @@ using CompilerOutputs = std::map<std::string, std::string>;
 
 /// Both load the compiler library. What it finds wrong with the program, they print.
 Result<CompilerOutputs> invokeCompiler(const ProgramFile &program, const CompilerOptions &options);
-Result<CompilerOutputs> invokeTranslator(const ProgramFile &program, const CompilerOptions &options);
+Result<CompilerOutputs> invokeTranslator(const ProgramFile &program,
+                                         const CompilerOptions &options);
 
 /// Changes whenever the library does. It does not load it.
 std::string compilerIdentity();

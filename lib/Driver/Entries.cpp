@@ -18,7 +18,8 @@ static std::vector<std::string> namesOf(const Ports &ports) {
 
 template <typename Names>
 static std::optional<size_t> findName(const Names &names, const std::string &name) {
-  auto found = std::ranges::find_if(names, [&](const std::string &each) { return isSameTensor(each, name); });
+  auto found = std::ranges::find_if(
+      names, [&](const std::string &each) { return isSameTensor(each, name); });
   return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
 }
 
@@ -41,7 +42,12 @@ static Status checkFits(const proto::Entry &entry, const SelectionFlags &selecti
   return {};
 }
 
-Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId &caller, const SelectionFlags &selection) {
+Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId &caller,
+                                       const SelectionFlags &selection) {
+  if (const std::string &name = selection.initializer; !name.empty()) {
+    Result<const proto::Entry *> function = findEntry(bundle, caller, {name});
+    return function.ok() ? function : findEntry(bundle, caller, {.targets = {name}});
+  }
   std::set<std::string> callers;
   std::vector<std::string> names;
   std::vector<const proto::Entry *> fitting;
@@ -62,14 +68,16 @@ Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId
       misfit = status;
   }
   if (names.empty())
-    return Status(StatusCode::FailedPrecondition, "the program was placed to run from ", strJoin(callers, ", ", 8),
-                  ", but the caller is ", caller.key(), "; pass the --cluster and the task that it was placed for");
+    return Status(StatusCode::FailedPrecondition, "the program was placed to run from ",
+                  strJoin(callers, ", ", 8), ", but the caller is ", caller.key(),
+                  "; pass the --cluster and the task that it was placed for");
   if (fitting.size() == 1)
     return fitting.front();
   if (fitting.empty())
     DTF_TRY(misfit);
-  return Status(StatusCode::NotFound, "there is no entry '", selection.entry.empty() ? "main" : selection.entry,
-                "'; pass --entry with one of ", strJoin(names));
+  return Status(StatusCode::NotFound, "there is no entry '",
+                selection.entry.empty() ? "main" : selection.entry, "'; pass --entry with one of ",
+                strJoin(names));
 }
 
 Result<Values> arrangeFeeds(const proto::Entry &entry, const std::vector<NamedTensor> &given) {
@@ -78,7 +86,8 @@ Result<Values> arrangeFeeds(const proto::Entry &entry, const std::vector<NamedTe
   for (const auto &[name, value] : given) {
     std::optional<size_t> index = findName(names, name);
     if (!index)
-      return Status(StatusCode::NotFound, "entry '", entry.name(), "' has no feed '", name, "'", suggestNames(name, names));
+      return Status(StatusCode::NotFound, "entry '", entry.name(), "' has no feed '", name, "'",
+                    suggestNames(name, names));
     feeds[*index] = value;
   }
   std::vector<std::string> missing;
@@ -91,11 +100,13 @@ Result<Values> arrangeFeeds(const proto::Entry &entry, const std::vector<NamedTe
     DTF_ASSIGN(feeds[i], convertElements(feeds[i], type.element).within("feed '", names[i], "'"));
   }
   if (!missing.empty())
-    return invalidArgument("no value is fed for ", strJoin(missing, ", ", 8), "; pass --feed=NAME=FILE.npy");
+    return invalidArgument("no value is fed for ", strJoin(missing, ", ", 8),
+                           "; pass --feed=NAME=FILE.npy");
   return feeds;
 }
 
-std::vector<NamedTensor> nameFetches(const proto::Entry &entry, const Values &results, const SelectionFlags &selection) {
+std::vector<NamedTensor> nameFetches(const proto::Entry &entry, const Values &results,
+                                     const SelectionFlags &selection) {
   std::vector<std::string> names = namesOf(entry.fetches());
   std::vector<NamedTensor> fetches;
   if (selection.fetches.empty() && selection.targets.empty())

@@ -10,13 +10,15 @@
 namespace dtf {
 
 /// The entry that the flags mean, for this caller.
-Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId &caller, const SelectionFlags &selection);
+Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId &caller,
+                                       const SelectionFlags &selection);
 
 /// The entry's feeds, in its order and converted to its types.
 Result<Values> arrangeFeeds(const proto::Entry &entry, const std::vector<NamedTensor> &given);
 
 /// The results that were asked for, under their names as typed; all of them if nothing was.
-std::vector<NamedTensor> nameFetches(const proto::Entry &entry, const Values &results, const SelectionFlags &selection);
+std::vector<NamedTensor> nameFetches(const proto::Entry &entry, const Values &results,
+                                     const SelectionFlags &selection);
 
 } // namespace dtf
 

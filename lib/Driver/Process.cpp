@@ -18,7 +18,8 @@ Result<Process> Process::start(const std::vector<std::string> &arguments) {
   pid_t parent = getpid();
   pid_t child = fork();
   if (child < 0)
-    return Status(StatusCode::ResourceExhausted, "cannot start ", arguments[0], ": ", std::strerror(errno));
+    return Status(StatusCode::ResourceExhausted, "cannot start ", arguments[0], ": ",
+                  std::strerror(errno));
   if (child > 0)
     return Process(child);
   // The parent may have died before the request to follow it.

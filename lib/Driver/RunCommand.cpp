@@ -22,7 +22,8 @@ constexpr const char *kUsage = R"(dtf-run PROGRAM [FLAGS]
 
 Runs a program (.mlir, a bundle, a GraphDef or a MetaGraphDef), or serves as one task of a cluster.)";
 
-constexpr const char *kExamples = R"(dtf-run graph.pb --feed=x=x.npy --fetch=y        in this process
+constexpr const char *kExamples =
+    R"(dtf-run graph.pb --feed=x=x.npy --fetch=y        in this process
 dtf-run train.mlir --cluster=cluster.json        on a cluster that it starts on this machine
 dtf-run train.mlir --connect=localhost:2223      on a live cluster)";
 
@@ -45,37 +46,52 @@ void RunFlags::addTo(Flags &flags) {
   constexpr int64_t maxThreads = 4096;
   flags.add("--entry=NAME", "The function to run; by default main.", selection.entry);
   selection.addTo(flags);
-  flags.add("--init=NAME", "A node, or in .mlir a function, to run once first. Repeats.", initializers);
+  flags.add("--init=NAME", "A node, or in .mlir a function, to run once first. Repeats.",
+            initializers);
   flags.addInteger("--steps=N", "Runs N steps, and returns the last one's fetches.", 1, INT64_MAX,
                    [this](int64_t steps) { run.steps = steps; });
   flags.add("--output=FILE.npz", "Writes the fetches instead of printing them.", output);
-  flags.addSeconds("--timeout=SECONDS", "Bounds each step. There is no default.", run.timeoutSeconds);
-  flags.addSeconds("--peer-timeout=SECONDS", "Bounds the wait for a task that is not up; by default 60.", run.peerTimeoutSeconds);
-  flags.add("--log-device-placement", "Prints the device of each node that the run needs.", logsPlacement);
+  flags.addSeconds("--timeout=SECONDS", "Bounds each step. There is no default.",
+                   run.timeoutSeconds);
+  flags.addSeconds("--peer-timeout=SECONDS",
+                   "Bounds the wait for a task that is not up; by default 60.",
+                   run.peerTimeoutSeconds);
+  flags.add("--log-device-placement", "Prints the device of each node that the run needs.",
+            logsPlacement);
   placement.addTo(flags);
   flags.add("--connect=HOST:PORT", "Runs on a live cluster, as that task's client.", connect);
   flags.add("--serve", "Serves as a task until it is interrupted.", serves);
   cluster.addTo(flags);
-  flags.add("--listen=HOST:PORT", "Listens here instead of on the task's address.", [this](const std::string &text) -> Status {
-    DTF_ASSIGN(task.listenAddress, parseAddress(text));
-    return {};
-  });
-  flags.add("--insecure", "Allows an address that other machines can reach. So does DTF_INSECURE=1.", task.insecure);
-  flags.add("--transport=auto|grpc", "How tasks talk. Both mean gRPC.", [](const std::string &name) {
-    return name == "auto" || name == "grpc" ? Status() : invalidArgument("expected auto or grpc, but got '", name, "'");
-  });
-  flags.addInteger("--inter-op-threads=N", "How many kernels may run at once; 0 is one for each core.", 0, maxThreads,
+  flags.add("--listen=HOST:PORT", "Listens here instead of on the task's address.",
+            [this](const std::string &text) -> Status {
+              DTF_ASSIGN(task.listenAddress, parseAddress(text));
+              return {};
+            });
+  flags.add("--insecure",
+            "Allows an address that other machines can reach. So does DTF_INSECURE=1.",
+            task.insecure);
+  flags.add("--transport=auto|grpc", "How tasks talk. Both mean gRPC.",
+            [](const std::string &name) {
+              return name == "auto" || name == "grpc"
+                         ? Status()
+                         : invalidArgument("expected auto or grpc, but got '", name, "'");
+            });
+  flags.addInteger("--inter-op-threads=N",
+                   "How many kernels may run at once; 0 is one for each core.", 0, maxThreads,
                    [this](int64_t count) { task.threads.interOp = static_cast<int>(count); });
-  flags.addInteger("--intra-op-threads=N", "How many threads one kernel may use; 0 likewise.", 0, maxThreads,
+  flags.addInteger("--intra-op-threads=N", "How many threads one kernel may use; 0 likewise.", 0,
+                   maxThreads,
                    [this](int64_t count) { task.threads.intraOp = static_cast<int>(count); });
   flags.add("--quiet", "Does not announce that a task is serving.", isQuiet);
 }
 
 std::string RunFlags::check() const {
   if (serves != program.empty())
-    return serves ? "--serve takes no program; leave it out to serve and run" : "a program is missing";
+    return serves ? "--serve takes no program; leave it out to serve and run"
+                  : "a program is missing";
   if (!connect.empty() && (serves || cluster.describeCluster() || !cluster.job.empty()))
-    return "--connect learns the cluster from the task, so it takes no --serve, --cluster or --job_name";
+    return "--connect learns the cluster from the task, so it takes no --serve, --cluster or "
+           "--job_name";
   return "";
 }
 
@@ -88,7 +104,8 @@ Status serve(RunFlags &flags) {
     return invalidArgument("--serve needs a task: pass --job_name and --task_index");
   flags.task.cluster = *cluster;
   flags.task.id = id.value_or(cluster->defaultCaller());
-  std::string address = flags.task.listenAddress.empty() ? cluster->find(flags.task.id)->address : flags.task.listenAddress;
+  std::string address = flags.task.listenAddress.empty() ? cluster->find(flags.task.id)->address
+                                                         : flags.task.listenAddress;
   if (address.empty())
     return invalidArgument("task ", flags.task.id.key(), " has no address to listen on");
 
@@ -145,7 +162,8 @@ private:
     const TaskOptions &own = flags.task;
     for (const TaskSpec &other : own.cluster.tasks())
       if (own.cluster.tasks().size() > 1)
-        DTF_TRY((other.address.empty() ? invalidArgument("it has no address") : checkListenable(other.address, own.insecure))
+        DTF_TRY((other.address.empty() ? invalidArgument("it has no address")
+                                       : checkListenable(other.address, own.insecure))
                     .within("cannot start task ", other.id.key(), " on this machine"));
     DTF_ASSIGN(TemporaryFolder created, TemporaryFolder::create());
     std::string file = folder.emplace(std::move(created)).path("cluster.json");
@@ -153,22 +171,28 @@ private:
     for (const TaskSpec &other : own.cluster.tasks()) {
       if (other.id == own.id)
         continue;
-      DTF_ASSIGN(Process child, Process::start({ownExecutable(), "--serve", "--quiet", "--cluster=" + file, "--job_name=" + other.id.job,
-                                                strCat("--task_index=", other.id.index), strCat("--insecure=", own.insecure ? "true" : "false"),
-                                                strCat("--inter-op-threads=", own.threads.interOp),
-                                                strCat("--intra-op-threads=", own.threads.intraOp)}));
+      DTF_ASSIGN(
+          Process child,
+          Process::start({ownExecutable(), "--serve", "--quiet", "--cluster=" + file,
+                          "--job_name=" + other.id.job, strCat("--task_index=", other.id.index),
+                          strCat("--insecure=", own.insecure ? "true" : "false"),
+                          strCat("--inter-op-threads=", own.threads.interOp),
+                          strCat("--intra-op-threads=", own.threads.intraOp)}));
       children.push_back(std::move(child));
     }
     return {};
   }
 
-  Result<proto::Bundle> compile(const SelectionFlags &selection, const std::vector<NamedTensor> &feeds, bool forAllCpus) const {
+  Result<proto::Bundle> compile(const SelectionFlags &selection,
+                                const std::vector<NamedTensor> &feeds, bool forAllCpus) const {
     if (isBundle(program.contents))
       return decodeBundle(program.contents).within(program.path);
     CompilerOptions options = selection.optionsWith(feeds);
     DTF_TRY(flags.placement.appendTo(options));
-    options.insert(options.end(), {{"one-run", "true"}, {"with-init", runsInit() ? "true" : "false"},
-                                   {"cluster", session->cluster().withoutAddresses().json()}, {"task", session->task().key()}});
+    options.insert(options.end(), {{"one-run", "true"},
+                                   {"with-init", runsInit() ? "true" : "false"},
+                                   {"cluster", session->cluster().withoutAddresses().json()},
+                                   {"task", session->task().key()}});
     if (!forAllCpus)
       options.emplace_back("cpu", nameOf(session->instructionSet()));
     return compileCached(program, options);
@@ -176,15 +200,6 @@ private:
 
   /// Tasks that this run has started hold no state yet.
   bool runsInit() const { return startsAllTasks && flags.initializers.empty(); }
-
-  /// A name given to --init is a function if the program has one so called, and else a node.
-  SelectionFlags selectionFor(const std::string &initializer) const {
-    bool isFunction = program.contents.find("@" + initializer + "(") != std::string::npos;
-    if (isBundle(program.contents))
-      if (Result<proto::Bundle> bundle = decodeBundle(program.contents); bundle.ok())
-        isFunction = findEntry(*bundle, session->task(), {initializer}).ok();
-    return isFunction ? SelectionFlags{initializer} : SelectionFlags{.targets = {initializer}};
-  }
 
   Result<std::vector<NamedTensor>> runWithInitializers(const std::vector<NamedTensor> &feeds) {
     DTF_ASSIGN(proto::Bundle bundle, compile(flags.selection, feeds, /*forAllCpus=*/false));
@@ -195,15 +210,17 @@ private:
     if (runsInit() && entry->name() != "init" && findEntry(bundle, session->task(), {"init"}).ok())
       DTF_TRY(execute(bundle, {"init"}, {}, once).status());
     for (const std::string &name : flags.initializers) {
-      SelectionFlags selection = selectionFor(name);
+      SelectionFlags selection{.initializer = name};
       DTF_ASSIGN(proto::Bundle initializer, compile(selection, {}, /*forAllCpus=*/false));
       DTF_TRY(execute(initializer, selection, {}, once).status());
     }
     return execute(bundle, flags.selection, feeds, flags.run);
   }
 
-  Result<std::vector<NamedTensor>> execute(const proto::Bundle &bundle, const SelectionFlags &selection,
-                                           const std::vector<NamedTensor> &feeds, const RunOptions &options) {
+  Result<std::vector<NamedTensor>> execute(const proto::Bundle &bundle,
+                                           const SelectionFlags &selection,
+                                           const std::vector<NamedTensor> &feeds,
+                                           const RunOptions &options) {
     DTF_ASSIGN(const proto::Entry *entry, findEntry(bundle, session->task(), selection));
     DTF_ASSIGN(Values values, arrangeFeeds(*entry, feeds));
     report(*entry);
@@ -242,11 +259,14 @@ private:
 
   Status write(std::vector<NamedTensor> fetches) const {
     std::set<std::string> names;
-    std::erase_if(fetches, [&](const NamedTensor &fetch) { return !names.insert(fetch.name).second; });
+    std::erase_if(fetches,
+                  [&](const NamedTensor &fetch) { return !names.insert(fetch.name).second; });
     for (const auto &[name, value] : fetches)
       if (value.type() == ElementType::String &&
-          std::ranges::any_of(value.values<std::string>(), [](const std::string &text) { return text.ends_with('\0'); }))
-        std::cerr << "dtf-run: warning: NumPy drops the trailing NULs of strings in '" << name << "'\n";
+          std::ranges::any_of(value.values<std::string>(),
+                              [](const std::string &text) { return text.ends_with('\0'); }))
+        std::cerr << "dtf-run: warning: NumPy drops the trailing NULs of strings in '" << name
+                  << "'\n";
     DTF_ASSIGN(std::string bytes, encodeNpz(fetches));
     return writeFile(flags.output, bytes);
   }

@@ -10,7 +10,8 @@ namespace dtf {
 
 Result<ProgramFile> readProgram(const std::string &path) {
   if (std::error_code ignored; std::filesystem::exists(path + "/saved_model.pb", ignored))
-    return Status(StatusCode::Unimplemented, path, " is a SavedModel, which this release cannot read");
+    return Status(StatusCode::Unimplemented, path,
+                  " is a SavedModel, which this release cannot read");
   DTF_ASSIGN(std::string contents, readFile(path));
   if (contents.empty())
     return invalidArgument(path, " is empty");
@@ -25,7 +26,8 @@ bool isSameTensor(std::string_view left, std::string_view right) {
 }
 
 void SelectionFlags::addTo(Flags &flags) {
-  flags.add("--feed=NAME=FILE.npy", "An input; also NAME=[1,2], or one FILE.npz for all. Repeats.", feeds);
+  flags.add("--feed=NAME=FILE.npy", "An input; also NAME=[1,2], or one FILE.npz for all. Repeats.",
+            feeds);
   flags.add("--fetch=NAME", "A tensor to return, as node or node:1. Repeats.", fetches);
   flags.add("--target=NAME", "A node to run. Repeats.", targets);
 }
@@ -62,9 +64,10 @@ Result<std::vector<NamedTensor>> SelectionFlags::readFeeds() const {
 }
 
 CompilerOptions SelectionFlags::optionsWith(const std::vector<NamedTensor> &values) const {
-  CompilerOptions options{{"entry", entry}};
+  CompilerOptions options{{"entry", entry}, {"initializer", initializer}};
   for (const auto &[name, value] : values)
-    options.emplace_back("feed", value.type() == ElementType::None ? name : strCat(name, "=", value.rank()));
+    options.emplace_back(
+        "feed", value.type() == ElementType::None ? name : strCat(name, "=", value.rank()));
   for (const std::string &name : fetches)
     options.emplace_back("fetch", name);
   for (const std::string &name : targets)
@@ -82,8 +85,10 @@ void PlacementFlags::addTo(Flags &flags) {
   forward("allow-soft-placement", "", "Moves an op whose device is absent or cannot run it.");
   forward("clear-devices", "", "Ignores the devices that the program asks for.");
   forward("remap-device", "=FROM=TO", "Rewrites the requests that FROM covers. Repeats.");
-  forward("replica-setter", "=STRATEGY", "Spreads resources over the ps tasks: round-robin or balanced.");
-  flags.add("--placement-rules=FILE", "Places ops by kind and name: [kind GLOB] [name GLOB] on DEVICE.", rulesFile);
+  forward("replica-setter", "=STRATEGY",
+          "Spreads resources over the ps tasks: round-robin or balanced.");
+  flags.add("--placement-rules=FILE",
+            "Places ops by kind and name: [kind GLOB] [name GLOB] on DEVICE.", rulesFile);
 }
 
 Status PlacementFlags::appendTo(CompilerOptions &all) const {
@@ -98,7 +103,8 @@ Status PlacementFlags::appendTo(CompilerOptions &all) const {
 void ClusterFlags::addTo(Flags &flags) {
   flags.add("--cluster=FILE", "The cluster, as JSON or a TF_CONFIG value.", file);
   flags.add("--ps_hosts=LIST", "The addresses of the job 'ps', instead of a file.", psHosts);
-  flags.add("--worker_hosts=LIST", "The addresses of the job 'worker', instead of a file.", workerHosts);
+  flags.add("--worker_hosts=LIST", "The addresses of the job 'worker', instead of a file.",
+            workerHosts);
   flags.add("--job_name=JOB", "The job of this task.", job);
   flags.addInteger("--task_index=N", "The index of this task in its job.", 0, INT_MAX,
                    [this](int64_t value) { index = static_cast<int>(value); });

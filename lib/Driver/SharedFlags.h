@@ -22,6 +22,8 @@ struct SelectionFlags {
 
   std::string entry;
   std::vector<std::string> feeds, fetches, targets;
+  /// An entry if there is one of this name, and a target if not.
+  std::string initializer;
 };
 
 struct PlacementFlags {

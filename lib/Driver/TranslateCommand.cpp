@@ -8,12 +8,14 @@
 
 namespace dtf {
 
-static constexpr const char *kUsage = R"(dtf-translate --import-tensorflow PROGRAM [-o FILE.mlir] [FLAGS]
+static constexpr const char *kUsage =
+    R"(dtf-translate --import-tensorflow PROGRAM [-o FILE.mlir] [FLAGS]
 
 Writes the part of a GraphDef or a MetaGraphDef that the fetches and targets need as .mlir. A feed's
 value is optional, and gives only its rank.)";
 
-static Status translate(const std::string &path, const SelectionFlags &selection, const std::string &output) {
+static Status translate(const std::string &path, const SelectionFlags &selection,
+                        const std::string &output) {
   DTF_ASSIGN(ProgramFile program, readProgram(path));
   DTF_ASSIGN(std::vector<NamedTensor> feeds, selection.readFeeds());
   DTF_ASSIGN(CompilerOutputs outputs, invokeTranslator(program, selection.optionsWith(feeds)));
@@ -22,7 +24,8 @@ static Status translate(const std::string &path, const SelectionFlags &selection
 
 int translateCommand(int argc, const char *const *argv) {
   std::signal(SIGPIPE, SIG_IGN);
-  Flags flags("dtf-translate", kUsage, "dtf-translate --import-tensorflow graph.pb --feed=x --fetch=y -o graph.mlir");
+  Flags flags("dtf-translate", kUsage,
+              "dtf-translate --import-tensorflow graph.pb --feed=x --fetch=y -o graph.mlir");
   std::string program;
   std::string output = "-";
   bool imports = false;

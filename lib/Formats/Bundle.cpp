@@ -7,7 +7,8 @@
 
 namespace dtf {
 
-static constexpr std::string_view kMagic = "\x89" "DTFB\r\n\x1a";
+static constexpr std::string_view kMagic = "\x89"
+                                           "DTFB\r\n\x1a";
 static constexpr size_t kHashOffset = kMagic.size() + sizeof(kBundleVersion);
 static constexpr size_t kHeaderBytes = kHashOffset + kHashBytes;
 

@@ -44,7 +44,9 @@ private:
     return guard.size() > depth ? &guard[depth] : nullptr;
   }
 
-  Operation *holderOf(Operation *op) const { return guardOf(op).empty() ? nullptr : op->getPrevNode(); }
+  Operation *holderOf(Operation *op) const {
+    return guardOf(op).empty() ? nullptr : op->getPrevNode();
+  }
 
   void move(Operation *op, Block &target, Block::iterator place) const {
     if (Operation *holder = holderOf(op))
@@ -129,9 +131,10 @@ private:
         region.front().clear();
       }
     }
-    
+
     for (size_t side : {0, 1})
-      exportValues(sides[side].front(), sides[1 - side].front(), replaced, yielded[side], yielded[1 - side]);
+      exportValues(sides[side].front(), sides[1 - side].front(), replaced, yielded[side],
+                   yielded[1 - side]);
 
     OpBuilder outside(block.getTerminator());
     auto branch = IfOp::create(outside, location, ValueRange(replaced).getTypes(), predicate);
@@ -142,7 +145,8 @@ private:
       builder.forget(YieldOp::create(inside, location, values));
     }
     for (auto [value, result] : llvm::zip(replaced, branch.getResults()))
-      value.replaceUsesWithIf(result, [&](OpOperand &use) { return !branch->isAncestor(use.getOwner()); });
+      value.replaceUsesWithIf(result,
+                              [&](OpOperand &use) { return !branch->isAncestor(use.getOwner()); });
     for (Operation *merge : merges) {
       release(merge);
       merge->erase();
@@ -157,10 +161,13 @@ private:
     filler.setInsertionPointToEnd(&other);
     for (Operation &op : side) {
       for (Value value : op.getResults()) {
-        if (llvm::all_of(value.getUsers(), [&](Operation *user) { return side.findAncestorOpInBlock(*user); }))
+        if (llvm::all_of(value.getUsers(),
+                         [&](Operation *user) { return side.findAncestorOpInBlock(*user); }))
           continue;
-        Operation *standIn = isToken(value) ? JoinOp::create(filler, op.getLoc(), ValueRange())
-                                            : UndefinedOp::create(filler, op.getLoc(), value.getType()).getOperation();
+        Operation *standIn =
+            isToken(value)
+                ? JoinOp::create(filler, op.getLoc(), ValueRange())
+                : UndefinedOp::create(filler, op.getLoc(), value.getType()).getOperation();
         builder.forget(standIn);
         replaced.push_back(value);
         own.push_back(value);
@@ -188,7 +195,8 @@ void holdPredicates(GuardedBuilder &builder, Block &block) {
     if (guard.empty())
       continue;
     OpBuilder before(&op);
-    auto predicates = llvm::map_to_vector(guard, [](const Literal &each) { return each.predicate; });
+    auto predicates =
+        llvm::map_to_vector(guard, [](const Literal &each) { return each.predicate; });
     builder.forget(Holder::create(before, op.getLoc(), TypeRange(), predicates));
   }
 }

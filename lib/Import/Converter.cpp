@@ -35,7 +35,8 @@ Expr NodeContext::input(size_t index) {
     builder.fail("input ", index, " holds axes that are not known before the run");
   if (!given.value || given.isVariable())
     builder.fail("input ", index, " must be a tensor");
-  if (!given.aliasOf || !(control.writes & builder.bitOf(given.aliasOf)) || given.token == control.token)
+  if (!given.aliasOf || !(control.writes & builder.bitOf(given.aliasOf)) ||
+      given.token == control.token)
     return builder(given.value);
   auto op = builder.emit<RefreshOp>(given.value, given.aliasOf, after());
   happened(op.getDone());
@@ -112,18 +113,22 @@ std::string NodeContext::text(const std::string &name) const {
 }
 
 SmallVector<int64_t> NodeContext::integers(const std::string &name) const {
-  return node.attribute(name) ? llvm::to_vector(attribute(name).list().i()) : SmallVector<int64_t>();
+  return node.attribute(name) ? llvm::to_vector(attribute(name).list().i())
+                              : SmallVector<int64_t>();
 }
 
 Type NodeContext::element(const std::string &name, tf::DataType fallback) const {
   bool usesFallback = fallback != tf::DT_INVALID && !node.attribute(name);
-  return fromElementType(builder.getContext(),
-                         orFail(decodeElementType(usesFallback ? fallback : attribute(name).type())));
+  return fromElementType(
+      builder.getContext(),
+      orFail(decodeElementType(usesFallback ? fallback : attribute(name).type())));
 }
 
 Flow &NodeContext::output(Value value) {
   Flow &added = outputs.emplace_back();
-  added.value = value && isa<RankedTensorType>(value.getType()) ? simplifyShortIntegers(builder(value)) : value;
+  added.value = value && isa<RankedTensorType>(value.getType())
+                    ? simplifyShortIntegers(builder(value))
+                    : value;
   return added;
 }
 
@@ -170,7 +175,8 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const Converter *findConverter(StringRef op) {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add : {addArrayOps, addControlOps, addMathOps, addNeuralOps, addSlicingOps, addStateOps})
+    for (auto *add :
+         {addArrayOps, addControlOps, addMathOps, addNeuralOps, addSlicingOps, addStateOps})
       add(all);
     return all;
   }();

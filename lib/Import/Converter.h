@@ -44,7 +44,9 @@ public:
   Flow &forward(size_t input);
 
   /// What an op with effects must wait for.
-  mlir::ValueRange after() const { return control.token ? mlir::ValueRange(control.token) : mlir::ValueRange(); }
+  mlir::ValueRange after() const {
+    return control.token ? mlir::ValueRange(control.token) : mlir::ValueRange();
+  }
   /// Records an op that waits for `after()`, and the variables that it writes.
   void happened(mlir::Value token, mlir::ValueRange written = {});
   Expr read(mlir::Value variable);

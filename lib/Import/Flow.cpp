@@ -5,7 +5,8 @@ using namespace mlir;
 namespace dtf::import {
 
 void Flow::require(const Literal &literal) {
-  auto *place = llvm::partition_point(guard, [&](const Literal &each) { return each.order < literal.order; });
+  auto *place =
+      llvm::partition_point(guard, [&](const Literal &each) { return each.order < literal.order; });
   if (place == guard.end() || place->order != literal.order)
     guard.insert(place, literal);
   else if (place->holds != literal.holds)
@@ -69,7 +70,8 @@ Value GuardedBuilder::materialize(Value token) {
 }
 
 uint64_t GuardedBuilder::bitOf(Value variable) {
-  return uint64_t{1} << (variableNumbers.try_emplace(variable, variableNumbers.size()).first->second % 64);
+  return uint64_t{1}
+         << (variableNumbers.try_emplace(variable, variableNumbers.size()).first->second % 64);
 }
 
 Flow GuardedBuilder::merge(const Flow &first, const Flow &second) {

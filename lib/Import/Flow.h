@@ -1,7 +1,7 @@
 // What the importer knows of each edge.
 //
-// Control flow is imported in two steps. Ops are first written in one flat block, each with a guard:
-// the predicates under which it runs. `structureBranches` then gathers them into `dtf.if`s.
+// Control flow is imported in two steps. Ops are first written in one flat block, each with a
+// guard: the predicates under which it runs. `structureBranches` then gathers them into `dtf.if`s.
 
 #ifndef DTF_IMPORT_FLOW_H
 #define DTF_IMPORT_FLOW_H

@@ -42,7 +42,8 @@ public:
       positions[node] = position;
     for (auto [position, node] : llvm::enumerate(nodes)) {
       auto connect = [&](const Node *source) {
-        if (auto found = positions.find(source); found != positions.end() && !isOp(*source, "NextIteration")) {
+        if (auto found = positions.find(source);
+            found != positions.end() && !isOp(*source, "NextIteration")) {
           edges.emplace_back(found->second, position);
           sourcesOf[position].push_back(found->second);
         }
@@ -62,7 +63,8 @@ public:
     });
     DTF_TRY(status);
     if (stuck)
-      return invalidArgument("node '", nodes[*stuck]->name(), "' depends on a cycle that is not a loop");
+      return invalidArgument("node '", nodes[*stuck]->name(),
+                             "' depends on a cycle that is not a loop");
     DTF_TRY(orderUnits());
     return std::move(frames);
   }
@@ -80,8 +82,8 @@ private:
     if (llvm::any_of(sources, [&](size_t source) { return outputFrameOf(source) != frame; }))
       return invalidArgument("its inputs come from different loops");
     bool isLoopMerge = isOp(node, "Merge") && llvm::any_of(node.inputs, [](const Edge &edge) {
-      return isOp(*edge.node, "NextIteration");
-    });
+                         return isOp(*edge.node, "NextIteration");
+                       });
     if (isOp(node, "Enter")) {
       const tf::AttrValue *name = node.attribute("frame_name");
       Frame *&inner = children[{frame, name ? name->s() : ""}];
@@ -116,12 +118,14 @@ private:
     for (auto [from, to] : edges)
       unitEdges.emplace_back(isOp(*nodes[from], "Exit") ? numbers[frameOf[from]] : from,
                              isOp(*nodes[to], "Enter") ? numbers[frameOf[to]] : to);
-    std::optional<size_t> stuck = inOrder(nodes.size() + frames.size(), unitEdges, [&](size_t number) {
-      if (number < nodes.size() && !structural.contains(number))
-        frameOf[number]->units.push_back({nodes[number]});
-      if (number > nodes.size())
-        frames[number - nodes.size()].parent->units.push_back({nullptr, &frames[number - nodes.size()]});
-    });
+    std::optional<size_t> stuck =
+        inOrder(nodes.size() + frames.size(), unitEdges, [&](size_t number) {
+          if (number < nodes.size() && !structural.contains(number))
+            frameOf[number]->units.push_back({nodes[number]});
+          if (number > nodes.size())
+            frames[number - nodes.size()].parent->units.push_back(
+                {nullptr, &frames[number - nodes.size()]});
+        });
     if (stuck)
       return invalidArgument("a loop takes in its own results, so the graph cannot be structured");
     return {};

@@ -41,7 +41,8 @@ struct Node {
   Status defect;
 };
 
-/// A graph or a function's body, with its edges resolved. It refers to the protos that it came from.
+/// A graph or a function's body, with its edges resolved. It refers to the protos that it came
+/// from.
 class Graph {
 public:
   static Result<std::unique_ptr<Graph>> of(const tf::GraphDef &graph);

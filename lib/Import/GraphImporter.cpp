@@ -43,7 +43,8 @@ NodeOp ImportState::record(StringRef name, StringRef op, const DeviceName &devic
   properties.kind = atEnd.getStringAttr(op);
   if (!colocated.empty())
     properties.colocated = atEnd.getStrArrayAttr(llvm::to_vector_of<StringRef>(colocated));
-  node = NodeOp::create(atEnd, NameLoc::get(properties.node_name), TypeRange(), ValueRange(), properties);
+  node = NodeOp::create(atEnd, NameLoc::get(properties.node_name), TypeRange(), ValueRange(),
+                        properties);
   if (!device.isEmpty())
     setDevice(node, DeviceAttr::get(atEnd.getContext(), device));
   return node;
@@ -184,15 +185,19 @@ void GraphImporter::importMerge(const Node &node) {
       value.token = reader.control.token;
       value.isReference = false;
     }
-    sides.emplace_back(value, Flow{builder().integer(static_cast<int64_t>(index), builder().getI32Type()),
-                                   {}, value.guard});
+    sides.emplace_back(value,
+                       Flow{builder().integer(static_cast<int64_t>(index), builder().getI32Type()),
+                            {},
+                            value.guard});
   }
   if (sides.empty()) {
     imported[node.number] = {{}, {.isDead = true}};
     return;
   }
   // The innermost branches meet first.
-  llvm::stable_sort(sides, [](const auto &a, const auto &b) { return a.first.guard.size() < b.first.guard.size(); });
+  llvm::stable_sort(sides, [](const auto &a, const auto &b) {
+    return a.first.guard.size() < b.first.guard.size();
+  });
   auto [value, index] = sides.pop_back_val();
   for (const auto &[otherValue, otherIndex] : llvm::reverse(sides)) {
     value = builder().merge(value, otherValue);
@@ -224,7 +229,9 @@ Flow GraphImporter::passThrough(const Node &node) {
 
 void GraphImporter::importLoop(const Frame &frame, const Flow &start) {
   auto settle = [&](const Node &node, const Flow &flow) {
-    imported[node.number] = {{flow}, {.token = flow.token, .guard = flow.guard, .isDead = flow.isDead, .writes = flow.writes}};
+    imported[node.number] = {
+        {flow},
+        {.token = flow.token, .guard = flow.guard, .isDead = flow.isDead, .writes = flow.writes}};
   };
   Flows entering;
   for (const Node *enter : frame.enters) {
@@ -280,7 +287,8 @@ CallResult GraphImporter::call(const Node &caller, StringRef role, const std::st
     builder().fail("function '", function, "' takes ", body.numArguments(), " arguments, but gets ",
                    arguments.size());
 
-  GraphImporter callee(state, body, strCat(nameOf(caller), "/", role.str(), role.empty() ? "" : "/"),
+  GraphImporter callee(state, body,
+                       strCat(nameOf(caller), "/", role.str(), role.empty() ? "" : "/"),
                        deviceOf(caller));
   for (auto [node, argument] : llvm::zip(body.nodes(), arguments)) {
     Flow flow = argument;
@@ -291,7 +299,8 @@ CallResult GraphImporter::call(const Node &caller, StringRef role, const std::st
   }
   std::vector<Edge> roots = body.results;
   llvm::append_range(roots, body.controlResults);
-  callee.importNodes(nodesNeededBy(roots, [&](const Edge &edge) { return callee.isFed(edge); }), start);
+  callee.importNodes(nodesNeededBy(roots, [&](const Edge &edge) { return callee.isFed(edge); }),
+                     start);
 
   focusOn(caller);
   Flows all{start};

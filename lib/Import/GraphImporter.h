@@ -40,7 +40,8 @@ struct CallResult {
 class GraphImporter {
 public:
   /// Names get `prefix`, and devices are taken inside `device`.
-  GraphImporter(ImportState &state, const Graph &graph, std::string prefix = "", DeviceName device = {})
+  GraphImporter(ImportState &state, const Graph &graph, std::string prefix = "",
+                DeviceName device = {})
       : state(state), graph(graph), prefix(std::move(prefix)), device(std::move(device)),
         imported(graph.nodes().size()) {}
 

@@ -39,7 +39,8 @@ public:
     builder.guard = {Literal::ofLoop(true)};
     for (const Flow &flow : turn.next) {
       if (flow.isDead || !flow.value || flow.guard.size() > 1)
-        builder.fail("a loop value is not computed in every turn, so the graph cannot be structured");
+        builder.fail(
+            "a loop value is not computed in every turn, so the graph cannot be structured");
       next.push_back(flow.value);
       if (carriesTokens)
         next.push_back(builder.materialize(flow.token));
@@ -56,9 +57,9 @@ public:
     SetVector<Value> handed = valuesToHandOn();
     OpBuilder atEnd = builderAt(test.front(), test.front().end());
     for (Value value : handed)
-      value.replaceUsesWithIf(body.front().addArgument(value.getType(), location), [&](OpOperand &use) {
-        return body.front().findAncestorOpInBlock(*use.getOwner());
-      });
+      value.replaceUsesWithIf(
+          body.front().addArgument(value.getType(), location),
+          [&](OpOperand &use) { return body.front().findAncestorOpInBlock(*use.getOwner()); });
     builder.forget(ConditionOp::create(atEnd, location, turn.predicate, handed.getArrayRef()));
 
     auto loop = WhileOp::create(builder, location, body.getArgumentTypes(), initial);

@@ -25,7 +25,8 @@ static bool isTextGraph(llvm::StringRef contents) {
 }
 
 static bool isBinary(llvm::StringRef contents) {
-  return llvm::any_of(contents.take_front(512), [](unsigned char c) { return c < ' ' && !llvm::isSpace(c); });
+  return llvm::any_of(contents.take_front(512),
+                      [](unsigned char c) { return c < ' ' && !llvm::isSpace(c); });
 }
 
 bool looksLikeTensorFlow(llvm::StringRef contents) {
@@ -72,7 +73,8 @@ Result<tf::GraphDef> parseGraph(std::string_view contents) {
   if (tf::MetaGraphDef meta; parse(meta) && hasNodes(meta.graph_def()))
     return std::move(*meta.mutable_graph_def());
   DTF_TRY(errors.status);
-  return invalidArgument("not a GraphDef or a MetaGraphDef with nodes; it may be damaged or cut short");
+  return invalidArgument(
+      "not a GraphDef or a MetaGraphDef with nodes; it may be damaged or cut short");
 }
 
 Result<ElementType> decodeElementType(tf::DataType type) {

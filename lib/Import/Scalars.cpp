@@ -53,7 +53,8 @@ static std::optional<Scalars> pick(const Scalars &from, ArrayRef<std::optional<i
 static std::optional<Scalars> traceReduce(ReduceOp op, Expr like, const Scalars &input) {
   Reduction kind = op.getReduction();
   bool isBool = like.element().isInteger(1);
-  if (kind == Reduction::Mean || (input.empty() && kind != Reduction::Sum && kind != Reduction::Product))
+  if (kind == Reduction::Mean ||
+      (input.empty() && kind != Reduction::Sum && kind != Reduction::Product))
     return std::nullopt;
   Expr total = input.empty() ? like.like(kind == Reduction::Sum ? 0 : 1) : input.front();
   for (Expr x : ArrayRef(input).drop_front(input.empty() ? 0 : 1)) {
@@ -68,7 +69,8 @@ static std::optional<Scalars> traceReduce(ReduceOp op, Expr like, const Scalars 
 }
 
 /// Traces an op that takes its elements from its first operand, whose own are `input`.
-static std::optional<Scalars> traceFrom(Operation *op, Expr result, const Scalars &input, int depth) {
+static std::optional<Scalars> traceFrom(Operation *op, Expr result, const Scalars &input,
+                                        int depth) {
   int64_t count = result.type().getNumElements();
   if (isa<ReshapeOp, SqueezeOp, ExpandDimsOp>(op))
     return input;
@@ -86,7 +88,8 @@ static std::optional<Scalars> traceFrom(Operation *op, Expr result, const Scalar
     return pick(input, indices);
   }
   auto gather = dyn_cast<GatherOp>(op);
-  std::optional<Scalars> given = gather ? trace(result.builder()(gather.getIndices()), depth) : std::nullopt;
+  std::optional<Scalars> given =
+      gather ? trace(result.builder()(gather.getIndices()), depth) : std::nullopt;
   if (!given)
     return std::nullopt;
   for (Expr index : *given)
@@ -102,10 +105,12 @@ static std::optional<Scalars> traceOp(Expr tensor, int depth) {
   int64_t count = tensor.type().getNumElements();
   if (auto constant = dyn_cast<ConstantOp>(op))
     return llvm::map_to_vector(constant.getValue().getValues<Attribute>(), [&](Attribute element) {
-      return builder.constant(DenseElementsAttr::get(tensor.type().clone(ArrayRef<int64_t>()), element));
+      return builder.constant(
+          DenseElementsAttr::get(tensor.type().clone(ArrayRef<int64_t>()), element));
     });
   if (isa<IotaOp>(op))
-    return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return tensor.like(static_cast<double>(i)); });
+    return llvm::map_to_vector(llvm::seq(count),
+                               [&](int64_t i) { return tensor.like(static_cast<double>(i)); });
   if (isa<PackOp, ConcatOp>(op) && op->getAttrOfType<IntegerAttr>("axis").getInt() == 0)
     return traceOperands(builder, op, depth + 1);
   if (op->hasTrait<Elementwise>() && tensor.rank() == 1)
@@ -118,7 +123,8 @@ static std::optional<Scalars> traceOp(Expr tensor, int depth) {
 
 static std::optional<Scalars> trace(Expr tensor, int depth) {
   RankedTensorType type = tensor.type();
-  if (!type.hasStaticShape() || type.getNumElements() > 4 * kShortLength || isa<StringType>(tensor.element()))
+  if (!type.hasStaticShape() || type.getNumElements() > 4 * kShortLength ||
+      isa<StringType>(tensor.element()))
     return std::nullopt;
   std::optional<Scalars> traced = traceOp(tensor, depth);
   if (!traced && tensor.rank() == 0)
@@ -142,7 +148,8 @@ SmallVector<Expr> scalarsOf(Expr tensor) {
 Expr simplifyShortIntegers(Expr tensor) {
   RankedTensorType type = tensor.type();
   if (!isa<IntegerType>(tensor.element()) || tensor.rank() > 1 || !type.hasStaticShape() ||
-      type.getNumElements() > kShortLength || tensor.getDefiningOp<ConstantOp>() || tensor.getDefiningOp<PackOp>())
+      type.getNumElements() > kShortLength || tensor.getDefiningOp<ConstantOp>() ||
+      tensor.getDefiningOp<PackOp>())
     return tensor;
   std::optional<Scalars> traced = trace(tensor, 0);
   if (!traced)

@@ -11,8 +11,8 @@ namespace dtf::import {
 /// The elements of a tensor of static shape, in order.
 llvm::SmallVector<Expr> scalarsOf(Expr tensor);
 
-/// A short vector of integers as a constant or a `dtf.pack`, if its elements can be traced. Any other
-/// tensor is returned as it is.
+/// A short vector of integers as a constant or a `dtf.pack`, if its elements can be traced. Any
+/// other tensor is returned as it is.
 Expr simplifyShortIntegers(Expr tensor);
 
 } // namespace dtf::import

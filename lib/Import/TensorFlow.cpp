@@ -14,15 +14,19 @@ using namespace mlir;
 namespace dtf::import {
 namespace {
 
-bool isPlaceholder(const Node &node) { return node.op() == "Placeholder" || node.op() == "PlaceholderV2"; }
+bool isPlaceholder(const Node &node) {
+  return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
+}
 
 /// The type of a tensor, as far as its node's attributes tell.
 std::optional<tf::DataType> declaredElementOf(const Node &node) {
-  if (llvm::is_contained({"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "IsNan",
-                          "IsInf", "IsFinite", "LogicalAnd", "LogicalOr", "LogicalNot", "All", "Any"},
+  if (llvm::is_contained({"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual",
+                          "IsNan", "IsInf", "IsFinite", "LogicalAnd", "LogicalOr", "LogicalNot",
+                          "All", "Any"},
                          node.op()))
     return tf::DT_BOOL;
-  for (const char *key : {"dtype", "DstT", "out_type", "output_type", "Tout", "Tparams", "T", "Tidx"})
+  for (const char *key :
+       {"dtype", "DstT", "out_type", "output_type", "Tout", "Tparams", "T", "Tidx"})
     if (const tf::AttrValue *value = node.attribute(key); value && value->has_type())
       return value->type();
   return std::nullopt;
@@ -31,7 +35,8 @@ std::optional<tf::DataType> declaredElementOf(const Node &node) {
 class EntryImporter {
 public:
   EntryImporter(const tf::GraphDef &def, const Graph &graph, func::FuncOp entry)
-      : graph(graph), entry(entry), state(def, entry), builder(state.builder), importer(state, graph) {}
+      : graph(graph), entry(entry), state(def, entry), builder(state.builder),
+        importer(state, graph) {}
 
   void run(const ImportRequest &request) {
     std::vector<Edge> roots;
@@ -72,7 +77,8 @@ private:
     if (const tf::AttrValue *shape = node.attribute("shape"); shape && shape->has_shape()) {
       // Before this version, no dimensions meant any shape.
       constexpr int firstWithScalars = 22;
-      bool isAmbiguous = isPlaceholder(node) && state.producer < firstWithScalars && shape->shape().dim().empty();
+      bool isAmbiguous =
+          isPlaceholder(node) && state.producer < firstWithScalars && shape->shape().dim().empty();
       return isAmbiguous ? std::nullopt : decodeShape(shape->shape());
     }
     if (const tf::AttrValue *value = node.attribute("value"); value && value->has_tensor())
@@ -90,16 +96,20 @@ private:
     std::optional<tf::DataType> type = declaredElementOf(*edge.node);
     Result<ElementType> element = decodeElementType(type.value_or(tf::DT_INVALID));
     if (!element.ok())
-      builder.fail("it cannot be fed: ", type ? element.status().message() : "its type is not recorded");
+      builder.fail("it cannot be fed: ",
+                   type ? element.status().message() : "its type is not recorded");
     std::optional<Shape> shape = declaredShapeOf(edge);
     if (!shape && !feed.rank)
-      builder.fail("it must be fed, and only a value can tell its rank: pass --feed=", feed.name, "=FILE.npy");
-    Type tensor = fromTensorType(builder.getContext(), {*element, shape ? *shape : Shape(*feed.rank, kOpenDim)});
+      builder.fail("it must be fed, and only a value can tell its rank: pass --feed=", feed.name,
+                   "=FILE.npy");
+    Type tensor = fromTensorType(builder.getContext(),
+                                 {*element, shape ? *shape : Shape(*feed.rank, kOpenDim)});
     importer.feed(edge, {entry.front().addArgument(tensor, builder.location)});
     feedNames.push_back(feed.name);
   }
 
-  /// Lists the needed nodes in the graph's order, and with them those that only constrain placement.
+  /// Lists the needed nodes in the graph's order, and with them those that only constrain
+  /// placement.
   void recordNodes(ArrayRef<const Node *> needed) {
     DenseSet<const Node *> isNeeded(needed.begin(), needed.end());
     llvm::StringSet<> isNamed;
@@ -110,7 +120,8 @@ private:
       std::optional<std::string> key = sharedKeyOf(node);
       bool isUsed = isNeeded.contains(&node) || importer.isFed({&node, 0});
       bool isOptimizer = StringRef(node.op()).contains("Apply");
-      bool constrains = key || isOptimizer || isNamed.contains(node.name()) || !node.colocated().empty();
+      bool constrains =
+          key || isOptimizer || isNamed.contains(node.name()) || !node.colocated().empty();
       if (!isUsed && (!constrains || !DeviceName::parse(node.def->device()).ok()))
         continue;
       NodeOp record = importer.focusOn(node);
@@ -139,7 +150,8 @@ private:
   }
 
   int64_t bytesOf(const Node &variable) const {
-    Result<ElementType> element = decodeElementType(declaredElementOf(variable).value_or(tf::DT_INVALID));
+    Result<ElementType> element =
+        decodeElementType(declaredElementOf(variable).value_or(tf::DT_INVALID));
     int64_t count = checkedProduct(declaredShapeOf({&variable, 0}).value_or(Shape())).value_or(0);
     return count * static_cast<int64_t>(element.ok() ? sizeOf(*element) : 1);
   }
@@ -197,7 +209,8 @@ private:
       if (nodes[i]->op() == "NoOp")
         nodes.insert_range(nodes[i]->controls);
       for (const Flow &output : importer.outputsOf(*nodes[i])) {
-        if (output.isDead || !output.value || output.isVariable() || output.value.getDefiningOp<ConstantOp>())
+        if (output.isDead || !output.value || output.isVariable() ||
+            output.value.getDefiningOp<ConstantOp>())
           continue;
         importer.focusOn(*nodes[i]);
         builder.guard = output.guard;
@@ -212,7 +225,8 @@ private:
     entry.setType(builder.getFunctionType(entry.front().getArgumentTypes(), results.getTypes()));
     for (auto [index, name] : llvm::enumerate(feedNames))
       entry.setArgAttr(index, kNameAttr, builder.getStringAttr(name));
-    for (auto [index, name] : llvm::enumerate(llvm::concat<const std::string>(request.fetches, request.targets)))
+    for (auto [index, name] :
+         llvm::enumerate(llvm::concat<const std::string>(request.fetches, request.targets)))
       entry.setResultAttr(index, kNameAttr, builder.getStringAttr(name));
     holdPredicates(builder, entry.front());
     structureBranches(builder, entry.front());
@@ -234,8 +248,8 @@ private:
 } // namespace
 } // namespace dtf::import
 
-OwningOpRef<ModuleOp> dtf::importTensorFlow(MLIRContext &context, StringRef contents, StringRef path,
-                                            const ImportRequest &request) {
+OwningOpRef<ModuleOp> dtf::importTensorFlow(MLIRContext &context, StringRef contents,
+                                            StringRef path, const ImportRequest &request) {
   context.loadDialect<DtfDialect, func::FuncDialect>();
   Location file = FileLineColLoc::get(&context, path, 0, 0);
   auto failWith = [&](const Status &status) {

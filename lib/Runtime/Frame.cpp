@@ -42,7 +42,8 @@ void Frame::enter(const Block &block, Step &step, Values arguments, const Call &
       frame->slots[slot] = std::move(arguments[slot]);
 
   Runner::Scope scope;
-  frame->unfinished.store(std::max<size_t>(block.instructions.size(), 1), std::memory_order_relaxed);
+  frame->unfinished.store(std::max<size_t>(block.instructions.size(), 1),
+                          std::memory_order_relaxed);
   // An empty block ends through the runner too, so that a loop of them does not recurse.
   if (block.instructions.empty())
     Runner::push({frame, nullptr});

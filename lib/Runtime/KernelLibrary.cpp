@@ -12,8 +12,8 @@
 
 namespace dtf {
 
-Result<const proto::Code *> chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices,
-                                       InstructionSet cpu) {
+Result<const proto::Code *>
+chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices, InstructionSet cpu) {
   std::map<InstructionSet, const proto::Code *> usable;
   std::vector<std::string> offered;
   for (const proto::Code &code : choices) {

@@ -28,8 +28,8 @@ private:
 };
 
 /// The best of `choices` that a CPU with the instruction set `cpu` runs.
-Result<const proto::Code *> chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices,
-                                       InstructionSet cpu);
+Result<const proto::Code *>
+chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices, InstructionSet cpu);
 
 } // namespace dtf
 

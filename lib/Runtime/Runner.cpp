@@ -29,8 +29,17 @@ void Runner::flushSoon(std::shared_ptr<Flushable> output) {
   ofThisThread().outputs.push_back(std::move(output));
 }
 
+/// Fails if an input is undefined and the kernel would look into it.
+Status Runner::checkInputs(const Call &call) {
+  for (size_t i = 0; i < call.numInputs(); ++i)
+    if (call.input(i).type() == ElementType::None && !call.instruction->kernel->acceptsUndefined())
+      return invalidArgument("operand ", i,
+                             " has no value, since the branch that computes it was not taken");
+  return {};
+}
+
 int64_t Runner::costOf(const Call &call) {
-  if (!call.instruction || call.step().hasFailed())
+  if (!call.instruction || call.step().hasFailed() || !checkInputs(call).ok())
     return 0;
   return call.instruction->kernel->cost(call);
 }
@@ -40,12 +49,9 @@ void Runner::execute(const Call &call) {
     return call.frame->countDown();
   if (call.step().hasFailed())
     return call.finish({});
-  const Kernel &kernel = *call.instruction->kernel;
-  for (size_t i = 0; i < call.numInputs(); ++i)
-    if (call.input(i).type() == ElementType::None && !kernel.acceptsUndefined())
-      return call.finish(invalidArgument("operand ", i, " has no value, since the branch that ",
-                                         "computes it was not taken"));
-  kernel.start(call);
+  if (Status status = checkInputs(call); !status.ok())
+    return call.finish(status);
+  call.instruction->kernel->start(call);
 }
 
 void Runner::handOver(std::vector<Call> calls) {

@@ -30,6 +30,7 @@ public:
 
 private:
   static Runner &ofThisThread();
+  static Status checkInputs(const Call &call);
   static int64_t costOf(const Call &call);
   static void execute(const Call &call);
   static void handOver(std::vector<Call> calls);

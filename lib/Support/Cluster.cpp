@@ -53,8 +53,6 @@ static Result<TaskSpec> parseTask(TaskId id, const Json &json) {
       return invalidArgument("unknown field '", key, "'; a task has host, cpus, gpus and gpu");
     }
   }
-  if (fields.contains("gpu"))
-    task.gpus = std::max(task.gpus, task.defaultGpu + 1);
   return task;
 }
 
@@ -75,9 +73,11 @@ static Result<Json> parseJson(std::string text) {
   if (text.find('"') == std::string::npos)
     std::ranges::replace(text, '\'', '"');
   int depth = 0;
-  for (char c : text)
-    if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > 32)
+  for (char c : text) {
+    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+    if (depth > 32)
       return invalidArgument("not a cluster: it is nested too deeply");
+  }
   try {
     return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception &error) {
@@ -133,8 +133,8 @@ Status Cluster::addTask(TaskSpec task) {
     if (other.id == task.id)
       return invalidArgument("task ", task.id.key(), " is listed twice");
     if (!task.address.empty() && other.address == task.address)
-      return invalidArgument("tasks ", other.id.key(), " and ", task.id.key(), " share the address ",
-                             task.address);
+      return invalidArgument("tasks ", other.id.key(), " and ", task.id.key(),
+                             " share the address ", task.address);
   }
   auto place = std::ranges::lower_bound(taskList, task.id, {}, &TaskSpec::id);
   taskList.insert(place, std::move(task));

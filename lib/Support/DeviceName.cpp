@@ -14,9 +14,8 @@ static std::optional<int> parseIndex(std::string_view text) {
 
 bool isJobName(std::string_view name) {
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) &&
-         std::ranges::all_of(name, [](unsigned char c) {
-           return std::isalnum(c) || c == '_' || c == '-';
-         });
+         std::ranges::all_of(
+             name, [](unsigned char c) { return std::isalnum(c) || c == '_' || c == '-'; });
 }
 
 Result<TaskId> TaskId::parse(std::string_view text) {
@@ -46,7 +45,8 @@ static std::string parsePart(std::string_view part, DeviceName &name) {
       return strCat("the ", key, " is given twice");
     if (word != "*")
       field = word;
-    return word == "*" || isJobName(word) ? "" : strCat("expected a name or '*' after '", key, ":'");
+    return word == "*" || isJobName(word) ? ""
+                                          : strCat("expected a name or '*' after '", key, ":'");
   };
   if (key == "device") {
     if (words.size() != 2 && words.size() != 3)

@@ -48,7 +48,8 @@ void Flags::addInteger(std::string syntax, std::string help, int64_t least, int6
   add(std::move(syntax), std::move(help), [=](const std::string &text) {
     std::optional<int64_t> value = parseInteger(text);
     if (!value || *value < least || *value > most)
-      return invalidArgument("expected an integer from ", least, " to ", most, ", not '", text, "'");
+      return invalidArgument("expected an integer from ", least, " to ", most, ", not '", text,
+                             "'");
     store(*value);
     return Status();
   });

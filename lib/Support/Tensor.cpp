@@ -49,8 +49,8 @@ size_t sizeOf(ElementType type) {
 bool TensorType::isStatic() const { return std::ranges::find(dims, kOpenDim) == dims.end(); }
 
 bool TensorType::admits(std::span<const int64_t> shape) const {
-  return std::ranges::equal(dims, shape,
-                            [](int64_t dim, int64_t size) { return dim == kOpenDim || dim == size; });
+  return std::ranges::equal(
+      dims, shape, [](int64_t dim, int64_t size) { return dim == kOpenDim || dim == size; });
 }
 
 std::string TensorType::str() const { return strCat(element, formatShape(dims)); }

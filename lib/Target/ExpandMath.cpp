@@ -30,8 +30,10 @@ static void callLibrary(Operation *op, SymbolTable &symbols) {
   }
   auto call = [&](Value lane) { return func::CallOp::create(builder, callee, lane).getResult(0); };
   Value result = isa<VectorType>(input.getType())
-                     ? vector::FromElementsOp::create(builder, input.getType(),
-                           llvm::map_to_vector(vector::ToElementsOp::create(builder, input).getResults(), call))
+                     ? vector::FromElementsOp::create(
+                           builder, input.getType(),
+                           llvm::map_to_vector(
+                               vector::ToElementsOp::create(builder, input).getResults(), call))
                      : call(input);
   op->getResult(0).replaceAllUsesWith(result);
   op->erase();

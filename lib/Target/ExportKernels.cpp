@@ -16,14 +16,16 @@ static void exportKernel(LLVM::LLVMFuncOp kernel) {
   ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
   Type pointer = LLVM::LLVMPointerType::get(kernel.getContext());
   Type word = builder.getI64Type();
-  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(kernel.getContext()), {pointer, word, word});
+  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(kernel.getContext()),
+                                          {pointer, word, word});
   auto entry = LLVM::LLVMFuncOp::create(builder, kernel.getName(), type);
   kernel.setName((kernel.getName() + "_body").str());
   kernel.setLinkage(LLVM::Linkage::Internal);
 
   builder.setInsertionPointToStart(entry.addEntryBlock(builder));
   auto bufferAt = [&](unsigned number) -> Value {
-    Value slot = LLVM::GEPOp::create(builder, pointer, pointer, entry.getArgument(0), ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(number)});
+    Value slot = LLVM::GEPOp::create(builder, pointer, pointer, entry.getArgument(0),
+                                     ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(number)});
     return LLVM::LoadOp::create(builder, pointer, slot);
   };
   Value zero = LLVM::ConstantOp::create(builder, word, 0);

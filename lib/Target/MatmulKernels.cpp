@@ -1,5 +1,5 @@
-// Generates the register tiles and packing routines that dtf/Support/KernelAbi.h describes. They fit
-// every shape, so they are made once, when dtf is built.
+// Generates the register tiles and packing routines that dtf/Support/KernelAbi.h describes. They
+// fit every shape, so they are made once, when dtf is built.
 
 #include "ObjectFiles.h"
 
@@ -24,13 +24,15 @@ namespace {
 class MatmulGenerator {
 public:
   MatmulGenerator(ModuleOp module, InstructionSet set, ElementType type)
-      : builder(ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody())), module(module),
-        element(fromElementType(module.getContext(), type)), bytes(sizeOf(type)),
-        lanes(vectorBytesOf(set) / static_cast<int>(bytes)), vectorType(VectorType::get({lanes}, element)),
+      : builder(ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody())),
+        module(module), element(fromElementType(module.getContext(), type)), bytes(sizeOf(type)),
+        lanes(vectorBytesOf(set) / static_cast<int>(bytes)),
+        vectorType(VectorType::get({lanes}, element)),
         pointerType(LLVM::LLVMPointerType::get(module.getContext())) {}
 
   void emitTile(StringRef name, int rows, int vectors) {
-    auto [a, b, c, depth, aRowStride, aDepthStride, bStride, cStride, columns, accumulate] = begin<3, 7>(name);
+    auto [a, b, c, depth, aRowStride, aDepthStride, bStride, cStride, columns, accumulate] =
+        begin<3, 7>(name);
     SmallVector<Value> aRows, targets;
     for (int row = 0; row < rows; ++row) {
       aRows.push_back(at(a, times(aRowStride, row)));
@@ -39,18 +41,22 @@ public:
         LLVM::Prefetch::create(builder, targets.back(), /*rw=*/1, /*hint=*/3, /*cache=*/1);
       }
     }
-    SmallVector<Value> sums = loop(depth, 1, SmallVector<Value>(targets.size(), zeros()), [&](Value k, ValueRange partial) {
-      Value bRow = at(b, arith::MulIOp::create(builder, k, bStride));
-      auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) { return load(at(bRow, number(vector * lanes))); });
-      Value aOffset = arith::MulIOp::create(builder, k, aDepthStride);
-      SmallVector<Value> next;
-      for (Value aRow : aRows) {
-        Value left = vector::BroadcastOp::create(builder, vectorType, LLVM::LoadOp::create(builder, element, at(aRow, aOffset)));
-        for (Value column : right)
-          next.push_back(multiplyAdd(left, column, partial[next.size()]));
-      }
-      return next;
-    });
+    SmallVector<Value> sums = loop(
+        depth, 1, SmallVector<Value>(targets.size(), zeros()), [&](Value k, ValueRange partial) {
+          Value bRow = at(b, arith::MulIOp::create(builder, k, bStride));
+          auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
+            return load(at(bRow, number(vector * lanes)));
+          });
+          Value aOffset = arith::MulIOp::create(builder, k, aDepthStride);
+          SmallVector<Value> next;
+          for (Value aRow : aRows) {
+            Value left = vector::BroadcastOp::create(
+                builder, vectorType, LLVM::LoadOp::create(builder, element, at(aRow, aOffset)));
+            for (Value column : right)
+              next.push_back(multiplyAdd(left, column, partial[next.size()]));
+          }
+          return next;
+        });
 
     Value lastMask = maskOf(minus(columns, number(int64_t{vectors - 1} * lanes)));
     auto storeAll = [&](bool adds) {
@@ -82,13 +88,17 @@ public:
         SmallVector<Value> square;
         for (int lane = 0; lane < lanes; ++lane) {
           Value line = arith::AddIOp::create(builder, column, number(lane));
-          Value count = arith::SelectOp::create(builder, isLess(line, columns), depthLeft, number(0));
-          square.push_back(load(at(at(source, arith::MulIOp::create(builder, line, stride)), k), maskOf(count)));
+          Value count =
+              arith::SelectOp::create(builder, isLess(line, columns), depthLeft, number(0));
+          square.push_back(
+              load(at(at(source, arith::MulIOp::create(builder, line, stride)), k), maskOf(count)));
         }
         Value corner = at(at(panel, arith::MulIOp::create(builder, k, width)), column);
         for (auto [lane, line] : llvm::enumerate(transposed(square))) {
           auto row = static_cast<int64_t>(lane);
-          when(isLess(number(row), depthLeft), [&] { store(line, at(corner, times(width, row))); }, [] {});
+          when(
+              isLess(number(row), depthLeft), [&] { store(line, at(corner, times(width, row))); },
+              [] {});
         }
         return SmallVector<Value>();
       });
@@ -111,16 +121,23 @@ private:
   }
 
   Value number(int64_t value) { return arith::ConstantIntOp::create(builder, value, 64); }
-  Value times(Value value, int64_t factor) { return arith::MulIOp::create(builder, value, number(factor)); }
+  Value times(Value value, int64_t factor) {
+    return arith::MulIOp::create(builder, value, number(factor));
+  }
   Value minus(Value left, Value right) { return arith::SubIOp::create(builder, left, right); }
-  Value isLess(Value left, Value right) { return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, left, right); }
+  Value isLess(Value left, Value right) {
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, left, right);
+  }
   Value zeros() { return arith::ConstantOp::create(builder, builder.getZeroAttr(vectorType)); }
-  Value at(Value pointer, Value offset) { return LLVM::GEPOp::create(builder, pointerType, element, pointer, offset); }
+  Value at(Value pointer, Value offset) {
+    return LLVM::GEPOp::create(builder, pointerType, element, pointer, offset);
+  }
 
   Value maskOf(Value count) {
     Value atMostAll = arith::MinSIOp::create(builder, count, number(lanes));
-    return vector::CreateMaskOp::create(builder, vectorType.clone(builder.getI1Type()),
-                                        Value(arith::IndexCastOp::create(builder, builder.getIndexType(), atMostAll)));
+    return vector::CreateMaskOp::create(
+        builder, vectorType.clone(builder.getI1Type()),
+        Value(arith::IndexCastOp::create(builder, builder.getIndexType(), atMostAll)));
   }
 
   Value load(Value pointer, Value mask = {}) {
@@ -137,11 +154,13 @@ private:
   }
 
   Value add(Value left, Value right) {
-    return isa<FloatType>(element) ? Value(arith::AddFOp::create(builder, left, right)) : arith::AddIOp::create(builder, left, right);
+    return isa<FloatType>(element) ? Value(arith::AddFOp::create(builder, left, right))
+                                   : arith::AddIOp::create(builder, left, right);
   }
 
   Value multiplyAdd(Value left, Value right, Value sum) {
-    return isa<FloatType>(element) ? vector::FMAOp::create(builder, left, right, sum) : add(arith::MulIOp::create(builder, left, right), sum);
+    return isa<FloatType>(element) ? vector::FMAOp::create(builder, left, right, sum)
+                                   : add(arith::MulIOp::create(builder, left, right), sum);
   }
 
   /// Interleaving the two halves of the rows, once for each bit of their number, transposes them.
@@ -152,7 +171,8 @@ private:
         auto picks = llvm::map_to_vector(llvm::seq<int64_t>(lanes), [&](int64_t lane) {
           return (lane % 2 * lanes) + (lane / 2) + (row % 2 * lanes / 2);
         });
-        next.push_back(vector::ShuffleOp::create(builder, rows[row / 2], rows[(row + lanes) / 2], picks));
+        next.push_back(
+            vector::ShuffleOp::create(builder, rows[row / 2], rows[(row + lanes) / 2], picks));
       }
       rows = next;
     }
@@ -197,7 +217,8 @@ struct Slot {
 void generate(ModuleOp module, InstructionSet set, ElementType type, std::vector<Slot> &slots) {
   MatmulGenerator generator(module, set, type);
   auto add = [&](const auto &...suffix) -> StringRef {
-    return slots.emplace_back(strCat("dtf_matmul_", nameOf(set), "_", type, "_", suffix...), set).name;
+    return slots.emplace_back(strCat("dtf_matmul_", nameOf(set), "_", type, "_", suffix...), set)
+        .name;
   };
   generator.emitPack(add("pack"));
   generator.emitPackTransposed(add("pack_transposed"));
@@ -214,7 +235,8 @@ void generate(ModuleOp module, InstructionSet set, ElementType type, std::vector
 } // namespace
 
 Result<std::string> generateMatmulKernels(MLIRContext &context) {
-  context.loadDialect<arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect, scf::SCFDialect, vector::VectorDialect>();
+  context.loadDialect<arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect, scf::SCFDialect,
+                      vector::VectorDialect>();
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
   std::vector<Slot> slots;
   for (InstructionSet set : kInstructionSets)
@@ -237,7 +259,8 @@ Result<std::string> generateMatmulKernels(MLIRContext &context) {
     return function;
   });
   auto *type = llvm::ArrayType::get(pointer, pointers.size());
-  auto *table = llvm::cast<llvm::GlobalVariable>(translated->getOrInsertGlobal("dtf_matmul_kernels", type));
+  auto *table =
+      llvm::cast<llvm::GlobalVariable>(translated->getOrInsertGlobal("dtf_matmul_kernels", type));
   table->setInitializer(llvm::ConstantArray::get(type, pointers));
   table->setConstant(true);
   return emitObject(*translated);

@@ -57,8 +57,9 @@ static Status optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   // The loops arrive tiled and vectorised, so a short clean-up is all that pays for its time.
   llvm::ModulePassManager passes;
   if (llvm::Error error = builder.parsePassPipeline(
-          passes, "cgscc(inline),globaldce,function(instcombine<no-verify-fixpoint>,simplifycfg,early-cse,"
-                  "loop-mssa(loop-rotate,licm),instcombine<no-verify-fixpoint>,simplifycfg)"))
+          passes,
+          "cgscc(inline),globaldce,function(instcombine<no-verify-fixpoint>,simplifycfg,early-cse,"
+          "loop-mssa(loop-rotate,licm),instcombine<no-verify-fixpoint>,simplifycfg)"))
     return Status(StatusCode::Internal, llvm::toString(std::move(error)));
   passes.run(module, modules);
   return {};
@@ -77,7 +78,8 @@ Result<std::string> emitObject(llvm::Module &module) {
   const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, problem);
   if (!target)
     return Status(StatusCode::Internal, problem);
-  std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(triple, "x86-64", "", {}, llvm::Reloc::PIC_));
+  std::unique_ptr<llvm::TargetMachine> machine(
+      target->createTargetMachine(triple, "x86-64", "", {}, llvm::Reloc::PIC_));
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
   DTF_TRY(optimize(module, *machine));
@@ -101,8 +103,9 @@ Result<std::string> linkSharedObject(std::string_view object) {
   std::scoped_lock lock(mutex);
   std::string log;
   llvm::raw_string_ostream stream(log);
-  lld::Result linked = lld::lldMain({"ld.lld", "-shared", "--strip-all", "--threads=1", "-o", output.c_str(), input.c_str()},
-                                    stream, stream, {{lld::Gnu, &lld::elf::link}});
+  lld::Result linked = lld::lldMain(
+      {"ld.lld", "-shared", "--strip-all", "--threads=1", "-o", output.c_str(), input.c_str()},
+      stream, stream, {{lld::Gnu, &lld::elf::link}});
   if (linked.retCode != 0)
     return Status(StatusCode::Internal, "the kernels could not be linked: ", log);
   return readFile(output);

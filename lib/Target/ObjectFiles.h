@@ -10,7 +10,8 @@
 
 namespace dtf {
 
-Result<std::unique_ptr<llvm::Module>> translateToLLVM(mlir::ModuleOp module, llvm::LLVMContext &context);
+Result<std::unique_ptr<llvm::Module>> translateToLLVM(mlir::ModuleOp module,
+                                                      llvm::LLVMContext &context);
 void setInstructionSet(llvm::Function &function, InstructionSet set);
 /// Optimises and compiles.
 Result<std::string> emitObject(llvm::Module &module);

@@ -18,7 +18,7 @@ using namespace mlir;
 namespace dtf {
 
 void addLoweringToLLVM(OpPassManager &passes) {
-  
+
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createConvertVectorToLLVMPass());
   passes.addPass(createConvertMathToLLVMPass());

@@ -15,13 +15,15 @@ namespace dtf {
 namespace {
 
 bool hasInstruction(Operation *op) {
-  return isa<ConstantOp, IdentityOp, DimOp, ReshapeOp, SumToOp, ExpandDimsOp, SqueezeOp, ConcatOp, PackOp, SliceOp,
-             GatherOp, MatmulOp, VariableOp, ReadOp, IsInitializedOp, AssignOp, RandomUniformOp, RandomNormalOp,
-             RandomTruncatedNormalOp, RandomIntOp, PrintOp, AssertOp, JoinOp, AwaitOp, IfOp, WhileOp, UndefinedOp,
-             SendOp, RecvOp, LaunchOp>(op);
+  return isa<ConstantOp, IdentityOp, DimOp, ReshapeOp, SumToOp, ExpandDimsOp, SqueezeOp, ConcatOp,
+             PackOp, SliceOp, GatherOp, MatmulOp, VariableOp, ReadOp, IsInitializedOp, AssignOp,
+             RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, PrintOp,
+             AssertOp, JoinOp, AwaitOp, IfOp, WhileOp, UndefinedOp, SendOp, RecvOp, LaunchOp>(op);
 }
 
-SmallVector<Value> withoutTokens(ValueRange values) { return llvm::filter_to_vector(values, std::not_fn(isToken)); }
+SmallVector<Value> withoutTokens(ValueRange values) {
+  return llvm::filter_to_vector(values, std::not_fn(isToken));
+}
 
 void encodeAttributes(Operation *op, proto::Instruction &instruction) {
   auto &encoded = *instruction.mutable_attributes();
@@ -32,16 +34,21 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
     llvm::TypeSwitch<Attribute>(named.getValue())
         .Case([&](IntegerAttr value) { encoded[name].add_ints(value.getInt()); })
         .Case([&](UnitAttr) { encoded[name].add_ints(1); })
-        .Case([&](DenseI64ArrayAttr values) { encoded[name].mutable_ints()->Add(values.asArrayRef().begin(), values.asArrayRef().end()); })
+        .Case([&](DenseI64ArrayAttr values) {
+          encoded[name].mutable_ints()->Add(values.asArrayRef().begin(), values.asArrayRef().end());
+        })
         .Case([&](StringAttr text) { encoded[name].add_strings(text.str()); })
-        .Case([&](SymbolRefAttr symbol) { encoded[name].add_strings(symbol.getLeafReference().str()); })
+        .Case([&](SymbolRefAttr symbol) {
+          encoded[name].add_strings(symbol.getLeafReference().str());
+        })
         .Case([&](DeviceAttr peer) { encoded["task"].add_strings(peer.getName().taskId().key()); });
   }
   if (auto assign = dyn_cast<AssignOp>(op))
     for (int64_t dim : toTensorType(assign.getVariable().getType().getHeld()).dims)
       encoded["shape"].add_ints(dim);
   if (isa<LaunchOp>(op))
-    encoded["num_variables"].add_ints(llvm::count_if(op->getOperandTypes(), llvm::IsaPred<VariableType>));
+    encoded["num_variables"].add_ints(
+        llvm::count_if(op->getOperandTypes(), llvm::IsaPred<VariableType>));
 }
 
 class TaskEmitter {
@@ -60,7 +67,8 @@ public:
       if (isa<OriginOp>(op) || (isa<JoinOp>(op) && op.getNumOperands() == 0))
         continue;
       if (!hasInstruction(&op))
-        return emitError(op.getLoc()) << "'" << op.getName() << "' has not been lowered; run dtf-lowering-pipeline first";
+        return emitError(op.getLoc())
+               << "'" << op.getName() << "' has not been lowered; run dtf-lowering-pipeline first";
       proto::Instruction &instruction = *encoded.add_instructions();
       SmallVector<Value> inputs = inputsOf(&op);
       SetVector<uint32_t> predecessors;
@@ -75,7 +83,8 @@ public:
       for (Value result : withoutTokens(op.getResults()))
         slots.try_emplace(result, slots.size());
       emitOutputs(&op, instruction, encoded);
-      if (failed(emitDetails(&op, withoutTokens(ArrayRef(inputs).drop_front(op.getNumOperands())), instruction)))
+      if (failed(emitDetails(&op, withoutTokens(ArrayRef(inputs).drop_front(op.getNumOperands())),
+                             instruction)))
         return failure();
     }
     for (Value result : withoutTokens(block.getTerminator()->getOperands()))
@@ -91,12 +100,14 @@ private:
       encodeType(toTensorType(result.getType()), *output.mutable_type());
       if (offsets && index < offsets.asArrayRef().size() && offsets[index] >= 0) {
         output.set_arena_offset(offsets[index]);
-        block.set_arena_bytes(std::max<uint64_t>(block.arena_bytes(), offsets[index] + knownBytesOf(result.getType()) + 1));
+        block.set_arena_bytes(std::max<uint64_t>(
+            block.arena_bytes(), offsets[index] + knownBytesOf(result.getType()) + 1));
       }
     }
   }
 
-  LogicalResult emitDetails(Operation *op, ArrayRef<Value> captured, proto::Instruction &instruction) {
+  LogicalResult emitDetails(Operation *op, ArrayRef<Value> captured,
+                            proto::Instruction &instruction) {
     instruction.set_op(op->getName().stripDialect().str());
     instruction.set_node(describe(op->getLoc()));
     encodeAttributes(op, instruction);
@@ -160,7 +171,8 @@ LogicalResult emitProgram(func::FuncOp entry, proto::Entry &program) {
     if (!device.isComplete())
       return emitError(function.getLoc()) << "'" << function.getName() << "' is not a partition";
     if (device.type != "CPU")
-      return emitError(function.getLoc()) << "ops are placed on " << device.str() << ", but this release compiles only for CPUs";
+      return emitError(function.getLoc())
+             << "ops are placed on " << device.str() << ", but this release compiles only for CPUs";
     auto &[task, emitter] = tasks[device.taskId()];
     if (!task) {
       task = program.add_tasks();

@@ -36,7 +36,8 @@ struct Position {
 class Vectorizer {
 public:
   Vectorizer(linalg::GenericOp op, Value neutral, Value part, Value parts, int vectorBytes)
-      : builder(op.getLoc(), op), op(op), body(*op.getBody()), neutral(neutral), sizes(op.getNumLoops()) {
+      : builder(op.getLoc(), op), op(op), body(*op.getBody()), neutral(neutral),
+        sizes(op.getNumLoops()) {
     for (OpOperand &operand : op->getOpOperands())
       accesses.push_back(accessOf(operand));
     orderLoops();
@@ -57,8 +58,8 @@ private:
   Access accessOf(OpOperand &operand) {
     auto view = operand.get().getDefiningOp<memref::ReinterpretCastOp>();
     Access access{view.getSource(), SmallVector<Value>(sizes.size())};
-    for (auto [result, size, stride] :
-         llvm::zip(op.getMatchingIndexingMap(&operand).getResults(), view.getMixedSizes(), view.getMixedStrides())) {
+    for (auto [result, size, stride] : llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
+                                                 view.getMixedSizes(), view.getMixedStrides())) {
       unsigned loop = cast<AffineDimExpr>(result).getPosition();
       sizes[loop] = getValueOrCreateConstantIndexOp(builder, op.getLoc(), size);
       access.strides[loop] = getValueOrCreateConstantIndexOp(builder, op.getLoc(), stride);
@@ -66,13 +67,17 @@ private:
     return access;
   }
 
-  bool isReduction(unsigned loop) { return linalg::isReductionIterator(op.getIteratorTypesArray()[loop]); }
+  bool isReduction(unsigned loop) {
+    return linalg::isReductionIterator(op.getIteratorTypesArray()[loop]);
+  }
 
-  /// The last loop is the one over vectors. Parallel loops go outside, so that sums stay in registers.
+  /// The last loop is the one over vectors. Parallel loops go outside, so that sums stay in
+  /// registers.
   void orderLoops() {
     order = llvm::to_vector(llvm::seq<unsigned>(sizes.size()));
     numParallel = llvm::count_if(order, [&](unsigned loop) { return !isReduction(loop); });
-    llvm::stable_sort(order, [&](unsigned a, unsigned b) { return !isReduction(a) && isReduction(b); });
+    llvm::stable_sort(order,
+                      [&](unsigned a, unsigned b) { return !isReduction(a) && isReduction(b); });
   }
 
   bool isVectorLoop(unsigned loop) const { return loop + 1 == sizes.size(); }
@@ -90,7 +95,8 @@ private:
     if (neutral && length && *length >= 8 * width)
       width *= 4;
     if (length)
-      width = std::min<int64_t>(width, static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(*length, 1))));
+      width = std::min<int64_t>(
+          width, static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(*length, 1))));
   }
 
   /// Gives this part its tile of the outermost parallel loop that is long enough to share.
@@ -105,7 +111,8 @@ private:
     ArrayRef<unsigned> parallel = ArrayRef(order).take_front(numParallel);
     if (parallel.empty())
       return;
-    unsigned loop = *llvm::max_element(parallel, [&](unsigned a, unsigned b) { return lengthOf(a) < lengthOf(b); });
+    unsigned loop = *llvm::max_element(
+        parallel, [&](unsigned a, unsigned b) { return lengthOf(a) < lengthOf(b); });
     Value unit = index(isVectorLoop(loop) ? width : 1);
     Value units = apply<arith::CeilDivUIOp>(sizes[loop], unit);
     auto startOf = [&](Value number) {
@@ -119,7 +126,8 @@ private:
 
   Value spread(Value value) {
     return isa<VectorType>(value.getType()) || sizes.empty()
-               ? value : vector::BroadcastOp::create(builder, vectorOf(value.getType()), value);
+               ? value
+               : vector::BroadcastOp::create(builder, vectorOf(value.getType()), value);
   }
 
   Value offsetOf(const Access &access, const Position &at) {
@@ -130,7 +138,9 @@ private:
     return offset;
   }
 
-  static bool varies(const Access &access) { return !access.strides.empty() && access.strides.back(); }
+  static bool varies(const Access &access) {
+    return !access.strides.empty() && access.strides.back();
+  }
 
   Value load(const Access &access, const Position &at) {
     Value offset = offsetOf(access, at);
@@ -145,13 +155,15 @@ private:
       return vector::LoadOp::create(builder, type, access.buffer, offset);
     };
     auto gather = [&]() -> Value {
-      Value lanes = apply<arith::MulIOp>(vector::StepOp::create(builder, vectorOf(builder.getIndexType())), spread(stride));
+      Value lanes = apply<arith::MulIOp>(
+          vector::StepOp::create(builder, vectorOf(builder.getIndexType())), spread(stride));
       Value mask = at.mask ? at.mask : spread(arith::ConstantIntOp::create(builder, 1, 1));
       return vector::GatherOp::create(builder, type, access.buffer, offset, lanes, mask, zeros);
     };
     if (std::optional<int64_t> known = getConstantIntValue(stride))
       return *known == 1 ? loadAdjacent() : gather();
-    return choose(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, stride, index(1)), loadAdjacent, gather);
+    return choose(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, stride, index(1)),
+                  loadAdjacent, gather);
   }
 
   /// Either function may give null, if both do.
@@ -181,7 +193,9 @@ private:
   /// Loads each input as soon as its loops have been entered, which is as far out as it can be.
   void loadInputs(Position &at) {
     for (auto [argument, access] : llvm::zip(op.getRegionInputArgs(), accesses)) {
-      bool isIndexed = llvm::all_of(llvm::zip(access.strides, at.indices), [](auto pair) { return !std::get<0>(pair) || std::get<1>(pair); });
+      bool isIndexed = llvm::all_of(llvm::zip(access.strides, at.indices), [](auto pair) {
+        return !std::get<0>(pair) || std::get<1>(pair);
+      });
       if (isIndexed && !argument.use_empty() && !at.values.contains(argument))
         at.values.map(argument, load(access, at));
     }
@@ -193,7 +207,8 @@ private:
       Value first = at.indices[counter.getDim()];
       if (!isVectorLoop(counter.getDim()))
         return first;
-      return apply<arith::AddIOp>(spread(first), vector::StepOp::create(builder, vectorOf(first.getType())));
+      return apply<arith::AddIOp>(spread(first),
+                                  vector::StepOp::create(builder, vectorOf(first.getType())));
     }
     Operation *copy = builder.clone(scalar, at.values);
     if (llvm::any_of(copy->getOperandTypes(), llvm::IsaPred<VectorType>)) {
@@ -227,8 +242,9 @@ private:
       total = emitLoops(depth, at, spread(neutral));
       const Access &result = accesses[op.getNumDpsInputs()];
       if (!sizes.empty() && !varies(result))
-        total = vector::ReductionOp::create(builder, *linalg::getCombinerOpKind(body.back().getOperand(0).getDefiningOp()),
-                                            total, arith::FastMathFlags::reassoc);
+        total = vector::ReductionOp::create(
+            builder, *linalg::getCombinerOpKind(body.back().getOperand(0).getDefiningOp()), total,
+            arith::FastMathFlags::reassoc);
       store(total, result, at);
       return {};
     }
@@ -247,13 +263,16 @@ private:
     if (length && *length % width == 0)
       return total;
     at.indices[loop] = wholeEnd;
-    at.mask = vector::CreateMaskOp::create(builder, vectorOf(builder.getI1Type()), length ? index(*length % width) : left);
-    return choose(builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ne, left, index(0)),
-                  [&] { return emitLoops(depth + 1, at, total); }, [&] { return total; });
+    at.mask = vector::CreateMaskOp::create(builder, vectorOf(builder.getI1Type()),
+                                           length ? index(*length % width) : left);
+    return choose(
+        builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ne, left, index(0)),
+        [&] { return emitLoops(depth + 1, at, total); }, [&] { return total; });
   }
 
   Value emitLoop(size_t depth, Position at, Value total, Value begin, Value end, int64_t step) {
-    auto loop = scf::ForOp::create(builder, begin, end, index(step), total ? ValueRange(total) : ValueRange());
+    auto loop = scf::ForOp::create(builder, begin, end, index(step),
+                                   total ? ValueRange(total) : ValueRange());
     OpBuilder::InsertionGuard restore(builder);
     builder.setInsertionPointToStart(loop.getBody());
     at.indices[order[depth]] = loop.getInductionVar();
@@ -283,7 +302,9 @@ struct TileAndVectorizePass : impl::TileAndVectorizePassBase<TileAndVectorizePas
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
     for (auto op : llvm::make_early_inc_range(kernel.getOps<linalg::GenericOp>())) {
-      auto isView = [](Value operand) { return operand.getDefiningOp<memref::ReinterpretCastOp>(); };
+      auto isView = [](Value operand) {
+        return operand.getDefiningOp<memref::ReinterpretCastOp>();
+      };
       if (kernel.getNumArguments() < 2 || !llvm::all_of(op->getOperands(), isView)) {
         emitError(op.getLoc()) << "expected a kernel from dtf-convert-to-linalg";
         return signalPassFailure();

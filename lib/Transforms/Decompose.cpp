@@ -16,7 +16,9 @@ static Expr widened(Expr x) {
   return isa<Float16Type, BFloat16Type>(x.element()) ? x.to(x.builder().getF32Type()) : x;
 }
 
-static Expr alongRows(Reduction reduction, Expr x) { return x.reduce(reduction, x.rank() - 1, /*keepDims=*/true); }
+static Expr alongRows(Reduction reduction, Expr x) {
+  return x.reduce(reduction, x.rank() - 1, /*keepDims=*/true);
+}
 
 static Expr softmax(Expr x) {
   Expr powers = apply<ExpOp>(x - alongRows(Reduction::Max, x));
@@ -31,8 +33,10 @@ static Expr logSoftmax(Expr x) {
 /// The least index at which the extreme occurs.
 static Expr indexOf(Reduction extreme, Expr x, int64_t axis) {
   if (isa<FloatType>(x.element()))
-    x = x.compare(Comparison::Equal, x).select(x, x.like(extreme == Reduction::Max ? -HUGE_VAL : HUGE_VAL));
-  auto others = llvm::filter_to_vector(llvm::seq(x.rank()), [&](int64_t each) { return each != axis; });
+    x = x.compare(Comparison::Equal, x)
+            .select(x, x.like(extreme == Reduction::Max ? -HUGE_VAL : HUGE_VAL));
+  auto others =
+      llvm::filter_to_vector(llvm::seq(x.rank()), [&](int64_t each) { return each != axis; });
   Expr size = x.dim(axis);
   Expr indices = x.builder().iota(size, size.element()).expandDims(others);
   return x.compare(Comparison::Equal, x.reduce(extreme, axis, /*keepDims=*/true))
@@ -48,13 +52,16 @@ static Expr decomposeReduction(ReduceOp op, ExprBuilder &builder) {
   bool isMean = op.getReduction() == Reduction::Mean;
   Reduction reduction = isMean ? Reduction::Sum : op.getReduction();
   // Threads share a reduction's parallel loops, and one to a scalar has none.
-  bool splits = input.rank() > 1 && std::ssize(axes) == input.rank() && input.type().hasStaticShape() &&
+  bool splits = input.rank() > 1 && std::ssize(axes) == input.rank() &&
+                input.type().hasStaticShape() &&
                 input.type().getNumElements() >= elementsWorthThreads;
   if (!isMean && !splits && !isa<Float16Type, BFloat16Type>(input.element()))
     return {};
   Expr wide = isMean && isa<IntegerType>(input.element()) && !input.element().isInteger(64)
-                  ? input.to(builder.getI64Type()) : widened(input);
-  Expr total = splits ? wide.reduce(reduction, llvm::to_vector(llvm::seq<int64_t>(1, input.rank()))).reduce(reduction, 0)
+                  ? input.to(builder.getI64Type())
+                  : widened(input);
+  Expr total = splits ? wide.reduce(reduction, llvm::to_vector(llvm::seq<int64_t>(1, input.rank())))
+                            .reduce(reduction, 0)
                       : wide.reduce(reduction, axes);
   return isMean ? total / input.count(axes).to(total.element()) : total;
 }
@@ -63,9 +70,11 @@ static Expr decomposeMatmul(MatmulOp op, ExprBuilder &builder) {
   Type element = op.getType().getElementType();
   if (llvm::is_contained(matmul::kElementTypes, toElementType(element)))
     return {};
-  Type wide = isa<FloatType>(element) ? Type(builder.getF32Type()) : builder.getIntegerType(element.isInteger(64) ? 64 : 32);
+  Type wide = isa<FloatType>(element) ? Type(builder.getF32Type())
+                                      : builder.getIntegerType(element.isInteger(64) ? 64 : 32);
   Expr a = builder(op.getA()).to(wide);
-  return builder.make<MatmulOp>(a, builder(op.getB()).to(wide), op.getTransposeA(), op.getTransposeB());
+  return builder.make<MatmulOp>(a, builder(op.getB()).to(wide), op.getTransposeA(),
+                                op.getTransposeB());
 }
 
 template <typename Combine, typename Op>
@@ -74,10 +83,12 @@ static void decomposeAccumulation(Op op, ExprBuilder &builder) {
   Value change = op.getValue();
   if (!refines(change.getType(), held))
     change = builder.typed<IdentityOp>(held, change, ValueRange());
-  auto update = UpdateOp::create(builder, op.getLoc(), held, op.getType(), op.getVariable(), op.getAfter());
+  auto update =
+      UpdateOp::create(builder, op.getLoc(), held, op.getType(), op.getVariable(), op.getAfter());
   update->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   Value old = builder.createBlock(&update.getRegion(), {}, held, op.getLoc())->getArgument(0);
-  YieldOp::create(builder, op.getLoc(), Combine::create(builder, op.getLoc(), old, change).getResult());
+  YieldOp::create(builder, op.getLoc(),
+                  Combine::create(builder, op.getLoc(), old, change).getResult());
   op.replaceAllUsesWith(update.getDone());
   op.erase();
 }
@@ -89,24 +100,30 @@ static void decompose(Operation *op) {
   if (auto subtract = dyn_cast<AssignSubOp>(op))
     return decomposeAccumulation<SubOp>(subtract, builder);
   auto operand = [&](unsigned index) { return builder(op->getOperand(index)); };
-  Expr result =
-      llvm::TypeSwitch<Operation *, Expr>(op)
-          .Case([&](SoftmaxOp) { return softmax(widened(operand(0))); })
-          .Case([&](LogSoftmaxOp) { return logSoftmax(widened(operand(0))); })
-          .Case([&](CrossEntropyOp) {
-            Expr logs = logSoftmax(widened(operand(0)));
-            Expr terms = widened(operand(1)) * -logs;
-            return terms.reduce(Reduction::Sum, terms.rank() - 1);
-          })
-          .Case([&](ArgMaxOp arg) { return indexOf(Reduction::Max, widened(operand(0)), static_cast<int64_t>(arg.getAxis())); })
-          .Case([&](ArgMinOp arg) { return indexOf(Reduction::Min, widened(operand(0)), static_cast<int64_t>(arg.getAxis())); })
-          .Case([&](ReduceOp reduce) { return decomposeReduction(reduce, builder); })
-          .Case([&](MatmulOp matmul) { return decomposeMatmul(matmul, builder); })
-          .Default([](Operation *) { return Expr(); });
+  Expr result = llvm::TypeSwitch<Operation *, Expr>(op)
+                    .Case([&](SoftmaxOp) { return softmax(widened(operand(0))); })
+                    .Case([&](LogSoftmaxOp) { return logSoftmax(widened(operand(0))); })
+                    .Case([&](CrossEntropyOp) {
+                      Expr logs = logSoftmax(widened(operand(0)));
+                      Expr terms = widened(operand(1)) * -logs;
+                      return terms.reduce(Reduction::Sum, terms.rank() - 1);
+                    })
+                    .Case([&](ArgMaxOp arg) {
+                      return indexOf(Reduction::Max, widened(operand(0)),
+                                     static_cast<int64_t>(arg.getAxis()));
+                    })
+                    .Case([&](ArgMinOp arg) {
+                      return indexOf(Reduction::Min, widened(operand(0)),
+                                     static_cast<int64_t>(arg.getAxis()));
+                    })
+                    .Case([&](ReduceOp reduce) { return decomposeReduction(reduce, builder); })
+                    .Case([&](MatmulOp matmul) { return decomposeMatmul(matmul, builder); })
+                    .Default([](Operation *) { return Expr(); });
   if (!result)
     return;
   RankedTensorType type = typeOf(op->getResult(0));
-  op->getResult(0).replaceAllUsesWith(builder.typed<IdentityOp>(type, result.to(type.getElementType()), ValueRange()));
+  op->getResult(0).replaceAllUsesWith(
+      builder.typed<IdentityOp>(type, result.to(type.getElementType()), ValueRange()));
   op->erase();
 }
 

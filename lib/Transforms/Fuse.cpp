@@ -1,9 +1,10 @@
-// Goes through each block backwards. Each op that is left becomes a root, and takes in its producers.
+// Goes through each block backwards. Each op that is left becomes a root, and takes in its
+// producers.
 
 #include "Rewriting.h"
 
-#include "dtf/Dialect/Fusion.h"
 #include "dtf/Dialect/Dims.h"
+#include "dtf/Dialect/Fusion.h"
 #include "dtf/Transforms/Passes.h"
 
 #include <map>
@@ -25,11 +26,13 @@ bool isPlainTensor(Type type) { return isPlain(toTensorType(type).element); }
 bool isPointwise(Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op))
     return constant.getValue().isSplat() && isPlainTensor(constant.getType());
-  return (op->hasTrait<Elementwise>() || isIndexing(op)) && isPlainTensor(op->getResult(0).getType());
+  return (op->hasTrait<Elementwise>() || isIndexing(op)) &&
+         isPlainTensor(op->getResult(0).getType());
 }
 
 bool isSizeOf(OpOperand &use) {
-  return isa<IotaOp>(use.getOwner()) || (isa<BroadcastOp>(use.getOwner()) && use.getOperandNumber() > 0);
+  return isa<IotaOp>(use.getOwner()) ||
+         (isa<BroadcastOp>(use.getOwner()) && use.getOperandNumber() > 0);
 }
 
 bool isScalar(Type type) { return isPlainTensor(type) && cast<ShapedType>(type).getRank() == 0; }
@@ -39,16 +42,23 @@ bool isScalarLoop(WhileOp loop) {
   bool branches = false;
   WalkResult walk = loop.walk([&](Operation *op) {
     branches |= isa<IfOp>(op);
-    bool isNative = op->hasTrait<Elementwise>() || isa<ConstantOp, UndefinedOp, IfOp, WhileOp, YieldOp, ConditionOp>(op);
-    return isNative && llvm::all_of(op->getOperandTypes(), isScalar) && llvm::all_of(op->getResultTypes(), isScalar)
-               ? WalkResult::advance() : WalkResult::interrupt();
+    bool isNative = op->hasTrait<Elementwise>() ||
+                    isa<ConstantOp, UndefinedOp, IfOp, WhileOp, YieldOp, ConditionOp>(op);
+    return isNative && llvm::all_of(op->getOperandTypes(), isScalar) &&
+                   llvm::all_of(op->getResultTypes(), isScalar)
+               ? WalkResult::advance()
+               : WalkResult::interrupt();
   });
   // A kernel needs all its inputs, while a branch may leave an undefined one alone.
   auto mayBeUndefined = [&](Value input) {
     auto branch = input.getDefiningOp<IfOp>();
-    return input.getDefiningOp<UndefinedOp>() || (branches && branch && llvm::any_of(branch->getRegions(), [&](Region &region) {
-             return region.front().back().getOperand(cast<OpResult>(input).getResultNumber()).getDefiningOp<UndefinedOp>();
-           }));
+    return input.getDefiningOp<UndefinedOp>() ||
+           (branches && branch && llvm::any_of(branch->getRegions(), [&](Region &region) {
+              return region.front()
+                  .back()
+                  .getOperand(cast<OpResult>(input).getResultNumber())
+                  .getDefiningOp<UndefinedOp>();
+            }));
   };
   return !walk.wasInterrupted() && llvm::none_of(inputsOf(loop), mayBeUndefined);
 }
@@ -99,7 +109,7 @@ private:
     if (isa<UpdateOp>(op))
       return true;
     // On their own these are views, which cost nothing.
-    return (isa<ReduceOp>(op) || isPointwise(op)) && !isa<ConstantOp, ExpandDimsOp, SqueezeOp>(op) ;
+    return (isa<ReduceOp>(op) || isPointwise(op)) && !isa<ConstantOp, ExpandDimsOp, SqueezeOp>(op);
   }
 
   /// Moves `root` into a new fusion, which has no results yet.
@@ -115,13 +125,15 @@ private:
   void fuse(Operation *root) {
     Operation *nest = isa<UpdateOp>(root) ? root : wrap(root);
     Value space = isa<WhileOp>(root) ? Value() : iterationSpaceOf(nest);
-    SmallVector<Value> results = nest == root ? SmallVector<Value>() : SmallVector<Value>(root->getResults());
+    SmallVector<Value> results =
+        nest == root ? SmallVector<Value>() : SmallVector<Value>(root->getResults());
 
     // The latest producer goes first, so all its users in the nest are known by its turn.
     std::map<int64_t, Operation *> candidates;
     auto consider = [&](Operation *user) {
       for (Value input : inputsOf(user))
-        if (Operation *producer = input.getDefiningOp(); producer && isPointwise(producer) && !nest->isAncestor(producer))
+        if (Operation *producer = input.getDefiningOp();
+            producer && isPointwise(producer) && !nest->isAncestor(producer))
           if (producer->getBlock() == &block || isa<ConstantOp>(producer))
             candidates[positionOf(producer)] = producer;
     };
@@ -140,15 +152,20 @@ private:
 
   /// A constant of an outer block comes before everything here.
   int64_t positionOf(Operation *op) {
-    return facts.try_emplace(op, Facts{-static_cast<int64_t>(facts.size()), -1}).first->second.position;
+    return facts.try_emplace(op, Facts{-static_cast<int64_t>(facts.size()), -1})
+        .first->second.position;
   }
 
   /// Returns the producer, or its copy, once it is in the nest; null if it stays out.
-  Operation *takeIn(Operation *producer, Operation *nest, Operation *root, Value space, SmallVector<Value> &results) {
+  Operation *takeIn(Operation *producer, Operation *nest, Operation *root, Value space,
+                    SmallVector<Value> &results) {
     Value value = producer->getResult(0);
-    auto isInside = [&](OpOperand &use) { return nest->isProperAncestor(use.getOwner()) && !isSizeOf(use); };
+    auto isInside = [&](OpOperand &use) {
+      return nest->isProperAncestor(use.getOwner()) && !isSizeOf(use);
+    };
     Block &body = nest->getRegion(0).front();
-    if (isa<ConstantOp>(producer) || (costPerElement(producer) == 0 && !isa<WhileOp>(root) && !llvm::all_of(value.getUses(), isInside))) {
+    if (isa<ConstantOp>(producer) || (costPerElement(producer) == 0 && !isa<WhileOp>(root) &&
+                                      !llvm::all_of(value.getUses(), isInside))) {
       if (llvm::none_of(value.getUses(), isInside))
         return nullptr;
       Operation *copy = OpBuilder::atBlockBegin(&body).clone(*producer);
@@ -172,14 +189,17 @@ private:
   /// Whether the loops would compute each element of `value` several times. A scalar is hoisted.
   static bool isRepeated(Value value, Value space) {
     auto countOf = [](Value tensor) {
-      return std::pair(typeOf(tensor).getNumDynamicDims(), knownBytesOf(typeOf(tensor).clone(IntegerType::get(tensor.getContext(), 8))));
+      return std::pair(
+          typeOf(tensor).getNumDynamicDims(),
+          knownBytesOf(typeOf(tensor).clone(IntegerType::get(tensor.getContext(), 8))));
     };
     return typeOf(value).getRank() > 0 && countOf(value) < countOf(space);
   }
 
   /// Its other users must come after the nest, and must not wait any longer for it.
   bool canBeResult(Operation *producer, Operation *nest, Value space) {
-    return facts[producer].lastWait == facts[nest].lastWait && dims.haveSameShape(producer->getResult(0), space) &&
+    return facts[producer].lastWait == facts[nest].lastWait &&
+           dims.haveSameShape(producer->getResult(0), space) &&
            llvm::all_of(producer->getUses(), [&](OpOperand &use) {
              Operation *user = block.findAncestorOpInBlock(*use.getOwner());
              return user == nest ? !isSizeOf(use) : facts[user].position > facts[nest].position;
@@ -191,7 +211,8 @@ private:
     facts[fusion] = Facts(facts[nest]);
     nest->erase();
     for (auto [inside, outside] : llvm::zip(results, fusion->getResults()))
-      inside.replaceUsesWithIf(outside, [&](OpOperand &use) { return !fusion->isAncestor(use.getOwner()); });
+      inside.replaceUsesWithIf(outside,
+                               [&](OpOperand &use) { return !fusion->isAncestor(use.getOwner()); });
     OpBuilder builder = OpBuilder::atBlockEnd(&fusion->getRegion(0).front());
     YieldOp::create(builder, fusion->getLoc(), results);
   }
@@ -204,7 +225,8 @@ private:
 struct FusePass : impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     if (!getOperation().isExternal())
-      forEachScheduledBlock(getOperation().front(), [&](Block &block) { numFusions += BlockFuser(block).run(); });
+      forEachScheduledBlock(getOperation().front(),
+                            [&](Block &block) { numFusions += BlockFuser(block).run(); });
   }
 };
 

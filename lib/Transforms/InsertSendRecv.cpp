@@ -50,13 +50,15 @@ public:
     Block &projected = function.getBody().emplaceBlock();
     Scope &top = scopes.emplace_back(Scope{&projected, caller});
     for (BlockArgument argument : body.getArguments())
-      whereabouts[argument] = {&top, {{caller, projected.addArgument(argument.getType(), argument.getLoc())}}};
+      whereabouts[argument] = {
+          &top, {{caller, projected.addArgument(argument.getType(), argument.getLoc())}}};
     project(body, top);
 
     // A step waits for all its devices, so a target's token need not travel.
     Operation *end = body.getTerminator();
     for (OpOperand &result : end->getOpOperands())
-      result.set(isToken(result.get()) ? localPart(result.get(), caller, top) : valueOn(result.get(), caller));
+      result.set(isToken(result.get()) ? localPart(result.get(), caller, top)
+                                       : valueOn(result.get(), caller));
     end->moveBefore(&projected, projected.end());
     body.dropAllReferences();
     body.erase();
@@ -77,8 +79,8 @@ private:
     return tokens.size() == 1 ? tokens.front() : append<JoinOp>(scope, device, location, tokens);
   }
 
-  /// Moves a part to another device, in the scope where the part was made. That takes a transfer out
-  /// of every loop that does not change it.
+  /// Moves a part to another device, in the scope where the part was made. That takes a transfer
+  /// out of every loop that does not change it.
   Value transfer(Value part, DeviceAttr from, DeviceAttr to, const Scope &scope) {
     if (from == to)
       return part;
@@ -90,13 +92,16 @@ private:
     Type token = TokenType::get(function.getContext());
     append<SendOp>(scope, from, location, token, isControl ? Value() : part, to, nextChannel,
                    isControl ? ValueRange(part) : ValueRange());
-    auto recv = append<RecvOp>(scope, to, location, isControl ? Type() : part.getType(), token, from,
-                               nextChannel++, ValueRange());
+    auto recv = append<RecvOp>(scope, to, location, isControl ? Type() : part.getType(), token,
+                               from, nextChannel++, ValueRange());
     return copy = recv.getResult(0);
   }
 
-  /// The scope that a part was made in, which for a joined token may be further out than the join's.
-  const Scope &scopeOf(Value part) const { return *scopeOfBlock.lookup_or(part.getParentBlock(), &scopes.front()); }
+  /// The scope that a part was made in, which for a joined token may be further out than the
+  /// join's.
+  const Scope &scopeOf(Value part) const {
+    return *scopeOfBlock.lookup_or(part.getParentBlock(), &scopes.front());
+  }
 
   Value valueOn(Value value, DeviceAttr device) {
     if (Value known = results.lookup({value, device}))
@@ -176,7 +181,9 @@ private:
       DeviceAttr home = guessHome(first, hopsLeft - 1);
       return home ? home : guessHome(second, hopsLeft - 1);
     };
-    auto yielded = [&](unsigned region) { return owner->getRegion(region).front().back().getOperand(index); };
+    auto yielded = [&](unsigned region) {
+      return owner->getRegion(region).front().back().getOperand(index);
+    };
     if (isa<IfOp>(owner))
       return either(yielded(0), yielded(1));
     if (argument && argument.getParentRegion()->getRegionNumber() == 0)
@@ -201,8 +208,10 @@ private:
       });
     }
     // One that only picks among values goes where one of them is.
-    for (Value value : llvm::concat<Value>(ValueRange(op->getResults()), ValueRange(op->getOperands())))
-      if (DeviceAttr home = party.all.empty() ? guessHome(value) : DeviceAttr(); home && scope.blockOn(home))
+    for (Value value :
+         llvm::concat<Value>(ValueRange(op->getResults()), ValueRange(op->getOperands())))
+      if (DeviceAttr home = party.all.empty() ? guessHome(value) : DeviceAttr();
+          home && scope.blockOn(home))
         party.all.insert(home);
     if (party.all.empty())
       party.all.insert(scope.first);
@@ -224,13 +233,17 @@ private:
   }
 
   /// What `device` passes on of `values`, which flow into values with the given holders.
-  SmallVector<Value> shareOf(ValueRange values, ArrayRef<Devices> holders, DeviceAttr device, const Scope &scope) {
+  SmallVector<Value> shareOf(ValueRange values, ArrayRef<Devices> holders, DeviceAttr device,
+                             const Scope &scope) {
     SmallVector<Value> share;
     for (auto [value, devices] : llvm::zip(values, holders)) {
       if (!devices.contains(device))
         continue;
-      auto adopts = [&](DeviceAttr home) { return device == devices.front() && !devices.contains(home); };
-      share.push_back(isToken(value) ? localPart(value, device, scope, adopts) : valueOn(value, device));
+      auto adopts = [&](DeviceAttr home) {
+        return device == devices.front() && !devices.contains(home);
+      };
+      share.push_back(isToken(value) ? localPart(value, device, scope, adopts)
+                                     : valueOn(value, device));
     }
     return share;
   }
@@ -246,7 +259,8 @@ private:
     for (auto [argument, holders] : llvm::zip(block.getArguments(), arguments)) {
       Whereabouts where{&scope};
       for (DeviceAttr device : holders)
-        where.parts.emplace_back(device, scope.blocks[device]->addArgument(argument.getType(), argument.getLoc()));
+        where.parts.emplace_back(
+            device, scope.blocks[device]->addArgument(argument.getType(), argument.getLoc()));
       whereabouts[argument] = where;
     }
     project(block, scope);
@@ -254,7 +268,8 @@ private:
     Operation *end = block.getTerminator();
     auto condition = dyn_cast<ConditionOp>(end);
     auto shares = llvm::map_to_vector(party.all, [&](DeviceAttr device) {
-      SmallVector<Value> share = shareOf(end->getOperands().drop_front(condition ? 1 : 0), passedOn, device, scope);
+      SmallVector<Value> share =
+          shareOf(end->getOperands().drop_front(condition ? 1 : 0), passedOn, device, scope);
       if (condition)
         share.insert(share.begin(), valueOn(condition.getPredicate(), device));
       return share;
@@ -321,7 +336,8 @@ struct InsertSendRecvPass : impl::InsertSendRecvPassBase<InsertSendRecvPass> {
         unplaced = op;
     });
     if (unplaced) {
-      emitError(unplaced->getLoc()) << "'" << unplaced->getName() << "' is not placed; run dtf-place first";
+      emitError(unplaced->getLoc())
+          << "'" << unplaced->getName() << "' is not placed; run dtf-place first";
       return signalPassFailure();
     }
     numChannels += Projector(function).run();

@@ -72,7 +72,8 @@ void Liveness::narrow(Operation *op) const {
   }
   if (deadResults.none())
     return;
-  auto kept = llvm::filter_to_vector(ValueRange(op->getResults()), [&](Value result) { return isLive(result); });
+  auto kept = llvm::filter_to_vector(ValueRange(op->getResults()),
+                                     [&](Value result) { return isLive(result); });
   Operation *narrowed = rebuild(op, op->getOperands(), ValueRange(kept).getTypes());
   for (auto [result, replacement] : llvm::zip(kept, narrowed->getResults()))
     result.replaceAllUsesWith(replacement);

@@ -20,8 +20,9 @@ static LogicalResult checkSeparable(func::FuncOp entry, DeviceAttr caller) {
       return (input.getDefiningOp() ? deviceOf(input.getDefiningOp()) : caller) != device;
     };
     if (!device || llvm::any_of(inputsOf(&op), isForeign))
-      return emitError(op.getLoc()) << "'" << op.getName()
-                                    << "' does not keep to one device; run dtf-insert-send-recv first";
+      return emitError(op.getLoc())
+             << "'" << op.getName()
+             << "' does not keep to one device; run dtf-insert-send-recv first";
   }
   return success();
 }

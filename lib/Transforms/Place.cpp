@@ -28,7 +28,8 @@ Result<std::pair<DeviceName, DeviceName>> parseRemap(std::string_view text) {
 }
 
 static Result<PlacementOptions> parsePlacementOptions(const PlacePassOptions &given) {
-  PlacementOptions options{.allowSoftPlacement = given.allowSoftPlacement, .clearDevices = given.clearDevices};
+  PlacementOptions options{.allowSoftPlacement = given.allowSoftPlacement,
+                           .clearDevices = given.clearDevices};
   if (!given.clusterFile.empty()) {
     DTF_ASSIGN(options.cluster, Cluster::read(given.clusterFile));
   }
@@ -42,7 +43,8 @@ static Result<PlacementOptions> parsePlacementOptions(const PlacePassOptions &gi
     DTF_ASSIGN(std::string text, readFile(given.rulesFile));
     DTF_ASSIGN(options.rules, parsePlacementRules(text).within(given.rulesFile));
   }
-  DTF_ASSIGN(options.replicaSetter, parseReplicaSetter(given.replicaSetter).within("replica-setter"));
+  DTF_ASSIGN(options.replicaSetter,
+             parseReplicaSetter(given.replicaSetter).within("replica-setter"));
   return options;
 }
 

@@ -20,16 +20,21 @@ constexpr size_t kMaxOpsForSharing = 16384;
 
 /// Whether the op writes its results into new memory, and keeps no reference to its operands.
 bool computesAfresh(Operation *op) {
-  return isa<LaunchOp, MatmulOp, ConcatOp, PackOp, GatherOp, DimOp, IsInitializedOp, RandomUniformOp,
-             RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, AssertOp, PrintOp, AwaitOp>(op);
+  return isa<LaunchOp, MatmulOp, ConcatOp, PackOp, GatherOp, DimOp, IsInitializedOp,
+             RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, AssertOp,
+             PrintOp, AwaitOp>(op);
 }
 
 bool isTemporary(OpResult value) {
   Operation *op = value.getOwner();
   auto type = dyn_cast<RankedTensorType>(value.getType());
-  bool becomesVariable = isa<LaunchOp>(op) && llvm::any_of(op->getOperandTypes(), llvm::IsaPred<VariableType>);
-  return type && type.hasStaticShape() && isPlain(toTensorType(type).element) && computesAfresh(op) && !becomesVariable &&
-         llvm::all_of(value.getUsers(), [&](Operation *user) { return user->getBlock() == op->getBlock() && computesAfresh(user); });
+  bool becomesVariable =
+      isa<LaunchOp>(op) && llvm::any_of(op->getOperandTypes(), llvm::IsaPred<VariableType>);
+  return type && type.hasStaticShape() && isPlain(toTensorType(type).element) &&
+         computesAfresh(op) && !becomesVariable &&
+         llvm::all_of(value.getUsers(), [&](Operation *user) {
+           return user->getBlock() == op->getBlock() && computesAfresh(user);
+         });
 }
 
 class ArenaPlanner {
@@ -45,7 +50,8 @@ public:
       }
       SmallVector<int64_t> offsets;
       for (OpResult result : op.getResults()) {
-        int64_t bytes = llvm::alignTo(std::max<int64_t>(knownBytesOf(result.getType()), 1), Buffer::kAlignment);
+        int64_t bytes =
+            llvm::alignTo(std::max<int64_t>(knownBytesOf(result.getType()), 1), Buffer::kAlignment);
         bool fits = bytes <= (shares ? kMaxBytes : static_cast<int64_t>(Buffer::kAlignment));
         if (!isToken(result))
           offsets.push_back(fits && isTemporary(result) ? place(result, bytes, before) : -1);
@@ -73,7 +79,8 @@ private:
     };
     // The latest slots come first, since their memory is the most likely to be in the cache.
     for (Slot &slot : llvm::reverse(slots)) {
-      if (slot.bytes >= bytes && slot.bytes <= 4 * bytes && hasFinished(slot.tenant.getDefiningOp()) &&
+      if (slot.bytes >= bytes && slot.bytes <= 4 * bytes &&
+          hasFinished(slot.tenant.getDefiningOp()) &&
           llvm::all_of(slot.tenant.getUsers(), hasFinished)) {
         slot.tenant = value;
         return slot.offset;
@@ -93,7 +100,8 @@ private:
 struct PlanMemoryPass : impl::PlanMemoryPassBase<PlanMemoryPass> {
   void runOnOperation() override {
     if (!getOperation().isExternal())
-      forEachScheduledBlock(getOperation().front(), [&](Block &block) { numBytes += ArenaPlanner().plan(block); });
+      forEachScheduledBlock(getOperation().front(),
+                            [&](Block &block) { numBytes += ArenaPlanner().plan(block); });
   }
 };
 

@@ -21,12 +21,14 @@ static void recordConstraints(func::FuncOp function, OriginOp origin) {
   }
   DenseMap<Value, Attribute> names;
   forEachScheduledOp(function.front(), [&](Operation *op) {
-    auto variables = llvm::filter_to_vector(op->getOperands(), [&](Value x) { return names.contains(x); });
+    auto variables =
+        llvm::filter_to_vector(op->getOperands(), [&](Value x) { return names.contains(x); });
     if (!isa<VariableOp>(op) && !groupOf(op) && variables.size() < 2)
       return;
     StringRef name = nameIn(op->getLoc());
-    NodeOp node = describeAsNode(origin, op, strCat("@", function.getName().str(), "/",
-                                                    name.empty() ? std::to_string(names.size()) : name.str()));
+    NodeOp node = describeAsNode(origin, op,
+                                 strCat("@", function.getName().str(), "/",
+                                        name.empty() ? std::to_string(names.size()) : name.str()));
     node.setUnused(true);
     if (isa<VariableOp>(op))
       names[op->getResult(0)] = node.getNodeNameAttr();
@@ -82,7 +84,8 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
     if (kept == entries.end())
       return emitError(module.getLoc())
              << "there is no entry '" << entry << "'; the entries are "
-             << strJoin(llvm::map_to_vector(entries, [](func::FuncOp each) { return each.getName().str(); }));
+             << strJoin(llvm::map_to_vector(
+                    entries, [](func::FuncOp each) { return each.getName().str(); }));
     if (!(*kept)->hasAttr(kCallerAttr) && kept->getOps<OriginOp>().empty()) {
       OpBuilder detached(&getContext());
       auto origin = OriginOp::create(detached, detached.getUnknownLoc());
@@ -110,7 +113,8 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
     }
     std::string hint = suggestNames(name, names);
     return emitError(function.getLoc())
-           << "entry '" << function.getName() << "' has no " << (isTarget ? "target" : "fetch") << " '" << name << "'"
+           << "entry '" << function.getName() << "' has no " << (isTarget ? "target" : "fetch")
+           << " '" << name << "'"
            << (hint.empty() && !names.empty() ? "; it has " + strJoin(names, ", ", 8) : hint);
   }
 
@@ -119,7 +123,8 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
     OpBuilder builder(end);
     SmallVector<Value> results;
     SmallVector<Attribute> attributes;
-    for (auto [position, name] : llvm::enumerate(llvm::concat<const std::string>(*fetches, *targets))) {
+    for (auto [position, name] :
+         llvm::enumerate(llvm::concat<const std::string>(*fetches, *targets))) {
       bool isTarget = position >= fetches.size();
       FailureOr<unsigned> index = findResult(function, name, isTarget);
       if (failed(index))
@@ -132,10 +137,12 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
         result = await;
       }
       results.push_back(result);
-      attributes.push_back(builder.getDictionaryAttr(builder.getNamedAttr(kNameAttr, builder.getStringAttr(name))));
+      attributes.push_back(
+          builder.getDictionaryAttr(builder.getNamedAttr(kNameAttr, builder.getStringAttr(name))));
     }
     end->setOperands(results);
-    function.setType(builder.getFunctionType(function.getArgumentTypes(), ValueRange(results).getTypes()));
+    function.setType(
+        builder.getFunctionType(function.getArgumentTypes(), ValueRange(results).getTypes()));
     function.setAllResultAttrs(attributes);
     return success();
   }

@@ -34,7 +34,8 @@ static void moveToSource(Operation *op) {
     // Out of any loop, so that the source's device need not take part in it.
     op->moveAfter(source);
   } else if (source->getBlock() != op->getBlock() ||
-             (typeOf(whole).hasStaticShape() && knownBytesOf(op->getResult(0).getType()) >= knownBytesOf(whole.getType()))) {
+             (typeOf(whole).hasStaticShape() &&
+              knownBytesOf(op->getResult(0).getType()) >= knownBytesOf(whole.getType()))) {
     return;
   }
   setDevice(op, home);
@@ -64,7 +65,8 @@ static bool isCheapSource(Operation *op) {
       return typeOf(operand).getRank() == 0 || operand.getDefiningOp<ConstantOp>();
     });
   return isa<IdentityOp, CastOp, ReshapeOp, TransposeOp>(op) &&
-         llvm::all_of(op->getOperands(), [](Value operand) { return operand.getDefiningOp<ConstantOp>(); });
+         llvm::all_of(op->getOperands(),
+                      [](Value operand) { return operand.getDefiningOp<ConstantOp>(); });
 }
 
 namespace {

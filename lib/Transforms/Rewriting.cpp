@@ -44,7 +44,8 @@ NodeOp describeAsNode(OriginOp origin, Operation *op, StringRef name) {
     properties.colocated = builder.getArrayAttr(group);
   if (auto variable = dyn_cast<VariableOp>(op)) {
     properties.resource = builder.getI64IntegerAttr(knownBytesOf(variable.getType()));
-    properties.shared_as = builder.getStringAttr(variableKey(variable.getContainer(), variable.getSharedName()));
+    properties.shared_as =
+        builder.getStringAttr(variableKey(variable.getContainer(), variable.getSharedName()));
   }
   auto node = NodeOp::create(builder, op->getLoc(), TypeRange(), ValueRange(), properties);
   setDevice(node, deviceOf(op));

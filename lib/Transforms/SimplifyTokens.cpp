@@ -63,7 +63,8 @@ private:
     auto ordered = dyn_cast<OrderedOpInterface>(op);
     if (!ordered && !isToken(result))
       return before;
-    unsigned number = numbers.try_emplace(ordered ? ordered.getDone() : result, numbers.size()).first->second;
+    unsigned number =
+        numbers.try_emplace(ordered ? ordered.getDone() : result, numbers.size()).first->second;
     auto extended = before ? std::make_shared<BitVector>(*before) : std::make_shared<BitVector>();
     extended->resize(numbers.size());
     extended->set(number);
@@ -105,9 +106,10 @@ private:
       if (!isKnown(token) || (deviceOf(source) && deviceOf(source) == deviceOf(op)))
         continue;
       Tokens needed = reached[token];
-      if (includes(byData, needed) || (kept.size() <= 2 * kMaxTokens && llvm::any_of(kept, [&](Value other) {
-            return other != token && includes(reached.lookup(other), needed);
-          }))) {
+      if (includes(byData, needed) ||
+          (kept.size() <= 2 * kMaxTokens && llvm::any_of(kept, [&](Value other) {
+             return other != token && includes(reached.lookup(other), needed);
+           }))) {
         llvm::erase(kept, token);
         ++numDropped;
       }
@@ -124,7 +126,8 @@ private:
 struct SimplifyTokensPass : impl::SimplifyTokensPassBase<SimplifyTokensPass> {
   void runOnOperation() override {
     if (getOperation()->hasAttr(kCallerAttr) && !deviceOf(getOperation()))
-      forEachScheduledBlock(getOperation().front(), [&](Block &block) { numDropped += TokenSimplifier().run(block); });
+      forEachScheduledBlock(getOperation().front(),
+                            [&](Block &block) { numDropped += TokenSimplifier().run(block); });
   }
 };
 

@@ -90,8 +90,10 @@ public:
 
   LogicalResult verify(func::FuncOp entry) {
     for (func::FuncOp partition : partitionsOf(entry)) {
-      if (partition.isExternal() || (partition != entry && partition.getNumArguments() + partition.getNumResults() > 0))
-        return emitError(partition.getLoc()) << "a partition has a body, and only the entry has feeds and fetches";
+      if (partition.isExternal() ||
+          (partition != entry && partition.getNumArguments() + partition.getNumResults() > 0))
+        return emitError(partition.getLoc())
+               << "a partition has a body, and only the entry has feeds and fetches";
       forEachScheduledOp(partition.front(), [&](Operation *op) { visit(op); });
       graph.add(partition.front());
     }
@@ -114,7 +116,8 @@ private:
   template <typename Op>
   void claim(Op op, Op &slot, StringRef role) {
     if (slot)
-      (fail(op) << "channel " << op.getChannel() << " has two " << role).attachNote(slot.getLoc()) << "the other is here";
+      (fail(op) << "channel " << op.getChannel() << " has two " << role).attachNote(slot.getLoc())
+          << "the other is here";
     slot = op;
   }
 
@@ -122,7 +125,8 @@ private:
     DeviceAttr device = enclosingDeviceOf(op);
     if (!devices.contains(device) && reported.insert(device).second) {
       if (device)
-        fail(op) << "'" << op->getName() << "' is on " << device.getText() << ", which is not in the cluster";
+        fail(op) << "'" << op->getName() << "' is on " << device.getText()
+                 << ", which is not in the cluster";
       else
         fail(op) << "'" << op->getName() << "' is not placed";
     }
@@ -135,7 +139,8 @@ private:
   void verifyChannel(uint64_t number, Channel channel) {
     auto [send, recv] = channel;
     if (!send || !recv) {
-      fail(send ? send.getOperation() : recv) << "channel " << number << " has no " << (send ? "receive" : "send");
+      fail(send ? send.getOperation() : recv)
+          << "channel " << number << " has no " << (send ? "receive" : "send");
       return;
     }
     Type token = send.getDone().getType();
@@ -143,13 +148,15 @@ private:
     Type expected = recv.getValue() ? recv.getValue().getType() : token;
     auto complain = [&](const auto &...parts) {
       InFlightDiagnostic error = fail(recv);
-      ((error << "channel " << number) << ... << parts).attachNote(send.getLoc()) << "sent from here";
+      ((error << "channel " << number) << ... << parts).attachNote(send.getLoc())
+          << "sent from here";
     };
     if (sent != expected)
       complain(" is received as ", expected, ", but sent as ", sent);
-    else if (send.getDestination() != enclosingDeviceOf(recv) || recv.getSource() != enclosingDeviceOf(send))
-      complain(" is sent to ", send.getDestination().getText(), " and received from ", recv.getSource().getText(),
-               ", which is not where its ends are");
+    else if (send.getDestination() != enclosingDeviceOf(recv) ||
+             recv.getSource() != enclosingDeviceOf(send))
+      complain(" is sent to ", send.getDestination().getText(), " and received from ",
+               recv.getSource().getText(), ", which is not where its ends are");
     else if (nestingOf(send) != nestingOf(recv))
       complain(" is sent and received in different branches or loops");
     graph.connect(send, recv);
@@ -160,9 +167,11 @@ private:
     if (cycle.empty())
       return success();
     InFlightDiagnostic error = fail(cycle.front());
-    error << "deadlock: channel " << cast<RecvOp>(cycle.front()).getChannel() << " is sent only after it is received";
+    error << "deadlock: channel " << cast<RecvOp>(cycle.front()).getChannel()
+          << " is sent only after it is received";
     for (Operation *recv : llvm::drop_begin(cycle))
-      error.attachNote(recv->getLoc()) << "that waits for channel " << cast<RecvOp>(recv).getChannel();
+      error.attachNote(recv->getLoc())
+          << "that waits for channel " << cast<RecvOp>(recv).getChannel();
     return error;
   }
 

@@ -22,19 +22,22 @@ struct NameOpsPass : PassWrapper<NameOpsPass, OperationPass<ModuleOp>> {
   StringRef source;
 };
 
-dtf::Status optimize(const std::string &input, const std::string &output, DialectRegistry &registry) {
+dtf::Status optimize(const std::string &input, const std::string &output,
+                     DialectRegistry &registry) {
   DTF_ASSIGN(std::string source, dtf::readFile(input));
   const MlirOptMainConfig given = MlirOptMainConfig::createFromCLOptions();
   MlirOptMainConfig config = given;
   config.setPassPipelineSetupFn([&](PassManager &passes) {
     passes.getContext()->printOpOnDiagnostic(false);
-    // A whole pipeline given as text replaces what is there, so the names come first only otherwise.
+    // A whole pipeline given as text replaces what is there, so the names come first only
+    // otherwise.
     passes.addPass(std::make_unique<NameOpsPass>(source));
     return given.setupPassPipeline(passes);
   });
   std::string text;
   llvm::raw_string_ostream stream(text);
-  bool ran = succeeded(MlirOptMain(stream, llvm::MemoryBuffer::getMemBuffer(source, input), registry, config));
+  bool ran = succeeded(
+      MlirOptMain(stream, llvm::MemoryBuffer::getMemBuffer(source, input), registry, config));
   if (ran || output == "-")
     DTF_TRY(dtf::writeFile(output, text));
   return ran ? dtf::Status() : dtf::invalidArgument();
@@ -48,7 +51,8 @@ int main(int argc, char **argv) {
   std::vector<char *> arguments(argv, argv + argc);
   std::string keepLocations = "--mlir-print-debuginfo";
   auto isGiven = [&](StringRef flag) {
-    return llvm::any_of(arguments, [&](StringRef argument) { return argument.split('=').first == flag; });
+    return llvm::any_of(arguments,
+                        [&](StringRef argument) { return argument.split('=').first == flag; });
   };
   if (isGiven("-o") && !isGiven(keepLocations))
     arguments.push_back(keepLocations.data());
@@ -57,8 +61,9 @@ int main(int argc, char **argv) {
   dtf::registerDialects(registry);
   dtf::registerPassesAndPipelines();
   mlir::registerTransformsPasses();
-  auto [input, output] = registerAndParseCLIOptions(static_cast<int>(arguments.size()), arguments.data(),
-                                                    "Runs passes on dtf programs\n", registry);
+  auto [input, output] =
+      registerAndParseCLIOptions(static_cast<int>(arguments.size()), arguments.data(),
+                                 "Runs passes on dtf programs\n", registry);
   dtf::Status status = optimize(input, output, registry);
   if (!status.message().empty())
     std::cerr << "dtf-opt: error: " << status.message() << '\n';

@@ -21,6 +21,8 @@ struct CompileOptions {
   /// The function. Without it, a run gets `main` or the one entry that fits, and a bundle gets all.
   std::string entry;
   bool isForOneRun = false;
+  /// Stands for `entry` if the program has a function of this name, and for a target if not.
+  std::string initializer;
   /// Also compile the function `init`, if there is one.
   bool withInit = false;
   ImportRequest request;

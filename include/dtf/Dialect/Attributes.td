@@ -50,7 +50,7 @@ def Dtf_RuleAttr : Dtf_Attr<"Rule", "rule"> {
   let parameters = (ins "DeviceAttr":$device, OptionalParameter<"::mlir::StringAttr">:$kind,
                         OptionalParameter<"::mlir::StringAttr">:$name);
   let assemblyFormat = [{
-    `<` (`kind` $kind^)? (`name` $name^)? `on` custom<Device>($device) `>`
+    `<` (`kind` $kind^ ` `)? (`name` $name^ ` `)? `on` custom<Device>($device) `>`
   }];
   let genVerifyDecl = 1;
 }

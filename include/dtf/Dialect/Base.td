@@ -88,7 +88,7 @@ def Dtf_SizedOpInterface : OpInterface<"SizedOpInterface"> {
 
 class Dtf_Op<string mnemonic, list<Trait> traits = []> : Op<Dtf_Dialect, mnemonic, traits> {
   // Pieces of assembly formats.
-  string Placement = " custom<Placement>(attr-dict) ";
+  string Placement = " `` custom<Placement>(attr-dict) ";
   string After = " (`after` `(` $after^ `)`)? ";
   string Sizes = " (`sizes` `(` $sizes^ `)`)? ";
   string InputToResult = Placement # "`:` custom<Signature>(type($input), type($result))";

@@ -20,7 +20,7 @@ def Dtf_IfOp : Dtf_Op<"if", [RecursiveMemoryEffects, NoRegionArguments,
   let results = (outs Variadic<Dtf_TensorOrToken>:$results);
   let regions = (region SizedRegion<1>:$then_region, SizedRegion<1>:$else_region);
   let assemblyFormat = "$predicate" # Placement
-                       # "`:` `(` type($results) `)` $then_region `else` $else_region";
+                       # "`:` custom<TypeList>(type($results)) $then_region `else` $else_region";
   let hasRegionVerifier = 1;
   let hasCanonicalizeMethod = 1;
 }
@@ -63,6 +63,6 @@ def Dtf_ScopeOp : Dtf_Op<"scope", [RecursiveMemoryEffects, NoRegionArguments,
   let description = "Scopes nest, and the inner request wins part by part. `dtf-flatten-scopes` removes them.";
   let results = (outs Variadic<AnyType>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = Placement # "`:` `(` type($results) `)` $region";
+  let assemblyFormat = Placement # "`:` custom<TypeList>(type($results)) $region";
   let hasRegionVerifier = 1;
 }

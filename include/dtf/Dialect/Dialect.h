@@ -18,6 +18,7 @@ namespace dtf {
 
 /// Each result element depends on the operands' elements at that position, after broadcasting.
 template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op constructs its traits.
 class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
 
 /// Whether one value could have both types.

@@ -25,7 +25,9 @@ public:
   Dim heldBy(mlir::Value scalar);
 
   llvm::SmallVector<Dim> shapeOf(mlir::Value tensor);
-  bool haveSameShape(mlir::Value left, mlir::Value right) { return shapeOf(left) == shapeOf(right); }
+  bool haveSameShape(mlir::Value left, mlir::Value right) {
+    return shapeOf(left) == shapeOf(right);
+  }
 
 private:
   std::optional<Dim> trace(mlir::Operation *op, int64_t axis);

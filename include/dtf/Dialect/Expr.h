@@ -46,7 +46,9 @@ public:
              llvm::ArrayRef<int64_t> steps) const;
   Expr reduce(Reduction reduction, llvm::ArrayRef<int64_t> axes, bool keepDims = false) const;
   Expr compare(Comparison comparison, Expr other) const;
-  Expr compare(Comparison comparison, double other) const { return compare(comparison, like(other)); }
+  Expr compare(Comparison comparison, double other) const {
+    return compare(comparison, like(other));
+  }
   /// Requires bools.
   Expr select(Expr ifTrue, Expr ifFalse) const;
 
@@ -140,8 +142,9 @@ Expr apply(double x, Expr y) {
 
 /// Two tensors, or a tensor and a number in either order.
 template <typename X, typename Y>
-concept ExprOperands = (std::same_as<X, Expr> && (std::same_as<Y, Expr> || std::is_arithmetic_v<Y>)) ||
-                       (std::is_arithmetic_v<X> && std::same_as<Y, Expr>);
+concept ExprOperands =
+    (std::same_as<X, Expr> && (std::same_as<Y, Expr> || std::is_arithmetic_v<Y>)) ||
+    (std::is_arithmetic_v<X> && std::same_as<Y, Expr>);
 
 // clang-format off
 template <typename X, typename Y> requires ExprOperands<X, Y>

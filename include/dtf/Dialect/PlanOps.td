@@ -28,7 +28,7 @@ def Dtf_NodeOp : Dtf_Op<"node", [HasParent<"OriginOp">]> {
                        OptionalAttr<StrAttr>:$shared_as, UnitAttr:$unused,
                        OptionalAttr<StrAttr>:$because);
   let assemblyFormat = [{
-    $node_name `is` $kind custom<Placement>(attr-dict)
+    $node_name `is` $kind `` custom<Placement>(attr-dict)
     oilist(`colocated` $colocated | `follows` $follows | `resource` $resource
            | `shared_as` $shared_as | `unused` $unused | `because` $because)
   }];
@@ -69,7 +69,7 @@ def Dtf_FusionOp : Dtf_Op<"fusion", [Pure, NoRegionArguments, SingleBlock]> {
   }];
   let results = (outs Variadic<Dtf_PlainTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = Placement # "`:` `(` type($results) `)` $region";
+  let assemblyFormat = Placement # "`:` custom<TypeList>(type($results)) $region";
   let hasRegionVerifier = 1;
 }
 

@@ -62,6 +62,7 @@ struct BFloat16 {
 /// Calls `visit` with a zero of the C++ type that holds `type`, which must be plain.
 template <typename Visitor>
 decltype(auto) visitPlain(ElementType type, Visitor &&visit) {
+  // NOLINTBEGIN(bugprone-branch-clone): the branches differ in their types.
   // clang-format off
   switch (type) {
   case ElementType::F16: return visit(_Float16());
@@ -79,6 +80,7 @@ decltype(auto) visitPlain(ElementType type, Visitor &&visit) {
   default: return visit(bool());
   }
   // clang-format on
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 } // namespace dtf

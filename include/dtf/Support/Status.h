@@ -93,6 +93,7 @@ private:
       return dtfStatus;                                                                            \
   } while (false)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared, not evaluated.
 /// Assigns a Result's value to `target`, which may be a declaration, or returns its failure.
 #define DTF_ASSIGN(target, result) DTF_ASSIGN_VIA(DTF_PASTE(dtfResult, __LINE__), target, result)
 #define DTF_ASSIGN_VIA(name, target, result)                                                       \
@@ -102,5 +103,6 @@ private:
   target = std::move(*name)
 #define DTF_PASTE(a, b) DTF_PASTE_EXPANDED(a, b)
 #define DTF_PASTE_EXPANDED(a, b) a##b
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif // DTF_SUPPORT_STATUS_H

@@ -14,8 +14,6 @@ namespace dtf {
 /// `dtf-place`, with options that are already parsed.
 std::unique_ptr<mlir::Pass> createPlacePass(PlacementOptions options);
 
-
-
 #define GEN_PASS_REGISTRATION
 #include "dtf/Transforms/Passes.h.inc"
 

@@ -29,12 +29,14 @@ static Expr shapeSource(NodeContext &node, size_t index) {
 
 static void convertShape(NodeContext &node) {
   for (size_t i = 0; i < node.numInputs(); ++i)
-    node.output(node.builder.pack(shapeSource(node, i).shape(), node.element("out_type", tf::DT_INT32)));
+    node.output(
+        node.builder.pack(shapeSource(node, i).shape(), node.element("out_type", tf::DT_INT32)));
 }
 
 static void convertSize(NodeContext &node) {
   Expr x = shapeSource(node, 0);
-  node.output(x.count(llvm::to_vector(llvm::seq(x.rank()))).to(node.element("out_type", tf::DT_INT32)));
+  node.output(
+      x.count(llvm::to_vector(llvm::seq(x.rank()))).to(node.element("out_type", tf::DT_INT32)));
 }
 
 static void convertRange(NodeContext &node) {
@@ -71,7 +73,8 @@ static void convertExpandDims(NodeContext &node) {
 
 static void convertTranspose(NodeContext &node) {
   Expr x = node.input(0);
-  auto axes = llvm::map_to_vector(node.constants(1), [&](int64_t axis) { return node.axis(axis, x.rank()); });
+  auto axes = llvm::map_to_vector(node.constants(1),
+                                  [&](int64_t axis) { return node.axis(axis, x.rank()); });
   node.output(node.builder.make<TransposeOp>(x, axes));
 }
 
@@ -95,22 +98,26 @@ static void convertTile(NodeContext &node) {
 static void convertConcat(NodeContext &node) {
   bool axisIsLast = node.node.op() == "ConcatV2";
   int64_t axis = node.constant(axisIsLast ? std::max<size_t>(node.numInputs(), 1) - 1 : 0);
-  SmallVector<Value> parts = node.inputRange(axisIsLast ? 0 : 1, std::max<size_t>(node.numInputs(), 2) - 1);
+  SmallVector<Value> parts =
+      node.inputRange(axisIsLast ? 0 : 1, std::max<size_t>(node.numInputs(), 2) - 1);
   node.output(node.builder.make<ConcatOp>(parts, node.axis(axis, typeOf(parts[0]).getRank())));
 }
 
 static void convertPack(NodeContext &node) {
   SmallVector<Value> parts = node.inputRange(0, std::max<size_t>(node.numInputs(), 1));
-  node.output(node.builder.make<PackOp>(parts, node.axis(node.integer("axis"), typeOf(parts[0]).getRank() + 1)));
+  node.output(node.builder.make<PackOp>(
+      parts, node.axis(node.integer("axis"), typeOf(parts[0]).getRank() + 1)));
 }
 
 static void convertOneHot(NodeContext &node) {
   Expr indices = node.input(0).to(node.builder.getI64Type());
   int64_t axis = node.axis(node.integer("axis", -1), indices.rank() + 1);
-  auto others = llvm::filter_to_vector(llvm::seq(indices.rank() + 1), [&](int64_t each) { return each != axis; });
+  auto others = llvm::filter_to_vector(llvm::seq(indices.rank() + 1),
+                                       [&](int64_t each) { return each != axis; });
   Expr classes = node.builder.iota(node.input(1), indices.element()).expandDims(others);
   Expr on = node.input(2);
-  node.output(indices.expandDims(axis).compare(Comparison::Equal, classes).select(on, node.input(3)));
+  node.output(
+      indices.expandDims(axis).compare(Comparison::Equal, classes).select(on, node.input(3)));
 }
 
 void addArrayOps(ConverterTable &table) {
@@ -123,9 +130,12 @@ void addArrayOps(ConverterTable &table) {
   table.add("Range", convertRange);
   table.add("ZerosLike", [](Expr x) { return x.like(0).broadcast(x.shape()); });
   table.add("OnesLike", [](Expr x) { return x.like(1).broadcast(x.shape()); });
-  table.add("Fill", [](NodeContext &node) { node.output(node.input(1).broadcast(node.scalars(0))); });
-  table.add("BroadcastTo", [](NodeContext &node) { node.output(node.input(0).broadcast(node.scalars(1))); });
-  table.add("Reshape", [](NodeContext &node) { node.output(node.input(0).reshape(node.scalars(1))); });
+  table.add("Fill",
+            [](NodeContext &node) { node.output(node.input(1).broadcast(node.scalars(0))); });
+  table.add("BroadcastTo",
+            [](NodeContext &node) { node.output(node.input(0).broadcast(node.scalars(1))); });
+  table.add("Reshape",
+            [](NodeContext &node) { node.output(node.input(0).reshape(node.scalars(1))); });
   table.add("Squeeze", convertSqueeze);
   table.add("ExpandDims", convertExpandDims);
   table.add("Transpose", convertTranspose);

@@ -17,7 +17,8 @@ static Flows argumentsOf(NodeContext &node, size_t first) {
 
 static CallResult call(NodeContext &node, const std::string &attribute, StringRef role,
                        ArrayRef<Flow> arguments, const Flow &start) {
-  return node.importer.call(node.node, role, node.attribute(attribute).func().name(), arguments, start);
+  return node.importer.call(node.node, role, node.attribute(attribute).func().name(), arguments,
+                            start);
 }
 
 /// A scalar is true unless it is zero, and any other tensor unless it is empty.
@@ -29,9 +30,10 @@ static Expr truthOf(Expr x) {
 
 static void convertCall(NodeContext &node) {
   Flows arguments = argumentsOf(node, 0);
-  CallResult called = node.importer.state.hasFunction(node.node.op())
-                          ? node.importer.call(node.node, "", node.node.op(), arguments, node.control)
-                          : call(node, "f", "", arguments, node.control);
+  CallResult called =
+      node.importer.state.hasFunction(node.node.op())
+          ? node.importer.call(node.node, "", node.node.op(), arguments, node.control)
+          : call(node, "f", "", arguments, node.control);
   node.outputs = called.results;
   node.control = called.done;
 }
@@ -42,11 +44,13 @@ static void convertIf(NodeContext &node) {
   SmallVector<CallResult> sides;
   for (bool holds : {true, false})
     if (Flow start = node.builder.when(node.control, predicate, holds); !start.isDead)
-      sides.push_back(call(node, holds ? "then_branch" : "else_branch", holds ? "then" : "else", arguments, start));
+      sides.push_back(call(node, holds ? "then_branch" : "else_branch", holds ? "then" : "else",
+                           arguments, start));
   CallResult &first = sides.front();
   CallResult &second = sides.back();
   if (first.results.size() != second.results.size())
-    node.builder.fail("its branches have ", first.results.size(), " and ", second.results.size(), " results");
+    node.builder.fail("its branches have ", first.results.size(), " and ", second.results.size(),
+                      " results");
   if (sides.size() == 1) {
     node.outputs = first.results;
     node.control = first.done;
@@ -62,7 +66,8 @@ static void convertIf(NodeContext &node) {
 /// Whether the loop's body hands back argument `index` untouched.
 static bool isInvariant(const Graph &body, size_t index) {
   const Node *source = body.results[index].node;
-  for (size_t hops = 0; source->op() == "Identity" && !source->inputs.empty() && hops < body.nodes().size(); ++hops)
+  for (size_t hops = 0;
+       source->op() == "Identity" && !source->inputs.empty() && hops < body.nodes().size(); ++hops)
     source = source->inputs.front().node;
   return source->number == index;
 }
@@ -71,7 +76,8 @@ static void convertWhile(NodeContext &node) {
   Flows arguments = argumentsOf(node, 0);
   const Graph &body = node.importer.state.function(node.attribute("body").func().name());
   if (body.results.size() != arguments.size())
-    node.builder.fail("its body has ", body.results.size(), " results for ", arguments.size(), " loop values");
+    node.builder.fail("its body has ", body.results.size(), " results for ", arguments.size(),
+                      " loop values");
   SmallVector<size_t> varying;
   Flows initial;
   for (auto [index, argument] : llvm::enumerate(arguments)) {
@@ -81,13 +87,15 @@ static void convertWhile(NodeContext &node) {
     initial.push_back({argument.value});
   }
   // One more value carries the order of the loop's effects from turn to turn.
-  initial.push_back({node.builder.integer(0), node.control.token, {}, false, false, {}, node.control.writes});
+  initial.push_back(
+      {node.builder.integer(0), node.control.token, {}, false, false, {}, node.control.writes});
 
   Flows exits = buildLoop(node.builder, node.control, initial, [&](ArrayRef<Flow> carried) {
     Flows current = arguments;
     for (auto [index, flow] : llvm::zip(varying, carried))
       current[index] = flow;
-    CallResult test = call(node, "cond", "cond", current, {.token = carried.back().token, .writes = carried.back().writes});
+    CallResult test = call(node, "cond", "cond", current,
+                           {.token = carried.back().token, .writes = carried.back().writes});
     if (test.results.size() != 1 || !test.results[0].value || test.results[0].isVariable())
       node.builder.fail("its condition must give one tensor");
     LoopTurn turn{truthOf(node.builder(test.results[0].value))};
@@ -133,7 +141,8 @@ void addControlOps(ConverterTable &table) {
   table.add("RefIdentity", [](NodeContext &node) { node.forward(0); });
   table.add("IdentityN", [](NodeContext &node) { node.outputs = argumentsOf(node, 0); });
   table.add("LoopCond", truthOf);
-  table.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault", [](Expr x) { return x; });
+  table.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault",
+            [](Expr x) { return x; });
   table.add("Assert", convertAssert);
 
   // `cond` wraps what its gradient needs in optionals, and reads each only where it was filled. So

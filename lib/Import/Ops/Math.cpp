@@ -13,7 +13,8 @@ static bool isNeverZero(Value integers) {
   if (auto floor = integers.getDefiningOp<MaximumOp>())
     return splatIntegerOf(floor.getRhs()) > 0;
   auto constant = integers.getDefiningOp<ConstantOp>();
-  return constant && llvm::none_of(constant.getValue().getValues<APInt>(), std::mem_fn(&APInt::isZero));
+  return constant &&
+         llvm::none_of(constant.getValue().getValues<APInt>(), std::mem_fn(&APInt::isZero));
 }
 
 /// A division, which for integers fails on a divisor of zero.
@@ -87,12 +88,13 @@ static void convertArg(NodeContext &node) {
 
 static void convertMatmul(NodeContext &node) {
   Expr a = node.input(0);
-  node.output(node.builder.make<MatmulOp>(a, node.input(1), node.flag("transpose_a") || node.flag("adj_x"),
+  node.output(node.builder.make<MatmulOp>(a, node.input(1),
+                                          node.flag("transpose_a") || node.flag("adj_x"),
                                           node.flag("transpose_b") || node.flag("adj_y")));
 }
 
-/// The axes over which each of two shapes was broadcast. Where open sizes leave that undecided, only
-/// a `Sum` can use the result.
+/// The axes over which each of two shapes was broadcast. Where open sizes leave that undecided,
+/// only a `Sum` can use the result.
 static void convertBroadcastGradientArgs(NodeContext &node) {
   std::array<SmallVector<Expr>, 2> shapes{node.scalars(0), node.scalars(1)};
   int64_t rank = std::max(std::ssize(shapes[0]), std::ssize(shapes[1]));
@@ -112,7 +114,8 @@ static void convertBroadcastGradientArgs(NodeContext &node) {
         axes.push_back(node.builder.integer(axis));
       isDecided &= own.isKnown() || own == other || other.size == 1;
     }
-    node.output(isDecided ? node.builder.pack(axes, element) : Value()).sumsTo.emplace(shapes[side].begin(), shapes[side].end());
+    node.output(isDecided ? node.builder.pack(axes, element) : Value())
+        .sumsTo.emplace(shapes[side].begin(), shapes[side].end());
   }
 }
 
@@ -126,7 +129,9 @@ static void addArithmetic(ConverterTable &table) {
   table.add("Mod TruncateMod", convertDivision<RemOp>);
   table.add("FloorDiv", convertDivision<FloorDivOp>);
   table.add("FloorMod", convertDivision<FloorModOp>);
-  table.add("DivNoNan", [](Expr x, Expr y) { return y.compare(Comparison::Equal, 0).select(x.like(0), x / y); });
+  table.add("DivNoNan", [](Expr x, Expr y) {
+    return y.compare(Comparison::Equal, 0).select(x.like(0), x / y);
+  });
   table.add("Pow", binary<PowOp>);
   table.add("Maximum", binary<MaximumOp>);
   table.add("Minimum", binary<MinimumOp>);

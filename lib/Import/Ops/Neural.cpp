@@ -9,7 +9,8 @@ namespace dtf::import {
 /// The axes of an image but its channels.
 static SmallVector<int64_t> axesBesideChannels(NodeContext &node, Expr image) {
   int64_t channels = node.axis(node.text("data_format") == "NCHW" ? 1 : -1, image.rank());
-  return llvm::filter_to_vector(llvm::seq(image.rank()), [&](int64_t axis) { return axis != channels; });
+  return llvm::filter_to_vector(llvm::seq(image.rank()),
+                                [&](int64_t axis) { return axis != channels; });
 }
 
 static void convertBiasAdd(NodeContext &node) {
@@ -33,17 +34,22 @@ static void convertSparseCrossEntropy(NodeContext &node) {
   Expr logits = node.input(0);
   Expr labels = node.input(1);
   if (logits.rank() != 2 || labels.rank() != 1)
-    node.builder.fail("it needs a matrix of logits and a vector of labels, but has ", logits.getType(),
-                      " and ", labels.getType());
+    node.builder.fail("it needs a matrix of logits and a vector of labels, but has ",
+                      logits.getType(), " and ", labels.getType());
   Expr classes = logits.dim(1).to(labels.element());
-  node.check(labels.dim(0).compare(Comparison::Equal, logits.dim(0)),
-             "the logits and the labels differ in their first dimension:", {logits.dim(0), labels.dim(0)});
-  node.check(apply<AndOp>(labels.compare(Comparison::GreaterEqual, 0), labels.compare(Comparison::Less, classes)),
-             "a label is outside the valid range; the number of classes and the labels are", {classes, labels});
-  Expr isLabel = labels.expandDims(1).compare(Comparison::Equal, node.builder.iota(logits.dim(1), labels.element()))
+  node.check(
+      labels.dim(0).compare(Comparison::Equal, logits.dim(0)),
+      "the logits and the labels differ in their first dimension:", {logits.dim(0), labels.dim(0)});
+  node.check(apply<AndOp>(labels.compare(Comparison::GreaterEqual, 0),
+                          labels.compare(Comparison::Less, classes)),
+             "a label is outside the valid range; the number of classes and the labels are",
+             {classes, labels});
+  Expr isLabel = labels.expandDims(1)
+                     .compare(Comparison::Equal, node.builder.iota(logits.dim(1), labels.element()))
                      .broadcast(logits.shape());
   // Selecting, unlike multiplying, ignores a logit of minus infinity in another class.
-  node.output(isLabel.select(-apply<LogSoftmaxOp>(logits), logits.like(0)).reduce(Reduction::Sum, 1));
+  node.output(
+      isLabel.select(-apply<LogSoftmaxOp>(logits), logits.like(0)).reduce(Reduction::Sum, 1));
   node.output(apply<SoftmaxOp>(logits) - isLabel.to(logits.element()));
 }
 

@@ -9,7 +9,9 @@ namespace {
 
 /// A slice of every axis, and the axes that are then dropped or added.
 struct Window {
-  explicit Window(Expr x) : sizes(x.shape()), steps(x.rank(), 1) { starts.assign(x.rank(), x.builder().integer(0)); }
+  explicit Window(Expr x) : sizes(x.shape()), steps(x.rank(), 1) {
+    starts.assign(x.rank(), x.builder().integer(0));
+  }
 
   Expr of(Expr x) const { return x.slice(starts, sizes, steps).squeeze(dropped).expandDims(added); }
 
@@ -40,7 +42,8 @@ static void sliceAxis(Window &window, int64_t axis, Expr begin, Expr end, int64_
   window.starts[axis] = first;
   window.steps[axis] = step;
   if (step != 1 || splatIntegerOf(first) != 0 || last != size)
-    window.sizes[axis] = apply<MaximumOp>(-apply<FloorDivOp>(first - last, size.builder().integer(step)), 0);
+    window.sizes[axis] =
+        apply<MaximumOp>(-apply<FloorDivOp>(first - last, size.builder().integer(step)), 0);
 }
 
 static void convertStridedSlice(NodeContext &node) {
@@ -49,9 +52,12 @@ static void convertStridedSlice(NodeContext &node) {
   SmallVector<Expr> ends = node.scalars(2);
   SmallVector<int64_t> steps = node.constants(3);
   int64_t count = std::ssize(steps);
-  if (std::ssize(begins) != count || std::ssize(ends) != count || llvm::is_contained(steps, 0) || count > 32)
+  if (std::ssize(begins) != count || std::ssize(ends) != count || llvm::is_contained(steps, 0) ||
+      count > 32)
     node.builder.fail("it needs as many begins and ends as strides, and no stride of 0");
-  auto has = [&](const char *mask, int64_t index) { return ((node.integer(mask) >> index) & 1) != 0; };
+  auto has = [&](const char *mask, int64_t index) {
+    return ((node.integer(mask) >> index) & 1) != 0;
+  };
   int64_t named = llvm::count_if(llvm::seq(count), [&](int64_t i) {
     return !has("ellipsis_mask", i) && !has("new_axis_mask", i);
   });
@@ -71,7 +77,8 @@ static void convertStridedSlice(NodeContext &node) {
       window.sizes[axis] = node.builder.integer(1);
       window.dropped.push_back(axis++);
     } else {
-      sliceAxis(window, axis++, has("begin_mask", i) ? Expr() : begins[i], has("end_mask", i) ? Expr() : ends[i], steps[i]);
+      sliceAxis(window, axis++, has("begin_mask", i) ? Expr() : begins[i],
+                has("end_mask", i) ? Expr() : ends[i], steps[i]);
     }
   }
   node.output(window.of(x));
@@ -82,7 +89,8 @@ static void convertSlice(NodeContext &node) {
   SmallVector<Expr> begins = node.scalars(1);
   SmallVector<Expr> sizes = node.scalars(2);
   if (std::ssize(begins) != x.rank() || std::ssize(sizes) != x.rank())
-    node.builder.fail("it has ", begins.size(), " begins and ", sizes.size(), " sizes for ", x.getType());
+    node.builder.fail("it has ", begins.size(), " begins and ", sizes.size(), " sizes for ",
+                      x.getType());
   Window window(x);
   for (auto [start, size, begin, asked] : llvm::zip(window.starts, window.sizes, begins, sizes)) {
     start = wide(begin);
@@ -109,12 +117,14 @@ static void convertUnpack(NodeContext &node) {
 }
 
 static void convertGather(NodeContext &node) {
-  Expr table = node.flow(0).isVariable() && !node.flow(0).isReference ? node.read(node.variable(0)) : node.input(0);
+  Expr table = node.flow(0).isVariable() && !node.flow(0).isReference ? node.read(node.variable(0))
+                                                                      : node.input(0);
   Expr indices = node.input(1);
   int64_t batchDims = node.integer("batch_dims");
   if (batchDims < 0)
     batchDims += indices.rank();
-  int64_t axis = node.node.op() == "GatherV2" ? node.axis(node.constant(2), table.rank()) : batchDims;
+  int64_t axis =
+      node.node.op() == "GatherV2" ? node.axis(node.constant(2), table.rank()) : batchDims;
   node.output(node.builder.make<GatherOp>(table, indices, axis, batchDims));
 }
 
@@ -128,16 +138,20 @@ static void convertDynamicStitch(NodeContext &node) {
     SmallVector<int64_t> indices = node.constants(i);
     Expr data = node.input(count + i);
     SmallVector<Expr> rows{node.builder.integer(std::ssize(indices))};
-    llvm::append_range(rows, llvm::drop_begin(data.shape(), std::min(node.input(i).rank(), data.rank())));
+    llvm::append_range(rows,
+                       llvm::drop_begin(data.shape(), std::min(node.input(i).rank(), data.rank())));
     parts.push_back(data.reshape(rows));
     for (int64_t index : indices)
       sources[index] = position++;
   }
-  if (!sources.empty() && (sources.begin()->first != 0 || sources.rbegin()->first != std::ssize(sources) - 1))
+  if (!sources.empty() &&
+      (sources.begin()->first != 0 || sources.rbegin()->first != std::ssize(sources) - 1))
     node.builder.fail("its indices must cover the result");
-  auto order = llvm::map_to_vector(sources, [&](auto entry) { return node.builder.integer(entry.second); });
+  auto order =
+      llvm::map_to_vector(sources, [&](auto entry) { return node.builder.integer(entry.second); });
   node.output(node.builder.make<GatherOp>(node.builder.make<ConcatOp>(parts, 0),
-                                          node.builder.pack(order, node.builder.getI64Type()), 0, 0));
+                                          node.builder.pack(order, node.builder.getI64Type()), 0,
+                                          0));
 }
 
 void addSlicingOps(ConverterTable &table) {

@@ -33,12 +33,10 @@ static void convertVariable(NodeContext &node) {
     node.builder.fail("a variable's rank must be known before the run");
   MLIRContext *context = node.builder.getContext();
   RankedTensorType held = fromTensorType(context, {toElementType(node.element("dtype")), *shape});
-  auto variable = node.builder.emit<VariableOp>(VariableType::get(context, held), sharedNameOf(node.node),
-                                                node.text("container"));
+  auto variable = node.builder.emit<VariableOp>(VariableType::get(context, held),
+                                                sharedNameOf(node.node), node.text("container"));
   node.output(variable).isReference = node.node.op() != "VarHandleOp";
 }
-
-
 
 /// Replaces the variables among the first `count` inputs by `formula` of their values.
 static void update(NodeContext &node, size_t count, function_ref<Exprs(const Exprs &)> formula) {
@@ -55,8 +53,10 @@ static void update(NodeContext &node, size_t count, function_ref<Exprs(const Exp
   {
     OpBuilder::InsertionGuard restore(builder);
     llvm::SaveAndRestore group(builder.group, StringAttr());
-    Block *body = builder.createBlock(&op.getRegion(), {}, types, SmallVector<Location>(count, builder.location));
-    Exprs values = formula(llvm::map_to_vector(body->getArguments(), [&](Value x) { return builder(x); }));
+    Block *body = builder.createBlock(&op.getRegion(), {}, types,
+                                      SmallVector<Location>(count, builder.location));
+    Exprs values =
+        formula(llvm::map_to_vector(body->getArguments(), [&](Value x) { return builder(x); }));
     YieldOp::create(builder, builder.location, llvm::to_vector_of<Value>(values));
   }
   node.happened(op.getDone(), variables);
@@ -85,7 +85,8 @@ static void convertMomentum(NodeContext &node) {
   Expr momentum = node.input(4);
   update(node, 2, [&](const Exprs &state) {
     Expr velocity = (state[1] * momentum) + gradient;
-    Expr step = node.flag("use_nesterov") ? (gradient * rate) + (velocity * momentum * rate) : velocity * rate;
+    Expr step = node.flag("use_nesterov") ? (gradient * rate) + (velocity * momentum * rate)
+                                          : velocity * rate;
     return Exprs{state[0] - step, velocity};
   });
 }
@@ -100,14 +101,16 @@ template <typename Op>
 static void convertRandom(NodeContext &node) {
   constexpr bool isInteger = std::is_same_v<Op, RandomIntOp>;
   SmallVector<Value> open;
-  Type type = node.builder.typeWith(node.scalars(0), node.element(isInteger ? "Tout" : "dtype"), open);
+  Type type =
+      node.builder.typeWith(node.scalars(0), node.element(isInteger ? "Tout" : "dtype"), open);
   auto draw = [&](auto... bounds) {
-    return node.builder.emit<Op>(type, TokenType::get(type.getContext()), bounds..., open, node.after(),
-                                 node.integer("seed"), node.integer("seed2"));
+    return node.builder.emit<Op>(type, TokenType::get(type.getContext()), bounds..., open,
+                                 node.after(), node.integer("seed"), node.integer("seed2"));
   };
   Op op;
   if constexpr (isInteger)
-    op = draw(node.input(1).to(node.builder.getI64Type()), node.input(2).to(node.builder.getI64Type()));
+    op = draw(node.input(1).to(node.builder.getI64Type()),
+              node.input(2).to(node.builder.getI64Type()));
   else
     op = draw();
   node.happened(op.getDone());

@@ -38,7 +38,8 @@ Status Coordinator::sendShares(uint64_t step, Run &run) {
     // A link that closed before this run was listed has not failed it, and must not carry it.
     DTF_ASSIGN(LinkPointer link, peers.linkTo(share.task));
     if (link != run.links[i])
-      return Status(StatusCode::Unavailable, peers.describe(share.task), ": the connection was lost");
+      return Status(StatusCode::Unavailable, peers.describe(share.task),
+                    ": the connection was lost");
     if (share.installedOver.lock() == link)
       continue;
     DTF_ASSIGN(InstructionSet cpu, parseInstructionSet(link->greeting()->instruction_set()));

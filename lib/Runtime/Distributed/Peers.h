@@ -17,7 +17,8 @@ public:
 
   /// Starts to connect if there is no link yet.
   Result<LinkPointer> linkTo(const std::string &task);
-  /// Checks that a link leads where it should, and uses one that a peer opened if there is no other.
+  /// Checks that a link leads where it should, and uses one that a peer opened if there is no
+  /// other.
   Status greet(const LinkPointer &link, const proto::Hello &hello);
   /// Returns the task that the link led to, if any.
   std::optional<std::string> forget(const LinkPointer &link);

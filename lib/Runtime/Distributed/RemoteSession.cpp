@@ -29,8 +29,8 @@ public:
     }
     if (isSettled())
       return lost;
-    return Status(StatusCode::Unavailable, "the task at ", address, " did not answer within ", limit,
-                  " s; start it, or raise ",
+    return Status(StatusCode::Unavailable, "the task at ", address, " did not answer within ",
+                  limit, " s; start it, or raise ",
                   limit < options.peerTimeoutSeconds ? "--timeout" : "--peer-timeout");
   }
 
@@ -82,9 +82,10 @@ private:
     lock.lock();
     // The task keeps the time and says best what went wrong. This bound is for a frozen one.
     constexpr double graceSeconds = 2;
-    double limit = options.timeoutSeconds > 0
-                       ? (options.timeoutSeconds * static_cast<double>(options.steps)) + graceSeconds
-                       : HUGE_VAL;
+    double limit =
+        options.timeoutSeconds > 0
+            ? (options.timeoutSeconds * static_cast<double>(options.steps)) + graceSeconds
+            : HUGE_VAL;
     waitFor(lock, limit, [&] { return call.reply || !lost.ok(); });
     pending.erase(request);
     if (call.reply)

@@ -99,7 +99,8 @@ private:
     return {};
   }
 
-  Status onMessage(const LinkPointer &link, const proto::Message &message, Values tensors) override {
+  Status onMessage(const LinkPointer &link, const proto::Message &message,
+                   Values tensors) override {
     if (message.has_data())
       worker.onData(message.data(), std::move(tensors));
     else if (message.has_start())
@@ -109,7 +110,8 @@ private:
     else if (message.has_install())
       worker.onInstall(link, message.install(), tensors);
     else if (message.has_cancel())
-      worker.cancel(message.cancel().step(), Status(StatusCode::Cancelled, "the step was cancelled"));
+      worker.cancel(message.cancel().step(),
+                    Status(StatusCode::Cancelled, "the step was cancelled"));
     else if (message.has_release())
       worker.onRelease(message.release());
     else if (auto client = clients.find(link); client != clients.end())

@@ -31,7 +31,8 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
   Running *running = findOrAdd(id);
   if (!running) {
     lock.unlock();
-    done(Status(StatusCode::Cancelled, "the step was cancelled before task ", task, " began it"), {});
+    done(Status(StatusCode::Cancelled, "the step was cancelled before task ", task, " began it"),
+         {});
     return;
   }
   running->executable = executable;
@@ -88,7 +89,8 @@ void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
     if (auto program = guest->second.programs.find(start.hash());
         program != guest->second.programs.end()) {
       if (program->second.ok())
-        return run(start.step(), *program->second, {}, caller, start.peer_timeout_seconds(), report);
+        return run(start.step(), *program->second, {}, caller, start.peer_timeout_seconds(),
+                   report);
       status = program->second.status();
     }
   }

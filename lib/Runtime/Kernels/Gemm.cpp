@@ -26,14 +26,14 @@ struct Gemm::Panels {
 };
 
 Gemm::Gemm(ElementType type, InstructionSet set)
-    : kernels(dtf_matmul_kernels[static_cast<int>(set)][std::ranges::find(matmul::kElementTypes,
-                                                                          type) -
-                                                        matmul::kElementTypes.begin()]),
+    : kernels(dtf_matmul_kernels[static_cast<int>(
+          set)][std::ranges::find(matmul::kElementTypes, type) - matmul::kElementTypes.begin()]),
       set(set), elementBytes(static_cast<int64_t>(sizeOf(type))),
       lanes(vectorBytesOf(set) / elementBytes) {}
 
 int64_t Gemm::maxColumns(int64_t depth) const {
-  static const int64_t cacheBytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 18, 1 << 21);
+  static const int64_t cacheBytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 18, 1 << 21);
   int64_t columnBytes = std::clamp(depth * elementBytes, kDepthBytes / 4, kDepthBytes);
   return std::max<int64_t>(cacheBytes / 2 / columnBytes / panelWidth(), 1) * panelWidth();
 }
@@ -46,7 +46,8 @@ MatrixView Gemm::at(MatrixView matrix, int64_t row, int64_t column) const {
 void Gemm::multiplyPanels(MatrixView a, const Panels &b, MatrixView c, int64_t rows,
                           int64_t columns, int64_t depth, bool accumulate) const {
   int64_t width = panelWidth();
-  int64_t height = matmul::maxRows(set, static_cast<int>(divideUp(std::min(columns, width), lanes)));
+  int64_t height =
+      matmul::maxRows(set, static_cast<int>(divideUp(std::min(columns, width), lanes)));
   for (int64_t row = 0; row < rows; row += height) {
     int64_t tileRows = std::min(height, rows - row);
     const std::byte *panel = b.data;
@@ -68,7 +69,8 @@ bool Gemm::multiply(MatrixView a, MatrixView b, MatrixView c, int64_t rows, int6
   bool packsB = rows > matmul::kMaxRows || b.columnStride != 1 || columns % lanes != 0;
   bool packsA = a.columnStride != 1 && columns > width;
   int64_t bElements = packsB ? divideUp(columns, width) * width * blockDepth : 0;
-  Buffer scratch = Buffer::allocate((bElements + (packsA ? kPackedRows * blockDepth : 0)) * elementBytes);
+  Buffer scratch =
+      Buffer::allocate((bElements + (packsA ? kPackedRows * blockDepth : 0)) * elementBytes);
   if (!scratch)
     return false;
   MatrixView packedA{scratch.data() + (bElements * elementBytes), 1, kPackedRows};

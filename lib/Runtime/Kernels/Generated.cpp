@@ -61,7 +61,7 @@ private:
       } else if (kind == DimStep::InputDim) {
         sizes.push_back(inputs[a]->shape()[b]);
       } else if (kind == DimStep::InputValue) {
-        sizes.push_back(inputs[a]->type() == ElementType::None ? 0 : inputs[a]->integerAt(0));
+        sizes.push_back(inputs[a]->integerAt(0));
         if (sizes.back() < 0)
           return invalidArgument("a dimension cannot have size ", sizes.back());
       } else {

@@ -29,8 +29,8 @@ static Status slice(const Call &call, const Shape &steps) {
   for (size_t axis = 0; axis < rank; ++axis) {
     int64_t limit = input.shape()[axis];
     __int128 last = starts[axis] + (static_cast<__int128>(sizes[axis] - 1) * steps[axis]);
-    if (sizes[axis] < 0 ||
-        (sizes[axis] > 0 && (starts[axis] < 0 || starts[axis] >= limit || last < 0 || last >= limit)))
+    if (sizes[axis] < 0 || (sizes[axis] > 0 && (starts[axis] < 0 || starts[axis] >= limit ||
+                                                last < 0 || last >= limit)))
       return invalidArgument("a slice of size ", sizes[axis], " from index ", starts[axis],
                              " is outside dimension ", axis, " of ", formatShape(input.shape()));
     strides[axis] = sizeFrom(input.shape(), axis + 1) * (sizes[axis] > 1 ? steps[axis] : 1);
@@ -60,7 +60,7 @@ public:
   /// A few rows of a large table are little work.
   int64_t cost(const Call &call) const override {
     const Shape &table = call.input(0).shape();
-    return table.empty() ? 0 : call.input(1).size() * (call.input(0).size() / (table[axis] + 1) + 8);
+    return call.input(1).size() * (call.input(0).size() / (table[axis] + 1) + 8);
   }
 
 private:

@@ -54,8 +54,7 @@ public:
     constexpr int64_t productsPerCost = 12;
     const Tensor &a = call.input(0);
     const Tensor &b = call.input(1);
-    if (a.rank() < 2 || b.rank() < 2)
-      return 0;
+
     int64_t rows = a.shape()[a.rank() - (transposeA ? 1 : 2)];
     int64_t columns = b.shape()[b.rank() - (transposeB ? 2 : 1)];
     return (std::max(a.size() * columns, b.size() * rows) / productsPerCost) + a.size() + b.size();
@@ -91,7 +90,8 @@ private:
     constexpr int64_t rowMultiple = 24;
     constexpr int64_t rowsWorthPacking = 240;
     ThreadPool &pool = call.step().pool();
-    int64_t threads = std::clamp<int64_t>(cost(call) / (kHandOverCost / 2), 1, pool.intraOpThreads());
+    int64_t threads =
+        std::clamp<int64_t>(cost(call) / (kHandOverCost / 2), 1, pool.intraOpThreads());
     int64_t batches = product(c.batch);
     int64_t sharesWanted = divideUp(threads, batches);
     int64_t panels = divideUp(c.columns, gemm.panelWidth());
@@ -102,8 +102,8 @@ private:
     columnBlocks = divideUp(c.columns, width);
     int64_t rowBlocks = divideUp(sharesWanted, columnBlocks);
     if (threads > 1)
-      rowBlocks = std::max(rowBlocks, std::min(divideUp(4 * sharesWanted, columnBlocks),
-                                               c.rows / rowsWorthPacking));
+      rowBlocks = std::max(
+          rowBlocks, std::min(divideUp(4 * sharesWanted, columnBlocks), c.rows / rowsWorthPacking));
     int64_t height = divideUp(divideUp(c.rows, rowBlocks), rowMultiple) * rowMultiple;
     rowBlocks = divideUp(c.rows, height);
 

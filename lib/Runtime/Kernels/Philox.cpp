@@ -8,7 +8,6 @@ namespace dtf {
 
 using Lanes = uint64_t __attribute__((vector_size(64)));
 
-
 /// Each 32-bit word has a 64-bit lane, the form in which x86 multiplies 32 by 32 bits into 64. The
 /// upper halves hold junk, which the multiplication ignores.
 [[gnu::always_inline]] static inline void generateBlocks(Philox philox, uint64_t first,

@@ -36,7 +36,8 @@ constexpr int kWordsPer = sizeof(T) == 8 ? 2 : 1;
 template <typename T>
 T unitFrom(const uint32_t *words) {
   if constexpr (std::is_same_v<T, double>)
-    return std::bit_cast<double>((uint64_t{(words[0] & 0xFFFFF) | 0x3FF00000} << 32) | words[1]) - 1;
+    return std::bit_cast<double>((uint64_t{(words[0] & 0xFFFFF) | 0x3FF00000} << 32) | words[1]) -
+           1;
   else if constexpr (std::is_same_v<T, float>)
     return std::bit_cast<float>((words[0] & 0x7FFFFF) | 0x3F800000) - 1;
   else if constexpr (std::is_same_v<T, BFloat16>)
@@ -64,9 +65,7 @@ public:
   void start(const Call &call) const override { call.finish(run(call)); }
 
   int64_t cost(const Call &call) const override {
-    for (size_t i = 0; i < call.numInputs(); ++i)
-      if (call.input(i).type() == ElementType::None)
-        return 0;
+
     bool isUniform = distribution == Distribution::Uniform;
     return checkedProduct(shapeOf(call)).value_or(0) * (isUniform ? 2 : 32);
   }

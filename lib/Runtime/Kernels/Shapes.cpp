@@ -142,8 +142,11 @@ static Status sumTo(const Call &call) {
       for (size_t axis = 0; axis < shape.size(); ++axis)
         target = (target * shape[axis]) + (shape[axis] == 1 ? 0 : position[axis]);
       sums[target] += static_cast<Sum>(value);
-      for (size_t axis = shape.size(); axis-- > 0 && ++position[axis] == input.shape()[axis];)
+      for (size_t axis = shape.size(); axis-- > 0;) {
+        if (++position[axis] < input.shape()[axis])
+          break;
         position[axis] = 0;
+      }
     }
     std::ranges::transform(sums, call.output(0).values<T>().begin(),
                            [](Sum sum) { return static_cast<T>(sum); });

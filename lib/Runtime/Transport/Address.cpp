@@ -10,7 +10,8 @@ namespace dtf {
 
 static bool isLoopback(const addrinfo &address) {
   if (address.ai_family == AF_INET6)
-    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6 *>(address.ai_addr)->sin6_addr);
+    return IN6_IS_ADDR_LOOPBACK(
+        &reinterpret_cast<const sockaddr_in6 *>(address.ai_addr)->sin6_addr);
   return ntohl(reinterpret_cast<const sockaddr_in *>(address.ai_addr)->sin_addr.s_addr) >> 24 ==
          IN_LOOPBACKNET;
 }

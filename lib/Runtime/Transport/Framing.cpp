@@ -139,7 +139,8 @@ void encodeStatus(const Status &status, proto::Error &error) {
 }
 
 Status decodeStatus(const proto::Error &error) {
-  return error.code() == 0 ? Status() : Status(static_cast<StatusCode>(error.code()), error.message());
+  return error.code() == 0 ? Status()
+                           : Status(static_cast<StatusCode>(error.code()), error.message());
 }
 
 } // namespace dtf

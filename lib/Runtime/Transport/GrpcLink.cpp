@@ -7,9 +7,9 @@ static constexpr size_t kChunkBytes = 1 << 20;
 
 GrpcLink::GrpcLink(LinkListener &listener, const proto::Hello &self,
                    std::function<void(GrpcLink *)> released)
-    : listener(listener), released(std::move(released)),
-      opened{[this](bool ok) { onOpened(ok); }}, read{[this](bool ok) { onRead(ok); }},
-      written{[this](bool ok) { onWritten(ok); }}, finished{[this](bool) {
+    : listener(listener), released(std::move(released)), opened{[this](bool ok) { onOpened(ok); }},
+      read{[this](bool ok) { onRead(ok); }}, written{[this](bool ok) { onWritten(ok); }},
+      finished{[this](bool) {
         bool isForeign = clientStatus.error_code() == grpc::StatusCode::UNIMPLEMENTED;
         end(Status(StatusCode::Unavailable,
                    isForeign ? "what listens there is not a dtf task" : "the connection was lost"));
@@ -19,11 +19,13 @@ GrpcLink::GrpcLink(LinkListener &listener, const proto::Hello &self,
   queues[Urgent].append(message, {});
 }
 
-void GrpcLink::connect(const std::shared_ptr<grpc::Channel> &channel, grpc::CompletionQueue &queue) {
+void GrpcLink::connect(const std::shared_ptr<grpc::Channel> &channel,
+                       grpc::CompletionQueue &queue) {
   std::scoped_lock lock(mutex);
   clientContext = std::make_unique<grpc::ClientContext>();
   clientContext->set_wait_for_ready(true);
-  clientStream = grpc::GenericStub(channel).PrepareCall(clientContext.get(), kExchangeMethod, &queue);
+  clientStream =
+      grpc::GenericStub(channel).PrepareCall(clientContext.get(), kExchangeMethod, &queue);
   clientStream->StartCall(&opened);
 }
 
@@ -39,7 +41,8 @@ void GrpcLink::onOpened(bool ok) {
   if (ok && serverStream) {
     accepted();
     if (serverContext->method() != kExchangeMethod)
-      return serverStream->Finish({grpc::StatusCode::UNIMPLEMENTED, "this is a dtf task"}, &finished);
+      return serverStream->Finish({grpc::StatusCode::UNIMPLEMENTED, "this is a dtf task"},
+                                  &finished);
   }
   if (ok) {
     std::scoped_lock lock(mutex);

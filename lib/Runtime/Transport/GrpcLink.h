@@ -20,7 +20,8 @@ struct Completion {
 class GrpcLink : public Link {
 public:
   /// `released` is called once the link has closed and has nothing left on the completion queue.
-  GrpcLink(LinkListener &listener, const proto::Hello &self, std::function<void(GrpcLink *)> released);
+  GrpcLink(LinkListener &listener, const proto::Hello &self,
+           std::function<void(GrpcLink *)> released);
 
   /// Waits for the other side to come up, for as long as it takes.
   void connect(const std::shared_ptr<grpc::Channel> &channel, grpc::CompletionQueue &queue);

@@ -29,7 +29,8 @@ static void emitOne(Complaint &complaint) {
 
 LogicalResult Complaints::emit() {
   auto all = llvm::to_vector_of<Complaint, 0>(llvm::make_second_range(complaints));
-  llvm::stable_sort(all, [](const Complaint &a, const Complaint &b) { return a.isError && !b.isError; });
+  llvm::stable_sort(all,
+                    [](const Complaint &a, const Complaint &b) { return a.isError && !b.isError; });
   for (Complaint &complaint : MutableArrayRef(all).take_front(kMaxComplaints))
     emitOne(complaint);
   if (all.size() > kMaxComplaints)

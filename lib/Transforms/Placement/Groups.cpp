@@ -13,7 +13,8 @@ StringRef whyNotOn(StringRef deviceType, Operation *op) {
     auto variable = dyn_cast<VariableType>(type);
     return isa<StringType>(getElementTypeOrSelf(variable ? variable.getHeld() : type));
   };
-  if (llvm::any_of(op->getOperandTypes(), holdsStrings) || llvm::any_of(op->getResultTypes(), holdsStrings))
+  if (llvm::any_of(op->getOperandTypes(), holdsStrings) ||
+      llvm::any_of(op->getResultTypes(), holdsStrings))
     return "strings live only on CPUs";
   return isa<PrintOp>(op) ? "only CPUs print" : "";
 }
@@ -56,7 +57,8 @@ static std::string nameFor(Operation *op) {
   if (StringRef name = nameIn(op->getLoc()); !name.empty())
     return name.str();
   auto position = op->getLoc()->findInstanceOf<FileLineColLoc>();
-  return strCat(op->getName().stripDialect().str(), position ? strCat("@", position.getLine()) : "");
+  return strCat(op->getName().stripDialect().str(),
+                position ? strCat("@", position.getLine()) : "");
 }
 
 void Constraints::addEntry(func::FuncOp entry) {
@@ -66,7 +68,8 @@ void Constraints::addEntry(func::FuncOp entry) {
   for (NodeOp node : origin.getOps<NodeOp>())
     byName[node.getNodeNameAttr()] = addUnit(node);
 
-  bool isImported = llvm::any_of(origin.getOps<NodeOp>(), [](NodeOp node) { return !node.getUnused(); });
+  bool isImported =
+      llvm::any_of(origin.getOps<NodeOp>(), [](NodeOp node) { return !node.getUnused(); });
   DenseMap<Value, size_t> variables;
   forEachScheduledOp(entry.front(), [&](Operation *op) {
     auto named = byName.find(groupOf(op));
@@ -115,7 +118,8 @@ std::vector<std::string> Constraints::explainTie(size_t from, size_t to) {
   DenseMap<size_t, const Link *> onward{{to, nullptr}};
   for (std::deque<size_t> queue{to}; !queue.empty(); queue.pop_front())
     for (const Link *link : touching[queue.front()])
-      if (size_t other = link->from + link->to - queue.front(); onward.try_emplace(other, link).second)
+      if (size_t other = link->from + link->to - queue.front();
+          onward.try_emplace(other, link).second)
         queue.push_back(other);
 
   std::vector<std::string> sentences;
@@ -125,9 +129,11 @@ std::vector<std::string> Constraints::explainTie(size_t from, size_t to) {
     if (link->tie == Tie::Uses)
       sentences.push_back(first + " uses the resource " + second);
     else if (link->tie == Tie::SharesState)
-      sentences.push_back(first + " and " + second + " both name the resource '" + link->label.str() + "'");
+      sentences.push_back(first + " and " + second + " both name the resource '" +
+                          link->label.str() + "'");
     else if (link->label)
-      sentences.push_back(first + " and " + second + " are in the group '" + link->label.str() + "'");
+      sentences.push_back(first + " and " + second + " are in the group '" + link->label.str() +
+                          "'");
     else
       sentences.push_back(first + " is colocated with " + second);
   }

@@ -35,7 +35,8 @@ private:
 
   /// Ops and nodes that the run does not need constrain the others, but are never at fault.
   bool isNeeded(const Group &group) {
-    return llvm::any_of(group.members, [&](size_t member) { return !unit(member).node.getUnused(); });
+    return llvm::any_of(group.members,
+                        [&](size_t member) { return !unit(member).node.getUnused(); });
   }
 
   /// Merges the members' requests, and notes in `pinner` the last that added to them.
@@ -57,8 +58,9 @@ private:
       if (own.covers(merged.device))
         continue;
       merged.device = merged.device.inside(own);
-      merged.explain(strCat(group.members.size() == 1 ? "it" : unit(member).name(), " asks for ", own,
-                            own == deviceOf(unit(member).node).getName() ? "" : " after --remap-device"));
+      merged.explain(
+          strCat(group.members.size() == 1 ? "it" : unit(member).name(), " asks for ", own,
+                 own == deviceOf(unit(member).node).getName() ? "" : " after --remap-device"));
       pinners.push_back(pinner = member);
     }
     return merged;
@@ -67,16 +69,19 @@ private:
   void reportConflict(size_t first, size_t second) {
     DeviceName one = shaper.ownRequestOf(unit(first).node);
     DeviceName other = shaper.ownRequestOf(unit(second).node);
-    Complaint &complaint = complaints.about(strCat("conflict ", one, " ", other), unit(second).node);
+    Complaint &complaint =
+        complaints.about(strCat("conflict ", one, " ", other), unit(second).node);
     if (!complaint.message.empty())
       return;
-    complaint.message = strCat(unit(second).name(), " asks for ", other, ", but must share a device with ",
-                               unit(first).name(), ", which asks for ", one);
+    complaint.message =
+        strCat(unit(second).name(), " asks for ", other, ", but must share a device with ",
+               unit(first).name(), ", which asks for ", one);
     complaint.related = unit(first).node;
     complaint.notes = constraints.explainTie(second, first);
     bool sameTask = one.without({.type = "", .index = 0}).agreesWith(other);
-    complaint.notes.push_back(strCat("drop one of the requests, or pass ",
-                                     sameTask ? "--allow-soft-placement" : strCat("--remap-device=", other, "=", one)));
+    complaint.notes.push_back(
+        strCat("drop one of the requests, or pass ",
+               sameTask ? "--allow-soft-placement" : strCat("--remap-device=", other, "=", one)));
   }
 
   /// Prefers the caller's task, then its job, and within a task its default GPU.
@@ -89,7 +94,8 @@ private:
     };
     const DeviceName *best = nullptr;
     for (const DeviceName &device : devices)
-      if (request.covers(device) && (!cpuOnly || device.type == "CPU") && (!best || distanceOf(device) < distanceOf(*best)))
+      if (request.covers(device) && (!cpuOnly || device.type == "CPU") &&
+          (!best || distanceOf(device) < distanceOf(*best)))
         best = &device;
     return best;
   }
@@ -113,18 +119,21 @@ private:
     if (choice.isMove)
       choice.reason = bestFor(request, false) ? whyCpuOnly.str() : "there is no such device";
     else if (!request.job || !request.task)
-      choice.reason = device->taskId() == *options.caller ? "what is left open goes to the caller's task"
-                                                          : "this is the first task that fits";
+      choice.reason = device->taskId() == *options.caller
+                          ? "what is left open goes to the caller's task"
+                          : "this is the first task that fits";
     if (device)
       choice.device = DeviceAttr::get(context, *device);
     return choice;
   }
 
-  void reportUnplaceable(const Group &group, size_t pinner, const Request &request, const Choice &choice) {
+  void reportUnplaceable(const Group &group, size_t pinner, const Request &request,
+                         const Choice &choice) {
     for (size_t member : group.members) {
       if (unit(member).node.getUnused())
         continue;
-      Complaint &complaint = complaints.about(request.device.str() + choice.reason, unit(member).node);
+      Complaint &complaint =
+          complaints.about(request.device.str() + choice.reason, unit(member).node);
       if (!complaint.message.empty())
         continue;
       complaint.isError = !choice.device;
@@ -133,7 +142,8 @@ private:
                                    choice.device.getText().str(), ": ", choice.reason);
         continue;
       }
-      complaint.message = strCat("cannot place ", unit(member).name(), " on ", request.device, ": ", choice.reason);
+      complaint.message =
+          strCat("cannot place ", unit(member).name(), " on ", request.device, ": ", choice.reason);
       complaint.notes = constraints.explainTie(member, pinner);
       if (group.members.size() > 1 || shaper.ownRequestOf(unit(member).node) != request.device)
         complaint.notes.push_back(request.reason);
@@ -147,8 +157,8 @@ private:
     if (bestFor(task, true))
       return "pass --allow-soft-placement to move it to a device of the same task";
     DeviceName caller{.job = options.caller->job, .task = options.caller->index};
-    return strCat("pass a --cluster that has the task, or move it with --remap-device=", task, "=", caller,
-                  ", --clear-devices or --allow-soft-placement");
+    return strCat("pass a --cluster that has the task, or move it with --remap-device=", task, "=",
+                  caller, ", --clear-devices or --allow-soft-placement");
   }
 
   void place(const Group &group) {
@@ -156,7 +166,8 @@ private:
     std::optional<Request> request = mergeRequests(group, pinner);
     if (!request)
       return;
-    auto nodes = llvm::map_to_vector(group.members, [&](size_t member) { return unit(member).node; });
+    auto nodes =
+        llvm::map_to_vector(group.members, [&](size_t member) { return unit(member).node; });
     shaper.complete(*request, nodes);
     StringRef whyCpuOnly;
     for (size_t member : group.members)
@@ -169,11 +180,13 @@ private:
     if (!choice.device)
       return;
     if (!choice.reason.empty())
-      request->explain(choice.isMove ? "soft placement moved it, since " + choice.reason : choice.reason);
+      request->explain(choice.isMove ? "soft placement moved it, since " + choice.reason
+                                     : choice.reason);
     for (size_t member : group.members) {
-      StringRef tie = unit(member).follows                           ? "it goes with the resource that it uses; "
-                      : group.members.size() > 1 && member != pinner ? "it goes with its colocation group; "
-                                                                     : "";
+      StringRef tie = unit(member).follows ? "it goes with the resource that it uses; "
+                      : group.members.size() > 1 && member != pinner
+                          ? "it goes with its colocation group; "
+                          : "";
       unit(member).node.setBecauseAttr(StringAttr::get(context, tie + request->reason));
       setDevice(unit(member).node, choice.device);
       for (Operation *op : unit(member).ops) {
@@ -201,17 +214,21 @@ static void resolve(RefreshOp op) {
     setDevice(read, deviceOf(op));
     op->replaceAllUsesWith(read);
   } else {
-    op->replaceAllUsesWith(ValueRange{op.getSnapshot(), builder.createOrFold<JoinOp>(op.getLoc(), op.getAfter())});
+    op->replaceAllUsesWith(
+        ValueRange{op.getSnapshot(), builder.createOrFold<JoinOp>(op.getLoc(), op.getAfter())});
   }
   op.erase();
 }
 
 static LogicalResult checkEntry(func::FuncOp entry) {
   for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(), entry.getResultTypes())) {
-    bool isResultToken = isa<TokenType>(type) && !llvm::is_contained(entry.getArgumentTypes(), type);
-    if (!isResultToken && (!isa<RankedTensorType>(type) || toTensorType(type).element == ElementType::None))
-      return emitError(entry.getLoc()) << "an entry takes ranked tensors, and returns those and tokens, but '"
-                                       << entry.getName() << "' has " << type;
+    bool isResultToken =
+        isa<TokenType>(type) && !llvm::is_contained(entry.getArgumentTypes(), type);
+    if (!isResultToken &&
+        (!isa<RankedTensorType>(type) || toTensorType(type).element == ElementType::None))
+      return emitError(entry.getLoc())
+             << "an entry takes ranked tensors, and returns those and tokens, but '"
+             << entry.getName() << "' has " << type;
   }
   bool isValid = entry.getBody().hasOneBlock();
   if (!isValid)
@@ -220,14 +237,16 @@ static LogicalResult checkEntry(func::FuncOp entry) {
     if (isValid && (!isa_and_present<DtfDialect>(op->getDialect()) || isa<ScopeOp>(op))) {
       isValid = false;
       emitError(op->getLoc()) << "cannot place '" << op->getName() << "'"
-                              << (isa<func::CallOp>(op) ? ", which is recursive or lacks a body" : "");
+                              << (isa<func::CallOp>(op) ? ", which is recursive or lacks a body"
+                                                        : "");
     }
   });
   return success(isValid);
 }
 
 LogicalResult place(ModuleOp module, PlacementOptions options) {
-  auto entries = llvm::filter_to_vector(entriesOf(module), [](func::FuncOp entry) { return !entry->hasAttr(kCallerAttr); });
+  auto entries = llvm::filter_to_vector(
+      entriesOf(module), [](func::FuncOp entry) { return !entry->hasAttr(kCallerAttr); });
   if (entries.empty())
     return success();
   if (!options.cluster) {
@@ -245,7 +264,8 @@ LogicalResult place(ModuleOp module, PlacementOptions options) {
   module->setAttr(kClusterAttr, ClusterAttr::of(module.getContext(), *options.cluster));
   module->removeAttr(kRulesAttr);
   for (func::FuncOp entry : entries) {
-    entry->setAttr(kCallerAttr, DeviceAttr::get(module.getContext(), DeviceName::of(caller, "CPU", 0)));
+    entry->setAttr(kCallerAttr,
+                   DeviceAttr::get(module.getContext(), DeviceName::of(caller, "CPU", 0)));
     entry.walk(resolve);
     for (NodeOp node : llvm::make_early_inc_range(originOf(entry).getOps<NodeOp>()))
       if (node.getUnused())

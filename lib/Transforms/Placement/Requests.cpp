@@ -12,12 +12,14 @@ static constexpr size_t kMaxAlternatives = 64;
 static Result<PlacementRule> parseRule(StringRef line) {
   PlacementRule rule;
   bool hasDevice = false;
-  for (auto [word, rest] = llvm::getToken(line); !word.empty(); std::tie(word, rest) = llvm::getToken(rest)) {
+  for (auto [word, rest] = llvm::getToken(line); !word.empty();
+       std::tie(word, rest) = llvm::getToken(rest)) {
     StringRef value;
     std::tie(value, rest) = llvm::getToken(rest);
     value = value.trim('"');
     if (!llvm::is_contained({"kind", "name", "on"}, word) || value.empty())
-      return invalidArgument("expected 'kind GLOB', 'name GLOB' or 'on DEVICE', but got '", word.str(), "'");
+      return invalidArgument("expected 'kind GLOB', 'name GLOB' or 'on DEVICE', but got '",
+                             word.str(), "'");
     if (word == "on") {
       DTF_ASSIGN(rule.device, DeviceName::parse(value));
       hasDevice = true;
@@ -47,17 +49,20 @@ Result<std::vector<PlacementRule>> parsePlacementRules(std::string_view text) {
 namespace placement {
 
 RequestShaper::RequestShaper(const PlacementOptions &options, ModuleOp module)
-    : options(options), parameterServers(options.cluster->tasksOf("ps")), loads(parameterServers.size()) {
+    : options(options), parameterServers(options.cluster->tasksOf("ps")),
+      loads(parameterServers.size()) {
   std::vector<PlacementRule> all = options.rules;
   if (auto written = module->getAttrOfType<ArrayAttr>(kRulesAttr))
     for (auto rule : written.getAsRange<RuleAttr>())
-      all.push_back({rule.getKind() ? rule.getKind().str() : "*", rule.getName() ? rule.getName().str() : "*",
-                     rule.getDevice().getName()});
+      all.push_back({rule.getKind() ? rule.getKind().str() : "*",
+                     rule.getName() ? rule.getName().str() : "*", rule.getDevice().getName()});
   for (const PlacementRule &source : all) {
     // A pattern points into its text, which must not move. An invalid one matches only "".
     Rule &rule = rules.emplace_back(Rule{source});
-    for (auto [pattern, text] : {std::pair(&rule.kind, &rule.source.kind), {&rule.name, &rule.source.name}})
-      *pattern = expectedToOptional(llvm::GlobPattern::create(*text, kMaxAlternatives)).value_or(*pattern);
+    for (auto [pattern, text] :
+         {std::pair(&rule.kind, &rule.source.kind), {&rule.name, &rule.source.name}})
+      *pattern =
+          expectedToOptional(llvm::GlobPattern::create(*text, kMaxAlternatives)).value_or(*pattern);
   }
 }
 
@@ -68,8 +73,10 @@ DeviceName RequestShaper::ownRequestOf(NodeOp node) {
   auto [entry, isNew] = rewritten.try_emplace(written);
   if (isNew) {
     DeviceName name = written.getName();
-    auto remap = llvm::find_if(options.remaps, [&](const auto &each) { return each.first.covers(name); });
-    entry->second = remap == options.remaps.end() ? name : remap->second.inside(name.without(remap->first));
+    auto remap =
+        llvm::find_if(options.remaps, [&](const auto &each) { return each.first.covers(name); });
+    entry->second =
+        remap == options.remaps.end() ? name : remap->second.inside(name.without(remap->first));
   }
   return entry->second;
 }
@@ -87,7 +94,8 @@ static bool fill(DeviceName &request, DeviceName offer) {
 
 const RequestShaper::Rule *RequestShaper::findRule(NodeOp node) const {
   auto found = llvm::find_if(rules, [&](const Rule &rule) {
-    bool kindMatches = rule.kind.match(node.getKind()) || (node.getResource() && rule.kind.match("variable"));
+    bool kindMatches =
+        rule.kind.match(node.getKind()) || (node.getResource() && rule.kind.match("variable"));
     return kindMatches && rule.name.match(node.getNodeName());
   });
   return found == rules.end() ? nullptr : &*found;
@@ -95,15 +103,17 @@ const RequestShaper::Rule *RequestShaper::findRule(NodeOp node) const {
 
 void RequestShaper::complete(Request &request, ArrayRef<NodeOp> members) {
   // A group with a resource is placed as that resource.
-  const NodeOp *resource = llvm::find_if(members, [](NodeOp node) { return node.getResource().has_value(); });
+  const NodeOp *resource =
+      llvm::find_if(members, [](NodeOp node) { return node.getResource().has_value(); });
   NodeOp leader = resource == members.end() ? members.front() : *resource;
   if (options.deviceFunction &&
       fill(request.device, options.deviceFunction({leader.getNodeName(), leader.getKind(),
                                                    resource != members.end(), request.device})))
     request.explain("the device function made that " + request.device.str());
   if (const Rule *rule = findRule(leader); rule && fill(request.device, rule->source.device))
-    request.explain(strCat("'", leader.getNodeName().str(), "' matches the rule: kind ", rule->source.kind,
-                           " name ", rule->source.name, " on ", rule->source.device));
+    request.explain(strCat("'", leader.getNodeName().str(), "' matches the rule: kind ",
+                           rule->source.kind, " name ", rule->source.name, " on ",
+                           rule->source.device));
   if (options.replicaSetter != ReplicaSetter::Off && !parameterServers.empty())
     setReplica(request, members);
 }
@@ -112,7 +122,8 @@ void RequestShaper::setReplica(Request &request, ArrayRef<NodeOp> members) {
   DenseMap<StringAttr, int64_t> resources;
   for (NodeOp node : members)
     if (node.getResource())
-      resources[node.getSharedAsAttr() ? node.getSharedAsAttr() : node.getNodeNameAttr()] = static_cast<int64_t>(*node.getResource());
+      resources[node.getSharedAsAttr() ? node.getSharedAsAttr() : node.getNodeNameAttr()] =
+          static_cast<int64_t>(*node.getResource());
   DeviceName &device = request.device;
   if (resources.empty()) {
     if (fill(device, {.job = options.caller->job, .task = options.caller->index}))
@@ -122,7 +133,8 @@ void RequestShaper::setReplica(Request &request, ArrayRef<NodeOp> members) {
   if (device.job.value_or("ps") != "ps")
     return;
   bool isBalanced = options.replicaSetter == ReplicaSetter::Balanced;
-  size_t server = device.task ? llvm::find(parameterServers, TaskId{"ps", *device.task}) - parameterServers.begin()
+  size_t server = device.task ? llvm::find(parameterServers, TaskId{"ps", *device.task}) -
+                                    parameterServers.begin()
                               : llvm::min_element(loads) - loads.begin();
   if (server < loads.size() && (isBalanced || !device.task))
     loads[server] += isBalanced ? llvm::sum_of(llvm::make_second_range(resources)) : 1;
