@@ -16,3 +16,8 @@ include(DtfTargets)
 add_subdirectory(proto)
 add_subdirectory(lib)
 add_subdirectory(tools)
+
+option(DTF_BUILD_TESTS "Build the tests" OFF)
+if(DTF_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+# dtf_unit_test(NAME SOURCES ... LINKS ...) builds build/test/unit/NAME-test, which lit finds.
+function(dtf_unit_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(${name}-test ${ARG_SOURCES})
+  target_link_libraries(${name}-test PRIVATE ${ARG_LINKS} GTest::gtest_main)
+  target_include_directories(${name}-test PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+  target_compile_options(${name}-test PRIVATE -O0)
+  set_target_properties(${name}-test PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/unit)
+endfunction()
+
+dtf_unit_test(support SOURCES Unit/SupportTest.cpp LINKS dtf::Support)
+dtf_unit_test(formats SOURCES Unit/FormatsTest.cpp LINKS dtf::Formats)
+dtf_unit_test(runtime SOURCES Unit/RuntimeTest.cpp LINKS dtf::Runtime)
+dtf_unit_test(embedding SOURCES Unit/EmbeddingTest.cpp LINKS dtf::Compiler dtf::Runtime)
+
+add_executable(c-api-user Compiler/c-api.c)
+target_link_libraries(c-api-user PRIVATE dtf::CompilerC)
+set_target_properties(c-api-user PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,42 @@
+// Uses the compiler as a C program would.
+// RUN: c-api-user | FileCheck %s
+
+#include "dtf-c/Compiler.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char program[] = "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
+                              "  %y = dtf.neg %x on \"/job:ps\" : tensor<f32>\n"
+                              "  return %y : tensor<f32>\n"
+                              "}\n";
+
+static void report(const dtf_compilation *compilation, int status) {
+  const char *error = dtf_compilation_output(compilation, "error", NULL);
+  printf("%s: %s\n", status ? "failed" : "succeeded", error ? error : "no error");
+}
+
+int main(void) {
+  // CHECK: version 1
+  printf("version %d\n", dtf_compiler_api_major());
+  dtf_compilation *compilation = dtf_compilation_create();
+
+  // CHECK: failed: colour: there is no such option
+  report(compilation, dtf_compilation_set(compilation, "colour", "red"));
+  // CHECK: failed: explain: expected true or false
+  report(compilation, dtf_compilation_set(compilation, "explain", "perhaps"));
+  // CHECK: failed: feed: expected NAME or NAME=RANK
+  report(compilation, dtf_compilation_set(compilation, "feed", "x=high"));
+  // CHECK: failed: tiny.mlir:2:8: error: cannot place 'y' on /job:ps
+  report(compilation, dtf_compile(compilation, program, strlen(program), "tiny.mlir"));
+
+  dtf_compilation_set(compilation, "cluster", "{\"ps\": [\"a:1\"], \"worker\": [\"b:1\"]}");
+  // CHECK: succeeded: no error
+  report(compilation, dtf_compile(compilation, program, strlen(program), "tiny.mlir"));
+  size_t size = 0;
+  dtf_compilation_output(compilation, "bundle", &size);
+  // CHECK: bundle of {{[1-9][0-9]+}} bytes
+  printf("bundle of %zu bytes\n", size);
+  dtf_compilation_destroy(compilation);
+  return 0;
+}

@@ -1,0 +1,47 @@
+# --explain and --plan show where things are and what travels, even for a large graph.
+# RUN: %python %s
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness import Cluster, assert_mentions, scratch, tool
+from programs import function
+
+CLUSTER = f"--cluster={Cluster(ps=1, worker=1).file}"
+ROW = "tensor<256xf32>"
+
+
+def model(layers, ops):
+    lines, last = [], "x"
+    for layer in range(layers):
+        lines.append(
+            f'%v{layer} = dtf.variable "v{layer}" on "/job:ps" : {ROW} loc("layer_{layer}/w")'
+        )
+        lines.append(f'%w{layer}:2 = dtf.read %v{layer} : {ROW} loc("layer_{layer}/w/read")')
+        for op in range(ops):
+            lines.append(
+                f'%t{layer}_{op} = dtf.mul %{last}, %w{layer} : {ROW} loc("layer_{layer}/block/op_{op}")'
+            )
+            last = f"t{layer}_{op}"
+    return scratch(".mlir", function({"x": ROW}, lines, {last: ROW}))
+
+
+text = tool("dtf-compile", model(2, 3), CLUSTER, "--explain=layer_1/w/read").stdout
+assert re.search(r"/job:worker\S+ +6 +0 B +0 B .+ 2(\.0)? KiB \(2\) +0 B \(0\)", text), text
+assert re.search(r"/job:ps\S+ +2 +2(\.0)? KiB .+ 0 B \(0\) +2(\.0)? KiB \(2\)", text), text
+assert_mentions(
+    text, "'layer_1/w/read' (dtf.read) is on /job:ps", "goes with the resource", "asks for /job:ps"
+)
+
+for layers, ops, wanted in [
+    (2, 3, "layer_1/block/op_2"),
+    (10, 500, "layer_9/block"),
+    (500, 10, "layer*"),
+]:
+    tool("dtf-compile", model(layers, ops), CLUSTER, f"--plan={(svg := scratch('.svg'))}")
+    words = [element.text for element in ElementTree.parse(svg).iterfind(".//{*}text")]
+    assert wanted in words and "/job:ps/task:0" in words and any("KiB" in word for word in words), (
+        words
+    )
+    assert Path(svg).read_text().count('class="node"') <= 30

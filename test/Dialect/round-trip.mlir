@@ -1,0 +1,55 @@
+// RUN: dtf-opt %s | dtf-opt | FileCheck %s
+// RUN: dtf-opt %s --mlir-print-op-generic | dtf-opt | FileCheck %s
+
+// CHECK: dtf.cluster = #dtf.cluster<<"ps:0">, <"worker:0", cpus = 2, gpus = 1>>
+// CHECK-SAME: #dtf.rule<{{ ?}}kind "Var*" on "/device:CPU:0">
+module attributes {dtf.cluster = #dtf.cluster<<"ps:0">, <"worker:0", cpus = 2, gpus = 1>>,
+                   dtf.rules = [#dtf.rule<kind "Var*" on "/cpu:0">]} {
+
+// Device names are kept in one spelling.
+// CHECK-LABEL: @placement
+// CHECK: dtf.neg %{{.+}} on "/job:ps/device:GPU:1" with "group" : tensor<f32>
+// CHECK: dtf.abs %{{.+}} on "/job:ps" : tensor<f32>
+// CHECK: dtf.exp %{{[a-z0-9]+}} : tensor<f32>
+func.func @placement(%x: tensor<f32>) {
+  %0 = dtf.neg %x on "job:ps/gpu:1" with "group" : tensor<f32>
+  %1 = dtf.abs %x on "/job:ps/task:*" : tensor<f32>
+  %2 = dtf.exp %x : tensor<f32>
+  return
+}
+
+// CHECK-LABEL: @shapes
+// CHECK: dtf.add {{.+}} : (tensor<?x4xf32>, tensor<4xf32>) -> tensor<?x4xf32>
+// CHECK: dtf.matmul %{{.+}} transposed, %{{.+}} -> tensor<4x4xf32>
+// CHECK: dtf.reshape %{{.+}} sizes(%{{.+}}) : (tensor<?x4xf32>) -> tensor<2x?x2xf32>
+// CHECK: dtf.slice %{{.+}} from(%{{.+}}) steps [-1] : (tensor<4xf32>) -> tensor<2xf32>
+// CHECK: dtf.gather %{{.+}}[%{{.+}}] axis 1
+func.func @shapes(%x: tensor<?x4xf32>, %row: tensor<4xf32>) {
+  %0 = dtf.add %x, %row : (tensor<?x4xf32>, tensor<4xf32>) -> tensor<?x4xf32>
+  %1 = dtf.matmul %x transposed, %x : (tensor<?x4xf32>, tensor<?x4xf32>) -> tensor<4x4xf32>
+  %n = dtf.dim %x axis 0 : tensor<?x4xf32>
+  %2 = dtf.reshape %x sizes(%n) : (tensor<?x4xf32>) -> tensor<2x?x2xf32>
+  %3 = dtf.slice %row from(%n) steps [-1] : (tensor<4xf32>) -> tensor<2xf32>
+  %4 = dtf.gather %x[%n] axis 1 : (tensor<?x4xf32>, tensor<i64>) -> tensor<?xf32>
+  return
+}
+
+// CHECK-LABEL: @effects
+// CHECK: %[[W:.+]] = dtf.variable "w" in "box" : tensor<?xf32>
+// CHECK: dtf.random_normal seed 1 seed2 -2 : tensor<2xf32>
+// CHECK: %[[SET:.+]] = dtf.assign %[[W]], %{{.+}} : tensor<?xf32>, tensor<2xf32>
+// CHECK: dtf.update %[[W]] after(%[[SET]]) : tensor<?xf32> {
+// CHECK: dtf.print "w is"(%{{.+}} : tensor<?xf32>) after(
+func.func @effects() {
+  %w = dtf.variable "w" in "box" : tensor<?xf32>
+  %x, %drawn = dtf.random_normal seed 1 seed2 -2 : tensor<2xf32>
+  %set = dtf.assign %w, %x : tensor<?xf32>, tensor<2xf32>
+  %new, %updated = dtf.update %w after(%set) : tensor<?xf32> {
+  ^bb0(%old: tensor<?xf32>):
+    %half = dtf.sqrt %old : tensor<?xf32>
+    dtf.yield %half : tensor<?xf32>
+  }
+  dtf.print "w is"(%new : tensor<?xf32>) after(%updated, %drawn)
+  return
+}
+}

@@ -1,0 +1,144 @@
+# What is wrong with a graph is said of the node where it is.
+# RUN: %python %s
+
+from harness import assert_mentions, scratch, tool
+
+
+def node(name, op, *inputs, device="", **attributes):
+    fields = [f'name: "{name}" op: "{op}" device: "{device}"', *(f'input: "{x}"' for x in inputs)]
+    fields += [f'attr {{ key: "{key}" value {{ {value} }} }}' for key, value in attributes.items()]
+    return f"node {{ {' '.join(fields)} }}\n"
+
+
+def dims(shape):
+    return " ".join(f"dim {{ size: {size} }}" for size in shape)
+
+
+def fed(name, dtype, *shape):
+    return node(name, "Placeholder", dtype=f"type: DT_{dtype}", shape=f"shape {{ {dims(shape)} }}")
+
+
+def ints(name, values, shape=None):
+    content = (
+        f"tensor_shape {{ {dims([len(values)] if shape is None else shape)} }} int_val: {values}"
+    )
+    return node(name, "Const", value=f"tensor {{ dtype: DT_INT32 {content} }}")
+
+
+def y(op, *inputs, **attributes):
+    return node("y", op, *inputs, **attributes)
+
+
+def loop(body, condition="p"):
+    frame = 's: "loop"'
+    return (
+        node("enter", "Enter", "s", frame_name=frame)
+        + node("goes_on", "Enter", condition, frame_name=frame)
+        + node("merge", "Merge", "enter", "next")
+        + node("cond", "LoopCond", "goes_on")
+        + node("switch", "Switch", "merge", "cond")
+        + body
+        + node("next", "NextIteration", "body")
+        + y("Exit", "switch")
+    )
+
+
+def library(body, result="a"):
+    signature = 'signature { name: "f" input_arg { name: "a" } output_arg { name: "r" } }'
+    returned = f'ret {{ key: "r" value: "{result}" }}' if result else ""
+    return f"library {{ function {{ {signature} {body.replace('node {', 'node_def {')} {returned} }} }}"
+
+
+GIVEN = (
+    "versions { producer: 27 }\n"
+    + fed("x", "FLOAT", -1, 3) + fed("s", "FLOAT") + fed("p", "BOOL") + fed("q", "BOOL")
+    + fed("n", "INT32") + fed("ns", "INT32", -1) + fed("long", "INT32", 99)
+    + ints("one", [1]) + ints("zero", [0]) + ints("pair", [0, 5]) + ints("triple", [1, 1, 1])
+    + node("v", "VarHandleOp", dtype="type: DT_FLOAT", shape="shape {}")
+    + node("by_p", "Switch", "s", "p") + node("by_q", "Switch", "x", "q") + node("x_by_p", "Switch", "x", "p")
+    + node("no", "Const", value="tensor { dtype: DT_BOOL }")
+)  # fmt: skip
+F = 'func { name: "f" }'
+
+for graph, *words in [
+    ("node { name: }", "line ", "column "),
+    (y("Neg", "x") * 2, "two nodes are called 'y'"),
+    ("", "fetch 'y'", "did you mean"),
+    (y("Neg", "gone"), "node 'y'", "no node 'gone'"),
+    (y("Neg", "x:first"), "not a tensor's name"),
+    (y("Neg", "z:1") + node("z", "Neg", "x"), "node 'z' has no output 1"),
+    (y("Odd", "z") + node("z", "Odder", "x"), "op Odd is not supported", "op Odder", "'z'"),
+    (y("Neg", "z") + node("z", "Neg", "y"), "cycle"),
+    (y("Neg", "x", device="/job:a/tsak:0"), "node 'y'", "/job:a/tsak:0", "^"),
+    (y("Add", "x"), "node 'y'", "at least 2 inputs"),
+    (y("Add", "x", "n"), "node 'y'", "element type"),
+    (y("Neg", "v"), "must be a tensor"),
+    (y("ReadVariableOp", "x"), "must be a variable"),
+    (y("Cast", "x"), "lacks the attribute 'DstT'"),
+    (y("Cast", "x", DstT="type: DT_COMPLEX64"), "DT_COMPLEX64 is not supported"),
+    (y("Placeholder", dtype="type: DT_FLOAT"), "--feed=y=FILE.npy"),
+    (y("Placeholder"), "its type is not recorded"),
+    (
+        y("VarHandleOp", dtype="type: DT_FLOAT", shape="shape { unknown_rank: true }"),
+        "variable's rank",
+    ),
+    (y("NoOp"), "has no output 0"),
+    (y("Identity", "v"), "pass it to --target"),
+    (ints("y", [1], [1 << 40, 1 << 40]), "cannot have the shape"),
+    (y("Const", value='tensor { dtype: DT_FLOAT tensor_content: "ab" }'), "2 bytes cannot hold"),
+    (y("Sum", "x", "n"), "depends on data"),
+    (y("Sum", "x", "pair"), "axis 5 is out of range for rank 2"),
+    (y("Reshape", "x", "ns"), "decides a rank"),
+    (y("Reshape", "x", "long"), "expected a shape"),
+    (y("Fill", "big", "s") + ints("big", [1 << 30] * 3), "too large"),
+    (y("ExpandDims", "x", "pair"), "must be one integer"),
+    (y("Squeeze", "x"), "depends on data"),
+    (y("Tile", "x", "one"), "1 multiples"),
+    (y("Range", "one", "one", "one"), "must be scalars"),
+    (y("Slice", "x", "one", "one"), "1 begins"),
+    (y("StridedSlice", "x", "one", "one", "zero"), "no stride of 0"),
+    (y("StridedSlice", "x", "triple", "triple", "triple"), "3 indices"),
+    (y("Unpack", "x", axis="i: 1", num="i: 2"), "cannot unpack 2"),
+    (y("SparseSoftmaxCrossEntropyWithLogits", "s", "n"), "a matrix of logits"),
+    (y("OptionalFromValue", "s", "s"), "one tensor"),
+    (y("Switch", "x", "s"), "must be one bool"),
+    (y("Merge", "by_p:0", "by_q:1"), "node 'y'", "cannot be structured"),
+    (y("Merge", "by_p:0", "x_by_p:1"), "one branch gives"),
+    (y("Neg", "z:1") + node("z", "Switch", "s", "no"), "never taken"),
+    (y("Exit", "s"), "well-formed loop"),
+    (loop(node("body", "Add", "switch:1", "by_p")), "'body'", "different loops"),
+    (loop(node("body", "Pack", "switch:1")), "a loop value changes from"),
+    (y("PartitionedCall", "x", f=F), "no function 'f'"),
+    (y("PartitionedCall", f=F) + library(""), "takes 1 arguments, but gets 0"),
+    (y("f", "x") + library("", None), "nothing gives the result 'r'"),
+    (y("f", "x") + library(node("again", "f", "a"), "again:r:0"), "recursive"),
+]:
+    error = tool(
+        "dtf-translate",
+        "--import-tensorflow",
+        scratch(".pbtxt", GIVEN + graph),
+        "--fetch=y",
+        status=1,
+    ).stderr
+    assert_mentions(error, *words)
+
+for graph, feeds, *words in [
+    (y("FloorDiv", "n", "n"), ["n=0"], "'y'", "division by zero"),
+    (y("Neg", "by_p:1"), ["s=1", "p=false"], "'y'", "its branch was not taken"),
+    (
+        y("SparseSoftmaxCrossEntropyWithLogits", "x", "ns"),
+        ["x=[[1,2,3]]", "ns=[3]"],
+        "'y'",
+        "3 [3]",
+    ),
+    (y("ReadVariableOp", "v"), [], "'y'", "variable 'v' is not initialized"),
+]:
+    flags = [f"--feed={feed}" for feed in feeds]
+    assert_mentions(
+        tool("dtf-run", scratch("", GIVEN + graph), "--fetch=y", *flags, status=1).stderr, *words
+    )
+
+# What the fetch does not need may be anything, and any tensor can be fed.
+graph = scratch("", GIVEN + y("Neg", "z") + node("z", "Odd", "gone", T="type: DT_INT32"))
+assert tool("dtf-run", graph, "--fetch=y:0", "--feed=z=[1,2]").stdout == "y:0 = [-1, -2]\n"
+assert_mentions(tool("dtf-run", graph, status=1).stderr, "--fetch or a --target")

@@ -1,0 +1,16 @@
+// RUN: dtf-opt %s --dtf-expand-math | FileCheck %s
+
+// CHECK-LABEL: @polynomial
+// CHECK-NOT: math.exp
+// CHECK: math.fma
+func.func @polynomial(%x: vector<8xf32>) -> vector<8xf32> {
+  %y = math.exp %x : vector<8xf32>
+  return %y : vector<8xf32>
+}
+
+// CHECK-LABEL: @library
+// CHECK-COUNT-2: call @log1p(
+func.func @library(%x: vector<2xf64>) -> vector<2xf64> {
+  %y = math.log1p %x : vector<2xf64>
+  return %y : vector<2xf64>
+}

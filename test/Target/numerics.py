@@ -1,0 +1,156 @@
+# Every computing op agrees with NumPy, at the edges of its types too.
+# RUN: %python %s
+
+import math
+
+import numpy as np
+from harness import run, scratch
+from programs import function, tensor_type
+
+np.seterr(all="ignore")
+numbers = np.random.default_rng(0)
+
+
+def check(feeds, cases, tolerance=0.0):
+    """`cases` are an op's text, with the feeds as operands, and its expected value."""
+    arguments = {name: tensor_type(value.shape, value.dtype) for name, value in feeds.items()}
+    lines, results = [], {}
+    for text, expected in cases:
+        name = f"r{len(results)}"
+        results[name] = tensor_type(expected.shape, expected.dtype)
+        used = [word[1:].rstrip(",") for word in text.split() if word.startswith("%")]
+        lines.append(
+            f"%{name} = dtf.{text} : ({', '.join(arguments[x] for x in used)}) -> {results[name]}"
+        )
+    actuals = run(scratch(".mlir", function(arguments, lines, results)), feeds=feeds)
+    for (text, expected), actual in zip(cases, actuals.values(), strict=True):
+        message = f"{text} on {arguments}"
+        if expected.dtype.kind == "f":
+            np.testing.assert_allclose(actual, expected, tolerance, tolerance / 10, err_msg=message)
+        else:
+            np.testing.assert_array_equal(actual, expected, message)
+
+
+def pairs(values, dtype):
+    x, y = np.meshgrid(np.array(values, dtype), np.array(values, dtype))
+    return x.ravel(), y.ravel()
+
+
+def comparisons(x, y):
+    tests = {"eq": x == y, "ne": x != y, "lt": x < y, "le": x <= y, "gt": x > y, "ge": x >= y}
+    return [(f"compare {name} %x, %y", value) for name, value in tests.items()]
+
+
+UNARY = {
+    **{
+        name: getattr(np, name)
+        for name in [
+            "abs",
+            "sign",
+            "floor",
+            "ceil",
+            "sqrt",
+            "exp",
+            "expm1",
+            "log",
+            "log1p",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+        ]
+    },
+    **{
+        "neg": np.negative,
+        "round": np.rint,
+        "asin": np.arcsin,
+        "acos": np.arccos,
+        "atan": np.arctan,
+    },
+    **{
+        "erf": np.vectorize(math.erf),
+        "erfc": np.vectorize(math.erfc),
+        "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    },
+}
+BINARY = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+}
+
+for dtype, tolerance in [(np.float16, 2e-3), (np.float32, 3e-6), (np.float64, 1e-13)]:
+    x, y = pairs(
+        [-np.inf, -200, -7.5, -2.5, -1, -0.25, 0, 1e-4, 0.5, 1, 3, 20, 200, np.inf, np.nan], dtype
+    )
+    floats = {
+        **BINARY,
+        "div": np.divide,
+        "rem": np.fmod,
+        "floor_mod": np.mod,
+        "pow": np.power,
+        "atan2": np.arctan2,
+    }
+    cases = [(f"{name} %x", apply(x.astype(float)).astype(dtype)) for name, apply in UNARY.items()]
+    cases += [(f"{name} %x, %y", apply(x, y)) for name, apply in floats.items()]
+    check({"x": x, "y": y}, cases + comparisons(x, y) + [("cast %x", x != 0)], tolerance)
+
+for dtype in [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]:
+    limits = np.iinfo(dtype)
+    x, y = pairs([limits.min, 0, 1, 2, 7, limits.max] + [-1, -3] * (limits.min < 0), dtype)
+    divisor, shift = np.where(y == 0, dtype(1), y), np.clip(y, dtype(0), dtype(limits.bits - 1))
+    integers = {**BINARY, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+    cases = [(f"{name} %x, %y", apply(x, y)) for name, apply in integers.items()]
+    cases += [
+        ("floor_div %x, %y", x // divisor),
+        ("floor_mod %x, %y", x % divisor),
+        ("rem %x, %y", np.fmod(x, divisor)),
+    ]
+    cases += [("div %x, %y", (x - np.fmod(x, divisor)) // divisor), ("pow %x, %s", x**shift)]
+    cases += [("shift_left %x, %y", x << shift), ("shift_right %x, %y", x >> shift)]
+    cases += [("neg %x", -x), ("abs %x", abs(x)), ("sign %x", np.sign(x)), ("not %x", ~x)]
+    cases += [("cast %x", x.astype(to)) for to in (bool, np.int8, np.uint16, np.int64, np.float64)]
+    check({"x": x, "y": y, "s": shift}, cases + comparisons(x, y))
+
+x = numbers.normal(0, 30, (700, 301)).astype(np.float32)
+labels = numbers.dirichlet(np.ones(301), 700).astype(np.float32)
+shifted = x.astype(float) - x.max(1, keepdims=True)
+logs = shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
+ties = np.array([[1, 5, 5, np.nan], [np.nan, -np.inf, 2, 2]], np.float32)
+check(
+    {"x": x, "labels": labels, "ties": ties, "mask": x > 70},
+    [
+        ("softmax %x", np.exp(logs).astype(np.float32)),
+        ("log_softmax %x", logs.astype(np.float32)),
+        ("cross_entropy %x, %labels", -(labels * logs).sum(1).astype(np.float32)),
+        ("reduce mean %labels axes [0, 1]", labels.mean(dtype=float).astype(np.float32)),
+        ("reduce max %x axes [0]", x.max(0)),
+        ("reduce product %ties axes [0]", ties.prod(0)),
+        ("reduce max %mask axes [1]", (x > 70).any(1)),
+        ("reduce min %mask axes [0]", (x > 70).all(0)),
+        ("argmin %x axis 0", x.argmin(0)),
+        ("argmax %ties axis 1", np.array([1, 2])),
+    ],
+    2e-5,
+)
+
+# Large enough to be split among threads, and batched with broadcasting.
+for dtype in [np.float16, np.float32, np.float64, np.int8, np.int32, np.int64]:
+    a, b, c = (
+        numbers.integers(-2, 3, shape).astype(dtype)
+        for shape in [(530, 300), (2, 1, 9, 300), (3, 300, 70)]
+    )
+    wide = a.astype(float)
+    products = [
+        ("%a, %a transposed", wide @ wide.T),
+        ("%a transposed, %a", wide.T @ wide),
+        ("%b, %c", b.astype(float) @ c),
+    ]
+    check(
+        {"a": a, "b": b, "c": c},
+        [(f"matmul {text}", value.astype(np.int64).astype(dtype)) for text, value in products],
+    )

@@ -1,0 +1,41 @@
+// RUN: dtf-opt %s --dtf-decompose | FileCheck %s
+
+// The parts stay on the op's device.
+// CHECK-LABEL: @softmax
+// CHECK: dtf.reduce max %{{.+}} axes [1] on "/job:a"
+// CHECK: %[[E:.+]] = dtf.exp %
+// CHECK: dtf.reduce sum %[[E]] axes
+// CHECK: dtf.mul %[[E]], %{{.+}} on "/job:a"
+func.func @softmax(%x: tensor<?x10xf32>) -> tensor<?x10xf32> {
+  %y = dtf.softmax %x on "/job:a" : tensor<?x10xf32>
+  return %y : tensor<?x10xf32>
+}
+
+// CHECK-LABEL: @narrow_mean
+// CHECK: dtf.reduce sum {{.+}} -> tensor<f32>
+// CHECK: dtf.dim
+// CHECK: dtf.div
+// CHECK: dtf.cast {{.+}} -> tensor<f16>
+func.func @narrow_mean(%x: tensor<?xf16>) -> tensor<f16> {
+  %y = dtf.reduce mean %x axes [0] : (tensor<?xf16>) -> tensor<f16>
+  return %y : tensor<f16>
+}
+
+// Threads can share the first of the two.
+// CHECK-LABEL: @large_total
+// CHECK: dtf.reduce sum {{.+}} axes [1]
+// CHECK: dtf.reduce sum {{.+}} axes [0]
+func.func @large_total(%x: tensor<999x999xf32>) -> tensor<f32> {
+  %y = dtf.reduce sum %x axes [0, 1] : (tensor<999x999xf32>) -> tensor<f32>
+  return %y : tensor<f32>
+}
+
+// CHECK-LABEL: @accumulate
+// CHECK: dtf.update
+// CHECK-NEXT: ^bb0(%[[OLD:.+]]: tensor<f32>):
+// CHECK-NEXT: dtf.sub %[[OLD]], %arg0
+func.func @accumulate(%x: tensor<f32>) {
+  %v = dtf.variable "v" : tensor<f32>
+  dtf.assign_sub %v, %x : tensor<f32>
+  return
+}

@@ -1,0 +1,140 @@
+#include "Runtime/KernelLibrary.h"
+#include "Runtime/Kernels/Gemm.h"
+#include "Runtime/Kernels/Philox.h"
+#include "Runtime/Transport/Framing.h"
+#include "dtf/Formats/TensorText.h"
+#include "dtf/Runtime/ThreadPool.h"
+
+#include <gtest/gtest.h>
+
+#include <latch>
+#include <random>
+
+namespace dtf {
+namespace {
+
+std::mt19937 seeded() {
+  return std::mt19937(1);
+} // NOLINT(bugprone-random-generator-seed): tests repeat.
+
+template <typename T>
+void checkGemm(ElementType type, InstructionSet set) {
+  std::mt19937 random = seeded();
+  Gemm gemm(type, set);
+  for (int trial = 0; trial < 40; ++trial) {
+    auto size = [&](int64_t most) {
+      return 1 + static_cast<int64_t>(random() % (random() % 2 ? most : 9));
+    };
+    int64_t rows = size(60);
+    int64_t columns = size(std::min<int64_t>(140, gemm.maxColumns(600)));
+    int64_t depth = size(600);
+    std::vector<T> a(rows * depth), b(depth * columns), c(rows * columns), expected(rows * columns);
+    for (std::vector<T> *values : {&a, &b, &c})
+      std::ranges::generate(*values, [&] { return static_cast<T>(random() % 7); });
+    auto view = [](std::vector<T> &values, int64_t height, int64_t width, bool transposed) {
+      return MatrixView{reinterpret_cast<std::byte *>(values.data()), transposed ? 1 : width,
+                        transposed ? height : 1};
+    };
+    MatrixView left = view(a, rows, depth, trial % 2);
+    MatrixView right = view(b, depth, columns, trial / 2 % 2);
+    for (int64_t i = 0; i < rows * columns; ++i)
+      for (int64_t k = 0; k < depth; ++k)
+        expected[i] += a[(i / columns * left.rowStride) + (k * left.columnStride)] *
+                       b[(k * right.rowStride) + (i % columns * right.columnStride)];
+    ASSERT_TRUE(gemm.multiply(left, right, view(c, rows, columns, false), rows, columns, depth));
+    ASSERT_EQ(c, expected) << nameOf(set) << " " << type << " " << rows << "x" << columns << "x"
+                           << depth;
+  }
+}
+
+TEST(Gemm, AgreesWithThreeLoops) {
+  for (InstructionSet set : kInstructionSets) {
+    if (set > hostInstructionSet())
+      continue;
+    checkGemm<float>(ElementType::F32, set);
+    checkGemm<double>(ElementType::F64, set);
+    checkGemm<int32_t>(ElementType::I32, set);
+    checkGemm<int64_t>(ElementType::I64, set);
+  }
+}
+
+// The known answers of the Random123 library.
+TEST(Philox, GivesTheKnownAnswers) {
+  std::array<uint32_t, Philox::kBatch * 4> words{};
+  Philox{0, 0}.generate(0, 1, words.data());
+  EXPECT_EQ(std::vector(words.begin(), words.begin() + 4),
+            (std::vector<uint32_t>{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+  Philox{UINT64_MAX, UINT64_MAX}.generate(UINT64_MAX - 9, 10, words.data());
+  EXPECT_EQ(std::vector(words.begin() + 36, words.begin() + 40),
+            (std::vector<uint32_t>{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
+}
+
+TEST(ThreadPool, RunsEachPartOnceWithinItsLimits) {
+  constexpr int jobs = 50;
+  std::vector<std::atomic<int>> counts(100);
+  std::atomic<int> running = 0;
+  std::atomic<bool> exceeded = false;
+  std::latch done(jobs);
+  ThreadPool pool({.interOp = 2, .intraOp = 4});
+  for (int i = 0; i < jobs; ++i)
+    pool.schedule([&] {
+      if (++running > 2)
+        exceeded = true;
+      pool.parallelFor(std::ssize(counts), [&](int64_t part) { ++counts[part]; });
+      --running;
+      done.count_down();
+    });
+  done.wait();
+  EXPECT_FALSE(exceeded);
+  for (const std::atomic<int> &count : counts)
+    EXPECT_EQ(count.load(), jobs);
+}
+
+TEST(Framing, SurvivesBeingCutAnywhere) {
+  std::mt19937 random = seeded();
+  Tensor large = *Tensor::allocate(ElementType::U8, {20000});
+  std::ranges::generate(large.values<uint8_t>(), std::ref(random));
+  const Values sent{*parseTensor("[]"), large, *parseTensor(R"(["a", ""])"), Tensor()};
+  FrameQueue queue;
+  for (size_t count = 0; count <= sent.size(); ++count) {
+    proto::Message message;
+    message.mutable_data()->set_channel(count);
+    queue.append(message, std::span(sent).first(count));
+  }
+  FrameParser parser;
+  size_t frames = 0;
+  auto check = [&](const proto::Message &message, const Values &tensors) {
+    EXPECT_EQ(message.data().channel(), frames);
+    ASSERT_EQ(tensors.size(), frames++);
+    for (size_t i = 0; i < std::min<size_t>(tensors.size(), 3); ++i)
+      EXPECT_EQ(formatTensor(tensors[i], INT32_MAX), formatTensor(sent[i], INT32_MAX));
+  };
+  while (!queue.empty()) {
+    std::vector<grpc::Slice> chunk;
+    queue.take(1 + (random() % (random() % 2 ? 3 : 3000)), chunk);
+    for (const grpc::Slice &slice : chunk)
+      ASSERT_TRUE(
+          parser.consume({reinterpret_cast<const char *>(slice.begin()), slice.size()}, check)
+              .ok());
+  }
+  EXPECT_EQ(frames, sent.size() + 1);
+  EXPECT_FALSE(parser.consume("\xFF\xFF\xFF\xFF", check).ok());
+}
+
+TEST(Code, IsChosenForTheCpu) {
+  proto::Bundle bundle;
+  for (const char *set : {"avx512", "avx2"}) {
+    bundle.add_code()->set_instruction_set(set);
+    bundle.mutable_code()->rbegin()->set_kernel_abi(kKernelAbiVersion);
+  }
+  EXPECT_EQ((*chooseCode(bundle.code(), InstructionSet::Avx512))->instruction_set(), "avx512");
+  EXPECT_EQ((*chooseCode(bundle.code(), InstructionSet::Avx2))->instruction_set(), "avx2");
+  EXPECT_EQ(chooseCode(bundle.code(), InstructionSet::Portable).status().code(),
+            StatusCode::Unimplemented);
+  bundle.mutable_code(0)->set_kernel_abi(kKernelAbiVersion + 1);
+  EXPECT_EQ(chooseCode(bundle.code(), InstructionSet::Avx512).status().code(),
+            StatusCode::FailedPrecondition);
+}
+
+} // namespace
+} // namespace dtf

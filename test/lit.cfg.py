@@ -1,0 +1,28 @@
+import os
+import sys
+from pathlib import Path
+
+import lit.formats
+
+root = Path(__file__).resolve().parent.parent
+build = root / "build"
+helpers = root / "test" / "helpers"
+
+config.name = "dtf"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".c", ".mlir", ".pbtxt", ".py", ".test"]
+config.excludes = ["Inputs", "helpers", "lit.cfg.py"]
+config.test_source_root = str(root / "test")
+config.test_exec_root = str(build / "test" / "output")
+
+folders = [build / "bin", build / "test", "/usr/lib/llvm-22/bin", os.environ["PATH"]]
+config.environment["PATH"] = os.pathsep.join(map(str, folders))
+config.environment["PYTHONPATH"] = str(helpers)
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.environment["DTF_CACHE_DIR"] = ""
+
+config.substitutions += [
+    ("%python", sys.executable),
+    ("%cluster", f"{sys.executable} {helpers / 'harness.py'}"),
+    ("%build", str(build)),
+]
