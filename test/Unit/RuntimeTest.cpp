@@ -13,9 +13,8 @@
 namespace dtf {
 namespace {
 
-std::mt19937 seeded() {
-  return std::mt19937(1);
-} // NOLINT(bugprone-random-generator-seed): tests repeat.
+// NOLINTNEXTLINE(bugprone-random-generator-seed): tests repeat.
+std::mt19937 seeded() { return std::mt19937(1); }
 
 template <typename T>
 void checkGemm(ElementType type, InstructionSet set) {
