@@ -108,7 +108,7 @@ private:
           boxes.try_emplace({enclosingDeviceOf(op).getText().str(), labelOf(op)}, Box{boxes.size()})
               .first;
       ++entry->second.ops;
-      entry->second.holdsState |= isa<VariableOp>(op);
+      entry->second.holdsState |= isa<ResourceOpInterface>(op);
       boxOf[op] = entry->second.number;
     }
   }

@@ -68,8 +68,8 @@ SmallVector<std::string> rowFor(func::FuncOp partition) {
       ++sends;
       if (send.getValue())
         sent.add(send.getValue().getType(), repeats);
-    } else if (isa<VariableOp, ConstantOp>(op)) {
-      (isa<VariableOp>(op) ? variables : constants).add(op->getResult(0).getType());
+    } else if (isa<VariableOp, AccumulatorOp, ConstantOp>(op)) {
+      (!isa<ConstantOp>(op) ? variables : constants).add(op->getResult(0).getType());
     } else if (!isEverywhere(op)) {
       ++ops;
     }

@@ -129,7 +129,7 @@ public:
                          nest->getResults().take_front(body.back().getNumOperands()).getTypes(),
                          TokenType::get(nest->getContext()), kernel, operands,
                          update ? ValueRange(update.getAfter()) : ValueRange(), steps, loops,
-                         resultDims, cost, isParallel);
+                         resultDims, cost, isParallel, update && update.getRows());
     launch->setDiscardableAttrs(nest->getDiscardableAttrDictionary());
     return launch;
   }

@@ -54,7 +54,7 @@ SmallVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
-std::string variableKey(StringRef container, StringRef sharedName) {
+std::string resourceKey(StringRef container, StringRef sharedName) {
   return (container + (container.empty() ? "" : ":") + sharedName).str();
 }
 

@@ -93,6 +93,10 @@ LogicalResult DtfDialect::verifyOperationAttribute(Operation *op, NamedAttribute
   return op->emitError() << "unknown attribute '" << name << "'";
 }
 
+bool isResource(Type type) {
+  return isa<VariableType, QueueType, TableType, AccumulatorType>(type);
+}
+
 bool mayBeEqual(Type left, Type right) {
   if (!isa<RankedTensorType>(left) || !isa<RankedTensorType>(right))
     return left == right;

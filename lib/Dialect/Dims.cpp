@@ -78,7 +78,7 @@ std::optional<Dim> Dims::traceBroadcast(ValueRange operands, int64_t fromEnd) {
 }
 
 std::optional<Dim> Dims::trace(Operation *op, int64_t axis) {
-  if (op->getNumRegions() > 0 || isa<LaunchOp>(op))
+  if (op->getNumRegions() > 0 || isa<LaunchOp, UniqueOp>(op))
     return std::nullopt;
   RankedTensorType type = typeOf(op->getResult(0));
   int64_t fromEnd = type.getRank() - axis;

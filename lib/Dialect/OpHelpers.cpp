@@ -41,6 +41,17 @@ LogicalResult verifySizes(Operation *op, Value result, ValueRange sizes) {
                            << result.getType() << ", but has " << sizes.size();
 }
 
+LogicalResult verifyRows(Operation *op, RankedTensorType whole, Value indices, Value rows) {
+  if (whole.getRank() == 0)
+    return op->emitOpError() << "cannot take rows of a scalar";
+  SmallVector<int64_t> shape(typeOf(indices).getShape());
+  llvm::append_range(shape, whole.getShape().drop_front());
+  if (!mayBeEqual(rows.getType(), whole.clone(shape)))
+    return op->emitOpError() << "needs rows of " << whole.clone(shape) << ", but has "
+                             << rows.getType();
+  return success();
+}
+
 LogicalResult verifyFlow(Operation *giver, ValueRange values, TypeRange wanted, StringRef role) {
   if (values.size() != wanted.size())
     return giver->emitOpError() << "gives " << values.size() << " values for " << wanted.size()

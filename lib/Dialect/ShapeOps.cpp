@@ -1,5 +1,7 @@
 #include "OpHelpers.h"
 
+#include "llvm/Support/Regex.h"
+
 using namespace mlir;
 
 namespace dtf {
@@ -224,6 +226,28 @@ LogicalResult SliceOp::verify() {
                          << " and " << getSteps().size();
   if (llvm::is_contained(getSteps(), 0))
     return emitOpError() << "cannot have a step of 0";
+  return success();
+}
+
+LogicalResult ScatterOp::verify() { return verifyRows(*this, getType(), getIndices(), getRows()); }
+
+LogicalResult NonzeroOp::inferReturnTypes(MLIRContext *context, OptionalLocation, Adaptor adaptor,
+                                          SmallVectorImpl<Type> &types) {
+  types.push_back(RankedTensorType::get(
+      {ShapedType::kDynamic, typeOf(adaptor.getInput()).getRank()}, IntegerType::get(context, 64)));
+  return success();
+}
+
+LogicalResult ToStringOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
+                                           Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  RankedTensorType input = typeOf(adaptor.getInput());
+  Type element = input.getElementType();
+  StringRef conversions = isa<FloatType>(element) ? "feg" : element.isInteger(1) ? "s" : "d";
+  if (!llvm::Regex(("^%[-+ 0#]?[0-9]{0,3}(\\.[0-9]{1,3})?[" + conversions + "]$").str())
+           .match(adaptor.getFormat()))
+    return emitOptionalError(location, "'", adaptor.getFormat(), "' is not a format for one ",
+                             element);
+  types.push_back(input.clone(StringType::get(context)));
   return success();
 }
 

@@ -19,10 +19,24 @@ LogicalResult AssignOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignAddOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignSubOp::verify() { return verifyWrite(*this); }
 
+LogicalResult AssignRowsOp::verify() {
+  return verifyRows(*this, getVariable().getType().getHeld(), getIndices(), getRows());
+}
+
+RankedTensorType UpdateOp::partOf(VariableType variable, Type rows) {
+  RankedTensorType held = variable.getHeld();
+  auto indices = dyn_cast_if_present<RankedTensorType>(rows);
+  if (!indices || indices.getRank() != 1 || held.getRank() == 0)
+    return held;
+  return held.clone(llvm::to_vector(llvm::concat<const int64_t>(indices.getShape(), held.getShape().drop_front())));
+}
+
 LogicalResult UpdateOp::verifyRegions() {
-  auto held = llvm::map_to_vector(getVariables().getTypes(), [](Type variable) -> Type {
-    return cast<VariableType>(variable).getHeld();
+  auto held = llvm::map_to_vector(getVariables().getTypes(), [&](Type variable) -> Type {
+    return partOf(cast<VariableType>(variable), getRows() ? getRows().getType() : Type());
   });
+  if (getRows() && !held.empty() && cast<ShapedType>(held.front()).getRank() == 0)
+    return emitOpError() << "cannot take rows of a scalar";
   if (held.empty() || !llvm::equal(held, getBody()->getArgumentTypes()) ||
       !llvm::equal(held, getValues().getTypes()))
     return emitOpError() << "needs variables, and for each an argument and a result of its type";

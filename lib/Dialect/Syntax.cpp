@@ -102,17 +102,18 @@ void printHeldAndValue(OpAsmPrinter &printer, Operation *, VariableType variable
 }
 
 ParseResult parseAllHeld(OpAsmParser &parser, SmallVectorImpl<Type> &variables,
-                         SmallVectorImpl<Type> &held) {
+                         SmallVectorImpl<Type> &parts, Type rows) {
   return parser.parseCommaSeparatedList([&]() -> ParseResult {
     if (parseHeld(parser, variables.emplace_back()))
       return failure();
-    held.push_back(cast<VariableType>(variables.back()).getHeld());
+    parts.push_back(UpdateOp::partOf(cast<VariableType>(variables.back()), rows));
     return success();
   });
 }
 
-void printAllHeld(OpAsmPrinter &printer, Operation *, TypeRange, TypeRange held) {
-  printer << held;
+void printAllHeld(OpAsmPrinter &printer, Operation *, TypeRange variables, TypeRange, Type) {
+  llvm::interleaveComma(variables, printer,
+                        [&](Type variable) { printer << cast<VariableType>(variable).getHeld(); });
 }
 
 } // namespace dtf

@@ -47,12 +47,12 @@ mlir::ParseResult parseHeldAndValue(mlir::OpAsmParser &parser, mlir::Type &varia
 void printHeldAndValue(mlir::OpAsmPrinter &printer, mlir::Operation *, VariableType variable,
                        mlir::Type value);
 
-/// The held types of several variables.
+/// The held types of several variables, from which follow those of the parts that are updated.
 mlir::ParseResult parseAllHeld(mlir::OpAsmParser &parser,
                                llvm::SmallVectorImpl<mlir::Type> &variables,
-                               llvm::SmallVectorImpl<mlir::Type> &held);
-void printAllHeld(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::TypeRange,
-                  mlir::TypeRange held);
+                               llvm::SmallVectorImpl<mlir::Type> &parts, mlir::Type rows);
+void printAllHeld(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::TypeRange variables,
+                  mlir::TypeRange, mlir::Type);
 
 } // namespace dtf
 

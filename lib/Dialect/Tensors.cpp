@@ -1,6 +1,6 @@
 #include "dtf/Dialect/Tensors.h"
 
-#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -40,7 +40,7 @@ ElementType toElementType(Type element) {
 TensorType toTensorType(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
-    return {isa<VariableType>(type) ? ElementType::Resource : ElementType::None, {}};
+    return {isResource(type) ? ElementType::Resource : ElementType::None, {}};
   TensorType converted{toElementType(tensor.getElementType()), {}};
   for (int64_t dim : tensor.getShape())
     converted.dims.push_back(ShapedType::isDynamic(dim) ? kOpenDim : dim);
@@ -80,9 +80,18 @@ DenseElementsAttr fromTensor(MLIRContext *context, const Tensor &tensor) {
       type, {reinterpret_cast<const char *>(tensor.data()), tensor.byteSize()});
 }
 
+SmallVector<RankedTensorType> heldBy(Type resource) {
+  using Types = SmallVector<RankedTensorType>;
+  return llvm::TypeSwitch<Type, Types>(resource)
+      .Case<VariableType, AccumulatorType>([](auto type) { return Types{type.getHeld()}; })
+      .Case([](TableType table) { return Types{table.getValue()}; })
+      .Case([](QueueType queue) { return Types(queue.getComponents()); })
+      .Default([](Type) { return Types(); });
+}
+
 int64_t knownBytesOf(Type type) {
-  if (auto variable = dyn_cast<VariableType>(type))
-    type = variable.getHeld();
+  if (isResource(type))
+    return llvm::sum_of(llvm::map_to_vector(heldBy(type), knownBytesOf));
   TensorType tensor = toTensorType(type);
   std::ranges::replace(tensor.dims, kOpenDim, 1);
   return checkedProduct(tensor.dims).value_or(0) * static_cast<int64_t>(sizeOf(tensor.element));

@@ -33,7 +33,7 @@ Expr NodeContext::input(size_t index) {
     return read(given.value);
   if (given.sumsTo && !given.value)
     builder.fail("input ", index, " holds axes that are not known before the run");
-  if (!given.value || given.isVariable())
+  if (!given.value || given.isResource())
     builder.fail("input ", index, " must be a tensor");
   if (!given.aliasOf || !(control.writes & builder.bitOf(given.aliasOf)) ||
       given.token == control.token)
@@ -50,13 +50,9 @@ SmallVector<Value> NodeContext::inputRange(size_t first, size_t count) {
   return values;
 }
 
-Value NodeContext::variable(size_t index) {
-  if (!flow(index).isVariable())
-    builder.fail("input ", index, " must be a variable");
-  Value handle = flow(index).value;
+void NodeContext::follow(Value handle) {
   if (!follows)
     follows = groupOf(handle.getDefiningOp());
-  return handle;
 }
 
 SmallVector<Expr> NodeContext::scalars(size_t index) {
@@ -133,8 +129,8 @@ Flow &NodeContext::output(Value value) {
 }
 
 Flow &NodeContext::forward(size_t input) {
-  if (flow(input).isVariable())
-    variable(input);
+  if (flow(input).isResource())
+    follow(flow(input).value);
   return outputs.emplace_back(flow(input));
 }
 
@@ -175,8 +171,8 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const Converter *findConverter(StringRef op) {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add :
-         {addArrayOps, addControlOps, addMathOps, addNeuralOps, addSlicingOps, addStateOps})
+    for (auto *add : {addArrayOps, addControlOps, addMathOps, addNeuralOps, addOptimizerOps,
+                      addSharedOps, addSlicingOps, addStateOps})
       add(all);
     return all;
   }();

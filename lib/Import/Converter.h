@@ -21,8 +21,16 @@ public:
   /// An input as a tensor. A reference to a variable is read.
   Expr input(size_t index);
   llvm::SmallVector<mlir::Value> inputRange(size_t first, size_t count);
-  /// An input that is a variable. The node will run where that is.
-  mlir::Value variable(size_t index);
+  /// An input that is a resource of this type. The node will run where that is.
+  template <typename Type>
+  mlir::TypedValue<Type> resource(size_t index) {
+    if (!flow(index).value || !llvm::isa<Type>(flow(index).value.getType()))
+      builder.fail("input ", index, " must be a ", Type::getMnemonic());
+    follow(flow(index).value);
+    return llvm::cast<mlir::TypedValue<Type>>(flow(index).value);
+  }
+  mlir::Value variable(size_t index) { return resource<VariableType>(index); }
+  void follow(mlir::Value handle);
   /// The elements of a short input, such as a shape.
   llvm::SmallVector<Expr> scalars(size_t index);
   /// The elements of an input that must be known before the run.
@@ -96,13 +104,16 @@ void addArrayOps(ConverterTable &table);
 void addControlOps(ConverterTable &table);
 void addMathOps(ConverterTable &table);
 void addNeuralOps(ConverterTable &table);
+void addOptimizerOps(ConverterTable &table);
+void addSharedOps(ConverterTable &table);
 void addSlicingOps(ConverterTable &table);
 void addStateOps(ConverterTable &table);
 
 /// Null for an op that is not supported.
 const Converter *findConverter(llvm::StringRef op);
 
-/// For a node that declares a variable, its key in a task.
+/// For a node that declares a resource, its name in its container, and its key in a task.
+std::string sharedNameOf(const Node &node);
 std::optional<std::string> sharedKeyOf(const Node &node);
 
 } // namespace dtf::import

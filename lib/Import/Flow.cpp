@@ -41,7 +41,7 @@ void GuardedBuilder::forget(Operation *op) {
 
 void GuardedBuilder::notifyOperationInserted(Operation *op, InsertPoint) {
   forget(op);
-  if (!guard.empty() && !isa<ConstantOp, VariableOp>(op))
+  if (!guard.empty() && !isa<ConstantOp, ResourceOpInterface>(op))
     guards[op] = guard;
 }
 

@@ -29,9 +29,9 @@ struct Flow {
   /// Takes on the history and the guard of `other`, but for its token, which needs an op.
   void absorb(const Flow &other);
   void require(const Literal &literal);
-  bool isVariable() const { return value && llvm::isa<VariableType>(value.getType()); }
+  bool isResource() const { return value && dtf::isResource(value.getType()); }
 
-  /// A tensor or a variable. Null on a control edge, and for an optional without a value.
+  /// A tensor or a resource. Null on a control edge, and for an optional without a value.
   mlir::Value value;
   /// Stands for every effect upstream; null if there are none.
   mlir::Value token;

@@ -222,7 +222,7 @@ Flow GraphImporter::passThrough(const Node &node) {
   Flow flow = all.front();
   flow.absorb(control);
   flow.token = control.token;
-  if (flow.isVariable())
+  if (flow.isResource())
     record.setFollowsAttr(groupOf(flow.value.getDefiningOp()));
   return flow;
 }

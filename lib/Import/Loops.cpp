@@ -123,7 +123,7 @@ private:
         if (!isLocal(operand.get()))
           continue;
         Operation *source = operand.get().getDefiningOp();
-        if (isa_and_present<ConstantOp, VariableOp>(source)) {
+        if (isa_and_present<ConstantOp, ResourceOpInterface>(source)) {
           Operation *copy = atStart.clone(*source);
           builder.forget(copy);
           operand.set(copy->getResult(0));
@@ -162,7 +162,7 @@ Flows buildLoop(GuardedBuilder &builder, const Flow &entry, ArrayRef<Flow> initi
                 function_ref<LoopTurn(ArrayRef<Flow>)> writeTurn) {
   SmallVector<Type> types;
   for (const Flow &flow : initial) {
-    if (!flow.value || flow.isVariable())
+    if (!flow.value || flow.isResource())
       builder.fail("a loop can carry only tensors");
     types.push_back(flow.value.getType());
   }

@@ -174,7 +174,7 @@ private:
     Flow flow = importer.flowOf(edge);
     if (flow.isDead)
       builder.fail("it cannot be fetched, since it is on a branch that is never taken");
-    if (!flow.value || (flow.isVariable() && !flow.isReference))
+    if (!flow.value || (flow.isResource() && !flow.isReference))
       builder.fail("it gives no tensor to fetch; to run it, pass it to --target");
     NodeContext context(importer, *edge.node, {flow}, builder.enter(flow));
     Expr value = context.input(0);
@@ -209,7 +209,7 @@ private:
       if (nodes[i]->op() == "NoOp")
         nodes.insert_range(nodes[i]->controls);
       for (const Flow &output : importer.outputsOf(*nodes[i])) {
-        if (output.isDead || !output.value || output.isVariable() ||
+        if (output.isDead || !output.value || output.isResource() ||
             output.value.getDefiningOp<ConstantOp>())
           continue;
         importer.focusOn(*nodes[i]);

@@ -12,6 +12,8 @@ dtf_library(Runtime
           Kernels/Checks.cpp Kernels/Control.cpp Kernels/Gemm.cpp Kernels/Generated.cpp
           Kernels/Indexing.cpp Kernels/Matmul.cpp Kernels/Philox.cpp Kernels/Random.cpp
           Kernels/Shapes.cpp Kernels/Variables.cpp
+          Kernels/Accumulators.cpp Kernels/Elements.cpp Kernels/Queues.cpp Kernels/Sets.cpp
+          Kernels/Shared.cpp Kernels/Strings.cpp Kernels/Tables.cpp
           Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp Transport/Network.cpp
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
         ${CMAKE_DL_LIBS})

@@ -93,7 +93,8 @@ Result<KernelPointer> createKernel(const KernelSetup &setup) {
   static const KernelTable table = [] {
     KernelTable all;
     for (auto *add : {addCheckKernels, addControlKernels, addGeneratedKernels, addIndexingKernels,
-                      addMatmulKernels, addRandomKernels, addShapeKernels, addVariableKernels})
+                      addMatmulKernels, addRandomKernels, addSetKernels, addShapeKernels,
+                      addSharedKernels, addStringKernels, addVariableKernels})
       add(all);
     return all;
   }();

@@ -29,8 +29,14 @@ void Step::partitionEnded(Values results) {
   std::exchange(callback, nullptr)(status, std::move(fetches));
 }
 
+void Step::wakeOnFailure(std::shared_ptr<Waitable> place) {
+  std::scoped_lock lock(mutex);
+  waitedAt.insert(std::move(place));
+}
+
 void Step::fail(const Status &status) {
   std::vector<Call> waiters;
+  std::set<std::shared_ptr<Waitable>> places;
   {
     std::scoped_lock lock(mutex);
     if (!failure.ok())
@@ -41,7 +47,10 @@ void Step::fail(const Status &status) {
       if (channel.waiter)
         waiters.push_back(*channel.waiter);
     channels.clear();
+    places.swap(waitedAt);
   }
+  for (const std::shared_ptr<Waitable> &place : places)
+    place->wake();
   for (const Call &waiter : waiters)
     waiter.finish({});
 }

@@ -6,6 +6,7 @@
 #include "dtf/Formats/TensorEncoding.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/ScopedPrinter.h"
 
 #include <map>
 
@@ -18,7 +19,10 @@ bool hasInstruction(Operation *op) {
   return isa<ConstantOp, IdentityOp, DimOp, ReshapeOp, SumToOp, ExpandDimsOp, SqueezeOp, ConcatOp,
              PackOp, SliceOp, GatherOp, MatmulOp, VariableOp, ReadOp, IsInitializedOp, AssignOp,
              RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, PrintOp,
-             AssertOp, JoinOp, AwaitOp, IfOp, WhileOp, UndefinedOp, SendOp, RecvOp, LaunchOp>(op);
+             AssertOp, JoinOp, AwaitOp, IfOp, WhileOp, UndefinedOp, SendOp, RecvOp, LaunchOp,
+             ScatterOp, AssignRowsOp, UniqueOp, NonzeroOp, ToStringOp, QueueOp, EnqueueOp,
+             DequeueOp, CloseOp, CountOp, TableOp, InsertOp, LookupOp, EntriesOp, AccumulatorOp,
+             AccumulateOp, TakeOp, SetStepOp>(op);
 }
 
 SmallVector<Value> withoutTokens(ValueRange values) {
@@ -43,9 +47,14 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
         })
         .Case([&](DeviceAttr peer) { encoded["task"].add_strings(peer.getName().taskId().key()); });
   }
-  if (auto assign = dyn_cast<AssignOp>(op))
-    for (int64_t dim : toTensorType(assign.getVariable().getType().getHeld()).dims)
-      encoded["shape"].add_ints(dim);
+  // The runtime has no types for handles, so it is told what they hold.
+  if (isa<AssignOp, AssignRowsOp, EnqueueOp, TableOp, AccumulatorOp>(op))
+    for (RankedTensorType held : heldBy(op->getNumOperands() > 0 ? op->getOperand(0).getType()
+                                                                 : op->getResult(0).getType()))
+      for (int64_t dim : toTensorType(held).dims)
+        encoded["shape"].add_ints(dim);
+  if (isa<QueueOp, TableOp, AccumulatorOp>(op))
+    encoded["type"].add_strings(llvm::to_string(op->getResult(0).getType()));
   if (isa<LaunchOp>(op))
     encoded["num_variables"].add_ints(
         llvm::count_if(op->getOperandTypes(), llvm::IsaPred<VariableType>));

@@ -1,4 +1,4 @@
-#include "dtf/Dialect/Expr.h"
+#include "dtf/Dialect/Optimizers.h"
 #include "dtf/Support/KernelAbi.h"
 #include "dtf/Transforms/Passes.h"
 
@@ -83,12 +83,9 @@ static void decomposeAccumulation(Op op, ExprBuilder &builder) {
   Value change = op.getValue();
   if (!refines(change.getType(), held))
     change = builder.typed<IdentityOp>(held, change, ValueRange());
-  auto update =
-      UpdateOp::create(builder, op.getLoc(), held, op.getType(), op.getVariable(), op.getAfter());
-  update->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-  Value old = builder.createBlock(&update.getRegion(), {}, held, op.getLoc())->getArgument(0);
-  YieldOp::create(builder, op.getLoc(),
-                  Combine::create(builder, op.getLoc(), old, change).getResult());
+  UpdateOp update = optimizers::buildUpdate(
+      builder, op.getVariable(), {}, op.getAfter(),
+      [&](const Exprs &state) { return Exprs{apply<Combine>(state[0], builder(change))}; });
   op.replaceAllUsesWith(update.getDone());
   op.erase();
 }

@@ -66,12 +66,17 @@ bool isScalarLoop(WhileOp loop) {
 class BlockFuser {
 public:
   explicit BlockFuser(Block &block) : block(block) {
+    unsigned numWaits = 0;
     for (Operation &op : block) {
       auto position = static_cast<int64_t>(facts.size());
-      int64_t lastWait = isa<RecvOp>(op) || isControlFlow(&op) ? position : -1;
+      BitVector waits;
       for (Operation *producer : producersOf(&op))
-        lastWait = std::max(lastWait, facts[producer].lastWait);
-      facts[&op] = {position, lastWait};
+        waits |= facts[producer].waits;
+      if (op.hasTrait<Waiting>() || isControlFlow(&op)) {
+        waits.resize(++numWaits);
+        waits.set(numWaits - 1);
+      }
+      facts[&op] = {position, std::move(waits)};
     }
   }
 
@@ -99,8 +104,8 @@ public:
 private:
   struct Facts {
     int64_t position;
-    /// The position of the latest op that it depends on and that may wait; -1 if none.
-    int64_t lastWait;
+    /// Of the block's ops that may wait, those that it depends on.
+    BitVector waits;
   };
 
   static bool isRoot(Operation *op) {
@@ -152,7 +157,7 @@ private:
 
   /// A constant of an outer block comes before everything here.
   int64_t positionOf(Operation *op) {
-    return facts.try_emplace(op, Facts{-static_cast<int64_t>(facts.size()), -1})
+    return facts.try_emplace(op, Facts{-static_cast<int64_t>(facts.size()), {}})
         .first->second.position;
   }
 
@@ -198,7 +203,7 @@ private:
 
   /// Its other users must come after the nest, and must not wait any longer for it.
   bool canBeResult(Operation *producer, Operation *nest, Value space) {
-    return facts[producer].lastWait == facts[nest].lastWait &&
+    return facts.at(nest).waits.subsetOf(facts.at(producer).waits) &&
            dims.haveSameShape(producer->getResult(0), space) &&
            llvm::all_of(producer->getUses(), [&](OpOperand &use) {
              Operation *user = block.findAncestorOpInBlock(*use.getOwner());

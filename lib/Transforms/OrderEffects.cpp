@@ -25,7 +25,7 @@ struct History {
   }
 };
 
-/// By a variable's key. The output that prints share has the empty key.
+/// By a resource's key. The output that prints share has the empty key.
 using Histories = std::map<std::string, History>;
 using Keys = std::set<std::string>;
 
@@ -35,8 +35,8 @@ Keys resourcesOf(Operation *root) {
     if (isa<PrintOp>(op))
       keys.insert("");
     for (Value operand : op->getOperands())
-      if (auto variable = operand.getDefiningOp<VariableOp>())
-        keys.insert(variableKey(variable.getContainer(), variable.getSharedName()));
+      if (auto resource = operand.getDefiningOp<ResourceOpInterface>())
+        keys.insert(resourceKey(resource));
   });
   return keys;
 }

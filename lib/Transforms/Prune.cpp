@@ -23,14 +23,14 @@ static void recordConstraints(func::FuncOp function, OriginOp origin) {
   forEachScheduledOp(function.front(), [&](Operation *op) {
     auto variables =
         llvm::filter_to_vector(op->getOperands(), [&](Value x) { return names.contains(x); });
-    if (!isa<VariableOp>(op) && !groupOf(op) && variables.size() < 2)
+    if (!isa<ResourceOpInterface>(op) && !groupOf(op) && variables.size() < 2)
       return;
     StringRef name = nameIn(op->getLoc());
     NodeOp node = describeAsNode(origin, op,
                                  strCat("@", function.getName().str(), "/",
                                         name.empty() ? std::to_string(names.size()) : name.str()));
     node.setUnused(true);
-    if (isa<VariableOp>(op))
+    if (isa<ResourceOpInterface>(op))
       names[op->getResult(0)] = node.getNodeNameAttr();
     if (variables.empty())
       return;

@@ -42,10 +42,9 @@ NodeOp describeAsNode(OriginOp origin, Operation *op, StringRef name) {
   properties.kind = op->getName().getIdentifier();
   if (StringAttr group = groupOf(op))
     properties.colocated = builder.getArrayAttr(group);
-  if (auto variable = dyn_cast<VariableOp>(op)) {
-    properties.resource = builder.getI64IntegerAttr(knownBytesOf(variable.getType()));
-    properties.shared_as =
-        builder.getStringAttr(variableKey(variable.getContainer(), variable.getSharedName()));
+  if (auto resource = dyn_cast<ResourceOpInterface>(op)) {
+    properties.resource = builder.getI64IntegerAttr(knownBytesOf(op->getResult(0).getType()));
+    properties.shared_as = builder.getStringAttr(resourceKey(resource));
   }
   auto node = NodeOp::create(builder, op->getLoc(), TypeRange(), ValueRange(), properties);
   setDevice(node, deviceOf(op));

@@ -43,8 +43,11 @@ void forEachScheduledOp(mlir::Block &block, llvm::function_ref<void(mlir::Operat
 /// The op's operands, and the outside values that its regions use.
 llvm::SmallVector<mlir::Value> inputsOf(mlir::Operation *op);
 
-/// What a task knows a variable by.
-std::string variableKey(llvm::StringRef container, llvm::StringRef sharedName);
+/// What a task knows a resource by.
+std::string resourceKey(llvm::StringRef container, llvm::StringRef sharedName);
+inline std::string resourceKey(ResourceOpInterface op) {
+  return resourceKey(op.getContainer(), op.getSharedName());
+}
 
 /// The name in a location; empty if it has none.
 llvm::StringRef nameIn(mlir::Location location);

@@ -62,6 +62,12 @@ def Dtf_Comparison : I32EnumAttr<"Comparison", "comparison", [
   let cppNamespace = "::dtf";
 }
 
+def Dtf_Combining : I32EnumAttr<"Combining", "way to combine rows", [
+    I32EnumAttrCase<"Replace", 0, "replace">, I32EnumAttrCase<"Add", 1, "add">,
+    I32EnumAttrCase<"Subtract", 2, "sub">]> {
+  let cppNamespace = "::dtf";
+}
+
 def Dtf_Reduction : I32EnumAttr<"Reduction", "reduction", [
     I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Product", 1, "product">,
     I32EnumAttrCase<"Max", 2, "max">, I32EnumAttrCase<"Min", 3, "min">,

@@ -47,11 +47,34 @@ def Dtf_VariableType : Dtf_Type<"Variable", "variable"> {
   let assemblyFormat = "`<` $held `>`";
 }
 
+def Dtf_QueueType : Dtf_Type<"Queue", "queue"> {
+  let summary = "queue";
+  let description = "A handle to a queue, each of whose items has one tensor of each of these types.";
+  let parameters = (ins ArrayRefParameter<"::mlir::RankedTensorType">:$components);
+  let assemblyFormat = "`<` $components `>`";
+}
+
+def Dtf_TableType : Dtf_Type<"Table", "table"> {
+  let summary = "table";
+  let description = "A handle to a hash table from strings or integers to tensors of one shape.";
+  let parameters = (ins "::mlir::Type":$key, "::mlir::RankedTensorType":$value);
+  let assemblyFormat = "`<` $key `,` $value `>`";
+  let genVerifyDecl = 1;
+}
+
+def Dtf_AccumulatorType : Dtf_Type<"Accumulator", "accumulator"> {
+  let summary = "accumulator";
+  let description = "A handle to a sum of gradients, and the step that they belong to.";
+  let parameters = (ins "::mlir::RankedTensorType":$held);
+  let assemblyFormat = "`<` $held `>`";
+}
+
 def Dtf_Float : AnyTypeOf<[F16, BF16, F32, F64], "float">;
 def Dtf_Integer : AnyTypeOf<[I8, I16, I32, I64, UI8, UI16, UI32, UI64], "integer">;
 def Dtf_Bool : AnyTypeOf<[I1], "bool">;
 
 def Dtf_Tensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>;
+def Dtf_Vector : 1DTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>;
 def Dtf_PlainTensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool]>;
 def Dtf_NumberTensor : RankedTensorOf<[Dtf_Float, Dtf_Integer]>;
 def Dtf_FloatTensor : RankedTensorOf<[Dtf_Float]>;
@@ -69,6 +92,18 @@ def Dtf_Predicate : Dtf_ScalarOf<I1, "tensor<i1>", "getI1Type()">;
 class Dtf_Trait<string name> : NativeOpTrait<name> { let cppNamespace = "::dtf"; }
 // Each result element depends on the operands' elements at that position, after broadcasting.
 def Dtf_Elementwise : Dtf_Trait<"Elementwise">;
+
+// It may wait for another op, of this step or of any other.
+def Dtf_Waiting : Dtf_Trait<"Waiting">;
+
+def Dtf_ResourceOpInterface : OpInterface<"ResourceOpInterface"> {
+  let cppNamespace = "::dtf";
+  let description = "An op that names state in a task, and gives a handle to it.";
+  let methods = [
+    InterfaceMethod<"Its name in its container.", "::llvm::StringRef", "getSharedName">,
+    InterfaceMethod<"Empty for the default one.", "::llvm::StringRef", "getContainer">,
+  ];
+}
 
 def Dtf_OrderedOpInterface : OpInterface<"OrderedOpInterface"> {
   let cppNamespace = "::dtf";

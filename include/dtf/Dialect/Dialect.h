@@ -21,6 +21,13 @@ template <typename Op>
 // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op constructs its traits.
 class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
 
+/// It may wait for another op, of this step or of any other.
+template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as above.
+class Waiting : public mlir::OpTrait::TraitBase<Op, Waiting> {};
+
+/// Whether it is the type of a variable, a queue, a table or an accumulator.
+bool isResource(mlir::Type type);
 /// Whether one value could have both types.
 bool mayBeEqual(mlir::Type left, mlir::Type right);
 /// Whether every value of type `exact` has type `general` too.

@@ -48,7 +48,7 @@ def Dtf_SendOp : Dtf_Op<"send", [Dtf_OrderedOpInterface, MemoryEffects<[MemWrite
                        # Placement # "(`:` type($value)^)?";
 }
 
-def Dtf_RecvOp : Dtf_Op<"recv", [Dtf_OrderedOpInterface, MemoryEffects<[MemRead, MemWrite]>]> {
+def Dtf_RecvOp : Dtf_Op<"recv", [Dtf_Waiting, Dtf_OrderedOpInterface, MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Receives what the `dtf.send` on a channel sends";
   let description = [{
     It holds no thread while it waits, and wakes if the step is cancelled. It consumes a message, so
@@ -81,16 +81,17 @@ def Dtf_LaunchOp : Dtf_Op<"launch", [Dtf_OrderedOpInterface, AttrSizedOperandSeg
     `dim_steps` are triples, as `dtf::DimStep` defines them, that work out and check every size. The
     next attributes name steps by position: `loop_dims` the loops, and `result_dims` the dimensions
     of all results in turn. Threads can share a `parallel` kernel. Inputs that are variables come
-    first, and are replaced by the first results. Created by `dtf-convert-to-linalg`.
+    first, and are replaced by the first results; if it is `sparse`, only in the rows that the next
+    input lists. Created by `dtf-convert-to-linalg`.
   }];
   let arguments = (ins SymbolRefAttr:$kernel,
                        Variadic<AnyTypeOf<[Dtf_Tensor, Dtf_VariableType]>>:$inputs,
                        Variadic<Dtf_TokenType>:$after, DenseI64ArrayAttr:$dim_steps,
                        DenseI64ArrayAttr:$loop_dims, DenseI64ArrayAttr:$result_dims,
-                       I64Attr:$element_cost, UnitAttr:$parallel);
+                       I64Attr:$element_cost, UnitAttr:$parallel, UnitAttr:$sparse);
   let results = (outs Variadic<Dtf_PlainTensor>:$values, Dtf_TokenType:$done);
   let assemblyFormat = "$kernel `(` $inputs `)`" # After
       # "`dims` $dim_steps `loops` $loop_dims `shapes` $result_dims "
-      # "`cost` $element_cost (`parallel` $parallel^)?" # Placement # "`:` functional-type($inputs, $values)";
+      # "`cost` $element_cost (`parallel` $parallel^)? (`sparse` $sparse^)?" # Placement # "`:` functional-type($inputs, $values)";
   let hasVerifier = 1;
 }

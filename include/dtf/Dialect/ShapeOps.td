@@ -105,3 +105,39 @@ def Dtf_GatherOp : Dtf_InferredOp<"gather"> {
   let assemblyFormat = "$table `[` $indices `]` `axis` $axis (`batch_dims` $batch_dims^)?" # Placement
                        # "`:` functional-type(operands, results)";
 }
+
+def Dtf_ScatterOp : Dtf_Op<"scatter", [Pure, AllTypesMatch<["base", "result"]>]> {
+  let summary = "A tensor with rows combined into it, one by one";
+  let description = "The rows have the indices' dimensions in place of the first. An index may repeat.";
+  let arguments = (ins Dtf_Combining:$combining, Dtf_NumberTensor:$base, Dtf_IntegerTensor:$indices, Dtf_NumberTensor:$rows);
+  let results = (outs Dtf_NumberTensor:$result);
+  let assemblyFormat = "$combining $base `[` $indices `]` `,` $rows" # Placement
+                       # "`:` type($base) `,` type($indices) `,` type($rows)";
+  let hasVerifier = 1;
+}
+
+def Dtf_UniqueOp : Dtf_Op<"unique", [Pure, AllElementTypesMatch<["input", "values"]>, AllShapesMatch<["input", "positions"]>]> {
+  let summary = "A vector's distinct elements as they first occur, and where each element is among them";
+  let description = "Floats are told apart by their bits.";
+  let arguments = (ins Dtf_Vector:$input);
+  let results = (outs Dtf_Vector:$values, 1DTensorOf<[I64]>:$positions);
+  let assemblyFormat = "$input" # Placement # "`:` functional-type(operands, results)";
+}
+
+def Dtf_NonzeroOp : Dtf_InferredOp<"nonzero"> {
+  let summary = "The positions of the true elements, one in each row";
+  let arguments = (ins Dtf_BoolTensor:$input);
+  let results = (outs 2DTensorOf<[I64]>:$result);
+  let assemblyFormat = "$input" # InputToResult;
+}
+
+def Dtf_ToStringOp : Dtf_InferredOp<"to_string"> {
+  let summary = "Writes each element as text";
+  let description = [{
+    The format is one conversion of C's `printf`, without a length: `%d` for integers, `%s` for bools,
+    and `%f`, `%e` or `%g` for floats, each with any flag, width and precision.
+  }];
+  let arguments = (ins Dtf_PlainTensor:$input, StrAttr:$format);
+  let results = (outs RankedTensorOf<[Dtf_StringType]>:$result);
+  let assemblyFormat = "$input `,` $format" # InputToResult;
+}

@@ -5,7 +5,7 @@ include "mlir/IR/OpAsmInterface.td"
 class Dtf_EffectOp<string mnemonic, list<MemoryEffect> effects, list<Trait> traits = []>
     : Dtf_Op<mnemonic, !listconcat([Dtf_OrderedOpInterface, MemoryEffects<effects>], traits)>;
 
-def Dtf_VariableOp : Dtf_Op<"variable", [Pure]> {
+def Dtf_VariableOp : Dtf_Op<"variable", [Pure, Dtf_ResourceOpInterface]> {
   let summary = "Names a variable";
   let description = [{
     The variable lives in the task of this op's device, and every program that names it there shares
@@ -64,18 +64,35 @@ def Dtf_AssignAddOp : Dtf_WriteOp<"assign_add", "Adds to a variable, atomically"
 def Dtf_AssignSubOp
     : Dtf_WriteOp<"assign_sub", "Subtracts from a variable, atomically", Dtf_NumberTensor>;
 
+def Dtf_AssignRowsOp : Dtf_EffectOp<"assign_rows", [MemRead, MemWrite]> {
+  let summary = "Combines rows into a variable as `dtf.scatter` does, atomically and in place";
+  let arguments = (ins Dtf_Combining:$combining, Dtf_VariableType:$variable, Dtf_IntegerTensor:$indices,
+                       Dtf_NumberTensor:$rows, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_TokenType:$done);
+  let assemblyFormat = "$combining $variable `[` $indices `]` `,` $rows" # After # Placement
+                       # "`:` custom<Held>(type($variable)) `,` type($indices) `,` type($rows)";
+  let hasVerifier = 1;
+}
+
 def Dtf_UpdateOp : Dtf_EffectOp<"update", [MemRead, MemWrite],
                                 [AttrSizedOperandSegments, SingleBlock]> {
   let summary = "Replaces variables of one shape by an elementwise function of them, atomically";
   let description = [{
     The body gets the present values and yields the new ones, which are also the results. It becomes
     one loop, which works in place unless a snapshot is still in use. Every optimizer is one of these.
+
+    With `rows`, it sees and replaces only those rows of each variable. They must be distinct.
   }];
-  let arguments = (ins Variadic<Dtf_VariableType>:$variables, Variadic<Dtf_TokenType>:$after);
+  let arguments = (ins Variadic<Dtf_VariableType>:$variables, Optional<1DTensorOf<[Dtf_Integer]>>:$rows,
+                       Variadic<Dtf_TokenType>:$after);
   let results = (outs Variadic<Dtf_PlainTensor>:$values, Dtf_TokenType:$done);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$variables" # After # Placement
-                       # "`:` custom<AllHeld>(type($variables), type($values)) $region";
+  let assemblyFormat = "$variables (`rows` `(` $rows^ `:` type($rows) `)`)?" # After # Placement
+      # "`:` custom<AllHeld>(type($variables), type($values), ref(type($rows))) $region";
+  let extraClassDeclaration = [{
+    /// The type of what the body sees of a variable, given the type of the rows, which may be null.
+    static ::mlir::RankedTensorType partOf(VariableType variable, ::mlir::Type rows);
+  }];
   let hasRegionVerifier = 1;
 }
 
@@ -121,6 +138,13 @@ def Dtf_AssertOp : Dtf_EffectOp<"assert", [MemWrite], [AttrSizedOperandSegments]
   let results = (outs Dtf_TokenType:$done);
   let assemblyFormat = "$condition `,` $message (`(` $values^ `:` type($values) `)`)?" # After
                        # Placement # "`:` type($condition)";
+}
+
+def Dtf_TaskIndexOp : Dtf_Op<"task_index", [Pure]> {
+  let summary = "The index of the task that this op is placed on";
+  let description = "`dtf-place` replaces it by a constant.";
+  let results = (outs Dtf_Size:$result);
+  let assemblyFormat = Placement;
 }
 
 def Dtf_JoinOp : Dtf_Op<"join", [Pure]> {

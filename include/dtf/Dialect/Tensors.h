@@ -25,7 +25,9 @@ inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
 }
 inline bool isToken(mlir::Value value) { return llvm::isa<TokenType>(value.getType()); }
 
-/// The bytes of a tensor, or of what a variable holds, with 1 for each open dimension.
+/// The tensors that a resource holds, or that each of its items does. None for another type.
+llvm::SmallVector<mlir::RankedTensorType> heldBy(mlir::Type resource);
+/// The bytes of a tensor, or of those of a resource, with 1 for each open dimension.
 int64_t knownBytesOf(mlir::Type type);
 
 /// The value of an integer or bool constant whose elements are all alike.

@@ -14,6 +14,14 @@ public:
   virtual Status send(const std::string &task, uint64_t step, uint64_t channel, Tensor value) = 0;
 };
 
+/// Something that calls wait at.
+class Waitable {
+public:
+  virtual ~Waitable() = default;
+  /// Must finish the calls whose steps have failed.
+  virtual void wake() = 0;
+};
+
 /// One run of an executable on one task. Tensors may be delivered before it starts.
 class Step : public std::enable_shared_from_this<Step> {
 public:
@@ -26,6 +34,8 @@ public:
   /// Wakes what waits and skips what has not begun. The first failure is the step's status.
   void fail(const Status &status);
   bool hasFailed() const { return failed.load(std::memory_order_relaxed) != 0; }
+  /// A call that is about to wait asks for this first, and looks at `hasFailed` after.
+  void wakeOnFailure(std::shared_ptr<Waitable> place);
   /// What generated code polls.
   void *failureFlag() { return &failed; }
 
@@ -63,6 +73,7 @@ private:
 
   std::mutex mutex;
   Status failure;
+  std::set<std::shared_ptr<Waitable>> waitedAt;
   absl::flat_hash_map<uint64_t, Channel> channels;
 };
 

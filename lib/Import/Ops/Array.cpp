@@ -20,7 +20,7 @@ static void convertConst(NodeContext &node) {
 
 /// An input for its shape alone. A variable of static shape need not be read, or even initialized.
 static Expr shapeSource(NodeContext &node, size_t index) {
-  if (!node.flow(index).isVariable())
+  if (!node.flow(index).value || !isa<VariableType>(node.flow(index).value.getType()))
     return node.input(index);
   Value variable = node.flow(index).value;
   RankedTensorType held = cast<VariableType>(variable.getType()).getHeld();
@@ -120,7 +120,27 @@ static void convertOneHot(NodeContext &node) {
       indices.expandDims(axis).compare(Comparison::Equal, classes).select(on, node.input(3)));
 }
 
+static void convertAsString(NodeContext &node) {
+  Expr x = node.input(0);
+  if (isa<StringType>(x.element())) {
+    node.output(x);
+    return;
+  }
+  int64_t width = node.integer("width", -1);
+  int64_t precision = node.integer("precision", -1);
+  const char *floats = node.flag("shortest") ? "g" : node.flag("scientific") ? "e" : "f";
+
+  std::string format =
+      x.element().isInteger(1)
+          ? "%s"
+          : strCat("%", width >= 0 ? node.text("fill") + std::to_string(width) : "",
+                   precision >= 0 ? strCat(".", precision) : "",
+                   isa<FloatType>(x.element()) ? floats : "d");
+  node.output(node.builder.make<ToStringOp>(x, format));
+}
+
 void addArrayOps(ConverterTable &table) {
+  table.add("AsString", convertAsString);
   table.add("Const", convertConst);
   table.add("Shape ShapeN VariableShape", convertShape);
   table.add("Size", convertSize);

@@ -81,7 +81,7 @@ static void convertWhile(NodeContext &node) {
   SmallVector<size_t> varying;
   Flows initial;
   for (auto [index, argument] : llvm::enumerate(arguments)) {
-    if (argument.isVariable() || isInvariant(body, index))
+    if (argument.isResource() || isInvariant(body, index))
       continue;
     varying.push_back(index);
     initial.push_back({argument.value});
@@ -96,7 +96,7 @@ static void convertWhile(NodeContext &node) {
       current[index] = flow;
     CallResult test = call(node, "cond", "cond", current,
                            {.token = carried.back().token, .writes = carried.back().writes});
-    if (test.results.size() != 1 || !test.results[0].value || test.results[0].isVariable())
+    if (test.results.size() != 1 || !test.results[0].value || test.results[0].isResource())
       node.builder.fail("its condition must give one tensor");
     LoopTurn turn{truthOf(node.builder(test.results[0].value))};
     Flow start = test.done;

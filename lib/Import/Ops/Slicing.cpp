@@ -117,7 +117,7 @@ static void convertUnpack(NodeContext &node) {
 }
 
 static void convertGather(NodeContext &node) {
-  Expr table = node.flow(0).isVariable() && !node.flow(0).isReference ? node.read(node.variable(0))
+  Expr table = node.flow(0).isResource() && !node.flow(0).isReference ? node.read(node.variable(0))
                                                                       : node.input(0);
   Expr indices = node.input(1);
   int64_t batchDims = node.integer("batch_dims");
@@ -154,7 +154,39 @@ static void convertDynamicStitch(NodeContext &node) {
                                           0));
 }
 
+static void convertUnique(NodeContext &node) {
+  Expr x = node.input(0);
+  auto op = node.builder.emit<UniqueOp>(x.type().clone({ShapedType::kDynamic}),
+                                        x.type().clone(node.builder.getI64Type()), x);
+  node.output(op.getValues());
+  node.output(node.builder(op.getPositions()).to(node.element("out_idx", tf::DT_INT32)));
+}
+
+/// Rows with a negative id are dropped: they go to an extra first segment, which is cut off.
+static void convertUnsortedSegmentSum(NodeContext &node) {
+  Expr data = node.input(0);
+  Expr ids = wide(node.input(1));
+  Expr count = wide(node.input(2));
+  if (count.rank() != 0 || ids.rank() > data.rank())
+    node.builder.fail(
+        "it needs a scalar number of segments, and ids of no higher rank than its data");
+  node.check(ids.compare(Comparison::Less, count),
+             "a segment id is out of range; the number of segments and the ids are", {count, ids});
+  Exprs shape{count + 1};
+  llvm::append_range(shape, llvm::drop_begin(data.shape(), ids.rank()));
+  Expr zeros = data.like(0).broadcast(shape);
+  Expr sums = node.builder.typed<ScatterOp>(zeros.type(), Combining::Add, zeros,
+                                            apply<MaximumOp>(ids + 1, 0), data);
+  Window window(sums);
+  window.starts[0] = node.builder.integer(1);
+  window.sizes[0] = count;
+  node.output(window.of(sums));
+}
+
 void addSlicingOps(ConverterTable &table) {
+  table.add("Unique", convertUnique, "y idx");
+  table.add("UnsortedSegmentSum", convertUnsortedSegmentSum);
+  table.add("Where", [](Expr x) { return apply<NonzeroOp>(x.to(x.builder().getI1Type())); });
   table.add("StridedSlice", convertStridedSlice);
   table.add("Slice", convertSlice);
   table.add("Unpack", convertUnpack);

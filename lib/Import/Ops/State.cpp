@@ -1,9 +1,7 @@
-// Variables, optimizers and random numbers. Most take TensorFlow 1's references and TensorFlow 2's
+// Variables and random numbers. Most take TensorFlow 1's references and TensorFlow 2's
 // handles alike.
 
 #include "../Converter.h"
-
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -14,7 +12,7 @@ static std::string textOf(const Node &node, const std::string &key) {
   return value ? value->s() : "";
 }
 
-static std::string sharedNameOf(const Node &node) {
+std::string sharedNameOf(const Node &node) {
   // TensorFlow 2 gives this name to every variable that is not meant to be shared.
   constexpr StringLiteral anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
   std::string name = textOf(node, "shared_name");
@@ -22,9 +20,12 @@ static std::string sharedNameOf(const Node &node) {
 }
 
 std::optional<std::string> sharedKeyOf(const Node &node) {
-  if (!llvm::is_contained({"Variable", "VariableV2", "VarHandleOp"}, node.op()))
+  if (!llvm::is_contained({"Variable", "VariableV2", "VarHandleOp", "FIFOQueue", "FIFOQueueV2",
+                           "MutableHashTableV2", "MutableHashTableOfTensorsV2",
+                           "ConditionalAccumulator", "ResourceConditionalAccumulator"},
+                          node.op()))
     return std::nullopt;
-  return variableKey(textOf(node, "container"), sharedNameOf(node));
+  return resourceKey(textOf(node, "container"), sharedNameOf(node));
 }
 
 static void convertVariable(NodeContext &node) {
@@ -38,32 +39,6 @@ static void convertVariable(NodeContext &node) {
   node.output(variable).isReference = node.node.op() != "VarHandleOp";
 }
 
-/// Replaces the variables among the first `count` inputs by `formula` of their values.
-static void update(NodeContext &node, size_t count, function_ref<Exprs(const Exprs &)> formula) {
-  GuardedBuilder &builder = node.builder;
-  SmallVector<Value> variables;
-  SmallVector<Type> types;
-  for (size_t i = 0; i < count; ++i) {
-    variables.push_back(node.variable(i));
-    types.push_back(cast<VariableType>(variables.back().getType()).getHeld());
-  }
-  auto op = UpdateOp::create(builder, builder.location, types, TokenType::get(builder.getContext()),
-                             variables, node.after());
-  op->setDiscardableAttr(kGroupAttr, builder.group);
-  {
-    OpBuilder::InsertionGuard restore(builder);
-    llvm::SaveAndRestore group(builder.group, StringAttr());
-    Block *body = builder.createBlock(&op.getRegion(), {}, types,
-                                      SmallVector<Location>(count, builder.location));
-    Exprs values =
-        formula(llvm::map_to_vector(body->getArguments(), [&](Value x) { return builder(x); }));
-    YieldOp::create(builder, builder.location, llvm::to_vector_of<Value>(values));
-  }
-  node.happened(op.getDone(), variables);
-  if (node.flow(0).isReference)
-    node.forward(0);
-}
-
 template <typename Op>
 static void convertWrite(NodeContext &node) {
   Value variable = node.variable(0);
@@ -73,22 +48,23 @@ static void convertWrite(NodeContext &node) {
     node.forward(0);
 }
 
-static void convertGradientDescent(NodeContext &node) {
-  Expr rate = node.input(1);
-  Expr gradient = node.input(2);
-  update(node, 1, [&](const Exprs &state) { return Exprs{state[0] - (gradient * rate)}; });
-}
-
-static void convertMomentum(NodeContext &node) {
-  Expr rate = node.input(2);
-  Expr gradient = node.input(3);
-  Expr momentum = node.input(4);
-  update(node, 2, [&](const Exprs &state) {
-    Expr velocity = (state[1] * momentum) + gradient;
-    Expr step = node.flag("use_nesterov") ? (gradient * rate) + (velocity * momentum * rate)
-                                          : velocity * rate;
-    return Exprs{state[0] - step, velocity};
-  });
+template <Combining combining>
+static void convertScatter(NodeContext &node) {
+  auto variable = node.resource<VariableType>(0);
+  Expr indices = node.input(1);
+  Expr rows = node.input(2);
+  if (RankedTensorType held = variable.getType().getHeld();
+      rows.rank() == 0 && held.getRank() > 0) {
+    Exprs shape = indices.shape();
+    Exprs whole = held.hasStaticShape() ? node.builder.typed<UndefinedOp>(held).shape()
+                                        : node.read(variable).shape();
+    llvm::append_range(shape, llvm::drop_begin(whole));
+    rows = rows.broadcast(shape);
+  }
+  node.happened(node.builder.emit<AssignRowsOp>(combining, variable, indices, rows, node.after()),
+                variable);
+  if (node.flow(0).isReference)
+    node.forward(0);
 }
 
 static void convertIsInitialized(NodeContext &node) {
@@ -124,8 +100,9 @@ void addStateOps(ConverterTable &table) {
   table.add("Assign AssignVariableOp", convertWrite<AssignOp>);
   table.add("AssignAdd AssignAddVariableOp", convertWrite<AssignAddOp>);
   table.add("AssignSub AssignSubVariableOp", convertWrite<AssignSubOp>);
-  table.add("ApplyGradientDescent ResourceApplyGradientDescent", convertGradientDescent);
-  table.add("ApplyMomentum ResourceApplyMomentum", convertMomentum);
+  table.add("ScatterUpdate ResourceScatterUpdate", convertScatter<Combining::Replace>);
+  table.add("ScatterAdd ResourceScatterAdd", convertScatter<Combining::Add>);
+  table.add("ScatterSub ResourceScatterSub", convertScatter<Combining::Subtract>);
   table.add("RandomUniform", convertRandom<RandomUniformOp>);
   table.add("RandomStandardNormal", convertRandom<RandomNormalOp>);
   table.add("TruncatedNormal", convertRandom<RandomTruncatedNormalOp>);

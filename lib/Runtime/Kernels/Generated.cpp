@@ -5,6 +5,8 @@
 
 #include "dtf/Runtime/Step.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 
 namespace dtf {
@@ -15,7 +17,8 @@ public:
   LaunchKernel(const KernelSetup &setup, GeneratedKernel code)
       : code(code), steps(setup.integers("dim_steps")), loopDims(setup.integers("loop_dims")),
         resultDims(setup.integers("result_dims")), numVariables(setup.integer("num_variables")),
-        elementCost(setup.integer("element_cost")), isParallel(setup.integer("parallel")) {}
+        elementCost(setup.integer("element_cost")), isParallel(setup.integer("parallel")),
+        isSparse(setup.integer("sparse")) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -90,18 +93,42 @@ private:
     return {};
   }
 
+  static Status checkDistinct(const Tensor &rows) {
+    absl::flat_hash_set<int64_t> seen;
+    for (int64_t i = 0; i < rows.size(); ++i)
+      if (!seen.insert(rows.integerAt(i)).second)
+        return invalidArgument("row ", rows.integerAt(i), " appears twice in one update");
+    return {};
+  }
+
+  /// Points the first inputs at the variables' values, or at copies of their rows in `parts`.
+  Status openVariables(const Call &call, Inputs &inputs, Values &parts) const {
+    parts.resize(isSparse ? numVariables : 0);
+    for (size_t i = 0; i < numVariables; ++i) {
+      auto &variable = call.input(i).object<Variable>();
+      inputs[i] = isSparse ? &parts[i] : &variable.value;
+      if (!isSparse) {
+        DTF_TRY(variable.checkHolds(call.outputType(i)));
+        continue;
+      }
+      TensorType whole = call.outputType(i);
+      whole.dims[0] = kOpenDim;
+      DTF_TRY(variable.checkHolds(whole));
+      DTF_TRY(checkIndices(call.input(numVariables), variable.value.shape()[0]));
+      DTF_TRY(makeUnshared(variable.value));
+      DTF_ASSIGN(parts[i], takeRows(variable.value, call.input(numVariables)));
+    }
+    return isSparse ? checkDistinct(call.input(numVariables)) : Status();
+  }
+
   Status run(const Call &call) const {
     Locks locks;
     DTF_TRY(lockVariables(call, locks));
     Inputs inputs;
-    for (size_t i = 0; i < call.numInputs(); ++i) {
+    for (size_t i = 0; i < call.numInputs(); ++i)
       inputs.push_back(&call.input(i));
-      if (i < numVariables) {
-        auto &variable = call.input(i).object<Variable>();
-        DTF_TRY(variable.checkHolds(call.outputType(i)));
-        inputs.back() = &variable.value;
-      }
-    }
+    Values parts;
+    DTF_TRY(openVariables(call, inputs, parts));
     Sizes sizes;
     DTF_TRY(evaluate(inputs, sizes));
 
@@ -126,8 +153,13 @@ private:
     buffers.push_back(call.step().failureFlag());
 
     split(call, sizes, buffers.data());
-    for (size_t i = 0; i < numVariables; ++i)
-      call.input(i).object<Variable>().value = call.output(i);
+    for (size_t i = 0; i < numVariables; ++i) {
+      Tensor &value = call.input(i).object<Variable>().value;
+      if (isSparse)
+        DTF_TRY(scatterRows(Combining::Replace, value, call.input(numVariables), call.output(i)));
+      else
+        value = call.output(i);
+    }
     return {};
   }
 
@@ -148,6 +180,8 @@ private:
   size_t numVariables;
   int64_t elementCost;
   bool isParallel;
+  /// Only the rows that the input after the variables lists are updated.
+  bool isSparse;
 };
 
 } // namespace

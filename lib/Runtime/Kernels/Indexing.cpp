@@ -72,9 +72,7 @@ private:
       return invalidArgument("the batch dimensions of ", formatShape(table.shape()), " and ",
                              formatShape(indices.shape()), " differ");
     int64_t limit = table.shape()[axis];
-    for (int64_t i = 0, count = indices.size(); i < count; ++i)
-      if (int64_t index = indices.integerAt(i); index < 0 || index >= limit)
-        return invalidArgument("indices[", i, "] = ", index, " is not in [0, ", limit, ")");
+    DTF_TRY(checkIndices(indices, limit));
 
     Shape shape(table.shape().begin(), table.shape().begin() + axis);
     shape.insert(shape.end(), indices.shape().begin() + batchDims, indices.shape().end());
@@ -110,6 +108,13 @@ void addIndexingKernels(KernelTable &table) {
     return makeKernel(Effort::PerElement, [steps = setup.integers("steps")](const Call &call) {
       return slice(call, steps);
     });
+  };
+  table["scatter"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
+    return makeKernel(Effort::PerElement,
+                      [how = static_cast<Combining>(setup.integer("combining"))](const Call &call) {
+                        call.output(0) = call.takeInput(0);
+                        return scatterRows(how, call.output(0), call.input(1), call.input(2));
+                      });
   };
   table["gather"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
     return KernelPointer(std::make_shared<GatherKernel>(setup));

@@ -154,21 +154,16 @@ static Status sumTo(const Call &call) {
   return {};
 }
 
-template <Effort effort, Status (*compute)(const Call &)>
-static Result<KernelPointer> create(const KernelSetup &) {
-  return makeKernel(effort, compute);
-}
-
 void addShapeKernels(KernelTable &table) {
   table["constant"] = createConstant;
-  table["identity"] = create<Effort::Constant, identity>;
+  table["identity"] = createSimple<Effort::Constant, identity>;
   table["dim"] = createDim;
-  table["reshape"] = create<Effort::Constant, reshape>;
+  table["reshape"] = createSimple<Effort::Constant, reshape>;
   table["expand_dims"] = createExpandDims;
   table["squeeze"] = createSqueeze;
   table["concat"] = createConcat;
   table["pack"] = createPack;
-  table["sum_to"] = create<Effort::PerElement, sumTo>;
+  table["sum_to"] = createSimple<Effort::PerElement, sumTo>;
 }
 
 } // namespace dtf

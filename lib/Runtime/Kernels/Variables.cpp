@@ -2,15 +2,23 @@
 
 namespace dtf {
 
-static Result<KernelPointer> createVariable(const KernelSetup &setup) {
+std::string resourceKeyOf(const KernelSetup &setup) {
   std::string container = setup.string("container");
-  std::string name = (container.empty() ? "" : container + ":") + setup.string("shared_name");
-  DTF_ASSIGN(std::shared_ptr<Variable> variable, setup.target.taskResources.open<Variable>(name));
-  DTF_ASSIGN(Tensor handle, Tensor::handleTo(variable));
+  return (container.empty() ? "" : container + ":") + setup.string("shared_name");
+}
+
+Result<KernelPointer> handleKernel(std::shared_ptr<void> resource) {
+  DTF_ASSIGN(Tensor handle, Tensor::handleTo(std::move(resource)));
   return makeKernel(Effort::Constant, [handle](const Call &call) {
     call.output(0) = handle;
     return Status();
   });
+}
+
+static Result<KernelPointer> createVariable(const KernelSetup &setup) {
+  DTF_ASSIGN(std::shared_ptr<Variable> variable,
+             setup.target.taskResources.open<Variable>(resourceKeyOf(setup)));
+  return handleKernel(variable);
 }
 
 static Status read(const Call &call) {
@@ -46,15 +54,23 @@ static Result<KernelPointer> createAssign(const KernelSetup &setup) {
   });
 }
 
+static Result<KernelPointer> createAssignRows(const KernelSetup &setup) {
+  auto how = static_cast<Combining>(setup.integer("combining"));
+  return makeKernel(Effort::PerElement,
+                    [how, declared = setup.integers("shape")](const Call &call) {
+                      auto &variable = call.input(0).object<Variable>();
+                      std::scoped_lock lock(variable.mutex);
+                      DTF_TRY(variable.checkHolds({call.input(2).type(), declared}));
+                      return scatterRows(how, variable.value, call.input(1), call.input(2));
+                    });
+}
+
 void addVariableKernels(KernelTable &table) {
   table["variable"] = createVariable;
   table["assign"] = createAssign;
-  table["read"] = [](const KernelSetup &) -> Result<KernelPointer> {
-    return makeKernel(Effort::Constant, read);
-  };
-  table["is_initialized"] = [](const KernelSetup &) -> Result<KernelPointer> {
-    return makeKernel(Effort::Constant, isInitialized);
-  };
+  table["assign_rows"] = createAssignRows;
+  table["read"] = createSimple<Effort::Constant, read>;
+  table["is_initialized"] = createSimple<Effort::Constant, isInitialized>;
 }
 
 } // namespace dtf

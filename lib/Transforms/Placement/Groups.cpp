@@ -9,6 +9,8 @@ namespace dtf::placement {
 StringRef whyNotOn(StringRef deviceType, Operation *op) {
   if (deviceType == "CPU")
     return "";
+  if (isa<QueueOp, TableOp, AccumulatorOp>(op))
+    return "queues, tables and accumulators live only on CPUs";
   auto holdsStrings = [](Type type) {
     auto variable = dyn_cast<VariableType>(type);
     return isa<StringType>(getElementTypeOrSelf(variable ? variable.getHeld() : type));
@@ -80,7 +82,7 @@ void Constraints::addEntry(func::FuncOp entry) {
       return;
     size_t unit = hasNode ? named->second : addUnit(describeAsNode(origin, op, nameFor(op)));
     units[unit].ops.push_back(op);
-    if (isa<VariableOp>(op))
+    if (isa<ResourceOpInterface>(op))
       variables[op->getResult(0)] = unit;
     for (Value operand : op->getOperands()) {
       auto variable = variables.find(operand);

@@ -207,7 +207,7 @@ private:
 
 } // namespace
 
-static void resolve(RefreshOp op) {
+static void resolveRefresh(RefreshOp op) {
   OpBuilder builder(op);
   if (deviceOf(op) == deviceOf(op.getVariable().getDefiningOp())) {
     auto read = ReadOp::create(builder, op.getLoc(), op.getVariable(), op.getAfter());
@@ -218,6 +218,11 @@ static void resolve(RefreshOp op) {
         ValueRange{op.getSnapshot(), builder.createOrFold<JoinOp>(op.getLoc(), op.getAfter())});
   }
   op.erase();
+}
+
+static void resolveTaskIndex(TaskIndexOp op) {
+  IRRewriter(op).replaceOpWithNewOp<ConstantOp>(
+      op, DenseElementsAttr::get(op.getType(), int64_t{deviceOf(op).getName().taskId().index}));
 }
 
 static LogicalResult checkEntry(func::FuncOp entry) {
@@ -266,7 +271,8 @@ LogicalResult place(ModuleOp module, PlacementOptions options) {
   for (func::FuncOp entry : entries) {
     entry->setAttr(kCallerAttr,
                    DeviceAttr::get(module.getContext(), DeviceName::of(caller, "CPU", 0)));
-    entry.walk(resolve);
+    entry.walk(resolveRefresh);
+    entry.walk(resolveTaskIndex);
     for (NodeOp node : llvm::make_early_inc_range(originOf(entry).getOps<NodeOp>()))
       if (node.getUnused())
         node.erase();

@@ -95,7 +95,10 @@ static bool fill(DeviceName &request, DeviceName offer) {
 const RequestShaper::Rule *RequestShaper::findRule(NodeOp node) const {
   auto found = llvm::find_if(rules, [&](const Rule &rule) {
     bool kindMatches =
-        rule.kind.match(node.getKind()) || (node.getResource() && rule.kind.match("variable"));
+        rule.kind.match(node.getKind()) ||
+        (node.getResource() &&
+         (rule.kind.match("resource") ||
+          (node.getKind().contains_insensitive("var") && rule.kind.match("variable"))));
     return kindMatches && rule.name.match(node.getNodeName());
   });
   return found == rules.end() ? nullptr : &*found;

@@ -1,0 +1,64 @@
+// Each optimizer has four ops: dense or sparse, on references or on handles.
+
+#include "../Converter.h"
+
+#include "dtf/Dialect/Optimizers.h"
+
+using namespace mlir;
+
+namespace dtf::import {
+namespace {
+
+/// The inputs are the variables, and then the settings with the gradient among them. A sparse op
+/// has its indices right after the gradient.
+struct Optimizer {
+  size_t numVariables, gradientPosition, numSettings;
+  optimizers::Rule rule;
+  optimizers::Rule withNesterov = nullptr;
+
+  void operator()(NodeContext &node) const {
+    if (!node.flag("update_slots", true) || node.flag("multiply_linear_by_lr"))
+      node.builder.fail("update_slots=false and multiply_linear_by_lr are not supported");
+    bool isSparse = StringRef(node.node.op()).contains("Sparse");
+    auto variables =
+        llvm::map_to_vector(llvm::seq(numVariables), [&](size_t i) { return node.variable(i); });
+    Expr gradient = node.input(gradientPosition);
+    Expr rows = isSparse ? node.input(gradientPosition + 1) : Expr();
+    if (rows &&
+        (rows.rank() != 1 || cast<VariableType>(variables[0].getType()).getHeld().getRank() == 0))
+      node.builder.fail("its indices must be a vector, and its variable must have rows");
+    Exprs settings;
+    for (size_t i = numVariables; settings.size() < numSettings; ++i)
+      if (i < gradientPosition || i > gradientPosition + (isSparse ? 1 : 0))
+        settings.push_back(node.input(i));
+    optimizers::Rule chosen = withNesterov && node.flag("use_nesterov") ? withNesterov : rule;
+    UpdateOp update = optimizers::buildUpdate(
+        node.builder, variables, rows, node.after(),
+        [&](const Exprs &state) { return chosen(state, gradient, settings); });
+    node.happened(update.getDone(), variables);
+    if (node.flow(0).isReference)
+      node.forward(0);
+  }
+};
+
+} // namespace
+
+void addOptimizerOps(ConverterTable &table) {
+  using namespace optimizers;
+  table.add("ApplyGradientDescent ResourceApplyGradientDescent",
+            Optimizer{1, 2, 1, gradientDescent});
+  table.add("ApplyMomentum ResourceApplyMomentum SparseApplyMomentum ResourceSparseApplyMomentum",
+            Optimizer{2, 3, 2, momentum, nesterov});
+  table.add("ApplyAdam ResourceApplyAdam", Optimizer{3, 9, 6, adam, nesterovAdam});
+  table.add("ApplyAdagrad ResourceApplyAdagrad SparseApplyAdagrad ResourceSparseApplyAdagrad",
+            Optimizer{2, 3, 1, adagrad});
+  table.add("ResourceApplyAdagradV2 ResourceSparseApplyAdagradV2", Optimizer{2, 4, 2, adagrad});
+  table.add("ApplyAdadelta ResourceApplyAdadelta SparseApplyAdadelta ResourceSparseApplyAdadelta",
+            Optimizer{3, 6, 3, adadelta});
+  table.add("ApplyRMSProp ResourceApplyRMSProp SparseApplyRMSProp ResourceSparseApplyRMSProp",
+            Optimizer{3, 7, 4, rmsProp});
+  table.add("ApplyFtrl ResourceApplyFtrl SparseApplyFtrl ResourceSparseApplyFtrl",
+            Optimizer{3, 3, 4, ftrl});
+}
+
+} // namespace dtf::import

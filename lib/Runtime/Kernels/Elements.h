@@ -1,0 +1,32 @@
+// Work on elements and rows that several kernels share.
+
+#ifndef DTF_RUNTIME_KERNELS_ELEMENTS_H
+#define DTF_RUNTIME_KERNELS_ELEMENTS_H
+
+#include "dtf/Support/Tensor.h"
+
+namespace dtf {
+
+/// The numbers are the dialect's.
+enum class Combining : uint8_t { Replace = 0, Add = 1, Subtract = 2 };
+
+void combineElements(Combining how, ElementType type, std::byte *to, const std::byte *from,
+                     int64_t count);
+
+Result<Tensor> copyOf(const Tensor &tensor);
+/// Gives `tensor` a buffer of its own, unless it has one.
+Status makeUnshared(Tensor &tensor);
+
+/// An element's bytes, or a string's contents: what makes two keys equal.
+std::string_view bytesAt(const Tensor &tensor, int64_t index);
+
+/// Fails unless each of `indices` is in [0, limit).
+Status checkIndices(const Tensor &indices, int64_t limit);
+/// The rows of `table` at `indices`, which have been checked.
+Result<Tensor> takeRows(const Tensor &table, const Tensor &indices);
+/// Combines rows into `target` one by one, so an index may repeat. A failure changes nothing.
+Status scatterRows(Combining how, Tensor &target, const Tensor &indices, const Tensor &rows);
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_KERNELS_ELEMENTS_H

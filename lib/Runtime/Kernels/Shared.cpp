@@ -1,0 +1,59 @@
+#include "Shared.h"
+
+namespace dtf {
+
+void SharedResource::wake() {
+  Outcomes outcomes;
+  {
+    std::scoped_lock lock(mutex);
+    progress(outcomes);
+  }
+  for (const auto &[call, status] : outcomes)
+    call.finish(status);
+}
+
+int64_t SharedResource::count() {
+  std::scoped_lock lock(mutex);
+  return size();
+}
+
+namespace {
+
+class WaitingKernel : public Kernel {
+public:
+  explicit WaitingKernel(std::function<Status(const Call &)> join) : join(std::move(join)) {}
+
+  void start(const Call &call) const override {
+    // Once the call has joined, another thread may finish it, and its inputs with it.
+    auto resource =
+        std::static_pointer_cast<SharedResource>(call.input(0).values<std::shared_ptr<void>>()[0]);
+    call.step().wakeOnFailure(resource);
+    if (Status status = join(call); !status.ok())
+      return call.finish(status);
+    resource->wake();
+  }
+
+private:
+  std::function<Status(const Call &)> join;
+};
+
+} // namespace
+
+KernelPointer makeWaitingKernel(std::function<Status(const Call &)> join) {
+  return std::make_shared<WaitingKernel>(std::move(join));
+}
+
+static Status count(const Call &call) {
+  DTF_TRY(call.allocateOutput(0, {}));
+  call.output(0).values<int64_t>()[0] = sharedInput<SharedResource>(call).count();
+  return {};
+}
+
+void addSharedKernels(KernelTable &table) {
+  table["count"] = createSimple<Effort::Constant, count>;
+  addAccumulatorKernels(table);
+  addQueueKernels(table);
+  addTableKernels(table);
+}
+
+} // namespace dtf

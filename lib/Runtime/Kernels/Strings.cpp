@@ -1,0 +1,40 @@
+#include "Kernels.h"
+
+#include <cstdio>
+
+namespace dtf {
+
+template <typename T>
+static std::string format(const std::string &pattern, T value) {
+  std::string text(std::snprintf(nullptr, 0, pattern.c_str(), value), '\0');
+  std::snprintf(text.data(), text.size() + 1, pattern.c_str(), value);
+  return text;
+}
+
+/// The dialect has checked that the pattern is one conversion, which suits the type.
+static Result<KernelPointer> createToString(const KernelSetup &setup) {
+  std::string pattern = setup.string("format");
+  std::string stem = pattern.substr(0, pattern.size() - 1);
+  return makeKernel(Effort::PerElement, [pattern, stem](const Call &call) -> Status {
+    const Tensor &input = call.input(0);
+    DTF_TRY(call.allocateOutput(0, input.shape()));
+    visitPlain(input.type(), [&]<typename T>(T) {
+      std::ranges::transform(input.values<T>(), call.output(0).values<std::string>().begin(),
+                             [&](T value) {
+                               if constexpr (std::is_same_v<T, bool>)
+                                 return format(pattern, value ? "true" : "false");
+                               else if constexpr (std::is_unsigned_v<T>)
+                                 return format(stem + "lu", static_cast<unsigned long>(value));
+                               else if constexpr (std::is_integral_v<T>)
+                                 return format(stem + "ld", static_cast<long>(value));
+                               else
+                                 return format(pattern, static_cast<double>(value));
+                             });
+    });
+    return {};
+  });
+}
+
+void addStringKernels(KernelTable &table) { table["to_string"] = createToString; }
+
+} // namespace dtf
