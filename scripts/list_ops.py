@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "tensorflow.md"
 # The importer handles these itself, as it orders the graph.
-STRUCTURAL = "Placeholder PlaceholderV2 Switch Merge Enter Exit NextIteration"
+STRUCTURAL = "Placeholder PlaceholderV2 Switch RefSwitch Merge Enter Exit NextIteration"
 
 
 def table() -> str:

@@ -30,6 +30,7 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
   passes.addNestedPass<func::FuncOp>(createFlattenScopesPass());
+  passes.addPass(createDifferentiatePass());
   passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
   passes.addPass(createPrunePass(selection));
   passes.addPass(std::move(placer));

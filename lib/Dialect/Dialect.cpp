@@ -97,6 +97,12 @@ bool isResource(Type type) {
   return isa<VariableType, QueueType, TableType, AccumulatorType>(type);
 }
 
+bool isStepVariable(Type type) {
+  auto variable = dyn_cast<VariableType>(type);
+  return variable && variable.getHeld().getRank() == 0 &&
+         variable.getHeld().getElementType().isSignlessInteger(64);
+}
+
 bool mayBeEqual(Type left, Type right) {
   if (!isa<RankedTensorType>(left) || !isa<RankedTensorType>(right))
     return left == right;

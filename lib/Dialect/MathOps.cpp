@@ -92,4 +92,14 @@ LogicalResult CrossEntropyOp::inferReturnTypes(MLIRContext *, OptionalLocation l
   return success();
 }
 
+LogicalResult GradientsOp::verify() {
+  auto wanted = llvm::map_to_vector(getSources().getTypes(), [](Type source) -> Type {
+    return isResource(source) ? heldBy(source).front() : source;
+  });
+  if (!llvm::equal(wanted, getResultTypes()))
+    return emitOpError() << "must have the results (" << TypeRange(wanted)
+                         << "), one for each source";
+  return success();
+}
+
 } // namespace dtf

@@ -9,7 +9,7 @@ namespace dtf {
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
 
 LogicalResult ConstantOp::verify() {
-  if (!isa<DenseElementsAttr>(getValue()))
+  if (!isa<DenseElementsAttr>(getValue()) || isa<BoxType>(getType().getElementType()))
     return emitOpError() << "needs a dense<...> value";
   return success();
 }
@@ -226,6 +226,13 @@ LogicalResult SliceOp::verify() {
                          << " and " << getSteps().size();
   if (llvm::is_contained(getSteps(), 0))
     return emitOpError() << "cannot have a step of 0";
+  return success();
+}
+
+LogicalResult AppendOp::verify() {
+  Type held = cast<BoxType>(getList().getType().getElementType()).getHeld();
+  if (!refines(getItem().getType(), held))
+    return emitOpError() << "cannot put " << getItem().getType() << " into a list of " << held;
   return success();
 }
 

@@ -28,7 +28,8 @@ RankedTensorType UpdateOp::partOf(VariableType variable, Type rows) {
   auto indices = dyn_cast_if_present<RankedTensorType>(rows);
   if (!indices || indices.getRank() != 1 || held.getRank() == 0)
     return held;
-  return held.clone(llvm::to_vector(llvm::concat<const int64_t>(indices.getShape(), held.getShape().drop_front())));
+  return held.clone(llvm::to_vector(
+      llvm::concat<const int64_t>(indices.getShape(), held.getShape().drop_front())));
 }
 
 LogicalResult UpdateOp::verifyRegions() {

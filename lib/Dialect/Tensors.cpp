@@ -34,7 +34,7 @@ ElementType toElementType(Type element) {
        each = static_cast<ElementType>(static_cast<int>(each) + 1))
     if (fromElementType(element.getContext(), each) == element)
       return each;
-  return ElementType::None;
+  return isa<BoxType>(element) ? ElementType::Nested : ElementType::None;
 }
 
 TensorType toTensorType(Type type) {

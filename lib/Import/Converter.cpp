@@ -43,6 +43,14 @@ Expr NodeContext::input(size_t index) {
   return builder(op.getResult());
 }
 
+Expr NodeContext::shapeSource(size_t index) {
+  Value given = flow(index).value;
+  auto type = given ? dyn_cast<VariableType>(given.getType()) : VariableType();
+  if (!type)
+    return input(index);
+  return type.getHeld().hasStaticShape() ? builder.typed<UndefinedOp>(type.getHeld()) : read(given);
+}
+
 SmallVector<Value> NodeContext::inputRange(size_t first, size_t count) {
   SmallVector<Value> values;
   for (size_t i = 0; i < count; ++i)

@@ -20,6 +20,9 @@ public:
   const Flow &flow(size_t index) const;
   /// An input as a tensor. A reference to a variable is read.
   Expr input(size_t index);
+  /// An input for its shape alone. A variable of static shape need not be read, or even
+  /// initialized.
+  Expr shapeSource(size_t index);
   llvm::SmallVector<mlir::Value> inputRange(size_t first, size_t count);
   /// An input that is a resource of this type. The node will run where that is.
   template <typename Type>

@@ -13,7 +13,7 @@ dtf_library(Runtime
           Kernels/Indexing.cpp Kernels/Matmul.cpp Kernels/Philox.cpp Kernels/Random.cpp
           Kernels/Shapes.cpp Kernels/Variables.cpp
           Kernels/Accumulators.cpp Kernels/Elements.cpp Kernels/Queues.cpp Kernels/Sets.cpp
-          Kernels/Shared.cpp Kernels/Strings.cpp Kernels/Tables.cpp
+          Kernels/Shared.cpp Kernels/Strings.cpp Kernels/Tables.cpp Kernels/Lists.cpp
           Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp Transport/Network.cpp
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
         ${CMAKE_DL_LIBS})

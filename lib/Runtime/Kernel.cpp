@@ -93,8 +93,8 @@ Result<KernelPointer> createKernel(const KernelSetup &setup) {
   static const KernelTable table = [] {
     KernelTable all;
     for (auto *add : {addCheckKernels, addControlKernels, addGeneratedKernels, addIndexingKernels,
-                      addMatmulKernels, addRandomKernels, addSetKernels, addShapeKernels,
-                      addSharedKernels, addStringKernels, addVariableKernels})
+                      addListKernels, addMatmulKernels, addRandomKernels, addSetKernels,
+                      addShapeKernels, addSharedKernels, addStringKernels, addVariableKernels})
       add(all);
     return all;
   }();

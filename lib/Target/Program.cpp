@@ -22,7 +22,7 @@ bool hasInstruction(Operation *op) {
              AssertOp, JoinOp, AwaitOp, IfOp, WhileOp, UndefinedOp, SendOp, RecvOp, LaunchOp,
              ScatterOp, AssignRowsOp, UniqueOp, NonzeroOp, ToStringOp, QueueOp, EnqueueOp,
              DequeueOp, CloseOp, CountOp, TableOp, InsertOp, LookupOp, EntriesOp, AccumulatorOp,
-             AccumulateOp, TakeOp, SetStepOp>(op);
+             AccumulateOp, TakeOp, SetStepOp, ListOp, AppendOp, ItemOp>(op);
 }
 
 SmallVector<Value> withoutTokens(ValueRange values) {

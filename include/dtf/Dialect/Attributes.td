@@ -75,4 +75,12 @@ def Dtf_Reduction : I32EnumAttr<"Reduction", "reduction", [
   let cppNamespace = "::dtf";
 }
 
+def Dtf_Optimizer : I32EnumAttr<"Optimizer", "optimizer", [
+    I32EnumAttrCase<"GradientDescent", 0, "sgd">, I32EnumAttrCase<"Momentum", 1, "momentum">,
+    I32EnumAttrCase<"Nesterov", 2, "nesterov">, I32EnumAttrCase<"Adam", 3, "adam">,
+    I32EnumAttrCase<"Adagrad", 4, "adagrad">, I32EnumAttrCase<"Adadelta", 5, "adadelta">,
+    I32EnumAttrCase<"RmsProp", 6, "rmsprop">, I32EnumAttrCase<"Ftrl", 7, "ftrl">]> {
+  let cppNamespace = "::dtf";
+}
+
 #endif

@@ -35,6 +35,13 @@ def Dtf_StringType : Dtf_Type<"String", "string"> {
   let description = "An element that holds any number of bytes.";
 }
 
+def Dtf_BoxType : Dtf_Type<"Box", "box"> {
+  let summary = "box";
+  let description = "An element that is itself a tensor. A vector of them is a list.";
+  let parameters = (ins "::mlir::RankedTensorType":$held);
+  let assemblyFormat = "`<` $held `>`";
+}
+
 def Dtf_TokenType : Dtf_Type<"Token", "token"> {
   let summary = "token";
   let description = "Says that an op has happened. It carries no data.";
@@ -73,7 +80,8 @@ def Dtf_Float : AnyTypeOf<[F16, BF16, F32, F64], "float">;
 def Dtf_Integer : AnyTypeOf<[I8, I16, I32, I64, UI8, UI16, UI32, UI64], "integer">;
 def Dtf_Bool : AnyTypeOf<[I1], "bool">;
 
-def Dtf_Tensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>;
+def Dtf_Tensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType, Dtf_BoxType]>;
+def Dtf_List : 1DTensorOf<[Dtf_BoxType]>;
 def Dtf_Vector : 1DTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>;
 def Dtf_PlainTensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool]>;
 def Dtf_NumberTensor : RankedTensorOf<[Dtf_Float, Dtf_Integer]>;
@@ -88,6 +96,11 @@ class Dtf_ScalarOf<Type element, string name, string builder>
       BuildableType<"::mlir::RankedTensorType::get({}, $_builder." # builder # ")">;
 def Dtf_Size : Dtf_ScalarOf<I64, "tensor<i64>", "getI64Type()">;
 def Dtf_Predicate : Dtf_ScalarOf<I1, "tensor<i1>", "getI1Type()">;
+
+def Dtf_StepVariable
+    : Type<CPred<"::dtf::isStepVariable($_self)">, "variable of one i64", "::dtf::VariableType">,
+      BuildableType<[{::dtf::VariableType::get($_builder.getContext(),
+                                               ::mlir::RankedTensorType::get({}, $_builder.getI64Type()))}]>;
 
 class Dtf_Trait<string name> : NativeOpTrait<name> { let cppNamespace = "::dtf"; }
 // Each result element depends on the operands' elements at that position, after broadcasting.

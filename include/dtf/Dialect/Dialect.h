@@ -28,6 +28,7 @@ class Waiting : public mlir::OpTrait::TraitBase<Op, Waiting> {};
 
 /// Whether it is the type of a variable, a queue, a table or an accumulator.
 bool isResource(mlir::Type type);
+bool isStepVariable(mlir::Type type);
 /// Whether one value could have both types.
 bool mayBeEqual(mlir::Type left, mlir::Type right);
 /// Whether every value of type `exact` has type `general` too.

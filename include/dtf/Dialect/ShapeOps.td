@@ -141,3 +141,29 @@ def Dtf_ToStringOp : Dtf_InferredOp<"to_string"> {
   let results = (outs RankedTensorOf<[Dtf_StringType]>:$result);
   let assemblyFormat = "$input `,` $format" # InputToResult;
 }
+
+def Dtf_OpenList : Type<And<[Dtf_List.predicate, Neg<HasStaticShapePred>]>, "list of open length",
+                        "::mlir::RankedTensorType">;
+
+def Dtf_ListOp : Dtf_Op<"list", [Pure]> {
+  let summary = "An empty list";
+  let results = (outs Dtf_OpenList:$result);
+  let assemblyFormat = Placement # "`:` type($result)";
+}
+
+def Dtf_AppendOp : Dtf_Op<"append", [Pure, AllTypesMatch<["list", "result"]>]> {
+  let summary = "A list with one more item, which may be undefined";
+  let description = "It takes constant time on average, if the old list is not used again.";
+  let arguments = (ins Dtf_OpenList:$list, Dtf_Tensor:$item);
+  let results = (outs Dtf_OpenList:$result);
+  let assemblyFormat = "$list `,` $item" # Placement # "`:` type($list) `,` type($item)";
+  let hasVerifier = 1;
+}
+
+def Dtf_ItemOp : Dtf_Op<"item", [Pure, TypesMatchWith<"result has the type of the items", "list", "result",
+    "::llvm::cast<::dtf::BoxType>(::mlir::getElementTypeOrSelf($_self)).getHeld()">]> {
+  let summary = "One item of a list";
+  let arguments = (ins Dtf_List:$list, Dtf_Size:$index);
+  let results = (outs Dtf_Tensor:$result);
+  let assemblyFormat = "$list `[` $index `]`" # Placement # "`:` type($list)";
+}

@@ -40,6 +40,7 @@ public:
 
   explicit operator bool() const { return header != nullptr; }
   std::byte *data() const { return reinterpret_cast<std::byte *>(header + 1); }
+  size_t size() const { return header->bytes; }
   bool isUnshared() const {
     return header && header->references.load(std::memory_order_acquire) == 1;
   }

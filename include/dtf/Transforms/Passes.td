@@ -11,6 +11,16 @@ def FlattenScopesPass : Pass<"dtf-flatten-scopes", "::mlir::func::FuncOp"> {
   }];
 }
 
+def DifferentiatePass : Pass<"dtf-differentiate", "::mlir::ModuleOp"> {
+  let summary = "Replaces requests for gradients and for optimizer steps by the ops that compute them";
+  let description = [{
+    Requires: scopes are flattened, and effects are not yet ordered.
+    Ensures: there is no `dtf.gradients`, `dtf.minimize` or `dtf.stop_gradient`. Branches and loops
+    save what their gradients need, and the entry `init` initializes the optimizers' slots.
+    Example: test/Transforms/differentiate.mlir
+  }];
+}
+
 def OrderEffectsPass : Pass<"dtf-order-effects", "::mlir::func::FuncOp"> {
   let summary = "Adds the tokens that make a hand-written function follow program order";
   let description = [{

@@ -18,23 +18,14 @@ static void convertConst(NodeContext &node) {
   node.output(node.builder.constant(value));
 }
 
-/// An input for its shape alone. A variable of static shape need not be read, or even initialized.
-static Expr shapeSource(NodeContext &node, size_t index) {
-  if (!node.flow(index).value || !isa<VariableType>(node.flow(index).value.getType()))
-    return node.input(index);
-  Value variable = node.flow(index).value;
-  RankedTensorType held = cast<VariableType>(variable.getType()).getHeld();
-  return held.hasStaticShape() ? node.builder.typed<UndefinedOp>(held) : node.read(variable);
-}
-
 static void convertShape(NodeContext &node) {
   for (size_t i = 0; i < node.numInputs(); ++i)
     node.output(
-        node.builder.pack(shapeSource(node, i).shape(), node.element("out_type", tf::DT_INT32)));
+        node.builder.pack(node.shapeSource(i).shape(), node.element("out_type", tf::DT_INT32)));
 }
 
 static void convertSize(NodeContext &node) {
-  Expr x = shapeSource(node, 0);
+  Expr x = node.shapeSource(0);
   node.output(
       x.count(llvm::to_vector(llvm::seq(x.rank()))).to(node.element("out_type", tf::DT_INT32)));
 }
@@ -145,7 +136,7 @@ void addArrayOps(ConverterTable &table) {
   table.add("Shape ShapeN VariableShape", convertShape);
   table.add("Size", convertSize);
   table.add("Rank", [](NodeContext &node) {
-    node.output(node.builder.integer(shapeSource(node, 0).rank(), node.builder.getI32Type()));
+    node.output(node.builder.integer(node.shapeSource(0).rank(), node.builder.getI32Type()));
   });
   table.add("Range", convertRange);
   table.add("ZerosLike", [](Expr x) { return x.like(0).broadcast(x.shape()); });

@@ -2,6 +2,8 @@
 
 #include "../Converter.h"
 
+#include "dtf/Dialect/Optimizers.h"
+
 using namespace mlir;
 
 namespace dtf::import {
@@ -46,8 +48,8 @@ static void sliceAxis(Window &window, int64_t axis, Expr begin, Expr end, int64_
         apply<MaximumOp>(-apply<FloorDivOp>(first - last, size.builder().integer(step)), 0);
 }
 
-static void convertStridedSlice(NodeContext &node) {
-  Expr x = node.input(0);
+/// The part of `x` that the inputs 1 to 3 and the masks describe.
+static Expr stridedSliceOf(NodeContext &node, Expr x) {
   SmallVector<Expr> begins = node.scalars(1);
   SmallVector<Expr> ends = node.scalars(2);
   SmallVector<int64_t> steps = node.constants(3);
@@ -81,7 +83,35 @@ static void convertStridedSlice(NodeContext &node) {
                 has("end_mask", i) ? Expr() : ends[i], steps[i]);
     }
   }
-  node.output(window.of(x));
+  return window.of(x);
+}
+
+/// Zeros of `shape`, but for `values` in the slice.
+static Expr spreadOverSlice(NodeContext &node, const Exprs &shape, Expr values) {
+  Expr total = node.builder.integer(1);
+  for (Expr size : shape)
+    total = total * wide(size);
+  Expr positions = stridedSliceOf(node, node.builder.iota(total, total.element()).reshape(shape));
+  Expr zeros = values.like(0).broadcast(total);
+  return node.builder
+      .typed<ScatterOp>(zeros.type(), Combining::Replace, zeros, positions,
+                        values.broadcast(positions.shape()))
+      .reshape(shape);
+}
+
+static void convertStridedSliceAssign(NodeContext &node) {
+  auto variable = node.resource<VariableType>(0);
+  Exprs shape = node.shapeSource(0).shape();
+  Expr values = spreadOverSlice(node, shape, node.input(4));
+  Expr isInSlice = spreadOverSlice(node, shape, node.builder.integer(1, node.builder.getI8Type()))
+                       .to(node.builder.getI1Type());
+  UpdateOp update =
+      optimizers::buildUpdate(node.builder, variable, {}, node.after(), [&](const Exprs &state) {
+        return Exprs{isInSlice.select(values, state[0])};
+      });
+  node.happened(update.getDone(), variable);
+  if (node.flow(0).isReference)
+    node.forward(0);
 }
 
 static void convertSlice(NodeContext &node) {
@@ -187,7 +217,12 @@ void addSlicingOps(ConverterTable &table) {
   table.add("Unique", convertUnique, "y idx");
   table.add("UnsortedSegmentSum", convertUnsortedSegmentSum);
   table.add("Where", [](Expr x) { return apply<NonzeroOp>(x.to(x.builder().getI1Type())); });
-  table.add("StridedSlice", convertStridedSlice);
+  table.add("StridedSlice",
+            [](NodeContext &node) { node.output(stridedSliceOf(node, node.input(0))); });
+  table.add("StridedSliceGrad", [](NodeContext &node) {
+    node.output(spreadOverSlice(node, node.scalars(0), node.input(4)));
+  });
+  table.add("StridedSliceAssign ResourceStridedSliceAssign", convertStridedSliceAssign);
   table.add("Slice", convertSlice);
   table.add("Unpack", convertUnpack);
   table.add("Gather GatherV2 ResourceGather", convertGather);

@@ -53,11 +53,9 @@ static void convertScatter(NodeContext &node) {
   auto variable = node.resource<VariableType>(0);
   Expr indices = node.input(1);
   Expr rows = node.input(2);
-  if (RankedTensorType held = variable.getType().getHeld();
-      rows.rank() == 0 && held.getRank() > 0) {
+  if (rows.rank() == 0 && variable.getType().getHeld().getRank() > 0) {
     Exprs shape = indices.shape();
-    Exprs whole = held.hasStaticShape() ? node.builder.typed<UndefinedOp>(held).shape()
-                                        : node.read(variable).shape();
+    Exprs whole = node.shapeSource(0).shape();
     llvm::append_range(shape, llvm::drop_begin(whole));
     rows = rows.broadcast(shape);
   }

@@ -14,6 +14,7 @@ void addCheckKernels(KernelTable &table);
 void addControlKernels(KernelTable &table);
 void addGeneratedKernels(KernelTable &table);
 void addIndexingKernels(KernelTable &table);
+void addListKernels(KernelTable &table);
 void addMatmulKernels(KernelTable &table);
 void addRandomKernels(KernelTable &table);
 void addSetKernels(KernelTable &table);

@@ -230,7 +230,8 @@ static LogicalResult checkEntry(func::FuncOp entry) {
     bool isResultToken =
         isa<TokenType>(type) && !llvm::is_contained(entry.getArgumentTypes(), type);
     if (!isResultToken &&
-        (!isa<RankedTensorType>(type) || toTensorType(type).element == ElementType::None))
+        (!isa<RankedTensorType>(type) || toTensorType(type).element == ElementType::None ||
+         toTensorType(type).element == ElementType::Nested))
       return emitError(entry.getLoc())
              << "an entry takes ranked tensors, and returns those and tokens, but '"
              << entry.getName() << "' has " << type;

@@ -1,0 +1,184 @@
+#include "Adjoints.h"
+
+#include "dtf/Dialect/Optimizers.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace dtf::gradients {
+namespace {
+
+using Numbers = SmallVector<std::pair<StringRef, double>>;
+
+struct Recipe {
+  optimizers::Rule rule;
+  /// Their names, and what they start from.
+  Numbers slots;
+  /// Their names and defaults, in the rule's order, after the rate.
+  Numbers settings;
+};
+
+/// The defaults are those of TensorFlow 1.
+Recipe recipeFor(Optimizer optimizer) {
+  using namespace optimizers;
+  std::array<Recipe, 8> recipes{{
+      {gradientDescent, {}, {}},
+      {momentum, {{"velocity", 0}}, {{"momentum", 0.9}}},
+      {nesterov, {{"velocity", 0}}, {{"momentum", 0.9}}},
+      {adam,
+       {{"mean", 0}, {"mean_square", 0}},
+       {{"beta1", 0.9}, {"beta2", 0.999}, {"epsilon", 1e-8}}},
+      {adagrad, {{"squares", 0.1}}, {}},
+      {adadelta,
+       {{"mean_square", 0}, {"mean_square_step", 0}},
+       {{"decay", 0.95}, {"epsilon", 1e-8}}},
+      {rmsProp,
+       {{"mean_square", 1}, {"velocity", 0}},
+       {{"decay", 0.9}, {"momentum", 0}, {"epsilon", 1e-10}}},
+      {ftrl, {{"squares", 0.1}, {"linear", 0}}, {{"l1", 0}, {"l2", 0}, {"rate_power", -0.5}}},
+  }};
+  return recipes[static_cast<size_t>(optimizer)];
+}
+
+class Minimizer {
+public:
+  Minimizer(MinimizeOp op, function_ref<func::FuncOp()> init)
+      : op(op), init(init), builder(op), recipe(recipeFor(op.getOptimizer())) {
+    for (NamedAttribute given : op.getSettings().value_or(builder.getDictionaryAttr({}))) {
+      auto *setting = llvm::find_if(
+          recipe.settings, [&](const auto &each) { return each.first == given.getName(); });
+      if (setting == recipe.settings.end() || !isa<FloatAttr>(given.getValue()))
+        builder.fail(stringifyOptimizer(op.getOptimizer()), " has no float setting ",
+                     given.getName(), "; it has (",
+                     llvm::join(llvm::make_first_range(recipe.settings), ", "), ")");
+      setting->second = cast<FloatAttr>(given.getValue()).getValueAsDouble();
+    }
+  }
+
+  void run() {
+    SmallVector<Value> variables = op.getVariables();
+    if (variables.empty())
+      op->getParentOfType<func::FuncOp>().walk([&](VariableOp variable) {
+        if (isa<FloatType>(variable.getType().getHeld().getElementType()))
+          variables.push_back(variable);
+      });
+    DenseSet<Value> active = findActive(op, variables);
+    Backward backward(builder, active, op.getColocated());
+    Expr loss = builder(op.getLoss());
+    backward.add(loss, loss.like(1).broadcast(loss.shape()));
+    backward.run(*op->getBlock(), op);
+
+    SmallVector<Value> tokens;
+    for (Value variable : variables) {
+      if (!backward.adjointOf(variable).isZero())
+        tokens.push_back(update(variable.getDefiningOp<VariableOp>(), backward));
+      else if (!op.getVariables().empty())
+        builder.fail("the loss does not depend on the variable ", describe(variable.getLoc()));
+    }
+    if (tokens.empty())
+      builder.fail("the loss depends on no variable");
+    Value done = builder.join(tokens);
+    if (op.getCounter())
+      done = builder.emit<AssignAddOp>(op.getCounter(), builder.integer(1), done);
+    op.replaceAllUsesWith(done);
+    op.erase();
+  }
+
+private:
+  /// Declares a variable beside `owner`, here and in `init`.
+  Value declareSlot(VariableOp owner, StringRef suffix, RankedTensorType type, double start) {
+    if (!type.hasStaticShape())
+      builder.fail("the optimizer's slots need a static shape, but ", describe(owner.getLoc()),
+                   " holds ", type);
+    if (!groupOf(owner))
+      owner->setDiscardableAttr(kGroupAttr,
+                                builder.getStringAttr(resourceKey(owner) + " and its slots"));
+    std::string name =
+        (owner.getSharedName() + "/" + stringifyOptimizer(op.getOptimizer()) + "/" + suffix).str();
+    auto declare = [&](Operation *before) {
+      ExprBuilder there(before);
+      there.location = NameLoc::get(there.getStringAttr(name), op.getLoc());
+      there.device = {};
+      there.group = groupOf(owner);
+      return there.emit<VariableOp>(VariableType::get(type.getContext(), type), name,
+                                    owner.getContainer());
+    };
+    Operation *end = &init().front().back();
+    Value inInit = declare(end);
+    ExprBuilder there(end);
+    there.location = inInit.getLoc();
+    there.emit<AssignOp>(inInit,
+                         there.scalar(type.getElementType(), start)
+                             .broadcast(there.typed<UndefinedOp>(type).shape()),
+                         ValueRange());
+    return declare(op);
+  }
+
+  Exprs settingsFor(VariableOp variable) {
+    Expr rate = builder(op.getRate()).to(variable.getType().getHeld().getElementType());
+    Exprs settings{rate};
+    for (auto [name, value] : recipe.settings)
+      settings.push_back(rate.like(value));
+    if (op.getOptimizer() != Optimizer::Adam)
+      return settings;
+    // Each variable counts its own steps, so that no ps needs to ask another.
+    Value counter =
+        declareSlot(variable, "steps", RankedTensorType::get({}, builder.getI64Type()), 0);
+    UpdateOp count =
+        optimizers::buildUpdate(builder, counter, {}, op.getAfter(),
+                                [](const Exprs &state) { return Exprs{state[0] + 1}; });
+    llvm::SaveAndRestore device(builder.device, DeviceAttr());
+    llvm::SaveAndRestore group(builder.group, groupOf(variable));
+    Expr steps = builder(count.getValues().front()).to(rate.element());
+    settings.insert(settings.begin(),
+                    {apply<PowOp>(settings[1], steps), apply<PowOp>(settings[2], steps)});
+    return settings;
+  }
+
+  /// All the rows as one list, in which each index occurs once.
+  Rows merge(ArrayRef<Rows> parts) {
+    SmallVector<Value> indices, values;
+    for (const Rows &part : parts) {
+      Exprs shape{part.indices.count(llvm::to_vector(llvm::seq(part.indices.rank())))};
+      indices.push_back(part.indices.reshape(shape).to(builder.getI64Type()));
+      llvm::append_range(shape, llvm::drop_begin(part.values.shape(), part.indices.rank()));
+      values.push_back(part.values.reshape(shape));
+    }
+    Expr all = builder.make<ConcatOp>(indices, 0);
+    Expr rows = builder.make<ConcatOp>(values, 0);
+    auto unique = builder.emit<UniqueOp>(all.type().clone({ShapedType::kDynamic}), all.type(), all);
+    Exprs shape = rows.shape();
+    shape[0] = builder(unique.getValues()).dim(0);
+    Expr zeros = rows.like(0).broadcast(shape);
+    return {
+        builder(unique.getValues()),
+        builder.typed<ScatterOp>(zeros.type(), Combining::Add, zeros, unique.getPositions(), rows)};
+  }
+
+  Value update(VariableOp variable, Backward &backward) {
+
+    Adjoint adjoint = backward.adjointOf(variable);
+    Rows gradient = adjoint.dense ? Rows{{}, backward.denseOf(variable)} : merge(adjoint.sparse);
+    SmallVector<Value> state{variable};
+    for (auto [name, start] : recipe.slots)
+      state.push_back(declareSlot(variable, name, variable.getType().getHeld(), start));
+    Exprs settings = settingsFor(variable);
+    return optimizers::buildUpdate(
+               builder, state, gradient.indices, op.getAfter(),
+               [&](const Exprs &values) { return recipe.rule(values, gradient.values, settings); })
+        .getDone();
+  }
+
+  MinimizeOp op;
+  function_ref<func::FuncOp()> init;
+  ExprBuilder builder;
+  Recipe recipe;
+};
+
+} // namespace
+
+void expandMinimize(MinimizeOp op, function_ref<func::FuncOp()> init) { Minimizer(op, init).run(); }
+
+} // namespace dtf::gradients

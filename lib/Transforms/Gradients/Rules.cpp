@@ -1,0 +1,252 @@
+// The gradient of each op. Throughout, x is an operand, y the result and dy its adjoint.
+
+#include "Adjoints.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace dtf::gradients {
+
+static Expr masked(Expr mask, Expr value) { return mask.select(value, value.like(0)); }
+
+static Expr ofUnary(Operation *op, Expr x, Expr y, Expr dy) {
+  auto bell = [&] { return 2 * std::numbers::inv_sqrtpi * apply<ExpOp>(-(x * x)); };
+  return llvm::TypeSwitch<Operation *, Expr>(op)
+      .Case([&](NegOp) { return -dy; })
+      .Case([&](AbsOp) { return dy * apply<SignOp>(x); })
+      .Case([&](SqrtOp) { return dy * 0.5 / y; })
+      .Case([&](ExpOp) { return dy * y; })
+      .Case([&](Expm1Op) { return dy * (y + 1); })
+      .Case([&](LogOp) { return dy / x; })
+      .Case([&](Log1pOp) { return dy / (x + 1); })
+      .Case([&](SinOp) { return dy * apply<CosOp>(x); })
+      .Case([&](CosOp) { return -dy * apply<SinOp>(x); })
+      .Case([&](TanOp) { return dy * (1 + (y * y)); })
+      .Case([&](AsinOp) { return dy / apply<SqrtOp>(1 - (x * x)); })
+      .Case([&](AcosOp) { return -dy / apply<SqrtOp>(1 - (x * x)); })
+      .Case([&](AtanOp) { return dy / (1 + (x * x)); })
+      .Case([&](SinhOp) { return dy * apply<CoshOp>(x); })
+      .Case([&](CoshOp) { return dy * apply<SinhOp>(x); })
+      .Case([&](TanhOp) { return dy * (1 - (y * y)); })
+      .Case([&](SigmoidOp) { return dy * y * (1 - y); })
+      .Case([&](ErfOp) { return dy * bell(); })
+      .Case([&](ErfcOp) { return -dy * bell(); })
+      .Case([&](CastOp) { return dy.to(x.element()); })
+      // Steps are flat.
+      .Default([](Operation *) { return Expr(); });
+}
+
+/// The gradient of the first operand, or else the second, before it is summed to that operand's
+/// shape.
+static Expr ofBinary(Operation *op, bool isFirst, Expr a, Expr b, Expr y, Expr dy) {
+  // A tie goes to the first.
+  auto ofChoice = [&](Comparison firstWins) {
+    Expr wins = a.compare(firstWins, b);
+    return masked(isFirst ? wins : apply<NotOp>(wins), dy);
+  };
+  return llvm::TypeSwitch<Operation *, Expr>(op)
+      .Case([&](AddOp) { return dy; })
+      .Case([&](SubOp) { return isFirst ? dy : -dy; })
+      .Case([&](MulOp) { return dy * (isFirst ? b : a); })
+      .Case([&](DivOp) { return isFirst ? dy / b : -dy * y / b; })
+      .Case<RemOp, FloorModOp>(
+          [&](Operation *) { return isFirst ? dy : -dy * apply<RoundOp>((a - y) / b); })
+      .Case([&](PowOp) {
+        return isFirst ? masked(b.compare(Comparison::NotEqual, 0), dy * b * apply<PowOp>(a, b - 1))
+                       : masked(a.compare(Comparison::Greater, 0), dy * y * apply<LogOp>(a));
+      })
+      .Case([&](MaximumOp) { return ofChoice(Comparison::GreaterEqual); })
+      .Case([&](MinimumOp) { return ofChoice(Comparison::LessEqual); })
+      .Case([&](Atan2Op) { return dy * (isFirst ? b : -a) / ((a * a) + (b * b)); })
+      .Default([](Operation *) { return Expr(); });
+}
+
+static Expr ofReduce(ReduceOp op, Expr x, Expr y, Expr dy) {
+  ArrayRef<int64_t> axes = op.getAxes();
+  Expr spread = dy.expandDims(axes);
+  auto countOf = [&](Expr mask) {
+    return mask.to(x.element()).reduce(Reduction::Sum, axes, /*keepDims=*/true);
+  };
+  if (op.getReduction() == Reduction::Sum)
+    return spread.broadcast(x.shape());
+  if (op.getReduction() == Reduction::Mean)
+    return (spread / x.count(axes).to(x.element())).broadcast(x.shape());
+  if (op.getReduction() != Reduction::Product) {
+    Expr isExtreme = x.compare(Comparison::Equal, y.expandDims(axes));
+    return masked(isExtreme, spread / countOf(isExtreme));
+  }
+  // The product of the others, found without dividing by zero.
+  Expr isZero = x.compare(Comparison::Equal, 0);
+  Expr factors = isZero.select(x.like(1), x);
+  return masked(countOf(isZero).compare(Comparison::Equal, isZero.to(x.element())),
+                spread * factors.reduce(Reduction::Product, axes, /*keepDims=*/true) / factors);
+}
+
+static Expr ofMatmul(MatmulOp op, bool isFirst, Expr a, Expr b, Expr dy) {
+  bool flipsA = op.getTransposeA();
+  bool flipsB = op.getTransposeB();
+  ExprBuilder &builder = dy.builder();
+  if (isFirst)
+    return flipsA ? builder.make<MatmulOp>(b, dy, flipsB, true)
+                  : builder.make<MatmulOp>(dy, b, false, !flipsB);
+  return flipsB ? builder.make<MatmulOp>(dy, a, true, flipsA)
+                : builder.make<MatmulOp>(a, dy, !flipsA, false);
+}
+
+/// Moves `count` axes from position `from` to position `to`.
+static Expr moveAxes(Expr x, int64_t from, int64_t count, int64_t to) {
+  auto axes = llvm::filter_to_vector(
+      llvm::seq(x.rank()), [&](int64_t axis) { return axis < from || axis >= from + count; });
+  auto moved = llvm::to_vector(llvm::seq(from, from + count));
+  axes.insert(axes.begin() + to, moved.begin(), moved.end());
+  return x.builder().make<TransposeOp>(x, axes);
+}
+
+/// Undoes a gather along `axis`, from a dimension of `size`.
+static Expr scatterAlong(int64_t axis, Expr size, Expr indices, Expr dy) {
+  Expr rows = moveAxes(dy, axis, indices.rank(), 0);
+  Exprs shape{size};
+  llvm::append_range(shape, llvm::drop_begin(rows.shape(), indices.rank()));
+  Expr zeros = dy.like(0).broadcast(shape);
+  return moveAxes(dy.builder().typed<ScatterOp>(zeros.type(), Combining::Add, zeros, indices, rows),
+                  0, 1, axis);
+}
+
+/// The batch dimensions and the axis become one, with each batch's indices in a range of its own.
+static Expr ofGather(GatherOp op, Expr table, Expr indices, Expr dy) {
+  auto axis = static_cast<int64_t>(op.getAxis());
+  auto batchDims = static_cast<int64_t>(op.getBatchDims());
+  if (batchDims == 0)
+    return scatterAlong(axis, table.dim(axis), indices, dy);
+  ExprBuilder &builder = dy.builder();
+  Expr batches = table.count(llvm::to_vector(llvm::seq(batchDims)));
+  Exprs batchShape(ArrayRef(table.shape()).take_front(batchDims));
+  Expr offsets = (builder.iota(batches, batches.element()) * table.dim(axis)).reshape(batchShape);
+  Expr flat = indices.to(offsets.element()) +
+              offsets.expandDims(llvm::to_vector(llvm::seq(batchDims, indices.rank())));
+  Expr sums = scatterAlong(0, batches * table.dim(axis), flat,
+                           moveAxes(dy, axis, indices.rank() - batchDims, batchDims));
+  return moveAxes(sums.reshape(moveAxes(table, axis, 1, batchDims).shape()), batchDims, 1, axis);
+}
+
+static Expr ofSlice(SliceOp op, Expr x, Expr dy) {
+  ExprBuilder &builder = dy.builder();
+  for (auto [axis, start, step] : llvm::zip(llvm::seq(x.rank()), op.getStarts(), op.getSteps())) {
+    if (Dims dims; step == 1 && dims.of(x, axis) == dims.of(op.getResult(), axis))
+      continue;
+    Expr indices =
+        builder(start) + (builder.iota(dy.dim(axis), builder.getI64Type()) * builder.integer(step));
+    dy = scatterAlong(axis, x.dim(axis), indices, dy);
+  }
+  return dy;
+}
+
+/// The part of `dy` that came from operand `index` of a concatenation or a stack.
+static Expr ofJoin(Operation *op, unsigned index, Expr dy) {
+  ExprBuilder &builder = dy.builder();
+  int64_t axis = op->getAttrOfType<IntegerAttr>("axis").getInt();
+  auto sizeOf = [&](Value part) {
+    return isa<PackOp>(op) ? builder.integer(1) : builder(part).dim(axis);
+  };
+  Exprs starts(dy.rank(), builder.integer(0));
+  for (Value earlier : op->getOperands().take_front(index))
+    starts[axis] = starts[axis] + sizeOf(earlier);
+  Exprs sizes = dy.shape();
+  sizes[axis] = sizeOf(op->getOperand(index));
+  Expr part = dy.slice(starts, sizes, SmallVector<int64_t>(dy.rank(), 1));
+  return isa<PackOp>(op) ? part.squeeze(axis) : part;
+}
+
+static Expr ofScatter(ScatterOp op, bool isBase, Expr dy) {
+  ExprBuilder &builder = dy.builder();
+  Expr rows = builder(op.getRows());
+  if (isBase)
+    return op.getCombining() != Combining::Replace
+               ? dy
+               : builder.typed<ScatterOp>(dy.type(), Combining::Replace, dy, op.getIndices(),
+                                          rows.like(0).broadcast(rows.shape()));
+  Expr taken = builder.make<GatherOp>(dy, op.getIndices(), 0, 0);
+  if (op.getCombining() != Combining::Replace)
+    return op.getCombining() == Combining::Subtract ? -taken : taken;
+  // Of the rows that go to one index, only the last is left.
+  Expr indices = builder(op.getIndices());
+  Expr numbers =
+      builder.iota(indices.count(llvm::to_vector(llvm::seq(indices.rank()))), builder.getI64Type())
+          .reshape(indices.shape());
+  Expr none = numbers.like(0).broadcast(dy.dim(0));
+  Expr lasts = builder.typed<ScatterOp>(none.type(), Combining::Replace, none, indices, numbers);
+  Expr isLast = builder.make<GatherOp>(lasts, indices, 0, 0).compare(Comparison::Equal, numbers);
+  return masked(isLast.expandDims(llvm::to_vector(llvm::seq(indices.rank(), taken.rank()))), taken);
+}
+
+static Expr rowSums(Expr x) { return x.reduce(Reduction::Sum, x.rank() - 1, /*keepDims=*/true); }
+
+/// Null if nothing flows back to operand `index`.
+static Expr ofOperand(Operation *op, unsigned index, Expr dy) {
+  ExprBuilder &builder = dy.builder();
+  auto operand = [&](unsigned number) { return builder(op->getOperand(number)); };
+  Expr x = operand(index);
+  Expr y = builder(op->getResult(0));
+  auto unbroadcast = [&](Expr gradient) { return gradient ? gradient.sumTo(x.shape()) : gradient; };
+  if (isa<SelectOp>(op))
+    return unbroadcast(masked(index == 1 ? operand(0) : apply<NotOp>(operand(0)), dy));
+  if (op->hasTrait<Elementwise>())
+    return op->getNumOperands() == 1
+               ? ofUnary(op, x, y, dy)
+               : unbroadcast(ofBinary(op, index == 0, operand(0), operand(1), y, dy));
+  return llvm::TypeSwitch<Operation *, Expr>(op)
+      .Case([&](ReshapeOp) { return dy.reshape(x.shape()); })
+      .Case([&](BroadcastOp) { return unbroadcast(dy); })
+      .Case([&](SumToOp) { return dy.broadcast(x.shape()); })
+      .Case([&](ExpandDimsOp expand) { return dy.squeeze(expand.getAxes()); })
+      .Case([&](SqueezeOp squeeze) { return dy.expandDims(squeeze.getAxes()); })
+      .Case([&](TransposeOp transpose) {
+        ArrayRef<int64_t> axes = transpose.getAxes();
+        return builder.make<TransposeOp>(
+            dy, llvm::map_to_vector(llvm::seq(x.rank()), [&](int64_t axis) -> int64_t {
+              return llvm::find(axes, axis) - axes.begin();
+            }));
+      })
+      .Case<ConcatOp, PackOp>([&](Operation *) { return ofJoin(op, index, dy); })
+      .Case([&](SliceOp slice) { return ofSlice(slice, x, dy); })
+      .Case([&](GatherOp gather) { return ofGather(gather, x, operand(1), dy); })
+      .Case([&](ScatterOp scatter) { return ofScatter(scatter, index == 0, dy); })
+      .Case([&](MatmulOp matmul) {
+        return unbroadcast(ofMatmul(matmul, index == 0, operand(0), operand(1), dy));
+      })
+      .Case([&](ReduceOp reduce) { return ofReduce(reduce, x, y, dy); })
+      .Case([&](SoftmaxOp) { return (dy - rowSums(dy * y)) * y; })
+      .Case([&](LogSoftmaxOp) { return dy - (apply<ExpOp>(y) * rowSums(dy)); })
+      .Case([&](CrossEntropyOp) {
+        Expr weighted = dy.expandDims(dy.rank()) * operand(1);
+        Expr logits = operand(0);
+        if (index == 1)
+          return unbroadcast(-dy.expandDims(dy.rank()) * apply<LogSoftmaxOp>(logits));
+        return unbroadcast((apply<SoftmaxOp>(logits) * rowSums(weighted)) - weighted);
+      })
+      .Default([&](Operation *) -> Expr {
+        builder.fail("'", op->getName(),
+                     "' has no gradient; put its result through dtf.stop_gradient");
+      });
+}
+
+void differentiateOp(Backward &backward, Operation *op) {
+  ExprBuilder &builder = backward.builder;
+  Value result = op->getResult(0);
+  if (isa<ReadOp, IdentityOp>(op))
+    return backward.add(op->getOperand(0), backward.adjointOf(result));
+  if (isa<OrderedOpInterface, UniqueOp, ItemOp, AppendOp, GradientsOp>(op))
+    builder.fail("'", op->getName(), "' has no gradient; put its result through dtf.stop_gradient");
+  Expr dy = backward.denseOf(result);
+  if (auto gather = dyn_cast<GatherOp>(op); gather && gather.getAxis() == 0)
+    return backward.add(gather.getTable(), Adjoint{{}, {{builder(gather.getIndices()), dy}}});
+  for (OpOperand &operand : op->getOpOperands())
+    if (backward.isActive(operand.get()))
+      if (Expr gradient = ofOperand(op, operand.getOperandNumber(), dy))
+        backward.add(operand.get(), gradient);
+}
+
+} // namespace dtf::gradients

@@ -1,0 +1,127 @@
+// RUN: dtf-opt %s --dtf-differentiate --canonicalize --split-input-file --verify-diagnostics | FileCheck %s
+
+// CHECK-LABEL: @colocated
+// CHECK: dtf.cos %arg0 on "/job:a"
+// CHECK-LABEL: @where_asked
+// CHECK: dtf.cos %arg0 on "/job:b"
+func.func @colocated(%x: tensor<f32>) -> tensor<f32> {
+  %y = dtf.sin %x on "/job:a" : tensor<f32>
+  %dx = dtf.gradients %y by(%x) colocated on "/job:b" : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return %dx : tensor<f32>
+}
+func.func @where_asked(%x: tensor<f32>) -> tensor<f32> {
+  %y = dtf.sin %x on "/job:a" : tensor<f32>
+  %dx = dtf.gradients %y by(%x) on "/job:b" : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return %dx : tensor<f32>
+}
+
+// CHECK-LABEL: @stopped
+// CHECK-NEXT: %[[ZERO:.+]] = dtf.constant dense<0.0
+// CHECK-NEXT: return %[[ZERO]]
+func.func @stopped(%x: tensor<f32>) -> tensor<f32> {
+  %y = dtf.stop_gradient %x : tensor<f32>
+  %dx = dtf.gradients %y by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return %dx : tensor<f32>
+}
+
+// -----
+
+// Nothing of the table's size is computed, and `init` gains the slot.
+// CHECK-LABEL: @init
+// CHECK: %[[SLOT:.+]] = dtf.variable "table/adagrad/squares" with "table and its slots"
+// CHECK: dtf.assign %[[SLOT]]
+// CHECK-LABEL: @sparse
+// CHECK: dtf.gather
+// CHECK-NOT: -> tensor<1000x8xf32>
+// CHECK: dtf.update %{{.+}}, %{{.+}} rows(
+func.func @init() {
+  return
+}
+func.func @sparse(%ids: tensor<?xi32>, %rate: tensor<f32>) {
+  %table = dtf.variable "table" : tensor<1000x8xf32>
+  %all, %read = dtf.read %table : tensor<1000x8xf32>
+  %rows = dtf.gather %all[%ids] axis 0 : (tensor<1000x8xf32>, tensor<?xi32>) -> tensor<?x8xf32>
+  dtf.print "rows"(%rows : tensor<?x8xf32>)
+  dtf.minimize %rows by adagrad(%rate) : tensor<?x8xf32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @no_gradient(%x: tensor<2xf32>) {
+  // expected-error @+1 {{'dtf.unique' has no gradient; put its result through dtf.stop_gradient}}
+  %y:2 = dtf.unique %x : (tensor<2xf32>) -> (tensor<?xf32>, tensor<2xi64>)
+  %dx = dtf.gradients %y by(%x) : (tensor<?xf32>, tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @unknown_setting(%x: tensor<f32>) {
+  // expected-error @+1 {{adam has no float setting "beta"; it has (beta1, beta2, epsilon)}}
+  dtf.minimize %x by adam(%x, {beta = 0.5}) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @no_variable(%x: tensor<f32>) {
+  // expected-error @+1 {{the loss depends on no variable}}
+  dtf.minimize %x by sgd(%x) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @unrelated(%x: tensor<f32>) {
+  %v = dtf.variable "v" : tensor<f32>
+  // expected-error @+1 {{the loss does not depend on the variable 'v'}}
+  dtf.minimize %x by sgd(%x) over(%v : !dtf.variable<tensor<f32>>) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @no_init(%rate: tensor<f32>) {
+  %v = dtf.variable "v" : tensor<f32>
+  %x, %read = dtf.read %v : tensor<f32>
+  // expected-error @+1 {{the optimizer's slots need an entry 'init'}}
+  dtf.minimize %x by momentum(%rate) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @open_slots(%rate: tensor<f32>) {
+  %v = dtf.variable "v" : tensor<?xf32>
+  %x, %read = dtf.read %v : tensor<?xf32>
+  // expected-error @+1 {{the optimizer's slots need a static shape}}
+  dtf.minimize %x by momentum(%rate) : tensor<?xf32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @open_zeros(%x: tensor<f32>) {
+  %v = dtf.variable "v" : tensor<?xf32>
+  // expected-error @+1 {{the gradient of a variable needs a static shape here}}
+  %dv = dtf.gradients %x by(%v) : (tensor<f32>, !dtf.variable<tensor<?xf32>>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @loop_twice(%x: tensor<f32>, %p: tensor<i1>) {
+  // expected-error @+1 {{has no gradient}}
+  %y = dtf.while(%x) : (tensor<f32>) -> tensor<f32> {
+  ^bb0(%a: tensor<f32>):
+    dtf.condition(%p) %a : tensor<f32>
+  } do {
+  ^bb0(%a: tensor<f32>):
+    %b = dtf.sin %a : tensor<f32>
+    dtf.yield %b : tensor<f32>
+  }
+  %dx = dtf.gradients %y by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  %ddx = dtf.gradients %dx by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return
+}
