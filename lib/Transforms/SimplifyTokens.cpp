@@ -26,6 +26,8 @@ public:
       } else if (auto identity = dyn_cast<IdentityOp>(op)) {
         simplify(&op, identity.getAfterMutable(), inputs);
       }
+      if (isa<JoinOp>(op) && !llvm::all_of(inputs, [&](Value part) { return isKnown(part); }))
+        partlyKnown.insert(op.getResult(0));
       // A branch or a loop will be split by device, so its results promise nothing of its inputs.
       Tokens before = isControlFlow(&op) ? nullptr : unite(inputs);
       for (Value result : op.getResults())
@@ -85,14 +87,8 @@ private:
   }
 
   /// A join's parts may come from outside the block, where nothing is known.
-  bool isKnown(Value token) {
-    auto join = token.getDefiningOp<JoinOp>();
-    if (!join || !reached.contains(token))
-      return reached.contains(token);
-    if (auto found = knownJoins.find(token); found != knownJoins.end())
-      return found->second;
-    bool known = llvm::all_of(join.getTokens(), [&](Value part) { return isKnown(part); });
-    return knownJoins[token] = known;
+  bool isKnown(Value token) const {
+    return reached.contains(token) && !partlyKnown.contains(token);
   }
 
   void simplify(Operation *op, MutableOperandRange after, ArrayRef<Value> inputs) {
@@ -119,7 +115,7 @@ private:
 
   DenseMap<Value, Tokens> reached;
   DenseMap<Value, unsigned> numbers;
-  DenseMap<Value, bool> knownJoins;
+  DenseSet<Value> partlyKnown;
   size_t numDropped = 0;
 };
 

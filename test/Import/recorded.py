@@ -32,12 +32,13 @@ for name in ("frames", "functions"):
                 ("--fetch=trained", 1, None),
                 ("--fetch=y", 1, {"x": x}),
                 ("--fetch=draws", 2, None),
+                ("--fetch=assorted", 1, {"x": x}),
             ]:
                 program = prepare(graph, cluster, selection)
                 results |= run(
                     program, cluster.connect(), selection, f"--steps={steps}", feeds=feeds
                 )
-            for key in ("trained", "y", "draws"):
+            for key in ("trained", "y", "draws", "assorted"):
                 np.testing.assert_allclose(
                     results[key], expected[key], 1e-5, 1e-6, err_msg=f"{name}: {key}"
                 )

@@ -130,7 +130,64 @@ static void convertAsString(NodeContext &node) {
   node.output(node.builder.make<ToStringOp>(x, format));
 }
 
+/// Where each input of a concatenation starts, from their shapes.
+static void convertConcatOffset(NodeContext &node) {
+  Exprs start = node.scalars(1);
+  Type element = node.input(1).element();
+  int64_t axis = node.axis(node.constant(0), std::ssize(start));
+  llvm::fill(start, node.builder.integer(0, element));
+  for (size_t i = 1; i < node.numInputs(); ++i) {
+    node.output(node.builder.pack(start, element));
+    Exprs shape = node.scalars(i);
+    if (shape.size() != start.size())
+      node.builder.fail("its shapes differ in rank");
+    start[axis] = start[axis] + shape[axis];
+  }
+}
+
+static void convertInvertPermutation(NodeContext &node) {
+  Expr x = node.input(0);
+  if (x.rank() != 1)
+    node.builder.fail("a permutation is a vector, not ", x.getType());
+  Expr positions = node.builder.iota(x.dim(0), x.element());
+  if (!x.getDefiningOp<ConstantOp>()) {
+    node.output(node.builder.typed<ScatterOp>(positions.type(), Combining::Replace, positions, x,
+                                              positions));
+    return;
+  }
+  // It is then a transpose's axes, which must stay known.
+  SmallVector<int64_t> axes = node.constants(0);
+  node.output(node.builder.pack(llvm::map_to_vector(llvm::seq(std::ssize(axes)),
+                                                    [&](int64_t axis) {
+                                                      return node.builder.integer(
+                                                          llvm::find(axes, axis) - axes.begin());
+                                                    }),
+                                x.element()));
+}
+
+static void convertPad(NodeContext &node) {
+  Expr x = node.input(0);
+  Exprs widths = node.scalars(1);
+  if (std::ssize(widths) != 2 * x.rank())
+    node.builder.fail("it has ", widths.size(), " widths for ", x.getType());
+  Expr fill = node.numInputs() > 2 ? node.input(2) : x.like(0);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    SmallVector<Value> parts{x};
+    for (int64_t side : {0, 1}) {
+      Exprs shape = x.shape();
+      shape[axis] = widths[(2 * axis) + side];
+      if (splatIntegerOf(shape[axis]) != 0)
+        parts.insert(side == 0 ? parts.begin() : parts.end(), fill.broadcast(shape));
+    }
+    x = node.builder.make<ConcatOp>(parts, axis);
+  }
+  node.output(x);
+}
+
 void addArrayOps(ConverterTable &table) {
+  table.add("ConcatOffset", convertConcatOffset);
+  table.add("InvertPermutation", convertInvertPermutation);
+  table.add("Pad PadV2", convertPad);
   table.add("AsString", convertAsString);
   table.add("Const", convertConst);
   table.add("Shape ShapeN VariableShape", convertShape);

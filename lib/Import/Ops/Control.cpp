@@ -144,6 +144,12 @@ void addControlOps(ConverterTable &table) {
   table.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault",
             [](Expr x) { return x; });
   table.add("Assert", convertAssert);
+  table.add("CheckNumerics", [](NodeContext &node) {
+    Expr x = node.input(0);
+    node.check(apply<AbsOp>(x).compare(Comparison::Less, HUGE_VAL),
+               node.text("message") + ": the tensor has NaN or Inf values");
+    node.output(x);
+  });
 
   // `cond` wraps what its gradient needs in optionals, and reads each only where it was filled. So
   // an optional is its tensor, which is undefined on the other branch.

@@ -69,7 +69,10 @@ static void convertReduction(NodeContext &node) {
   const Flow &given = node.flow(1);
   // A gradient reshapes this sum to the same shape next.
   if (reduction == Reduction::Sum && given.sumsTo && !given.value) {
-    node.output(x.sumTo(*given.sumsTo));
+    // A batched matmul broadcasts only the leading axes.
+    Exprs shape(given.sumsTo->begin(), given.sumsTo->end());
+    llvm::append_range(shape, llvm::drop_begin(x.shape(), std::min(std::ssize(shape), x.rank())));
+    node.output(x.sumTo(shape));
     return;
   }
   SetVector<int64_t> axes;
@@ -114,8 +117,9 @@ static void convertBroadcastGradientArgs(NodeContext &node) {
         axes.push_back(node.builder.integer(axis));
       isDecided &= own.isKnown() || own == other || other.size == 1;
     }
-    node.output(isDecided ? node.builder.pack(axes, element) : Value())
-        .sumsTo.emplace(shapes[side].begin(), shapes[side].end());
+    SmallVector<Expr, 0> kept(rank - shapes[side].size(), node.builder.integer(1));
+    llvm::append_range(kept, shapes[side]);
+    node.output(isDecided ? node.builder.pack(axes, element) : Value()).sumsTo = kept;
   }
 }
 

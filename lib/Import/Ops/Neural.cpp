@@ -55,7 +55,39 @@ static void convertSparseCrossEntropy(NodeContext &node) {
 
 static Expr isPositive(Expr x) { return x.compare(Comparison::Greater, 0); }
 
+/// Klambauer et al., "Self-normalizing neural networks".
+static constexpr double kSeluScale = 1.0507009873554804934;
+static constexpr double kSeluAlpha = 1.6732632423543772848;
+
+static Expr isNegative(Expr x) { return x.compare(Comparison::Less, 0); }
+
+static void convertLeakyRelu(NodeContext &node) {
+  Expr passed = node.input(0);
+  Expr x = node.numInputs() > 1 ? node.input(1) : passed;
+  node.output(isPositive(x).select(passed, passed * node.real("alpha", 0.2)));
+}
+
+static void addActivations(ConverterTable &table) {
+  table.add("LeakyRelu LeakyReluGrad", convertLeakyRelu);
+  table.add("Elu", [](Expr x) { return isNegative(x).select(apply<ExpOp>(x) - 1, x); });
+  table.add("EluGrad", [](Expr dy, Expr y) { return isNegative(y).select(dy * (y + 1), dy); });
+  table.add("Selu", [](Expr x) {
+    return kSeluScale * isNegative(x).select(kSeluAlpha * (apply<ExpOp>(x) - 1), x);
+  });
+  table.add("SeluGrad", [](Expr dy, Expr y) {
+    return dy * isNegative(y).select(y + (kSeluScale * kSeluAlpha), y.like(kSeluScale));
+  });
+  table.add("Softplus", [](Expr x) {
+    return apply<MaximumOp>(x, 0) + apply<Log1pOp>(apply<ExpOp>(-apply<AbsOp>(x)));
+  });
+  table.add("SoftplusGrad", [](Expr dy, Expr x) { return dy * apply<SigmoidOp>(x); });
+  table.add("Softsign", [](Expr x) { return x / (1 + apply<AbsOp>(x)); });
+  table.add("SoftsignGrad",
+            [](Expr dy, Expr x) { return dy / ((1 + apply<AbsOp>(x)) * (1 + apply<AbsOp>(x))); });
+}
+
 void addNeuralOps(ConverterTable &table) {
+  addActivations(table);
   table.add("BiasAdd", convertBiasAdd);
   table.add("BiasAddGrad", convertBiasAddGrad);
   table.add("Relu", [](Expr x) { return apply<MaximumOp>(x, 0); });

@@ -146,6 +146,53 @@ static void convertUnpack(NodeContext &node) {
   }
 }
 
+static void split(NodeContext &node, Expr x, int64_t axis, const Exprs &sizes) {
+  Expr total = node.builder.integer(0);
+  for (Expr size : sizes)
+    total = total + size;
+  node.check(total.compare(Comparison::Equal, x.dim(axis)), "the parts do not add up to the size",
+             x.dim(axis));
+  Window window(x);
+  for (Expr size : sizes) {
+    window.sizes[axis] = size;
+    node.output(window.of(x));
+    window.starts[axis] = window.starts[axis] + size;
+  }
+}
+
+static void convertSplit(NodeContext &node) {
+  Expr x = node.input(1);
+  int64_t axis = node.axis(node.constant(0), x.rank());
+  int64_t count = node.integer("num_split");
+  if (count < 1 || count > UINT16_MAX)
+    node.builder.fail("cannot split into ", count, " parts");
+  split(node, x, axis, Exprs(count, x.dim(axis) / node.builder.integer(count)));
+}
+
+static void convertSplitV(NodeContext &node) {
+  Expr x = node.input(0);
+  int64_t axis = node.axis(node.constant(2), x.rank());
+  Exprs sizes = llvm::map_to_vector(node.scalars(1), wide);
+  // A size of -1 takes what is left.
+  Expr left = x.dim(axis);
+  for (Expr size : sizes)
+    left = left - apply<MaximumOp>(size, 0);
+  for (Expr &size : sizes)
+    size = size.compare(Comparison::Equal, -1).select(left, size);
+  split(node, x, axis, sizes);
+}
+
+static void convertReverse(NodeContext &node) {
+  Expr x = node.input(0);
+  Window window(x);
+  for (int64_t given : node.constants(1)) {
+    int64_t axis = node.axis(given, x.rank());
+    window.starts[axis] = window.sizes[axis] - 1;
+    window.steps[axis] = -1;
+  }
+  node.output(window.of(x));
+}
+
 static void convertGather(NodeContext &node) {
   Expr table = node.flow(0).isResource() && !node.flow(0).isReference ? node.read(node.variable(0))
                                                                       : node.input(0);
@@ -225,6 +272,9 @@ void addSlicingOps(ConverterTable &table) {
   table.add("StridedSliceAssign ResourceStridedSliceAssign", convertStridedSliceAssign);
   table.add("Slice", convertSlice);
   table.add("Unpack", convertUnpack);
+  table.add("Split", convertSplit);
+  table.add("SplitV", convertSplitV);
+  table.add("ReverseV2", convertReverse);
   table.add("Gather GatherV2 ResourceGather", convertGather);
   table.add("DynamicStitch ParallelDynamicStitch", convertDynamicStitch);
 }

@@ -9,6 +9,35 @@ HERE = Path(__file__).parent
 X = np.linspace(-1, 2, 12, dtype=np.float32).reshape(4, 3)
 
 
+def assorted_ops(x):
+    """Ops on a matrix with an open dimension, and their gradients."""
+    cube = tf.stack([x, x * x])
+    values = [
+        *(
+            f(x)
+            for f in (
+                tf.nn.elu,
+                tf.nn.selu,
+                tf.nn.softplus,
+                tf.nn.softsign,
+                tf.nn.leaky_relu,
+                tf.nn.relu6,
+            )
+        ),
+        tf.pad(x, [[1, 0], [2, 1]], constant_values=3.0),
+        tf.concat(tf.split(x, 2)[::-1] + tf.split(x, [1, -1]), 0),
+        tf.transpose(tf.reverse(cube, [0, -1]), [2, 0, 1]),
+        tf.check_numerics(x[::-2, None, 1:], "x"),
+        # Each batch dimension is open, so only the run can tell which broadcasts.
+        tf.matmul(x[:, None, :], x[:1, :, None]),
+    ]
+    for value in values:
+        yield value
+        yield tf.gradients(tf.sin(value), x)[0]
+    ids = tf.cast(x[:, 0] * 2, tf.int32)
+    yield from (tf.unsorted_segment_sum(x, ids, 4), *tf.unique(ids // 2), tf.where(x > 0))
+
+
 def build():
     x = tf.placeholder(tf.float32, [None, 3], name="x")
     weights = tf.Variable(tf.random_normal([3, 2], seed=1), name="weights")
@@ -42,6 +71,8 @@ def build():
     ]
     draws += [tf.random_uniform([7], -5, 1000, t, seed=4) for t in (tf.int32, tf.int64)]
     tf.concat([tf.cast(draw[-7:], tf.float64) for draw in draws], 0, name="draws")
+    assorted = [tf.reshape(tf.cast(value, tf.float32), [-1]) for value in assorted_ops(x)]
+    tf.concat(assorted, 0, name="assorted")
     tf.variables_initializer(tf.global_variables(), name="init")
     tf.identity(weights, name="trained")
 
@@ -58,5 +89,8 @@ for name, is_functional in [("frames", False), ("functions", True)]:
         for x in (X, X, -X):
             session.run("train", {"x:0": x})
         session.run("draws:0")
-        fetches = {key: session.run(f"{key}:0", {"x:0": X}) for key in ("trained", "y", "draws")}
+        fetches = {
+            key: session.run(f"{key}:0", {"x:0": X})
+            for key in ("trained", "y", "draws", "assorted")
+        }
         np.savez(HERE / f"{name}.npz", x=X, **fetches)
