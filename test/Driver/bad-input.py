@@ -33,6 +33,7 @@ for status, command, words in [
     (2, ["dtf-run", PROGRAM, "--transport=pigeon"], ["pigeon"]),
     (2, ["dtf-run", PROGRAM, "--serve"], ["--serve takes no program"]),
     (2, ["dtf-run", PROGRAM, CLUSTER, cluster.connect()], ["--connect"]),
+    (2, ["dtf-opt", PROGRAM, "--dtf-plaice"], ["--dtf-plaice"]),
     (2, ["dtf-compile", PROGRAM], ["nothing to do"]),
     (2, ["dtf-compile", PROGRAM, "--plan=plan.gif"], ["plan.gif"]),
     (2, ["dtf-translate", PROGRAM], ["--import-tensorflow"]),

@@ -4,6 +4,7 @@
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -61,9 +62,14 @@ int main(int argc, char **argv) {
   dtf::registerDialects(registry);
   dtf::registerPassesAndPipelines();
   mlir::registerTransformsPasses();
-  auto [input, output] =
-      registerAndParseCLIOptions(static_cast<int>(arguments.size()), arguments.data(),
-                                 "Runs passes on dtf programs\n", registry);
+  namespace cl = llvm::cl;
+  cl::opt<std::string> input(cl::Positional, cl::desc("<input file>"), cl::init("-"));
+  cl::opt<std::string> output("o", cl::desc("The file to write"), cl::value_desc("file"),
+                              cl::init("-"));
+  std::string overview = registerCLIOptions("Runs passes on dtf programs\n", registry);
+  if (!cl::ParseCommandLineOptions(static_cast<int>(arguments.size()), arguments.data(), overview,
+                                   &llvm::errs()))
+    return 2;
   dtf::Status status = optimize(input, output, registry);
   if (!status.message().empty())
     std::cerr << "dtf-opt: error: " << status.message() << '\n';
