@@ -17,34 +17,18 @@ tool("dtf-compile", program, "-o", bundle := scratch(".dtfb"))
 np.save(npy := scratch(".npy"), np.arange(5.0))
 np.savez_compressed(npz := scratch(".npz"), x=np.arange(5.0))
 
+
+def compile_graph(path):
+    selection = ["--fetch=y", "--target=train"]
+    return ["dtf-compile", path, *selection, "--cpu=portable", "-o", scratch("")]
+
+
 USES = [
     (bundle, lambda path: ["dtf-run", path, "--feed=x=[1]"]),
     (npy, lambda path: ["dtf-run", bundle, f"--feed=x={path}"]),
     (npz, lambda path: ["dtf-run", bundle, f"--feed={path}"]),
-    (
-        inputs / "frames.pb",
-        lambda path: [
-            "dtf-compile",
-            path,
-            "--fetch=y",
-            "--target=train",
-            "--cpu=portable",
-            "-o",
-            scratch(""),
-        ],
-    ),
-    (
-        inputs / "functions.pb",
-        lambda path: [
-            "dtf-compile",
-            path,
-            "--fetch=y",
-            "--target=train",
-            "--cpu=portable",
-            "-o",
-            scratch(""),
-        ],
-    ),
+    (inputs / "frames.pb", compile_graph),
+    (inputs / "functions.pb", compile_graph),
 ]
 
 for seed in range(int(sys.argv[2]) if sys.argv[2:] else 15):
