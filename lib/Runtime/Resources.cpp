@@ -2,7 +2,15 @@
 
 namespace dtf {
 
-Status Variable::checkHolds(const TensorType &type) const {
+Status Variable::checkHolds(const TensorType &type) {
+  DTF_TRY(checkType(type));
+  if (value.device()) {
+    DTF_ASSIGN(value, value.toHost());
+  }
+  return {};
+}
+
+Status Variable::checkType(const TensorType &type) const {
   if (value.type() == ElementType::None)
     return Status(StatusCode::FailedPrecondition, "variable '", name,
                   "' is not initialized; run its initializer first");

@@ -97,6 +97,15 @@ Result<Tensor> Tensor::handleTo(std::shared_ptr<void> object) {
   return tensor;
 }
 
+Tensor Tensor::onDevice(ElementType type, Shape shape, std::byte *address, Buffer lease) {
+  Tensor tensor(type, std::move(shape), address);
+  tensor.storage = std::move(lease);
+  tensor.isOnDevice = true;
+  return tensor;
+}
+
+Result<Tensor> Tensor::toHost() const { return isOnDevice ? device()->download(*this) : *this; }
+
 int64_t Tensor::integerAt(int64_t index) const {
   return visitPlain(element, [&]<typename T>(T) {
     return static_cast<int64_t>(reinterpret_cast<const T *>(elements)[index]);
@@ -106,6 +115,7 @@ int64_t Tensor::integerAt(int64_t index) const {
 Tensor Tensor::reshaped(Shape shape, int64_t offset) const {
   Tensor view(element, std::move(shape), offset ? elements + (offset * sizeOf(element)) : elements);
   view.storage = storage;
+  view.isOnDevice = isOnDevice;
   return view;
 }
 

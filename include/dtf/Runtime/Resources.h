@@ -39,11 +39,14 @@ struct Variable : Resource {
   explicit Variable(std::string name) : name(std::move(name)) {}
 
   /// Fails unless the variable holds a value of `type`. The caller holds the mutex.
-  Status checkHolds(const TensorType &type) const;
+  Status checkType(const TensorType &type) const;
+  /// As `checkType`, and brings the value to the host if a GPU had it.
+  Status checkHolds(const TensorType &type);
 
   const std::string name;
   std::mutex mutex;
-  /// Of type `None` until it is initialised.
+  /// Of type `None` until it is initialised. It stays on the device that used it last, so
+  /// `value.toHost()` is how to look at it, and a tensor of the host may always be assigned.
   Tensor value;
 };
 

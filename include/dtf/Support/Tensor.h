@@ -41,6 +41,16 @@ struct TensorType {
   std::string str() const;
 };
 
+class Tensor;
+
+/// Memory that the CPU cannot address.
+class DeviceMemory {
+public:
+  virtual ~DeviceMemory() = default;
+  /// Waits for the work that writes `tensor`, and copies it.
+  virtual Result<Tensor> download(const Tensor &tensor) = 0;
+};
+
 /// A dense, row-major array. Copies share their elements, which nobody changes while shared.
 class Tensor {
 public:
@@ -56,6 +66,16 @@ public:
   static Result<Tensor> fromBytes(ElementType type, Shape shape, std::string_view bytes);
   /// A scalar that keeps `object` alive.
   static Result<Tensor> handleTo(std::shared_ptr<void> object);
+
+  /// Elements at a device's address. `lease` keeps them alive, and begins with a `DeviceMemory *`.
+  static Tensor onDevice(ElementType type, Shape shape, std::byte *address, Buffer lease);
+
+  /// Null unless the elements are on a device, where only that device's kernels may touch them.
+  DeviceMemory *device() const {
+    return isOnDevice ? *reinterpret_cast<DeviceMemory **>(storage.data()) : nullptr;
+  }
+  /// This tensor, or a copy of it if it is on a device. It may block.
+  Result<Tensor> toHost() const;
 
   ElementType type() const { return element; }
   const Shape &shape() const { return dims; }
@@ -89,6 +109,7 @@ private:
   Buffer storage;
   std::byte *elements = nullptr;
   ElementType element = ElementType::None;
+  bool isOnDevice = false;
 };
 
 /// Copies `count` elements of any type.
