@@ -61,6 +61,11 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
     (name == "entry" ? options.entry : options.initializer) = value;
   } else if (name == "feed") {
     return setFeed(options.request, value);
+  } else if (name == "sync-replicas") {
+    std::optional<int64_t> count = parseInteger(value);
+    if (!count || *count < 0 || *count > INT32_MAX)
+      return invalidArgument("expected a number of replicas, but got '", value, "'");
+    options.syncReplicas = static_cast<unsigned>(*count);
   } else if (name == "cpu") {
     return setCpu(compilation, value);
   } else if (name == "cluster") {

@@ -13,6 +13,7 @@
 #include "dtf/Target/Program.h"
 
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 
@@ -134,7 +135,8 @@ private:
     PlacementOptions placement = options.placement;
     placement.caller = caller;
     PassManager partitioning(&context);
-    buildPartitionPipeline(partitioning, selection, createPlacePass(std::move(placement)));
+    buildPartitionPipeline(partitioning, selection, createPlacePass(std::move(placement)),
+                           {options.syncReplicas});
     if (failed(partitioning.run(module)))
       return failure();
     func::FuncOp entry = entriesOf(module).front();
@@ -146,6 +148,7 @@ private:
       return success();
 
     PassManager lowering(&context);
+    lowering.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
     buildLoweringPipeline(lowering);
     proto::Entry &program = *compilation.bundle.add_entries();
     if (failed(lowering.run(module)) || failed(emitProgram(entry, program)))

@@ -25,12 +25,13 @@ static void addCleanUp(OpPassManager &functions) {
 }
 
 void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selection,
-                            std::unique_ptr<Pass> placer) {
+                            std::unique_ptr<Pass> placer,
+                            const DifferentiatePassOptions &training) {
   // Nothing is simplified before placement, since equal ops may have to go different ways.
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
   passes.addNestedPass<func::FuncOp>(createFlattenScopesPass());
-  passes.addPass(createDifferentiatePass());
+  passes.addPass(createDifferentiatePass(training));
   passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
   passes.addPass(createPrunePass(selection));
   passes.addPass(std::move(placer));
@@ -80,6 +81,8 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
   ListOption<std::string> remaps{*this, "remap-device", Help("FROM=TO, to rewrite requests")};
   Option<std::string> rules{*this, "placement-rules", Help("A file of placement rules")};
   Option<std::string> replicaSetter{*this, "replica-setter", Help("round-robin or balanced")};
+  Option<unsigned> syncReplicas{*this, "sync-replicas",
+                                Help("How many replicas each optimizer step waits for")};
 };
 
 struct KernelOptions : PassPipelineOptions<KernelOptions> {
@@ -104,7 +107,8 @@ void registerPassesAndPipelines() {
             {given.entry, {}, llvm::to_vector(given.fetches), llvm::to_vector(given.targets)},
             createPlacePass(PlacePassOptions{given.cluster, given.task, given.allowSoftPlacement,
                                              given.clearDevices, llvm::to_vector(given.remaps),
-                                             given.rules, given.replicaSetter}));
+                                             given.rules, given.replicaSetter}),
+            {given.syncReplicas});
       });
   PassPipelineRegistration<>("dtf-lowering-pipeline",
                              "From partitions to instructions and kernels in linalg",

@@ -28,7 +28,7 @@ StringAttr groupOf(Operation *op) {
   return dyn_cast_if_present<StringAttr>(op->getDiscardableAttr(kGroupAttr));
 }
 
-bool isEverywhere(Operation *op) { return isa<ConstantOp, UndefinedOp, JoinOp>(op); }
+bool isEverywhere(Operation *op) { return isa<ConstantOp, WeightsOp, UndefinedOp, JoinOp>(op); }
 
 bool isControlFlow(Operation *op) { return isa<IfOp, WhileOp, ScopeOp>(op); }
 

@@ -74,7 +74,7 @@ LogicalResult DtfDialect::verifyOperationAttribute(Operation *op, NamedAttribute
   if (name == kCallerAttr)
     return expect(isa<DeviceAttr>(value) && cast<DeviceAttr>(value).getName().isComplete(),
                   "a complete #dtf.device");
-  if (name == kGroupAttr)
+  if (name == kGroupAttr || name == kGlobalStepAttr || name == kCheckpointAttr)
     return expect(isa<StringAttr>(value), "a string");
   if (name == kClusterAttr)
     return expect(isa<ClusterAttr>(value), "a #dtf.cluster");
@@ -94,7 +94,7 @@ LogicalResult DtfDialect::verifyOperationAttribute(Operation *op, NamedAttribute
 }
 
 bool isResource(Type type) {
-  return isa<VariableType, QueueType, TableType, AccumulatorType>(type);
+  return isa<VariableType, QueueType, TableType, AccumulatorType, MeetingType>(type);
 }
 
 bool isStepVariable(Type type) {

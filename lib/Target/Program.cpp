@@ -2,6 +2,8 @@
 
 #include "dtf/Target/Program.h"
 
+#include "Interface.h"
+
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Formats/TensorEncoding.h"
 
@@ -22,7 +24,8 @@ bool hasInstruction(Operation *op) {
              AssertOp, JoinOp, AwaitOp, IfOp, WhileOp, UndefinedOp, SendOp, RecvOp, LaunchOp,
              ScatterOp, AssignRowsOp, UniqueOp, NonzeroOp, ToStringOp, QueueOp, EnqueueOp,
              DequeueOp, CloseOp, CountOp, TableOp, InsertOp, LookupOp, EntriesOp, AccumulatorOp,
-             AccumulateOp, TakeOp, SetStepOp, ListOp, AppendOp, ItemOp>(op);
+             AccumulateOp, TakeOp, SetStepOp, MeetingOp, OfferOp, MeetOp, ClaimOp, ReleaseOp,
+             SummaryOp, SaveOp, RestoreOp, MergeSavedOp, ListOp, AppendOp, ItemOp>(op);
 }
 
 SmallVector<Value> withoutTokens(ValueRange values) {
@@ -42,6 +45,10 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
           encoded[name].mutable_ints()->Add(values.asArrayRef().begin(), values.asArrayRef().end());
         })
         .Case([&](StringAttr text) { encoded[name].add_strings(text.str()); })
+        .Case([&](ArrayAttr texts) {
+          for (auto text : llvm::make_filter_range(texts, llvm::IsaPred<StringAttr>))
+            encoded[name].add_strings(cast<StringAttr>(text).str());
+        })
         .Case([&](SymbolRefAttr symbol) {
           encoded[name].add_strings(symbol.getLeafReference().str());
         })
@@ -145,31 +152,6 @@ private:
   proto::TaskProgram &task;
   DenseMap<Attribute, int64_t> constants;
 };
-
-void emitInterface(func::FuncOp entry, proto::Entry &program) {
-  program.set_name(entry.getName().str());
-  program.set_caller(deviceOf(entry).getName().taskId().key());
-  auto describePort = [](proto::Port &port, const std::string &name, Type type) {
-    port.set_name(name);
-    encodeType(toTensorType(type), *port.mutable_type());
-  };
-  for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes()))
-    describePort(*program.add_feeds(), feedName(entry, index), type);
-  for (auto [index, type] : llvm::enumerate(entry.getResultTypes())) {
-    if (isa<TokenType>(type))
-      program.add_targets(resultName(entry, index));
-    else
-      describePort(*program.add_fetches(), resultName(entry, index), type);
-  }
-  for (NodeOp node : originOf(entry).getOps<NodeOp>()) {
-    if (node.getUnused() || !deviceOf(node))
-      continue;
-    proto::PlacedNode &placed = *program.add_placement();
-    placed.set_name(node.getNodeName().str());
-    placed.set_op(node.getKind().str());
-    placed.set_device(deviceOf(node).getText().str());
-  }
-}
 
 } // namespace
 

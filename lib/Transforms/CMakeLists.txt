@@ -1,9 +1,10 @@
 dtf_tablegen(generated Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Transforms)
 dtf_mlir_library(Transforms
   SOURCES ${generated} Decompose.cpp FlattenScopes.cpp Fuse.cpp InsertSendRecv.cpp Liveness.cpp
+          LoadWeights.cpp
           OrderEffects.cpp Partition.cpp Place.cpp PlanMemory.cpp Prune.cpp ReduceTraffic.cpp
           Rewriting.cpp Schedule.cpp SimplifyTokens.cpp VerifyPlan.cpp
           Differentiate.cpp Gradients/Adjoints.cpp Gradients/ControlFlow.cpp
-          Gradients/Minimize.cpp Gradients/Rules.cpp
+          Gradients/LockStep.cpp Gradients/Minimize.cpp Gradients/Rules.cpp
           Placement/Complaints.cpp Placement/Groups.cpp Placement/Placer.cpp Placement/Requests.cpp
-  LINKS dtf::Dialect)
+  LINKS dtf::Dialect dtf::Formats)

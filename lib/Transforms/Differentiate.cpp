@@ -41,6 +41,7 @@ static void expandGradients(GradientsOp op) {
 namespace {
 
 struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
+  using Base::Base;
   void runOnOperation() override {
     SmallVector<Operation *> requests;
     getOperation().walk([&](Operation *op) {
@@ -51,7 +52,8 @@ struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
       for (Operation *op : requests) {
         unifyHandles(op->getParentOfType<func::FuncOp>());
         if (auto minimize = dyn_cast<MinimizeOp>(op))
-          gradients::expandMinimize(minimize, [&] { return findInit(minimize.getLoc()); });
+          gradients::expandMinimize(minimize, syncReplicas,
+                                    [&] { return findInit(minimize.getLoc()); });
         else
           expandGradients(cast<GradientsOp>(op));
       }

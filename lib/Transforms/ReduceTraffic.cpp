@@ -18,7 +18,7 @@ static DeviceAttr consumerOf(OpOperand &use) {
 /// Whether `tensor` goes to `device` anyway, for some op that needs all of it.
 static bool isNeededWhole(Value tensor, DeviceAttr device) {
   return llvm::any_of(tensor.getUses(), [&](OpOperand &use) {
-    bool takesPart = isa<DimOp, GatherOp>(use.getOwner()) && use.getOperandNumber() == 0;
+    bool takesPart = isa<DimOp, GatherOp, SummaryOp>(use.getOwner()) && use.getOperandNumber() == 0;
     return !takesPart && consumerOf(use) == device;
   });
 }
@@ -77,7 +77,7 @@ struct ReduceTrafficPass : impl::ReduceTrafficPassBase<ReduceTrafficPass> {
     if (!function->hasAttr(kCallerAttr) || deviceOf(function))
       return markAllAnalysesPreserved();
     forEachScheduledOp(function.front(), [](Operation *op) {
-      if (isa<DimOp, GatherOp>(op))
+      if (isa<DimOp, GatherOp, SummaryOp>(op))
         moveToSource(op);
       else if (isCheapSource(op))
         copyToUsers(op);

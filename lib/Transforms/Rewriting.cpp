@@ -45,6 +45,9 @@ NodeOp describeAsNode(OriginOp origin, Operation *op, StringRef name) {
   if (auto resource = dyn_cast<ResourceOpInterface>(op)) {
     properties.resource = builder.getI64IntegerAttr(knownBytesOf(op->getResult(0).getType()));
     properties.shared_as = builder.getStringAttr(resourceKey(resource));
+    auto table = dyn_cast<TableOp>(op);
+    if (isa<VariableOp>(op) || (table && !table.getIsPrivate()))
+      properties.declares = TypeAttr::get(op->getResult(0).getType());
   }
   auto node = NodeOp::create(builder, op->getLoc(), TypeRange(), ValueRange(), properties);
   setDevice(node, deviceOf(op));

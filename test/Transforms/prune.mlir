@@ -12,7 +12,7 @@
 // ALL-NOT: dtf.exp
 // ALL: dtf.assign
 // Y: @main(%{{[a-z0-9]+}}: tensor<f32> {dtf.name = "a"}) -> (tensor<f32> {dtf.name = "y:0"})
-// Y: dtf.node "@main/v" is "dtf.variable" on "/job:ps" resource 4 shared_as "v" unused
+// Y: dtf.node "@main/v" is "dtf.variable" on "/job:ps" resource 4 shared_as "v" declares {{.*}} unused
 // Y-NEXT: }
 // Y-NEXT: dtf.neg
 // Y-NEXT: return

@@ -25,6 +25,8 @@ struct CompileOptions {
   std::string initializer;
   /// Also compile the function `init`, if there is one.
   bool withInit = false;
+  /// How many replicas each optimizer step waits for. Zero is asynchronous training.
+  unsigned syncReplicas = 0;
   ImportRequest request;
 
   PlacementOptions placement;

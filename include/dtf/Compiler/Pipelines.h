@@ -10,7 +10,8 @@ namespace dtf {
 /// From source to one function for each device, with sends and receives. It leaves alone an entry
 /// that is placed or partitioned already. `placer` comes from `createPlacePass`.
 void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions &selection,
-                            std::unique_ptr<mlir::Pass> placer);
+                            std::unique_ptr<mlir::Pass> placer,
+                            const DifferentiatePassOptions &training = {});
 /// From partitions to schedules of instructions, and a module of kernels in linalg.
 void buildLoweringPipeline(mlir::OpPassManager &passes);
 

@@ -20,6 +20,10 @@ constexpr llvm::StringLiteral kRulesAttr = "dtf.rules";
 constexpr llvm::StringLiteral kCallerAttr = "dtf.caller";
 /// On a partitioned entry, the functions that run on the other devices.
 constexpr llvm::StringLiteral kPartitionsAttr = "dtf.partitions";
+/// On an entry, the key of the variable that counts the steps of training.
+constexpr llvm::StringLiteral kGlobalStepAttr = "dtf.global_step";
+/// On an entry, the prefix of the checkpoint that holds its variables' values.
+constexpr llvm::StringLiteral kCheckpointAttr = "dtf.checkpoint";
 /// On an argument or a result, the name that it is fed, fetched or targeted by.
 constexpr llvm::StringLiteral kNameAttr = "dtf.name";
 /// On an op, where each of its tensor results lives in the block's arena, or -1.
@@ -47,6 +51,11 @@ llvm::SmallVector<mlir::Value> inputsOf(mlir::Operation *op);
 std::string resourceKey(llvm::StringRef container, llvm::StringRef sharedName);
 inline std::string resourceKey(ResourceOpInterface op) {
   return resourceKey(op.getContainer(), op.getSharedName());
+}
+
+/// Whether a node stands for state that has a home, and that checkpoints hold.
+inline bool isSavedState(NodeOp node) {
+  return node.getDeclaresAttr() && node.getSharedAsAttr() && deviceOf(node);
 }
 
 /// The name in a location; empty if it has none.

@@ -75,6 +75,11 @@ def Dtf_Reduction : I32EnumAttr<"Reduction", "reduction", [
   let cppNamespace = "::dtf";
 }
 
+def Dtf_SummaryKind : I32EnumAttr<"SummaryKind", "kind of summary", [
+    I32EnumAttrCase<"Scalar", 0, "scalar">, I32EnumAttrCase<"Histogram", 1, "histogram">]> {
+  let cppNamespace = "::dtf";
+}
+
 def Dtf_Optimizer : I32EnumAttr<"Optimizer", "optimizer", [
     I32EnumAttrCase<"GradientDescent", 0, "sgd">, I32EnumAttrCase<"Momentum", 1, "momentum">,
     I32EnumAttrCase<"Nesterov", 2, "nesterov">, I32EnumAttrCase<"Adam", 3, "adam">,

@@ -76,6 +76,11 @@ def Dtf_AccumulatorType : Dtf_Type<"Accumulator", "accumulator"> {
   let assemblyFormat = "`<` $held `>`";
 }
 
+def Dtf_MeetingType : Dtf_Type<"Meeting", "meeting"> {
+  let summary = "meeting";
+  let description = "A handle to what replicas have brought to the present round.";
+}
+
 def Dtf_Float : AnyTypeOf<[F16, BF16, F32, F64], "float">;
 def Dtf_Integer : AnyTypeOf<[I8, I16, I32, I64, UI8, UI16, UI32, UI64], "integer">;
 def Dtf_Bool : AnyTypeOf<[I1], "bool">;
@@ -97,8 +102,8 @@ class Dtf_ScalarOf<Type element, string name, string builder>
 def Dtf_Size : Dtf_ScalarOf<I64, "tensor<i64>", "getI64Type()">;
 def Dtf_Predicate : Dtf_ScalarOf<I1, "tensor<i1>", "getI1Type()">;
 
-def Dtf_StepVariable
-    : Type<CPred<"::dtf::isStepVariable($_self)">, "variable of one i64", "::dtf::VariableType">,
+def Dtf_Text : Dtf_ScalarOf<Dtf_StringType, "tensor<!dtf.string>", "getType<::dtf::StringType>()">;
+def Dtf_StepVariable : Type<CPred<"::dtf::isStepVariable($_self)">, "variable of one i64", "::dtf::VariableType">,
       BuildableType<[{::dtf::VariableType::get($_builder.getContext(),
                                                ::mlir::RankedTensorType::get({}, $_builder.getI64Type()))}]>;
 

@@ -20,17 +20,22 @@ def Dtf_NodeOp : Dtf_Op<"node", [HasParent<"OriginOp">]> {
     - `colocated`: the nodes and groups that it must share a device with.
     - `follows`: the resource that it uses, whose device overrules its own request.
     - `resource`: it declares state of this many bytes. `shared_as` is that state's key.
-    - `unused`: the run does not need it, but it still constrains the others.
+    - `declares`: the type of that state, if checkpoints hold it. They call it `saved_as`, or else by
+      its key. With `saved_part`, it is that part of a larger tensor there, as in `dtf.save`.
+    - `unused`: the run does not need it, but it still constrains the others, or is to be saved.
     - `because`: why it is where it is, once it is placed.
   }];
   let arguments = (ins StrAttr:$node_name, StrAttr:$kind, OptionalAttr<StrArrayAttr>:$colocated,
                        OptionalAttr<StrAttr>:$follows, OptionalAttr<I64Attr>:$resource,
                        OptionalAttr<StrAttr>:$shared_as, UnitAttr:$unused,
-                       OptionalAttr<StrAttr>:$because);
+                       OptionalAttr<StrAttr>:$because,
+                       OptionalAttr<TypeAttrOf<AnyTypeOf<[Dtf_VariableType, Dtf_TableType]>>>:$declares,
+                       OptionalAttr<StrAttr>:$saved_as, OptionalAttr<StrAttr>:$saved_part);
   let assemblyFormat = [{
     $node_name `is` $kind `` custom<Placement>(attr-dict)
     oilist(`colocated` $colocated | `follows` $follows | `resource` $resource
-           | `shared_as` $shared_as | `unused` $unused | `because` $because)
+           | `shared_as` $shared_as | `declares` $declares | `saved_as` $saved_as
+           | `saved_part` $saved_part | `unused` $unused | `because` $because)
   }];
 }
 

@@ -15,9 +15,13 @@ class Dtf_SharedOp<string mnemonic, string opSummary, Type type, dag more = (ins
                        # "`:` qualified(type($handle))";
 }
 
-def Dtf_QueueOp : Dtf_SharedOp<"queue", "Names a first-in, first-out queue", Dtf_QueueType,
-                               (ins OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$capacity),
-                               "(`capacity` $capacity^)?">;
+def Dtf_QueueOp : Dtf_SharedOp<"queue",
+    "Names a queue: first in, first out, unless it `shuffles` and so keeps that many items while it is open",
+    Dtf_QueueType,
+    (ins OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$capacity,
+         OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$shuffles,
+         DefaultValuedAttr<I64Attr, "0">:$seed, DefaultValuedAttr<I64Attr, "0">:$seed2, UnitAttr:$pads),
+    "(`capacity` $capacity^)? (`shuffles` $shuffles^)? (`seed` $seed^)? (`seed2` $seed2^)? (`pads` $pads^)?">;
 def Dtf_TableOp : Dtf_SharedOp<"table", "Names a hash table", Dtf_TableType>;
 def Dtf_AccumulatorOp
     : Dtf_SharedOp<"accumulator", "Names an accumulator, which gives the mean unless it `sums`",
@@ -45,7 +49,8 @@ def Dtf_EnqueueOp : Dtf_SharedWriteOp<"enqueue", "Adds an item to a queue, waiti
 def Dtf_DequeueOp : Dtf_SharedWriteOp<"dequeue", "Takes an item from a queue, waiting for one",
                                       [AttrSizedOperandSegments, Dtf_Waiting]> {
   let description = [{
-    With a count, it takes that many and stacks them. It fails if the queue is closed and has too few,
+    With a count, it takes that many and stacks them, with zeros after the smaller ones if the queue `pads`.
+    It fails if the queue is closed and has too few,
     though `or_fewer` is content with one. If it fails or is cancelled, the queue keeps the items.
   }];
   let arguments = (ins Dtf_QueueType:$queue, Optional<Dtf_Size>:$count,
@@ -72,10 +77,11 @@ def Dtf_CountOp : Dtf_EffectOp<"count", [MemRead]> {
 }
 
 def Dtf_InsertOp : Dtf_SharedWriteOp<"insert", "Sets a table's values for some keys, atomically"> {
+  let description = "If it `replaces`, the table forgets all other keys.";
   let arguments = (ins Dtf_TableType:$table, Dtf_Tensor:$keys, Dtf_Tensor:$values,
-                       Variadic<Dtf_TokenType>:$after);
+                       Variadic<Dtf_TokenType>:$after, UnitAttr:$replaces);
   let results = (outs Dtf_TokenType:$done);
-  let assemblyFormat = "$table `[` $keys `]` `,` $values" # After # Placement
+  let assemblyFormat = "$table `[` $keys `]` `,` $values (`replaces` $replaces^)?" # After # Placement
                        # "`:` qualified(type($table)) `,` type($keys) `,` type($values)";
   let hasVerifier = 1;
 }

@@ -17,8 +17,14 @@ def DifferentiatePass : Pass<"dtf-differentiate", "::mlir::ModuleOp"> {
     Requires: scopes are flattened, and effects are not yet ordered.
     Ensures: there is no `dtf.gradients`, `dtf.minimize` or `dtf.stop_gradient`. Branches and loops
     save what their gradients need, and the entry `init` initializes the optimizers' slots.
+    With `sync-replicas`, each optimizer step waits for that many replicas' gradients, and applies
+    their mean once.
     Example: test/Transforms/differentiate.mlir
   }];
+  let options = [
+    Option<"syncReplicas", "sync-replicas", "unsigned", "0",
+           "How many replicas each optimizer step waits for; any more are backups">,
+  ];
 }
 
 def OrderEffectsPass : Pass<"dtf-order-effects", "::mlir::func::FuncOp"> {
@@ -118,6 +124,16 @@ def VerifyPlanPass : Pass<"dtf-verify-plan", "::mlir::ModuleOp"> {
     of the same type in matching branches and loops, and no receive waits for itself.
     Example: test/Transforms/verify-plan.mlir
   }];
+}
+
+def LoadWeightsPass : Pass<"dtf-load-weights", "::mlir::ModuleOp"> {
+  let summary = "Reads the constants that are kept out of the text";
+  let description = [{
+    Ensures: there is no `dtf.weights`. An archive that is not where the op says is looked for, by its
+    name, in `folder`.
+    Example: test/Transforms/load-weights.py
+  }];
+  let options = [Option<"folder", "folder", "std::string", "\".\"", "The program's folder">];
 }
 
 def DecomposePass : Pass<"dtf-decompose", "::mlir::func::FuncOp"> {

@@ -39,7 +39,8 @@ static void convertQueue(NodeContext &node) {
     components.push_back(typeFrom(node, static_cast<tf::DataType>(element), shape));
   int64_t capacity = node.integer("capacity", -1);
   declare<QueueOp>(node, QueueType::get(node.builder.getContext(), components),
-                   capacity < 0 ? IntegerAttr() : node.builder.getI64IntegerAttr(capacity));
+                   capacity < 0 ? IntegerAttr() : node.builder.getI64IntegerAttr(capacity),
+                   IntegerAttr());
 }
 
 static void convertEnqueue(NodeContext &node) {

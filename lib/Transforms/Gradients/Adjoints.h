@@ -67,7 +67,8 @@ void differentiateIf(Backward &backward, IfOp op);
 void differentiateWhile(Backward &backward, WhileOp op);
 
 /// Replaces the op by gradients and updates, and adds the slots' initial values to `init`.
-void expandMinimize(MinimizeOp op, llvm::function_ref<mlir::func::FuncOp()> init);
+/// Unless `quorum` is zero, the updates take the mean gradient of that many replicas.
+void expandMinimize(MinimizeOp op, unsigned quorum, llvm::function_ref<mlir::func::FuncOp()> init);
 
 } // namespace dtf::gradients
 

@@ -1,4 +1,4 @@
-#include "Adjoints.h"
+#include "LockStep.h"
 
 #include "dtf/Dialect/Optimizers.h"
 
@@ -8,6 +8,33 @@
 using namespace mlir;
 
 namespace dtf::gradients {
+
+StringAttr groupBeside(VariableOp variable) {
+  if (!groupOf(variable))
+    variable->setDiscardableAttr(
+        kGroupAttr,
+        StringAttr::get(variable.getContext(), resourceKey(variable) + " and its slots"));
+  return groupOf(variable);
+}
+
+Rows mergeRows(ArrayRef<Rows> parts) {
+  ExprBuilder &builder = parts.front().values.builder();
+  SmallVector<Value> indices, values;
+  for (const Rows &part : parts) {
+    Exprs shape{part.indices.count(llvm::to_vector(llvm::seq(part.indices.rank())))};
+    indices.push_back(part.indices.reshape(shape).to(builder.getI64Type()));
+    llvm::append_range(shape, llvm::drop_begin(part.values.shape(), part.indices.rank()));
+    values.push_back(part.values.reshape(shape));
+  }
+  Expr all = builder.make<ConcatOp>(indices, 0);
+  Expr rows = builder.make<ConcatOp>(values, 0);
+  auto unique = builder.emit<UniqueOp>(all.type().clone({ShapedType::kDynamic}), all.type(), all);
+  Exprs shape = rows.shape();
+  shape[0] = builder(unique.getValues()).dim(0);
+  Expr zeros = rows.like(0).broadcast(shape);
+  return {builder(unique.getValues()), builder.typed<ScatterOp>(zeros.type(), Combining::Add, zeros,
+                                                                unique.getPositions(), rows)};
+}
 namespace {
 
 using Numbers = SmallVector<std::pair<StringRef, double>>;
@@ -57,7 +84,7 @@ public:
     }
   }
 
-  void run() {
+  void run(unsigned quorum) {
     SmallVector<Value> variables = op.getVariables();
     if (variables.empty())
       op->getParentOfType<func::FuncOp>().walk([&](VariableOp variable) {
@@ -70,38 +97,46 @@ public:
     backward.add(loss, loss.like(1).broadcast(loss.shape()));
     backward.run(*op->getBlock(), op);
 
-    SmallVector<Value> tokens;
+    SmallVector<PendingUpdate> updates;
     for (Value variable : variables) {
       if (!backward.adjointOf(variable).isZero())
-        tokens.push_back(update(variable.getDefiningOp<VariableOp>(), backward));
+        updates.push_back(prepare(variable.getDefiningOp<VariableOp>(), backward));
       else if (!op.getVariables().empty())
         builder.fail("the loss does not depend on the variable ", describe(variable.getLoc()));
     }
-    if (tokens.empty())
+    if (updates.empty())
       builder.fail("the loss depends on no variable");
-    Value done = builder.join(tokens);
-    if (op.getCounter())
-      done = builder.emit<AssignAddOp>(op.getCounter(), builder.integer(1), done);
-    op.replaceAllUsesWith(done);
+    if (Value counter = op.getCounter())
+      op->getParentOfType<func::FuncOp>()->setAttr(
+          kGlobalStepAttr, builder.getStringAttr(resourceKey(counter.getDefiningOp<VariableOp>())));
+
+    op.replaceAllUsesWith(quorum > 0 ? applyInLockStep(builder, op, quorum, updates)
+                                     : applyAtOnce(updates));
     op.erase();
   }
 
 private:
+  Value applyAtOnce(ArrayRef<PendingUpdate> updates) {
+    Value done = builder.join(llvm::map_to_vector(updates, [&](const PendingUpdate &update) {
+      return update.apply(update.gradient, op.getAfter());
+    }));
+    return op.getCounter() ? builder.emit<AssignAddOp>(op.getCounter(), builder.integer(1), done)
+                           : done;
+  }
+
   /// Declares a variable beside `owner`, here and in `init`.
   Value declareSlot(VariableOp owner, StringRef suffix, RankedTensorType type, double start) {
     if (!type.hasStaticShape())
       builder.fail("the optimizer's slots need a static shape, but ", describe(owner.getLoc()),
                    " holds ", type);
-    if (!groupOf(owner))
-      owner->setDiscardableAttr(kGroupAttr,
-                                builder.getStringAttr(resourceKey(owner) + " and its slots"));
+
     std::string name =
         (owner.getSharedName() + "/" + stringifyOptimizer(op.getOptimizer()) + "/" + suffix).str();
     auto declare = [&](Operation *before) {
       ExprBuilder there(before);
       there.location = NameLoc::get(there.getStringAttr(name), op.getLoc());
       there.device = {};
-      there.group = groupOf(owner);
+      there.group = groupBeside(owner);
       return there.emit<VariableOp>(VariableType::get(type.getContext(), type), name,
                                     owner.getContainer());
     };
@@ -116,19 +151,16 @@ private:
     return declare(op);
   }
 
-  Exprs settingsFor(VariableOp variable) {
+  /// `counter` is Adam's count of the variable's steps, and otherwise null.
+  Exprs settingsFor(VariableOp variable, Value counter, ValueRange after) {
     Expr rate = builder(op.getRate()).to(variable.getType().getHeld().getElementType());
     Exprs settings{rate};
     for (auto [name, value] : recipe.settings)
       settings.push_back(rate.like(value));
-    if (op.getOptimizer() != Optimizer::Adam)
+    if (!counter)
       return settings;
-    // Each variable counts its own steps, so that no ps needs to ask another.
-    Value counter =
-        declareSlot(variable, "steps", RankedTensorType::get({}, builder.getI64Type()), 0);
-    UpdateOp count =
-        optimizers::buildUpdate(builder, counter, {}, op.getAfter(),
-                                [](const Exprs &state) { return Exprs{state[0] + 1}; });
+    UpdateOp count = optimizers::buildUpdate(
+        builder, counter, {}, after, [](const Exprs &state) { return Exprs{state[0] + 1}; });
     llvm::SaveAndRestore device(builder.device, DeviceAttr());
     llvm::SaveAndRestore group(builder.group, groupOf(variable));
     Expr steps = builder(count.getValues().front()).to(rate.element());
@@ -137,38 +169,28 @@ private:
     return settings;
   }
 
-  /// All the rows as one list, in which each index occurs once.
-  Rows merge(ArrayRef<Rows> parts) {
-    SmallVector<Value> indices, values;
-    for (const Rows &part : parts) {
-      Exprs shape{part.indices.count(llvm::to_vector(llvm::seq(part.indices.rank())))};
-      indices.push_back(part.indices.reshape(shape).to(builder.getI64Type()));
-      llvm::append_range(shape, llvm::drop_begin(part.values.shape(), part.indices.rank()));
-      values.push_back(part.values.reshape(shape));
-    }
-    Expr all = builder.make<ConcatOp>(indices, 0);
-    Expr rows = builder.make<ConcatOp>(values, 0);
-    auto unique = builder.emit<UniqueOp>(all.type().clone({ShapedType::kDynamic}), all.type(), all);
-    Exprs shape = rows.shape();
-    shape[0] = builder(unique.getValues()).dim(0);
-    Expr zeros = rows.like(0).broadcast(shape);
-    return {
-        builder(unique.getValues()),
-        builder.typed<ScatterOp>(zeros.type(), Combining::Add, zeros, unique.getPositions(), rows)};
-  }
-
-  Value update(VariableOp variable, Backward &backward) {
-
+  PendingUpdate prepare(VariableOp variable, Backward &backward) {
     Adjoint adjoint = backward.adjointOf(variable);
-    Rows gradient = adjoint.dense ? Rows{{}, backward.denseOf(variable)} : merge(adjoint.sparse);
+    Rows gradient =
+        adjoint.dense ? Rows{{}, backward.denseOf(variable)} : mergeRows(adjoint.sparse);
     SmallVector<Value> state{variable};
     for (auto [name, start] : recipe.slots)
       state.push_back(declareSlot(variable, name, variable.getType().getHeld(), start));
-    Exprs settings = settingsFor(variable);
-    return optimizers::buildUpdate(
-               builder, state, gradient.indices, op.getAfter(),
-               [&](const Exprs &values) { return recipe.rule(values, gradient.values, settings); })
-        .getDone();
+    SmallVector<Value> written = state;
+    // Each variable counts its own steps, so that no ps needs to ask another.
+    Value counter;
+    if (op.getOptimizer() == Optimizer::Adam)
+      written.push_back(counter = declareSlot(variable, "steps",
+                                              RankedTensorType::get({}, builder.getI64Type()), 0));
+
+    return {written, gradient,
+            [this, variable, state, counter](const Rows &rows, ValueRange after) {
+              Exprs settings = settingsFor(variable, counter, after);
+              auto rule = [&](const Exprs &values) {
+                return recipe.rule(values, rows.values, settings);
+              };
+              return optimizers::buildUpdate(builder, state, rows.indices, after, rule).getDone();
+            }};
   }
 
   MinimizeOp op;
@@ -179,6 +201,8 @@ private:
 
 } // namespace
 
-void expandMinimize(MinimizeOp op, function_ref<func::FuncOp()> init) { Minimizer(op, init).run(); }
+void expandMinimize(MinimizeOp op, unsigned quorum, function_ref<func::FuncOp()> init) {
+  Minimizer(op, init).run(quorum);
+}
 
 } // namespace dtf::gradients

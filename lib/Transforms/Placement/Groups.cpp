@@ -9,6 +9,10 @@ namespace dtf::placement {
 StringRef whyNotOn(StringRef deviceType, Operation *op) {
   if (deviceType == "CPU")
     return "";
+  if (isa<MeetingOp>(op))
+    return "replicas meet only on CPUs";
+  if (isa<SummaryOp>(op))
+    return "only CPUs make summaries";
   if (isa<QueueOp, TableOp, AccumulatorOp>(op))
     return "queues, tables and accumulators live only on CPUs";
   auto holdsStrings = [](Type type) {

@@ -225,6 +225,18 @@ static void resolveTaskIndex(TaskIndexOp op) {
       op, DenseElementsAttr::get(op.getType(), int64_t{deviceOf(op).getName().taskId().index}));
 }
 
+/// State that the entry does not use stays listed once, so that checkpoints lose none of it.
+static void dropUnusedNodes(OriginOp origin) {
+  DenseSet<StringAttr> listed;
+  for (NodeOp node : origin.getOps<NodeOp>())
+    if (!node.getUnused())
+      listed.insert(node.getSharedAsAttr());
+  for (NodeOp node : llvm::make_early_inc_range(origin.getOps<NodeOp>()))
+    if (node.getUnused() &&
+        !(isSavedState(node) && node.getBecause() && listed.insert(node.getSharedAsAttr()).second))
+      node.erase();
+}
+
 static LogicalResult checkEntry(func::FuncOp entry) {
   for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(), entry.getResultTypes())) {
     bool isResultToken =
@@ -274,9 +286,7 @@ LogicalResult place(ModuleOp module, PlacementOptions options) {
                    DeviceAttr::get(module.getContext(), DeviceName::of(caller, "CPU", 0)));
     entry.walk(resolveRefresh);
     entry.walk(resolveTaskIndex);
-    for (NodeOp node : llvm::make_early_inc_range(originOf(entry).getOps<NodeOp>()))
-      if (node.getUnused())
-        node.erase();
+    dropUnusedNodes(originOf(entry));
   }
   return success();
 }
