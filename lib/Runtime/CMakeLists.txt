@@ -11,7 +11,7 @@ dtf_library(Runtime
           Distributed/RemoteSession.cpp Distributed/Task.cpp Distributed/Worker.cpp
           Kernels/Checks.cpp Kernels/Control.cpp Kernels/Gemm.cpp Kernels/Generated.cpp
           Kernels/Indexing.cpp Kernels/Matmul.cpp Kernels/Philox.cpp Kernels/Random.cpp
-          Kernels/Shapes.cpp Kernels/Variables.cpp
+          Kernels/LaunchPlan.cpp Kernels/ShapeRules.cpp Kernels/Shapes.cpp Kernels/Variables.cpp
           Kernels/Accumulators.cpp Kernels/Elements.cpp Kernels/Queues.cpp Kernels/Sets.cpp
           Kernels/Shared.cpp Kernels/Strings.cpp Kernels/Tables.cpp Kernels/Lists.cpp
           Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp Transport/Network.cpp

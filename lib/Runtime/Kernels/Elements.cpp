@@ -1,6 +1,7 @@
 #include "Elements.h"
 
 #include "Kernels.h"
+#include "ShapeRules.h"
 
 namespace dtf {
 
@@ -43,14 +44,8 @@ std::string_view bytesAt(const Tensor &tensor, int64_t index) {
 Status checkIndices(const Tensor &indices, int64_t limit) {
   for (int64_t i = 0, count = indices.size(); i < count; ++i)
     if (int64_t index = indices.integerAt(i); index < 0 || index >= limit)
-      return invalidArgument("indices[", i, "] = ", index, " is not in [0, ", limit, ")");
+      return indexOutOfRange(i, index, limit);
   return {};
-}
-
-static Shape shapeOfRows(const Tensor &table, const Tensor &indices) {
-  Shape shape = indices.shape();
-  shape.insert(shape.end(), table.shape().begin() + 1, table.shape().end());
-  return shape;
 }
 
 Result<Tensor> takeRows(const Tensor &table, const Tensor &indices) {
@@ -64,9 +59,7 @@ Result<Tensor> takeRows(const Tensor &table, const Tensor &indices) {
 }
 
 Status scatterRows(Combining how, Tensor &target, const Tensor &indices, const Tensor &rows) {
-  if (Shape wanted = shapeOfRows(target, indices); rows.shape() != wanted)
-    return invalidArgument("the rows must have shape ", formatShape(wanted), ", but have ",
-                           formatShape(rows.shape()));
+  DTF_TRY(checkRows(target, indices, rows));
   DTF_TRY(checkIndices(indices, target.shape()[0]));
   DTF_TRY(makeUnshared(target));
   int64_t rowSize = sizeFrom(target.shape(), 1);

@@ -2,6 +2,7 @@
 
 #include "../KernelLibrary.h"
 #include "Kernels.h"
+#include "LaunchPlan.h"
 
 #include "dtf/Runtime/Step.h"
 
@@ -12,13 +13,11 @@
 namespace dtf {
 namespace {
 
-class LaunchKernel : public Kernel {
+class LaunchKernel : public Kernel, LaunchPlan {
 public:
   LaunchKernel(const KernelSetup &setup, GeneratedKernel code)
-      : code(code), steps(setup.integers("dim_steps")), loopDims(setup.integers("loop_dims")),
-        resultDims(setup.integers("result_dims")), numVariables(setup.integer("num_variables")),
-        elementCost(setup.integer("element_cost")), isParallel(setup.integer("parallel")),
-        isSparse(setup.integer("sparse")) {}
+      : LaunchPlan(setup), code(code), elementCost(setup.integer("element_cost")),
+        isParallel(setup.integer("parallel")) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -26,18 +25,11 @@ public:
     // Variables are not locked yet, so the declared size stands in for theirs.
     if (numVariables > 0)
       return Kernel::cost(call) * elementCost;
-    Inputs inputs;
-    for (size_t i = 0; i < call.numInputs(); ++i)
-      inputs.push_back(&call.input(i));
     Sizes sizes;
-    return evaluate(inputs, sizes).ok() ? costOf(sizes) : 0;
+    return evaluate(inputsOf(call), sizes).ok() ? costOf(sizes) : 0;
   }
 
 private:
-  using Inputs = absl::InlinedVector<const Tensor *, 8>;
-  using Sizes = absl::InlinedVector<int64_t, 16>;
-  using Locks = absl::InlinedVector<std::unique_lock<std::mutex>, 4>;
-
   int64_t costOf(const Sizes &sizes) const {
     auto cost = static_cast<double>(elementCost);
     for (int64_t dim : loopDims)
@@ -45,59 +37,11 @@ private:
     return static_cast<int64_t>(std::min(cost, 1e15));
   }
 
-  static Status mismatch(const Inputs &inputs, int64_t first, int64_t second) {
-    std::vector<std::string> shapes;
-    for (const Tensor *input : inputs)
-      if (input->rank() > 0)
-        shapes.push_back(formatShape(input->shape()));
-    return invalidArgument("incompatible shapes: size ", first, " meets size ", second,
-                           " among the operands ", strJoin(shapes));
-  }
-
-  Status evaluate(const Inputs &inputs, Sizes &sizes) const {
-    for (size_t i = 0; i < steps.size(); i += 3) {
-      auto kind = static_cast<DimStep>(steps[i]);
-      int64_t a = steps[i + 1];
-      int64_t b = steps[i + 2];
-      if (kind == DimStep::Constant) {
-        sizes.push_back(a);
-      } else if (kind == DimStep::InputDim) {
-        sizes.push_back(inputs[a]->shape()[b]);
-      } else if (kind == DimStep::InputValue) {
-        sizes.push_back(inputs[a]->integerAt(0));
-        if (sizes.back() < 0)
-          return invalidArgument("a dimension cannot have size ", sizes.back());
-      } else {
-        int64_t first = sizes[a];
-        int64_t second = sizes[b];
-        bool firstGrows = first == 1 && kind != DimStep::Equal;
-        bool secondGrows = second == 1 && kind == DimStep::Broadcast;
-        if (first != second && !firstGrows && !secondGrows)
-          return mismatch(inputs, first, second);
-        sizes.push_back(firstGrows ? second : first);
-      }
-    }
-    return {};
-  }
-
-  /// Locks in order of address, so that two updates of the same variables cannot deadlock.
-  Status lockVariables(const Call &call, Locks &locks) const {
-    absl::InlinedVector<Variable *, 4> variables;
-    for (size_t i = 0; i < numVariables; ++i)
-      variables.push_back(&call.input(i).object<Variable>());
-    std::ranges::sort(variables);
-    if (auto twice = std::ranges::adjacent_find(variables); twice != variables.end())
-      return invalidArgument("variable '", (*twice)->name, "' appears twice in one update");
-    for (Variable *variable : variables)
-      locks.emplace_back(variable->mutex);
-    return {};
-  }
-
   static Status checkDistinct(const Tensor &rows) {
     absl::flat_hash_set<int64_t> seen;
     for (int64_t i = 0; i < rows.size(); ++i)
       if (!seen.insert(rows.integerAt(i)).second)
-        return invalidArgument("row ", rows.integerAt(i), " appears twice in one update");
+        return repeatedRow(rows.integerAt(i));
     return {};
   }
 
@@ -107,13 +51,9 @@ private:
     for (size_t i = 0; i < numVariables; ++i) {
       auto &variable = call.input(i).object<Variable>();
       inputs[i] = isSparse ? &parts[i] : &variable.value;
-      if (!isSparse) {
-        DTF_TRY(variable.checkHolds(call.outputType(i)));
+      DTF_TRY(variable.checkHolds(heldType(call, i)));
+      if (!isSparse)
         continue;
-      }
-      TensorType whole = call.outputType(i);
-      whole.dims[0] = kOpenDim;
-      DTF_TRY(variable.checkHolds(whole));
       DTF_TRY(checkIndices(call.input(numVariables), variable.value.shape()[0]));
       DTF_TRY(makeUnshared(variable.value));
       DTF_ASSIGN(parts[i], takeRows(variable.value, call.input(numVariables)));
@@ -124,9 +64,7 @@ private:
   Status run(const Call &call) const {
     Locks locks;
     DTF_TRY(lockVariables(call, locks));
-    Inputs inputs;
-    for (size_t i = 0; i < call.numInputs(); ++i)
-      inputs.push_back(&call.input(i));
+    Inputs inputs = inputsOf(call);
     Values parts;
     DTF_TRY(openVariables(call, inputs, parts));
     Sizes sizes;
@@ -135,14 +73,8 @@ private:
     absl::InlinedVector<void *, 16> buffers;
     for (const Tensor *input : inputs)
       buffers.push_back(input->data());
-    const int64_t *dim = resultDims.data();
     for (size_t i = 0; i < call.numOutputs(); ++i) {
-      Shape shape(call.outputType(i).dims.size());
-      for (int64_t &size : shape)
-        size = sizes[*dim++];
-      if (i < numVariables && shape != inputs[i]->shape())
-        return invalidArgument("cannot update a variable of shape ",
-                               formatShape(inputs[i]->shape()), " with shape ", formatShape(shape));
+      DTF_ASSIGN(Shape shape, resultShape(call, i, inputs, sizes));
       if (i < numVariables && inputs[i]->buffer().isUnshared())
         call.output(i) = *inputs[i];
       else
@@ -175,13 +107,8 @@ private:
   }
 
   GeneratedKernel code;
-  Shape steps, loopDims, resultDims;
-  /// This many inputs are variables, whose new values are as many first results.
-  size_t numVariables;
   int64_t elementCost;
   bool isParallel;
-  /// Only the rows that the input after the variables lists are updated.
-  bool isSparse;
 };
 
 } // namespace

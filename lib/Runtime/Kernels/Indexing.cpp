@@ -1,6 +1,7 @@
 // Instructions that pick elements by position. They check every index.
 
 #include "Kernels.h"
+#include "ShapeRules.h"
 
 namespace dtf {
 
@@ -20,23 +21,8 @@ static void copyWindow(ElementType type, std::byte *&to, const std::byte *from,
 
 static Status slice(const Call &call, const Shape &steps) {
   const Tensor &input = call.input(0);
-  size_t rank = input.rank();
-  Shape starts = call.integers(1, rank);
-  Shape sizes = call.outputShapeFrom(1 + rank);
-  Shape strides(rank);
-  int64_t offset = 0;
-  bool isDense = true;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    int64_t limit = input.shape()[axis];
-    __int128 last = starts[axis] + (static_cast<__int128>(sizes[axis] - 1) * steps[axis]);
-    if (sizes[axis] < 0 || (sizes[axis] > 0 && (starts[axis] < 0 || starts[axis] >= limit ||
-                                                last < 0 || last >= limit)))
-      return invalidArgument("a slice of size ", sizes[axis], " from index ", starts[axis],
-                             " is outside dimension ", axis, " of ", formatShape(input.shape()));
-    strides[axis] = sizeFrom(input.shape(), axis + 1) * (sizes[axis] > 1 ? steps[axis] : 1);
-    offset += sizes[axis] > 0 ? starts[axis] * sizeFrom(input.shape(), axis + 1) : 0;
-    isDense &= sizes[axis] == 1 || strides[axis] == sizeFrom(sizes, axis + 1);
-  }
+  DTF_ASSIGN(SliceWindow window, sliceWindowOf(call, steps));
+  const auto &[sizes, strides, offset, isDense] = window;
   if (isDense && product(sizes) > 0) {
     call.output(0) = input.reshaped(sizes, offset);
     return {};
@@ -67,16 +53,10 @@ private:
   Status run(const Call &call) const {
     const Tensor &table = call.input(0);
     const Tensor &indices = call.input(1);
-    if (!std::equal(table.shape().begin(), table.shape().begin() + batchDims,
-                    indices.shape().begin()))
-      return invalidArgument("the batch dimensions of ", formatShape(table.shape()), " and ",
-                             formatShape(indices.shape()), " differ");
+    DTF_ASSIGN(Shape shape, gatheredShape(table, indices, axis, batchDims));
     int64_t limit = table.shape()[axis];
     DTF_TRY(checkIndices(indices, limit));
 
-    Shape shape(table.shape().begin(), table.shape().begin() + axis);
-    shape.insert(shape.end(), indices.shape().begin() + batchDims, indices.shape().end());
-    shape.insert(shape.end(), table.shape().begin() + axis + 1, table.shape().end());
     DTF_TRY(call.allocateOutput(0, shape));
     const Tensor &output = call.output(0);
     if (output.size() == 0)

@@ -1,7 +1,7 @@
 // Random tensors. With a seed, they are the ones that TensorFlow draws.
 
 #include "Kernels.h"
-#include "Philox.h"
+#include "RandomStream.h"
 
 #include <algorithm>
 #include <bit>
@@ -10,24 +10,32 @@
 #include <random>
 
 namespace dtf {
+RandomStream::RandomStream(const std::string &, uint64_t seed, uint64_t seed2)
+    : philox{seed, seed2} {
+  if (seed == 0 && seed2 == 0) {
+    std::random_device entropy;
+    std::uniform_int_distribution<uint64_t> any;
+    philox = {any(entropy), any(entropy)};
+  }
+}
+
+Result<std::shared_ptr<RandomStream>> RandomStream::open(const KernelSetup &setup) {
+  int64_t seed = setup.integer("seed");
+  int64_t seed2 = setup.integer("seed2");
+  std::string name = strCat("random ", setup.encoded.node(), " ", seed, " ", seed2);
+  return setup.target.clientResources.open<RandomStream>(name, seed, seed2);
+}
+
+Status RandomStream::checkRange(const Call &call) {
+  Shape bounds = call.integers(0, 2);
+  if (bounds[0] >= bounds[1])
+    return invalidArgument("the range [", bounds[0], ", ", bounds[1], ") is empty");
+  return {};
+}
+
 namespace {
 
-/// A call sets aside this many blocks for each element, whatever it uses.
-constexpr uint64_t kBlocksPerElement = 256;
-
-/// Where one client's random op has got to.
-struct RandomStream : Resource {
-  RandomStream(const std::string &, uint64_t seed, uint64_t seed2) : philox{seed, seed2} {
-    if (seed == 0 && seed2 == 0) {
-      std::random_device entropy;
-      std::uniform_int_distribution<uint64_t> any;
-      philox = {any(entropy), any(entropy)};
-    }
-  }
-
-  Philox philox;
-  std::atomic<uint64_t> nextBlock = 0;
-};
+constexpr uint64_t kBlocksPerElement = RandomStream::kBlocksPerElement;
 
 template <typename T>
 constexpr int kWordsPer = sizeof(T) == 8 ? 2 : 1;
@@ -78,11 +86,9 @@ private:
   Status run(const Call &call) const {
     DTF_TRY(call.allocateOutput(0, shapeOf(call)));
     const Tensor &output = call.output(0);
-    if (distribution == Distribution::UniformInt && output.size() > 0 &&
-        call.input(0).integerAt(0) >= call.input(1).integerAt(0))
-      return invalidArgument("the range [", call.input(0).integerAt(0), ", ",
-                             call.input(1).integerAt(0), ") is empty");
-    uint64_t first = stream->nextBlock.fetch_add(output.size() * kBlocksPerElement);
+    if (distribution == Distribution::UniformInt && output.size() > 0)
+      DTF_TRY(RandomStream::checkRange(call));
+    uint64_t first = stream->reserve(output.size());
     visitPlain(output.type(), [&]<typename T>(T) {
       constexpr int64_t perBlock = 4 / kWordsPer<T>;
       std::span<T> values = output.values<T>();
@@ -169,11 +175,7 @@ private:
 
 template <Distribution distribution>
 Result<KernelPointer> create(const KernelSetup &setup) {
-  int64_t seed = setup.integer("seed");
-  int64_t seed2 = setup.integer("seed2");
-  std::string name = strCat("random ", setup.encoded.node(), " ", seed, " ", seed2);
-  DTF_ASSIGN(std::shared_ptr<RandomStream> stream,
-             setup.target.clientResources.open<RandomStream>(name, seed, seed2));
+  DTF_ASSIGN(std::shared_ptr<RandomStream> stream, RandomStream::open(setup));
   return KernelPointer(std::make_shared<RandomKernel>(distribution, stream));
 }
 

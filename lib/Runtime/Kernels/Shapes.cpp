@@ -1,6 +1,7 @@
 // Instructions that make, view and join tensors without computing on their elements.
 
 #include "Kernels.h"
+#include "ShapeRules.h"
 
 #include <algorithm>
 
@@ -93,32 +94,10 @@ static Status join(const Call &call, size_t axis, const Shape &shape) {
   return {};
 }
 
-static Status differ(const Call &call, size_t other) {
-  return invalidArgument("cannot join the shapes ", formatShape(call.input(0).shape()), " and ",
-                         formatShape(call.input(other).shape()));
-}
-
-static Result<KernelPointer> createConcat(const KernelSetup &setup) {
-  return makeKernel(Effort::PerElement, [axis = setup.integer("axis")](const Call &call) {
-    Shape shape = call.input(0).shape();
-    for (size_t i = 1; i < call.numInputs(); ++i) {
-      Shape other = call.input(i).shape();
-      int64_t size = std::exchange(other[axis], shape[axis]);
-      if (other != shape)
-        return differ(call, i);
-      shape[axis] += size;
-    }
-    return join(call, axis, shape);
-  });
-}
-
-static Result<KernelPointer> createPack(const KernelSetup &setup) {
-  return makeKernel(Effort::PerElement, [axis = setup.integer("axis")](const Call &call) {
-    Shape shape = call.input(0).shape();
-    for (size_t i = 1; i < call.numInputs(); ++i)
-      if (call.input(i).shape() != shape)
-        return differ(call, i);
-    shape.insert(shape.begin() + axis, static_cast<int64_t>(call.numInputs()));
+template <Result<Shape> (*shapeOf)(const Call &, size_t)>
+static Result<KernelPointer> createJoin(const KernelSetup &setup) {
+  return makeKernel(Effort::PerElement, [axis = setup.integer("axis")](const Call &call) -> Status {
+    DTF_ASSIGN(Shape shape, shapeOf(call, axis));
     return join(call, axis, shape);
   });
 }
@@ -126,12 +105,9 @@ static Result<KernelPointer> createPack(const KernelSetup &setup) {
 /// Only a broadcast that the compiler could not decide comes here, and it is nearly always none.
 static Status sumTo(const Call &call) {
   const Tensor &input = call.input(0);
-  Shape shape = call.outputShapeFrom(1);
+  DTF_ASSIGN(Shape shape, sumToShapeOf(call));
   if (shape == input.shape())
     return identity(call);
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    if (shape[axis] != 1 && shape[axis] != input.shape()[axis])
-      return invalidArgument("cannot sum ", formatShape(input.shape()), " to ", formatShape(shape));
   DTF_TRY(call.allocateOutput(0, shape));
   visitPlain(input.type(), [&]<typename T>(T) {
     using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
@@ -161,8 +137,8 @@ void addShapeKernels(KernelTable &table) {
   table["reshape"] = createSimple<Effort::Constant, reshape>;
   table["expand_dims"] = createExpandDims;
   table["squeeze"] = createSqueeze;
-  table["concat"] = createConcat;
-  table["pack"] = createPack;
+  table["concat"] = createJoin<concatShapeOf>;
+  table["pack"] = createJoin<packShapeOf>;
   table["sum_to"] = createSimple<Effort::PerElement, sumTo>;
 }
 
