@@ -51,6 +51,7 @@ void buildLoweringPipeline(OpPassManager &passes) {
   OpPassManager &before = passes.nest<func::FuncOp>();
   before.addPass(createDecomposePass());
   addCleanUp(before);
+  before.addPass(createFuseEpiloguesPass());
   before.addPass(createFusePass());
   passes.addPass(createConvertToLinalgPass());
   OpPassManager &after = passes.nest<func::FuncOp>();

@@ -27,4 +27,4 @@ add_dependencies(DtfPrecompiled DtfDialectGenerated)
 dtf_mlir_library(Dialect
   SOURCES Annotations.cpp ControlOps.cpp Dialect.cpp Dims.cpp ElementwiseOps.cpp Expr.cpp Fusion.cpp
           MathOps.cpp OpHelpers.cpp Ops.cpp PlanOps.cpp ShapeOps.cpp StateOps.cpp Syntax.cpp
-          Optimizers.cpp SharedOps.cpp StorageOps.cpp Tensors.cpp)
+          Optimizers.cpp SharedOps.cpp StorageOps.cpp ExprShapes.cpp ListOps.cpp Tensors.cpp WindowOps.cpp)

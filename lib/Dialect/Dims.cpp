@@ -78,7 +78,7 @@ std::optional<Dim> Dims::traceBroadcast(ValueRange operands, int64_t fromEnd) {
 }
 
 std::optional<Dim> Dims::trace(Operation *op, int64_t axis) {
-  if (op->getNumRegions() > 0 || isa<LaunchOp, UniqueOp>(op))
+  if (op->getNumRegions() > 0 || isa<LaunchOp, UniqueOp>(op) || op->hasTrait<ArrayAccess>())
     return std::nullopt;
   RankedTensorType type = typeOf(op->getResult(0));
   int64_t fromEnd = type.getRank() - axis;
@@ -91,13 +91,33 @@ std::optional<Dim> Dims::trace(Operation *op, int64_t axis) {
   }
   if (isa<CrossEntropyOp>(op))
     return traceBroadcast(op->getOperands(), fromEnd + 1);
-  if (auto matmul = dyn_cast<MatmulOp>(op)) {
+  if (isa<MatmulOp, FusedMatmulOp>(op)) {
     if (fromEnd > 2)
-      return traceBroadcast(op->getOperands(), fromEnd);
-    Value operand = fromEnd == 2 ? matmul.getA() : matmul.getB();
-    bool transposed = fromEnd == 2 ? matmul.getTransposeA() : matmul.getTransposeB();
+      return traceBroadcast(op->getOperands().take_front(2), fromEnd);
+    Value operand = op->getOperand(2 - fromEnd);
+    bool transposed =
+        op->getAttrOfType<UnitAttr>(fromEnd == 2 ? "transpose_a" : "transpose_b") != nullptr;
     return of(operand, typeOf(operand).getRank() - (transposed ? 3 - fromEnd : fromEnd));
   }
+  if (isa<ConvOp, FusedConvOp, PoolOp>(op)) {
+    Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+    if (axis == 3)
+      return of(op->getOperand(isa<PoolOp>(op) ? 0 : 1), axis);
+    if (axis == 0 || (window.isSame && window.strides[axis - 1] == 1))
+      return of(op->getOperand(0), axis);
+  }
+  if (isa<ScanOp, ScatterOp>(op) || (isa<TopKOp>(op) && fromEnd > 1))
+    return of(op->getOperand(0), axis);
+  if (auto gather = dyn_cast<GatherOp>(op)) {
+    auto first = static_cast<int64_t>(gather.getAxis());
+    int64_t fromTableEnd = typeOf(gather.getTable()).getRank() - fromEnd;
+    if (axis < first || fromTableEnd > first)
+      return of(gather.getTable(), axis < first ? axis : fromTableEnd);
+    return of(gather.getIndices(), axis - first + static_cast<int64_t>(gather.getBatchDims()));
+  }
+  if (auto concat = dyn_cast<ConcatOp>(op);
+      concat && axis != static_cast<int64_t>(concat.getAxis()))
+    return of(op->getOperand(0), axis);
   if (auto sized = dyn_cast<SizedOpInterface>(op)) {
     Dim dim = heldBy(sized.getSizes()[type.getDynamicDimIndex(axis)]);
     // A reshape's size may be -1, unless it is some tensor's dimension.

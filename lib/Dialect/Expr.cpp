@@ -59,6 +59,8 @@ Expr ExprBuilder::constant(DenseElementsAttr value) {
 Expr ExprBuilder::scalar(Type element, double value) {
   if (isa<IntegerType>(element))
     return integer(static_cast<int64_t>(value), element);
+  if (isa<StringType>(element) && value == 0)
+    return constant(DenseElementsAttr::get(RankedTensorType::get({}, element), StringRef()));
   if (!isa<FloatType>(element))
     fail("expected numbers, but got ", element);
   return constant(DenseElementsAttr::get(RankedTensorType::get({}, element),
@@ -115,6 +117,10 @@ Expr Expr::like(double value) const { return owner->scalar(element(), value); }
 Expr Expr::to(Type target) const {
   return target == element() ? *this : owner->typed<CastOp>(type().clone(target), *this);
 }
+
+Expr Expr::wide() const { return to(owner->getI64Type()); }
+
+Expr Expr::count() const { return count(llvm::to_vector(llvm::seq(rank()))); }
 
 Expr Expr::dim(int64_t axis) const {
   Dim dim = Dims().of(*this, axis);
@@ -194,15 +200,6 @@ Expr Expr::reshape(ArrayRef<Expr> asked) const {
   return owner->typed<ReshapeOp>(reshaped, *this, open);
 }
 
-Expr Expr::broadcast(ArrayRef<Expr> sizes) const {
-  Dims dims;
-  if (dims.shapeOf(*this) == dimsHeldBy(dims, sizes))
-    return *this;
-  SmallVector<Value> open;
-  Type grown = owner->typeWith(sizes, element(), open);
-  return owner->typed<BroadcastOp>(grown, *this, open);
-}
-
 Expr Expr::sumTo(ArrayRef<Expr> sizes) const {
   int64_t added = rank() - std::ssize(sizes);
   if (added < 0)
@@ -245,12 +242,8 @@ Expr Expr::reduce(Reduction reduction, ArrayRef<int64_t> axes, bool keepDims) co
   return keepDims ? reduced.expandDims(axes) : reduced;
 }
 
-Expr Expr::compare(Comparison comparison, Expr other) const {
-  return owner->make<CompareOp>(comparison, *this, other);
-}
-
-Expr Expr::select(Expr ifTrue, Expr ifFalse) const {
-  return owner->make<SelectOp>(*this, ifTrue, ifFalse);
+Expr Expr::reduceAll(Reduction reduction) const {
+  return reduce(reduction, llvm::to_vector(llvm::seq(rank())));
 }
 
 } // namespace dtf

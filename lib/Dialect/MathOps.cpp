@@ -92,6 +92,38 @@ LogicalResult CrossEntropyOp::inferReturnTypes(MLIRContext *, OptionalLocation l
   return success();
 }
 
+LogicalResult FusedMatmulOp::verify() {
+  MatmulOp::Properties flags{.transpose_a = getTransposeAAttr(),
+                             .transpose_b = getTransposeBAttr()};
+  SmallVector<Type> types;
+  if (failed(MatmulOp::inferReturnTypes(getContext(), getLoc(),
+                                        MatmulOp::Adaptor(getOperands().take_front(2), {}, flags),
+                                        types)))
+    return failure();
+  if (!mayBeEqual(types.front(), getType()))
+    return emitOpError() << "has the result " << getType() << ", but its product is "
+                         << types.front();
+  return success();
+}
+
+LogicalResult ScanOp::verify() {
+  if (getReduction() != Reduction::Sum && getReduction() != Reduction::Product)
+    return emitOpError() << "takes a sum or a product, not a "
+                         << stringifyReduction(getReduction());
+  return checkAxes(getLoc(), static_cast<int64_t>(getAxis()), getType().getRank());
+}
+
+LogicalResult TopKOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
+                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  SmallVector<int64_t> shape(typeOf(adaptor.getInput()).getShape());
+  if (shape.empty())
+    return emitOptionalError(location, "a scalar has no axis to search along");
+  // The count may stop being a constant, so only its user can declare a more exact type.
+  shape.back() = ShapedType::kDynamic;
+  types.push_back(RankedTensorType::get(shape, IntegerType::get(context, 64)));
+  return success();
+}
+
 LogicalResult GradientsOp::verify() {
   auto wanted = llvm::map_to_vector(getSources().getTypes(), [](Type source) -> Type {
     return isResource(source) ? heldBy(source).front() : source;

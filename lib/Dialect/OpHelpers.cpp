@@ -41,7 +41,14 @@ LogicalResult verifySizes(Operation *op, Value result, ValueRange sizes) {
                            << result.getType() << ", but has " << sizes.size();
 }
 
-LogicalResult verifyRows(Operation *op, RankedTensorType whole, Value indices, Value rows) {
+LogicalResult verifyRows(Operation *op, Combining combining, RankedTensorType whole, Value indices,
+                         Value rows) {
+  Type element = whole.getElementType();
+  if (combining != Combining::Replace &&
+      (isa<BoxType>(element) ? combining != Combining::Add
+                             : isa<StringType>(element) || element.isInteger(1)))
+    return op->emitOpError() << "cannot " << stringifyCombining(combining) << " rows of "
+                             << element;
   if (whole.getRank() == 0)
     return op->emitOpError() << "cannot take rows of a scalar";
   SmallVector<int64_t> shape(typeOf(indices).getShape());

@@ -24,8 +24,8 @@ mlir::LogicalResult checkAxes(OptionalLocation location, llvm::ArrayRef<int64_t>
 llvm::SmallVector<int64_t> dropAxes(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> axes);
 
 /// Checks that `rows` may be the rows of `whole` at `indices`.
-mlir::LogicalResult verifyRows(mlir::Operation *op, mlir::RankedTensorType whole,
-                               mlir::Value indices, mlir::Value rows);
+mlir::LogicalResult verifyRows(mlir::Operation *op, Combining combining,
+                               mlir::RankedTensorType whole, mlir::Value indices, mlir::Value rows);
 
 /// Checks that `values`, which `giver` gives, fit the types `wanted` of its parent's `role`.
 mlir::LogicalResult verifyFlow(mlir::Operation *giver, mlir::ValueRange values,

@@ -229,14 +229,21 @@ LogicalResult SliceOp::verify() {
   return success();
 }
 
-LogicalResult AppendOp::verify() {
-  Type held = cast<BoxType>(getList().getType().getElementType()).getHeld();
-  if (!refines(getItem().getType(), held))
-    return emitOpError() << "cannot put " << getItem().getType() << " into a list of " << held;
-  return success();
+LogicalResult ScatterOp::verify() {
+  return verifyRows(*this, getCombining(), getType(), getIndices(), getRows());
 }
 
-LogicalResult ScatterOp::verify() { return verifyRows(*this, getType(), getIndices(), getRows()); }
+LogicalResult JoinStringsOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
+                                              Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  auto shaped = llvm::filter_to_vector(adaptor.getInputs(),
+                                       [](Value input) { return typeOf(input).getRank() > 0; });
+  FailureOr<SmallVector<int64_t>> shape =
+      shaped.empty() ? SmallVector<int64_t>() : commonShape(location, shaped, -1);
+  if (failed(shape))
+    return failure();
+  types.push_back(RankedTensorType::get(*shape, StringType::get(context)));
+  return success();
+}
 
 LogicalResult NonzeroOp::inferReturnTypes(MLIRContext *context, OptionalLocation, Adaptor adaptor,
                                           SmallVectorImpl<Type> &types) {

@@ -20,7 +20,8 @@ LogicalResult AssignAddOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignSubOp::verify() { return verifyWrite(*this); }
 
 LogicalResult AssignRowsOp::verify() {
-  return verifyRows(*this, getVariable().getType().getHeld(), getIndices(), getRows());
+  return verifyRows(*this, getCombining(), getVariable().getType().getHeld(), getIndices(),
+                    getRows());
 }
 
 RankedTensorType UpdateOp::partOf(VariableType variable, Type rows) {

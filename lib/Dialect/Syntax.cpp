@@ -67,6 +67,84 @@ void printSignatureOf(OpAsmPrinter &printer, ArrayRef<Type> types) {
     printer.printFunctionalType(types.drop_back(), types.take_back());
 }
 
+static ParseResult parseNumbers(AsmParser &parser, MutableArrayRef<int64_t> numbers) {
+  SMLoc location = parser.getCurrentLocation();
+  SmallVector<int64_t> given;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
+                                     [&] { return parser.parseInteger(given.emplace_back()); }))
+    return failure();
+  if (given.size() != numbers.size())
+    return parser.emitError(location)
+           << "expected " << numbers.size() << " numbers, but got " << given.size();
+  llvm::copy(given, numbers.begin());
+  return success();
+}
+
+ParseResult parseWindow(AsmParser &parser, WindowAttr &attribute) {
+  SMLoc location = parser.getCurrentLocation();
+  Window window;
+  auto has = [&](StringRef keyword) { return succeeded(parser.parseOptionalKeyword(keyword)); };
+  if ((has("window") && parseNumbers(parser, window.size)) ||
+      (has("strides") && parseNumbers(parser, window.strides)) ||
+      (has("dilations") && parseNumbers(parser, window.dilations)))
+    return failure();
+  if (has("padding")) {
+    window.isSame = has("same");
+    if (!window.isSame && parseNumbers(parser, window.padding))
+      return failure();
+  }
+  attribute = parser.getChecked<WindowAttr>(location, parser.getContext(), window);
+  return success(static_cast<bool>(attribute));
+}
+
+void printWindow(AsmPrinter &printer, Operation *, WindowAttr attribute) {
+  Window window = attribute.getValue();
+  auto printPart = [&](StringRef keyword, ArrayRef<int64_t> numbers, int64_t usual) {
+    if (llvm::count(numbers, usual) != std::ssize(numbers))
+      printer << ' ' << keyword << " [" << strJoin(numbers) << ']';
+  };
+  printPart("window", window.size, 1);
+  printPart("strides", window.strides, 1);
+  printPart("dilations", window.dilations, 1);
+  if (window.isSame)
+    printer << " padding same";
+  else
+    printPart("padding", window.padding, 0);
+}
+
+Attribute WindowAttr::parse(AsmParser &parser, Type) {
+  WindowAttr window;
+  if (parser.parseLess() || parseWindow(parser, window) || parser.parseGreater())
+    return {};
+  return window;
+}
+
+void WindowAttr::print(AsmPrinter &printer) const {
+  printer << '<';
+  printWindow(printer, nullptr, *this);
+  printer << '>';
+}
+
+static Type heldIn(Type list) {
+  auto box = dyn_cast<BoxType>(getElementTypeOrSelf(list));
+  return box ? box.getHeld() : Type();
+}
+
+ParseResult parseListAndItem(OpAsmParser &parser, Type &list, Type &item) {
+  if (parser.parseType(list))
+    return failure();
+  item = heldIn(list);
+  if (item && failed(parser.parseOptionalArrow()))
+    return success();
+  return failure((!item && parser.parseArrow()) || parser.parseType(item));
+}
+
+void printListAndItem(OpAsmPrinter &printer, Operation *, Type list, Type item) {
+  printer << list;
+  if (item != heldIn(list))
+    printer << " -> " << item;
+}
+
 ParseResult parseTypeList(OpAsmParser &parser, SmallVectorImpl<Type> &types) {
   return parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
                                         [&] { return parser.parseType(types.emplace_back()); });

@@ -32,6 +32,15 @@ void printSignature(mlir::OpAsmPrinter &printer, mlir::Operation *, Types... typ
   printSignatureOf(printer, {types...});
 }
 
+/// The parts of a window that differ from their defaults.
+mlir::ParseResult parseWindow(mlir::AsmParser &parser, WindowAttr &window);
+void printWindow(mlir::AsmPrinter &printer, mlir::Operation *, WindowAttr window);
+
+/// A list's type, and then its item's if that does not follow.
+mlir::ParseResult parseListAndItem(mlir::OpAsmParser &parser, mlir::Type &list, mlir::Type &item);
+void printListAndItem(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::Type list,
+                      mlir::Type item);
+
 /// Any number of types, in parentheses.
 mlir::ParseResult parseTypeList(mlir::OpAsmParser &parser,
                                 llvm::SmallVectorImpl<mlir::Type> &types);

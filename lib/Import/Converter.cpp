@@ -153,6 +153,16 @@ void NodeContext::check(Expr condition, StringRef message, ValueRange shown) {
     happened(builder.emit<AssertOp>(condition, message, shown, after()));
 }
 
+void NodeContext::checkIndices(Expr indices, Expr limit, StringRef what) {
+  Expr wide = indices.wide();
+  Expr isInside = apply<AndOp>(wide.compare(Comparison::GreaterEqual, 0),
+                               wide.compare(Comparison::Less, limit));
+  Expr none = builder.integer(INT64_MAX);
+  Expr offender = isInside.select(none, apply<MinimumOp>(wide, none - 1)).reduceAll(Reduction::Min);
+  check(offender.compare(Comparison::Equal, none),
+        (what + " is out of range; it and its limit are").str(), {offender, limit});
+}
+
 int Converter::firstOutputOf(StringRef name) const {
   auto names = llvm::split(outputNames, ' ');
   auto found = llvm::find(names, name);
@@ -179,8 +189,10 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const Converter *findConverter(StringRef op) {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add : {addArrayOps, addControlOps, addMathOps, addNeuralOps, addOptimizerOps,
-                      addSharedOps, addSlicingOps, addStateOps})
+    for (auto *add :
+         {addArrayOps, addControlOps, addEinsumOps, addImageOps, addIndexingOps, addListOps,
+          addMathOps, addNeuralOps, addNormalizationOps, addOptimizerOps, addReductionOps,
+          addSharedOps, addSlicingOps, addStateOps, addTensorArrayOps, addWindowOps})
       add(all);
     return all;
   }();

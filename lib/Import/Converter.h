@@ -6,6 +6,7 @@
 
 #include "Flow.h"
 #include "Graph.h"
+#include "Scalars.h"
 
 namespace dtf::import {
 
@@ -63,6 +64,8 @@ public:
   Expr read(mlir::Value variable);
   /// Fails the step unless `condition` holds throughout.
   void check(Expr condition, llvm::StringRef message, mlir::ValueRange shown = {});
+  /// Fails the step, and shows an offender, unless all `indices` are in [0, limit).
+  void checkIndices(Expr indices, Expr limit, llvm::StringRef what);
 
   template <typename T>
   T orFail(Result<T> result) const {
@@ -105,12 +108,20 @@ public:
 
 void addArrayOps(ConverterTable &table);
 void addControlOps(ConverterTable &table);
+void addEinsumOps(ConverterTable &table);
+void addImageOps(ConverterTable &table);
+void addIndexingOps(ConverterTable &table);
+void addListOps(ConverterTable &table);
 void addMathOps(ConverterTable &table);
 void addNeuralOps(ConverterTable &table);
+void addNormalizationOps(ConverterTable &table);
 void addOptimizerOps(ConverterTable &table);
+void addReductionOps(ConverterTable &table);
 void addSharedOps(ConverterTable &table);
 void addSlicingOps(ConverterTable &table);
 void addStateOps(ConverterTable &table);
+void addTensorArrayOps(ConverterTable &table);
+void addWindowOps(ConverterTable &table);
 
 /// Null for an op that is not supported.
 const Converter *findConverter(llvm::StringRef op);

@@ -88,6 +88,7 @@ Flow GuardedBuilder::merge(const Flow &first, const Flow &second) {
   Flow merged = first.value ? first : second;
   llvm::erase_if(merged.guard, [&](const Literal &each) { return each.order == split->order; });
   merged.writes = first.writes | second.writes;
+  merged.contents = contents.unite(first.contents, second.contents);
   bool mergesValues = first.value && second.value && first.value != second.value;
   bool mergesTokens = first.token != second.token;
   SmallVector<Type> types;

@@ -6,7 +6,7 @@
 #ifndef DTF_IMPORT_FLOW_H
 #define DTF_IMPORT_FLOW_H
 
-#include "dtf/Dialect/Expr.h"
+#include "Contents.h"
 
 namespace dtf::import {
 
@@ -46,6 +46,8 @@ struct Flow {
   uint64_t writes = 0;
   /// For the axes that `BroadcastGradientArgs` gives: the shape that summing over them leads to.
   std::optional<llvm::SmallVector<Expr, 0>> sumsTo;
+  /// For a list, or the handle of a tensor array or a stack.
+  Contents *contents = nullptr;
 };
 
 using Flows = llvm::SmallVector<Flow, 1>;
@@ -76,6 +78,7 @@ public:
   llvm::DenseMap<mlir::Operation *, Guard> guards;
   /// The `dtf.if`s that only choose between values, and the order of each one's predicate.
   llvm::DenseMap<mlir::Operation *, int> merges;
+  ContentsTable contents;
 
 private:
   void notifyOperationInserted(mlir::Operation *op, InsertPoint previous) override;

@@ -9,8 +9,6 @@ using namespace mlir;
 
 namespace dtf::import {
 
-static constexpr int kMaxCallDepth = 64;
-
 ImportState::ImportState(const tf::GraphDef &def, func::FuncOp entry)
     : builder(entry.getContext(), entry.getLoc()), producer(def.versions().producer()),
       origin(originOf(entry)) {
@@ -88,27 +86,14 @@ Flow GraphImporter::flowOf(const Edge &edge) {
   return source->outputs[edge.index];
 }
 
-void GraphImporter::checkSupported(ArrayRef<const Node *> nodes) {
-  llvm::MapVector<StringRef, std::vector<std::string>> unsupported;
+void GraphImporter::importNodes(ArrayRef<const Node *> nodes, const Flow &start) {
   for (const Node *node : nodes) {
     if (!node->defect.ok()) {
       focusOn(*node);
       builder().fail(node->defect.message());
     }
-    bool isStructure = llvm::any_of(std::array{"Enter", "Exit", "Merge", "NextIteration", "Switch"},
-                                    [&](StringRef op) { return isOp(*node, op); });
-    if (!isStructure && !findConverter(node->op()) && !state.hasFunction(node->op()))
-      unsupported[node->op()].push_back("'" + nameOf(*node) + "'");
   }
-  for (const auto &[op, users] : unsupported)
-    emitError(builder().getUnknownLoc())
-        << "the op " << op << " is not supported; it is used by " << strJoin(users, ", ", 3);
-  if (!unsupported.empty())
-    throw InvalidOp();
-}
 
-void GraphImporter::importNodes(ArrayRef<const Node *> nodes, const Flow &start) {
-  checkSupported(nodes);
   Result<std::deque<Frame>> frames = findFrames(nodes);
   if (!frames.ok())
     builder().fail(frames.status().message());
@@ -126,6 +111,13 @@ void GraphImporter::importUnits(const Frame &frame, const Flow &start) {
   }
 }
 
+/// For a node that runs whichever branches are taken. A loop's body is not one of those.
+static void keepOnlyOrder(Flows &inputs) {
+  llvm::erase_if(inputs, [](const Flow &flow) { return flow.isDead; });
+  for (Flow &flow : inputs)
+    llvm::erase_if(flow.guard, [](const Literal &literal) { return literal.predicate; });
+}
+
 void GraphImporter::importNode(const Node &node, const Flow &start) {
   NodeOp record = focusOn(node);
   Flows inputs;
@@ -133,6 +125,8 @@ void GraphImporter::importNode(const Node &node, const Flow &start) {
     inputs.push_back(flowOf(edge));
   for (const Node *control : node.controls)
     inputs.push_back(flowOf({control, Edge::kControl}));
+  if (node.op() == "ControlTrigger")
+    keepOnlyOrder(inputs);
   // Others come after the start through their inputs, but a constant would escape its branch.
   if (inputs.empty())
     inputs.push_back(start);
@@ -146,8 +140,11 @@ void GraphImporter::importNode(const Node &node, const Flow &start) {
   }
   if (isOp(node, "Switch"))
     importSwitch(context);
+  else if (const Converter *converter =
+               findConverter(state.hasFunction(node.op()) ? "PartitionedCall" : node.op()))
+    converter->convert(context);
   else
-    findConverter(state.hasFunction(node.op()) ? "PartitionedCall" : node.op())->convert(context);
+    builder().fail("the op ", node.op(), " is not supported");
   if (context.follows && context.follows != record.getNodeNameAttr())
     record.setFollowsAttr(context.follows);
   for (Flow &output : context.outputs) {
@@ -280,7 +277,7 @@ void GraphImporter::importLoop(const Frame &frame, const Flow &start) {
 CallResult GraphImporter::call(const Node &caller, StringRef role, const std::string &function,
                                ArrayRef<Flow> arguments, const Flow &start) {
   llvm::SaveAndRestore deeper(state.callDepth, state.callDepth + 1);
-  if (state.callDepth > kMaxCallDepth)
+  if (state.callDepth > ImportState::kMaxCallDepth)
     builder().fail("function '", function, "' is recursive, or calls nest too deeply");
   const Graph &body = state.function(function);
   if (arguments.size() != body.numArguments())

@@ -9,6 +9,7 @@ namespace dtf::import {
 /// What the import of a graph shares with those of the functions that it calls.
 class ImportState {
 public:
+  static constexpr int kMaxCallDepth = 64;
   ImportState(const tf::GraphDef &def, mlir::func::FuncOp entry);
 
   /// Fails if there is no such function.
@@ -71,7 +72,6 @@ private:
     Flow control;
   };
 
-  void checkSupported(llvm::ArrayRef<const Node *> nodes);
   DeviceName deviceOf(const Node &node);
   void importUnits(const Frame &frame, const Flow &start);
   void importNode(const Node &node, const Flow &start);

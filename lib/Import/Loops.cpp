@@ -23,6 +23,7 @@ public:
       inside.value = addArgument(type);
       inside.token = carriesTokens ? addArgument(TokenType::get(builder.getContext())) : flow.token;
       inside.writes = flow.writes | writes;
+      inside.contents = flow.contents;
     }
   }
 
@@ -170,8 +171,12 @@ Flows buildLoop(GuardedBuilder &builder, const Flow &entry, ArrayRef<Flow> initi
   uint64_t writes = 0;
   while (true) {
     LoopAttempt attempt(builder, initial, types, carriesTokens, writes);
+    int revisions = builder.contents.revisions;
     attempt.write(writeTurn);
-    bool changed = widen(builder, types, attempt.turn.next);
+    for (auto [first, next] : llvm::zip(initial, attempt.turn.next))
+      builder.contents.unite(first.contents, next.contents);
+    bool changed =
+        widen(builder, types, attempt.turn.next) || builder.contents.revisions != revisions;
     if (!carriesTokens && attempt.hasEffects()) {
       changed = carriesTokens = true;
       for (const Flow &flow : attempt.turn.next)

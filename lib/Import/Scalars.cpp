@@ -108,6 +108,8 @@ static std::optional<Scalars> traceOp(Expr tensor, int depth) {
       return builder.constant(
           DenseElementsAttr::get(tensor.type().clone(ArrayRef<int64_t>()), element));
     });
+  if (count == 0)
+    return Scalars();
   if (isa<IotaOp>(op))
     return llvm::map_to_vector(llvm::seq(count),
                                [&](int64_t i) { return tensor.like(static_cast<double>(i)); });
@@ -145,10 +147,20 @@ SmallVector<Expr> scalarsOf(Expr tensor) {
   });
 }
 
+std::optional<SmallVector<int64_t>> knownIntegersOf(Expr tensor) {
+  std::optional<Scalars> traced = trace(tensor, 0);
+  if (!traced || !llvm::all_of(*traced, [](Expr x) { return splatIntegerOf(x).has_value(); }))
+    return std::nullopt;
+  return llvm::map_to_vector(*traced, [](Expr x) { return *splatIntegerOf(x); });
+}
+
+bool isShortIntegers(Expr tensor) {
+  return isa<IntegerType>(tensor.element()) && tensor.rank() <= 1 &&
+         tensor.type().hasStaticShape() && tensor.type().getNumElements() <= kShortLength;
+}
+
 Expr simplifyShortIntegers(Expr tensor) {
-  RankedTensorType type = tensor.type();
-  if (!isa<IntegerType>(tensor.element()) || tensor.rank() > 1 || !type.hasStaticShape() ||
-      type.getNumElements() > kShortLength || tensor.getDefiningOp<ConstantOp>() ||
+  if (!isShortIntegers(tensor) || tensor.getDefiningOp<ConstantOp>() ||
       tensor.getDefiningOp<PackOp>())
     return tensor;
   std::optional<Scalars> traced = trace(tensor, 0);

@@ -11,6 +11,12 @@ namespace dtf::import {
 /// The elements of a tensor of static shape, in order.
 llvm::SmallVector<Expr> scalarsOf(Expr tensor);
 
+/// The elements of a short tensor of integers, if they are known before the run.
+std::optional<llvm::SmallVector<int64_t>> knownIntegersOf(Expr tensor);
+
+/// Whether it might be a shape or a list of axes.
+bool isShortIntegers(Expr tensor);
+
 /// A short vector of integers as a constant or a `dtf.pack`, if its elements can be traced. Any
 /// other tensor is returned as it is.
 Expr simplifyShortIntegers(Expr tensor);

@@ -2,8 +2,9 @@
 
 #include "dtf/Import/TensorFlow.h"
 
-#include "GraphImporter.h"
+#include "FeedTypes.h"
 #include "Structure.h"
+#include "Unsupported.h"
 
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
@@ -16,20 +17,6 @@ namespace {
 
 bool isPlaceholder(const Node &node) {
   return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
-}
-
-/// The type of a tensor, as far as its node's attributes tell.
-std::optional<tf::DataType> declaredElementOf(const Node &node) {
-  if (llvm::is_contained({"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual",
-                          "IsNan", "IsInf", "IsFinite", "LogicalAnd", "LogicalOr", "LogicalNot",
-                          "All", "Any"},
-                         node.op()))
-    return tf::DT_BOOL;
-  for (const char *key :
-       {"dtype", "DstT", "out_type", "output_type", "Tout", "Tparams", "T", "Tidx"})
-    if (const tf::AttrValue *value = node.attribute(key); value && value->has_type())
-      return value->type();
-  return std::nullopt;
 }
 
 class EntryImporter {
@@ -49,6 +36,7 @@ public:
 
     auto isCut = [&](const Edge &edge) { return importer.isFed(edge); };
     std::vector<const Node *> nodes = nodesNeededBy(roots, isCut);
+    checkSupported(state, nodes);
     for (const Node *node : nodes)
       if (isPlaceholder(*node))
         addFeed({node, 0}, {node->name()});
@@ -83,6 +71,8 @@ private:
     }
     if (const tf::AttrValue *value = node.attribute("value"); value && value->has_tensor())
       return decodeShape(value->tensor().tensor_shape());
+    if (const tf::TensorShapeProto *listed = listedShapeOf(edge))
+      return decodeShape(*listed);
     if (const tf::AttrValue *shapes = node.attribute("_output_shapes");
         shapes && edge.index < shapes->list().shape_size())
       return decodeShape(shapes->list().shape(edge.index));
@@ -93,7 +83,7 @@ private:
     importer.focusOn(*edge.node);
     if (edge.index == Edge::kControl || importer.isFed(edge))
       builder.fail("'", feed.name, "' is fed twice, or is not a tensor");
-    std::optional<tf::DataType> type = declaredElementOf(*edge.node);
+    std::optional<tf::DataType> type = elementOf(graph, edge);
     Result<ElementType> element = decodeElementType(type.value_or(tf::DT_INVALID));
     if (!element.ok())
       builder.fail("it cannot be fed: ",
@@ -151,7 +141,7 @@ private:
 
   int64_t bytesOf(const Node &variable) const {
     Result<ElementType> element =
-        decodeElementType(declaredElementOf(variable).value_or(tf::DT_INVALID));
+        decodeElementType(producedElementOf({&variable, 0}).value_or(tf::DT_INVALID));
     int64_t count = checkedProduct(declaredShapeOf({&variable, 0}).value_or(Shape())).value_or(0);
     return count * static_cast<int64_t>(element.ok() ? sizeOf(*element) : 1);
   }

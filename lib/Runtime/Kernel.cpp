@@ -92,8 +92,9 @@ std::string KernelSetup::string(const std::string &name) const {
 Result<KernelPointer> createKernel(const KernelSetup &setup) {
   static const KernelTable table = [] {
     KernelTable all;
-    for (auto *add : {addCheckKernels, addControlKernels, addGeneratedKernels, addIndexingKernels,
-                      addListKernels, addMatmulKernels, addRandomKernels, addSetKernels,
+    for (auto *add : {addArrayKernels, addCheckKernels, addControlKernels, addConvolutionKernels,
+                      addGeneratedKernels, addIndexingKernels, addListKernels, addMatmulKernels,
+                      addOrderedKernels, addPoolingKernels, addRandomKernels, addSetKernels,
                       addShapeKernels, addSharedKernels, addStringKernels, addVariableKernels})
       add(all);
     return all;

@@ -1,10 +1,10 @@
-// Generates the register tiles and packing routines that dtf/Support/KernelAbi.h describes. They
+// Generates the register tiles and packing routines that dtf/Support/Tiles.h describes. They
 // fit every shape, so they are made once, when dtf is built.
 
 #include "ObjectFiles.h"
 
 #include "dtf/Dialect/Tensors.h"
-#include "dtf/Support/KernelAbi.h"
+#include "dtf/Support/Tiles.h"
 #include "dtf/Target/NativeCode.h"
 #include "dtf/Target/Passes.h"
 
@@ -31,81 +31,190 @@ public:
         pointerType(LLVM::LLVMPointerType::get(module.getContext())) {}
 
   void emitTile(StringRef name, int rows, int vectors) {
-    auto [a, b, c, depth, aRowStride, aDepthStride, bStride, cStride, columns, accumulate] =
-        begin<3, 7>(name);
-    SmallVector<Value> aRows, targets;
-    for (int row = 0; row < rows; ++row) {
-      aRows.push_back(at(a, times(aRowStride, row)));
-      for (int vector = 0; vector < vectors; ++vector) {
-        targets.push_back(at(at(c, times(cStride, row)), number(int64_t{vector} * lanes)));
-        LLVM::Prefetch::create(builder, targets.back(), /*rw=*/1, /*hint=*/3, /*cache=*/1);
-      }
-    }
-    SmallVector<Value> sums = loop(
-        depth, 1, SmallVector<Value>(targets.size(), zeros()), [&](Value k, ValueRange partial) {
-          Value bRow = at(b, arith::MulIOp::create(builder, k, bStride));
-          auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
-            return load(at(bRow, number(vector * lanes)));
-          });
-          Value aOffset = arith::MulIOp::create(builder, k, aDepthStride);
-          SmallVector<Value> next;
-          for (Value aRow : aRows) {
-            Value left = vector::BroadcastOp::create(
-                builder, vectorType, LLVM::LoadOp::create(builder, element, at(aRow, aOffset)));
-            for (Value column : right)
-              next.push_back(multiplyAdd(left, column, partial[next.size()]));
-          }
-          return next;
-        });
+    work = begin<1, 0>(name)[0];
+    for (Value target : targetsOf(rows, vectors))
+      LLVM::Prefetch::create(builder, target, /*rw=*/1, /*hint=*/3, /*cache=*/1);
+    Values sums = multiply(rows, vectors);
 
+    Value columns = word(offsetof(Work, columns));
     Value lastMask = maskOf(minus(columns, number(int64_t{vectors - 1} * lanes)));
-    auto storeAll = [&](bool adds) {
-      for (auto [index, sum, target] : llvm::enumerate(sums, targets)) {
-        Value mask = (index + 1) % vectors == 0 ? lastMask : Value();
-        store(adds ? add(load(target, mask), sum) : sum, target, mask);
-      }
+    auto maskAt = [&](size_t index) { return (index + 1) % vectors == 0 ? lastMask : Value(); };
+    Values targets = targetsOf(rows, vectors);
+    sums = update(isLess(number(0), word(offsetof(Work, accumulates))), sums, [&](Values &each) {
+      for (auto [index, sum] : llvm::enumerate(each))
+        sum = add(load(targets[index], maskAt(index)), sum);
+    });
+    if (isa<FloatType>(element))
+      sums = applyEpilogue(sums, vectors, maskAt);
+    // A masked store is slow on some CPUs, even if it masks nothing.
+    auto storeAll = [&](bool isMasked) {
+      for (auto [index, sum] : llvm::enumerate(sums))
+        store(sum, targets[index], isMasked ? maskAt(index) : Value());
     };
-    when(isLess(number(0), accumulate), [&] { storeAll(true); }, [&] { storeAll(false); });
+    when(
+        isLess(columns, number(int64_t{vectors} * lanes)), [&] { storeAll(true); },
+        [&] { storeAll(false); });
   }
 
   void emitPack(StringRef name) {
-    auto [source, panel, depth, columns, stride, width] = begin<2, 4>(name);
-    loop(depth, 1, {}, [&](Value k, ValueRange) {
-      Value from = at(source, arith::MulIOp::create(builder, k, stride));
-      Value to = at(panel, arith::MulIOp::create(builder, k, width));
-      return loop(columns, lanes, {}, [&](Value column, ValueRange) {
-        store(load(at(from, column), maskOf(minus(columns, column))), at(to, column));
-        return SmallVector<Value>();
+    auto [source, panels, depth, columns, stride, width, pitch, panelStride] = begin<2, 6>(name);
+    loop(depth, number(1), {}, [&](Value k, ValueRange) {
+      Value from = at(source, times(k, stride));
+      loop(columns, width, at(panels, times(k, pitch)), [&](Value first, ValueRange panel) {
+        Value count = arith::MinSIOp::create(builder, minus(columns, first), width);
+        loop(count, number(lanes), {}, [&](Value column, ValueRange) {
+          Value vector = at(at(from, first), column);
+          Value left = minus(count, column);
+          when(
+              isLess(left, number(lanes)),
+              [&] { store(load(vector, maskOf(left)), at(panel[0], column)); },
+              [&] { store(load(vector), at(panel[0], column)); });
+          return Values();
+        });
+        return Values{at(panel[0], panelStride)};
       });
+      return Values();
     });
   }
 
   void emitPackTransposed(StringRef name) {
-    auto [source, panel, depth, columns, stride, width] = begin<2, 4>(name);
-    loop(columns, lanes, {}, [&](Value column, ValueRange) {
-      return loop(depth, lanes, {}, [&](Value k, ValueRange) {
+    auto [source, panels, depth, columns, stride, width, pitch, panelStride] = begin<2, 6>(name);
+    loop(columns, number(lanes), {}, [&](Value column, ValueRange) {
+      Value panel =
+          at(at(panels, times(arith::DivUIOp::create(builder, column, width), panelStride)),
+             arith::RemUIOp::create(builder, column, width));
+      return loop(depth, number(lanes), {}, [&](Value k, ValueRange) {
+        Value corner = at(panel, times(k, pitch));
         Value depthLeft = minus(depth, k);
-        SmallVector<Value> square;
-        for (int lane = 0; lane < lanes; ++lane) {
-          Value line = arith::AddIOp::create(builder, column, number(lane));
-          Value count =
-              arith::SelectOp::create(builder, isLess(line, columns), depthLeft, number(0));
-          square.push_back(
-              load(at(at(source, arith::MulIOp::create(builder, line, stride)), k), maskOf(count)));
-        }
-        Value corner = at(at(panel, arith::MulIOp::create(builder, k, width)), column);
-        for (auto [lane, line] : llvm::enumerate(transposed(square))) {
-          auto row = static_cast<int64_t>(lane);
-          when(
-              isLess(number(row), depthLeft), [&] { store(line, at(corner, times(width, row))); },
-              [] {});
-        }
-        return SmallVector<Value>();
+        auto transposeSquare = [&](bool isWhole) {
+          Values square;
+          for (int lane = 0; lane < lanes; ++lane) {
+            Value line = arith::AddIOp::create(builder, column, number(lane));
+            Value count =
+                arith::SelectOp::create(builder, isLess(line, columns), depthLeft, number(0));
+            square.push_back(
+                load(at(at(source, times(line, stride)), k), isWhole ? Value() : maskOf(count)));
+          }
+          for (auto [lane, line] : llvm::enumerate(transposed(square))) {
+            Value row = number(static_cast<int64_t>(lane));
+            auto storeLine = [&] { store(line, at(corner, times(pitch, row))); };
+            isWhole ? storeLine() : when(isLess(row, depthLeft), storeLine, [] {});
+          }
+        };
+        Value least = arith::MinSIOp::create(builder, depthLeft, minus(columns, column));
+        when(
+            isLess(least, number(lanes)), [&] { transposeSquare(false); },
+            [&] { transposeSquare(true); });
+        return Values();
       });
     });
   }
 
 private:
+  using Values = SmallVector<Value>;
+  using Work = tiles::Work;
+
+  Value field(size_t offset, Type type) {
+    return LLVM::LoadOp::create(builder, type,
+                                LLVM::GEPOp::create(builder, pointerType, builder.getI8Type(), work,
+                                                    number(static_cast<int64_t>(offset))));
+  }
+  Value word(size_t offset) { return field(offset, builder.getI64Type()); }
+  Value address(size_t offset) { return field(offset, pointerType); }
+
+  /// An entry of one of the work's tables of offsets.
+  Value entry(size_t table, Value index) {
+    Type type = builder.getI64Type();
+    return LLVM::LoadOp::create(
+        builder, type, LLVM::GEPOp::create(builder, pointerType, type, address(table), index));
+  }
+
+  Values targetsOf(int rows, int vectors) {
+    Values targets;
+    for (int64_t row = 0; row < rows; ++row) {
+      Value first = at(address(offsetof(Work, c)), entry(offsetof(Work, cRows), number(row)));
+      for (int64_t vector = 0; vector < vectors; ++vector)
+        targets.push_back(at(first, number(vector * lanes)));
+    }
+    return targets;
+  }
+
+  /// The sums of the tile, row by row.
+  Values multiply(int rows, int vectors) {
+    auto aRows = llvm::map_to_vector(llvm::seq<int64_t>(rows), [&](int64_t row) {
+      return at(address(offsetof(Work, a)), entry(offsetof(Work, aRows), number(row)));
+    });
+    Value aStep = word(offsetof(Work, aStep));
+    Value bStride = word(offsetof(Work, bStride));
+    // The loops carry the sums, and after them the row of B.
+    Values state(static_cast<size_t>(rows) * vectors, zeros());
+    state.push_back(address(offsetof(Work, b)));
+    state = loop(
+        word(offsetof(Work, numSegments)), number(1), state, [&](Value segment, ValueRange outer) {
+          Value start = entry(offsetof(Work, segments), segment);
+          return loop(
+              word(offsetof(Work, length)), number(1), outer, [&](Value k, ValueRange partial) {
+                auto right = llvm::map_to_vector(llvm::seq<int64_t>(vectors), [&](int64_t vector) {
+                  return load(at(partial.back(), number(vector * lanes)));
+                });
+                Value offset = arith::AddIOp::create(builder, start, times(k, aStep));
+                Values next;
+                for (Value aRow : aRows) {
+                  Value left = vector::BroadcastOp::create(
+                      builder, vectorType,
+                      LLVM::LoadOp::create(builder, element, at(aRow, offset)));
+                  for (Value column : right)
+                    next.push_back(multiplyAdd(left, column, partial[next.size()]));
+                }
+                next.push_back(at(partial.back(), bStride));
+                return next;
+              });
+        });
+    state.pop_back();
+    return state;
+  }
+
+  Values applyEpilogue(const Values &sums, int vectors, function_ref<Value(size_t)> maskAt) {
+    auto isGiven = [&](size_t offset) {
+      return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, word(offset), number(0));
+    };
+    auto ofColumn = [&](size_t offset, size_t index) {
+      return load(at(address(offset), number(static_cast<int64_t>(index % vectors) * lanes)),
+                  maskAt(index));
+    };
+    Values scaled = update(isGiven(offsetof(Work, scale)), sums, [&](Values &each) {
+      for (auto [index, sum] : llvm::enumerate(each))
+        sum = arith::MulFOp::create(builder, sum, ofColumn(offsetof(Work, scale), index));
+    });
+    return update(isGiven(offsetof(Work, bias)), scaled, [&](Values &each) {
+      for (auto [index, sum] : llvm::enumerate(each))
+        sum = add(sum, ofColumn(offsetof(Work, bias), index));
+      for (auto [offset, beyond] : {std::pair(offsetof(Work, low), arith::CmpFPredicate::OLT),
+                                    std::pair(offsetof(Work, high), arith::CmpFPredicate::OGT)}) {
+        Value bound = field(offset, builder.getF64Type());
+        if (bound.getType() != element)
+          bound = arith::TruncFOp::create(builder, element, bound);
+        bound = vector::BroadcastOp::create(builder, vectorType, bound);
+        for (Value &sum : each)
+          sum = arith::SelectOp::create(builder, arith::CmpFOp::create(builder, beyond, sum, bound),
+                                        bound, sum);
+      }
+    });
+  }
+
+  /// What `change` makes of the values if the condition holds, and else the values.
+  Values update(Value condition, const Values &values, function_ref<void(Values &)> change) {
+    auto op = scf::IfOp::create(builder, ValueRange(values).getTypes(), condition,
+                                /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard restore(builder);
+    builder.setInsertionPointToStart(op.thenBlock());
+    Values changed = values;
+    change(changed);
+    scf::YieldOp::create(builder, changed);
+    builder.setInsertionPointToStart(op.elseBlock());
+    scf::YieldOp::create(builder, values);
+    return op.getResults();
+  }
   /// Starts a function of pointers and then integers, and returns its arguments.
   template <size_t pointers, size_t integers>
   std::array<Value, pointers + integers> begin(StringRef name) {
@@ -121,9 +230,7 @@ private:
   }
 
   Value number(int64_t value) { return arith::ConstantIntOp::create(builder, value, 64); }
-  Value times(Value value, int64_t factor) {
-    return arith::MulIOp::create(builder, value, number(factor));
-  }
+  Value times(Value left, Value right) { return arith::MulIOp::create(builder, left, right); }
   Value minus(Value left, Value right) { return arith::SubIOp::create(builder, left, right); }
   Value isLess(Value left, Value right) {
     return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, left, right);
@@ -179,9 +286,9 @@ private:
     return rows;
   }
 
-  SmallVector<Value> loop(Value end, int step, ValueRange initial,
+  SmallVector<Value> loop(Value end, Value step, ValueRange initial,
                           function_ref<SmallVector<Value>(Value, ValueRange)> emitBody) {
-    auto op = scf::ForOp::create(builder, number(0), end, number(step), initial);
+    auto op = scf::ForOp::create(builder, number(0), end, step, initial);
     OpBuilder::InsertionGuard restore(builder);
     builder.setInsertionPointToStart(op.getBody());
     SmallVector<Value> next = emitBody(op.getInductionVar(), op.getRegionIterArgs());
@@ -206,6 +313,8 @@ private:
   int lanes;
   VectorType vectorType;
   Type pointerType;
+  /// The argument of the tile that is being written.
+  Value work;
 };
 
 /// A pointer of the table; one with no name is null.
@@ -222,9 +331,9 @@ void generate(ModuleOp module, InstructionSet set, ElementType type, std::vector
   };
   generator.emitPack(add("pack"));
   generator.emitPackTransposed(add("pack_transposed"));
-  for (int vectors = 1; vectors <= matmul::kMaxVectors; ++vectors) {
-    for (int rows = 1; rows <= matmul::kMaxRows; ++rows) {
-      if (vectors <= matmul::maxVectors(set) && rows <= matmul::maxRows(set, vectors))
+  for (int vectors = 1; vectors <= tiles::kMaxVectors; ++vectors) {
+    for (int rows = 1; rows <= tiles::kMaxRows; ++rows) {
+      if (rows <= tiles::maxRows(set, vectors))
         generator.emitTile(add(rows, "x", vectors), rows, vectors);
       else
         slots.emplace_back();
@@ -240,7 +349,7 @@ Result<std::string> generateMatmulKernels(MLIRContext &context) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
   std::vector<Slot> slots;
   for (InstructionSet set : kInstructionSets)
-    for (ElementType type : matmul::kElementTypes)
+    for (ElementType type : tiles::kElementTypes)
       generate(*module, set, type, slots);
   PassManager passes(&context);
   addLoweringToLLVM(passes);

@@ -25,7 +25,10 @@ bool hasInstruction(Operation *op) {
              ScatterOp, AssignRowsOp, UniqueOp, NonzeroOp, ToStringOp, QueueOp, EnqueueOp,
              DequeueOp, CloseOp, CountOp, TableOp, InsertOp, LookupOp, EntriesOp, AccumulatorOp,
              AccumulateOp, TakeOp, SetStepOp, MeetingOp, OfferOp, MeetOp, ClaimOp, ReleaseOp,
-             SummaryOp, SaveOp, RestoreOp, MergeSavedOp, ListOp, AppendOp, ItemOp>(op);
+             SummaryOp, SaveOp, RestoreOp, MergeSavedOp, ListOp, AppendOp, ItemOp, StackOp,
+             UnstackOp, ZeroItemsOp, ArrayOp, ShadowOp, LoadOp, StoreOp, PushOp, PopOp, ConvOp,
+             ConvTransposeOp, ConvFilterOp, PoolOp, UnpoolOp, FusedMatmulOp, FusedConvOp, ScanOp,
+             TopKOp, JoinStringsOp>(op);
 }
 
 SmallVector<Value> withoutTokens(ValueRange values) {
@@ -40,6 +43,13 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
       continue;
     llvm::TypeSwitch<Attribute>(named.getValue())
         .Case([&](IntegerAttr value) { encoded[name].add_ints(value.getInt()); })
+        .Case([&](FloatAttr value) {
+          encoded[name].add_ints(std::bit_cast<int64_t>(value.getValueAsDouble()));
+        })
+        .Case([&](WindowAttr window) {
+          for (int64_t number : window.getValue().encode())
+            encoded[name].add_ints(number);
+        })
         .Case([&](UnitAttr) { encoded[name].add_ints(1); })
         .Case([&](DenseI64ArrayAttr values) {
           encoded[name].mutable_ints()->Add(values.asArrayRef().begin(), values.asArrayRef().end());

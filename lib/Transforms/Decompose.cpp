@@ -1,5 +1,5 @@
 #include "dtf/Dialect/Optimizers.h"
-#include "dtf/Support/KernelAbi.h"
+#include "dtf/Support/Tiles.h"
 #include "dtf/Transforms/Passes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -35,10 +35,8 @@ static Expr indexOf(Reduction extreme, Expr x, int64_t axis) {
   if (isa<FloatType>(x.element()))
     x = x.compare(Comparison::Equal, x)
             .select(x, x.like(extreme == Reduction::Max ? -HUGE_VAL : HUGE_VAL));
-  auto others =
-      llvm::filter_to_vector(llvm::seq(x.rank()), [&](int64_t each) { return each != axis; });
   Expr size = x.dim(axis);
-  Expr indices = x.builder().iota(size, size.element()).expandDims(others);
+  Expr indices = x.builder().iota(size, size.element()).expandDims(axesBut(axis, x.rank()));
   return x.compare(Comparison::Equal, x.reduce(extreme, axis, /*keepDims=*/true))
       .select(indices, x.builder().integer(INT64_MAX))
       .reduce(Reduction::Min, axis);
@@ -66,15 +64,54 @@ static Expr decomposeReduction(ReduceOp op, ExprBuilder &builder) {
   return isMean ? total / input.count(axes).to(total.element()) : total;
 }
 
-static Expr decomposeMatmul(MatmulOp op, ExprBuilder &builder) {
-  Type element = op.getType().getElementType();
-  if (llvm::is_contained(matmul::kElementTypes, toElementType(element)))
+/// The runtime computes in four element types. An op on any other is done in a wider one.
+static Expr inWideType(Operation *op, ExprBuilder &builder) {
+  RankedTensorType type = typeOf(op->getResult(0));
+  Type element = type.getElementType();
+  if (llvm::is_contained(tiles::kElementTypes, toElementType(element)))
     return {};
-  Type wide = isa<FloatType>(element) ? Type(builder.getF32Type())
-                                      : builder.getIntegerType(element.isInteger(64) ? 64 : 32);
-  Expr a = builder(op.getA()).to(wide);
-  return builder.make<MatmulOp>(a, builder(op.getB()).to(wide), op.getTransposeA(),
-                                op.getTransposeB());
+  Type wide = isa<FloatType>(element)
+                  ? Type(builder.getF32Type())
+                  : builder.getIntegerType(element.getIntOrFloatBitWidth() < 32 ? 32 : 64);
+  IRMapping operands;
+  for (Value operand : op->getOperands())
+    if (getElementTypeOrSelf(operand) == element)
+      operands.map(operand, builder(operand).to(wide));
+  Operation *copy = builder.clone(*op, operands);
+  copy->getResult(0).setType(type.clone(wide));
+  return builder(copy->getResult(0));
+}
+
+static Exprs declaredShapeOf(Operation *op, ExprBuilder &builder) {
+  auto open = cast<SizedOpInterface>(op).getSizes().begin();
+  return llvm::map_to_vector(typeOf(op->getResult(0)).getShape(), [&](int64_t size) {
+    return ShapedType::isDynamic(size) ? builder(*open++) : builder.integer(size);
+  });
+}
+
+/// The depthwise kernels have one output for each channel. For several, the channels are repeated.
+static Expr withoutMultiplier(Operation *op, ExprBuilder &builder) {
+  Expr first = builder(op->getOperand(0));
+  Expr second = builder(op->getOperand(1));
+  Expr image = isa<ConvTransposeOp>(op) ? builder(op->getResult(0)) : first;
+  RankedTensorType filter = typeOf(isa<ConvFilterOp>(op) ? builder(op->getResult(0)) : second);
+  int64_t channels = image.type().getDimSize(3);
+  if (!isa<FloatType>(image.element()) || filter.getDimSize(2) != 1 || channels < 2 ||
+      filter.getDimSize(3) <= channels)
+    return {};
+  Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+  Exprs shape = isa<ConvTransposeOp>(op) ? declaredShapeOf(op, builder) : Exprs(image.shape());
+  Exprs split = shape;
+  split.push_back(builder.integer(filter.getDimSize(3) / channels));
+  shape[3] = builder.integer(filter.getDimSize(3));
+  if (isa<ConvTransposeOp>(op))
+    return convTranspose(widened(first), widened(second), shape, window)
+        .reshape(split)
+        .reduce(Reduction::Sum, 4);
+  Expr repeated = widened(image).expandDims(4).broadcast(split).reshape(shape);
+  return isa<ConvOp>(op)
+             ? builder.make<ConvOp>(repeated, widened(second), window)
+             : convFilter(repeated, widened(second), declaredShapeOf(op, builder), window);
 }
 
 template <typename Combine, typename Op>
@@ -114,7 +151,12 @@ static void decompose(Operation *op) {
                                      static_cast<int64_t>(arg.getAxis()));
                     })
                     .Case([&](ReduceOp reduce) { return decomposeReduction(reduce, builder); })
-                    .Case([&](MatmulOp matmul) { return decomposeMatmul(matmul, builder); })
+                    .Case<ConvOp, ConvTransposeOp, ConvFilterOp>([&](Operation *) {
+                      Expr depthwise = withoutMultiplier(op, builder);
+                      return depthwise ? depthwise : inWideType(op, builder);
+                    })
+                    .Case<MatmulOp, PoolOp, UnpoolOp, ScanOp>(
+                        [&](Operation *) { return inWideType(op, builder); })
                     .Default([](Operation *) { return Expr(); });
   if (!result)
     return;

@@ -25,7 +25,8 @@ struct History {
   }
 };
 
-/// By a resource's key. The output that prints share has the empty key.
+/// By a resource's key. The output that prints share has the empty key. Arrays cannot be told
+/// apart before the run, so they all share one.
 using Histories = std::map<std::string, History>;
 using Keys = std::set<std::string>;
 
@@ -34,6 +35,8 @@ Keys resourcesOf(Operation *root) {
   root->walk([&](OrderedOpInterface op) {
     if (isa<PrintOp>(op))
       keys.insert("");
+    if (op->hasTrait<ArrayAccess>())
+      keys.insert(" arrays");
     for (Value operand : op->getOperands())
       if (auto resource = operand.getDefiningOp<ResourceOpInterface>())
         keys.insert(resourceKey(resource));

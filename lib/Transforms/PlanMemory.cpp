@@ -20,7 +20,8 @@ constexpr size_t kMaxOpsForSharing = 16384;
 
 /// Whether the op writes its results into new memory, and keeps no reference to its operands.
 bool computesAfresh(Operation *op) {
-  return isa<LaunchOp, MatmulOp, ConcatOp, PackOp, GatherOp, DimOp, IsInitializedOp,
+  return isa<LaunchOp, MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp, ConvTransposeOp, ConvFilterOp,
+             PoolOp, UnpoolOp, ScanOp, TopKOp, ConcatOp, PackOp, GatherOp, DimOp, IsInitializedOp,
              RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, AssertOp,
              PrintOp, AwaitOp>(op);
 }

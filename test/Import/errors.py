@@ -29,6 +29,11 @@ def y(op, *inputs, **attributes):
     return node("y", op, *inputs, **attributes)
 
 
+def conv(**attributes):
+    usual = {"strides": "list { i: [1, 1, 1, 1] }", "padding": 's: "VALID"'}
+    return y("Conv2D", "image", "filter", **usual | attributes) + fed("filter", "FLOAT", 2, 2, 3, 1)
+
+
 def loop(body, condition="p"):
     frame = 's: "loop"'
     return (
@@ -52,13 +57,15 @@ def library(body, result="a"):
 GIVEN = (
     "versions { producer: 27 }\n"
     + fed("x", "FLOAT", -1, 3) + fed("s", "FLOAT") + fed("p", "BOOL") + fed("q", "BOOL")
-    + fed("n", "INT32") + fed("ns", "INT32", -1) + fed("long", "INT32", 99)
+    + fed("image", "FLOAT", -1, 4, 4, 3) + fed("n", "INT32") + fed("ns", "INT32", -1) + fed("long", "INT32", 99)
     + ints("one", [1]) + ints("zero", [0]) + ints("pair", [0, 5]) + ints("triple", [1, 1, 1])
     + node("v", "VarHandleOp", dtype="type: DT_FLOAT", shape="shape {}")
     + node("by_p", "Switch", "s", "p") + node("by_q", "Switch", "x", "q") + node("x_by_p", "Switch", "x", "p")
     + node("no", "Const", value="tensor { dtype: DT_BOOL }")
 )  # fmt: skip
 F = 'func { name: "f" }'
+FLOAT = "type: DT_FLOAT"
+ITEMS = node("items", "EmptyTensorList", "n", "n", element_dtype=FLOAT)
 
 for graph, *words in [
     ("node { name: }", "line ", "column "),
@@ -86,13 +93,14 @@ for graph, *words in [
     (y("Identity", "v"), "pass it to --target"),
     (ints("y", [1], [1 << 40, 1 << 40]), "cannot have the shape"),
     (y("Const", value='tensor { dtype: DT_FLOAT tensor_content: "ab" }'), "2 bytes cannot hold"),
-    (y("Sum", "x", "n"), "depends on data"),
+    (y("Sum", "x", "ns"), "number of axes", "decides a rank"),
+    (y("Transpose", "x", "n"), "depends on data"),
     (y("Sum", "x", "pair"), "axis 5 is out of range for rank 2"),
     (y("Reshape", "x", "ns"), "decides a rank"),
     (y("Reshape", "x", "long"), "expected a shape"),
     (y("Fill", "big", "s") + ints("big", [1 << 30] * 3), "too large"),
     (y("ExpandDims", "x", "pair"), "must be one integer"),
-    (y("Squeeze", "x"), "depends on data"),
+    (y("InvertPermutation", "pair"), "[0, 5] is not a permutation"),
     (y("Tile", "x", "one"), "1 multiples"),
     (y("Pad", "x", "pair"), "2 widths"),
     (y("ConcatOffset", "zero", "one", "pair"), "differ in rank"),
@@ -105,7 +113,62 @@ for graph, *words in [
         y("ConditionalAccumulator", dtype="type: DT_FLOAT", shape="shape { unknown_rank: true }"),
         "rank of what it holds",
     ),
-    (y("ResourceApplyAdagrad", update_slots="b: false"), "update_slots"),
+    (y("Conv2D", "x", "x"), "must have rank 4"),
+    (conv(strides="list { i: 1 }"), "strides must have 4 elements"),
+    (conv(strides="list { i: [2, 1, 1, 1] }"), "1 along the batch"),
+    (conv(strides="list { i: [1, 0, 1, 1] }"), "strides must be from 1"),
+    (conv(padding='s: "FULL"'), "SAME, VALID or EXPLICIT"),
+    (conv(padding='s: "EXPLICIT"'), "8 elements"),
+    (conv(data_format='s: "NCHW_VECT_C"'), "NCHW_VECT_C"),
+    (conv(dilations="list { i: [1, 9, 1, 1] }"), "size 10 does not fit an image of size 4"),
+    (conv(data_format='s: "NCHW"'), "cannot convolve"),
+    (y("LRN", "image", depth_radius="i: -1"), "depth radius"),
+    (y("ResizeBilinear", "image", "triple"), "2 elements"),
+    (y("SpaceToDepth", "image"), "block size cannot be 0"),
+    (y("SpaceToBatchND", "x", "pair", "pair"), "2 block sizes"),
+    (y("Einsum", "x", equation='s: "ab"'), "'->'"),
+    (y("Einsum", "x", equation='s: "abc->a"'), "'abc' does not fit"),
+    (y("Einsum", "x", equation='s: "ab->z"'), "label 'z'"),
+    (y("Einsum", "x", equation='s: "a.b->a"'), "stray"),
+    (y("Einsum", "x", equation='s: "a...->a"'), "its result has none"),
+    (y("GatherNd", "x", "ns"), "decides a rank"),
+    (y("GatherNd", "x", "triple"), "fewer axes"),
+    (y("DynamicPartition", "x", "ns"), "cannot split into 0"),
+    (y("ListDiff", "x", "x"), "two vectors"),
+    (y("SegmentSum", "x", "n"), "a vector of ids"),
+    (y("TopKV2", "x", "pair"), "k must be a scalar"),
+    (y("InTopKV2", "s", "n", "n"), "a matrix of predictions"),
+    (y("ReverseSequence", "x", "ns"), "two different axes"),
+    (y("Case", "n", branches="list {}"), "at least one branch"),
+    (y("TensorListLength", "x"), "must be a list"),
+    (y("TensorListStack", "items", "n", element_dtype=FLOAT) + ITEMS, "nothing tells the rank"),
+    (
+        y("TensorListStack", "b", "n", element_dtype=FLOAT)
+        + ITEMS
+        + node("a", "TensorListPushBack", "items", "x")
+        + node("b", "TensorListPushBack", "a", "s"),
+        "differ in type or rank",
+    ),
+    (y("StackPopV2", "items") + ITEMS, "node 'y'"),
+    (y("TensorArraySizeV3", "items") + ITEMS, "must be a tensor array"),
+    (
+        y("Odd", "a", "b")
+        + node("a", "Odd")
+        + node("b", "f", "x")
+        + library(node("z", "Odder", "a"), "z:r:0"),
+        "Odd is not supported; it is used by 2 nodes: 'y', 'a'",
+        "1 node: 'z' in function 'f'",
+    ),
+    (
+        y("Add", "next:0", "next:2") + node("next", "IteratorGetNext"),
+        "tf.data",
+        "--feed=next:0=FILE.npy --feed=next:2=",
+    ),
+    (
+        y("Neg", "z") + node("z", "ParseExampleV2", "text") + node("text", "Placeholder"),
+        "tf.Example",
+        "--feed=z:0=",
+    ),
     (y("ResourceSparseApplyAdagrad", "v", "v", "s", "s", "ns"), "must have rows"),
     (y("Range", "one", "one", "one"), "must be scalars"),
     (y("Slice", "x", "one", "one"), "1 begins"),
@@ -113,7 +176,7 @@ for graph, *words in [
     (y("StridedSlice", "x", "triple", "triple", "triple"), "3 indices"),
     (y("Unpack", "x", axis="i: 1", num="i: 2"), "cannot unpack 2"),
     (y("SparseSoftmaxCrossEntropyWithLogits", "s", "n"), "a matrix of logits"),
-    (y("OptionalFromValue", "s", "s"), "one tensor"),
+    (y("OptionalGetValue", "z") + node("z", "OptionalNone"), "has no value"),
     (y("Switch", "x", "s"), "must be one bool"),
     (y("Merge", "by_p:0", "by_q:1"), "node 'y'", "cannot be structured"),
     (y("Merge", "by_p:0", "x_by_p:1"), "one branch gives"),
@@ -142,7 +205,23 @@ for graph, feeds, *words in [
         y("SparseSoftmaxCrossEntropyWithLogits", "x", "ns"),
         ["x=[[1,2,3]]", "ns=[3]"],
         "'y'",
-        "3 [3]",
+        "a label is out of range; it and its limit are 3 3",
+    ),
+    (y("Squeeze", "x"), ["x=[[1,2,3]]"], "'y'", "the rank depends on data"),
+    (y("Sum", "x", "n"), ["x=[[1,2,3]]", "n=2"], "'y'", "axis is out of range", "[2] 2"),
+    (y("Pow", "n", "n"), ["n=-2"], "'y'", "negative integer powers", "-2"),
+    (y("GatherNd", "x", "pair"), ["x=[[1,2,3]]"], "'y'", "along axis 1", "5 3"),
+    (y("TopKV2", "x", "n"), ["x=[[1,2,3]]", "n=4"], "'y'", "4 largest of 3"),
+    (y("SegmentSum", "ns", "ns"), ["ns=[1,0]"], "'y'", "not increasing"),
+    (y("SegmentSum", "ns", "ns"), ["ns=[-7,0]"], "'y'", "-7"),
+    (y("DynamicStitch", "ns", "ns"), ["ns=[-7]"], "'y'", "-7"),
+    (y("DynamicPartition", "ns", "ns", num_partitions="i: 2"), ["ns=[0,7]"], "'y'", "7 2"),
+    (y("InvertPermutation", "ns"), ["ns=[0,0]"], "'y'", "duplicated"),
+    (
+        y("TensorListGetItem", "items", "n", "one", element_dtype=FLOAT) + ITEMS,
+        ["n=4"],
+        "'y'",
+        "index 4 is not in [0, 0)",
     ),
     (y("ReadVariableOp", "v"), [], "'y'", "variable 'v' is not initialized"),
 ]:
@@ -154,4 +233,13 @@ for graph, feeds, *words in [
 # What the fetch does not need may be anything, and any tensor can be fed.
 graph = scratch("", GIVEN + y("Neg", "z") + node("z", "Odd", "gone", T="type: DT_INT32"))
 assert tool("dtf-run", graph, "--fetch=y:0", "--feed=z=[1,2]").stdout == "y:0 = [-1, -2]\n"
+# A node that records no type has that of its users, and a pipeline's end lists its own.
+for source in (
+    node("z", "Odd"),
+    node("z", "IteratorGetNext", output_types="list { type: DT_INT32 }"),
+):
+    untyped = scratch(
+        "", y("Neg", "z", **({"T": "type: DT_INT32"} if "Odd" in source else {})) + source
+    )
+    assert tool("dtf-run", untyped, "--fetch=y", "--feed=z:0=[1,2]").stdout == "y = [-1, -2]\n"
 assert_mentions(tool("dtf-run", graph, status=1).stderr, "--fetch or a --target")

@@ -20,27 +20,42 @@ template <typename T>
 void checkGemm(ElementType type, InstructionSet set) {
   std::mt19937 random = seeded();
   Gemm gemm(type, set);
-  for (int trial = 0; trial < 40; ++trial) {
+  for (int trial = 0; trial < 48; ++trial) {
     auto size = [&](int64_t most) {
       return 1 + static_cast<int64_t>(random() % (random() % 2 ? most : 9));
     };
     int64_t rows = size(60);
-    int64_t columns = size(std::min<int64_t>(140, gemm.maxColumns(600)));
-    int64_t depth = size(600);
-    std::vector<T> a(rows * depth), b(depth * columns), c(rows * columns), expected(rows * columns);
-    for (std::vector<T> *values : {&a, &b, &c})
+    int64_t columns = trial % 8 == 0 ? 48 : size(140);
+    int64_t depth = size(700);
+    std::vector<T> a(rows * depth), b(depth * columns), bias(columns), c(rows * columns),
+        expected(rows * columns);
+    for (std::vector<T> *values : {&a, &b, &bias, &c})
       std::ranges::generate(*values, [&] { return static_cast<T>(random() % 7); });
-    auto view = [](std::vector<T> &values, int64_t height, int64_t width, bool transposed) {
-      return MatrixView{reinterpret_cast<std::byte *>(values.data()), transposed ? 1 : width,
-                        transposed ? height : 1};
+    auto bytes = [](std::vector<T> &values) {
+      return reinterpret_cast<std::byte *>(values.data());
     };
-    MatrixView left = view(a, rows, depth, trial % 2);
-    MatrixView right = view(b, depth, columns, trial / 2 % 2);
-    for (int64_t i = 0; i < rows * columns; ++i)
+    bool flipsA = trial % 2;
+    bool flipsB = trial / 2 % 2;
+    Product product{bytes(a),
+                    Walk::line(rows, flipsA ? 1 : depth),
+                    Walk::line(depth, flipsA ? rows : 1),
+                    bytes(b),
+                    Walk::line(depth, flipsB ? 1 : columns),
+                    columns,
+                    flipsB ? depth : 1,
+                    bytes(c),
+                    Walk::line(rows, columns)};
+    if (std::is_floating_point_v<T> && trial % 3 == 0)
+      product.epilogue = {bytes(bias), bytes(bias), 50, 5000};
+    for (int64_t i = 0; i < rows * columns; ++i) {
       for (int64_t k = 0; k < depth; ++k)
-        expected[i] += a[(i / columns * left.rowStride) + (k * left.columnStride)] *
-                       b[(k * right.rowStride) + (i % columns * right.columnStride)];
-    ASSERT_TRUE(gemm.multiply(left, right, view(c, rows, columns, false), rows, columns, depth));
+        expected[i] +=
+            a[(i / columns * product.aRows.strides[2]) + (k * product.aDepth.strides[2])] *
+            b[(k * product.bDepth.strides[2]) + (i % columns * product.bColumnStride)];
+      if (product.epilogue.bias)
+        expected[i] = std::clamp<T>((expected[i] + 1) * bias[i % columns], 50, 5000);
+    }
+    ASSERT_TRUE(gemm.multiply(product, {0, rows}, {0, columns}, {0, depth}).ok());
     ASSERT_EQ(c, expected) << nameOf(set) << " " << type << " " << rows << "x" << columns << "x"
                            << depth;
   }

@@ -55,6 +55,16 @@ def Dtf_RuleAttr : Dtf_Attr<"Rule", "rule"> {
   let genVerifyDecl = 1;
 }
 
+def Dtf_WindowAttr : Dtf_Attr<"Window", "window"> {
+  let summary = "How the window of a convolution or a pool moves";
+  let parameters = (ins "::dtf::Window":$value);
+  let returnType = "::dtf::Window";
+  let convertFromStorage = "$_self.getValue()";
+  let constBuilderCall = "::dtf::WindowAttr::get($_builder.getContext(), $0)";
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
 def Dtf_Comparison : I32EnumAttr<"Comparison", "comparison", [
     I32EnumAttrCase<"Equal", 0, "eq">, I32EnumAttrCase<"NotEqual", 1, "ne">,
     I32EnumAttrCase<"Less", 2, "lt">, I32EnumAttrCase<"LessEqual", 3, "le">,
@@ -64,7 +74,8 @@ def Dtf_Comparison : I32EnumAttr<"Comparison", "comparison", [
 
 def Dtf_Combining : I32EnumAttr<"Combining", "way to combine rows", [
     I32EnumAttrCase<"Replace", 0, "replace">, I32EnumAttrCase<"Add", 1, "add">,
-    I32EnumAttrCase<"Subtract", 2, "sub">]> {
+    I32EnumAttrCase<"Subtract", 2, "sub">, I32EnumAttrCase<"Max", 3, "max">,
+    I32EnumAttrCase<"Min", 4, "min">]> {
   let cppNamespace = "::dtf";
 }
 

@@ -37,9 +37,9 @@ def Dtf_StringType : Dtf_Type<"String", "string"> {
 
 def Dtf_BoxType : Dtf_Type<"Box", "box"> {
   let summary = "box";
-  let description = "An element that is itself a tensor. A vector of them is a list.";
-  let parameters = (ins "::mlir::RankedTensorType":$held);
-  let assemblyFormat = "`<` $held `>`";
+  let description = "An element that is itself a tensor. A vector of them is a list. Without a type, it may hold any.";
+  let parameters = (ins OptionalParameter<"::mlir::RankedTensorType">:$held);
+  let assemblyFormat = "(`<` $held^ `>`)?";
 }
 
 def Dtf_TokenType : Dtf_Type<"Token", "token"> {
@@ -90,6 +90,7 @@ def Dtf_List : 1DTensorOf<[Dtf_BoxType]>;
 def Dtf_Vector : 1DTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>;
 def Dtf_PlainTensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool]>;
 def Dtf_NumberTensor : RankedTensorOf<[Dtf_Float, Dtf_Integer]>;
+def Dtf_Images : 4DTensorOf<[Dtf_Float, Dtf_Integer]>;
 def Dtf_FloatTensor : RankedTensorOf<[Dtf_Float]>;
 def Dtf_IntegerTensor : RankedTensorOf<[Dtf_Integer]>;
 def Dtf_BitsTensor : RankedTensorOf<[Dtf_Integer, Dtf_Bool]>;
@@ -113,6 +114,8 @@ def Dtf_Elementwise : Dtf_Trait<"Elementwise">;
 
 // It may wait for another op, of this step or of any other.
 def Dtf_Waiting : Dtf_Trait<"Waiting">;
+// It makes, reads or changes an array.
+def Dtf_ArrayAccess : Dtf_Trait<"ArrayAccess">;
 
 def Dtf_ResourceOpInterface : OpInterface<"ResourceOpInterface"> {
   let cppNamespace = "::dtf";

@@ -2,6 +2,7 @@
 #define DTF_DIALECT_DIALECT_H
 
 #include "dtf/Support/Cluster.h"
+#include "dtf/Support/Window.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -25,6 +26,15 @@ class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
 template <typename Op>
 // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as above.
 class Waiting : public mlir::OpTrait::TraitBase<Op, Waiting> {};
+
+/// It makes, reads or changes an array.
+template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as above.
+class ArrayAccess : public mlir::OpTrait::TraitBase<Op, ArrayAccess> {};
+
+inline llvm::hash_code hash_value(const Window &window) {
+  return llvm::hash_combine_range(window.encode());
+}
 
 /// Whether it is the type of a variable, a queue, a table or an accumulator.
 bool isResource(mlir::Type type);

@@ -27,16 +27,24 @@ public:
   mlir::Type element() const { return type().getElementType(); }
   int64_t rank() const { return type().getRank(); }
 
-  /// A scalar of this element type.
+  bool holdsStrings() const { return llvm::isa<StringType>(element()); }
+
+  /// A scalar of this element type. For strings, 0 is the empty one.
   Expr like(double value) const;
   Expr to(mlir::Type element) const;
+  /// As i64.
+  Expr wide() const;
   /// An i64 scalar: a constant if the size is known.
   Expr dim(int64_t axis) const;
   Exprs shape() const;
   /// The product of the sizes along `axes`.
   Expr count(llvm::ArrayRef<int64_t> axes) const;
+  Expr count() const;
+  /// Each element's number in the flattened tensor, in its place.
+  Expr positions() const;
 
   Expr reshape(llvm::ArrayRef<Expr> sizes) const;
+  Expr flatten() const;
   Expr broadcast(llvm::ArrayRef<Expr> sizes) const;
   /// Undoes a broadcast from `sizes`, by adding.
   Expr sumTo(llvm::ArrayRef<Expr> sizes) const;
@@ -44,7 +52,17 @@ public:
   Expr squeeze(llvm::ArrayRef<int64_t> axes) const;
   Expr slice(llvm::ArrayRef<Expr> starts, llvm::ArrayRef<Expr> sizes,
              llvm::ArrayRef<int64_t> steps) const;
+  Expr sliceAlong(int64_t axis, Expr start, Expr size, int64_t step = 1) const;
+  Expr transpose(llvm::ArrayRef<int64_t> axes) const;
+  /// Moves `number` axes from position `from` to position `to`.
+  Expr moveAxes(int64_t from, int64_t number, int64_t to) const;
+  Expr gather(Expr indices, int64_t axis = 0, int64_t batchDims = 0) const;
+  /// Undoes a gather from a dimension of `size`, by adding.
+  Expr ungather(Expr indices, int64_t axis, Expr size) const;
+  Expr scatter(Combining combining, Expr indices, Expr rows) const;
   Expr reduce(Reduction reduction, llvm::ArrayRef<int64_t> axes, bool keepDims = false) const;
+  Expr reduceAll(Reduction reduction) const;
+  Expr scan(Reduction reduction, int64_t axis, bool isExclusive, bool isReversed) const;
   Expr compare(Comparison comparison, Expr other) const;
   Expr compare(Comparison comparison, double other) const {
     return compare(comparison, like(other));
@@ -119,6 +137,18 @@ private:
   Expr infer(mlir::Operation *op);
   Expr fold(mlir::Operation *op);
 };
+
+llvm::SmallVector<int64_t> axesBut(int64_t axis, int64_t rank);
+llvm::SmallVector<int64_t> inverseOf(llvm::ArrayRef<int64_t> permutation);
+
+/// These build the ops of their names. A guide may be null, and `shape` is the result's.
+Expr concat(llvm::ArrayRef<Expr> parts, int64_t axis);
+std::pair<Expr, Expr> unique(Expr x);
+Expr pool(Reduction reduction, Expr image, Expr guide, const Window &window);
+Expr unpool(Reduction reduction, Expr output, Expr guide, llvm::ArrayRef<Expr> shape,
+            const Window &window);
+Expr convTranspose(Expr output, Expr filter, llvm::ArrayRef<Expr> shape, const Window &window);
+Expr convFilter(Expr image, Expr output, llvm::ArrayRef<Expr> shape, const Window &window);
 
 template <typename Op>
 Expr apply(Expr x) {

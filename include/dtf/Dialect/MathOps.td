@@ -48,3 +48,22 @@ def Dtf_CrossEntropyOp
   let results = (outs Dtf_FloatTensor:$result);
   let assemblyFormat = "operands" # Placement # "`:` functional-type(operands, results)";
 }
+
+def Dtf_ScanOp : Dtf_Op<"scan", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "The running `sum` or `product` along an axis";
+  let description = "An `exclusive` one leaves out each position's own element.";
+  let arguments = (ins Dtf_Reduction:$reduction, Dtf_NumberTensor:$input, I64Attr:$axis,
+                       UnitAttr:$exclusive, UnitAttr:$reverse);
+  let results = (outs Dtf_NumberTensor:$result);
+  let assemblyFormat = "$reduction $input `axis` $axis (`exclusive` $exclusive^)? (`reverse` $reverse^)?"
+      # Placement # "`:` type($input)";
+  let hasVerifier = 1;
+}
+
+def Dtf_TopKOp : Dtf_InferredOp<"top_k"> {
+  let summary = "The indices of the `count` largest elements along the last axis, largest first";
+  let description = "Equal elements keep their order, and a NaN is the largest. `dtf.gather` gives the values.";
+  let arguments = (ins Dtf_NumberTensor:$input, Dtf_Size:$count);
+  let results = (outs RankedTensorOf<[I64]>:$result);
+  let assemblyFormat = "$input `,` $count" # InputToResult;
+}

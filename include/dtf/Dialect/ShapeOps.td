@@ -108,9 +108,13 @@ def Dtf_GatherOp : Dtf_InferredOp<"gather"> {
 
 def Dtf_ScatterOp : Dtf_Op<"scatter", [Pure, AllTypesMatch<["base", "result"]>]> {
   let summary = "A tensor with rows combined into it, one by one";
-  let description = "The rows have the indices' dimensions in place of the first. An index may repeat.";
-  let arguments = (ins Dtf_Combining:$combining, Dtf_NumberTensor:$base, Dtf_IntegerTensor:$indices, Dtf_NumberTensor:$rows);
-  let results = (outs Dtf_NumberTensor:$result);
+  let description = [{
+    The rows have the indices' dimensions in place of the first. An index may repeat. Bools and
+    strings can only be replaced, and a list's items only replaced or added to.
+  }];
+  let arguments = (ins Dtf_Combining:$combining, Dtf_Tensor:$base, Dtf_IntegerTensor:$indices,
+                       Dtf_Tensor:$rows);
+  let results = (outs Dtf_Tensor:$result);
   let assemblyFormat = "$combining $base `[` $indices `]` `,` $rows" # Placement
                        # "`:` type($base) `,` type($indices) `,` type($rows)";
   let hasVerifier = 1;
@@ -142,28 +146,10 @@ def Dtf_ToStringOp : Dtf_InferredOp<"to_string"> {
   let assemblyFormat = "$input `,` $format" # InputToResult;
 }
 
-def Dtf_OpenList : Type<And<[Dtf_List.predicate, Neg<HasStaticShapePred>]>, "list of open length",
-                        "::mlir::RankedTensorType">;
-
-def Dtf_ListOp : Dtf_Op<"list", [Pure]> {
-  let summary = "An empty list";
-  let results = (outs Dtf_OpenList:$result);
-  let assemblyFormat = Placement # "`:` type($result)";
-}
-
-def Dtf_AppendOp : Dtf_Op<"append", [Pure, AllTypesMatch<["list", "result"]>]> {
-  let summary = "A list with one more item, which may be undefined";
-  let description = "It takes constant time on average, if the old list is not used again.";
-  let arguments = (ins Dtf_OpenList:$list, Dtf_Tensor:$item);
-  let results = (outs Dtf_OpenList:$result);
-  let assemblyFormat = "$list `,` $item" # Placement # "`:` type($list) `,` type($item)";
-  let hasVerifier = 1;
-}
-
-def Dtf_ItemOp : Dtf_Op<"item", [Pure, TypesMatchWith<"result has the type of the items", "list", "result",
-    "::llvm::cast<::dtf::BoxType>(::mlir::getElementTypeOrSelf($_self)).getHeld()">]> {
-  let summary = "One item of a list";
-  let arguments = (ins Dtf_List:$list, Dtf_Size:$index);
-  let results = (outs Dtf_Tensor:$result);
-  let assemblyFormat = "$list `[` $index `]`" # Placement # "`:` type($list)";
+def Dtf_JoinStringsOp : Dtf_InferredOp<"join_strings"> {
+  let summary = "Puts strings end to end, position by position";
+  let description = "The inputs are scalars, or have the result's shape.";
+  let arguments = (ins Variadic<RankedTensorOf<[Dtf_StringType]>>:$inputs);
+  let results = (outs RankedTensorOf<[Dtf_StringType]>:$result);
+  let assemblyFormat = "$inputs" # Placement # "`:` functional-type(operands, results)";
 }

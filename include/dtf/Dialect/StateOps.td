@@ -67,7 +67,7 @@ def Dtf_AssignSubOp
 def Dtf_AssignRowsOp : Dtf_EffectOp<"assign_rows", [MemRead, MemWrite]> {
   let summary = "Combines rows into a variable as `dtf.scatter` does, atomically and in place";
   let arguments = (ins Dtf_Combining:$combining, Dtf_VariableType:$variable, Dtf_IntegerTensor:$indices,
-                       Dtf_NumberTensor:$rows, Variadic<Dtf_TokenType>:$after);
+                       Dtf_Tensor:$rows, Variadic<Dtf_TokenType>:$after);
   let results = (outs Dtf_TokenType:$done);
   let assemblyFormat = "$combining $variable `[` $indices `]` `,` $rows" # After # Placement
                        # "`:` custom<Held>(type($variable)) `,` type($indices) `,` type($rows)";
@@ -81,7 +81,8 @@ def Dtf_UpdateOp : Dtf_EffectOp<"update", [MemRead, MemWrite],
     The body gets the present values and yields the new ones, which are also the results. It becomes
     one loop, which works in place unless a snapshot is still in use. Every optimizer is one of these.
 
-    With `rows`, it sees and replaces only those rows of each variable. They must be distinct.
+    With `rows`, it sees and replaces only those rows of each variable. One that repeats is updated
+    once for each time, in turn.
   }];
   let arguments = (ins Variadic<Dtf_VariableType>:$variables, Optional<1DTensorOf<[Dtf_Integer]>>:$rows,
                        Variadic<Dtf_TokenType>:$after);

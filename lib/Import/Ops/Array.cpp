@@ -1,6 +1,6 @@
 // Constants, shapes, and ops that rearrange whole tensors.
 
-#include "../Converter.h"
+#include "Items.h"
 
 using namespace mlir;
 
@@ -25,9 +25,7 @@ static void convertShape(NodeContext &node) {
 }
 
 static void convertSize(NodeContext &node) {
-  Expr x = node.shapeSource(0);
-  node.output(
-      x.count(llvm::to_vector(llvm::seq(x.rank()))).to(node.element("out_type", tf::DT_INT32)));
+  node.output(node.shapeSource(0).count().to(node.element("out_type", tf::DT_INT32)));
 }
 
 static void convertRange(NodeContext &node) {
@@ -48,12 +46,16 @@ static void convertSqueeze(NodeContext &node) {
   SetVector<int64_t> axes;
   for (int64_t axis : node.integers("squeeze_dims"))
     axes.insert(node.axis(axis, x.rank()));
-  if (axes.empty() && !x.type().hasStaticShape())
-    node.builder.fail("without axes, the rank of squeezing ", x.getType(), " depends on data");
-  if (axes.empty())
-    for (auto [axis, size] : llvm::enumerate(x.type().getShape()))
-      if (size == 1)
-        axes.insert(static_cast<int64_t>(axis));
+  if (axes.empty()) {
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      if (x.type().getDimSize(axis) == 1)
+        axes.insert(axis);
+      else
+        node.check(x.dim(axis).compare(Comparison::NotEqual, 1),
+                   strCat("the open dimension ", axis,
+                          " has size 1, so the rank depends on data; name the axes to squeeze"));
+    }
+  }
   node.output(x.squeeze(axes.getArrayRef()));
 }
 
@@ -66,7 +68,7 @@ static void convertTranspose(NodeContext &node) {
   Expr x = node.input(0);
   auto axes = llvm::map_to_vector(node.constants(1),
                                   [&](int64_t axis) { return node.axis(axis, x.rank()); });
-  node.output(node.builder.make<TransposeOp>(x, axes));
+  node.output(x.transpose(axes));
 }
 
 /// Each axis gets a neighbour for its copies, and is then merged with it.
@@ -103,9 +105,8 @@ static void convertPack(NodeContext &node) {
 static void convertOneHot(NodeContext &node) {
   Expr indices = node.input(0).to(node.builder.getI64Type());
   int64_t axis = node.axis(node.integer("axis", -1), indices.rank() + 1);
-  auto others = llvm::filter_to_vector(llvm::seq(indices.rank() + 1),
-                                       [&](int64_t each) { return each != axis; });
-  Expr classes = node.builder.iota(node.input(1), indices.element()).expandDims(others);
+  Expr classes = node.builder.iota(node.input(1), indices.element())
+                     .expandDims(axesBut(axis, indices.rank() + 1));
   Expr on = node.input(2);
   node.output(
       indices.expandDims(axis).compare(Comparison::Equal, classes).select(on, node.input(3)));
@@ -149,45 +150,79 @@ static void convertInvertPermutation(NodeContext &node) {
   Expr x = node.input(0);
   if (x.rank() != 1)
     node.builder.fail("a permutation is a vector, not ", x.getType());
-  Expr positions = node.builder.iota(x.dim(0), x.element());
-  if (!x.getDefiningOp<ConstantOp>()) {
-    node.output(node.builder.typed<ScatterOp>(positions.type(), Combining::Replace, positions, x,
-                                              positions));
+  // A transpose's axes must stay known.
+  if (std::optional<SmallVector<int64_t>> axes = knownIntegersOf(x)) {
+    SmallVector<int64_t> inverse = inverseOf(*axes);
+    if (llvm::is_contained(inverse, std::ssize(inverse)))
+      node.builder.fail("[", strJoin(*axes), "] is not a permutation");
+    node.output(node.builder.pack(
+        llvm::map_to_vector(inverse, [&](int64_t axis) { return node.builder.integer(axis); }),
+        x.element()));
     return;
   }
-  // It is then a transpose's axes, which must stay known.
-  SmallVector<int64_t> axes = node.constants(0);
-  node.output(node.builder.pack(llvm::map_to_vector(llvm::seq(std::ssize(axes)),
-                                                    [&](int64_t axis) {
-                                                      return node.builder.integer(
-                                                          llvm::find(axes, axis) - axes.begin());
-                                                    }),
-                                x.element()));
+  Expr inverse =
+      x.like(-1).broadcast(x.shape()).scatter(Combining::Replace, x, x.positions().to(x.element()));
+  node.check(inverse.compare(Comparison::GreaterEqual, 0), "an index is duplicated in", x);
+  node.output(inverse);
 }
 
-static void convertPad(NodeContext &node) {
+/// A negative number of diagonals keeps that whole triangle.
+static void convertBandPart(NodeContext &node) {
   Expr x = node.input(0);
-  Exprs widths = node.scalars(1);
-  if (std::ssize(widths) != 2 * x.rank())
-    node.builder.fail("it has ", widths.size(), " widths for ", x.getType());
-  Expr fill = node.numInputs() > 2 ? node.input(2) : x.like(0);
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    SmallVector<Value> parts{x};
-    for (int64_t side : {0, 1}) {
-      Exprs shape = x.shape();
-      shape[axis] = widths[(2 * axis) + side];
-      if (splatIntegerOf(shape[axis]) != 0)
-        parts.insert(side == 0 ? parts.begin() : parts.end(), fill.broadcast(shape));
-    }
-    x = node.builder.make<ConcatOp>(parts, axis);
+  Expr rows = node.builder.iota(x.dim(node.axis(-2, x.rank())), node.builder.getI64Type());
+  Expr below = rows.expandDims(1) - node.builder.iota(x.dim(x.rank() - 1), rows.element());
+  auto isWithin = [](Expr distance, Expr limit) {
+    return apply<OrOp>(limit.compare(Comparison::Less, 0),
+                       distance.compare(Comparison::LessEqual, limit.wide()));
+  };
+  node.output(apply<AndOp>(isWithin(below, node.input(1)), isWithin(-below, node.input(2)))
+                  .select(x, x.like(0)));
+}
+
+static void convertStringJoin(NodeContext &node) {
+  SmallVector<Value> parts{node.input(0)};
+  std::string separator = node.text("separator");
+  for (size_t i = 1; i < node.numInputs(); ++i) {
+    if (!separator.empty())
+      parts.push_back(node.builder.constant(DenseElementsAttr::get(
+          RankedTensorType::get({}, StringType::get(node.builder.getContext())),
+          StringRef(separator))));
+    parts.push_back(node.input(i));
   }
-  node.output(x);
+  node.output(node.builder.make<JoinStringsOp>(parts));
+}
+
+static void convertBroadcastArgs(NodeContext &node) {
+  Exprs longer = node.scalars(0);
+  Exprs shorter = node.scalars(1);
+  if (longer.size() < shorter.size())
+    std::swap(longer, shorter);
+  for (auto [size, other] : llvm::zip(llvm::reverse(longer), llvm::reverse(shorter))) {
+    size = size.compare(Comparison::Equal, 1).select(other, size);
+    node.check(
+        apply<OrOp>(other.compare(Comparison::Equal, 1), other.compare(Comparison::Equal, size)),
+        "incompatible shapes: these sizes meet:", {size, other});
+  }
+  node.output(node.builder.pack(longer, node.input(0).element()));
+}
+
+static void convertZerosLike(NodeContext &node) {
+  // That of an optional without a value has none either.
+  if (!node.flow(0).value && !node.flow(0).sumsTo)
+    node.output({});
+  else if (node.flow(0).contents && !contentsOf(node, 0).home)
+    zeroList(node);
+  else
+    node.output(node.input(0).like(0).broadcast(node.input(0).shape()));
 }
 
 void addArrayOps(ConverterTable &table) {
+  table.add("MatrixBandPart BatchMatrixBandPart", convertBandPart);
+  table.add("StringJoin", convertStringJoin);
+  table.add("BroadcastArgs", convertBroadcastArgs);
   table.add("ConcatOffset", convertConcatOffset);
   table.add("InvertPermutation", convertInvertPermutation);
-  table.add("Pad PadV2", convertPad);
+
   table.add("AsString", convertAsString);
   table.add("Const", convertConst);
   table.add("Shape ShapeN VariableShape", convertShape);
@@ -196,7 +231,7 @@ void addArrayOps(ConverterTable &table) {
     node.output(node.builder.integer(node.shapeSource(0).rank(), node.builder.getI32Type()));
   });
   table.add("Range", convertRange);
-  table.add("ZerosLike", [](Expr x) { return x.like(0).broadcast(x.shape()); });
+  table.add("ZerosLike", convertZerosLike);
   table.add("OnesLike", [](Expr x) { return x.like(1).broadcast(x.shape()); });
   table.add("Fill",
             [](NodeContext &node) { node.output(node.input(1).broadcast(node.scalars(0))); });

@@ -1,6 +1,7 @@
 // Functions, functional control flow, and ops that only pass things on.
 
 #include "../GraphImporter.h"
+#include "../Protos.h"
 #include "../Structure.h"
 
 using namespace mlir;
@@ -24,7 +25,9 @@ static CallResult call(NodeContext &node, const std::string &attribute, StringRe
 /// A scalar is true unless it is zero, and any other tensor unless it is empty.
 static Expr truthOf(Expr x) {
   if (x.rank() > 0)
-    return x.count(llvm::to_vector(llvm::seq(x.rank()))).compare(Comparison::NotEqual, 0);
+    return x.count().compare(Comparison::NotEqual, 0);
+  if (x.holdsStrings())
+    return x.compare(Comparison::NotEqual, 0);
   return x.to(x.builder().getI1Type());
 }
 
@@ -38,30 +41,70 @@ static void convertCall(NodeContext &node) {
   node.control = called.done;
 }
 
-static void convertIf(NodeContext &node) {
-  Expr predicate = truthOf(node.input(0));
-  Flows arguments = argumentsOf(node, 1);
+/// Calls `side` for each value that the predicate may have, and merges what the calls give.
+static CallResult branch(NodeContext &node, const Flow &start, Expr predicate,
+                         function_ref<CallResult(bool holds, const Flow &start)> side) {
   SmallVector<CallResult> sides;
   for (bool holds : {true, false})
-    if (Flow start = node.builder.when(node.control, predicate, holds); !start.isDead)
-      sides.push_back(call(node, holds ? "then_branch" : "else_branch", holds ? "then" : "else",
-                           arguments, start));
+    if (Flow inside = node.builder.when(start, predicate, holds); !inside.isDead)
+      sides.push_back(side(holds, inside));
   CallResult &first = sides.front();
   CallResult &second = sides.back();
   if (first.results.size() != second.results.size())
     node.builder.fail("its branches have ", first.results.size(), " and ", second.results.size(),
                       " results");
-  if (sides.size() == 1) {
-    node.outputs = first.results;
-    node.control = first.done;
-    return;
-  }
+  if (sides.size() == 1)
+    return first;
+  CallResult merged;
   for (auto [left, right] : llvm::zip(first.results, second.results)) {
     left.token = right.token = {};
-    node.outputs.push_back(node.builder.merge(left, right));
+    left.guard = first.done.guard;
+    right.guard = second.done.guard;
+    merged.results.push_back(node.builder.merge(left, right));
   }
-  node.control = node.builder.merge(first.done, second.done);
+  merged.done = node.builder.merge(first.done, second.done);
+  return merged;
 }
+
+static void finishWith(NodeContext &node, const CallResult &called) {
+  node.outputs = called.results;
+  node.control = called.done;
+}
+
+static void convertIf(NodeContext &node) {
+  Expr predicate = truthOf(node.input(0));
+  Flows arguments = argumentsOf(node, 1);
+  finishWith(node, branch(node, node.control, predicate, [&](bool holds, const Flow &start) {
+               return call(node, holds ? "then_branch" : "else_branch", holds ? "then" : "else",
+                           arguments, start);
+             }));
+}
+
+/// Halves the range of branches until one is left. An index out of range takes the last.
+static void convertCase(NodeContext &node) {
+  const auto &functions = node.attribute("branches").list().func();
+  Expr index = node.input(0).wide();
+  if (functions.empty() || index.rank() != 0)
+    node.builder.fail("it needs a scalar index, and at least one branch");
+  index = index.compare(Comparison::Less, 0).select(index.like(functions.size()), index);
+  Flows arguments = argumentsOf(node, 1);
+  std::function<CallResult(int, int, const Flow &)> choose = [&](int begin, int end,
+                                                                 const Flow &start) {
+    if (end - begin == 1)
+      return node.importer.call(node.node, strCat("branch", begin), functions[begin].name(),
+                                arguments, start);
+    int middle = (begin + end) / 2;
+    node.builder.guard = start.guard;
+    return branch(node, start, index.compare(Comparison::Less, middle),
+                  [&](bool isLow, const Flow &inside) {
+                    return isLow ? choose(begin, middle, inside) : choose(middle, end, inside);
+                  });
+  };
+  finishWith(node, choose(0, functions.size(), node.control));
+}
+
+/// Without its history, which a functional loop carries apart.
+static Flow valueOf(const Flow &flow) { return {.value = flow.value, .contents = flow.contents}; }
 
 /// Whether the loop's body hands back argument `index` untouched.
 static bool isInvariant(const Graph &body, size_t index) {
@@ -84,7 +127,7 @@ static void convertWhile(NodeContext &node) {
     if (argument.isResource() || isInvariant(body, index))
       continue;
     varying.push_back(index);
-    initial.push_back({argument.value});
+    initial.push_back(valueOf(argument));
   }
   // One more value carries the order of the loop's effects from turn to turn.
   initial.push_back(
@@ -103,8 +146,8 @@ static void convertWhile(NodeContext &node) {
     start.require(Literal::ofLoop(true));
     CallResult step = call(node, "body", "body", current, start);
     for (size_t index : varying) {
-      turn.next.push_back({step.results[index].value});
-      turn.exits.push_back({current[index].value});
+      turn.next.push_back(valueOf(step.results[index]));
+      turn.exits.push_back(valueOf(current[index]));
     }
     turn.next.push_back(step.done);
     turn.next.back().value = carried.back().value;
@@ -132,32 +175,46 @@ static void convertAssert(NodeContext &node) {
   node.check(condition, "assertion failed:", node.inputRange(1, node.numInputs() - 1));
 }
 
+static void convertPrint(NodeContext &node) {
+  SmallVector<Value> values = node.inputRange(1, std::max<size_t>(node.numInputs(), 1) - 1);
+  node.happened(node.builder.emit<PrintOp>(node.text("message"), values, node.after()));
+  convertIdentity(node);
+}
+
+static void convertEnsureShape(NodeContext &node) {
+  Expr x = node.input(0);
+  Shape shape = decodeShape(node.attribute("shape").shape()).value_or(toTensorType(x.type()).dims);
+  for (auto [size, own] : llvm::zip(shape, toTensorType(x.type()).dims))
+    size = size == kOpenDim ? own : size;
+  node.output(node.builder.typed<IdentityOp>(
+      fromTensorType(x.getContext(), {toElementType(x.element()), shape}), x, ValueRange()));
+}
+
 void addControlOps(ConverterTable &table) {
+  table.add("Case StatelessCase", convertCase);
+  table.add("Print", convertPrint);
+  table.add("EnsureShape", convertEnsureShape);
   table.add("PartitionedCall StatefulPartitionedCall", convertCall);
   table.add("If StatelessIf", convertIf);
   table.add("While StatelessWhile", convertWhile);
-  table.add("NoOp", [](NodeContext &) {});
+  table.add("NoOp ControlTrigger", [](NodeContext &) {});
   table.add("Identity", convertIdentity);
   table.add("RefIdentity", [](NodeContext &node) { node.forward(0); });
   table.add("IdentityN", [](NodeContext &node) { node.outputs = argumentsOf(node, 0); });
   table.add("LoopCond", truthOf);
-  table.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault",
-            [](Expr x) { return x; });
+  table.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault DeepCopy GuaranteeConst",
+            [](NodeContext &node) {
+              if (node.flow(0).isReference || node.flow(0).aliasOf)
+                node.output(node.input(0));
+              else
+                node.forward(0);
+            });
   table.add("Assert", convertAssert);
   table.add("CheckNumerics", [](NodeContext &node) {
     Expr x = node.input(0);
     node.check(apply<AbsOp>(x).compare(Comparison::Less, HUGE_VAL),
                node.text("message") + ": the tensor has NaN or Inf values");
     node.output(x);
-  });
-
-  // `cond` wraps what its gradient needs in optionals, and reads each only where it was filled. So
-  // an optional is its tensor, which is undefined on the other branch.
-  table.add("OptionalNone", [](NodeContext &node) { node.output({}); });
-  table.add("OptionalFromValue OptionalGetValue", [](NodeContext &node) {
-    if (node.numInputs() != 1)
-      node.builder.fail("only optionals of one tensor are supported");
-    node.forward(0);
   });
 }
 

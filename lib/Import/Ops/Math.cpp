@@ -1,6 +1,8 @@
-// Arithmetic, comparisons, reductions and products.
+// Arithmetic, comparisons and products.
 
-#include "../Converter.h"
+#include "Items.h"
+
+#include "mlir/Dialect/Traits.h"
 
 using namespace mlir;
 
@@ -56,91 +58,101 @@ static void convertSelect(NodeContext &node) {
   node.output(condition.select(ifTrue, node.input(2)));
 }
 
+static Expr add(Expr x, Expr y) {
+  if (!x.holdsStrings())
+    return x + y;
+  Exprs shape = (x.positions() + y.positions()).shape();
+  return x.builder().make<JoinStringsOp>(ValueRange{x.broadcast(shape), y.broadcast(shape)});
+}
+
+static void convertPow(NodeContext &node) {
+  Expr exponent = node.input(1);
+  if (exponent.element().isSignlessInteger()) {
+    Expr least = exponent.reduceAll(Reduction::Min);
+    node.check(least.compare(Comparison::GreaterEqual, 0),
+               "integers to negative integer powers are not allowed:", least);
+  }
+  node.output(apply<PowOp>(node.input(0), exponent));
+}
+
+/// Shapes that cannot broadcast may be asked to compare as unequal, in one bool.
+template <Comparison comparison>
+static void convertEquality(NodeContext &node) {
+  Expr x = node.input(0);
+  Expr y = node.input(1);
+  SmallVector<int64_t> shape;
+  if (node.flag("incompatible_shape_error", true) ||
+      OpTrait::util::getBroadcastedShape(x.type().getShape(), y.type().getShape(), shape))
+    node.output(x.compare(comparison, y));
+  else
+    node.output(node.builder.integer(comparison == Comparison::NotEqual, node.builder.getI1Type()));
+}
+
+/// With `Truncate`, a float that loses digits is rounded toward zero.
+static void convertCast(NodeContext &node) {
+  Expr x = node.input(0);
+  auto from = dyn_cast<FloatType>(x.element());
+  auto to = dyn_cast<FloatType>(node.element("DstT"));
+  if (node.flag("Truncate") && from && to && to.getFPMantissaWidth() < from.getFPMantissaWidth()) {
+    Expr nearest = x.to(to).to(from);
+    // This lies closest to the number just below `nearest`, even where that is a power of two.
+    Expr below = nearest * (1 - (1.25 * std::ldexp(1, -static_cast<int>(to.getFPMantissaWidth()))));
+    x = apply<AbsOp>(nearest).compare(Comparison::Greater, apply<AbsOp>(x)).select(below, x);
+  }
+  node.output(x.to(node.element("DstT")));
+}
+
+static Expr unlessZero(Expr test, Expr value) {
+  return test.compare(Comparison::Equal, 0).select(value.like(0), value);
+}
+
 static void convertAddN(NodeContext &node) {
+  if (node.flow(0).contents)
+    return addLists(node);
   Expr sum = node.input(0);
   for (size_t i = 1; i < node.numInputs(); ++i)
     sum = sum + node.input(i);
   node.output(sum);
 }
 
-template <Reduction reduction>
-static void convertReduction(NodeContext &node) {
-  Expr x = node.input(0);
-  const Flow &given = node.flow(1);
-  // A gradient reshapes this sum to the same shape next.
-  if (reduction == Reduction::Sum && given.sumsTo && !given.value) {
-    // A batched matmul broadcasts only the leading axes.
-    Exprs shape(given.sumsTo->begin(), given.sumsTo->end());
-    llvm::append_range(shape, llvm::drop_begin(x.shape(), std::min(std::ssize(shape), x.rank())));
-    node.output(x.sumTo(shape));
-    return;
-  }
-  SetVector<int64_t> axes;
-  for (int64_t axis : node.constants(1))
-    axes.insert(node.axis(axis, x.rank()));
-  node.output(x.reduce(reduction, axes.getArrayRef(), node.flag("keep_dims")));
-}
-
-template <typename Op>
-static void convertArg(NodeContext &node) {
-  Expr x = node.input(0);
-  int64_t axis = node.axis(node.constant(1), x.rank());
-  node.check(x.dim(axis).compare(Comparison::Greater, 0), "the axis to search is empty");
-  node.output(node.builder.make<Op>(x, axis).to(node.element("output_type", tf::DT_INT64)));
-}
-
 static void convertMatmul(NodeContext &node) {
   Expr a = node.input(0);
-  node.output(node.builder.make<MatmulOp>(a, node.input(1),
+  Type element = node.node.attribute("Tout") ? node.element("Tout") : a.element();
+  Expr b = node.node.attribute("Tout") ? node.input(1).to(element) : node.input(1);
+  node.output(node.builder.make<MatmulOp>(a.to(element), b,
                                           node.flag("transpose_a") || node.flag("adj_x"),
                                           node.flag("transpose_b") || node.flag("adj_y")));
-}
-
-/// The axes over which each of two shapes was broadcast. Where open sizes leave that undecided,
-/// only a `Sum` can use the result.
-static void convertBroadcastGradientArgs(NodeContext &node) {
-  std::array<SmallVector<Expr>, 2> shapes{node.scalars(0), node.scalars(1)};
-  int64_t rank = std::max(std::ssize(shapes[0]), std::ssize(shapes[1]));
-  Type element = node.element("T", tf::DT_INT32);
-  Dims dims;
-  auto dimAt = [&](size_t side, int64_t axis) {
-    int64_t index = axis - rank + std::ssize(shapes[side]);
-    return index < 0 ? Dim{1} : dims.heldBy(shapes[side][index]);
-  };
-  for (size_t side : {0, 1}) {
-    SmallVector<Expr> axes;
-    bool isDecided = true;
-    for (int64_t axis = 0; axis < rank; ++axis) {
-      Dim own = dimAt(side, axis);
-      Dim other = dimAt(1 - side, axis);
-      if (own.size == 1)
-        axes.push_back(node.builder.integer(axis));
-      isDecided &= own.isKnown() || own == other || other.size == 1;
-    }
-    SmallVector<Expr, 0> kept(rank - shapes[side].size(), node.builder.integer(1));
-    llvm::append_range(kept, shapes[side]);
-    node.output(isDecided ? node.builder.pack(axes, element) : Value()).sumsTo = kept;
-  }
 }
 
 static Expr isNan(Expr x) { return x.compare(Comparison::NotEqual, x); }
 
 static void addArithmetic(ConverterTable &table) {
-  table.add("Add AddV2", binary<AddOp>);
+  table.add("Add AddV2", add);
   table.add("Sub", binary<SubOp>);
   table.add("Mul", binary<MulOp>);
-  table.add("Div RealDiv TruncateDiv", convertDivision<DivOp>);
+  table.add("Div RealDiv", convertDivision<DivOp>);
+  table.add("TruncateDiv", [](NodeContext &node) {
+    convertDivision<DivOp>(node);
+    if (Expr quotient = node.builder(node.outputs[0].value); isa<FloatType>(quotient.element()))
+      node.outputs[0].value = quotient.compare(Comparison::Less, 0)
+                                  .select(apply<CeilOp>(quotient), apply<FloorOp>(quotient));
+  });
   table.add("Mod TruncateMod", convertDivision<RemOp>);
   table.add("FloorDiv", convertDivision<FloorDivOp>);
   table.add("FloorMod", convertDivision<FloorModOp>);
-  table.add("DivNoNan", [](Expr x, Expr y) {
-    return y.compare(Comparison::Equal, 0).select(x.like(0), x / y);
+  table.add("DivNoNan", [](Expr x, Expr y) { return unlessZero(y, x / y); });
+  table.add("MulNoNan", [](Expr x, Expr y) { return unlessZero(y, x * y); });
+  table.add("Xdivy", [](Expr x, Expr y) { return unlessZero(x, x / y); });
+  table.add("Xlogy", [](Expr x, Expr y) { return unlessZero(x, x * apply<LogOp>(y)); });
+  table.add("Xlog1py", [](Expr x, Expr y) { return unlessZero(x, x * apply<Log1pOp>(y)); });
+  table.add("Pow", convertPow);
+  table.add("ClipByValue", [](NodeContext &node) {
+    node.output(apply<MaximumOp>(apply<MinimumOp>(node.input(0), node.input(2)), node.input(1)));
   });
-  table.add("Pow", binary<PowOp>);
   table.add("Maximum", binary<MaximumOp>);
   table.add("Minimum", binary<MinimumOp>);
   table.add("SquaredDifference", [](Expr x, Expr y) { return (x - y) * (x - y); });
-  table.add("AddN", convertAddN);
+  table.add("AddN AccumulateNV2", convertAddN);
   table.add("Neg", unary<NegOp>);
   table.add("Abs", unary<AbsOp>);
   table.add("Sign", unary<SignOp>);
@@ -149,7 +161,7 @@ static void addArithmetic(ConverterTable &table) {
   table.add("Floor", rounding<FloorOp>);
   table.add("Ceil", rounding<CeilOp>);
   table.add("Round Rint", rounding<RoundOp>);
-  table.add("Cast", [](NodeContext &node) { node.output(node.input(0).to(node.element("DstT"))); });
+  table.add("Cast", convertCast);
 }
 
 static void addFunctions(ConverterTable &table) {
@@ -180,8 +192,8 @@ static void addFunctions(ConverterTable &table) {
 }
 
 static void addLogic(ConverterTable &table) {
-  table.add("Equal", compare<Comparison::Equal>);
-  table.add("NotEqual", compare<Comparison::NotEqual>);
+  table.add("Equal", convertEquality<Comparison::Equal>);
+  table.add("NotEqual", convertEquality<Comparison::NotEqual>);
   table.add("Less", compare<Comparison::Less>);
   table.add("LessEqual", compare<Comparison::LessEqual>);
   table.add("Greater", compare<Comparison::Greater>);
@@ -202,15 +214,7 @@ void addMathOps(ConverterTable &table) {
   addArithmetic(table);
   addFunctions(table);
   addLogic(table);
-  table.add("Sum", convertReduction<Reduction::Sum>);
-  table.add("Prod", convertReduction<Reduction::Product>);
-  table.add("Mean", convertReduction<Reduction::Mean>);
-  table.add("Max Any", convertReduction<Reduction::Max>);
-  table.add("Min All", convertReduction<Reduction::Min>);
-  table.add("ArgMax", convertArg<ArgMaxOp>);
-  table.add("ArgMin", convertArg<ArgMinOp>);
-  table.add("MatMul BatchMatMul BatchMatMulV2", convertMatmul);
-  table.add("BroadcastGradientArgs", convertBroadcastGradientArgs, "r0 r1");
+  table.add("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3", convertMatmul);
 }
 
 } // namespace dtf::import

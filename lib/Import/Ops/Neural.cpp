@@ -1,17 +1,10 @@
 // Activations, biases and losses.
 
-#include "../Converter.h"
+#include "Layout.h"
 
 using namespace mlir;
 
 namespace dtf::import {
-
-/// The axes of an image but its channels.
-static SmallVector<int64_t> axesBesideChannels(NodeContext &node, Expr image) {
-  int64_t channels = node.axis(node.text("data_format") == "NCHW" ? 1 : -1, image.rank());
-  return llvm::filter_to_vector(llvm::seq(image.rank()),
-                                [&](int64_t axis) { return axis != channels; });
-}
 
 static void convertBiasAdd(NodeContext &node) {
   Expr x = node.input(0);
@@ -36,14 +29,11 @@ static void convertSparseCrossEntropy(NodeContext &node) {
   if (logits.rank() != 2 || labels.rank() != 1)
     node.builder.fail("it needs a matrix of logits and a vector of labels, but has ",
                       logits.getType(), " and ", labels.getType());
-  Expr classes = logits.dim(1).to(labels.element());
+
   node.check(
       labels.dim(0).compare(Comparison::Equal, logits.dim(0)),
       "the logits and the labels differ in their first dimension:", {logits.dim(0), labels.dim(0)});
-  node.check(apply<AndOp>(labels.compare(Comparison::GreaterEqual, 0),
-                          labels.compare(Comparison::Less, classes)),
-             "a label is outside the valid range; the number of classes and the labels are",
-             {classes, labels});
+  node.checkIndices(labels, logits.dim(1), "a label");
   Expr isLabel = labels.expandDims(1)
                      .compare(Comparison::Equal, node.builder.iota(logits.dim(1), labels.element()))
                      .broadcast(logits.shape());
@@ -88,7 +78,7 @@ static void addActivations(ConverterTable &table) {
 
 void addNeuralOps(ConverterTable &table) {
   addActivations(table);
-  table.add("BiasAdd", convertBiasAdd);
+  table.add("BiasAdd BiasAddV1", convertBiasAdd);
   table.add("BiasAddGrad", convertBiasAddGrad);
   table.add("Relu", [](Expr x) { return apply<MaximumOp>(x, 0); });
   table.add("ReluGrad", [](Expr dy, Expr x) { return isPositive(x).select(dy, dy.like(0)); });
@@ -100,9 +90,7 @@ void addNeuralOps(ConverterTable &table) {
   table.add("LogSoftmax", [](Expr x) { return apply<LogSoftmaxOp>(x); });
   table.add("SoftmaxCrossEntropyWithLogits", convertCrossEntropy, "loss backprop");
   table.add("SparseSoftmaxCrossEntropyWithLogits", convertSparseCrossEntropy, "loss backprop");
-  table.add("L2Loss", [](Expr x) {
-    return (x * x).reduce(Reduction::Sum, llvm::to_vector(llvm::seq(x.rank()))) / 2;
-  });
+  table.add("L2Loss", [](Expr x) { return (x * x).reduceAll(Reduction::Sum) / 2; });
 }
 
 } // namespace dtf::import

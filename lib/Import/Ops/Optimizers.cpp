@@ -9,6 +9,19 @@ using namespace mlir;
 namespace dtf::import {
 namespace {
 
+Exprs frozenAdagrad(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr root = apply<SqrtOp>(state[1]);
+  return {state[0] - (gradient * settings[0] / (settings.size() > 1 ? root + settings[1] : root)),
+          state[1]};
+}
+
+/// The linear term is kept multiplied by the rate, which may then be 0.
+Exprs scaledFtrl(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr rate = settings[0];
+  return optimizers::ftrl({state[0], state[1], state[2] + (gradient * (rate - 1))}, gradient,
+                          {rate.like(1), settings[1] * rate, settings[2] * rate, settings[3]});
+}
+
 /// The inputs are the variables, and then the settings with the gradient among them. A sparse op
 /// has its indices right after the gradient.
 struct Optimizer {
@@ -17,8 +30,6 @@ struct Optimizer {
   optimizers::Rule withNesterov = nullptr;
 
   void operator()(NodeContext &node) const {
-    if (!node.flag("update_slots", true) || node.flag("multiply_linear_by_lr"))
-      node.builder.fail("update_slots=false and multiply_linear_by_lr are not supported");
     bool isSparse = StringRef(node.node.op()).contains("Sparse");
     auto variables =
         llvm::map_to_vector(llvm::seq(numVariables), [&](size_t i) { return node.variable(i); });
@@ -32,6 +43,10 @@ struct Optimizer {
       if (i < gradientPosition || i > gradientPosition + (isSparse ? 1 : 0))
         settings.push_back(node.input(i));
     optimizers::Rule chosen = withNesterov && node.flag("use_nesterov") ? withNesterov : rule;
+    if (!node.flag("update_slots", true) && rule == optimizers::adagrad)
+      chosen = frozenAdagrad;
+    if (node.flag("multiply_linear_by_lr") && rule == optimizers::ftrl)
+      chosen = scaledFtrl;
     UpdateOp update = optimizers::buildUpdate(
         node.builder, variables, rows, node.after(),
         [&](const Exprs &state) { return chosen(state, gradient, settings); });

@@ -1,7 +1,10 @@
 #include "Elements.h"
 
 #include "Kernels.h"
+#include "Lists.h"
 #include "ShapeRules.h"
+
+#include <cmath>
 
 namespace dtf {
 
@@ -15,6 +18,13 @@ void combineElements(Combining how, ElementType type, std::byte *to, const std::
                                    std::conditional_t<std::is_same_v<T, double>, double, float>>;
     auto *targets = reinterpret_cast<T *>(to);
     const auto *values = reinterpret_cast<const T *>(from);
+    if (how == Combining::Max || how == Combining::Min) {
+      for (int64_t i = 0; i < count; ++i)
+        if (std::isnan(static_cast<double>(values[i])) ||
+            (how == Combining::Max ? values[i] > targets[i] : values[i] < targets[i]))
+          targets[i] = values[i];
+      return;
+    }
     auto sign = static_cast<Sum>(how == Combining::Add ? 1 : -1);
     for (int64_t i = 0; i < count; ++i)
       targets[i] =
@@ -63,6 +73,13 @@ Status scatterRows(Combining how, Tensor &target, const Tensor &indices, const T
   DTF_TRY(checkIndices(indices, target.shape()[0]));
   DTF_TRY(makeUnshared(target));
   int64_t rowSize = sizeFrom(target.shape(), 1);
+  if (how == Combining::Add && target.type() == ElementType::Nested) {
+    for (int64_t i = 0; i < rows.size(); ++i)
+      DTF_TRY(addToItem(
+          target.values<Tensor>()[(indices.integerAt(i / rowSize) * rowSize) + (i % rowSize)],
+          rows.values<Tensor>()[i]));
+    return {};
+  }
   size_t rowBytes = rowSize * sizeOf(target.type());
   for (int64_t i = 0, count = indices.size(); i < count; ++i)
     combineElements(how, target.type(), target.data() + (indices.integerAt(i) * rowBytes),

@@ -8,7 +8,17 @@
 namespace dtf {
 
 /// The numbers are the dialect's.
-enum class Combining : uint8_t { Replace = 0, Add = 1, Subtract = 2 };
+enum class Combining : uint8_t { Replace = 0, Add = 1, Subtract = 2, Max = 3, Min = 4 };
+enum class Reduction : uint8_t { Sum = 0, Product = 1, Max = 2, Min = 3, Mean = 4 };
+
+/// As `visitPlain`, for the four types to which the compiler widens all others.
+template <typename Visitor>
+void visitWide(ElementType type, const Visitor &visit) {
+  if (isFloat(type))
+    type == ElementType::F32 ? visit(float()) : visit(double());
+  else
+    type == ElementType::I32 ? visit(int32_t()) : visit(int64_t());
+}
 
 void combineElements(Combining how, ElementType type, std::byte *to, const std::byte *from,
                      int64_t count);
@@ -24,7 +34,8 @@ std::string_view bytesAt(const Tensor &tensor, int64_t index);
 Status checkIndices(const Tensor &indices, int64_t limit);
 /// The rows of `table` at `indices`, which have been checked.
 Result<Tensor> takeRows(const Tensor &table, const Tensor &indices);
-/// Combines rows into `target` one by one, so an index may repeat. A failure changes nothing.
+/// Combines rows into `target` one by one, so an index may repeat. A wrong index or shape changes
+/// nothing.
 Status scatterRows(Combining how, Tensor &target, const Tensor &indices, const Tensor &rows);
 
 } // namespace dtf

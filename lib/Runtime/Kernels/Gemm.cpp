@@ -1,102 +1,229 @@
 #include "Gemm.h"
 
+#include "dtf/Support/Buffer.h"
+
 #include <unistd.h>
 
 #include <algorithm>
 
-/// By instruction set and by position in `matmul::kElementTypes`; written by dtf-gen-kernels.
-extern "C" const std::array<std::array<dtf::matmul::Kernels, dtf::matmul::kElementTypes.size()>,
+/// By instruction set and by position in `tiles::kElementTypes`; written by dtf-gen-kernels.
+extern "C" const std::array<std::array<dtf::tiles::Kernels, dtf::tiles::kElementTypes.size()>,
                             dtf::kInstructionSets.size()>
     dtf_matmul_kernels;
 
 namespace dtf {
 
 /// A tile's rows of A stay in the first cache while panels of B stream past from the second.
-static constexpr int64_t kDepthBytes = 2048;
-/// A transposed A is repacked this many rows at a time: a multiple of every tile's height and of
-/// every vector's width.
-static constexpr int64_t kPackedRows = 48;
+static constexpr int64_t kDepthBytes = 2304;
+/// A B that is not packed is read along this many rows at once, which the prefetcher can follow.
+static constexpr int64_t kStreamedDepth = 16;
+static constexpr int64_t kMaxSegments = 128;
+/// Rows are located, and if need be packed, this many at a time: a multiple of each tile's height.
+static constexpr int64_t kStripRows = 48;
 
-static int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+int64_t Walk::at(int64_t index) const {
+  if (index < sizes[2])
+    return index * strides[2];
+  int64_t outer = index / sizes[2];
+  return (outer / sizes[1] * strides[0]) + (outer % sizes[1] * strides[1]) +
+         (index % sizes[2] * strides[2]);
+}
 
-/// B as the tiles read it: panels that are `panelStride` elements apart.
-struct Gemm::Panels {
-  std::byte *data;
-  int64_t panelStride, rowStride;
-};
+void Walk::list(int64_t first, std::span<int64_t> offsets) const {
+  for (int64_t done = 0; done < std::ssize(offsets);) {
+    int64_t offset = at(first + done);
+    int64_t end = std::min(std::ssize(offsets), done + sizes[2] - ((first + done) % sizes[2]));
+    for (; done < end; offset += strides[2])
+      offsets[done++] = offset;
+  }
+}
+
+void Product::mergeDepth() {
+  auto isRun = [](const Walk &walk) {
+    return walk.sizes[1] == 1 || walk.strides[1] == walk.sizes[2] * walk.strides[2];
+  };
+  for (int round = 0; round < 2 && isRun(aDepth) && isRun(bDepth); ++round)
+    for (Walk *walk : {&aDepth, &bDepth})
+      *walk = {{1, walk->sizes[0], walk->sizes[1] * walk->sizes[2]},
+               {0, walk->strides[0], walk->strides[2]}};
+}
 
 Gemm::Gemm(ElementType type, InstructionSet set)
-    : kernels(dtf_matmul_kernels[static_cast<int>(
-          set)][std::ranges::find(matmul::kElementTypes, type) - matmul::kElementTypes.begin()]),
-      set(set), elementBytes(static_cast<int64_t>(sizeOf(type))),
-      lanes(vectorBytesOf(set) / elementBytes) {}
+    : type(type), elementBytes(visitPlain(type, []<typename T>(T) { return sizeof(T); })),
+      kernels(dtf_matmul_kernels[static_cast<int>(
+          set)][std::ranges::find(tiles::kElementTypes, type) - tiles::kElementTypes.begin()]),
+      set(set), lanes(vectorBytesOf(set) / elementBytes) {}
 
-int64_t Gemm::maxColumns(int64_t depth) const {
+/// Packing pays only if a panel is used by several tiles.
+bool Gemm::packsB(const Product &product, int64_t rows, int64_t columns) const {
+  return rows > tiles::kMaxRows || product.bColumnStride != 1 || columns % lanes != 0 ||
+         product.bDepth.count() > product.bDepth.sizes[2];
+}
+
+int64_t Gemm::maxColumns(const Product &product) const {
   static const int64_t cacheBytes =
       std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 18, 1 << 21);
-  int64_t columnBytes = std::clamp(depth * elementBytes, kDepthBytes / 4, kDepthBytes);
+  int64_t bytes = std::max<int64_t>(product.aDepth.count() * elementBytes, kDepthBytes / 8);
+  int64_t columnBytes = packsB(product, product.aRows.count(), product.columns)
+                            ? divideUp(bytes, divideUp(bytes, kDepthBytes))
+                            : kDepthBytes / 16;
   return std::max<int64_t>(cacheBytes / 2 / columnBytes / panelWidth(), 1) * panelWidth();
 }
 
-MatrixView Gemm::at(MatrixView matrix, int64_t row, int64_t column) const {
-  matrix.data += ((row * matrix.rowStride) + (column * matrix.columnStride)) * elementBytes;
-  return matrix;
-}
+/// One call of `multiply`.
+class Gemm::Block {
+public:
+  Block(const Gemm &gemm, const Product &product, Range rows, Range columns)
+      : gemm(gemm), product(product), rows(rows), columns(columns), bytes(gemm.elementBytes),
+        packsB(gemm.packsB(product, rows.size(), columns.size())) {
+    int64_t widest = packsB || rows.size() > 2 ? tiles::panelVectors(gemm.set) : tiles::kMaxVectors;
+    int64_t vectors = std::min(widest, divideUp(columns.size(), gemm.lanes));
+    width = vectors * gemm.lanes;
+    height = tiles::maxRows(gemm.set, static_cast<int>(vectors));
+    // Otherwise each step along the depth would take a cache line, again for each panel.
+    packsA = packsB && product.aRows.strides[2] == 1 && product.aDepth.strides[2] * bytes >= 64 &&
+             columns.size() > 2 * width;
+  }
 
-void Gemm::multiplyPanels(MatrixView a, const Panels &b, MatrixView c, int64_t rows,
-                          int64_t columns, int64_t depth, bool accumulate) const {
-  int64_t width = panelWidth();
-  int64_t height =
-      matmul::maxRows(set, static_cast<int>(divideUp(std::min(columns, width), lanes)));
-  for (int64_t row = 0; row < rows; row += height) {
-    int64_t tileRows = std::min(height, rows - row);
-    const std::byte *panel = b.data;
-    for (int64_t column = 0; column < columns; column += width) {
-      int64_t tileColumns = std::min(width, columns - column);
-      kernels.tiles[divideUp(tileColumns, lanes) - 1][tileRows - 1](
-          at(a, row, 0).data, panel, at(c, row, column).data, depth, a.rowStride, a.columnStride,
-          b.rowStride, c.rowStride, tileColumns, accumulate);
-      panel += b.panelStride * elementBytes;
+  Status run(Range depth) {
+    int64_t length = product.aDepth.sizes[2];
+    int64_t limit = packsB || columns.size() <= width ? kDepthBytes / bytes : kStreamedDepth;
+    limit = divideUp(depth.size(), divideUp(depth.size(), limit));
+    DTF_TRY(allocate(limit));
+    for (int64_t k = depth.begin; k < depth.end; k += work.numSegments * work.length) {
+      // Either whole segments, or an even share of what is left of one.
+      int64_t left = std::min(length - (k % length), depth.end - k);
+      work.length = divideUp(left, divideUp(left, limit));
+      work.numSegments = work.length < length
+                             ? 1
+                             : std::min(std::min(limit, depth.end - k) / length, kMaxSegments);
+      work.accumulates = k > depth.begin;
+      isLast = k + (work.numSegments * work.length) == depth.end;
+      multiplySlab(k);
+    }
+    return {};
+  }
+
+private:
+  Status allocate(int64_t depth) {
+    // The odd cache line keeps the panels from competing for one set of the cache.
+    int64_t line = 64 / bytes;
+    bPanelStride = packsB ? (depth * width) + line : width;
+    aPanelStride = (depth * tiles::kMaxRows) + line;
+    int64_t bElements = packsB ? divideUp(columns.size(), width) * bPanelStride : 0;
+    int64_t aElements = packsA ? kStripRows / height * aPanelStride : 0;
+    scratch = Buffer::allocate((bElements + aElements) * bytes);
+    if (!scratch)
+      return Status(StatusCode::ResourceExhausted, "out of memory");
+    packedA = scratch.data() + (bElements * bytes);
+    return {};
+  }
+
+  /// Adds the share of the segments that start at depth `k`.
+  void multiplySlab(int64_t k) {
+    auto bAt = [&](int64_t depth) {
+      return product.b +
+             ((product.bDepth.at(depth) + (columns.begin * product.bColumnStride)) * bytes);
+    };
+    panels = packsB ? scratch.data() : bAt(k);
+    work.bStride = packsB ? width : product.bDepth.strides[2];
+    bool isAdjacent = product.bColumnStride == 1;
+    for (int64_t segment = 0; segment < work.numSegments; ++segment) {
+      int64_t done = segment * work.length;
+      segments[segment] = product.aDepth.at(k + done);
+      if (packsB)
+        (isAdjacent ? gemm.kernels.pack : gemm.kernels.packTransposed)(
+            bAt(k + done), scratch.data() + (done * width * bytes), work.length, columns.size(),
+            isAdjacent ? product.bDepth.strides[2] : product.bColumnStride, width, width,
+            bPanelStride);
+    }
+    for (int64_t row = rows.begin; row < rows.end;) {
+      int64_t count = std::min(kStripRows, rows.end - row);
+      if (int64_t run = product.aRows.sizes[2]; packsA)
+        count = std::min(count, run - (row % run));
+      multiplyStrip(row, count);
+      row += count;
     }
   }
-}
 
-bool Gemm::multiply(MatrixView a, MatrixView b, MatrixView c, int64_t rows, int64_t columns,
-                    int64_t depth) const {
-  int64_t blockDepth = divideUp(depth, divideUp(depth * elementBytes, kDepthBytes));
-  int64_t width = std::min(panelWidth(), divideUp(columns, lanes) * lanes);
-  // Packing pays only if a panel is used by several tiles.
-  bool packsB = rows > matmul::kMaxRows || b.columnStride != 1 || columns % lanes != 0;
-  bool packsA = a.columnStride != 1 && columns > width;
-  int64_t bElements = packsB ? divideUp(columns, width) * width * blockDepth : 0;
-  Buffer scratch =
-      Buffer::allocate((bElements + (packsA ? kPackedRows * blockDepth : 0)) * elementBytes);
-  if (!scratch)
-    return false;
-  MatrixView packedA{scratch.data() + (bElements * elementBytes), 1, kPackedRows};
-
-  for (int64_t k = 0; k < depth; k += blockDepth) {
-    int64_t count = std::min(blockDepth, depth - k);
-    Panels panels{at(b, k, 0).data, width, b.rowStride};
-    if (packsB) {
-      panels = {scratch.data(), width * count, width};
-      bool adjacent = b.columnStride == 1;
-      for (int64_t column = 0; column < columns; column += width)
-        (adjacent ? kernels.pack : kernels.packTransposed)(
-            at(b, k, column).data, scratch.data() + (column * count * elementBytes), count,
-            std::min(width, columns - column), adjacent ? b.rowStride : b.columnStride, width);
+  void multiplyStrip(int64_t first, int64_t count) {
+    static constexpr std::array<int64_t, tiles::kMaxRows> adjacent{0, 1, 2, 3, 4, 5, 6, 7};
+    std::array<int64_t, kStripRows> aRows, cRows;
+    product.aRows.list(first, std::span(aRows).first(packsA ? 1 : count));
+    product.cRows.list(first, std::span(cRows).first(count));
+    tiles::Work tile = work;
+    tile.a = product.a;
+    tile.segments = segments.data();
+    tile.aStep = product.aDepth.strides[2];
+    if (packsA) {
+      for (int64_t segment = 0; segment < work.numSegments; ++segment)
+        gemm.kernels.pack(product.a + ((aRows[0] + segments[segment]) * bytes),
+                          packedA + (segment * work.length * tiles::kMaxRows * bytes), work.length,
+                          count, tile.aStep, height, tiles::kMaxRows, aPanelStride);
+      tile.aRows = tile.segments = adjacent.data();
+      tile.length *= std::exchange(tile.numSegments, 1);
+      tile.aStep = tiles::kMaxRows;
     }
-    if (!packsA) {
-      multiplyPanels(at(a, 0, k), panels, c, rows, columns, count, k > 0);
-      continue;
-    }
-    for (int64_t row = 0; row < rows; row += kPackedRows) {
-      int64_t height = std::min(kPackedRows, rows - row);
-      kernels.pack(at(a, row, k).data, packedA.data, count, height, a.columnStride, kPackedRows);
-      multiplyPanels(packedA, panels, at(c, row, 0), height, columns, count, k > 0);
+    for (int64_t row = 0; row < count; row += height) {
+      if (packsA)
+        tile.a = packedA + (row / height * aPanelStride * bytes);
+      else
+        tile.aRows = &aRows[row];
+      tile.cRows = &cRows[row];
+      multiplyRows(tile, std::min(height, count - row));
     }
   }
-  return true;
+
+  void multiplyRows(tiles::Work &tile, int64_t count) const {
+    const Epilogue &epilogue = product.epilogue;
+    const std::byte *panel = panels;
+    tiles::Tile whole = gemm.kernels.tiles[(width / gemm.lanes) - 1][count - 1];
+    for (int64_t column = columns.begin; column < columns.end; column += width) {
+      tile.b = std::exchange(panel, panel + (bPanelStride * bytes));
+      tile.c = product.c + (column * bytes);
+      tile.columns = std::min(width, columns.end - column);
+      if (isLast && epilogue.bias) {
+        tile.bias = epilogue.bias + (column * bytes);
+        tile.scale = epilogue.scale ? epilogue.scale + (column * bytes) : nullptr;
+      }
+      (tile.columns == width
+           ? whole
+           : gemm.kernels.tiles[(tile.columns - 1) / gemm.lanes][count - 1])(&tile);
+    }
+  }
+
+  const Gemm &gemm;
+  const Product &product;
+  const Range rows, columns;
+  const int64_t bytes;
+  const bool packsB;
+  bool packsA;
+  /// Of a tile.
+  int64_t width, height;
+
+  Buffer scratch;
+  std::byte *packedA = nullptr;
+  const std::byte *panels = nullptr;
+  int64_t aPanelStride = 0, bPanelStride = 0;
+
+  /// The slab of the depth that is being added.
+  tiles::Work work{.low = product.epilogue.low, .high = product.epilogue.high};
+  std::array<int64_t, kMaxSegments> segments;
+  bool isLast = false;
+
+  friend class Gemm;
+};
+
+Status Gemm::multiply(const Product &product, Range rows, Range columns, Range depth) const {
+  if (depth.size() > 0)
+    return Block(*this, product, rows, columns).run(depth);
+  // With no segments, the tiles read nothing and store zeros.
+  Block block(*this, product, rows, columns);
+  block.packsA = false;
+  block.isLast = true;
+  for (int64_t row = rows.begin; row < rows.end; row += kStripRows)
+    block.multiplyStrip(row, std::min(kStripRows, rows.end - row));
+  return {};
 }
 
 } // namespace dtf

@@ -1,42 +1,83 @@
 #ifndef DTF_RUNTIME_KERNELS_GEMM_H
 #define DTF_RUNTIME_KERNELS_GEMM_H
 
-#include "dtf/Support/KernelAbi.h"
-#include "dtf/Support/Tensor.h"
+#include "dtf/Support/Status.h"
+#include "dtf/Support/Tiles.h"
+
+#include <cmath>
+#include <span>
 
 namespace dtf {
 
-/// A matrix in memory. Strides count elements, and one of the two is 1.
-struct MatrixView {
-  std::byte *data;
-  int64_t rowStride, columnStride;
+/// Offsets in memory, as three nested loops make them. The last loop is the innermost.
+struct Walk {
+  static Walk line(int64_t size, int64_t stride) { return {{1, 1, size}, {0, 0, stride}}; }
+
+  int64_t count() const { return sizes[0] * sizes[1] * sizes[2]; }
+  int64_t at(int64_t index) const;
+  /// The offsets from number `first` on.
+  void list(int64_t first, std::span<int64_t> offsets) const;
+
+  std::array<int64_t, 3> sizes, strides;
 };
 
-/// Multiplies matrices in blocks that fit the caches, with the generated register tiles.
+/// What becomes of a product before it is stored: `clamp(product * scale + bias, low, high)`.
+struct Epilogue {
+  /// An element for each column. There may be no scale; without a bias, nothing is done.
+  const std::byte *scale = nullptr, *bias = nullptr;
+  double low = -HUGE_VAL, high = HUGE_VAL;
+};
+
+/// C = A times B, where rows and depth may each be several dimensions of a tensor. A convolution
+/// and its gradients are such products, with no copy of the patches.
+struct Product {
+  /// Joins the loops over the depth that are one run in both A and B.
+  void mergeDepth();
+
+  const std::byte *a;
+  Walk aRows, aDepth;
+  /// The depth has the same sizes as A's. Its last stride, or else the columns', is 1.
+  const std::byte *b;
+  Walk bDepth;
+  int64_t columns, bColumnStride;
+  /// Its columns are adjacent.
+  std::byte *c;
+  Walk cRows;
+  Epilogue epilogue;
+};
+
+struct Range {
+  int64_t size() const { return end - begin; }
+
+  int64_t begin, end;
+};
+
+inline int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+
+/// Multiplies on one thread, in blocks that fit the caches, with the generated register tiles.
 class Gemm {
 public:
-  /// `type` is one of `matmul::kElementTypes`.
+  /// `type` is one of `tiles::kElementTypes`.
   Gemm(ElementType type, InstructionSet set);
 
-  /// The columns of the widest tile.
-  int64_t panelWidth() const { return lanes * matmul::maxVectors(set); }
-  /// The most columns that `multiply` takes at once at this depth.
-  int64_t maxColumns(int64_t depth) const;
+  /// The columns of the usual tile.
+  int64_t panelWidth() const { return lanes * tiles::panelVectors(set); }
+  /// The most columns that `multiply` should get at once.
+  int64_t maxColumns(const Product &product) const;
+  /// Sets a block of C to its sum over a part of the depth.
+  Status multiply(const Product &product, Range rows, Range columns, Range depth) const;
 
-  /// Sets `c`, whose columns are adjacent, to `a` times `b`. Returns false if memory runs out.
-  bool multiply(MatrixView a, MatrixView b, MatrixView c, int64_t rows, int64_t columns,
-                int64_t depth) const;
+  const ElementType type;
+  const int64_t elementBytes;
 
 private:
-  struct Panels;
+  class Block;
 
-  MatrixView at(MatrixView matrix, int64_t row, int64_t column) const;
-  void multiplyPanels(MatrixView a, const Panels &b, MatrixView c, int64_t rows, int64_t columns,
-                      int64_t depth, bool accumulate) const;
+  bool packsB(const Product &product, int64_t rows, int64_t columns) const;
 
-  const matmul::Kernels &kernels;
-  InstructionSet set;
-  int64_t elementBytes, lanes;
+  const tiles::Kernels &kernels;
+  const InstructionSet set;
+  const int64_t lanes;
 };
 
 } // namespace dtf

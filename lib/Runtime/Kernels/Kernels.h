@@ -10,12 +10,16 @@
 
 namespace dtf {
 
+void addArrayKernels(KernelTable &table);
 void addCheckKernels(KernelTable &table);
 void addControlKernels(KernelTable &table);
+void addConvolutionKernels(KernelTable &table);
 void addGeneratedKernels(KernelTable &table);
 void addIndexingKernels(KernelTable &table);
 void addListKernels(KernelTable &table);
 void addMatmulKernels(KernelTable &table);
+void addOrderedKernels(KernelTable &table);
+void addPoolingKernels(KernelTable &table);
 void addRandomKernels(KernelTable &table);
 void addSetKernels(KernelTable &table);
 void addShapeKernels(KernelTable &table);

@@ -35,6 +35,28 @@ static Result<KernelPointer> createToString(const KernelSetup &setup) {
   });
 }
 
-void addStringKernels(KernelTable &table) { table["to_string"] = createToString; }
+static Status joinStrings(const Call &call) {
+  Shape shape;
+  for (size_t i = 0; i < call.numInputs(); ++i) {
+    const Shape &own = call.input(i).shape();
+    if (!own.empty() && !shape.empty() && own != shape)
+      return invalidArgument("cannot join the shapes ", formatShape(shape), " and ",
+                             formatShape(own));
+    shape = own.empty() ? shape : own;
+  }
+  DTF_TRY(call.allocateOutput(0, shape));
+  std::span<std::string> joined = call.output(0).values<std::string>();
+  for (size_t i = 0; i < call.numInputs(); ++i) {
+    std::span<std::string> parts = call.input(i).values<std::string>();
+    for (size_t position = 0; position < joined.size(); ++position)
+      joined[position] += parts[position % parts.size()];
+  }
+  return {};
+}
+
+void addStringKernels(KernelTable &table) {
+  table["to_string"] = createToString;
+  table["join_strings"] = createSimple<Effort::PerElement, joinStrings>;
+}
 
 } // namespace dtf

@@ -199,10 +199,10 @@ private:
         Type list = RankedTensorType::get({ShapedType::kDynamic},
                                           BoxType::get(builder.getContext(), typeOf(value)));
         builder.setInsertionPoint(op);
-        carry(builder.emit<ListOp>(list), number,
+        carry(builder.emit<ListOp>(list, Value()), number,
               [&](Value items) { return builder.emit<AppendOp>(list, items, value); });
         builder.setInsertionPointAfterValue(turns[number]);
-        auto item = builder.emit<ItemOp>(value.getType(), starts.back(), turns[number]);
+        auto item = builder.emit<ItemOp>(value.getType(), starts.back(), turns[number], Value());
         readers.push_back(item);
         for (OpOperand *use : uses)
           use->set(item);

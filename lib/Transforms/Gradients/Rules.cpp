@@ -96,40 +96,21 @@ static Expr ofMatmul(MatmulOp op, bool isFirst, Expr a, Expr b, Expr dy) {
                 : builder.make<MatmulOp>(a, dy, !flipsA, false);
 }
 
-/// Moves `count` axes from position `from` to position `to`.
-static Expr moveAxes(Expr x, int64_t from, int64_t count, int64_t to) {
-  auto axes = llvm::filter_to_vector(
-      llvm::seq(x.rank()), [&](int64_t axis) { return axis < from || axis >= from + count; });
-  auto moved = llvm::to_vector(llvm::seq(from, from + count));
-  axes.insert(axes.begin() + to, moved.begin(), moved.end());
-  return x.builder().make<TransposeOp>(x, axes);
-}
-
-/// Undoes a gather along `axis`, from a dimension of `size`.
-static Expr scatterAlong(int64_t axis, Expr size, Expr indices, Expr dy) {
-  Expr rows = moveAxes(dy, axis, indices.rank(), 0);
-  Exprs shape{size};
-  llvm::append_range(shape, llvm::drop_begin(rows.shape(), indices.rank()));
-  Expr zeros = dy.like(0).broadcast(shape);
-  return moveAxes(dy.builder().typed<ScatterOp>(zeros.type(), Combining::Add, zeros, indices, rows),
-                  0, 1, axis);
-}
-
 /// The batch dimensions and the axis become one, with each batch's indices in a range of its own.
 static Expr ofGather(GatherOp op, Expr table, Expr indices, Expr dy) {
   auto axis = static_cast<int64_t>(op.getAxis());
   auto batchDims = static_cast<int64_t>(op.getBatchDims());
   if (batchDims == 0)
-    return scatterAlong(axis, table.dim(axis), indices, dy);
+    return dy.ungather(indices, axis, table.dim(axis));
   ExprBuilder &builder = dy.builder();
   Expr batches = table.count(llvm::to_vector(llvm::seq(batchDims)));
   Exprs batchShape(ArrayRef(table.shape()).take_front(batchDims));
   Expr offsets = (builder.iota(batches, batches.element()) * table.dim(axis)).reshape(batchShape);
   Expr flat = indices.to(offsets.element()) +
               offsets.expandDims(llvm::to_vector(llvm::seq(batchDims, indices.rank())));
-  Expr sums = scatterAlong(0, batches * table.dim(axis), flat,
-                           moveAxes(dy, axis, indices.rank() - batchDims, batchDims));
-  return moveAxes(sums.reshape(moveAxes(table, axis, 1, batchDims).shape()), batchDims, 1, axis);
+  Expr sums = dy.moveAxes(axis, indices.rank() - batchDims, batchDims)
+                  .ungather(flat, 0, batches * table.dim(axis));
+  return sums.reshape(table.moveAxes(axis, 1, batchDims).shape()).moveAxes(batchDims, 1, axis);
 }
 
 static Expr ofSlice(SliceOp op, Expr x, Expr dy) {
@@ -139,7 +120,7 @@ static Expr ofSlice(SliceOp op, Expr x, Expr dy) {
       continue;
     Expr indices =
         builder(start) + (builder.iota(dy.dim(axis), builder.getI64Type()) * builder.integer(step));
-    dy = scatterAlong(axis, x.dim(axis), indices, dy);
+    dy = dy.ungather(indices, axis, x.dim(axis));
   }
   return dy;
 }
@@ -151,35 +132,85 @@ static Expr ofJoin(Operation *op, unsigned index, Expr dy) {
   auto sizeOf = [&](Value part) {
     return isa<PackOp>(op) ? builder.integer(1) : builder(part).dim(axis);
   };
-  Exprs starts(dy.rank(), builder.integer(0));
+  Expr start = builder.integer(0);
   for (Value earlier : op->getOperands().take_front(index))
-    starts[axis] = starts[axis] + sizeOf(earlier);
-  Exprs sizes = dy.shape();
-  sizes[axis] = sizeOf(op->getOperand(index));
-  Expr part = dy.slice(starts, sizes, SmallVector<int64_t>(dy.rank(), 1));
+    start = start + sizeOf(earlier);
+  Expr part = dy.sliceAlong(axis, start, sizeOf(op->getOperand(index)));
   return isa<PackOp>(op) ? part.squeeze(axis) : part;
 }
 
-static Expr ofScatter(ScatterOp op, bool isBase, Expr dy) {
+/// All that equal the extreme share its gradient.
+static Expr ofScatteredExtreme(ScatterOp op, bool isBase, Expr dy) {
   ExprBuilder &builder = dy.builder();
-  Expr rows = builder(op.getRows());
-  if (isBase)
-    return op.getCombining() != Combining::Replace
-               ? dy
-               : builder.typed<ScatterOp>(dy.type(), Combining::Replace, dy, op.getIndices(),
-                                          rows.like(0).broadcast(rows.shape()));
-  Expr taken = builder.make<GatherOp>(dy, op.getIndices(), 0, 0);
-  if (op.getCombining() != Combining::Replace)
-    return op.getCombining() == Combining::Subtract ? -taken : taken;
-  // Of the rows that go to one index, only the last is left.
   Expr indices = builder(op.getIndices());
-  Expr numbers =
-      builder.iota(indices.count(llvm::to_vector(llvm::seq(indices.rank()))), builder.getI64Type())
-          .reshape(indices.shape());
-  Expr none = numbers.like(0).broadcast(dy.dim(0));
-  Expr lasts = builder.typed<ScatterOp>(none.type(), Combining::Replace, none, indices, numbers);
-  Expr isLast = builder.make<GatherOp>(lasts, indices, 0, 0).compare(Comparison::Equal, numbers);
+  Expr y = builder(op.getResult());
+  Expr baseWins = builder(op.getBase()).compare(Comparison::Equal, y);
+  Expr rowWins = builder(op.getRows()).compare(Comparison::Equal, y.gather(indices));
+  Expr share =
+      dy / baseWins.to(dy.element()).scatter(Combining::Add, indices, rowWins.to(dy.element()));
+  return isBase ? masked(baseWins, share) : masked(rowWins, share.gather(indices));
+}
+
+static Expr ofScatter(ScatterOp op, bool isBase, Expr dy) {
+  Combining combining = op.getCombining();
+  if (combining == Combining::Max || combining == Combining::Min)
+    return ofScatteredExtreme(op, isBase, dy);
+  Expr rows = dy.builder()(op.getRows());
+  Expr indices = dy.builder()(op.getIndices());
+  if (isBase)
+    return combining != Combining::Replace
+               ? dy
+               : dy.scatter(combining, indices, rows.like(0).broadcast(rows.shape()));
+  Expr taken = dy.gather(indices);
+  if (combining != Combining::Replace)
+    return combining == Combining::Subtract ? -taken : taken;
+  // Of the rows that go to one index, only the last is left.
+  Expr numbers = indices.positions();
+  Expr lasts = numbers.like(0).broadcast(dy.dim(0)).scatter(combining, indices, numbers);
+  Expr isLast = lasts.gather(indices).compare(Comparison::Equal, numbers);
   return masked(isLast.expandDims(llvm::to_vector(llvm::seq(indices.rank(), taken.rank()))), taken);
+}
+
+static Expr ofScan(ScanOp op, Expr x, Expr y, Expr dy) {
+  auto axis = static_cast<int64_t>(op.getAxis());
+  auto sumsBack = [&](Expr terms) {
+    return terms.scan(Reduction::Sum, axis, op.getExclusive(), !op.getReverse());
+  };
+  if (op.getReduction() == Reduction::Sum)
+    return sumsBack(dy);
+  // The first zero cannot be divided by: it gets the products with 1 in its place. Later ones get
+  // 0.
+  Expr isZero = x.compare(Comparison::Equal, 0);
+  Expr isFirstZero = apply<AndOp>(isZero, isZero.wide()
+                                              .scan(Reduction::Sum, axis, true, op.getReverse())
+                                              .compare(Comparison::Equal, 0));
+  Expr others = isFirstZero.select(x.like(1), x)
+                    .scan(Reduction::Product, axis, op.getExclusive(), op.getReverse());
+  return isZero.select(masked(isFirstZero, sumsBack(dy * others)), sumsBack(dy * y) / x);
+}
+
+/// The three ops are one trilinear form of an image, a filter and an output, each solved for one.
+static Expr ofConvolution(Operation *op, unsigned index, Expr dy) {
+  ExprBuilder &builder = dy.builder();
+  Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+  Expr first = builder(op->getOperand(0));
+  Expr second = builder(op->getOperand(1));
+  Expr image = isa<ConvTransposeOp>(op) ? dy : first;
+  Expr filter = isa<ConvFilterOp>(op) ? dy : second;
+  Expr output = isa<ConvOp>(op) ? dy : isa<ConvFilterOp>(op) ? second : first;
+  if (index == 0 && !isa<ConvTransposeOp>(op))
+    return convTranspose(output, filter, image.shape(), window);
+  if (index == 1 && !isa<ConvFilterOp>(op))
+    return convFilter(image, output, filter.shape(), window);
+  return builder.make<ConvOp>(image, filter, window);
+}
+
+/// A guide only chooses, so nothing flows back to it.
+static Expr ofPool(PoolOp op, Expr x, Expr dy) {
+  Expr guide = op.getGuide()                         ? dy.builder()(op.getGuide())
+               : op.getReduction() == Reduction::Max ? x
+                                                     : Expr();
+  return unpool(op.getReduction(), dy, guide, x.shape(), op.getWindow());
 }
 
 static Expr rowSums(Expr x) { return x.reduce(Reduction::Sum, x.rank() - 1, /*keepDims=*/true); }
@@ -203,12 +234,15 @@ static Expr ofOperand(Operation *op, unsigned index, Expr dy) {
       .Case([&](SumToOp) { return dy.broadcast(x.shape()); })
       .Case([&](ExpandDimsOp expand) { return dy.squeeze(expand.getAxes()); })
       .Case([&](SqueezeOp squeeze) { return dy.expandDims(squeeze.getAxes()); })
-      .Case([&](TransposeOp transpose) {
-        ArrayRef<int64_t> axes = transpose.getAxes();
-        return builder.make<TransposeOp>(
-            dy, llvm::map_to_vector(llvm::seq(x.rank()), [&](int64_t axis) -> int64_t {
-              return llvm::find(axes, axis) - axes.begin();
-            }));
+      .Case([&](TransposeOp transpose) { return dy.transpose(inverseOf(transpose.getAxes())); })
+      .Case([&](ScanOp scan) { return ofScan(scan, x, y, dy); })
+      .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(
+          [&](Operation *) { return ofConvolution(op, index, dy); })
+      .Case([&](PoolOp pooled) { return index == 0 ? ofPool(pooled, x, dy) : Expr(); })
+      .Case([&](UnpoolOp spread) {
+        return index == 0
+                   ? pool(spread.getReduction(), dy, builder(spread.getGuide()), spread.getWindow())
+                   : Expr();
       })
       .Case<ConcatOp, PackOp>([&](Operation *) { return ofJoin(op, index, dy); })
       .Case([&](SliceOp slice) { return ofSlice(slice, x, dy); })
@@ -238,7 +272,7 @@ void differentiateOp(Backward &backward, Operation *op) {
   Value result = op->getResult(0);
   if (isa<ReadOp, IdentityOp>(op))
     return backward.add(op->getOperand(0), backward.adjointOf(result));
-  if (isa<OrderedOpInterface, UniqueOp, ItemOp, AppendOp, GradientsOp>(op))
+  if (isa<OrderedOpInterface, UniqueOp, ItemOp, AppendOp, StackOp, UnstackOp, GradientsOp>(op))
     builder.fail("'", op->getName(), "' has no gradient; put its result through dtf.stop_gradient");
   Expr dy = backward.denseOf(result);
   if (auto gather = dyn_cast<GatherOp>(op); gather && gather.getAxis() == 0)

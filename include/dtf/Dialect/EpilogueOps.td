@@ -1,0 +1,24 @@
+// Products that finish their results while those are still in registers. `dtf-fuse-epilogues`
+// creates them for the CPU, and they become instructions.
+
+class Dtf_EpilogueOp<string mnemonic, string opSummary, dag attributes, string format>
+    : Dtf_Op<mnemonic, [Pure, SameOperandsAndResultElementType]> {
+  let summary = opSummary;
+  let description = [{
+    The product is multiplied by `scale`, added to `bias`, and kept between `low` and `high`. Both
+    vectors run along its last axis. A NaN stays.
+  }];
+  let arguments = !con((ins RankedTensorOf<[F32, F64]>:$a, RankedTensorOf<[F32, F64]>:$b,
+                            1DTensorOf<[F32, F64]>:$bias, Optional<1DTensorOf<[F32, F64]>>:$scale,
+                            F64Attr:$low, F64Attr:$high), attributes);
+  let results = (outs RankedTensorOf<[F32, F64]>:$result);
+  let assemblyFormat = format # " (`times` $scale^)? `plus` $bias `within` $low `,` $high" # Placement
+      # "`:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Dtf_FusedMatmulOp : Dtf_EpilogueOp<"fused_matmul", "A `dtf.matmul` and its epilogue",
+    (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b),
+    "$a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)?">;
+def Dtf_FusedConvOp : Dtf_EpilogueOp<"fused_conv", "A `dtf.conv` and its epilogue",
+    (ins Dtf_WindowAttr:$window), "$a `,` $b `` custom<Window>($window)">;

@@ -1,0 +1,62 @@
+// Ops that slide a window over images, which are [batch, height, width, channels]. A window is
+// written `window [h, w] strides [h, w] dilations [h, w] padding [top, bottom, left, right]`, with
+// any part left out, or with `padding same`.
+
+class Dtf_WindowFormat {
+  string Window = " `` custom<Window>($window) ";
+  string Types = "`:` functional-type(operands, results)";
+}
+
+def Dtf_ConvOp : Dtf_InferredOp<"conv", [AllElementTypesMatch<["image", "filter"]>]>, Dtf_WindowFormat {
+  let summary = "Correlates images with a filter";
+  let description = [{
+    The filter is [height, width, input channels, output channels]. If the image has `g` times as many
+    channels, both kinds are split into `g` groups that do not mix: with one input channel, that is a
+    depthwise convolution. The padding is zeros.
+  }];
+  let arguments = (ins Dtf_Images:$image, Dtf_Images:$filter, Dtf_WindowAttr:$window);
+  let results = (outs Dtf_Images:$result);
+  let assemblyFormat = "$image `,` $filter" # Window # Placement # Types;
+}
+
+class Dtf_ConvAdjointOp<string mnemonic, string opSummary, string first, string second>
+    : Dtf_Op<mnemonic, [Pure, Dtf_SizedOpInterface, AllElementTypesMatch<[first, second, "result"]>]>,
+      Dtf_WindowFormat {
+  let summary = opSummary;
+  let arguments = !con(!dag(ins, [Dtf_Images, Dtf_Images], [first, second]),
+                       (ins Variadic<Dtf_Size>:$sizes, Dtf_WindowAttr:$window));
+  let results = (outs Dtf_Images:$result);
+  let assemblyFormat = "$" # first # " `,` $" # second # Window # Sizes # Placement
+      # "`:` custom<Signature>(type($" # first # "), type($" # second # "), type($result))";
+  let hasVerifier = 1;
+}
+
+def Dtf_ConvTransposeOp : Dtf_ConvAdjointOp<"conv_transpose",
+    "The gradient of a `dtf.conv`'s image, given that of its output", "output", "filter">;
+def Dtf_ConvFilterOp : Dtf_ConvAdjointOp<"conv_filter",
+    "The gradient of a `dtf.conv`'s filter, given that of its output", "image", "output">;
+
+def Dtf_PoolOp : Dtf_InferredOp<"pool">, Dtf_WindowFormat {
+  let summary = "The `max`, `mean` or `sum` of each window, channel by channel";
+  let description = [{
+    Padding does not count, even in a mean. A `max` that is `by` another image takes the element at
+    which that one has its first maximum.
+  }];
+  let arguments = (ins Dtf_Reduction:$reduction, Dtf_Images:$image, Optional<Dtf_Images>:$guide,
+                       Dtf_WindowAttr:$window);
+  let results = (outs Dtf_Images:$result);
+  let assemblyFormat = "$reduction $image (`by` $guide^)?" # Window # Placement # Types;
+  let hasVerifier = 1;
+}
+
+def Dtf_UnpoolOp : Dtf_Op<"unpool", [Pure, Dtf_SizedOpInterface, AttrSizedOperandSegments,
+                                     AllElementTypesMatch<["output", "result"]>]>, Dtf_WindowFormat {
+  let summary = "The gradient of a `dtf.pool`'s image, given that of its output";
+  let description = "A `max` is `by` the image that was pooled, and goes to each window's first maximum.";
+  let arguments = (ins Dtf_Reduction:$reduction, Dtf_Images:$output, Optional<Dtf_Images>:$guide,
+                       Variadic<Dtf_Size>:$sizes, Dtf_WindowAttr:$window);
+  let results = (outs Dtf_Images:$result);
+  let assemblyFormat = "$reduction $output (`by` $guide^ `:` type($guide))?" # Window # Sizes # Placement
+      # "`:` custom<Signature>(type($output), type($result))";
+  let hasVerifier = 1;
+}

@@ -1,0 +1,68 @@
+// The building blocks of matmul and convolution, which are generated when dtf is built. Offsets and
+// strides count elements.
+
+#ifndef DTF_SUPPORT_TILES_H
+#define DTF_SUPPORT_TILES_H
+
+#include "dtf/Support/ElementType.h"
+#include "dtf/Support/InstructionSet.h"
+
+namespace dtf::tiles {
+
+constexpr std::array kElementTypes = {ElementType::F32, ElementType::F64, ElementType::I32,
+                                      ElementType::I64};
+constexpr int kMaxRows = 8;
+constexpr int kMaxVectors = 4;
+
+/// The width of the usual register tile, in vectors.
+constexpr int panelVectors(InstructionSet set) { return set == InstructionSet::Avx512 ? 4 : 2; }
+
+/// The tallest tile of that width whose sums and operands all fit in registers.
+constexpr int maxRows(InstructionSet set, int vectors) {
+  if (vectors != panelVectors(set))
+    return vectors < panelVectors(set) ? kMaxRows : 2;
+  return set == InstructionSet::Portable ? 4 : 6;
+}
+
+/// A few rows of A times a panel of B. The depth runs through segments, which may lie anywhere in A
+/// but follow each other in B: that is what lets a tile read an image's patches in place. Each
+/// field is 8 bytes, and the generator relies on their order.
+struct Work {
+  /// Element `k` of segment `s` of row `i` is `a[aRows[i] + segments[s] + k * aStep]`.
+  const void *a;
+  const int64_t *aRows, *segments;
+  int64_t numSegments, length, aStep;
+  /// Whole vectors of B are read.
+  const void *b;
+  int64_t bStride;
+  /// The first `columns` columns of row `i` are stored at `c[cRows[i]]`, or added there.
+  void *c;
+  const int64_t *cRows;
+  int64_t columns, accumulates;
+  /// For floats. Unless it is null, each of these has an element for each column. The bounds come
+  /// with the bias.
+  const void *scale, *bias;
+  double low, high;
+};
+
+using Tile = void (*)(const Work *work);
+
+/// Copies `depth` by `columns` elements into panels of `width` columns, which are `panelStride`
+/// apart. Their rows are `pitch` apart, and padded with zeros to a whole vector. `stride` is the
+/// source's stride that is not 1.
+using Pack = void (*)(const void *source, void *panels, int64_t depth, int64_t columns,
+                      int64_t stride, int64_t width, int64_t pitch, int64_t panelStride);
+
+/// The symbol `dtf_matmul_kernels` holds one of these for each instruction set and element type.
+struct Kernels {
+  /// For a source whose columns are adjacent.
+  Pack pack;
+  /// For a source that is contiguous along the depth. The width is a number of whole vectors.
+  Pack packTransposed;
+  /// By vectors - 1 and rows - 1; null beyond the limits above.
+  std::array<std::array<Tile, kMaxRows>, kMaxVectors> tiles;
+};
+
+} // namespace dtf::tiles
+
+#endif // DTF_SUPPORT_TILES_H

@@ -1,0 +1,22 @@
+#include "OpHelpers.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+/// Null if the list may hold anything.
+static Type itemTypeOf(Value list) { return cast<BoxType>(getElementTypeOrSelf(list)).getHeld(); }
+
+LogicalResult AppendOp::verify() {
+  if (Type held = itemTypeOf(getList()); held && !refines(getItem().getType(), held))
+    return emitOpError() << "cannot put " << getItem().getType() << " into a list of " << held;
+  return success();
+}
+
+LogicalResult ItemOp::verify() {
+  if (Type held = itemTypeOf(getList()); held && !mayBeEqual(getType(), held))
+    return emitOpError() << "cannot take " << getType() << " from a list of " << held;
+  return success();
+}
+
+} // namespace dtf

@@ -1,0 +1,333 @@
+// Ops that pick, place and group elements by indices that are data.
+
+#include "../Converter.h"
+
+using namespace mlir;
+
+namespace dtf::import {
+
+static Exprs withRowsOf(Exprs shape, Expr x, int64_t firstAxis) {
+  llvm::append_range(shape, llvm::drop_begin(x.shape(), firstAxis));
+  return shape;
+}
+
+/// Joins the first `rank` axes.
+static Expr asRows(NodeContext &node, Expr x, int64_t rank) {
+  if (rank > x.rank())
+    node.builder.fail(x.getType(), " has fewer axes than the ", rank, " that are indexed");
+  return x.reshape(withRowsOf({x.count(llvm::to_vector(llvm::seq(rank)))}, x, rank));
+}
+
+/// The positions of a mask's true elements, in its flattened form.
+static Expr whereTrue(Expr mask) { return apply<NonzeroOp>(mask.flatten()).squeeze(1); }
+
+/// One more than the largest index.
+static Expr extentOf(Expr indices) {
+  return apply<MaximumOp>(indices.wide().reduceAll(Reduction::Max), -1) + 1;
+}
+
+static void convertGather(NodeContext &node) {
+  Expr table = node.flow(0).isResource() && !node.flow(0).isReference ? node.read(node.variable(0))
+                                                                      : node.input(0);
+  Expr indices = node.input(1);
+  int64_t batchDims = node.integer("batch_dims");
+  if (batchDims < 0)
+    batchDims += indices.rank();
+  int64_t axis =
+      node.node.op() == "GatherV2" ? node.axis(node.constant(2), table.rank()) : batchDims;
+  node.output(table.gather(indices, axis, batchDims));
+}
+
+/// The last axis of the indices runs over the first axes of `x`. Returns `x` with those joined, and
+/// indices into that.
+static std::pair<Expr, Expr> joinIndexedAxes(NodeContext &node, Expr x, Expr indices) {
+  int64_t last = indices.rank() - 1;
+  if (last < 0 || indices.type().isDynamicDim(last))
+    node.builder.fail("the last size of its indices, ", indices.getType(),
+                      ", decides a rank and must be known before the run");
+  int64_t depth = indices.type().getDimSize(last);
+  Expr rows = asRows(node, x, depth);
+  Expr flat = node.builder.integer(0).broadcast(ArrayRef(indices.shape()).drop_back());
+  for (int64_t axis = 0; axis < depth; ++axis) {
+    Expr part = indices.sliceAlong(last, node.builder.integer(axis), node.builder.integer(1))
+                    .squeeze(last)
+                    .wide();
+    if (depth > 1)
+      node.checkIndices(part, x.dim(axis), strCat("an index along axis ", axis));
+    flat = axis == 0 ? part : (flat * x.dim(axis)) + part;
+  }
+  return {rows, flat};
+}
+
+static void convertGatherNd(NodeContext &node) {
+  Expr table = node.node.op() == "ResourceGatherNd" ? node.read(node.variable(0)) : node.input(0);
+  auto [rows, flat] = joinIndexedAxes(node, table, node.input(1));
+  node.output(rows.gather(flat));
+}
+
+static Expr scatterNd(NodeContext &node, Combining combining, Expr base, Expr indices,
+                      Expr updates) {
+  auto [rows, flat] = joinIndexedAxes(node, base, indices);
+  return rows.scatter(combining, flat, updates).reshape(base.shape());
+}
+
+static void convertScatterNd(NodeContext &node) {
+  Expr updates = node.input(1);
+  Expr numbers = updates.element().isInteger(1) ? updates.to(node.builder.getI32Type()) : updates;
+  node.output(scatterNd(node, Combining::Add, numbers.like(0).broadcast(node.scalars(2)),
+                        node.input(0), numbers)
+                  .to(updates.element()));
+}
+
+template <Combining combining>
+static void convertTensorScatter(NodeContext &node) {
+  node.output(scatterNd(node, combining, node.input(0), node.input(1), node.input(2)));
+}
+
+static void convertSparseToDense(NodeContext &node) {
+  Expr indices = node.input(0);
+  indices = indices.rank() < 2 ? indices.flatten().expandDims(1) : indices;
+  node.output(scatterNd(node, Combining::Replace, node.input(3).broadcast(node.scalars(1)), indices,
+                        node.input(2).broadcast(indices.dim(0))));
+}
+
+static void convertDynamicPartition(NodeContext &node) {
+  Expr partitions = node.input(1);
+  int64_t count = node.integer("num_partitions");
+  if (count < 1 || count > UINT16_MAX)
+    node.builder.fail("cannot split into ", count, " parts");
+  Expr data = node.input(0);
+  Expr rows = asRows(node, data, partitions.rank());
+  for (int64_t axis = 0; axis < partitions.rank(); ++axis)
+    node.check(
+        data.dim(axis).compare(Comparison::Equal, partitions.dim(axis)),
+        "the data and the partitions differ in a size:", {data.dim(axis), partitions.dim(axis)});
+  node.checkIndices(partitions, node.builder.integer(count), "a partition");
+  for (int64_t i = 0; i < count; ++i)
+    node.output(
+        rows.gather(whereTrue(partitions.compare(Comparison::Equal, static_cast<double>(i)))));
+}
+
+/// For each row of the result, the last position in `indices` that names it; nothing unless they
+/// are known and name every row.
+static std::optional<Exprs> knownOrder(ArrayRef<Expr> indices) {
+  std::map<int64_t, int64_t> sources;
+  int64_t position = 0;
+  for (Expr part : indices) {
+    std::optional<SmallVector<int64_t>> known = knownIntegersOf(part);
+    if (!known)
+      return std::nullopt;
+    for (int64_t index : *known)
+      sources[index] = position++;
+  }
+  if (!sources.empty() &&
+      (sources.begin()->first != 0 || sources.rbegin()->first != std::ssize(sources) - 1))
+    return std::nullopt;
+  return llvm::map_to_vector(
+      sources, [&](auto entry) { return indices[0].builder().integer(entry.second); });
+}
+
+static void convertDynamicStitch(NodeContext &node) {
+  size_t count = std::max<size_t>(node.numInputs() / 2, 1);
+  Exprs indices, parts;
+  for (size_t i = 0; i < count; ++i) {
+    parts.push_back(asRows(node, node.input(count + i), node.input(i).rank()));
+    indices.push_back(node.input(i).flatten());
+  }
+  // Gradients stitch shapes together, which must stay known.
+  auto hasRowEach = [](auto pair) {
+    return std::get<0>(pair).type().getDimSize(0) == std::get<1>(pair).type().getDimSize(0);
+  };
+  if (std::optional<Exprs> order = knownOrder(indices);
+      order && llvm::all_of(llvm::zip(indices, parts), hasRowEach)) {
+    node.output(concat(parts, 0).gather(node.builder.pack(*order, node.builder.getI64Type())));
+    return;
+  }
+  Expr stitched =
+      parts[0].like(0).broadcast(withRowsOf({extentOf(concat(indices, 0))}, parts[0], 1));
+  for (auto [some, rows] : llvm::zip(indices, parts))
+    stitched = stitched.scatter(Combining::Replace, some, rows);
+  node.output(stitched);
+}
+
+/// How many of `ids` name each of `count` rows.
+static Expr countsOf(Expr ids, Expr count, Type element) {
+  ExprBuilder &builder = ids.builder();
+  return builder.scalar(element, 0)
+      .broadcast(count)
+      .scatter(Combining::Add, ids, builder.scalar(element, 1).broadcast(ids.shape()));
+}
+
+static void convertUnique(NodeContext &node) {
+  auto [values, positions] = unique(node.input(0));
+  Type index = node.element("out_idx", tf::DT_INT32);
+  node.output(values);
+  node.output(positions.to(index));
+  node.output(countsOf(positions, values.dim(0), index));
+}
+
+static void convertListDiff(NodeContext &node) {
+  Expr x = node.input(0);
+  Expr removed = node.input(1);
+  if (x.rank() != 1 || removed.rank() != 1)
+    node.builder.fail("it needs two vectors, but has ", x.getType(), " and ", removed.getType());
+  Expr kept;
+  // The gradient of a product finds a transpose's axes with this.
+  if (auto all = knownIntegersOf(x), some = knownIntegersOf(removed); all && some) {
+    Exprs positions;
+    for (auto [position, value] : llvm::enumerate(*all))
+      if (!llvm::is_contained(*some, value))
+        positions.push_back(node.builder.integer(static_cast<int64_t>(position)));
+    kept = node.builder.pack(positions, node.builder.getI64Type());
+  } else {
+    // Values are numbered as they first occur, so those to remove have the lowest numbers.
+    Expr numbers = unique(concat({removed, x}, 0)).second;
+    Expr limit = extentOf(numbers.sliceAlong(0, node.builder.integer(0), removed.dim(0)));
+    kept = whereTrue(
+        numbers.sliceAlong(0, removed.dim(0), x.dim(0)).compare(Comparison::GreaterEqual, limit));
+  }
+  node.output(x.gather(kept));
+  node.output(kept.to(node.element("out_idx", tf::DT_INT32)));
+}
+
+/// What a maximum or a minimum of no elements gives.
+static Expr finiteBound(Expr like, bool isLowest) {
+  Type element = like.element();
+  auto scalar = RankedTensorType::get({}, element);
+  if (auto real = dyn_cast<FloatType>(element))
+    return like.builder().constant(
+        DenseElementsAttr::get(scalar, APFloat::getLargest(real.getFloatSemantics(), isLowest)));
+  if (!isa<IntegerType>(element))
+    like.builder().fail("expected numbers, but got ", element);
+  auto bound = isLowest ? llvm::APSInt::getMinValue : llvm::APSInt::getMaxValue;
+  return like.builder().constant(DenseElementsAttr::get(
+      scalar, APInt(bound(element.getIntOrFloatBitWidth(), element.isUnsignedInteger()))));
+}
+
+/// Rows with a negative id are dropped: they go to an extra first segment, which is cut off.
+template <Combining combining>
+static void convertUnsortedSegments(NodeContext &node) {
+  Expr data = node.input(0);
+  Expr ids = apply<MaximumOp>(node.input(1).wide(), -1);
+  Expr count = node.input(2).wide();
+  if (count.rank() != 0 || ids.rank() > data.rank())
+    node.builder.fail(
+        "it needs a scalar number of segments, and ids of no higher rank than its data");
+  Expr largest = ids.reduceAll(Reduction::Max);
+  node.check(largest.compare(Comparison::Less, count),
+             "a segment id is out of range; the id and the number of segments are",
+             {largest, count});
+  Expr start =
+      combining == Combining::Add ? data.like(0) : finiteBound(data, combining == Combining::Max);
+  Expr all =
+      start.broadcast(withRowsOf({count + 1}, data, ids.rank())).scatter(combining, ids + 1, data);
+  node.output(all.sliceAlong(0, count.like(1), count));
+}
+
+/// A segment that no id names is zeros.
+static void convertSegments(NodeContext &node) {
+  StringRef op = node.node.op();
+  bool isSparse = op.consume_front("Sparse");
+  Expr data = isSparse ? node.input(0).gather(node.input(1)) : node.input(0);
+  Expr ids = node.input(isSparse ? 2 : 1);
+  if (ids.rank() != 1 || data.rank() == 0)
+    node.builder.fail("it needs a vector of ids and rows of data, but has ", ids.getType(), " and ",
+                      data.getType());
+  Expr pairs = apply<MaximumOp>(ids.dim(0) - 1, 0);
+  node.check(ids.sliceAlong(0, pairs.like(0), pairs)
+                 .compare(Comparison::LessEqual, ids.sliceAlong(0, pairs.like(1), pairs)),
+             "the segment ids are not increasing:", ids);
+  Expr count = extentOf(ids);
+  Expr zeros = data.like(0).broadcast(withRowsOf({count}, data, 1));
+  if (op == "SegmentMax" || op == "SegmentMin") {
+    node.output(zeros.scatter(Combining::Replace, ids, data)
+                    .scatter(op == "SegmentMax" ? Combining::Max : Combining::Min, ids, data));
+    return;
+  }
+  Expr sums = zeros.scatter(Combining::Add, ids, data);
+  Expr sizes = apply<MaximumOp>(countsOf(ids, count, count.element()), 1)
+                   .to(data.element())
+                   .expandDims(axesBut(0, data.rank()));
+  node.output(op == "SegmentSum" ? sums
+                                 : sums / (op == "SegmentMean" ? sizes : apply<SqrtOp>(sizes)));
+}
+
+static Expr countInput(NodeContext &node, size_t index) {
+  Expr count =
+      index < node.numInputs() ? node.input(index).wide() : node.builder.integer(node.integer("k"));
+  if (count.rank() != 0)
+    node.builder.fail("k must be a scalar, but is ", count.getType());
+  return count;
+}
+
+static void convertTopK(NodeContext &node) {
+  Expr x = node.input(0);
+  Expr count = countInput(node, 1);
+  int64_t last = node.axis(-1, x.rank());
+  Exprs shape = x.shape();
+  shape[last] = count;
+  Expr indices = node.builder.make<TopKOp>(x, count).reshape(shape);
+  node.output(x.gather(indices, last, last));
+  node.output(indices.to(node.element("index_type", tf::DT_INT32)));
+}
+
+static void convertInTopK(NodeContext &node) {
+  Expr scores = node.input(0);
+  Expr targets = node.input(1).wide();
+  if (scores.rank() != 2 || targets.rank() != 1)
+    node.builder.fail("it needs a matrix of predictions and a vector of targets, but has ",
+                      scores.getType(), " and ", targets.getType());
+  Expr clamped = apply<MaximumOp>(apply<MinimumOp>(targets, scores.dim(1) - 1), 0);
+  Expr better = scores.compare(Comparison::Greater, scores.gather(clamped, 1, 1).expandDims(1))
+                    .wide()
+                    .reduce(Reduction::Sum, 1);
+  Expr isFinite =
+      apply<AbsOp>(scores).compare(Comparison::Less, HUGE_VAL).reduce(Reduction::Min, 1);
+  node.output(apply<AndOp>(apply<AndOp>(isFinite, clamped.compare(Comparison::Equal, targets)),
+                           better.compare(Comparison::Less, countInput(node, 2))));
+}
+
+static void convertReverseSequence(NodeContext &node) {
+  Expr x = node.input(0);
+  Expr lengths = node.input(1).wide();
+  int64_t batch = node.axis(node.integer("batch_dim"), x.rank());
+  int64_t time = node.axis(node.integer("seq_dim"), x.rank());
+  if (batch == time || lengths.rank() != 1)
+    node.builder.fail("it needs two different axes, and a vector of lengths");
+  node.checkIndices(lengths, x.dim(time) + 1, "a sequence's length");
+  SmallVector<int64_t> order{batch, time};
+  llvm::copy_if(llvm::seq(x.rank()), std::back_inserter(order),
+                [&](int64_t axis) { return axis != batch && axis != time; });
+  Expr steps = node.builder.iota(x.dim(time), lengths.element());
+  Expr mirrored = lengths.expandDims(1) - 1 - steps;
+  Expr sources = mirrored.compare(Comparison::Less, 0).select(steps, mirrored);
+  node.output(x.transpose(order).gather(sources, 1, 1).transpose(inverseOf(order)));
+}
+
+void addIndexingOps(ConverterTable &table) {
+  table.add("Gather GatherV2 ResourceGather", convertGather);
+  table.add("GatherNd ResourceGatherNd", convertGatherNd);
+  table.add("ScatterNd", convertScatterNd);
+  table.add("TensorScatterUpdate", convertTensorScatter<Combining::Replace>);
+  table.add("TensorScatterAdd", convertTensorScatter<Combining::Add>);
+  table.add("TensorScatterSub", convertTensorScatter<Combining::Subtract>);
+  table.add("TensorScatterMax", convertTensorScatter<Combining::Max>);
+  table.add("TensorScatterMin", convertTensorScatter<Combining::Min>);
+  table.add("SparseToDense", convertSparseToDense);
+  table.add("DynamicPartition", convertDynamicPartition);
+  table.add("DynamicStitch ParallelDynamicStitch", convertDynamicStitch);
+  table.add("Unique UniqueWithCounts", convertUnique, "y idx count");
+  table.add("ListDiff", convertListDiff, "out idx");
+  table.add("Where", [](Expr x) { return apply<NonzeroOp>(x.to(x.builder().getI1Type())); });
+  table.add("UnsortedSegmentSum", convertUnsortedSegments<Combining::Add>);
+  table.add("UnsortedSegmentMax", convertUnsortedSegments<Combining::Max>);
+  table.add("UnsortedSegmentMin", convertUnsortedSegments<Combining::Min>);
+  table.add("SegmentSum SegmentMean SegmentMax SegmentMin SparseSegmentSum SparseSegmentMean "
+            "SparseSegmentSqrtN",
+            convertSegments);
+  table.add("TopK TopKV2", convertTopK, "values indices");
+  table.add("InTopK InTopKV2", convertInTopK);
+  table.add("ReverseSequence", convertReverseSequence);
+}
+
+} // namespace dtf::import

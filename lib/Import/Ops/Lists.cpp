@@ -1,0 +1,222 @@
+// TensorFlow 2's lists and optionals, which are values.
+
+#include "Items.h"
+
+#include "../Protos.h"
+
+using namespace mlir;
+
+namespace dtf::import {
+
+static bool holdsVariants(NodeContext &node) {
+  return node.attribute("element_dtype").type() == tf::DT_VARIANT;
+}
+
+/// The type that an `element_shape` input gives; null for an unknown rank, or without the input.
+static RankedTensorType typeFromShape(NodeContext &node, size_t input) {
+  if (input >= node.numInputs() || holdsVariants(node) || node.input(input).rank() != 1 ||
+      !node.input(input).type().hasStaticShape())
+    return {};
+  SmallVector<Value> open;
+  return node.builder.typeWith(node.scalars(input), node.element("element_dtype"), open);
+}
+
+static Expr shapeInput(NodeContext &node, size_t input) {
+  return input < node.numInputs() ? node.input(input) : Expr();
+}
+
+static Contents &declare(NodeContext &node, size_t shape) {
+  Contents &contents = newContents(node);
+  // A later turn of an enclosing loop may know less.
+  RankedTensorType type = typeFromShape(node, shape);
+  contents.declared = contents.declared && type
+                          ? cast_if_present<RankedTensorType>(commonType(contents.declared, type))
+                          : type;
+  return contents;
+}
+
+static Expr listInput(NodeContext &node) {
+  contentsOf(node, 0);
+  return node.input(0);
+}
+
+static void convertReserve(NodeContext &node) {
+  Contents &contents = declare(node, 0);
+  node.builder.contents.allowBlanks(contents);
+  outputList(node, contents, newList(node.builder, node.input(1)));
+}
+
+/// `shape` is the input that holds the item's shape.
+static void outputItemAt(NodeContext &node, Expr index, size_t shape) {
+  Contents &contents = contentsOf(node, 0);
+  if (!holdsVariants(node))
+    return outputItem(node, contents,
+                      itemOrZeros(node.input(0), index,
+                                  itemTypeOf(node, contents, typeFromShape(node, shape)),
+                                  shapeInput(node, shape)));
+  // The item may be an optional without a value.
+  if (contents.wasRead = true; !contents.written)
+    node.output({});
+  else
+    outputItem(node, contents,
+               node.builder.typed<ItemOp>(itemTypeOf(node, contents), node.input(0), index.wide(),
+                                          Value()));
+}
+
+static void convertPopBack(NodeContext &node) {
+  Expr list = listInput(node);
+  Expr last = list.dim(0) - 1;
+  outputList(node, contentsOf(node, 0), list.sliceAlong(0, last.like(0), last));
+  outputItemAt(node, last, 1);
+}
+
+/// The list, cut short or with unset items added.
+static Expr resized(Expr list, Expr length) {
+  Expr kept = apply<MinimumOp>(list.dim(0), length);
+  Expr joined =
+      concat({list.sliceAlong(0, kept.like(0), kept), newList(list.builder(), length - kept)}, 0);
+  return list.builder().typed<IdentityOp>(list.type(), joined, ValueRange());
+}
+
+static void convertSetItem(NodeContext &node) {
+  Expr list = listInput(node);
+  Expr index = node.input(1).wide();
+  Expr item = putInput(node, contentsOf(node, 0), 2);
+  if (node.flag("resize_if_index_out_of_bounds"))
+    list = resized(list, apply<MaximumOp>(list.dim(0), index + 1));
+  node.builder.contents.allowBlanks(contentsOf(node, 0));
+  outputList(
+      node, contentsOf(node, 0),
+      list.scatter(Combining::Replace, index.expandDims(0), appended(newList(node.builder), item)));
+}
+
+static void convertStack(NodeContext &node) {
+  Expr list = listInput(node);
+  size_t shape = node.node.op() == "TensorListGather" ? 2 : 1;
+  if (shape == 2)
+    list = list.gather(node.input(1));
+  Expr all = stacked(list, itemTypeOf(node, contentsOf(node, 0), typeFromShape(node, shape)),
+                     shapeInput(node, shape));
+  if (int64_t count = node.integer("num_elements", -1); count >= 0 && all.type().isDynamicDim(0)) {
+    SmallVector<int64_t> sizes(all.type().getShape());
+    sizes[0] = count;
+    all = node.builder.typed<IdentityOp>(all.type().clone(sizes), all, ValueRange());
+  }
+  node.output(all);
+}
+
+/// Sets the items at `indices` to the rows, in a list that grows to hold them.
+static void outputScattered(NodeContext &node, Contents &contents, Expr list, Expr rows,
+                            Expr indices) {
+  Expr length = apply<MaximumOp>(list.dim(0), indices.wide().reduceAll(Reduction::Max) + 1);
+  outputList(
+      node, contents,
+      resized(list, length).scatter(Combining::Replace, indices, unstacked(node, contents, rows)));
+}
+
+static void convertElementShape(NodeContext &node) {
+  Contents &contents = contentsOf(node, 0);
+  Type element = node.element("shape_type");
+  contents.wasRead = true;
+  RankedTensorType item = contents.itemType();
+  if (!item || isa<BoxType>(item.getElementType())) {
+    node.output(node.builder.integer(-1, element));
+    return;
+  }
+  node.output(node.builder.pack(
+      llvm::map_to_vector(toTensorType(item).dims,
+                          [&](int64_t size) { return node.builder.integer(size); }),
+      element));
+}
+
+/// `cond` wraps what its gradient needs in optionals, and reads each only where it was filled. So
+/// an optional of one tensor is that tensor, which is undefined on the other branch. Several are a
+/// list.
+static void convertOptionalFromValue(NodeContext &node) {
+  if (node.numInputs() == 1) {
+    node.forward(0);
+    return;
+  }
+  Contents &contents = newContents(node);
+  contents.fields.resize(node.numInputs());
+  Expr list = newList(node.builder);
+  for (auto [index, field] : llvm::enumerate(contents.fields)) {
+    field = &newContents(node, std::to_string(index));
+    list = appended(list, putInput(node, *field, index));
+  }
+  outputList(node, contents, list);
+}
+
+static void convertOptionalGetValue(NodeContext &node) {
+  const tf::AttrValue *types = node.node.attribute("output_types");
+  size_t count = types ? types->list().type_size() : 1;
+  if (!node.flow(0).value)
+    node.builder.fail("the optional has no value");
+  if (count == 1) {
+    node.forward(0);
+    return;
+  }
+  if (contentsOf(node, 0).fields.size() != count)
+    node.builder.fail("the optional does not hold ", count, " tensors");
+  for (auto [index, field] : llvm::enumerate(contentsOf(node, 0).fields)) {
+    Contents &own = ContentsTable::current(*field);
+    outputItem(node, own,
+               node.builder.typed<ItemOp>(itemTypeOf(node, own), node.input(0),
+                                          node.builder.integer(static_cast<int64_t>(index)),
+                                          Value()));
+  }
+}
+
+static void addBulkOps(ConverterTable &table) {
+  table.add("TensorListFromTensor", [](NodeContext &node) {
+    Contents &contents = declare(node, 1);
+    outputList(node, contents, unstacked(node, contents, node.input(0)));
+  });
+  table.add("TensorListStack TensorListGather", convertStack);
+  table.add("TensorListScatter TensorListScatterV2", [](NodeContext &node) {
+    Expr least = node.numInputs() > 3 ? apply<MaximumOp>(node.input(3), 0) : Expr();
+    outputScattered(node, declare(node, 2), newList(node.builder, least), node.input(0),
+                    node.input(1));
+  });
+  table.add("TensorListScatterIntoExistingList", [](NodeContext &node) {
+    outputScattered(node, contentsOf(node, 0), node.input(0), node.input(1), node.input(2));
+  });
+  table.add(
+      "TensorListConcat TensorListConcatV2",
+      [](NodeContext &node) {
+        outputJoined(node, listInput(node),
+                     itemTypeOf(node, contentsOf(node, 0), typeFromShape(node, 1)));
+      },
+      "tensor lengths");
+  table.add("TensorListSplit", [](NodeContext &node) {
+    outputList(node, newContents(node),
+               splitRows(node, newContents(node), node.input(0), node.input(2)));
+  });
+  table.add("TensorListResize", [](NodeContext &node) {
+    node.builder.contents.allowBlanks(contentsOf(node, 0));
+    outputList(node, contentsOf(node, 0), resized(node.input(0), node.input(1).wide()));
+  });
+}
+
+void addListOps(ConverterTable &table) {
+  addBulkOps(table);
+  table.add("EmptyTensorList",
+            [](NodeContext &node) { outputList(node, declare(node, 0), newList(node.builder)); });
+  table.add("TensorListReserve", convertReserve);
+  table.add("TensorListPushBack", [](NodeContext &node) {
+    Expr item = putInput(node, contentsOf(node, 0), 1);
+    outputList(node, contentsOf(node, 0), appended(node.input(0), item));
+  });
+  table.add("TensorListPopBack", convertPopBack, "output_handle tensor");
+  table.add("TensorListGetItem", [](NodeContext &node) { outputItemAt(node, node.input(1), 2); });
+  table.add("TensorListSetItem", convertSetItem);
+  table.add("TensorListLength", [](NodeContext &node) {
+    node.output(listInput(node).dim(0).to(node.builder.getI32Type()));
+  });
+  table.add("TensorListElementShape", convertElementShape);
+  table.add("OptionalNone", [](NodeContext &node) { node.output({}); });
+  table.add("OptionalFromValue", convertOptionalFromValue);
+  table.add("OptionalGetValue", convertOptionalGetValue);
+}
+
+} // namespace dtf::import

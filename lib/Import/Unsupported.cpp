@@ -1,0 +1,109 @@
+#include "Unsupported.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <set>
+
+using namespace mlir;
+
+namespace dtf::import {
+namespace {
+
+bool isStructure(const Node &node) {
+  return llvm::any_of(std::array{"Enter", "Exit", "Merge", "NextIteration", "Switch"},
+                      [&](StringRef op) { return isOp(node, op); });
+}
+
+/// What the op belongs to, if it is the end of an input pipeline.
+StringRef pipelineOf(StringRef op) {
+  if (op.contains("IteratorGetNext") || op == "DatasetToSingleElement")
+    return "tf.data pipelines";
+  return op.starts_with("Parse") && op.contains("Example") ? "tf.Example parsers" : "";
+}
+
+class Survey {
+public:
+  explicit Survey(ImportState &state) : state(state) {}
+
+  void visit(ArrayRef<const Node *> nodes, const std::string &function) {
+    for (const Node *node : nodes) {
+      if (state.hasFunction(node->op()))
+        visitFunction(node->op());
+      else if (isStructure(*node) || findConverter(node->op()))
+        visitFunctionsOf(*node);
+      else if (!function.empty() || !StringRef(node->op()).starts_with("Placeholder"))
+        users[node->op()].push_back(strCat(
+            "'", node->name(), "'", function.empty() ? "" : " in function '" + function + "'"));
+    }
+  }
+
+  llvm::MapVector<StringRef, std::vector<std::string>> users;
+
+private:
+  void visitFunctionsOf(const Node &node) {
+    std::set<std::string> names;
+    for (const auto &[key, value] : node.def->attr()) {
+      if (StringRef(key).starts_with("_"))
+        continue;
+      names.insert(value.func().name());
+      for (const tf::NameAttrList &each : value.list().func())
+        names.insert(each.name());
+    }
+    for (const std::string &name : names)
+      visitFunction(name);
+  }
+
+  void visitFunction(const std::string &name) {
+    // A missing function, or calls that nest too deeply, are reported at the call.
+    llvm::SaveAndRestore deeper(depth, depth + 1);
+    if (!state.hasFunction(name) || depth > ImportState::kMaxCallDepth ||
+        !visited.insert(name).second)
+      return;
+    const Graph &body = state.function(name);
+    std::vector<Edge> roots = body.results;
+    llvm::append_range(roots, body.controlResults);
+    visit(nodesNeededBy(roots,
+                        [&](const Edge &edge) { return edge.node->number < body.numArguments(); }),
+          name);
+  }
+
+  ImportState &state;
+  std::set<std::string> visited;
+  int depth = 0;
+};
+
+void suggestFeeds(Location location, ArrayRef<const Node *> nodes) {
+  for (const Node *end : nodes) {
+    StringRef pipeline = pipelineOf(end->op());
+    if (pipeline.empty())
+      continue;
+    std::set<int> used;
+    for (const Node *node : nodes)
+      for (const Edge &edge : node->inputs)
+        if (edge.node == end)
+          used.insert(edge.index);
+    if (used.empty())
+      used.insert(0);
+    auto flags = llvm::map_to_vector(
+        used, [&](int index) { return strCat("--feed=", end->name(), ":", index, "=FILE.npy"); });
+    emitError(location) << pipeline << " are not supported; feed what they give instead, with "
+                        << strJoin(flags, " ");
+  }
+}
+
+} // namespace
+
+void checkSupported(ImportState &state, ArrayRef<const Node *> nodes) {
+  Survey survey(state);
+  survey.visit(nodes, "");
+  Location nowhere = state.builder.getUnknownLoc();
+  for (const auto &[op, users] : survey.users)
+    emitError(nowhere) << "the op " << op << " is not supported; it is used by " << users.size()
+                       << (users.size() == 1 ? " node: " : " nodes: ") << strJoin(users, ", ", 3);
+  if (survey.users.empty())
+    return;
+  suggestFeeds(nowhere, nodes);
+  throw InvalidOp();
+}
+
+} // namespace dtf::import

@@ -1,0 +1,28 @@
+// What matmul and convolution share: threads and epilogues.
+
+#ifndef DTF_RUNTIME_KERNELS_PRODUCTS_H
+#define DTF_RUNTIME_KERNELS_PRODUCTS_H
+
+#include "Gemm.h"
+
+#include "dtf/Runtime/Kernel.h"
+
+namespace dtf {
+
+/// What so many multiplications and additions cost.
+inline int64_t costOfProducts(double count) {
+  return static_cast<int64_t>(std::min(count / 8, 1e15));
+}
+
+/// Computes `count` products of one shape, on as many threads as they can keep busy.
+Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
+                   absl::FunctionRef<Product(int64_t)> productAt);
+
+/// The bounds of an instruction that has an epilogue.
+Epilogue boundsOf(const KernelSetup &setup);
+/// Adds the call's inputs after the first two, if it has any, as the bias and the scale.
+Result<Epilogue> epilogueOf(const Call &call, Epilogue bounds, int64_t columns);
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_KERNELS_PRODUCTS_H

@@ -1,0 +1,66 @@
+// Loops that are written once over vectors, and compiled for each instruction set.
+
+#ifndef DTF_RUNTIME_KERNELS_SIMD_H
+#define DTF_RUNTIME_KERNELS_SIMD_H
+
+#include "dtf/Support/InstructionSet.h"
+
+#include <cstring>
+#include <type_traits>
+
+/// All that a vector loop calls must have this, so that it is compiled for the caller's CPU.
+#define DTF_INLINE __attribute__((always_inline))
+
+namespace dtf::simd {
+
+template <typename T, int lanes>
+using Vector = T __attribute__((ext_vector_type(lanes)));
+
+template <typename V, typename T>
+DTF_INLINE inline V load(const T *from) {
+  V vector;
+  std::memcpy(&vector, from, sizeof(V));
+  return vector;
+}
+
+template <typename V, typename T>
+DTF_INLINE inline void store(T *to, V vector) {
+  std::memcpy(to, &vector, sizeof(V));
+}
+
+/// Calls `body.operator()<Vector>(first)` for vectors that cover [begin, end) exactly: the widest
+/// first, and narrower ones for what is left.
+template <typename T, int bytes, typename Body>
+DTF_INLINE inline void forEachVector(int64_t begin, int64_t end, const Body &body) {
+  constexpr int lanes = bytes / sizeof(T);
+  for (; begin + lanes <= end; begin += lanes)
+    body.template operator()<Vector<T, lanes>>(begin);
+  if constexpr (lanes > 1)
+    forEachVector<T, (bytes > 16 ? bytes / 2 : sizeof(T))>(begin, end, body);
+}
+
+template <typename Body>
+[[gnu::target("arch=x86-64-v4"), clang::min_vector_width(512)]] void runAvx512(const Body &body) {
+  body.template operator()<64>();
+}
+
+template <typename Body>
+[[gnu::target("arch=x86-64-v3")]] void runAvx2(const Body &body) {
+  body.template operator()<32>();
+}
+
+/// Calls `body.operator()<bytes>()`, with the size of this CPU's vectors.
+template <typename Body>
+void run(const Body &body) {
+  static const InstructionSet set = hostInstructionSet();
+  if (set == InstructionSet::Avx512)
+    runAvx512(body);
+  else if (set == InstructionSet::Avx2)
+    runAvx2(body);
+  else
+    body.template operator()<16>();
+}
+
+} // namespace dtf::simd
+
+#endif // DTF_RUNTIME_KERNELS_SIMD_H
