@@ -55,7 +55,30 @@ Flow GuardedBuilder::enter(ArrayRef<Flow> flows) {
   return all;
 }
 
+/// If the predicate asks which side a merge took, the merge's own and whether they agree. The
+/// gradient of a merge switches on such a one.
+static std::optional<std::pair<Value, bool>> behindMergeIndex(Value predicate) {
+  auto test = predicate.getDefiningOp<CompareOp>();
+  auto merge = test && test.getComparison() == Comparison::Equal
+                   ? test.getLhs().getDefiningOp<IfOp>()
+                   : IfOp();
+  if (!merge)
+    return std::nullopt;
+  auto indexOn = [&](Region &side) {
+    return splatIntegerOf(
+        side.front().back().getOperand(cast<OpResult>(test.getLhs()).getResultNumber()));
+  };
+  std::optional<int64_t> wanted = splatIntegerOf(test.getRhs());
+  std::optional<int64_t> ifTrue = indexOn(merge.getThenRegion());
+  std::optional<int64_t> ifFalse = indexOn(merge.getElseRegion());
+  if (!ifTrue || !ifFalse || (wanted == ifTrue) == (wanted == ifFalse))
+    return std::nullopt;
+  return std::pair(merge.getPredicate(), wanted == ifTrue);
+}
+
 Flow GuardedBuilder::when(Flow flow, Value predicate, bool holds) {
+  if (auto source = behindMergeIndex(predicate))
+    return when(flow, source->first, holds == source->second);
   if (std::optional<int64_t> known = splatIntegerOf(predicate)) {
     flow.isDead |= (*known != 0) != holds;
     return flow;

@@ -12,7 +12,9 @@ class LoopAttempt {
 public:
   LoopAttempt(GuardedBuilder &builder, ArrayRef<Flow> initial, ArrayRef<Type> types,
               bool carriesTokens, uint64_t writes)
-      : builder(builder), location(builder.location), carriesTokens(carriesTokens) {
+      : builder(builder), location(builder.location), carriesTokens(carriesTokens),
+        holder(makeHolder(location)), test(holder->getConditionRegion()),
+        body(holder->getBodyRegion()) {
     Block &block = test.emplaceBlock();
     auto addArgument = [&](Type type) {
       builder.forget(block.addArgument(type, location));
@@ -27,10 +29,7 @@ public:
     }
   }
 
-  ~LoopAttempt() {
-    test.dropAllReferences();
-    body.dropAllReferences();
-  }
+  ~LoopAttempt() { holder->getOperation()->dropAllReferences(); }
 
   void write(function_ref<LoopTurn(ArrayRef<Flow>)> writeTurn) {
     OpBuilder::InsertionGuard restore(builder);
@@ -81,7 +80,12 @@ public:
   LoopTurn turn;
 
 private:
-  /// The regions belong to no op yet, so their blocks cannot tell the context.
+  static WhileOp makeHolder(Location location) {
+    OpBuilder detached(location.getContext());
+    return WhileOp::create(detached, location, TypeRange(), ValueRange());
+  }
+
+  /// Unlike the importer's, it notes no guards.
   OpBuilder builderAt(Block &block, Block::iterator place) const {
     OpBuilder plain(builder.getContext());
     plain.setInsertionPoint(&block, place);
@@ -139,7 +143,9 @@ private:
   GuardedBuilder &builder;
   Location location;
   bool carriesTokens;
-  Region test, body;
+  /// It owns the regions until the loop's types are known, and is in no block.
+  OwningOpRef<WhileOp> holder;
+  Region &test, &body;
   Flows carried;
   SmallVector<Value> next;
 };

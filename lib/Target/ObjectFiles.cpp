@@ -9,6 +9,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -111,6 +112,21 @@ Result<std::string> linkSharedObject(std::string_view object) {
   return readFile(output);
 }
 
+/// LLVM keeps a lone bf16 in an f32 register, and calls this to get it back, which is exact. Not
+/// every host's libraries have it.
+static void defineBFloat16Narrowing(llvm::Module &module) {
+  llvm::IRBuilder<> builder(module.getContext());
+  auto *function = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getBFloatTy(), builder.getFloatTy(), false),
+      llvm::GlobalValue::ExternalLinkage, "__truncsfbf2", module);
+  function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
+  llvm::Value *upper =
+      builder.CreateLShr(builder.CreateBitCast(function->getArg(0), builder.getInt32Ty()), 16);
+  builder.CreateRet(builder.CreateBitCast(builder.CreateTrunc(upper, builder.getInt16Ty()),
+                                          builder.getBFloatTy()));
+}
+
 Result<std::string> compileKernels(ModuleOp kernels, InstructionSet set) {
   PassManager passes(kernels.getContext());
   buildKernelPipeline(passes, set);
@@ -118,6 +134,7 @@ Result<std::string> compileKernels(ModuleOp kernels, InstructionSet set) {
     return Status(StatusCode::Internal, "the kernels could not be lowered");
   llvm::LLVMContext context;
   DTF_ASSIGN(std::unique_ptr<llvm::Module> module, translateToLLVM(kernels, context));
+  defineBFloat16Narrowing(*module);
   for (llvm::Function &function : *module)
     if (!function.isDeclaration())
       setInstructionSet(function, set);

@@ -158,8 +158,11 @@ static Expr countsOf(Expr ids, Expr count, Type element) {
       .scatter(Combining::Add, ids, builder.scalar(element, 1).broadcast(ids.shape()));
 }
 
+/// `dtf.unique` tells floats apart by their bits, and adding 0 gives both zeros the same.
+static Expr withOneZero(Expr x) { return isa<FloatType>(x.element()) ? x + 0 : x; }
+
 static void convertUnique(NodeContext &node) {
-  auto [values, positions] = unique(node.input(0));
+  auto [values, positions] = unique(withOneZero(node.input(0)));
   Type index = node.element("out_idx", tf::DT_INT32);
   node.output(values);
   node.output(positions.to(index));
@@ -181,7 +184,7 @@ static void convertListDiff(NodeContext &node) {
     kept = node.builder.pack(positions, node.builder.getI64Type());
   } else {
     // Values are numbered as they first occur, so those to remove have the lowest numbers.
-    Expr numbers = unique(concat({removed, x}, 0)).second;
+    Expr numbers = unique(withOneZero(concat({removed, x}, 0))).second;
     Expr limit = extentOf(numbers.sliceAlong(0, node.builder.integer(0), removed.dim(0)));
     kept = whereTrue(
         numbers.sliceAlong(0, removed.dim(0), x.dim(0)).compare(Comparison::GreaterEqual, limit));

@@ -110,12 +110,13 @@ static Exprs repeat(NodeContext &node, Expr count, const Exprs &initial,
   }));
 }
 
-void outputJoined(NodeContext &node, Expr list, RankedTensorType item) {
+void outputJoined(NodeContext &node, Expr list, RankedTensorType item,
+                  function_ref<Expr(Expr)> blankShape) {
   if (item.getRank() == 0)
     node.builder.fail("scalars cannot be joined; stack them instead");
   Expr count = list.dim(0);
   Expr zero = node.builder.integer(0);
-  auto partAt = [&](Expr turn) { return itemOrZeros(list, turn, item); };
+  auto partAt = [&](Expr turn) { return itemOrZeros(list, turn, item, blankShape(turn)); };
   Expr lengths = repeat(node, count, {zero.broadcast(count)}, [&](Expr turn, const Exprs &state) {
     return Exprs{state[0].scatter(Combining::Replace, turn, partAt(turn).dim(0))};
   })[0];

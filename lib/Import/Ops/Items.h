@@ -28,7 +28,9 @@ Expr stacked(Expr list, mlir::RankedTensorType item, Expr shape = {});
 /// A list of a tensor's rows, which are noted as items.
 Expr unstacked(NodeContext &node, Contents &contents, Expr rows);
 /// Outputs the items joined along their first axis, and their sizes along it.
-void outputJoined(NodeContext &node, Expr list, mlir::RankedTensorType item);
+/// `blankShape` gives the shape of an unset item from its index, or null.
+void outputJoined(NodeContext &node, Expr list, mlir::RankedTensorType item,
+                  llvm::function_ref<Expr(Expr)> blankShape);
 /// A list of consecutive parts of `rows`, which are noted as items.
 Expr splitRows(NodeContext &node, Contents &contents, Expr rows, Expr lengths);
 

@@ -105,6 +105,23 @@ static void convertStack(NodeContext &node) {
   node.output(all);
 }
 
+static void convertConcat(NodeContext &node) {
+  Expr list = listInput(node);
+  RankedTensorType given = typeFromShape(node, 1);
+  RankedTensorType item = itemTypeOf(node, contentsOf(node, 0), given);
+  // The second version lists the items' lengths, for those that are unset.
+  Expr unknown = node.builder.integer(-1);
+  Expr lengths = node.numInputs() > 2
+                     ? concat({node.input(2).wide(), unknown.broadcast(list.dim(0))}, 0)
+                     : Expr();
+  Exprs shape = given && given.getRank() == item.getRank() ? Exprs(node.scalars(1))
+                                                           : Exprs(item.getRank(), unknown);
+  outputJoined(node, list, item, [&](Expr index) {
+    shape[0] = lengths ? lengths.gather(index) : unknown;
+    return node.builder.pack(shape, unknown.element());
+  });
+}
+
 /// Sets the items at `indices` to the rows, in a list that grows to hold them.
 static void outputScattered(NodeContext &node, Contents &contents, Expr list, Expr rows,
                             Expr indices) {
@@ -181,13 +198,7 @@ static void addBulkOps(ConverterTable &table) {
   table.add("TensorListScatterIntoExistingList", [](NodeContext &node) {
     outputScattered(node, contentsOf(node, 0), node.input(0), node.input(1), node.input(2));
   });
-  table.add(
-      "TensorListConcat TensorListConcatV2",
-      [](NodeContext &node) {
-        outputJoined(node, listInput(node),
-                     itemTypeOf(node, contentsOf(node, 0), typeFromShape(node, 1)));
-      },
-      "tensor lengths");
+  table.add("TensorListConcat TensorListConcatV2", convertConcat, "tensor lengths");
   table.add("TensorListSplit", [](NodeContext &node) {
     outputList(node, newContents(node),
                splitRows(node, newContents(node), node.input(0), node.input(2)));

@@ -102,7 +102,9 @@ void addTensorArrayOps(ConverterTable &table) {
             [](NodeContext &node) { node.output(stacked(itemsOf(node), itemType(node))); });
   table.add(
       "TensorArrayConcat TensorArrayConcatV2 TensorArrayConcatV3",
-      [](NodeContext &node) { outputJoined(node, itemsOf(node), itemType(node)); },
+      [](NodeContext &node) {
+        outputJoined(node, itemsOf(node), itemType(node), [](Expr) { return Expr(); });
+      },
       "value lengths");
   table.add("TensorArrayWrite TensorArrayWriteV2 TensorArrayWriteV3", [](NodeContext &node) {
     store(node, node.input(1).expandDims(0),

@@ -6,7 +6,7 @@
 
 #include "dtf/Runtime/Step.h"
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
 
@@ -37,36 +37,60 @@ private:
     return static_cast<int64_t>(std::min(cost, 1e15));
   }
 
-  static Status checkDistinct(const Tensor &rows) {
-    absl::flat_hash_set<int64_t> seen;
-    for (int64_t i = 0; i < rows.size(); ++i)
-      if (!seen.insert(rows.integerAt(i)).second)
-        return repeatedRow(rows.integerAt(i));
-    return {};
-  }
-
-  /// Points the first inputs at the variables' values, or at copies of their rows in `parts`.
-  Status openVariables(const Call &call, Inputs &inputs, Values &parts) const {
-    parts.resize(isSparse ? numVariables : 0);
-    for (size_t i = 0; i < numVariables; ++i) {
-      auto &variable = call.input(i).object<Variable>();
-      inputs[i] = isSparse ? &parts[i] : &variable.value;
-      DTF_TRY(variable.checkHolds(heldType(call, i)));
-      if (!isSparse)
-        continue;
-      DTF_TRY(checkIndices(call.input(numVariables), variable.value.shape()[0]));
-      DTF_TRY(makeUnshared(variable.value));
-      DTF_ASSIGN(parts[i], takeRows(variable.value, call.input(numVariables)));
-    }
-    return isSparse ? checkDistinct(call.input(numVariables)) : Status();
-  }
-
   Status run(const Call &call) const {
     Locks locks;
     DTF_TRY(lockVariables(call, locks));
     Inputs inputs = inputsOf(call);
-    Values parts;
-    DTF_TRY(openVariables(call, inputs, parts));
+    for (size_t i = 0; i < numVariables; ++i) {
+      auto &variable = call.input(i).object<Variable>();
+      DTF_TRY(variable.checkHolds(heldType(call, i)));
+      inputs[i] = &variable.value;
+    }
+    if (isSparse)
+      return updateRows(call, inputs);
+    DTF_TRY(compute(call, inputs));
+    for (size_t i = 0; i < numVariables; ++i)
+      call.input(i).object<Variable>().value = call.output(i);
+    return {};
+  }
+
+  /// Computes on copies of the rows. A row that is listed again gets its next update in the next
+  /// round, in which the others are computed too, but not kept.
+  Status updateRows(const Call &call, Inputs &inputs) const {
+    const Tensor &rows = call.input(numVariables);
+    auto valueOf = [&](size_t i) -> Tensor & { return call.input(i).object<Variable>().value; };
+    for (size_t i = 0; i < numVariables; ++i) {
+      DTF_TRY(checkIndices(rows, valueOf(i).shape()[0]));
+      DTF_TRY(makeUnshared(valueOf(i)));
+    }
+    absl::flat_hash_map<int64_t, size_t> seen;
+    std::vector<std::vector<int64_t>> rounds(1);
+    for (int64_t position = 0; position < rows.size(); ++position) {
+      size_t round = seen[rows.integerAt(position)]++;
+      rounds.resize(std::max(rounds.size(), round + 1));
+      rounds[round].push_back(position);
+    }
+    Values parts(numVariables);
+    for (const std::vector<int64_t> &positions : rounds) {
+      for (size_t i = 0; i < numVariables; ++i) {
+        DTF_ASSIGN(parts[i], takeRows(valueOf(i), rows));
+        inputs[i] = &parts[i];
+      }
+      DTF_TRY(compute(call, inputs));
+      for (size_t i = 0; i < numVariables; ++i) {
+        size_t bytes = sizeFrom(parts[i].shape(), 1) * sizeOf(parts[i].type());
+        for (int64_t position : positions)
+          std::copy_n(call.output(i).data() + (position * bytes), bytes,
+                      valueOf(i).data() + (rows.integerAt(position) * bytes));
+      }
+    }
+    for (size_t i = 0; rounds.size() > 1 && i < numVariables; ++i) {
+      DTF_ASSIGN(call.output(i), takeRows(valueOf(i), rows));
+    }
+    return {};
+  }
+
+  Status compute(const Call &call, const Inputs &inputs) const {
     Sizes sizes;
     DTF_TRY(evaluate(inputs, sizes));
 
@@ -85,13 +109,6 @@ private:
     buffers.push_back(call.step().failureFlag());
 
     split(call, sizes, buffers.data());
-    for (size_t i = 0; i < numVariables; ++i) {
-      Tensor &value = call.input(i).object<Variable>().value;
-      if (isSparse)
-        DTF_TRY(scatterRows(Combining::Replace, value, call.input(numVariables), call.output(i)));
-      else
-        value = call.output(i);
-    }
     return {};
   }
 
