@@ -1,10 +1,9 @@
 // Two workers meet at a queue on the ps. The first waits until both have put a number in:
 //
-//   dtf-run --serve --cluster=examples/cluster.json --job_name=ps &
-//   dtf-run examples/queue_meeting.mlir --cluster=examples/cluster.json --job_name=worker --task_index=0 &
-//   dtf-run examples/queue_meeting.mlir --cluster=examples/cluster.json --job_name=worker --task_index=1
+//   dtf-run examples/queue_meeting.mlir --cluster=examples/cluster.json --each-worker
 
-// RUN: %python %S/../test/helpers/workers.py 2 %s 2>&1 | FileCheck %s
+// RUN: %cluster %t.json ps=1 worker=2
+// RUN: dtf-run %s --cluster=%t.json --each-worker 2>&1 | FileCheck %s
 // CHECK: the workers' sum is 30
 
 !queue = !dtf.queue<tensor<i64>>

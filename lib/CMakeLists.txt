@@ -1,6 +1,7 @@
 add_subdirectory(Support)
 add_subdirectory(Formats)
 add_subdirectory(Runtime)
+add_subdirectory(Training)
 add_subdirectory(Dialect)
 add_subdirectory(Import)
 add_subdirectory(Transforms)

@@ -10,6 +10,7 @@ using namespace dtf;
 struct dtf_compilation {
   CompileOptions options;
   bool hasChosenCpu = false;
+  std::string weightsFile;
   std::map<std::string, std::string, std::less<>> outputs;
 };
 
@@ -43,6 +44,7 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
   const std::map<std::string, bool *> switches = {
       {"one-run", &options.isForOneRun},
       {"with-init", &options.withInit},
+      {"supervised", &options.request.isSupervised},
       {"explain", &options.explains},
       {"plan", &options.drawsPlan},
       {"clear-devices", &placement.clearDevices},
@@ -57,8 +59,10 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
     *found->second = value == "true";
   } else if (auto list = lists.find(name); list != lists.end()) {
     list->second->push_back(value);
-  } else if (name == "entry" || name == "initializer") {
-    (name == "entry" ? options.entry : options.initializer) = value;
+  } else if (name == "entry") {
+    options.entry = options.request.signature = value;
+  } else if (name == "initializer" || name == "weights-file") {
+    (name == "initializer" ? options.initializer : compilation.weightsFile) = value;
   } else if (name == "feed") {
     return setFeed(options.request, value);
   } else if (name == "sync-replicas") {
@@ -127,9 +131,20 @@ int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, 
 int dtf_translate(dtf_compilation *compilation, const void *program, size_t size,
                   const char *path) {
   return finish(*compilation, [&]() -> Status {
-    DTF_ASSIGN(std::string text, translate({{static_cast<const char *>(program), size}, path},
-                                           compilation->options.request));
-    compilation->outputs["mlir"] = std::move(text);
+    DTF_ASSIGN(Translation translation,
+               translate({{static_cast<const char *>(program), size}, path},
+                         compilation->options.request, compilation->weightsFile));
+    compilation->outputs["mlir"] = std::move(translation.text);
+    if (!translation.weights.empty())
+      compilation->outputs["weights"] = std::move(translation.weights);
+    return {};
+  });
+}
+
+int dtf_inspect(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
+  return finish(*compilation, [&]() -> Status {
+    DTF_ASSIGN(compilation->outputs["report"],
+               inspect({{static_cast<const char *>(program), size}, path}));
     return {};
   });
 }

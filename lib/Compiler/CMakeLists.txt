@@ -1,5 +1,6 @@
 dtf_mlir_library(Compiler
   SOURCES Compiler.cpp Diagnostics.cpp DrawPlan.cpp Explain.cpp Pipelines.cpp SourceNames.cpp
+          Translate.cpp
   LINKS dtf::Conversion dtf::Import dtf::Target dtf::Transforms)
 
 add_library(dtf-compiler SHARED CApi.cpp)

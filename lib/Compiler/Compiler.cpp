@@ -9,6 +9,7 @@
 #include "dtf/Import/TensorFlow.h"
 #include "dtf/Support/Flags.h"
 #include "dtf/Support/KernelAbi.h"
+#include "dtf/Support/Training.h"
 #include "dtf/Target/NativeCode.h"
 #include "dtf/Target/Program.h"
 
@@ -41,6 +42,8 @@ public:
                 : parse();
     if (!module)
       return log.failure();
+    if (isGraph)
+      options.entry = entriesOf(*module).front().getName();
     if (!isGraph && !options.initializer.empty())
       (module->lookupSymbol(options.initializer) ? options.entry
                                                  : options.request.targets.emplace_back()) =
@@ -88,6 +91,8 @@ private:
     for (func::FuncOp entry : entriesOf(module))
       if (offersAllAsked(entry))
         fitting.push_back(entry.getName().str());
+    if (fitting.size() > 1)
+      llvm::erase_if(fitting, isHelperEntry);
     // If none fits, pruning the likeliest says what it lacks.
     const std::vector<std::string> &candidates = fitting.empty() ? names : fitting;
     if (candidates.size() == 1 || llvm::is_contained(candidates, "main"))
@@ -125,8 +130,13 @@ private:
       selection.targets.assign(request.targets.begin(), request.targets.end());
     }
     selections.push_back(selection);
-    if (options.withInit && selection.entry != "init" && llvm::is_contained(names, "init"))
-      selections.push_back({"init"});
+    for (const std::string &name : names) {
+      bool isWanted =
+          name == kInitEntry ? options.withInit : name == kLocalInitEntry || request.isSupervised;
+      // A bundle cannot tell what its runs will need.
+      if (isHelperEntry(name) && name != selection.entry && (isWanted || !options.isForOneRun))
+        selections.push_back({name});
+    }
     return selections;
   }
 
@@ -203,18 +213,6 @@ private:
 
 Result<Compilation> compile(const Source &source, const CompileOptions &options) {
   return Job(source, options).run();
-}
-
-Result<std::string> translate(const Source &source, const ImportRequest &request) {
-  MLIRContext context;
-  DiagnosticLog log(context, source);
-  OwningOpRef<ModuleOp> module = importTensorFlow(context, source.contents, source.path, request);
-  if (!module)
-    return log.failure();
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module->print(stream, OpPrintingFlags().enableDebugInfo().useLocalScope().printNameLocAsPrefix());
-  return text + "\n";
 }
 
 } // namespace dtf

@@ -37,6 +37,15 @@ static fs::path openFolder() {
 
 static std::string keyOf(const ProgramFile &program, const CompilerOptions &options) {
   std::string key = sha256(compilerIdentity()) + sha256(program.path) + sha256(program.contents);
+  // A SavedModel's code says where its variables are, and holds its vocabularies.
+  if (fs::path path = program.path; path.stem() == "saved_model") {
+    std::error_code error;
+    key += sha256(fs::absolute(path, error).string());
+    for (fs::directory_iterator asset(path.parent_path() / "assets", error), end;
+         !error && asset != end; asset.increment(error))
+      key +=
+          sha256(strCat(asset->path(), asset->last_write_time(error).time_since_epoch().count()));
+  }
   for (const auto &[name, value] : options)
     key += sha256(name) + sha256(value);
   return toHex(sha256(key));
@@ -75,7 +84,7 @@ Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOp
       return bundle;
     }
   }
-  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler(program, options));
+  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options));
   if (!folder.empty() && writeFile(path, outputs["bundle"]).ok())
     trim(folder);
   return decodeBundle(outputs["bundle"]);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char *kUsage = R"(dtf-compile PROGRAM -o FILE.dtfb [FLAGS]
 
-Compiles a program (.mlir, a GraphDef or a MetaGraphDef) into a bundle, which runs without the compiler.)";
+Compiles a program (.mlir, or one of TensorFlow's) into a bundle, which runs without the compiler.)";
 
 constexpr const char *kExamples = R"(dtf-compile graph.pb --fetch=y -o graph.dtfb
 dtf-compile train.mlir --cluster=cluster.json --job_name=worker -o train.dtfb
@@ -27,6 +27,7 @@ struct CompileFlags {
     selection.addTo(flags);
     cluster.addTo(flags);
     placement.addTo(flags);
+    replicas.addTo(flags);
     flags.add("--cpu=SET", "portable, avx2, avx512 or native. Repeats; by default all.", cpus);
     flags.add(
         "--explain[=NODE]",
@@ -48,6 +49,7 @@ struct CompileFlags {
 
   Status addCluster(CompilerOptions &options) const {
     DTF_ASSIGN(std::optional<Cluster> given, cluster.readCluster());
+    DTF_TRY(replicas.appendTo(options, given.value_or(Cluster::local())));
     if (!given)
       return {};
     options.emplace_back("cluster", given->withoutAddresses().json());
@@ -63,7 +65,7 @@ struct CompileFlags {
   }
 
   Result<CompilerOptions> options() const {
-    DTF_ASSIGN(std::vector<NamedTensor> feeds, selection.readFeeds());
+    DTF_ASSIGN(std::vector<FeedSource> feeds, selection.readFeeds());
     CompilerOptions all = selection.optionsWith(feeds);
     DTF_TRY(addCluster(all));
     DTF_TRY(placement.appendTo(all));
@@ -83,6 +85,7 @@ struct CompileFlags {
   SelectionFlags selection;
   ClusterFlags cluster;
   PlacementFlags placement;
+  ReplicaFlags replicas;
 };
 
 Status writePlan(const std::string &path, const std::string &dot) {
@@ -107,7 +110,7 @@ Status compile(const CompileFlags &flags) {
     if (!path.empty())
       DTF_TRY(checkWritable(path));
   DTF_ASSIGN(CompilerOptions options, flags.options());
-  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler(program, options));
+  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options));
   DTF_ASSIGN(proto::Bundle bundle, decodeBundle(outputs["bundle"]));
   for (const proto::Entry &entry : bundle.entries())
     std::cerr << strJoin(entry.remarks(), "");
@@ -130,6 +133,8 @@ int compileCommand(int argc, const char *const *argv) {
     return flags.reject("a program is missing");
   if (given.output.empty() && !given.explains && given.plan.empty())
     return flags.reject("there is nothing to do without -o, --explain or --plan");
+  if (std::string problem = given.replicas.check(); !problem.empty())
+    return flags.reject(problem);
   return flags.finish(compile(given));
 }
 

@@ -27,8 +27,8 @@ std::string compilerIdentity() {
                 fs::last_write_time(path, ignored).time_since_epoch().count());
 }
 
-static Result<CompilerOutputs> invoke(const char *action, const ProgramFile &program,
-                                      const CompilerOptions &options) {
+Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &program,
+                                       const CompilerOptions &options) {
   // It stays loaded, since LLVM does not expect to be unloaded.
   void *library = dlopen(libraryPath().c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!library)
@@ -56,19 +56,10 @@ static Result<CompilerOutputs> invoke(const char *action, const ProgramFile &pro
   }
   CompilerOutputs outputs;
   size_t size = 0;
-  for (const char *name : {"bundle", "explanation", "plan", "mlir"})
+  for (const char *name : {"bundle", "explanation", "plan", "mlir", "weights", "report"})
     if (const char *bytes = output(compilation.get(), name, &size))
       outputs[name].assign(bytes, size);
   return outputs;
-}
-
-Result<CompilerOutputs> invokeCompiler(const ProgramFile &program, const CompilerOptions &options) {
-  return invoke("dtf_compile", program, options);
-}
-
-Result<CompilerOutputs> invokeTranslator(const ProgramFile &program,
-                                         const CompilerOptions &options) {
-  return invoke("dtf_translate", program, options);
 }
 
 } // namespace dtf

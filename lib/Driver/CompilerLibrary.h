@@ -18,10 +18,10 @@ struct ProgramFile {
 /// Outputs by name.
 using CompilerOutputs = std::map<std::string, std::string>;
 
-/// Both load the compiler library. What it finds wrong with the program, they print.
-Result<CompilerOutputs> invokeCompiler(const ProgramFile &program, const CompilerOptions &options);
-Result<CompilerOutputs> invokeTranslator(const ProgramFile &program,
-                                         const CompilerOptions &options);
+/// Loads the compiler library, and calls `dtf_compile` or one of its siblings. It prints what that
+/// finds wrong with the program.
+Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &program,
+                                       const CompilerOptions &options);
 
 /// Changes whenever the library does. It does not load it.
 std::string compilerIdentity();

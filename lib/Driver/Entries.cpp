@@ -1,7 +1,7 @@
 #include "Entries.h"
 
-#include "dtf/Formats/TensorConversion.h"
 #include "dtf/Formats/TensorEncoding.h"
+#include "dtf/Support/Training.h"
 
 #include <algorithm>
 
@@ -71,6 +71,8 @@ Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId
     return Status(StatusCode::FailedPrecondition, "the program was placed to run from ",
                   strJoin(callers, ", ", 8), ", but the caller is ", caller.key(),
                   "; pass the --cluster and the task that it was placed for");
+  if (fitting.size() > 1)
+    std::erase_if(fitting, [](const proto::Entry *entry) { return isHelperEntry(entry->name()); });
   if (fitting.size() == 1)
     return fitting.front();
   if (fitting.empty())
@@ -80,24 +82,23 @@ Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId
                 strJoin(names));
 }
 
-Result<Values> arrangeFeeds(const proto::Entry &entry, const std::vector<NamedTensor> &given) {
+Result<std::vector<const FeedSource *>> arrangeFeeds(const proto::Entry &entry,
+                                                     const std::vector<FeedSource> &given) {
   std::vector<std::string> names = namesOf(entry.feeds());
-  Values feeds(names.size());
-  for (const auto &[name, value] : given) {
+  std::vector<const FeedSource *> feeds(names.size());
+  for (const FeedSource &source : given) {
+    const std::string &name = source.name;
     std::optional<size_t> index = findName(names, name);
     if (!index)
       return Status(StatusCode::NotFound, "entry '", entry.name(), "' has no feed '", name, "'",
                     suggestNames(name, names));
-    feeds[*index] = value;
+    feeds[*index] = source.value ? &source : nullptr;
   }
   std::vector<std::string> missing;
   for (size_t i = 0; i < feeds.size(); ++i) {
     DTF_ASSIGN(TensorType type, decodeType(entry.feeds(static_cast<int>(i)).type()));
-    if (feeds[i].type() == ElementType::None) {
+    if (!feeds[i])
       missing.push_back(strCat("'", names[i], "' (", type.str(), ")"));
-      continue;
-    }
-    DTF_ASSIGN(feeds[i], convertElements(feeds[i], type.element).within("feed '", names[i], "'"));
   }
   if (!missing.empty())
     return invalidArgument("no value is fed for ", strJoin(missing, ", ", 8),

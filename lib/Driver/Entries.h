@@ -13,8 +13,9 @@ namespace dtf {
 Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId &caller,
                                        const SelectionFlags &selection);
 
-/// The entry's feeds, in its order and converted to its types.
-Result<Values> arrangeFeeds(const proto::Entry &entry, const std::vector<NamedTensor> &given);
+/// The source of each of the entry's feeds. All have values.
+Result<std::vector<const FeedSource *>> arrangeFeeds(const proto::Entry &entry,
+                                                     const std::vector<FeedSource> &given);
 
 /// The results that were asked for, under their names as typed; all of them if nothing was.
 std::vector<NamedTensor> nameFetches(const proto::Entry &entry, const Values &results,

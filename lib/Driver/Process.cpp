@@ -9,12 +9,23 @@
 
 namespace dtf {
 
-Result<Process> Process::start(const std::vector<std::string> &arguments) {
+static std::vector<char *> pointersTo(const std::vector<std::string> &texts) {
   std::vector<char *> pointers;
-  pointers.reserve(arguments.size() + 1);
-  for (const std::string &argument : arguments)
-    pointers.push_back(const_cast<char *>(argument.c_str()));
+  pointers.reserve(texts.size());
+  for (const std::string &text : texts)
+    pointers.push_back(const_cast<char *>(text.c_str()));
+  return pointers;
+}
+
+Result<Process> Process::start(const std::vector<std::string> &arguments,
+                               const std::vector<std::string> &settings) {
+  std::vector<char *> pointers = pointersTo(arguments);
   pointers.push_back(nullptr);
+  // A lookup takes the first of a name.
+  std::vector<char *> environment = pointersTo(settings);
+  for (char **each = environ; *each; ++each)
+    environment.push_back(*each);
+  environment.push_back(nullptr);
   pid_t parent = getpid();
   pid_t child = fork();
   if (child < 0)
@@ -24,7 +35,7 @@ Result<Process> Process::start(const std::vector<std::string> &arguments) {
     return Process(child);
   // The parent may have died before the request to follow it.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-    execvp(pointers[0], pointers.data());
+    execvpe(pointers[0], pointers.data(), environment.data());
   _exit(127);
 }
 
@@ -35,12 +46,27 @@ Process::~Process() {
   wait();
 }
 
-bool Process::wait() {
+void Process::reap(int options) {
   int status = 0;
-  while (waitpid(id, &status, 0) < 0 && errno == EINTR) {
-  }
+  if (id == 0 || TEMP_FAILURE_RETRY(waitpid(id, &status, options)) == 0)
+    return;
   id = 0;
-  return WIFEXITED(status) && WEXITSTATUS(status) == 0;
+  succeeded = WIFEXITED(status) && WEXITSTATUS(status) == 0;
+}
+
+bool Process::wait() {
+  reap(0);
+  return succeeded.value_or(false);
+}
+
+std::optional<bool> Process::poll() {
+  reap(WNOHANG);
+  return succeeded;
+}
+
+void Process::askToStop() const {
+  if (id != 0)
+    kill(id, SIGTERM);
 }
 
 } // namespace dtf

@@ -13,20 +13,28 @@ namespace dtf {
 /// A child process, which never outlives this one. Start it from the main thread.
 class Process {
 public:
-  /// Looks for the first argument on the PATH.
-  static Result<Process> start(const std::vector<std::string> &arguments);
+  /// Looks for the first argument on the PATH. `settings` are `NAME=VALUE`, and overrule the
+  /// environment.
+  static Result<Process> start(const std::vector<std::string> &arguments,
+                               const std::vector<std::string> &settings = {});
 
-  Process(Process &&other) noexcept : id(std::exchange(other.id, 0)) {}
+  Process(Process &&other) noexcept : id(std::exchange(other.id, 0)), succeeded(other.succeeded) {}
   /// Kills it if it still runs.
   ~Process();
 
   /// Waits for its end, and says whether it succeeded.
   bool wait();
+  /// The same without waiting: nothing while it runs.
+  std::optional<bool> poll();
+  void askToStop() const;
 
 private:
   explicit Process(pid_t id) : id(id) {}
 
+  void reap(int options);
+
   pid_t id;
+  std::optional<bool> succeeded;
 };
 
 } // namespace dtf

@@ -2,6 +2,7 @@
 
 #include "dtf/Formats/TensorText.h"
 #include "dtf/Support/Files.h"
+#include "dtf/Training/Supervisor.h"
 
 #include <climits>
 #include <filesystem>
@@ -9,9 +10,14 @@
 namespace dtf {
 
 Result<ProgramFile> readProgram(const std::string &path) {
-  if (std::error_code ignored; std::filesystem::exists(path + "/saved_model.pb", ignored))
-    return Status(StatusCode::Unimplemented, path,
-                  " is a SavedModel, which this release cannot read");
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    for (const char *name : {"saved_model.pb", "saved_model.pbtxt"})
+      if (std::filesystem::path file = std::filesystem::path(path) / name; isRegularFile(file))
+        return readProgram(file);
+    return invalidArgument(
+        path,
+        " is a folder without a saved_model.pb; if it holds versions of a model, name one of them");
+  }
   DTF_ASSIGN(std::string contents, readFile(path));
   if (contents.empty())
     return invalidArgument(path, " is empty");
@@ -32,28 +38,31 @@ void SelectionFlags::addTo(Flags &flags) {
   flags.add("--target=NAME", "A node to run. Repeats.", targets);
 }
 
-static Result<Tensor> readValue(const std::string &text) {
+static Result<FeedSource> readSource(const std::string &name, const std::string &text) {
   Result<Tensor> literal = parseTensor(text);
-  if (literal.ok() || text.starts_with('[') || text.starts_with('"'))
-    return literal;
-  DTF_ASSIGN(std::string bytes, readFile(text));
-  return decodeNpy(bytes).within(text);
+  if (literal.ok() || text.starts_with('[') || text.starts_with('"')) {
+    DTF_TRY(literal.status());
+    return FeedSource{name, Rows(*literal)};
+  }
+  DTF_ASSIGN(Rows rows, Rows::openNpy(text));
+  return FeedSource{name, rows, /*isFromFile=*/true};
 }
 
-Result<std::vector<NamedTensor>> SelectionFlags::readFeeds() const {
-  std::vector<NamedTensor> values;
+Result<std::vector<FeedSource>> SelectionFlags::readFeeds() const {
+  std::vector<FeedSource> values;
   for (const std::string &feed : feeds) {
     size_t equals = feed.find('=');
     if (equals != std::string::npos) {
       std::string name = feed.substr(0, equals);
-      DTF_ASSIGN(Tensor value, readValue(feed.substr(equals + 1)).within("feed '", name, "'"));
-      values.push_back({name, value});
+      DTF_ASSIGN(values.emplace_back(),
+                 readSource(name, feed.substr(equals + 1)).within("feed '", name, "'"));
     } else if (feed.ends_with(".npz")) {
       DTF_ASSIGN(std::string bytes, readFile(feed));
       DTF_ASSIGN(std::vector<NamedTensor> all, decodeNpz(bytes).within(feed));
-      values.insert(values.end(), all.begin(), all.end());
+      for (const auto &[name, value] : all)
+        values.push_back({name, Rows(value), /*isFromFile=*/true});
     } else {
-      values.push_back({feed, Tensor()});
+      values.push_back({feed});
     }
   }
   for (size_t i = 0; i < values.size(); ++i)
@@ -63,11 +72,12 @@ Result<std::vector<NamedTensor>> SelectionFlags::readFeeds() const {
   return values;
 }
 
-CompilerOptions SelectionFlags::optionsWith(const std::vector<NamedTensor> &values) const {
+CompilerOptions SelectionFlags::optionsWith(const std::vector<FeedSource> &sources) const {
   CompilerOptions options{{"entry", entry}, {"initializer", initializer}};
-  for (const auto &[name, value] : values)
-    options.emplace_back(
-        "feed", value.type() == ElementType::None ? name : strCat(name, "=", value.rank()));
+  for (const FeedSource &source : sources)
+    options.emplace_back("feed", source.value
+                                     ? strCat(source.name, "=", source.value->type().dims.size())
+                                     : source.name);
   for (const std::string &name : fetches)
     options.emplace_back("fetch", name);
   for (const std::string &name : targets)
@@ -97,6 +107,27 @@ Status PlacementFlags::appendTo(CompilerOptions &all) const {
     DTF_ASSIGN(std::string rules, readFile(rulesFile));
     all.emplace_back("placement-rules", rules);
   }
+  return {};
+}
+
+void ReplicaFlags::addTo(Flags &flags) {
+  flags.add("--sync-replicas", "Each optimizer step takes the mean gradient of all workers.",
+            isSynchronous);
+  flags.addInteger("--backup-workers=N", "It does not wait for the slowest N of them.", 0, INT_MAX,
+                   [this](int64_t count) { backups = count; });
+}
+
+std::string ReplicaFlags::check() const {
+  return backups > 0 && !isSynchronous ? "--backup-workers needs --sync-replicas" : "";
+}
+
+Status ReplicaFlags::appendTo(CompilerOptions &all, const Cluster &cluster) const {
+  size_t workers = workersOf(cluster).size();
+  if (backups >= workers)
+    return invalidArgument("of the cluster's ", workers, " workers, ", backups,
+                           " cannot be backups");
+  if (isSynchronous)
+    all.emplace_back("sync-replicas", std::to_string(workers - backups));
   return {};
 }
 

@@ -6,6 +6,7 @@
 #include "CompilerLibrary.h"
 
 #include "dtf/Formats/NumPy.h"
+#include "dtf/Formats/Rows.h"
 #include "dtf/Support/Cluster.h"
 #include "dtf/Support/Flags.h"
 
@@ -13,12 +14,18 @@ namespace dtf {
 
 Result<ProgramFile> readProgram(const std::string &path);
 
+struct FeedSource {
+  std::string name;
+  /// Nothing if only the name was given.
+  std::optional<Rows> value;
+  bool isFromFile = false;
+};
+
 /// Which part of a program.
 struct SelectionFlags {
   void addTo(Flags &flags);
-  /// A feed without a value has a tensor of type `None`.
-  Result<std::vector<NamedTensor>> readFeeds() const;
-  CompilerOptions optionsWith(const std::vector<NamedTensor> &values) const;
+  Result<std::vector<FeedSource>> readFeeds() const;
+  CompilerOptions optionsWith(const std::vector<FeedSource> &sources) const;
 
   std::string entry;
   std::vector<std::string> feeds, fetches, targets;
@@ -33,6 +40,16 @@ struct PlacementFlags {
   std::string rulesFile;
 
   Status appendTo(CompilerOptions &all) const;
+};
+
+struct ReplicaFlags {
+  void addTo(Flags &flags);
+  /// Returns the wrong usage, if any.
+  std::string check() const;
+  Status appendTo(CompilerOptions &all, const Cluster &cluster) const;
+
+  bool isSynchronous = false;
+  size_t backups = 0;
 };
 
 struct ClusterFlags {

@@ -5,39 +5,75 @@
 #include "dtf/Support/Files.h"
 
 #include <csignal>
+#include <filesystem>
 
 namespace dtf {
 
 static constexpr const char *kUsage =
     R"(dtf-translate --import-tensorflow PROGRAM [-o FILE.mlir] [FLAGS]
+dtf-translate --inspect PROGRAM
 
-Writes the part of a GraphDef or a MetaGraphDef that the fetches and targets need as .mlir. A feed's
-value is optional, and gives only its rank.)";
+Writes the part of a GraphDef, a MetaGraphDef or a SavedModel that the fetches and targets need as
+.mlir. Large constants go to FILE.weights.npz. A feed's value is optional, and gives only its rank.)";
 
-static Status translate(const std::string &path, const SelectionFlags &selection,
+static constexpr const char *kExamples = R"(  dtf-translate --inspect graph.pb
+  dtf-translate --import-tensorflow graph.pb --feed=x --fetch=y -o graph.mlir)";
+
+/// Empty if the text does not go to a file, beside which they could be.
+static std::string weightsFileFor(const std::string &output) {
+  std::error_code ignored;
+  if (output == "-" || (std::filesystem::exists(output, ignored) && !isRegularFile(output)))
+    return "";
+  return std::filesystem::absolute(output, ignored)
+      .lexically_normal()
+      .replace_extension(".weights.npz");
+}
+
+static Status translate(const std::string &path, const SelectionFlags &selection, bool isSupervised,
                         const std::string &output) {
   DTF_ASSIGN(ProgramFile program, readProgram(path));
-  DTF_ASSIGN(std::vector<NamedTensor> feeds, selection.readFeeds());
-  DTF_ASSIGN(CompilerOutputs outputs, invokeTranslator(program, selection.optionsWith(feeds)));
+  DTF_ASSIGN(std::vector<FeedSource> feeds, selection.readFeeds());
+  DTF_TRY(checkWritable(output));
+  CompilerOptions options = selection.optionsWith(feeds);
+  std::string weightsFile = weightsFileFor(output);
+  options.insert(options.end(),
+                 {{"weights-file", weightsFile}, {"supervised", isSupervised ? "true" : "false"}});
+  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_translate", program, options));
+  if (outputs.contains("weights"))
+    DTF_TRY(writeFile(weightsFile, outputs["weights"]));
   return writeFile(output, outputs["mlir"]);
+}
+
+static Status inspect(const std::string &path, const std::string &output) {
+  DTF_ASSIGN(ProgramFile program, readProgram(path));
+  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_inspect", program, {}));
+  return writeFile(output, outputs["report"]);
 }
 
 int translateCommand(int argc, const char *const *argv) {
   std::signal(SIGPIPE, SIG_IGN);
-  Flags flags("dtf-translate", kUsage,
-              "dtf-translate --import-tensorflow graph.pb --feed=x --fetch=y -o graph.mlir");
+  Flags flags("dtf-translate", kUsage, kExamples);
   std::string program;
   std::string output = "-";
-  bool imports = false;
+  bool imports = false, inspects = false, isSupervised = false;
   SelectionFlags selection;
   flags.add("--import-tensorflow", "Translates from TensorFlow.", imports);
+  flags.add("--inspect",
+            "Lists inputs, outputs, signatures, variables, devices and unsupported ops.", inspects);
   flags.add("-o FILE", "The file to write; by default standard output.", output);
+  flags.add("--entry=NAME", "The signature; by default serving_default, or the only one.",
+            selection.entry);
   selection.addTo(flags);
+  flags.add("--supervise", "Adds entries for the graph's initializers and queue runners.",
+            isSupervised);
   if (std::optional<int> status = flags.parse(argc, argv, program))
     return *status;
-  if (!imports || program.empty())
-    return flags.reject(imports ? "a program is missing" : "--import-tensorflow is missing");
-  return flags.finish(translate(program, selection, output));
+  if (imports == inspects)
+    return flags.reject("pass either --import-tensorflow or --inspect");
+  if (program.empty())
+    return flags.reject("a program is missing");
+  return flags.finish(inspects ? inspect(program, output)
+                               : translate(program, selection, isSupervised, output));
 }
 
 } // namespace dtf

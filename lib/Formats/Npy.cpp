@@ -110,6 +110,18 @@ std::optional<ElementType> elementTypeOf(std::string_view descriptor) {
 
 } // namespace
 
+std::optional<NpyLayout> findPlainLayout(std::string_view start) {
+  std::string_view rest = start;
+  Result<Header> header = takeHeader(rest);
+  if (!header.ok() || header->fortranOrder || header->descriptor[0] == '>')
+    return std::nullopt;
+  std::optional<ElementType> type = elementTypeOf(header->descriptor.substr(1));
+  // A bool may be any byte there, and must be 0 or 1 here.
+  if (!type || !isPlain(*type) || type == ElementType::Bool)
+    return std::nullopt;
+  return NpyLayout{{*type, header->shape}, start.size() - rest.size()};
+}
+
 Result<Tensor> decodeNpy(std::string_view bytes) {
   DTF_ASSIGN(Header header, takeHeader(bytes));
   std::string_view descriptor = std::string_view(header.descriptor).substr(1);

@@ -192,7 +192,7 @@ const Converter *findConverter(StringRef op) {
     for (auto *add :
          {addArrayOps, addControlOps, addEinsumOps, addImageOps, addIndexingOps, addListOps,
           addMathOps, addNeuralOps, addNormalizationOps, addOptimizerOps, addReductionOps,
-          addSharedOps, addSlicingOps, addStateOps, addTensorArrayOps, addWindowOps})
+          addSharedOps, addSlicingOps, addStateOps, addStorageOps, addTensorArrayOps, addWindowOps})
       add(all);
     return all;
   }();

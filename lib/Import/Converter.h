@@ -120,6 +120,7 @@ void addReductionOps(ConverterTable &table);
 void addSharedOps(ConverterTable &table);
 void addSlicingOps(ConverterTable &table);
 void addStateOps(ConverterTable &table);
+void addStorageOps(ConverterTable &table);
 void addTensorArrayOps(ConverterTable &table);
 void addWindowOps(ConverterTable &table);
 
@@ -129,6 +130,8 @@ const Converter *findConverter(llvm::StringRef op);
 /// For a node that declares a resource, its name in its container, and its key in a task.
 std::string sharedNameOf(const Node &node);
 std::optional<std::string> sharedKeyOf(const Node &node);
+/// For one that declares anything but a variable: whether each client has its own.
+bool isPrivate(const Node &node);
 
 } // namespace dtf::import
 

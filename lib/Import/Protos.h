@@ -1,4 +1,4 @@
-// TensorFlow's files, types and tensors.
+// TensorFlow's types and tensors.
 
 #ifndef DTF_IMPORT_PROTOS_H
 #define DTF_IMPORT_PROTOS_H
@@ -7,9 +7,6 @@
 #include "dtf/tensorflow.pb.h"
 
 namespace dtf::import {
-
-/// Parses a GraphDef or a MetaGraphDef, binary or text.
-Result<tf::GraphDef> parseGraph(std::string_view contents);
 
 Result<ElementType> decodeElementType(tf::DataType type);
 /// Nothing for an unknown rank.

@@ -1,270 +1,61 @@
-// Builds the entry: cuts the graph at the feeds, and returns the fetches and targets.
-
 #include "dtf/Import/TensorFlow.h"
 
-#include "FeedTypes.h"
-#include "Structure.h"
-#include "Unsupported.h"
+#include "Converter.h"
+#include "Entry.h"
 
-#include "mlir/IR/Iterators.h"
+#include "dtf/Dialect/Annotations.h"
+
 #include "mlir/IR/Verifier.h"
-#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
-namespace dtf::import {
-namespace {
+namespace dtf {
 
-bool isPlaceholder(const Node &node) {
-  return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
+/// The key of the variable that the model calls its global step, if it has one.
+static std::optional<std::string> globalStepOf(const import::Model &model) {
+  std::vector<std::string> names = model.nodesIn("global_step");
+  for (const tf::VariableDef &variable : model.messagesIn<tf::VariableDef>("global_step"))
+    names.push_back(variable.variable_name());
+  Result<import::Edge> edge = model.graph->resolve(names.empty() ? "" : names.front());
+  return edge.ok() ? import::sharedKeyOf(*edge->node) : std::nullopt;
 }
 
-class EntryImporter {
-public:
-  EntryImporter(const tf::GraphDef &def, const Graph &graph, func::FuncOp entry)
-      : graph(graph), entry(entry), state(def, entry), builder(state.builder),
-        importer(state, graph) {}
-
-  void run(const ImportRequest &request) {
-    std::vector<Edge> roots;
-    for (const std::string &name : request.fetches)
-      roots.push_back(resolve(name, "fetch"));
-    for (const std::string &name : request.targets)
-      roots.push_back({resolve(name, "target").node, Edge::kControl});
-    for (const Feed &feed : request.feeds)
-      addFeed(resolve(feed.name, "feed"), feed);
-
-    auto isCut = [&](const Edge &edge) { return importer.isFed(edge); };
-    std::vector<const Node *> nodes = nodesNeededBy(roots, isCut);
-    checkSupported(state, nodes);
-    for (const Node *node : nodes)
-      if (isPlaceholder(*node))
-        addFeed({node, 0}, {node->name()});
-    std::erase_if(nodes, [](const Node *node) { return isPlaceholder(*node); });
-    recordNodes(nodes);
-    builder.location = entry.getLoc();
-    importer.importNodes(nodes, {});
-
-    SmallVector<Value> results;
-    for (auto [index, root] : llvm::enumerate(roots))
-      results.push_back(index < request.fetches.size() ? fetch(root) : target(*root.node));
-    finish(results, request);
-  }
-
-private:
-  Edge resolve(const std::string &name, StringRef role) {
-    builder.location = entry.getLoc();
-    Result<Edge> edge = graph.resolve(name, /*suggest=*/true);
-    if (!edge.ok())
-      builder.fail(role, " '", name, "': ", edge.status().message());
-    return *edge;
-  }
-
-  std::optional<Shape> declaredShapeOf(const Edge &edge) const {
-    const Node &node = *edge.node;
-    if (const tf::AttrValue *shape = node.attribute("shape"); shape && shape->has_shape()) {
-      // Before this version, no dimensions meant any shape.
-      constexpr int firstWithScalars = 22;
-      bool isAmbiguous =
-          isPlaceholder(node) && state.producer < firstWithScalars && shape->shape().dim().empty();
-      return isAmbiguous ? std::nullopt : decodeShape(shape->shape());
-    }
-    if (const tf::AttrValue *value = node.attribute("value"); value && value->has_tensor())
-      return decodeShape(value->tensor().tensor_shape());
-    if (const tf::TensorShapeProto *listed = listedShapeOf(edge))
-      return decodeShape(*listed);
-    if (const tf::AttrValue *shapes = node.attribute("_output_shapes");
-        shapes && edge.index < shapes->list().shape_size())
-      return decodeShape(shapes->list().shape(edge.index));
-    return std::nullopt;
-  }
-
-  void addFeed(const Edge &edge, const Feed &feed) {
-    importer.focusOn(*edge.node);
-    if (edge.index == Edge::kControl || importer.isFed(edge))
-      builder.fail("'", feed.name, "' is fed twice, or is not a tensor");
-    std::optional<tf::DataType> type = elementOf(graph, edge);
-    Result<ElementType> element = decodeElementType(type.value_or(tf::DT_INVALID));
-    if (!element.ok())
-      builder.fail("it cannot be fed: ",
-                   type ? element.status().message() : "its type is not recorded");
-    std::optional<Shape> shape = declaredShapeOf(edge);
-    if (!shape && !feed.rank)
-      builder.fail("it must be fed, and only a value can tell its rank: pass --feed=", feed.name,
-                   "=FILE.npy");
-    Type tensor = fromTensorType(builder.getContext(),
-                                 {*element, shape ? *shape : Shape(*feed.rank, kOpenDim)});
-    importer.feed(edge, {entry.front().addArgument(tensor, builder.location)});
-    feedNames.push_back(feed.name);
-  }
-
-  /// Lists the needed nodes in the graph's order, and with them those that only constrain
-  /// placement.
-  void recordNodes(ArrayRef<const Node *> needed) {
-    DenseSet<const Node *> isNeeded(needed.begin(), needed.end());
-    llvm::StringSet<> isNamed;
-    for (const Node &node : graph.nodes())
-      for (const std::string &name : node.colocated())
-        isNamed.insert(name);
-    for (const Node &node : graph.nodes()) {
-      std::optional<std::string> key = sharedKeyOf(node);
-      bool isUsed = isNeeded.contains(&node) || importer.isFed({&node, 0});
-      bool isOptimizer = StringRef(node.op()).contains("Apply");
-      bool constrains =
-          key || isOptimizer || isNamed.contains(node.name()) || !node.colocated().empty();
-      if (!isUsed && (!constrains || !DeviceName::parse(node.def->device()).ok()))
-        continue;
-      NodeOp record = importer.focusOn(node);
-      record.setUnused(!isUsed);
-      if (key) {
-        record.setSharedAs(*key);
-        record.setResource(bytesOf(node));
-      } else if (!isUsed) {
-        recordVariablesOf(node, record, isOptimizer);
-      }
-    }
-  }
-
-  /// An optimizer binds its slots to its variable, even in the run that only initializes them.
-  void recordVariablesOf(const Node &node, NodeOp record, bool isOptimizer) {
-    const Node *variable = node.inputs.empty() ? nullptr : variableBehind(node.inputs.front());
-    if (!variable)
-      return;
-    record.setFollows(variable->name());
-    std::vector<std::string> names = node.colocated();
-    for (const Edge &edge : llvm::drop_begin(node.inputs))
-      if (const Node *slot = isOptimizer ? variableBehind(edge) : nullptr)
-        names.push_back(slot->name());
-    if (!names.empty())
-      record.setColocatedAttr(builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(names)));
-  }
-
-  int64_t bytesOf(const Node &variable) const {
-    Result<ElementType> element =
-        decodeElementType(producedElementOf({&variable, 0}).value_or(tf::DT_INVALID));
-    int64_t count = checkedProduct(declaredShapeOf({&variable, 0}).value_or(Shape())).value_or(0);
-    return count * static_cast<int64_t>(element.ok() ? sizeOf(*element) : 1);
-  }
-
-  static const Node *variableBehind(const Edge &edge) {
-    constexpr int maxHops = 64;
-    const Node *node = edge.node;
-    for (int hop = 0; hop < maxHops; ++hop) {
-      if (sharedKeyOf(*node))
-        return node;
-      if ((!isOp(*node, "Switch") && !isOp(*node, "Enter")) || node->inputs.empty())
-        break;
-      node = node->inputs.front().node;
-    }
-    return nullptr;
-  }
-
-  Value fetch(const Edge &edge) {
-    importer.focusOn(*edge.node);
-    Flow flow = importer.flowOf(edge);
-    if (flow.isDead)
-      builder.fail("it cannot be fetched, since it is on a branch that is never taken");
-    if (!flow.value || (flow.isResource() && !flow.isReference))
-      builder.fail("it gives no tensor to fetch; to run it, pass it to --target");
-    NodeContext context(importer, *edge.node, {flow}, builder.enter(flow));
-    Expr value = context.input(0);
-    // Outside its branch the value is undefined. Each test is under the ones before it.
-    builder.guard.clear();
-    for (const Literal &literal : flow.guard) {
-      if (!literal.predicate)
-        builder.fail("it cannot be fetched, since it is inside a loop");
-      Expr predicate = builder(literal.predicate);
-      context.check(literal.holds ? predicate : apply<NotOp>(predicate),
-                    "it cannot be fetched, since its branch was not taken");
-      builder.guard.push_back(literal);
-    }
-    builder.guard.clear();
-    return builder.typed<IdentityOp>(value.getType(), value, context.after());
-  }
-
-  Value target(const Node &node) {
-    SmallVector<Value> tokens;
-    addWork(node, tokens);
-    importer.focusOn(node);
-    tokens.push_back(importer.flowOf({&node, Edge::kControl}).token);
-    builder.guard.clear();
-    return builder.materialize(builder.join(tokens));
-  }
-
-  /// A target's tensors are computed although nothing uses them, and so are those of a group's.
-  void addWork(const Node &target, SmallVectorImpl<Value> &tokens) {
-    SetVector<const Node *> nodes;
-    nodes.insert(&target);
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      if (nodes[i]->op() == "NoOp")
-        nodes.insert_range(nodes[i]->controls);
-      for (const Flow &output : importer.outputsOf(*nodes[i])) {
-        if (output.isDead || !output.value || output.isResource() ||
-            output.value.getDefiningOp<ConstantOp>())
-          continue;
-        importer.focusOn(*nodes[i]);
-        builder.guard = output.guard;
-        tokens.push_back(builder.emit<AwaitOp>(output.value));
-      }
-    }
-  }
-
-  void finish(ValueRange results, const ImportRequest &request) {
-    builder.guard.clear();
-    func::ReturnOp::create(builder, entry.getLoc(), results);
-    entry.setType(builder.getFunctionType(entry.front().getArgumentTypes(), results.getTypes()));
-    for (auto [index, name] : llvm::enumerate(feedNames))
-      entry.setArgAttr(index, kNameAttr, builder.getStringAttr(name));
-    for (auto [index, name] :
-         llvm::enumerate(llvm::concat<const std::string>(request.fetches, request.targets)))
-      entry.setResultAttr(index, kNameAttr, builder.getStringAttr(name));
-    holdPredicates(builder, entry.front());
-    structureBranches(builder, entry.front());
-    // Taking shapes apart leaves ops that nothing uses.
-    entry.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-      if (isOpTriviallyDead(op))
-        op->erase();
-    });
-  }
-
-  const Graph &graph;
-  func::FuncOp entry;
-  ImportState state;
-  GuardedBuilder &builder;
-  GraphImporter importer;
-  std::vector<std::string> feedNames;
-};
-
-} // namespace
-} // namespace dtf::import
-
-OwningOpRef<ModuleOp> dtf::importTensorFlow(MLIRContext &context, StringRef contents,
-                                            StringRef path, const ImportRequest &request) {
+OwningOpRef<ModuleOp> importTensorFlow(MLIRContext &context, StringRef contents, StringRef path,
+                                       const ImportRequest &request) {
   context.loadDialect<DtfDialect, func::FuncDialect>();
   Location file = FileLineColLoc::get(&context, path, 0, 0);
   auto failWith = [&](const Status &status) {
     emitError(file) << status.message();
     return nullptr;
   };
-  Result<tf::GraphDef> def = import::parseGraph(contents);
-  if (!def.ok())
-    return failWith(def.status());
-  Result<std::unique_ptr<import::Graph>> graph = import::Graph::of(*def);
-  if (!graph.ok())
-    return failWith(graph.status());
-  if (request.fetches.empty() && request.targets.empty())
-    return failWith(invalidArgument("a TensorFlow graph needs a --fetch or a --target"));
+  Result<std::unique_ptr<import::Model>> parsed = import::Model::parse(contents, path.str());
+  if (!parsed.ok())
+    return failWith(parsed.status());
+  import::Model &model = **parsed;
+  import::SavedNames savedNames = import::findSavedNames(model);
+  Result<std::vector<import::Selection>> selections = import::selectEntries(model, request);
+  if (!selections.ok())
+    return failWith(selections.status());
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(file);
   OpBuilder builder = OpBuilder::atBlockEnd(module->getBody());
-  auto entry = func::FuncOp::create(builder, file, "main", builder.getFunctionType({}, {}));
-  entry.addEntryBlock();
-  try {
-    import::EntryImporter(*def, **graph, entry).run(request);
-  } catch (const InvalidOp &) {
-    return nullptr;
+  for (const import::Selection &selection : *selections) {
+    auto entry =
+        func::FuncOp::create(builder, file, selection.name, builder.getFunctionType({}, {}));
+    entry.addEntryBlock();
+    if (!model.checkpoint.empty())
+      entry->setAttr(kCheckpointAttr, builder.getStringAttr(model.checkpoint));
+    if (std::optional<std::string> key = globalStepOf(model))
+      entry->setAttr(kGlobalStepAttr, builder.getStringAttr(*key));
+    try {
+      import::importEntry(model, savedNames, selection, entry);
+    } catch (const InvalidOp &) {
+      return nullptr;
+    }
   }
   if (failed(verify(*module)))
     return nullptr;
   return module;
 }
+
+} // namespace dtf

@@ -93,6 +93,11 @@ void suggestFeeds(Location location, ArrayRef<const Node *> nodes) {
 
 } // namespace
 
+bool isSupported(const Node &node) {
+  return isStructure(node) || findConverter(node.op()) || node.op() == "Placeholder" ||
+         node.op() == "PlaceholderV2";
+}
+
 void checkSupported(ImportState &state, ArrayRef<const Node *> nodes) {
   Survey survey(state);
   survey.visit(nodes, "");

@@ -5,6 +5,9 @@
 
 namespace dtf::import {
 
+/// For a node that does not call a function of the graph's own.
+bool isSupported(const Node &node);
+
 /// Fails unless `nodes`, and all that the functions they call need, can be converted. It reports
 /// each op that cannot, and the tensors that could be fed in place of an input pipeline.
 void checkSupported(ImportState &state, llvm::ArrayRef<const Node *> nodes);

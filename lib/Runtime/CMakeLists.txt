@@ -19,4 +19,7 @@ dtf_library(Runtime
           Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp Transport/Network.cpp
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
         ${CMAKE_DL_LIBS})
+target_sources(DtfRuntime PRIVATE
+  Distributed/Board.cpp Distributed/Questions.cpp Distributed/Store.cpp
+  Kernels/Meetings.cpp Kernels/Storage.cpp)
 target_compile_options(DtfRuntime PRIVATE -fno-math-errno -Wno-psabi)

@@ -2,6 +2,62 @@
 
 namespace dtf {
 
+Status ResourceTable::clash(const std::string &name, Resource &existing, Resource &wanted) {
+  std::string kind = wanted.report().description;
+  return invalidArgument("'", name, "' exists as ", existing.report().description,
+                         ", but this program declares it as ", kind.substr(0, kind.find(';')));
+}
+
+std::shared_ptr<Resource> ResourceTable::find(const std::string &name) {
+  std::scoped_lock lock(mutex);
+  auto found = resources.find(name);
+  return found == resources.end() ? nullptr : found->second;
+}
+
+ResourceTable::Entries ResourceTable::withPrefix(const std::string &prefix) {
+  std::scoped_lock lock(mutex);
+  Entries found;
+  for (auto entry = resources.lower_bound(prefix);
+       entry != resources.end() && entry->first.starts_with(prefix); ++entry)
+    found.insert(*entry);
+  return found;
+}
+
+void ResourceTable::reset(const std::string &prefix) {
+  for (const auto &[name, resource] : withPrefix(prefix))
+    resource->reset();
+  std::scoped_lock lock(mutex);
+  std::erase_if(resources, [&](const auto &entry) {
+    return entry.first.starts_with(prefix) && entry.second.use_count() == 1;
+  });
+}
+
+Resource::Report Variable::report() {
+  std::scoped_lock lock(mutex);
+  if (value.type() == ElementType::None)
+    return {"a variable; not initialized"};
+  return {"a variable of " + value.tensorType().str(), value.byteSize(), true};
+}
+
+Result<std::vector<Tensor>> Variable::save() {
+  std::scoped_lock lock(mutex);
+  if (value.type() == ElementType::None)
+    return std::vector<Tensor>();
+  DTF_ASSIGN(Tensor snapshot, value.toHost());
+  return std::vector{snapshot};
+}
+
+Status Variable::restore(std::span<const Tensor> tensors) {
+  std::scoped_lock lock(mutex);
+  value = tensors.front();
+  return {};
+}
+
+void Variable::reset() {
+  std::scoped_lock lock(mutex);
+  value = Tensor();
+}
+
 Status Variable::checkHolds(const TensorType &type) {
   DTF_TRY(checkType(type));
   if (value.device()) {

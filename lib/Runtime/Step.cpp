@@ -3,7 +3,9 @@
 
 namespace dtf {
 
-void Step::start(std::shared_ptr<const Executable> program, Values feeds, Callback done) {
+void Step::start(std::shared_ptr<const Executable> program, Values feeds, Callback done,
+                 StepContext given) {
+  told = std::move(given);
   Runner::Scope scope;
   executable = std::move(program);
   callback = std::move(done);
@@ -53,6 +55,46 @@ void Step::fail(const Status &status) {
     place->wake();
   for (const Call &waiter : waiters)
     waiter.finish({});
+}
+
+void Step::cancel(const Status &status) {
+  {
+    std::scoped_lock lock(mutex);
+    if (cancellation.ok())
+      cancellation = status;
+    if (deferrals > 0)
+      return;
+  }
+  fail(status);
+}
+
+bool Step::deferCancel() {
+  std::scoped_lock lock(mutex);
+  if (!failure.ok() || (!cancellation.ok() && deferrals == 0))
+    return false;
+  ++deferrals;
+  return true;
+}
+
+void Step::allowCancel() {
+  std::unique_lock lock(mutex);
+  Status due = --deferrals == 0 ? cancellation : Status();
+  lock.unlock();
+  if (!due.ok())
+    fail(due);
+}
+
+Waits Step::listWaits() {
+  Waits waits;
+  std::unique_lock lock(mutex);
+  for (const auto &[number, channel] : channels)
+    if (channel.waiter)
+      waits.emplace_back(channel.waiter->place(), "its transfer from another device");
+  std::set<std::shared_ptr<Waitable>> places = waitedAt;
+  lock.unlock();
+  for (const std::shared_ptr<Waitable> &place : places)
+    place->listWaitsOf(*this, waits);
+  return waits;
 }
 
 static void finishWith(const Call &call, Tensor value) {

@@ -70,7 +70,7 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
                                                                  : op->getResult(0).getType()))
       for (int64_t dim : toTensorType(held).dims)
         encoded["shape"].add_ints(dim);
-  if (isa<QueueOp, TableOp, AccumulatorOp>(op))
+  if (isa<VariableOp, QueueOp, TableOp, AccumulatorOp>(op))
     encoded["type"].add_strings(llvm::to_string(op->getResult(0).getType()));
   if (isa<LaunchOp>(op))
     encoded["num_variables"].add_ints(

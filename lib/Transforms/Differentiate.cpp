@@ -1,5 +1,6 @@
 #include "Gradients/Adjoints.h"
 
+#include "dtf/Support/Training.h"
 #include "dtf/Transforms/Passes.h"
 
 using namespace mlir;
@@ -52,8 +53,9 @@ struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
       for (Operation *op : requests) {
         unifyHandles(op->getParentOfType<func::FuncOp>());
         if (auto minimize = dyn_cast<MinimizeOp>(op))
-          gradients::expandMinimize(minimize, syncReplicas,
-                                    [&] { return findInit(minimize.getLoc()); });
+          gradients::expandMinimize(minimize, syncReplicas, [&](VariableOp owner) {
+            return initializerOf(owner, minimize.getLoc());
+          });
         else
           expandGradients(cast<GradientsOp>(op));
       }
@@ -68,8 +70,22 @@ struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
     });
   }
 
-  func::FuncOp findInit(Location user) {
-    auto init = getOperation().lookupSymbol<func::FuncOp>("init");
+  /// Slots are initialized with their variable: by each worker if it is that worker's own.
+  func::FuncOp initializerOf(VariableOp owner, Location user) {
+    auto assignsOwner = [&](func::FuncOp function) {
+      return function && function
+                             .walk([&](AssignOp assign) {
+                               auto variable = assign.getVariable().getDefiningOp<VariableOp>();
+                               return variable && resourceKey(variable) == resourceKey(owner)
+                                          ? WalkResult::interrupt()
+                                          : WalkResult::advance();
+                             })
+                             .wasInterrupted();
+    };
+    auto init = getOperation().lookupSymbol<func::FuncOp>(kInitEntry);
+    if (auto local = getOperation().lookupSymbol<func::FuncOp>(kLocalInitEntry);
+        assignsOwner(local))
+      return local;
     if (init && !init.isExternal())
       return init;
     emitError(user) << "the optimizer's slots need an entry 'init' to initialize them";

@@ -13,7 +13,7 @@ namespace dtf {
 /// `.mlir` at any stage, or one of TensorFlow's graphs.
 struct Source {
   std::string_view contents;
-  /// For errors.
+  /// For errors, and to find a SavedModel's other files and a program's weights.
   std::string path;
 };
 
@@ -52,8 +52,19 @@ struct Compilation {
 /// A failure's message holds every diagnostic, ready to print.
 Result<Compilation> compile(const Source &source, const CompileOptions &options);
 
-/// Returns a TensorFlow graph as `.mlir`.
-Result<std::string> translate(const Source &source, const ImportRequest &request);
+struct Translation {
+  std::string text;
+  /// What the text expects in `weightsFile`; empty if it needs no such file.
+  std::string weights;
+};
+
+/// Returns a TensorFlow graph as `.mlir`. Without a `weightsFile`, even large constants are in the
+/// text.
+Result<Translation> translate(const Source &source, const ImportRequest &request,
+                              const std::string &weightsFile = "");
+
+/// Says what a user needs to know of a TensorFlow file in order to run it.
+Result<std::string> inspect(const Source &source);
 
 } // namespace dtf
 

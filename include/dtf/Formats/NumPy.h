@@ -15,6 +15,14 @@ struct NamedTensor {
 /// Reads either byte order and either axis order. Unicode arrays become UTF-8 strings.
 Result<Tensor> decodeNpy(std::string_view bytes);
 
+struct NpyLayout {
+  TensorType type;
+  uint64_t offset;
+};
+/// From the start of a file: where its elements are, if they are stored just as a tensor holds
+/// them.
+std::optional<NpyLayout> findPlainLayout(std::string_view start);
+
 /// Writes bf16 as float32 and strings as an `S` array, which NumPy reads without trailing NULs.
 Result<std::string> encodeNpy(const Tensor &tensor);
 

@@ -18,6 +18,10 @@ struct ImportRequest {
   std::vector<Feed> feeds;
   std::vector<std::string> fetches;
   std::vector<std::string> targets;
+  /// Of a SavedModel, whose keys may then stand for tensors. Without it, the one that fits.
+  std::string signature;
+  /// Also the entries that a supervisor runs: the initializers, and what works in the background.
+  bool isSupervised = false;
 };
 
 } // namespace dtf

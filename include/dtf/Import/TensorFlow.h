@@ -2,6 +2,7 @@
 #define DTF_IMPORT_TENSORFLOW_H
 
 #include "dtf/Import/Request.h"
+#include "dtf/Support/Status.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -11,8 +12,12 @@ namespace dtf {
 /// Whether a file is more likely one of TensorFlow's, whole or damaged, than MLIR.
 bool looksLikeTensorFlow(llvm::StringRef contents);
 
-/// Imports a GraphDef or a MetaGraphDef, binary or text, as the function `@main`. On failure, it
-/// emits diagnostics and returns null.
+/// Lists a file's inputs, likely outputs, signatures, variables, devices and unsupported ops.
+Result<std::string> inspectTensorFlow(llvm::StringRef contents, llvm::StringRef path);
+
+/// Imports a GraphDef, a MetaGraphDef or a SavedModel's `saved_model.pb`, binary or text. The first
+/// function is the one asked for: `@main`, or the signature. On failure, it emits diagnostics and
+/// returns null.
 mlir::OwningOpRef<mlir::ModuleOp> importTensorFlow(mlir::MLIRContext &context,
                                                    llvm::StringRef contents, llvm::StringRef path,
                                                    const ImportRequest &request);

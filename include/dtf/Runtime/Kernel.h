@@ -18,6 +18,8 @@ public:
   Call(Frame *frame, const Instruction *instruction) : frame(frame), instruction(instruction) {}
 
   Step &step() const;
+  /// The node and its device.
+  const std::string &place() const { return instruction->place; }
 
   size_t numInputs() const { return instruction->inputs.size(); }
   const Tensor &input(size_t index) const;

@@ -4,7 +4,6 @@
 #include "dtf/Support/Tensor.h"
 
 #include <map>
-#include <memory>
 #include <mutex>
 
 namespace dtf {
@@ -12,31 +11,66 @@ namespace dtf {
 /// State that outlives a step.
 class Resource {
 public:
+  struct Report {
+    /// Its kind and type in words, and after a semicolon, its contents.
+    std::string description;
+    uint64_t bytes = 0;
+    /// Whether it holds anything that a restore would overwrite.
+    bool hasValue = false;
+  };
+
   virtual ~Resource() = default;
+
+  virtual Report report() { return {}; }
+  /// What a checkpoint holds of it, if anything.
+  virtual Result<std::vector<Tensor>> save() { return std::vector<Tensor>(); }
+  /// Takes what `save` gave.
+  virtual Status restore(std::span<const Tensor> tensors) { return {}; }
+  /// Makes it as it was before its first use.
+  virtual void reset() {}
 };
 
-/// Resources by name. A task has one table that all share, and one for each client.
+/// Resources by name. A task has one table for each namespace, and one for each client.
 class ResourceTable {
 public:
+  using Entries = std::map<std::string, std::shared_ptr<Resource>>;
+
   /// Finds the resource called `name`, or creates it from its name and `arguments`.
   template <typename T, typename... Arguments>
   Result<std::shared_ptr<T>> open(const std::string &name, const Arguments &...arguments) {
-    std::scoped_lock lock(mutex);
+    std::unique_lock lock(mutex);
     std::shared_ptr<Resource> &entry = resources[name];
     if (!entry)
       entry = std::make_shared<T>(name, arguments...);
-    if (std::shared_ptr<T> resource = std::dynamic_pointer_cast<T>(entry))
+    std::shared_ptr<Resource> existing = entry;
+    lock.unlock();
+    if (std::shared_ptr<T> resource = std::dynamic_pointer_cast<T>(existing))
       return resource;
-    return invalidArgument("the name '", name, "' is taken by another kind of resource");
+    T wanted(name, arguments...);
+    return clash(name, *existing, wanted);
   }
 
+  /// Null if there is none.
+  std::shared_ptr<Resource> find(const std::string &name);
+  Entries withPrefix(const std::string &prefix);
+  /// Resets those whose names begin with `prefix`, and forgets the ones that no loaded program
+  /// names.
+  void reset(const std::string &prefix);
+
 private:
+  static Status clash(const std::string &name, Resource &existing, Resource &wanted);
+
   std::mutex mutex;
-  std::map<std::string, std::shared_ptr<Resource>> resources;
+  Entries resources;
 };
 
 struct Variable : Resource {
   explicit Variable(std::string name) : name(std::move(name)) {}
+
+  Report report() override;
+  Result<std::vector<Tensor>> save() override;
+  Status restore(std::span<const Tensor> tensors) override;
+  void reset() override;
 
   /// Fails unless the variable holds a value of `type`. The caller holds the mutex.
   Status checkType(const TensorType &type) const;

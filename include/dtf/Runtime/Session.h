@@ -4,8 +4,14 @@
 #include "dtf/Runtime/Kernel.h"
 #include "dtf/Support/Cluster.h"
 #include "dtf/Support/InstructionSet.h"
+#include "dtf/control.pb.h"
+
+#include <stop_token>
 
 namespace dtf {
+
+/// The user hears what a wait is for after this long.
+constexpr double kNoticeSeconds = 3;
 
 struct RunOptions {
   /// Whole steps, one after the other. The last one's fetches are returned.
@@ -16,6 +22,22 @@ struct RunOptions {
   double peerTimeoutSeconds = 60;
   /// Hears what a user should know while waiting. It is called on another thread.
   std::function<void(const std::string &)> notify;
+
+  /// Numbers the steps from this on. A step's number is its round among synchronous replicas, and
+  /// settles its seeded random numbers, so a run can go on from any step as if it had never
+  /// stopped.
+  std::optional<uint64_t> firstStep;
+  /// Which of the synchronous replicas this is.
+  uint32_t replica = 0;
+  /// If it is set, it gets the steps' summaries, on other threads.
+  std::function<void(const std::string &)> record;
+  /// Ends the call early, with `Cancelled`.
+  std::stop_token stop;
+};
+
+struct Answer {
+  proto::Answer fields;
+  Values tensors;
 };
 
 /// A client of one task, which is the caller of all that the client runs. Threads may share one.
@@ -26,19 +48,25 @@ public:
   /// Connects to a task in another process, waiting for it as `options` allow.
   static Result<std::unique_ptr<Session>> connect(const std::string &address,
                                                   const RunOptions &options = {});
-
   virtual ~Session() = default;
 
   virtual const Cluster &cluster() const = 0;
   virtual const TaskId &task() const = 0;
   virtual InstructionSet instructionSet() const = 0;
 
-  /// Makes the first entry of `bundle` runnable, for as long as the session lasts.
-  virtual Result<EntryHandle> load(const proto::Bundle &bundle) = 0;
+  /// Makes the first entry of `bundle` runnable, for as long as the session lasts. It shares state
+  /// only with programs in the same namespace.
+  virtual Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space = "") = 0;
   /// `feeds` are in the entry's order. Fails with `Unimplemented`, before anything has run, if a
   /// task's CPU is too old for the bundle's code.
   virtual Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) = 0;
+  /// Asks any task of the cluster. control.proto has the questions.
+  virtual Result<Answer> ask(const TaskId &task, const proto::Question &question,
+                             const Values &tensors, const RunOptions &options) = 0;
 };
+
+/// A number that no other process, now or after a restart, is likely to choose.
+uint64_t uniqueNumber();
 
 } // namespace dtf
 

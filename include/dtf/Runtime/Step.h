@@ -14,12 +14,25 @@ public:
   virtual Status send(const std::string &task, uint64_t step, uint64_t channel, Tensor value) = 0;
 };
 
+/// Ops that are waiting, and in words, what for.
+using Waits = std::vector<std::pair<std::string, std::string>>;
+
 /// Something that calls wait at.
 class Waitable {
 public:
   virtual ~Waitable() = default;
   /// Must finish the calls whose steps have failed.
   virtual void wake() = 0;
+  virtual void listWaitsOf(const Step &step, Waits &waits) {}
+};
+
+/// What the run says of one of its steps, to each task that takes part.
+struct StepContext {
+
+  std::optional<uint64_t> number;
+  uint32_t replica = 0;
+  /// Takes a summary. Null unless the step is being recorded.
+  std::function<void(const std::string &)> record;
 };
 
 /// One run of an executable on one task. Tensors may be delivered before it starts.
@@ -30,12 +43,21 @@ public:
   Step(uint64_t id, ThreadPool &pool, Outlet &outlet) : id(id), threads(pool), outlet(outlet) {}
 
   /// Calls `done` once, when no kernel of the step is running or waiting.
-  void start(std::shared_ptr<const Executable> program, Values feeds, Callback done);
+  void start(std::shared_ptr<const Executable> program, Values feeds, Callback done,
+             StepContext given = {});
+  const StepContext &context() const { return told; }
+  uint64_t identity() const { return id; }
   /// Wakes what waits and skips what has not begun. The first failure is the step's status.
   void fail(const Status &status);
+  /// As `fail`, for a failure on another task. It takes effect once nothing defers it.
+  void cancel(const Status &status);
+  /// Around work that must not stop half-way. Returns false, and defers nothing, if it is too late.
+  bool deferCancel();
+  void allowCancel();
   bool hasFailed() const { return failed.load(std::memory_order_relaxed) != 0; }
   /// A call that is about to wait asks for this first, and looks at `hasFailed` after.
   void wakeOnFailure(std::shared_ptr<Waitable> place);
+  Waits listWaits();
   /// What generated code polls.
   void *failureFlag() { return &failed; }
 
@@ -67,12 +89,14 @@ private:
   /// Keeps the step alive while it runs.
   std::shared_ptr<Step> self;
   Callback callback;
+  StepContext told;
   Values fetches;
   std::atomic<size_t> partitionsLeft = 0;
   std::atomic<int32_t> failed = 0;
 
   std::mutex mutex;
-  Status failure;
+  Status failure, cancellation;
+  int deferrals = 0;
   std::set<std::shared_ptr<Waitable>> waitedAt;
   absl::flat_hash_map<uint64_t, Channel> channels;
 };

@@ -13,6 +13,8 @@ struct TaskOptions {
   /// Allows an address that other machines can reach.
   bool insecure = false;
   ThreadOptions threads;
+  /// Called, on another thread, when a client asks the task to shut down.
+  std::function<void()> onShutdown;
 };
 
 /// One process's part in a cluster: it holds state, and runs what clients and other tasks send. A
@@ -25,6 +27,9 @@ public:
   virtual ~Task() = default;
 
   virtual std::unique_ptr<Session> openSession() = 0;
+
+  /// What the supervised jobs have posted here, one board for each namespace.
+  virtual std::vector<proto::Board> boards() = 0;
 };
 
 } // namespace dtf

@@ -23,9 +23,9 @@ static RankedTensorType stacked(ArrayRef<int64_t> outer, RankedTensorType item) 
 
 template <typename Op, typename... More>
 static void declare(NodeContext &node, Type type, More... more) {
-  bool isPrivate = node.text("shared_name").empty() && !node.flag("use_node_name_sharing");
+
   node.output(node.builder.emit<Op>(type, sharedNameOf(node.node), node.text("container"),
-                                    isPrivate, more...));
+                                    isPrivate(node.node), more...));
 }
 
 static void convertQueue(NodeContext &node) {
@@ -38,9 +38,13 @@ static void convertQueue(NodeContext &node) {
   for (auto [element, shape] : llvm::zip(elements, node.attribute("shapes").list().shape()))
     components.push_back(typeFrom(node, static_cast<tf::DataType>(element), shape));
   int64_t capacity = node.integer("capacity", -1);
+  StringRef op = node.node.op();
   declare<QueueOp>(node, QueueType::get(node.builder.getContext(), components),
                    capacity < 0 ? IntegerAttr() : node.builder.getI64IntegerAttr(capacity),
-                   IntegerAttr());
+                   op.starts_with("Random")
+                       ? node.builder.getI64IntegerAttr(node.integer("min_after_dequeue"))
+                       : IntegerAttr(),
+                   node.integer("seed"), node.integer("seed2"), op.starts_with("Padding"));
 }
 
 static void convertEnqueue(NodeContext &node) {
@@ -93,11 +97,12 @@ static void convertTable(NodeContext &node) {
   declare<TableOp>(node, type);
 }
 
+template <bool replaces>
 static void convertInsert(NodeContext &node) {
   Value table = node.resource<TableType>(0);
   Expr keys = node.input(1);
   Expr values = node.input(2);
-  node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after()));
+  node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after(), replaces));
 }
 
 static void convertFind(NodeContext &node) {
@@ -149,18 +154,24 @@ static void convertSetStep(NodeContext &node) {
 }
 
 void addSharedOps(ConverterTable &table) {
-  table.add("FIFOQueue FIFOQueueV2", convertQueue);
+  table.add("FIFOQueue FIFOQueueV2 PaddingFIFOQueue PaddingFIFOQueueV2 RandomShuffleQueue "
+            "RandomShuffleQueueV2",
+            convertQueue);
   table.add("QueueEnqueue QueueEnqueueV2 QueueEnqueueMany QueueEnqueueManyV2", convertEnqueue);
   table.add("QueueDequeue QueueDequeueV2 QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo "
             "QueueDequeueUpToV2",
             convertDequeue);
   table.add("QueueClose QueueCloseV2", convertClose);
   table.add("QueueSize QueueSizeV2", convertCount<QueueType, 32>);
-  table.add("MutableHashTableV2 MutableHashTableOfTensorsV2", convertTable);
-  table.add("LookupTableInsertV2", convertInsert);
-  table.add("LookupTableFindV2", convertFind);
-  table.add("LookupTableExportV2", convertExport, "keys values");
-  table.add("LookupTableSizeV2", convertCount<TableType, 64>);
+  table.add("HashTable HashTableV2 MutableHashTable MutableHashTableV2 MutableHashTableOfTensors "
+            "MutableHashTableOfTensorsV2",
+            convertTable);
+  table.add("LookupTableInsert LookupTableInsertV2", convertInsert<false>);
+  table.add("InitializeTable InitializeTableV2 LookupTableImport LookupTableImportV2",
+            convertInsert<true>);
+  table.add("LookupTableFind LookupTableFindV2", convertFind);
+  table.add("LookupTableExport LookupTableExportV2", convertExport, "keys values");
+  table.add("LookupTableSize LookupTableSizeV2", convertCount<TableType, 64>);
   table.add("ConditionalAccumulator ResourceConditionalAccumulator", convertAccumulator);
   table.add("AccumulatorApplyGradient ResourceAccumulatorApplyGradient", convertAccumulate);
   table.add("AccumulatorTakeGradient ResourceAccumulatorTakeGradient", convertTake);

@@ -20,12 +20,20 @@ std::string sharedNameOf(const Node &node) {
 }
 
 std::optional<std::string> sharedKeyOf(const Node &node) {
-  if (!llvm::is_contained({"Variable", "VariableV2", "VarHandleOp", "FIFOQueue", "FIFOQueueV2",
-                           "MutableHashTableV2", "MutableHashTableOfTensorsV2",
-                           "ConditionalAccumulator", "ResourceConditionalAccumulator"},
-                          node.op()))
+  StringRef op = node.op();
+  op.consume_back("V2");
+  if (!llvm::is_contained({"Variable", "VarHandleOp", "FIFOQueue", "PaddingFIFOQueue",
+                           "RandomShuffleQueue", "HashTable", "MutableHashTable",
+                           "MutableHashTableOfTensors", "ConditionalAccumulator",
+                           "ResourceConditionalAccumulator"},
+                          op))
     return std::nullopt;
   return resourceKey(textOf(node, "container"), sharedNameOf(node));
+}
+
+bool isPrivate(const Node &node) {
+  const tf::AttrValue *byName = node.attribute("use_node_name_sharing");
+  return textOf(node, "shared_name").empty() && !(byName && byName->b());
 }
 
 static void convertVariable(NodeContext &node) {
@@ -94,6 +102,7 @@ static void convertRandom(NodeContext &node) {
 void addStateOps(ConverterTable &table) {
   table.add("Variable VariableV2 VarHandleOp", convertVariable);
   table.add("ReadVariableOp", [](NodeContext &node) { node.output(node.read(node.variable(0))); });
+  table.add("DisableCopyOnRead", [](NodeContext &node) { node.variable(0); });
   table.add("IsVariableInitialized VarIsInitializedOp", convertIsInitialized);
   table.add("Assign AssignVariableOp", convertWrite<AssignOp>);
   table.add("AssignAdd AssignAddVariableOp", convertWrite<AssignAddOp>);

@@ -15,6 +15,13 @@ uint64_t uniqueNumber() {
   return next++;
 }
 
+void encodeNumbering(const RunOptions &options, proto::Numbering &numbering) {
+  if (options.firstStep)
+    numbering.set_step(*options.firstStep);
+  numbering.set_replica(options.replica);
+  numbering.set_records(options.record != nullptr);
+}
+
 Status LoadedEntry::checkFeeds(const Values &values) const {
   if (values.size() != feeds.size())
     return invalidArgument("the entry takes ", feeds.size(), " feeds, but got ", values.size());
@@ -29,8 +36,16 @@ Status LoadedEntry::checkFeeds(const Values &values) const {
 
 Client::Client(Worker &worker) : id(uniqueNumber()), worker(worker) {}
 
+void Client::isKnownOver(const LinkPointer &link) {
+  std::scoped_lock lock(mutex);
+  askedOver.insert(link);
+}
+
 void Client::release() {
   std::set<LinkPointer> links;
+  for (const std::weak_ptr<Link> &asked : std::exchange(askedOver, {}))
+    if (LinkPointer link = asked.lock())
+      links.insert(link);
   for (const auto &[handle, entry] : std::exchange(entries, {}))
     for (const LoadedEntry::Share &share : entry->shares)
       if (LinkPointer link = share.installedOver.lock())
@@ -42,11 +57,11 @@ void Client::release() {
   }
 }
 
-Status Client::load(uint64_t handle, const proto::Bundle &bundle) {
+Status Client::load(uint64_t handle, const proto::Bundle &bundle, const std::string &space) {
   if (bundle.entries().empty() || bundle.entries(0).tasks().empty())
     return Status(StatusCode::DataLoss, "the bundle has nothing to run");
   const proto::Entry &encoded = bundle.entries(0);
-  LoadTarget target = worker.targetFor(resources);
+  LoadTarget target = worker.targetFor(space, resources);
   if (encoded.caller() != target.task)
     return Status(StatusCode::FailedPrecondition, "entry '", encoded.name(),
                   "' was compiled to run from task ", encoded.caller(), ", but this is task ",
@@ -65,6 +80,7 @@ Status Client::load(uint64_t handle, const proto::Bundle &bundle) {
     label.set_kernel_abi(code.kernel_abi());
   }
   proto::Installation installation;
+  installation.set_name_space(space);
   *installation.mutable_code() = bundle.code();
   for (int i = 1; i < encoded.tasks_size(); ++i) {
     *installation.mutable_program() = encoded.tasks(i);

@@ -35,7 +35,10 @@ public:
   /// Tells the other tasks to drop what they hold for the client.
   void release();
 
-  Status load(uint64_t handle, const proto::Bundle &bundle);
+  /// The task at the other end must hear of the release too.
+  void isKnownOver(const LinkPointer &link);
+
+  Status load(uint64_t handle, const proto::Bundle &bundle, const std::string &space);
   Result<std::shared_ptr<LoadedEntry>> find(uint64_t handle);
 
   const uint64_t id;
@@ -45,10 +48,10 @@ private:
   ResourceTable resources;
   std::mutex mutex;
   std::map<uint64_t, std::shared_ptr<LoadedEntry>> entries;
+  std::set<std::weak_ptr<Link>, std::owner_less<>> askedOver;
 };
 
-/// A number that no other task, now or after a restart, is likely to choose.
-uint64_t uniqueNumber();
+void encodeNumbering(const RunOptions &options, proto::Numbering &numbering);
 
 } // namespace dtf
 

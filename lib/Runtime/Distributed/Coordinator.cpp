@@ -4,16 +4,13 @@
 
 namespace dtf {
 
-/// The user hears which task is missing after this long.
-static constexpr double kNoticeSeconds = 3;
-
-void Coordinator::run(Client &client, uint64_t handle, Values feeds, const RunOptions &options,
-                      const Step::Callback &done) {
+void Coordinator::run(Client &client, uint64_t request, uint64_t handle, Values feeds,
+                      const RunOptions &options, const Step::Callback &done) {
   Runner::Scope scope;
   Result<std::shared_ptr<LoadedEntry>> entry = client.find(handle);
   if (Status status = entry.ok() ? (*entry)->checkFeeds(feeds) : entry.status(); !status.ok())
     return done(status, {});
-  auto run = std::make_shared<Run>(Run{*entry, std::move(feeds), {}, options, done});
+  auto run = std::make_shared<Run>(Run{*entry, std::move(feeds), {}, options, done, request});
   for (const LoadedEntry::Share &share : run->entry->shares) {
     Result<LinkPointer> link = peers.linkTo(share.task);
     if (!link.ok())
@@ -58,6 +55,8 @@ Status Coordinator::sendShares(uint64_t step, Run &run) {
     start.set_session(entry.client);
     start.set_hash(entry.shares[i].hash);
     start.set_peer_timeout_seconds(run.options.peerTimeoutSeconds);
+    if (run.options.firstStep || run.options.record)
+      encodeNumbering(run.options, *start.mutable_numbering());
     run.links[i]->send(std::move(message));
   }
   return {};
@@ -75,9 +74,10 @@ void Coordinator::startIfTasksAreUp(uint64_t step, Lock lock) {
   if (Status status = sendShares(step, *run); !status.ok())
     return fail(step, status, std::move(lock));
   run->sharesLeft = run->links.size() + 1;
+  StepContext context{run->options.firstStep, run->options.replica, run->options.record};
   lock.unlock();
   worker.run(step, run->entry->ownShare, run->feeds, nullptr, run->options.peerTimeoutSeconds,
-             [this, step](const Status &status, Values fetches) {
+             std::move(context), [this, step](const Status &status, Values fetches) {
                onDone(step, status, std::move(fetches));
              });
 }
@@ -98,6 +98,8 @@ void Coordinator::onDone(uint64_t step, const Status &status, Values fetches) {
   runs.erase(found);
   if (run->options.steps > 1) {
     --run->options.steps;
+    if (run->options.firstStep)
+      ++*run->options.firstStep;
     return beginStep(std::move(run), std::move(lock));
   }
   lock.unlock();
@@ -135,6 +137,24 @@ void Coordinator::failWhere(absl::FunctionRef<Status(Run &)> verdict) {
       return;
     fail(failed->first, status, std::move(lock));
   }
+}
+
+void Coordinator::onRecord(const proto::Record &record) {
+  Lock lock(mutex);
+  auto found = runs.find(record.owner());
+  std::function<void(const std::string &)> take =
+      found == runs.end() ? nullptr : found->second->options.record;
+  lock.unlock();
+  if (take)
+    take(record.summary());
+}
+
+void Coordinator::abandon(uint64_t client, uint64_t request) {
+  failWhere([&](const Run &run) {
+    return run.entry->client == client && run.request == request
+               ? Status(StatusCode::Cancelled, "the run was stopped")
+               : Status();
+  });
 }
 
 void Coordinator::dismiss(Client &client) {

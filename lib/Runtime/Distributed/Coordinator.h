@@ -11,13 +11,16 @@ class Coordinator {
 public:
   Coordinator(Worker &worker, Peers &peers) : worker(worker), peers(peers) {}
 
-  void run(Client &client, uint64_t handle, Values feeds, const RunOptions &options,
-           const Step::Callback &done);
+  /// `request` is the client's number for the run.
+  void run(Client &client, uint64_t request, uint64_t handle, Values feeds,
+           const RunOptions &options, const Step::Callback &done);
+  void abandon(uint64_t client, uint64_t request);
   /// Cancels the client's runs, and releases it.
   void dismiss(Client &client);
 
   /// One task's share of a step has ended.
   void onDone(uint64_t step, const Status &status, Values fetches = {});
+  void onRecord(const proto::Record &record);
   /// A task has come up.
   void onGreeting();
   void onLost(const LinkPointer &link, const Status &reason);
@@ -30,6 +33,7 @@ private:
     Values feeds, fetches;
     RunOptions options;
     Step::Callback done;
+    uint64_t request = 0;
     /// To the task of each share.
     std::vector<LinkPointer> links;
     Clock::time_point stepBegan;

@@ -25,6 +25,8 @@ public:
   /// Whether a link waits for `task` to come up.
   bool isAwaited(const std::string &task);
 
+  size_t numConnections() const { return network ? network->numLinks() : 0; }
+
   /// As in "task /job:ps/replica:0/task:0 at host:2222".
   std::string describe(const std::string &task) const;
   Status unreachable(const std::string &task, double seconds) const;

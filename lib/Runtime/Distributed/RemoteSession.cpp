@@ -1,6 +1,7 @@
 // A client of a task in another process.
 
 #include "../Transport/Network.h"
+#include "Client.h"
 
 #include "dtf/Runtime/Session.h"
 
@@ -16,16 +17,16 @@ public:
   ~RemoteSession() override { network.stop(); }
 
   Status awaitGreeting(const RunOptions &options) {
-    constexpr double noticeSeconds = 3;
+
     double limit = options.peerTimeoutSeconds;
     if (options.timeoutSeconds > 0)
       limit = std::min(limit, options.timeoutSeconds);
     std::unique_lock lock(mutex);
     auto isSettled = [&] { return greeted || !lost.ok(); };
-    if (!waitFor(lock, std::min(limit, noticeSeconds), isSettled) && limit > noticeSeconds) {
+    if (!waitFor(lock, std::min(limit, kNoticeSeconds), isSettled) && limit > kNoticeSeconds) {
       if (options.notify)
         options.notify("waiting for the task at " + address);
-      waitFor(lock, limit - noticeSeconds, isSettled);
+      waitFor(lock, limit - kNoticeSeconds, isSettled);
     }
     if (isSettled())
       return lost;
@@ -38,11 +39,12 @@ public:
   const TaskId &task() const override { return taskId; }
   InstructionSet instructionSet() const override { return taskInstructionSet; }
 
-  Result<EntryHandle> load(const proto::Bundle &bundle) override {
+  Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space) override {
     DTF_ASSIGN(Tensor payload, toPayload(bundle));
     uint64_t request = nextRequest++;
     proto::Message message;
     message.mutable_load()->set_request(request);
+    message.mutable_load()->set_name_space(space);
     DTF_TRY(call(request, std::move(message), {payload}, {}).status());
     return request;
   }
@@ -56,13 +58,28 @@ public:
     run.set_steps(options.steps);
     run.set_timeout_seconds(options.timeoutSeconds);
     run.set_peer_timeout_seconds(options.peerTimeoutSeconds);
-    return call(request, std::move(message), feeds, options);
+    encodeNumbering(options, *run.mutable_numbering());
+    DTF_ASSIGN(Answer answer, call(request, std::move(message), feeds, options));
+    return std::move(answer.tensors);
+  }
+
+  Result<Answer> ask(const TaskId &task, const proto::Question &question, const Values &tensors,
+                     const RunOptions &options) override {
+    uint64_t request = nextRequest++;
+    proto::Message message;
+    proto::Ask &ask = *message.mutable_ask();
+    ask.set_request(request);
+    ask.set_task(task.key());
+    ask.set_peer_timeout_seconds(options.peerTimeoutSeconds);
+    *ask.mutable_question() = question;
+    return call(request, std::move(message), tensors,
+                {.notify = options.notify, .stop = options.stop});
   }
 
 private:
   struct Pending {
     const RunOptions &options;
-    std::optional<Result<Values>> reply;
+    std::optional<Result<Answer>> reply;
   };
 
   bool waitFor(std::unique_lock<std::mutex> &lock, double seconds,
@@ -72,13 +89,18 @@ private:
                             isSettled);
   }
 
-  Result<Values> call(uint64_t request, proto::Message message, const Values &tensors,
+  Result<Answer> call(uint64_t request, proto::Message message, const Values &tensors,
                       const RunOptions &options) {
     Pending call{options};
     std::unique_lock lock(mutex);
     pending[request] = &call;
     lock.unlock();
     link->send(std::move(message), tensors);
+    std::stop_callback abandon(options.stop, [&] {
+      proto::Message notice;
+      notice.mutable_abandon()->set_request(request);
+      link->send(std::move(notice));
+    });
     lock.lock();
     // The task keeps the time and says best what went wrong. This bound is for a frozen one.
     constexpr double graceSeconds = 2;
@@ -88,10 +110,11 @@ private:
             : HUGE_VAL;
     waitFor(lock, limit, [&] { return call.reply || !lost.ok(); });
     pending.erase(request);
+    Status failure = lost;
+    lock.unlock();
     if (call.reply)
       return std::move(*call.reply);
-    if (!lost.ok())
-      return lost;
+    DTF_TRY(failure);
     return Status(StatusCode::DeadlineExceeded, "task ", taskId.name(), " at ", address,
                   " did not reply within the timeout");
   }
@@ -108,12 +131,16 @@ private:
 
   Status onMessage(const LinkPointer &, const proto::Message &message, Values tensors) override {
     std::scoped_lock lock(mutex);
-    if (message.has_notice() && !pending.empty())
-      if (const auto &notify = pending.begin()->second->options.notify)
-        notify(message.notice().text());
+    if (auto call = pending.find(message.notice().request());
+        call != pending.end() && call->second->options.notify)
+      call->second->options.notify(message.notice().text());
+    if (auto call = pending.find(message.record().owner());
+        call != pending.end() && call->second->options.record)
+      call->second->options.record(message.record().summary());
     if (auto call = pending.find(message.reply().request()); call != pending.end()) {
       Status status = decodeStatus(message.reply().error());
-      call->second->reply = status.ok() ? Result<Values>(std::move(tensors)) : status;
+      call->second->reply =
+          status.ok() ? Result(Answer{message.reply().answer(), std::move(tensors)}) : status;
       changed.notify_all();
     }
     return {};

@@ -26,7 +26,8 @@ void Worker::bury(uint64_t id) {
 }
 
 void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executable, Values feeds,
-                 const LinkPointer &caller, double peerTimeoutSeconds, Step::Callback done) {
+                 const LinkPointer &caller, double peerTimeoutSeconds, StepContext context,
+                 Step::Callback done) {
   std::unique_lock lock(mutex);
   Running *running = findOrAdd(id);
   if (!running) {
@@ -37,18 +38,21 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
   }
   running->executable = executable;
   running->caller = caller;
+  running->callerTask = caller ? caller->greeting()->task() : task;
   running->peerTimeoutSeconds = peerTimeoutSeconds;
   std::shared_ptr<Step> step = running->step;
   lock.unlock();
-  step->start(executable, std::move(feeds),
-              [this, id, done = std::move(done)](const Status &status, Values fetches) {
-                done(status, std::move(fetches));
-                std::scoped_lock lock(mutex);
-                steps.erase(id);
-                if (!status.ok())
-                  bury(id);
-                stepEnded.notify_all();
-              });
+  step->start(
+      executable, std::move(feeds),
+      [this, id, done = std::move(done)](const Status &status, Values fetches) {
+        done(status, std::move(fetches));
+        std::scoped_lock lock(mutex);
+        steps.erase(id);
+        if (!status.ok())
+          bury(id);
+        stepEnded.notify_all();
+      },
+      std::move(context));
 }
 
 void Worker::cancel(uint64_t id, const Status &reason) {
@@ -61,7 +65,7 @@ void Worker::cancel(uint64_t id, const Status &reason) {
   if (!found->second.executable)
     steps.erase(found);
   lock.unlock();
-  step->fail(reason);
+  step->cancel(reason);
 }
 
 void Worker::onInstall(const LinkPointer &caller, const proto::Install &install,
@@ -71,9 +75,19 @@ void Worker::onInstall(const LinkPointer &caller, const proto::Install &install,
   proto::Installation installation;
   Status parsed = fromPayload(payload, installation);
   guest.programs.insert_or_assign(
-      install.hash(), parsed.ok() ? Executable::load(installation.program(), installation.code(),
-                                                     targetFor(guest.resources))
-                                  : parsed);
+      install.hash(), parsed.ok()
+                          ? Executable::load(installation.program(), installation.code(),
+                                             targetFor(installation.name_space(), guest.resources))
+                          : parsed);
+}
+
+static StepContext contextOf(const LinkPointer &caller, const proto::Start &start) {
+  const proto::Numbering &numbering = start.numbering();
+  StepContext context{numbering.has_step() ? std::optional(numbering.step()) : std::nullopt,
+                      numbering.replica()};
+  if (numbering.records())
+    context.record = recordOver(caller, start.step());
+  return context;
 }
 
 void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
@@ -90,7 +104,7 @@ void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
         program != guest->second.programs.end()) {
       if (program->second.ok())
         return run(start.step(), *program->second, {}, caller, start.peer_timeout_seconds(),
-                   report);
+                   contextOf(caller, start), report);
       status = program->second.status();
     }
   }
@@ -108,7 +122,28 @@ void Worker::onData(const proto::Data &data, Values tensors) {
   step->deliver(data.channel(), tensors.empty() ? Tensor() : std::move(tensors[0]));
 }
 
-void Worker::onRelease(const proto::Release &release) { guests.erase(release.session()); }
+void Worker::onRelease(const proto::Release &release) {
+  guests.erase(release.session());
+  store.forget(release.session());
+}
+
+void Worker::reportWaits(proto::Answer &answer) {
+  std::vector<Running> all;
+  {
+    std::scoped_lock lock(mutex);
+    for (const auto &[id, running] : steps)
+      all.push_back(running);
+  }
+  for (const Running &running : all) {
+    for (const auto &[node, what] : running.step->listWaits()) {
+      proto::WaitReport &report = *answer.add_waits();
+      report.set_caller(running.callerTask);
+      report.set_node(node);
+      report.set_waits_for(what);
+      report.set_seconds(secondsSince(running.since));
+    }
+  }
+}
 
 void Worker::failWhere(absl::FunctionRef<Status(const Running &)> verdict) {
   std::vector<std::pair<uint64_t, Status>> failures;
@@ -123,7 +158,11 @@ void Worker::failWhere(absl::FunctionRef<Status(const Running &)> verdict) {
 }
 
 void Worker::onLost(const LinkPointer &link, const std::string &peer, const Status &reason) {
-  std::erase_if(guests, [&](const auto &entry) { return entry.second.caller == link; });
+  std::erase_if(guests, [&](const auto &entry) {
+    if (entry.second.caller == link)
+      store.forget(entry.first);
+    return entry.second.caller == link;
+  });
   failWhere([&](const Running &running) {
     bool needsPeer = running.executable && running.executable->peers.contains(peer);
     return running.caller == link || needsPeer ? reason : Status();

@@ -2,6 +2,7 @@
 #define DTF_RUNTIME_DISTRIBUTED_WORKER_H
 
 #include "Peers.h"
+#include "Store.h"
 
 #include <absl/container/flat_hash_set.h>
 
@@ -10,18 +11,24 @@ namespace dtf {
 /// Runs this task's share of steps, whichever task called them.
 class Worker {
 public:
-  Worker(std::string task, ThreadPool &pool, Peers &peers)
-      : task(std::move(task)), pool(pool), peers(peers) {}
+  Worker(std::string task, ThreadPool &pool, Peers &peers, Store &store)
+      : task(std::move(task)), pool(pool), peers(peers), store(store) {}
 
-  /// Binds a program to this task's state, and to that of one client.
-  LoadTarget targetFor(ResourceTable &client) { return {task, resources, client}; }
+  const std::string &taskKey() const { return task; }
+  /// Binds a program to this task's state in one namespace, and to that of one client.
+  LoadTarget targetFor(const std::string &space, ResourceTable &client) {
+    return {task, store.resourcesOf(space), client};
+  }
 
   /// `caller` is null for a step of this task's own.
   void run(uint64_t id, const std::shared_ptr<const Executable> &executable, Values feeds,
-           const LinkPointer &caller, double peerTimeoutSeconds, Step::Callback done);
+           const LinkPointer &caller, double peerTimeoutSeconds, StepContext context,
+           Step::Callback done);
   /// Also stops a step that has yet to start.
   void cancel(uint64_t id, const Status &reason);
 
+  /// Notes a client of another task, so as to forget it with its link.
+  void welcome(const LinkPointer &caller, uint64_t client) { guests[client].caller = caller; }
   void onInstall(const LinkPointer &caller, const proto::Install &install, const Values &payload);
   void onStart(const LinkPointer &caller, const proto::Start &start);
   void onData(const proto::Data &data, Values tensors);
@@ -31,6 +38,7 @@ public:
 
   /// Fails steps that cannot reach a peer. Returns whether any step is running.
   bool checkDeadlines();
+  void reportWaits(proto::Answer &answer);
   /// Cancels every step, and waits for their kernels.
   void stop();
 
@@ -40,6 +48,7 @@ private:
     /// Null while tensors wait for the step to start.
     std::shared_ptr<const Executable> executable;
     LinkPointer caller;
+    std::string callerTask;
     double peerTimeoutSeconds = 0;
     Clock::time_point since = Clock::now();
   };
@@ -61,7 +70,7 @@ private:
   const std::string task;
   ThreadPool &pool;
   Peers &peers;
-  ResourceTable resources;
+  Store &store;
   /// Only the network's thread touches this.
   std::map<uint64_t, Guest> guests;
 

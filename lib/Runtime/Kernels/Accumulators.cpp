@@ -40,6 +40,17 @@ public:
 
 private:
   int64_t size() const override { return gathered; }
+  Report contents() const override {
+    return {strCat("with ", gathered, " gradients of step ", step), total.byteSize(), gathered > 0};
+  }
+  void listWaiters(std::vector<Call> &calls) const override {
+    calls.assign(takers.begin(), takers.end());
+  }
+
+  void clear() override {
+    total = Tensor();
+    gathered = step = 0;
+  }
 
   void progress(Outcomes &outcomes) override {
     std::erase_if(takers, [&](const Call &call) {

@@ -1,16 +1,41 @@
 #include "Shared.h"
 
+#include <random>
+
 #include <deque>
 
 namespace dtf {
 namespace {
 
+struct QueueSettings {
+  size_t capacity = SIZE_MAX;
+  /// If it is set, items leave in random order, and this many stay until the queue is closed.
+  std::optional<size_t> reserve;
+  uint64_t seed = 0;
+  bool pads = false;
+};
+
+/// Puts `item` in the corner of row `row` of `stack`.
+void copyPadded(const Tensor &item, const Tensor &stack, int64_t row) {
+  int64_t run = item.rank() == 0 ? 1 : item.shape().back();
+  for (int64_t first = 0; first < item.size(); first += run) {
+    int64_t offset = 0, stride = 1, rest = first;
+    for (size_t axis = item.rank(); axis-- > 0; rest /= item.shape()[axis]) {
+      offset += (rest % item.shape()[axis]) * stride;
+      stride *= stack.shape()[axis + 1];
+    }
+    size_t width = sizeOf(item.type());
+    copyElements(item.type(), stack.data() + (((row * stride) + offset) * width),
+                 item.data() + (first * width), run);
+  }
+}
+
 /// Enqueues and dequeues are each served in the order in which they came.
 class Queue : public SharedResource {
 public:
-  Queue(std::string name, std::string declaration, size_t capacity)
-      : SharedResource(std::move(name), std::move(declaration)),
-        capacity(capacity > 0 ? capacity : SIZE_MAX) {}
+  Queue(std::string name, std::string declaration, const QueueSettings &settings)
+      : SharedResource(std::move(name), std::move(declaration)), settings(settings),
+        chance(settings.seed != 0 ? settings.seed : std::random_device()()) {}
 
   Status enqueue(const Call &call, std::deque<Values> offered) {
     std::scoped_lock lock(mutex);
@@ -54,6 +79,26 @@ private:
 
   int64_t size() const override { return std::ssize(items); }
 
+  Report contents() const override {
+    Report held{strCat(isClosed ? "closed, " : "", "with ", size(), " items"), 0, !items.empty()};
+    for (const Values &item : items)
+      for (const Tensor &component : item)
+        held.bytes += component.byteSize();
+    return held;
+  }
+
+  void listWaiters(std::vector<Call> &calls) const override {
+    for (const Enqueue &waiter : enqueues)
+      calls.push_back(waiter.call);
+    for (const Dequeue &waiter : dequeues)
+      calls.push_back(waiter.call);
+  }
+
+  void clear() override {
+    items.clear();
+    isClosed = cancelsEnqueues = false;
+  }
+
   void progress(Outcomes &outcomes) override {
     std::erase_if(enqueues, [&](const Enqueue &waiter) {
       bool ends = cancelsEnqueues || waiter.call.step().hasFailed();
@@ -83,7 +128,7 @@ private:
       return false;
     std::deque<Values> &left = enqueues.front().left;
     bool moved = left.empty();
-    for (; !left.empty() && items.size() < capacity; left.pop_front()) {
+    for (; !left.empty() && items.size() < settings.capacity; left.pop_front()) {
       items.push_back(std::move(left.front()));
       moved = true;
     }
@@ -99,7 +144,10 @@ private:
       return false;
     Dequeue &waiter = dequeues.front();
     bool moved = false;
-    for (; waiter.taken.size() < waiter.count && !items.empty(); items.pop_front()) {
+    size_t kept = isClosed ? 0 : settings.reserve.value_or(0);
+    for (; waiter.taken.size() < waiter.count && items.size() > kept; items.pop_front()) {
+      if (settings.reserve)
+        std::swap(items.front(), items[chance() % items.size()]);
       waiter.taken.push_back(std::move(items.front()));
       moved = true;
     }
@@ -118,7 +166,7 @@ private:
     return true;
   }
 
-  static Status deliver(const Dequeue &waiter) {
+  Status deliver(const Dequeue &waiter) const {
     const Call &call = waiter.call;
     for (size_t component = 0; component < call.numOutputs(); ++component) {
       if (!waiter.shapes) {
@@ -127,23 +175,32 @@ private:
       }
       Shape item =
           waiter.taken.empty() ? (*waiter.shapes)[component] : waiter.taken[0][component].shape();
-      Shape shape = item;
-      shape.insert(shape.begin(), std::ssize(waiter.taken));
-      DTF_TRY(call.allocateOutput(component, shape));
-      std::byte *to = call.output(component).data();
       for (const Values &values : waiter.taken) {
-        const Tensor &value = values[component];
-        if (value.shape() != item)
+        const Shape &own = values[component].shape();
+        if (own != item && !settings.pads)
           return invalidArgument("cannot stack items of the shapes ", formatShape(item), " and ",
-                                 formatShape(value.shape()));
-        copyElements(value.type(), to, value.data(), value.size());
-        to += value.byteSize();
+                                 formatShape(own));
+        std::ranges::transform(item, own, item.begin(), std::ranges::max);
+      }
+      item.insert(item.begin(), std::ssize(waiter.taken));
+      DTF_TRY(call.allocateOutput(component, item));
+      const Tensor &stack = call.output(component);
+      if (settings.pads && isPlain(stack.type()))
+        std::ranges::fill_n(stack.data(), std::ssize(stack.bytes()), std::byte());
+      for (int64_t row = 0; row < item[0]; ++row) {
+        const Tensor &value = waiter.taken[row][component];
+        if (settings.pads)
+          copyPadded(value, stack, row);
+        else
+          copyElements(value.type(), stack.data() + (row * value.byteSize()), value.data(),
+                       value.size());
       }
     }
     return {};
   }
 
-  const size_t capacity;
+  const QueueSettings settings;
+  std::mt19937_64 chance;
   std::deque<Values> items;
   std::deque<Enqueue> enqueues;
   std::deque<Dequeue> dequeues;
@@ -166,6 +223,21 @@ Result<std::deque<Values>> itemsOf(const Call &call, bool isBatch, const Shape &
       items[row].push_back(given.reshaped(shape, row * product(shape)));
   }
   return items;
+}
+
+Result<KernelPointer> createQueue(const KernelSetup &setup) {
+  QueueSettings settings{.pads = setup.integer("pads") != 0};
+  std::string details = settings.pads ? " that pads" : "";
+  if (int64_t capacity = setup.integer("capacity"); capacity > 0)
+    details += strCat(" of capacity ", settings.capacity = capacity);
+  if (Shape reserve = setup.integers("shuffles"); !reserve.empty()) {
+    if (std::cmp_greater_equal(reserve[0], settings.capacity))
+      return invalidArgument("a queue that keeps ", reserve[0], " items needs a larger capacity");
+    settings.reserve = reserve[0];
+    settings.seed = setup.integer("seed") ^ std::rotl<uint64_t>(setup.integer("seed2"), 32);
+    details += strCat(" that shuffles ", reserve[0]);
+  }
+  return declareShared<Queue>(setup, details, settings);
 }
 
 Result<KernelPointer> createEnqueue(const KernelSetup &setup) {
@@ -197,11 +269,7 @@ Result<KernelPointer> createDequeue(const KernelSetup &setup) {
 } // namespace
 
 void addQueueKernels(KernelTable &table) {
-  table["queue"] = [](const KernelSetup &setup) {
-    int64_t capacity = setup.integer("capacity");
-    return declareShared<Queue>(setup, capacity > 0 ? strCat(" of capacity ", capacity) : "",
-                                capacity);
-  };
+  table["queue"] = createQueue;
   table["enqueue"] = createEnqueue;
   table["dequeue"] = createDequeue;
   table["close"] = [](const KernelSetup &setup) -> Result<KernelPointer> {

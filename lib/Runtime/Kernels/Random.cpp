@@ -3,6 +3,8 @@
 #include "Kernels.h"
 #include "RandomStream.h"
 
+#include "dtf/Runtime/Step.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -24,6 +26,21 @@ Result<std::shared_ptr<RandomStream>> RandomStream::open(const KernelSetup &setu
   int64_t seed2 = setup.integer("seed2");
   std::string name = strCat("random ", setup.encoded.node(), " ", seed, " ", seed2);
   return setup.target.clientResources.open<RandomStream>(name, seed, seed2);
+}
+
+uint64_t RandomStream::reserve(const Call &call, int64_t elements) {
+  uint64_t blocks = elements * kBlocksPerElement;
+  std::optional<uint64_t> number = call.step().context().number;
+  std::scoped_lock lock(mutex);
+  if (!number)
+    return std::exchange(nextBlock, nextBlock + blocks);
+  if (std::exchange(lastStep, call.step().identity()) == call.step().identity())
+    return std::exchange(nextInStep, nextInStep + blocks);
+  // A numbered step depends on no earlier one. Its first call draws where it would have after that
+  // many equal calls, and any further ones in a stretch that the number picks from the upper half.
+  constexpr uint64_t goldenRatio = 0x9e3779b97f4a7c15;
+  nextInStep = (*number * goldenRatio) | (uint64_t{1} << 63);
+  return *number * blocks;
 }
 
 Status RandomStream::checkRange(const Call &call) {
@@ -88,7 +105,7 @@ private:
     const Tensor &output = call.output(0);
     if (distribution == Distribution::UniformInt && output.size() > 0)
       DTF_TRY(RandomStream::checkRange(call));
-    uint64_t first = stream->reserve(output.size());
+    uint64_t first = stream->reserve(call, output.size());
     visitPlain(output.type(), [&]<typename T>(T) {
       constexpr int64_t perBlock = 4 / kWordsPer<T>;
       std::span<T> values = output.values<T>();

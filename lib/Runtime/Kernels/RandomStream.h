@@ -16,11 +16,17 @@ struct RandomStream : Resource {
   static Status checkRange(const Call &call);
 
   /// Sets aside the blocks for a call, whatever it uses of them, and returns the first.
-  uint64_t reserve(int64_t elements) { return nextBlock.fetch_add(elements * kBlocksPerElement); }
+  uint64_t reserve(const Call &call, int64_t elements);
 
   static constexpr uint64_t kBlocksPerElement = 256;
   Philox philox;
-  std::atomic<uint64_t> nextBlock = 0;
+
+private:
+  std::mutex mutex;
+  uint64_t nextBlock = 0;
+  /// The numbered step that drew last, and where its further calls go on.
+  std::optional<uint64_t> lastStep;
+  uint64_t nextInStep = 0;
 };
 
 } // namespace dtf

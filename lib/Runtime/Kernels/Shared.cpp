@@ -12,6 +12,30 @@ void SharedResource::wake() {
     call.finish(status);
 }
 
+void SharedResource::listWaitsOf(const Step &step, Waits &waits) {
+  std::scoped_lock lock(mutex);
+  std::vector<Call> calls;
+  listWaiters(calls);
+  for (const Call &call : calls)
+    if (&call.step() == &step)
+      waits.emplace_back(call.place(), strCat("'", name, "', ", contents().description));
+}
+
+Resource::Report SharedResource::report() {
+  std::scoped_lock lock(mutex);
+  Report held = contents();
+  held.description = strCat(declaration, "; ", held.description);
+  return held;
+}
+
+void SharedResource::reset() {
+  {
+    std::scoped_lock lock(mutex);
+    clear();
+  }
+  wake();
+}
+
 int64_t SharedResource::count() {
   std::scoped_lock lock(mutex);
   return size();
@@ -52,7 +76,9 @@ static Status count(const Call &call) {
 void addSharedKernels(KernelTable &table) {
   table["count"] = createSimple<Effort::Constant, count>;
   addAccumulatorKernels(table);
+  addMeetingKernels(table);
   addQueueKernels(table);
+  addStorageKernels(table);
   addTableKernels(table);
 }
 

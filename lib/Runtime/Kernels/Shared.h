@@ -1,4 +1,4 @@
-// What queues, tables and accumulators have in common.
+// What queues, tables, accumulators and meetings have in common.
 
 #ifndef DTF_RUNTIME_KERNELS_SHARED_H
 #define DTF_RUNTIME_KERNELS_SHARED_H
@@ -16,6 +16,9 @@ public:
 
   /// Ends the waiting calls that can end, or whose steps have failed.
   void wake() override;
+  void listWaitsOf(const Step &step, Waits &waits) override;
+  Report report() override;
+  void reset() override;
   int64_t count();
 
   const std::string name;
@@ -27,12 +30,32 @@ protected:
   /// kernels.
   using Outcomes = std::vector<std::pair<Call, Status>>;
 
-  // Both require the mutex.
+  // All require the mutex.
+  virtual void listWaiters(std::vector<Call> &calls) const {}
+  virtual Report contents() const = 0;
+  virtual void clear() = 0;
   virtual void progress(Outcomes &outcomes) {}
   virtual int64_t size() const = 0;
 
   std::mutex mutex;
 };
+
+template <typename T, typename... Settings>
+Result<std::shared_ptr<SharedResource>> openShared(ResourceTable &table, const std::string &key,
+                                                   const std::string &declaration,
+                                                   const Settings &...settings) {
+  DTF_ASSIGN(std::shared_ptr<SharedResource> resource,
+             table.open<T>(key, declaration, settings...));
+  if (resource->declaration != declaration)
+    return invalidArgument("'", key, "' exists as ", resource->declaration,
+                           ", but this program declares it as ", declaration);
+  return resource;
+}
+
+/// For a restore, which may come before any program has named the table.
+Result<std::shared_ptr<Resource>> openTable(ResourceTable &table, const std::string &key,
+                                            const std::string &declaration,
+                                            const Shape &valueShape);
 
 /// The kernel of an op that declares a resource of class `T`.
 template <typename T, typename... Settings>
@@ -40,12 +63,9 @@ Result<KernelPointer> declareShared(const KernelSetup &setup, const std::string 
                                     const Settings &...settings) {
   ResourceTable &table =
       setup.integer("is_private") ? setup.target.clientResources : setup.target.taskResources;
-  std::string declaration = setup.string("type") + details;
-  DTF_ASSIGN(std::shared_ptr<SharedResource> resource,
-             table.open<T>(resourceKeyOf(setup), declaration, settings...));
-  if (resource->declaration != declaration)
-    return invalidArgument("'", resource->name, "' exists as ", resource->declaration,
-                           ", but this program declares it as ", declaration);
+  DTF_ASSIGN(
+      std::shared_ptr<SharedResource> resource,
+      openShared<T>(table, resourceKeyOf(setup), setup.string("type") + details, settings...));
   return handleKernel(resource);
 }
 
@@ -59,7 +79,9 @@ T &sharedInput(const Call &call) {
 KernelPointer makeWaitingKernel(std::function<Status(const Call &)> join);
 
 void addAccumulatorKernels(KernelTable &table);
+void addMeetingKernels(KernelTable &table);
 void addQueueKernels(KernelTable &table);
+void addStorageKernels(KernelTable &table);
 void addTableKernels(KernelTable &table);
 
 } // namespace dtf

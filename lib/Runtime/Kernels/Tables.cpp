@@ -9,7 +9,7 @@ public:
       : SharedResource(std::move(name), std::move(declaration)), valueShape(std::move(valueShape)) {
   }
 
-  Status insert(const Tensor &keys, const Tensor &values) {
+  Status insert(const Tensor &keys, const Tensor &values, bool replaces) {
     DTF_TRY(checkValues(keys, values));
     // Copies, so that a value keeps neither its whole batch nor an arena alive.
     std::vector<Entry> added(keys.size());
@@ -18,6 +18,8 @@ public:
       DTF_ASSIGN(added[i].value, copyOf(values.reshaped(valueShape, i * product(valueShape))));
     }
     std::scoped_lock lock(mutex);
+    if (replaces)
+      clear();
     for (Entry &entry : added) {
       auto [position, isNew] =
           positions.try_emplace(std::string(bytesAt(entry.key, 0)), entries.size());
@@ -49,11 +51,22 @@ public:
     std::scoped_lock lock(mutex);
     DTF_TRY(call.allocateOutput(0, {size()}));
     DTF_TRY(call.allocateOutput(1, stacked({size()})));
-    for (int64_t i = 0; i < size(); ++i) {
-      setRow(call.output(0), i, entries[i].key);
-      setRow(call.output(1), i, entries[i].value);
-    }
+    copyEntries(call.output(0), call.output(1));
     return {};
+  }
+
+  Result<std::vector<Tensor>> save() override {
+    std::scoped_lock lock(mutex);
+    if (entries.empty())
+      return std::vector<Tensor>();
+    DTF_ASSIGN(Tensor keys, Tensor::allocate(entries[0].key.type(), {size()}));
+    DTF_ASSIGN(Tensor values, Tensor::allocate(entries[0].value.type(), stacked({size()})));
+    copyEntries(keys, values);
+    return std::vector{keys, values};
+  }
+
+  Status restore(std::span<const Tensor> tensors) override {
+    return insert(tensors[0], tensors[1], /*replaces=*/true);
   }
 
 private:
@@ -62,6 +75,23 @@ private:
   };
 
   int64_t size() const override { return std::ssize(entries); }
+
+  Report contents() const override {
+    size_t each = entries.empty() ? 0 : entries[0].key.byteSize() + entries[0].value.byteSize();
+    return {strCat("with ", size(), " keys"), entries.size() * each, !entries.empty()};
+  }
+
+  void clear() override {
+    entries.clear();
+    positions.clear();
+  }
+
+  void copyEntries(const Tensor &keys, const Tensor &values) const {
+    for (int64_t i = 0; i < size(); ++i) {
+      setRow(keys, i, entries[i].key);
+      setRow(values, i, entries[i].value);
+    }
+  }
 
   Shape stacked(Shape outer) const {
     outer.insert(outer.end(), valueShape.begin(), valueShape.end());
@@ -85,19 +115,30 @@ private:
   absl::flat_hash_map<std::string, size_t> positions;
 };
 
-Status insert(const Call &call) {
-  return sharedInput<Table>(call).insert(call.input(1), call.input(2));
+Result<KernelPointer> createInsert(const KernelSetup &setup) {
+  return makeKernel(
+      Effort::PerElement, [replaces = setup.integer("replaces") != 0](const Call &call) {
+        return sharedInput<Table>(call).insert(call.input(1), call.input(2), replaces);
+      });
 }
 Status lookup(const Call &call) { return sharedInput<Table>(call).lookup(call); }
 Status list(const Call &call) { return sharedInput<Table>(call).list(call); }
 
 } // namespace
 
+Result<std::shared_ptr<Resource>> openTable(ResourceTable &table, const std::string &key,
+                                            const std::string &declaration,
+                                            const Shape &valueShape) {
+  DTF_ASSIGN(std::shared_ptr<Resource> opened,
+             openShared<Table>(table, key, declaration, valueShape));
+  return opened;
+}
+
 void addTableKernels(KernelTable &table) {
   table["table"] = [](const KernelSetup &setup) {
     return declareShared<Table>(setup, "", setup.integers("shape"));
   };
-  table["insert"] = createSimple<Effort::PerElement, insert>;
+  table["insert"] = createInsert;
   table["lookup"] = createSimple<Effort::PerElement, lookup>;
   table["entries"] = createSimple<Effort::PerElement, list>;
 }

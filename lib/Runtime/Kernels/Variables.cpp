@@ -16,9 +16,11 @@ Result<KernelPointer> handleKernel(std::shared_ptr<void> resource) {
 }
 
 static Result<KernelPointer> createVariable(const KernelSetup &setup) {
-  DTF_ASSIGN(std::shared_ptr<Variable> variable,
-             setup.target.taskResources.open<Variable>(resourceKeyOf(setup)));
-  return handleKernel(variable);
+  Result<std::shared_ptr<Variable>> variable =
+      setup.target.taskResources.open<Variable>(resourceKeyOf(setup));
+  if (!variable.ok())
+    return invalidArgument(variable.status().message(), ", ", setup.string("type"));
+  return handleKernel(*variable);
 }
 
 static Status read(const Call &call) {

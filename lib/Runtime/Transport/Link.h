@@ -24,6 +24,17 @@ public:
 
 using LinkPointer = std::shared_ptr<Link>;
 
+/// Sends summaries over `link`, as those of a step or a request.
+inline std::function<void(const std::string &)> recordOver(const LinkPointer &link,
+                                                           uint64_t owner) {
+  return [link, owner](const std::string &summary) {
+    proto::Message message;
+    message.mutable_record()->set_owner(owner);
+    message.mutable_record()->set_summary(summary);
+    link->send(std::move(message));
+  };
+}
+
 /// Hears from links, on the network's thread.
 class LinkListener {
 public:

@@ -66,6 +66,12 @@ public:
     return link;
   }
 
+  size_t numLinks() {
+    std::scoped_lock lock(mutex);
+    return std::ranges::count_if(
+        links, [](const auto &entry) { return entry.second->greeting() != nullptr; });
+  }
+
   void stop() {
     std::unique_lock lock(mutex);
     if (std::exchange(stopping, true))
@@ -135,6 +141,7 @@ Status Network::listen(const std::string &address) { return state->listen(addres
 
 LinkPointer Network::connect(const std::string &address) { return state->connect(address); }
 
+size_t Network::numLinks() const { return state->numLinks(); }
 void Network::stop() { state->stop(); }
 
 } // namespace dtf

@@ -23,6 +23,8 @@ public:
   Status listen(const std::string &address);
   /// The link queues messages until the other side is up. Null after `stop`.
   LinkPointer connect(const std::string &address);
+  /// Those that both sides have greeted.
+  size_t numLinks() const;
   /// Closes every link, and returns when the listener has heard the last of them.
   void stop();
 

@@ -68,7 +68,8 @@ void differentiateWhile(Backward &backward, WhileOp op);
 
 /// Replaces the op by gradients and updates, and adds the slots' initial values to `init`.
 /// Unless `quorum` is zero, the updates take the mean gradient of that many replicas.
-void expandMinimize(MinimizeOp op, unsigned quorum, llvm::function_ref<mlir::func::FuncOp()> init);
+void expandMinimize(MinimizeOp op, unsigned quorum,
+                    llvm::function_ref<mlir::func::FuncOp(VariableOp)> init);
 
 } // namespace dtf::gradients
 

@@ -71,7 +71,7 @@ Recipe recipeFor(Optimizer optimizer) {
 
 class Minimizer {
 public:
-  Minimizer(MinimizeOp op, function_ref<func::FuncOp()> init)
+  Minimizer(MinimizeOp op, function_ref<func::FuncOp(VariableOp)> init)
       : op(op), init(init), builder(op), recipe(recipeFor(op.getOptimizer())) {
     for (NamedAttribute given : op.getSettings().value_or(builder.getDictionaryAttr({}))) {
       auto *setting = llvm::find_if(
@@ -140,7 +140,7 @@ private:
       return there.emit<VariableOp>(VariableType::get(type.getContext(), type), name,
                                     owner.getContainer());
     };
-    Operation *end = &init().front().back();
+    Operation *end = &init(owner).front().back();
     Value inInit = declare(end);
     ExprBuilder there(end);
     there.location = inInit.getLoc();
@@ -194,14 +194,14 @@ private:
   }
 
   MinimizeOp op;
-  function_ref<func::FuncOp()> init;
+  function_ref<func::FuncOp(VariableOp)> init;
   ExprBuilder builder;
   Recipe recipe;
 };
 
 } // namespace
 
-void expandMinimize(MinimizeOp op, unsigned quorum, function_ref<func::FuncOp()> init) {
+void expandMinimize(MinimizeOp op, unsigned quorum, function_ref<func::FuncOp(VariableOp)> init) {
   Minimizer(op, init).run(quorum);
 }
 

@@ -1,0 +1,63 @@
+// From TensorFlow to text.
+
+#include "dtf/Compiler/Compiler.h"
+
+#include "Diagnostics.h"
+
+#include "dtf/Dialect/Tensors.h"
+#include "dtf/Formats/Weights.h"
+#include "dtf/Import/TensorFlow.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+/// A constant with more elements than this says nothing to a reader.
+static constexpr int64_t kMaxElementsInText = 256;
+
+static Result<WeightArchive> moveWeightsOut(ModuleOp module, const std::string &file) {
+  WeightArchive archive;
+  Status status;
+  module.walk([&](ConstantOp constant) {
+    auto value = cast<DenseElementsAttr>(constant.getValue());
+    if (value.isSplat() || value.size() <= kMaxElementsInText ||
+        !isPlain(toElementType(value.getElementType())) || isa<UpdateOp>(constant->getParentOp()))
+      return;
+    Result<Tensor> tensor = toTensor(value);
+    if (!tensor.ok()) {
+      status = tensor.status();
+      return;
+    }
+    DictionaryAttr annotations = constant->getDiscardableAttrDictionary();
+    IRRewriter(constant)
+        .replaceOpWithNewOp<WeightsOp>(constant, value.getType(), archive.add(*tensor), file)
+        ->setDiscardableAttrs(annotations);
+  });
+  DTF_TRY(status);
+  return archive;
+}
+
+Result<Translation> translate(const Source &source, const ImportRequest &request,
+                              const std::string &weightsFile) {
+  MLIRContext context;
+  DiagnosticLog log(context, source);
+  OwningOpRef<ModuleOp> module = importTensorFlow(context, source.contents, source.path, request);
+  if (!module)
+    return log.failure();
+  Translation translation;
+  DTF_ASSIGN(WeightArchive archive,
+             weightsFile.empty() ? WeightArchive() : moveWeightsOut(*module, weightsFile));
+  if (!archive.empty()) {
+    DTF_ASSIGN(translation.weights, archive.encode());
+  }
+  llvm::raw_string_ostream stream(translation.text);
+  module->print(stream, OpPrintingFlags().enableDebugInfo().useLocalScope().printNameLocAsPrefix());
+  stream << "\n";
+  return translation;
+}
+
+Result<std::string> inspect(const Source &source) {
+  return inspectTensorFlow(source.contents, source.path).within(source.path, ": error");
+}
+
+} // namespace dtf

@@ -1,0 +1,88 @@
+#include "LoadedProgram.h"
+
+#include "../CompileCache.h"
+#include "../Entries.h"
+
+#include "dtf/Formats/Bundle.h"
+
+#include <iostream>
+
+namespace dtf {
+
+Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &selection,
+                                                      CompilerOptions options) {
+  DTF_TRY(flags.placement.appendTo(options));
+  DTF_TRY(flags.replicas.appendTo(options, session.cluster()));
+  options.insert(options.end(), {{"one-run", "true"},
+                                 {"cluster", session.cluster().withoutAddresses().json()},
+                                 {"task", session.task().key()}});
+  Runnable runnable;
+  runnable.program = this;
+  runnable.compiledWith = options;
+  options.emplace_back("cpu", nameOf(session.instructionSet()));
+  if (!isBundle(file.contents) || bundles.empty()) {
+    DTF_ASSIGN(proto::Bundle bundle, isBundle(file.contents)
+                                         ? decodeBundle(file.contents).within(file.path)
+                                         : compileCached(file, options));
+    bundles.push_back(std::move(bundle));
+  }
+  runnable.bundle = &bundles.back();
+  DTF_ASSIGN(runnable.compiled, findEntry(bundles.back(), session.task(), selection));
+  return runnable;
+}
+
+Result<LoadedProgram::Runnable> LoadedProgram::selectMain(const std::vector<FeedSource> &feeds,
+                                                          bool withInit) {
+  CompilerOptions options = flags.selection.optionsWith(feeds);
+  options.insert(options.end(), {{"with-init", withInit ? "true" : "false"},
+                                 {"supervised", flags.isSupervised() ? "true" : "false"}});
+  return select(flags.selection, options);
+}
+
+Result<LoadedProgram::Runnable> LoadedProgram::selectInitializer(const std::string &name) {
+  SelectionFlags selection{.initializer = name};
+  return select(selection, selection.optionsWith({}));
+}
+
+std::vector<LoadedProgram::Runnable> LoadedProgram::companionsOf(const Runnable &main) {
+  std::vector<Runnable> all;
+  for (const proto::Entry &entry : main.bundle->entries()) {
+    if (entry.caller() != session.task().key())
+      continue;
+    all.push_back(main);
+    all.back().compiled = &entry;
+    all.back().handle.reset();
+  }
+  return all;
+}
+
+Status LoadedProgram::Runnable::load(const proto::Bundle &code) {
+  proto::Bundle single;
+  *single.mutable_code() = code.code();
+  *single.add_entries() = *compiled;
+  single.mutable_entries(0)->clear_placement();
+  DTF_ASSIGN(handle, program->session.load(single, program->flags.space));
+  return {};
+}
+
+Result<Values> LoadedProgram::Runnable::run(const Values &feeds, const RunOptions &options) {
+  if (handle)
+    return program->session.run(*handle, feeds, options);
+
+  std::string text = strJoin(compiled->remarks(), "");
+  if (program->flags.logsPlacement)
+    for (const proto::PlacedNode &node : compiled->placement())
+      text += strCat(node.name(), ": (", node.op(), "): ", node.device(), "\n");
+  std::cerr << text;
+
+  DTF_TRY(load(*bundle));
+  Result<Values> results = run(feeds, options);
+  if (results.status().code() != StatusCode::Unimplemented || isBundle(program->file.contents))
+    return results;
+  // Another task has an older CPU than the caller.
+  DTF_ASSIGN(proto::Bundle forAllCpus, compileCached(program->file, compiledWith));
+  DTF_TRY(load(forAllCpus));
+  return run(feeds, options);
+}
+
+} // namespace dtf

@@ -1,0 +1,51 @@
+#ifndef DTF_DRIVER_RUN_LOADEDPROGRAM_H
+#define DTF_DRIVER_RUN_LOADEDPROGRAM_H
+
+#include "RunFlags.h"
+
+#include <deque>
+
+namespace dtf {
+
+/// A program file, compiled for a session as far as the run needs it.
+class LoadedProgram {
+public:
+  /// One entry, which is sent to the session when it first runs.
+  class Runnable {
+  public:
+    const proto::Entry &entry() const { return *compiled; }
+    /// One thread at a time may run it.
+    Result<Values> run(const Values &feeds, const RunOptions &options);
+
+  private:
+    friend class LoadedProgram;
+    Status load(const proto::Bundle &code);
+
+    LoadedProgram *program = nullptr;
+    const proto::Bundle *bundle = nullptr;
+    const proto::Entry *compiled = nullptr;
+    CompilerOptions compiledWith;
+    std::optional<Session::EntryHandle> handle;
+  };
+
+  LoadedProgram(ProgramFile file, Session &session, const RunFlags &flags)
+      : file(std::move(file)), session(session), flags(flags) {}
+
+  /// Compiles the entry that the flags select, with its helpers; `init` is one only `withInit`.
+  Result<Runnable> selectMain(const std::vector<FeedSource> &feeds, bool withInit);
+  Result<Runnable> selectInitializer(const std::string &name);
+  /// The entries that came with `main` for its caller, itself among them.
+  std::vector<Runnable> companionsOf(const Runnable &main);
+
+private:
+  Result<Runnable> select(const SelectionFlags &selection, CompilerOptions options);
+
+  ProgramFile file;
+  Session &session;
+  const RunFlags &flags;
+  std::deque<proto::Bundle> bundles;
+};
+
+} // namespace dtf
+
+#endif // DTF_DRIVER_RUN_LOADEDPROGRAM_H

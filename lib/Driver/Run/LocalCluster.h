@@ -1,0 +1,31 @@
+#ifndef DTF_DRIVER_RUN_LOCALCLUSTER_H
+#define DTF_DRIVER_RUN_LOCALCLUSTER_H
+
+#include "../Process.h"
+#include "RunFlags.h"
+
+#include <thread>
+
+namespace dtf {
+
+/// The other tasks of a cluster, as child processes.
+class LocalCluster {
+public:
+  /// Starts all but `flags.task.id`. With `--each-worker`, the workers run the same command as this
+  /// one.
+  Status start(const RunFlags &flags);
+  /// Passes a request to stop on to those workers, and makes one if any of them fails.
+  void watchWorkers(std::stop_source stop);
+  /// Waits for those workers, and says if one has failed.
+  Status awaitWorkers();
+
+private:
+  std::vector<Process> servers;
+  std::vector<std::pair<TaskId, Process>> workers;
+  Status failure;
+  std::jthread watcher;
+};
+
+} // namespace dtf
+
+#endif // DTF_DRIVER_RUN_LOCALCLUSTER_H

@@ -1,0 +1,114 @@
+#include "RunFlags.h"
+
+namespace dtf {
+
+static void addProgramFlags(RunFlags &given, Flags &flags) {
+  flags.add("--entry=NAME", "The function or signature to run; by default main.",
+            given.selection.entry);
+  given.selection.addTo(flags);
+  flags.add("--init=NAME", "A node, or in .mlir a function, to run once first. Repeats.",
+            given.initializers);
+  flags.addInteger("--steps=N", "Runs N steps, and returns the last one's fetches.", 1, INT64_MAX,
+                   [&given](int64_t steps) { given.training.steps = steps; });
+  flags.add("--output=FILE.npz", "Writes the fetches instead of printing them.", given.output);
+  flags.add("--restore=PATH", "Loads variables first, from a checkpoint or a folder's latest.",
+            given.training.restore);
+  flags.add("--overwrite", "Lets that replace variables that are initialized.",
+            given.training.overwrites);
+  flags.addSeconds("--timeout=SECONDS", "Bounds each step. There is no default.",
+                   given.run.timeoutSeconds);
+  flags.add("--log-device-placement", "Prints the device of each node that the run needs.",
+            given.logsPlacement);
+  given.placement.addTo(flags);
+}
+
+static void addTrainingFlags(RunFlags &given, Flags &flags) {
+  SupervisorOptions &training = given.training;
+  flags.add("--supervise",
+            "The chief initializes or restores, and the other workers wait for that.",
+            given.supervises);
+  flags.add("--logdir=FOLDER", "Supervises, with checkpoints and event files there.",
+            training.logdir);
+  flags.add("--each-worker", "Supervises, and runs the program on every worker that it starts.",
+            given.onEachWorker);
+  flags.addInteger("--stop-at-step=N", "Supervises, and trains until this global step.", 0,
+                   INT64_MAX, [&training](int64_t step) { training.stopAtStep = step; });
+  given.replicas.addTo(flags);
+  flags.addSeconds("--checkpoint-seconds=SECONDS", "The time between checkpoints; by default 600.",
+                   training.checkpointSeconds);
+  flags.addInteger("--checkpoint-steps=N", "Also takes one every N steps of the chief.", 1,
+                   INT64_MAX, [&training](int64_t steps) { training.checkpointSteps = steps; });
+  flags.addInteger("--keep-checkpoints=N", "How many are kept; by default 5.", 1, INT64_MAX,
+                   [&training](int64_t count) { training.checkpointsKept = count; });
+  flags.addInteger("--summary-steps=N", "Records the summaries every N steps; by default 100.", 1,
+                   INT64_MAX, [&training](int64_t steps) { training.summarySteps = steps; });
+  flags.addInteger("--batch-size=N", "Feeds N rows of each fed file in each step.", 1, INT32_MAX,
+                   [&given](int64_t rows) { given.batchSize = rows; });
+  flags.add("--shuffle", "With =false, takes those rows in order.", given.shuffles);
+  flags.addInteger("--shuffle-seed=N", "Settles the order otherwise; by default 0.", 0, INT64_MAX,
+                   [&given](int64_t seed) { given.shuffleSeed = seed; });
+  flags.add("--show=NAME", "A fetch for the progress line; by default the scalars. Repeats.",
+            given.shown);
+}
+
+static void addClusterFlags(RunFlags &given, Flags &flags) {
+  constexpr int64_t maxThreads = 4096;
+  TaskOptions &task = given.task;
+  flags.add("--connect=HOST:PORT", "Runs on a live cluster, as that task's client.", given.connect);
+  flags.add("--status", "Shows that cluster's resources, memory and waits.", given.showsStatus);
+  flags.add("--reset", "Frees a namespace on that cluster.", given.resets);
+  flags.add("--shutdown", "Stops that cluster.", given.shutsDown);
+  flags.add("--namespace=NAME", "Keeps this run's state apart from that of other names.",
+            given.space);
+  flags.add("--serve", "Serves as a task until it is interrupted.", given.serves);
+  flags.add("--exit-with-job", "Serves only until a supervised job has ended.", given.endsWithJob);
+  given.cluster.addTo(flags);
+  flags.addSeconds("--peer-timeout=SECONDS",
+                   "Bounds the wait for a task that is not up; by default 60.",
+                   given.run.peerTimeoutSeconds);
+  flags.add("--listen=HOST:PORT", "Listens here instead of on the task's address.",
+            [&task](const std::string &text) -> Status {
+              DTF_ASSIGN(task.listenAddress, parseAddress(text));
+              return {};
+            });
+  flags.add("--insecure",
+            "Allows an address that other machines can reach. So does DTF_INSECURE=1.",
+            task.insecure);
+  flags.add("--transport=auto|grpc", "How tasks talk. Both mean gRPC.",
+            [](const std::string &name) {
+              return name == "auto" || name == "grpc"
+                         ? Status()
+                         : invalidArgument("expected auto or grpc, but got '", name, "'");
+            });
+  flags.addInteger("--inter-op-threads=N",
+                   "How many kernels may run at once; 0 is one for each core.", 0, maxThreads,
+                   [&task](int64_t count) { task.threads.interOp = static_cast<int>(count); });
+  flags.addInteger("--intra-op-threads=N", "How many threads one kernel may use; 0 likewise.", 0,
+                   maxThreads,
+                   [&task](int64_t count) { task.threads.intraOp = static_cast<int>(count); });
+  flags.add("--quiet", "Neither announces that a task is serving, nor shows progress.",
+            given.isQuiet);
+}
+
+void RunFlags::addTo(Flags &flags) {
+  addProgramFlags(*this, flags);
+  addTrainingFlags(*this, flags);
+  addClusterFlags(*this, flags);
+}
+
+std::string RunFlags::check() const {
+  if (administers() &&
+      (connect.empty() || !program.empty() || showsStatus + resets + shutsDown > 1))
+    return "--status, --reset and --shutdown each stand alone, with --connect and no program";
+  if (!administers() && serves != program.empty())
+    return serves ? "--serve takes no program; leave it out to serve and run"
+                  : "a program is missing";
+  if (!connect.empty() && (serves || cluster.describeCluster() || !cluster.job.empty()))
+    return "--connect learns the cluster from the task, so it takes no --serve, --cluster or "
+           "--job_name";
+  if (onEachWorker && !connect.empty())
+    return "--each-worker starts the workers, so it takes a --cluster and no --connect";
+  return replicas.check();
+}
+
+} // namespace dtf

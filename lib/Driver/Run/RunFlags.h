@@ -1,0 +1,46 @@
+#ifndef DTF_DRIVER_RUN_RUNFLAGS_H
+#define DTF_DRIVER_RUN_RUNFLAGS_H
+
+#include "../SharedFlags.h"
+
+#include "dtf/Runtime/Task.h"
+#include "dtf/Training/Supervisor.h"
+
+namespace dtf {
+
+struct RunFlags {
+  void addTo(Flags &flags);
+  /// Returns the wrong usage, if any.
+  std::string check() const;
+
+  bool isSupervised() const {
+    return supervises || onEachWorker || replicas.isSynchronous || !training.logdir.empty() ||
+           training.stopAtStep;
+  }
+  /// Whether it is about a live cluster, and runs nothing.
+  bool administers() const { return showsStatus || resets || shutsDown; }
+
+  /// As they were given, for the workers that this run starts.
+  std::vector<std::string> arguments;
+  std::string program, connect, output, space;
+  std::vector<std::string> initializers, shown;
+  bool serves = false, endsWithJob = false, logsPlacement = false, isQuiet = false;
+  bool showsStatus = false, resets = false, shutsDown = false;
+  bool supervises = false, onEachWorker = false;
+
+  std::optional<int64_t> batchSize;
+  bool shuffles = true;
+  uint64_t shuffleSeed = 0;
+
+  SelectionFlags selection;
+  PlacementFlags placement;
+  ReplicaFlags replicas;
+  ClusterFlags cluster;
+  TaskOptions task;
+  RunOptions run;
+  SupervisorOptions training;
+};
+
+} // namespace dtf
+
+#endif // DTF_DRIVER_RUN_RUNFLAGS_H

@@ -1,0 +1,72 @@
+#include "Modes.h"
+#include "Terminal.h"
+
+#include <condition_variable>
+
+namespace dtf {
+
+/// How long a task that is told to stop waits for a chief to take its last checkpoint.
+static constexpr std::chrono::seconds kLinger{20};
+static constexpr std::chrono::milliseconds kLookInterval{100};
+
+static bool hasJobEnded(const std::vector<proto::Board> &boards) {
+  bool anyHasEnded = false;
+  for (const proto::Board &board : boards) {
+    if (board.has_orders() && !board.orders().has_ended())
+      return false;
+    anyHasEnded |= board.has_orders();
+  }
+  return anyHasEnded;
+}
+
+static bool isAwaitingCheckpoint(const proto::Board &board, const TaskId &chief) {
+  auto card = board.cards().find(chief.key());
+  return board.orders().keeps_checkpoints() && card != board.cards().end() &&
+         card->second.phase() != proto::Card::GONE && card->second.phase() != proto::Card::FINISHED;
+}
+
+Status serve(RunFlags &flags, StopSignals &signals) {
+  DTF_ASSIGN(std::optional<Cluster> cluster, flags.cluster.readCluster());
+  if (!cluster)
+    return invalidArgument("--serve needs a cluster: pass --cluster, or set TF_CONFIG");
+  DTF_ASSIGN(std::optional<TaskId> id, flags.cluster.findTask(*cluster));
+  if (!id && cluster->tasks().size() > 1)
+    return invalidArgument("--serve needs a task: pass --job_name and --task_index");
+  TaskOptions options = flags.task;
+  options.cluster = *cluster;
+  options.id = id.value_or(cluster->defaultCaller());
+  std::string address =
+      options.listenAddress.empty() ? cluster->find(options.id)->address : options.listenAddress;
+  if (address.empty())
+    return invalidArgument("task ", options.id.key(), " has no address to listen on");
+
+  std::stop_source stop = signals.takeCharge();
+  std::atomic<bool> isShutDown = false;
+  options.onShutdown = [&] {
+    isShutDown = true;
+    stop.request_stop();
+  };
+  DTF_ASSIGN(std::unique_ptr<Task> task, Task::start(options));
+  if (!flags.isQuiet)
+    tell(strCat("serving as ", options.id.name(), " on ", address));
+
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any sleeper;
+  if (!flags.endsWithJob)
+    sleeper.wait(lock, stop.get_token(), [] { return false; });
+  while (!stop.stop_requested() && !hasJobEnded(task->boards()))
+    sleeper.wait_for(lock, stop.get_token(), kLookInterval, [] { return false; });
+
+  // A scheduler signals all of a job's tasks at once.
+  auto end = std::chrono::steady_clock::now() + kLinger;
+  auto isNeeded = [&](const proto::Board &board) {
+    return isAwaitingCheckpoint(board, cluster->defaultCaller());
+  };
+  while (!isShutDown && std::chrono::steady_clock::now() < end &&
+         std::ranges::any_of(task->boards(), isNeeded))
+    std::this_thread::sleep_for(kLookInterval);
+  return {};
+}
+
+} // namespace dtf

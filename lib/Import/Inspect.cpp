@@ -1,0 +1,169 @@
+// What a user needs to know of a file in order to run it.
+
+#include "dtf/Import/TensorFlow.h"
+
+#include "FeedTypes.h"
+#include "Models/SavedNames.h"
+#include "Models/Selection.h"
+#include "Protos.h"
+#include "Unsupported.h"
+
+namespace dtf::import {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+std::string section(const char *title, const Lines &lines) {
+  constexpr size_t maxLines = 200;
+  return strCat(title, ":", lines.empty() ? " none" : "\n  " + strJoin(lines, "\n  ", maxLines),
+                "\n");
+}
+
+std::string typeText(std::optional<tf::DataType> type, const tf::TensorShapeProto *shape) {
+  Result<ElementType> element = decodeElementType(type.value_or(tf::DT_INVALID));
+  std::optional<Shape> dims = shape ? decodeShape(*shape) : std::nullopt;
+  std::string name =
+      element.ok() ? strCat(*element) : tf::DataType_Name(type.value_or(tf::DT_INVALID));
+  return (type ? name : "?") + (dims ? formatShape(*dims) : "[...]");
+}
+
+std::string typeText(const Node &node) {
+  const tf::AttrValue *shape = node.attribute("shape");
+  const tf::AttrValue *listed = node.attribute("_output_shapes");
+  const tf::TensorShapeProto *known =
+      listed && listed->list().shape_size() > 0 ? &listed->list().shape(0) : nullptr;
+  return typeText(producedElementOf({&node, 0}),
+                  shape && shape->has_shape() ? &shape->shape() : known);
+}
+
+bool isOneOf(const Node &node, std::initializer_list<llvm::StringRef> prefixes) {
+  return llvm::any_of(prefixes, [&](llvm::StringRef prefix) {
+    return llvm::StringRef(node.op()).starts_with(prefix);
+  });
+}
+
+/// Whether it belongs to a saver, to a gradient or to a variable's own nodes.
+bool isHousekeeping(const Node &node) {
+  llvm::StringRef name = node.name();
+  return name.starts_with("save/") || name.starts_with("save_") || name == "saver_filename" ||
+         name.contains("gradients/") || name.contains("/Initializer/") || name.ends_with("/read") ||
+         name.ends_with("/Read/ReadVariableOp") || name.ends_with("/Assign") ||
+         name.contains("IsInitialized") || name.starts_with("report_uninitialized");
+}
+
+class Inspection {
+public:
+  explicit Inspection(Model &model) : model(model), savedNames(findSavedNames(model)) {}
+
+  std::string text() const {
+    constexpr std::array kinds{"GraphDef", "MetaGraphDef", "SavedModel"};
+    std::string all =
+        strCat("A ", kinds[static_cast<size_t>(model.container)], " with ",
+               model.graph->nodes().size(), " nodes and ", model.def().library().function_size(),
+               " functions, from graph version ", model.def().versions().producer(), "\n");
+    Lines inputs, outputs, targets, variables;
+    sortNodes(inputs, outputs, targets, variables);
+    return all + section("Inputs", inputs) + section("Likely outputs", outputs) +
+           section("Likely targets", targets) + section("Signatures", signatures()) +
+           section("Variables", variables) + section("Devices", devices()) +
+           section("Unsupported ops, which matter only to a run that needs them", unsupported());
+  }
+
+private:
+  void sortNodes(Lines &inputs, Lines &outputs, Lines &targets, Lines &variables) const {
+    std::set<const Node *> consumed;
+    for (const Node &node : model.graph->nodes()) {
+      // A value that is only trained on or summarized is still an output, as a loss is.
+      if (isHousekeeping(node) || isOneOf(node, {"ScalarSummary", "HistogramSummary"}))
+        continue;
+      for (const Edge &edge : node.inputs)
+        consumed.insert(edge.node);
+      consumed.insert(node.controls.begin(), node.controls.end());
+    }
+    for (const Node &node : model.graph->nodes()) {
+      if (isOneOf(node, {"VarHandleOp", "VariableV2"}) || node.op() == "Variable")
+        variables.push_back(describeVariable(node));
+      else if (isHousekeeping(node))
+        continue;
+      else if (isOneOf(node, {"Placeholder"}))
+        inputs.push_back(
+            strCat(node.name(), "  ", typeText(node), node.inputs.empty() ? "" : ", optional"));
+      else if (consumed.contains(&node) ||
+               isOneOf(node, {"Const", "ReadVariableOp", "LookupTableExport"}))
+        continue;
+      else if (isOneOf(node, {"NoOp", "Assign", "Apply", "ResourceApply", "QueueEnqueue",
+                              "QueueClose", "LookupTableInsert", "LookupTableImport"}))
+        targets.push_back(strCat(node.name(), "  ", node.op()));
+      else
+        outputs.push_back(strCat(node.name(), "  ", node.op(), "  ", typeText(node)));
+    }
+  }
+
+  std::string describeVariable(const Node &node) const {
+    std::string line = strCat(node.name(), "  ", typeText(node));
+    if (auto saved = savedNames.find(&node);
+        saved != savedNames.end() && saved->second.name != node.name())
+      line += strCat("  saved as ", saved->second.name,
+                     saved->second.part.empty() ? "" : ", part " + saved->second.part);
+    return line;
+  }
+
+  Lines signatures() const {
+    Lines lines;
+    for (const auto &[name, signature] : signaturesOf(model)) {
+      lines.push_back(name);
+      for (auto [flag, ports] :
+           {std::pair("feed ", &signature->inputs()), {"fetch", &signature->outputs()}}) {
+        size_t first = lines.size();
+        for (const auto &[key, info] : *ports)
+          lines.push_back(strCat("  ", flag, " ", key, "  ",
+                                 typeText(info.dtype(), &info.tensor_shape()), "  ", info.name()));
+        llvm::sort(llvm::drop_begin(lines, first));
+      }
+    }
+    return lines;
+  }
+
+  static Lines counted(const std::map<std::string, std::vector<std::string>> &groups) {
+    Lines lines;
+    for (const auto &[name, nodes] : groups)
+      lines.push_back(strCat(name, "  ", nodes.size(),
+                             nodes.size() == 1 ? " node: " : " nodes, such as ", nodes.front()));
+    return lines;
+  }
+
+  Lines devices() const {
+    std::map<std::string, std::vector<std::string>> pinned;
+    for (const Node &node : model.graph->nodes())
+      if (!node.def->device().empty())
+        pinned[node.def->device()].push_back(node.name());
+    return counted(pinned);
+  }
+
+  Lines unsupported() const {
+    std::set<std::string> functions;
+    for (const tf::FunctionDef &function : model.def().library().function())
+      functions.insert(function.signature().name());
+    std::map<std::string, std::vector<std::string>> users;
+    auto survey = [&](const auto &defs, const std::string &place) {
+      for (const tf::NodeDef &def : defs)
+        if (!isSupported({&def}) && !functions.contains(def.op()))
+          users[def.op()].push_back(def.name() + place);
+    };
+    survey(model.def().node(), "");
+    for (const tf::FunctionDef &function : model.def().library().function())
+      survey(function.node_def(), " in " + function.signature().name());
+    return counted(users);
+  }
+
+  const Model &model;
+  SavedNames savedNames;
+};
+
+} // namespace
+} // namespace dtf::import
+
+dtf::Result<std::string> dtf::inspectTensorFlow(llvm::StringRef contents, llvm::StringRef path) {
+  DTF_ASSIGN(std::unique_ptr<import::Model> model, import::Model::parse(contents, path.str()));
+  return import::Inspection(*model).text();
+}

@@ -1,0 +1,164 @@
+#include "Model.h"
+
+#include "dtf/Import/TensorFlow.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <filesystem>
+
+namespace dtf {
+
+namespace fs = std::filesystem;
+
+/// Editors on Windows put a mark in front of a text.
+static llvm::StringRef withoutMark(llvm::StringRef text) {
+  text.consume_front("\xEF\xBB\xBF");
+  return text;
+}
+
+/// The first word of a text, past blank lines and `#` comments.
+static llvm::StringRef firstWordOf(llvm::StringRef text) {
+  for (text = withoutMark(text).ltrim(); text.starts_with("#"); text = text.ltrim())
+    text = text.split('\n').second;
+  return text.take_while([](char c) { return llvm::isAlpha(c) || c == '_'; });
+}
+
+static bool isTextModel(llvm::StringRef contents) {
+  return llvm::is_contained({"node", "library", "versions", "version", "meta_info_def", "graph_def",
+                             "saved_model_schema_version", "meta_graphs"},
+                            firstWordOf(contents));
+}
+
+static bool isBinary(llvm::StringRef contents) {
+  return llvm::any_of(contents.take_front(512),
+                      [](unsigned char c) { return c < ' ' && !llvm::isSpace(c); });
+}
+
+bool looksLikeTensorFlow(llvm::StringRef contents) {
+  return isBinary(contents) ? !contents.starts_with("ML\xEFR") : isTextModel(contents);
+}
+
+namespace import {
+namespace {
+
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void AddError(int line, int column, const std::string &message) override {
+    if (status.ok())
+      status = invalidArgument("line ", line + 1, ", column ", column + 1, ": ", message);
+  }
+  Status status;
+};
+
+bool hasNodes(const tf::GraphDef &graph) {
+  return !graph.node().empty() && llvm::none_of(graph.node(), [](const tf::NodeDef &node) {
+    return node.name().empty() || node.op().empty();
+  });
+}
+
+/// The graph for serving on any device, or else the nearest to that.
+tf::MetaGraphDef &servingGraphOf(tf::SavedModel &saved) {
+  auto rank = [](const tf::MetaGraphDef &meta) {
+    return std::pair(!llvm::is_contained(meta.meta_info_def().tags(), "serve"),
+                     meta.meta_info_def().tags_size());
+  };
+  return *llvm::min_element(*saved.mutable_meta_graphs(),
+                            [&](const tf::MetaGraphDef &left, const tf::MetaGraphDef &right) {
+                              return rank(left) < rank(right);
+                            });
+}
+
+Status parseContainer(std::string_view contents, Model &model) {
+  if (contents.size() > INT_MAX)
+    return invalidArgument("a graph cannot be larger than 2 GiB");
+  google::protobuf::LogSilencer quiet;
+  FirstError errors;
+  bool isText = !isBinary(contents) && isTextModel(contents);
+  auto parse = [&](google::protobuf::Message &message) {
+    if (!isText)
+      return message.ParseFromArray(contents.data(), static_cast<int>(contents.size()));
+    google::protobuf::TextFormat::Parser parser;
+    parser.AllowUnknownField(true);
+    parser.SetRecursionLimit(100);
+    parser.RecordErrorsTo(&errors);
+    return parser.ParseFromString(withoutMark(contents).str(), &message);
+  };
+
+  if (parse(*model.meta.mutable_graph_def()) && hasNodes(model.def()))
+    return {};
+  model.container = Model::Container::MetaGraphDef;
+  if (parse(model.meta) && hasNodes(model.def()))
+    return {};
+  model.container = Model::Container::SavedModel;
+  if (tf::SavedModel saved;
+      parse(saved) && !saved.meta_graphs().empty() && hasNodes(servingGraphOf(saved).graph_def())) {
+    model.meta = std::move(servingGraphOf(saved));
+    return {};
+  }
+  DTF_TRY(errors.status);
+  return invalidArgument(
+      "not a GraphDef, a MetaGraphDef or a SavedModel with nodes; it may be damaged or cut short");
+}
+
+void makeConstant(tf::NodeDef &node, const std::string &text) {
+  node.set_op("Const");
+  node.clear_input();
+  node.clear_attr();
+  (*node.mutable_attr())["dtype"].set_type(tf::DT_STRING);
+  tf::TensorProto &value = *(*node.mutable_attr())["value"].mutable_tensor();
+  value.set_dtype(tf::DT_STRING);
+  value.add_string_val(text);
+}
+
+/// TensorFlow feeds each asset's path when it loads a model. Here the paths become constants, and
+/// so do the reads of the variables that TensorFlow 2 passes them through.
+void bindAssets(Model &model, const fs::path &folder) {
+  std::vector<tf::AssetFileDef> assets(model.meta.asset_file_def().begin(),
+                                       model.meta.asset_file_def().end());
+  if (auto found = model.meta.collection_def().find("saved_model_assets");
+      found != model.meta.collection_def().end())
+    for (const auto &item : found->second.any_list().value())
+      assets.emplace_back().ParseFromString(item.value());
+  auto nodeOf = [](llvm::StringRef tensor) { return tensor.split(':').first.str(); };
+  std::map<std::string, std::string> paths, heldPaths;
+  for (const tf::AssetFileDef &asset : assets)
+    paths[nodeOf(asset.tensor_info().name())] = folder / asset.filename();
+  for (const tf::NodeDef &node : model.def().node())
+    if (node.op() == "AssignVariableOp" && node.input_size() > 1 &&
+        paths.contains(nodeOf(node.input(1))))
+      heldPaths[node.input(0)] = paths[nodeOf(node.input(1))];
+  for (tf::NodeDef &node : *model.meta.mutable_graph_def()->mutable_node()) {
+    if (paths.contains(node.name()))
+      makeConstant(node, paths[node.name()]);
+    else if (node.op() == "ReadVariableOp" && node.input_size() > 0 &&
+             heldPaths.contains(node.input(0)))
+      makeConstant(node, heldPaths[node.input(0)]);
+  }
+}
+
+} // namespace
+
+Result<std::unique_ptr<Model>> Model::parse(std::string_view contents, const std::string &path) {
+  auto model = std::make_unique<Model>();
+  DTF_TRY(parseContainer(contents, *model));
+  if (model->container == Container::SavedModel) {
+    std::error_code ignored;
+    fs::path folder = fs::absolute(path, ignored).lexically_normal().parent_path();
+    model->checkpoint = folder / "variables/variables";
+    bindAssets(*model, folder / "assets");
+  }
+  DTF_ASSIGN(model->graph, Graph::of(model->def()));
+  return model;
+}
+
+std::vector<std::string> Model::nodesIn(const std::string &collection) const {
+  auto found = meta.collection_def().find(collection);
+  if (found == meta.collection_def().end())
+    return {};
+  return {found->second.node_list().value().begin(), found->second.node_list().value().end()};
+}
+
+} // namespace import
+} // namespace dtf

@@ -1,0 +1,131 @@
+#include "Questions.h"
+
+#include "../Transport/Framing.h"
+
+#include <unistd.h>
+
+#include <fstream>
+
+namespace dtf {
+
+AnswerCallback replyOver(const LinkPointer &link, uint64_t request) {
+  return [link, request](Result<Answer> answer) {
+    proto::Message message;
+    proto::Reply &reply = *message.mutable_reply();
+    reply.set_request(request);
+    encodeStatus(answer.status(), *reply.mutable_error());
+    if (!answer.ok())
+      return link->send(std::move(message));
+    *reply.mutable_answer() = std::move(answer->fields);
+    link->send(std::move(message), answer->tensors);
+  };
+}
+
+static uint64_t residentBytes() {
+  uint64_t mapped = 0, resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
+}
+
+void Questions::answerHere(uint64_t client, const proto::Question &question, const Values &tensors,
+                           const AnswerCallback &done) {
+  if (question.has_shutdown()) {
+    if (!shutDown)
+      return done(Status(StatusCode::FailedPrecondition, "task ", task,
+                         " runs within a program, and ends with that"));
+    done(Answer());
+    return shutDown();
+  }
+  if (!question.has_inspect())
+    return store.answer(client, question, tensors, done);
+  store.answer(client, question, tensors, [&](Result<Answer> answer) {
+    worker.reportWaits(answer->fields);
+    answer->fields.set_resident_bytes(residentBytes());
+    answer->fields.set_connections(peers.numConnections());
+    done(std::move(answer));
+  });
+}
+
+void Questions::ask(Client &client, uint64_t request, const std::string &target,
+                    const proto::Question &question, const Values &tensors,
+                    const RunOptions &options, AnswerCallback done) {
+  Runner::Scope scope;
+  uint64_t number = uniqueNumber();
+  std::unique_lock lock(mutex);
+  // Under the lock, so that the link cannot be lost before the question is listed.
+  Result<LinkPointer> link = target == task ? LinkPointer() : peers.linkTo(target);
+  if (link.ok())
+    pending.emplace(number, Pending{client.id, request, target, *link, options, done});
+  lock.unlock();
+  if (!link.ok())
+    return done(link.status());
+  if (!*link)
+    return answerHere(client.id, question, tensors,
+                      [this, number](Result<Answer> answer) { finish(number, std::move(answer)); });
+
+  client.isKnownOver(*link);
+  proto::Message message;
+  message.mutable_ask()->set_request(number);
+  message.mutable_ask()->set_session(client.id);
+  *message.mutable_ask()->mutable_question() = question;
+  (*link)->send(std::move(message), tensors);
+}
+
+void Questions::onAsk(const LinkPointer &link, const proto::Ask &ask, const Values &tensors) {
+  worker.welcome(link, ask.session());
+  answerHere(ask.session(), ask.question(), tensors, replyOver(link, ask.request()));
+}
+
+void Questions::onReply(const proto::Reply &reply, Values tensors) {
+  Status status = decodeStatus(reply.error());
+  finish(reply.request(),
+         status.ok() ? Result(Answer{reply.answer(), std::move(tensors)}) : status);
+}
+
+void Questions::finish(uint64_t number, Result<Answer> answer) {
+  std::unique_lock lock(mutex);
+  auto node = pending.extract(number);
+  lock.unlock();
+  if (node)
+    node.mapped().done(std::move(answer));
+}
+
+void Questions::failWhere(absl::FunctionRef<Status(Pending &)> verdict) {
+  std::vector<std::pair<uint64_t, Status>> failures;
+  {
+    std::scoped_lock lock(mutex);
+    for (auto &[number, question] : pending)
+      if (Status status = verdict(question); !status.ok())
+        failures.emplace_back(number, status);
+  }
+  for (const auto &[number, status] : failures)
+    finish(number, status);
+}
+
+void Questions::abandon(uint64_t client, std::optional<uint64_t> request) {
+  failWhere([&](const Pending &question) {
+    bool isMeant =
+        question.client == client && request.value_or(question.request) == question.request;
+    return isMeant ? Status(StatusCode::Cancelled, "the question was withdrawn") : Status();
+  });
+}
+
+void Questions::onLost(const LinkPointer &link, const Status &reason) {
+  failWhere([&](const Pending &question) { return question.link == link ? reason : Status(); });
+}
+
+void Questions::checkDeadlines() {
+  failWhere([&](Pending &question) {
+    double elapsed = secondsSince(question.since);
+    const RunOptions &options = question.options;
+    if (!question.link || question.link->greeting())
+      return Status();
+    if (elapsed > options.peerTimeoutSeconds)
+      return peers.unreachable(question.target, options.peerTimeoutSeconds);
+    if (elapsed > kNoticeSeconds && options.notify && !std::exchange(question.hasNotified, true))
+      options.notify("waiting for " + peers.describe(question.target));
+    return Status();
+  });
+}
+
+} // namespace dtf

@@ -1,0 +1,41 @@
+#ifndef DTF_RUNTIME_DISTRIBUTED_STORE_H
+#define DTF_RUNTIME_DISTRIBUTED_STORE_H
+
+#include "Board.h"
+
+#include "dtf/Runtime/Resources.h"
+#include "dtf/Runtime/Session.h"
+
+namespace dtf {
+
+using AnswerCallback = std::function<void(Result<Answer>)>;
+
+/// What a task keeps for all of its clients, by namespace.
+class Store {
+public:
+  ResourceTable &resourcesOf(const std::string &space) { return open(space).resources; }
+
+  /// Answers all but a shutdown. A watch is answered later, or never if its client goes.
+  void answer(uint64_t client, const proto::Question &question, const Values &tensors,
+              const AnswerCallback &done);
+  void forget(uint64_t client);
+  std::vector<proto::Board> boards();
+
+private:
+  struct Space {
+    ResourceTable resources;
+    Board board;
+  };
+
+  /// A namespace, once it is there, stays.
+  Space &open(const std::string &space);
+  std::vector<std::pair<std::string, Space *>> all();
+  Answer inspect(const proto::Question &question);
+
+  std::mutex mutex;
+  std::map<std::string, Space> spaces;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_DISTRIBUTED_STORE_H

@@ -1,0 +1,122 @@
+// Summaries, and the checkpoints that programs read and write themselves.
+
+#include "Shared.h"
+
+#include "dtf/Formats/Checkpoint.h"
+#include "dtf/Formats/Events.h"
+
+namespace dtf {
+namespace {
+
+/// A disk may take any time, so these never run on the network's thread.
+class FileKernel : public Kernel {
+public:
+  explicit FileKernel(std::function<Status(const Call &)> work) : work(std::move(work)) {}
+  void start(const Call &call) const override { call.finish(work(call)); }
+  int64_t cost(const Call &) const override { return kHandOverCost; }
+
+private:
+  std::function<Status(const Call &)> work;
+};
+
+class SummaryKernel : public Kernel {
+public:
+  explicit SummaryKernel(const KernelSetup &setup)
+      : tag(setup.string("tag")), isHistogram(setup.integer("kind") != 0) {}
+
+  void start(const Call &call) const override {
+    call.finish(isWanted(call) ? summarize(call) : Status());
+  }
+  int64_t cost(const Call &call) const override {
+    constexpr int64_t searchCost = 100;
+    return isWanted(call) ? call.input(0).size() * searchCost : 0;
+  }
+
+private:
+  static bool isWanted(const Call &call) {
+    return call.numOutputs() > 0 || call.step().context().record;
+  }
+
+  Status summarize(const Call &call) const {
+    const Tensor &value = call.input(0);
+    std::string summary =
+        isHistogram ? histogramSummary(tag, value) : visitPlain(value.type(), [&]<typename T>(T) {
+          return scalarSummary(tag, static_cast<double>(value.values<T>()[0]));
+        });
+    if (const auto &record = call.step().context().record)
+      record(summary);
+    if (call.numOutputs() > 0) {
+      DTF_TRY(call.allocateOutput(0, {}));
+      call.output(0).values<std::string>()[0] = std::move(summary);
+    }
+    return {};
+  }
+
+  std::string tag;
+  bool isHistogram;
+};
+
+const std::string &textOf(const Tensor &scalar) { return scalar.values<std::string>()[0]; }
+
+/// The op's names and parts, without values.
+Result<std::vector<SavedTensor>> namesOf(const KernelSetup &setup, size_t count) {
+  std::vector<SavedTensor> tensors(count);
+  const auto &attributes = setup.encoded.attributes();
+  for (auto [name, field] :
+       {std::pair("names", &SavedTensor::name), {"parts", &SavedTensor::part}}) {
+    auto texts = attributes.find(name);
+    if (count > 0 &&
+        (texts == attributes.end() || std::cmp_not_equal(texts->second.strings_size(), count)))
+      return invalidArgument("its ", name, " must be ", count, " strings");
+    for (size_t i = 0; i < count; ++i)
+      tensors[i].*field = texts->second.strings(static_cast<int>(i));
+  }
+  return tensors;
+}
+
+Result<KernelPointer> createSave(const KernelSetup &setup) {
+  DTF_ASSIGN(std::vector<SavedTensor> named, namesOf(setup, setup.instruction.inputs.size() - 1));
+  return KernelPointer(std::make_shared<FileKernel>([named](const Call &call) {
+    std::vector<SavedTensor> tensors = named;
+    for (size_t i = 0; i < tensors.size(); ++i)
+      tensors[i].value = call.input(i + 1);
+    return writeCheckpoint(textOf(call.input(0)), tensors);
+  }));
+}
+
+Result<KernelPointer> createRestore(const KernelSetup &setup) {
+  DTF_ASSIGN(std::vector<SavedTensor> named, namesOf(setup, setup.instruction.outputs.size()));
+  return KernelPointer(std::make_shared<FileKernel>([named](const Call &call) -> Status {
+    DTF_ASSIGN(Checkpoint checkpoint, Checkpoint::open(textOf(call.input(0))));
+    for (size_t i = 0; i < named.size(); ++i) {
+      DTF_ASSIGN(Tensor value,
+                 checkpoint.read(named[i].name, named[i].part).within("'", named[i].name, "'"));
+      const TensorType &type = call.outputType(i);
+      if (value.type() != type.element || !type.admits(value.shape()))
+        return invalidArgument("'", named[i].name, "' is ", value.tensorType().str(),
+                               " in the checkpoint, but ", type.str(), " in the program");
+      call.output(i) = value;
+    }
+    return {};
+  }));
+}
+
+Status mergeSaved(const Call &call) {
+  std::span sources = call.input(0).values<std::string>();
+  return mergeCheckpoints({sources.begin(), sources.end()}, textOf(call.input(1)));
+}
+
+} // namespace
+
+void addStorageKernels(KernelTable &table) {
+  table["summary"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
+    return KernelPointer(std::make_shared<SummaryKernel>(setup));
+  };
+  table["save"] = createSave;
+  table["restore"] = createRestore;
+  table["merge_saved"] = [](const KernelSetup &) -> Result<KernelPointer> {
+    return KernelPointer(std::make_shared<FileKernel>(mergeSaved));
+  };
+}
+
+} // namespace dtf

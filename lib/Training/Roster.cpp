@@ -1,0 +1,96 @@
+#include "Roster.h"
+
+namespace dtf {
+
+proto::Card cardOf(const proto::Board &board, const std::string &worker) {
+  if (auto found = board.cards().find(worker); found != board.cards().end())
+    return found->second;
+  proto::Card absent;
+  absent.set_phase(proto::Card::GONE);
+  return absent;
+}
+
+Status Roster::editCard(absl::FunctionRef<void(proto::Card &)> edit) {
+  std::scoped_lock lock(posting);
+  edit(card);
+  proto::Question question;
+  question.mutable_post()->set_worker(job.self);
+  *question.mutable_post()->mutable_card() = card;
+  return post(question);
+}
+
+Status Roster::editOrders(absl::FunctionRef<void(proto::Orders &)> edit) {
+  std::scoped_lock lock(posting);
+  proto::Question question;
+  edit(*question.mutable_post()->mutable_orders() = board().orders());
+  return post(question);
+}
+
+Status Roster::post(const proto::Question &question) {
+  // A board that comes back is another one, which must not hear of this attempt.
+  DTF_TRY(lost());
+  bool isFirst = !watcher.joinable();
+  DTF_TRY(accept(job.client.ask(job.keepers.front(), question, {},
+                                isFirst ? job.options.stop : std::stop_token())));
+  if (isFirst)
+    watcher = std::jthread([this](const std::stop_token &stop) { watch(stop); });
+  return {};
+}
+
+Status Roster::accept(const Result<Answer> &answer) {
+  std::scoped_lock lock(mutex);
+  if (!answer.ok() && failure.ok())
+    failure = answer.status();
+  // Answers to posts and to the watch overtake each other.
+  if (answer.ok() &&
+      (!latest || static_cast<int64_t>(answer->fields.board().version() - latest->version()) > 0))
+    latest = answer->fields.board();
+  changed.notify_all();
+  return failure;
+}
+
+void Roster::watch(const std::stop_token &stop) {
+  proto::Question question;
+  question.mutable_watch()->set_version(board().version());
+  while (true) {
+    Result<Answer> answer = job.client.ask(job.keepers.front(), question, {}, stop);
+    // Versions count up from a number that each start of the task draws anew.
+    constexpr uint64_t maxLeap = uint64_t{1} << 32;
+    if (answer.ok() && answer->fields.board().version() - question.watch().version() > maxLeap)
+      answer = Status(StatusCode::Unavailable, "task ", job.keepers.front(), " has restarted");
+    if (!accept(answer).ok())
+      return;
+    question.mutable_watch()->set_version(answer->fields.board().version());
+  }
+}
+
+proto::Board Roster::board() const {
+  std::scoped_lock lock(mutex);
+  return latest.value_or(proto::Board());
+}
+
+Status Roster::lost() const {
+  std::scoped_lock lock(mutex);
+  return failure;
+}
+
+bool Roster::holds(absl::FunctionRef<bool(const proto::Board &)> test) const {
+  std::scoped_lock lock(mutex);
+  return latest && test(*latest);
+}
+
+bool Roster::waitUntil(absl::FunctionRef<bool(const proto::Board &)> test, double seconds,
+                       const std::stop_token &stop) const {
+  constexpr double forever = 1e9;
+  std::unique_lock lock(mutex);
+  return changed.wait_for(lock, stop, std::chrono::duration<double>(std::min(seconds, forever)),
+                          [&] { return !failure.ok() || (latest && test(*latest)); }) &&
+         failure.ok();
+}
+
+void Roster::nudge() const {
+  std::scoped_lock lock(mutex);
+  changed.notify_all();
+}
+
+} // namespace dtf

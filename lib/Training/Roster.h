@@ -1,0 +1,62 @@
+#ifndef DTF_TRAINING_ROSTER_H
+#define DTF_TRAINING_ROSTER_H
+
+#include "Job.h"
+
+#include <condition_variable>
+#include <thread>
+
+namespace dtf {
+
+/// A worker's live copy of the job's board, and its way to write there. Threads may share one.
+class Roster {
+public:
+  explicit Roster(const Job &job) : job(job) {}
+
+  /// Changes this worker's card. The first call waits for the board's task, and begins to watch it.
+  Status editCard(absl::FunctionRef<void(proto::Card &)> edit);
+  /// Only the chief gives orders.
+  Status editOrders(absl::FunctionRef<void(proto::Orders &)> edit);
+
+  proto::Board board() const;
+  /// Why the copy is no longer kept up, if so.
+  Status lost() const;
+  /// Looks at the board without copying it.
+  bool holds(absl::FunctionRef<bool(const proto::Board &)> test) const;
+  /// Returns whether `test` came to hold. It gives up after `seconds`, on `stop`, or if the board
+  /// is lost.
+  bool waitUntil(absl::FunctionRef<bool(const proto::Board &)> test, double seconds,
+                 const std::stop_token &stop = {}) const;
+  /// Makes waiters test again, since something beside the board has changed.
+  void nudge() const;
+
+private:
+  Status post(const proto::Question &question);
+  Status accept(const Result<Answer> &answer);
+  void watch(const std::stop_token &stop);
+
+  const Job &job;
+  /// Held from an edit until it is posted, so that posts arrive in order.
+  std::mutex posting;
+  proto::Card card;
+
+  mutable std::mutex mutex;
+  mutable std::condition_variable_any changed;
+  std::optional<proto::Board> latest;
+  Status failure;
+  std::jthread watcher;
+};
+
+/// A worker that has posted nothing is `GONE`.
+proto::Card cardOf(const proto::Board &board, const std::string &worker);
+inline bool isPresent(const proto::Card &card) {
+  return card.phase() != proto::Card::FINISHED && card.phase() != proto::Card::GONE;
+}
+/// Whether it may be changing the state.
+inline bool isActive(const proto::Card &card) {
+  return card.phase() == proto::Card::TRAINING || card.phase() == proto::Card::PAUSED;
+}
+
+} // namespace dtf
+
+#endif // DTF_TRAINING_ROSTER_H

@@ -1,0 +1,96 @@
+# Synchronous workers act as one process with all their rows.
+# RUN: %python %s
+
+import numpy as np
+from harness import Cluster, assert_mentions, run, tool
+from training import (
+    DATA,
+    MODEL,
+    SETTER,
+    assert_same,
+    finish,
+    folder,
+    start_worker,
+    steps_saved,
+    wait_until,
+    weights_in,
+)
+
+
+def train(*flags):
+    logdir = folder()
+    tool("dtf-run", MODEL, DATA, "--entry=plain", "--stop-at-step=40", f"--logdir={logdir}", *flags)
+    return weights_in(logdir)
+
+
+def train_together(workers, batch, *flags):
+    cluster = f"--cluster={Cluster(ps=2, worker=workers).file}"
+    return train(cluster, SETTER, "--sync-replicas", f"--batch-size={batch}", *flags)
+
+
+alone = train("--batch-size=12")
+assert alone["count"] == 40
+for workers in (2, 3):
+    together = train_together(workers, 12 // workers)
+    for name, value in alone.items():
+        np.testing.assert_allclose(together[name], value, rtol=1e-4, atol=1e-6)
+# Sums of three depend on their order, which must not depend on who comes first.
+assert_same(train_together(3, 4), together)
+assert not np.allclose(train("--batch-size=4")["dense"], alone["dense"], rtol=1e-4)
+
+with Cluster(ps=1, worker=3) as cluster:
+    # With a backup, two are enough, and the third may come and go.
+    cluster.start("ps")
+    flags = [
+        "--sync-replicas",
+        "--backup-workers=1",
+        "--checkpoint-steps=20",
+        f"--logdir={(logdir := folder())}",
+    ]
+    two = [start_worker(cluster, index, *flags, "--stop-at-step=100000000") for index in (0, 1)]
+    wait_until(lambda: max(steps_saved(logdir), default=0) >= 40)
+    finish(start_worker(cluster, 2, *flags, "--steps=50"))
+    reached = max(steps_saved(logdir))
+    wait_until(lambda: max(steps_saved(logdir), default=0) > reached)
+    for worker in two:
+        worker.terminate()
+    for worker in two:
+        finish(worker)
+    assert weights_in(logdir)["count"] == steps_saved(logdir)[-1]
+
+with Cluster(ps=1, worker=2) as cluster:
+    # A step that can never end says whom it lacks.
+    cluster.start("ps")
+    said = finish(start_worker(cluster, 0, "--sync-replicas", "--peer-timeout=0.5"), status=1)
+    assert_mentions(said, "needs 2 of the 2 workers", "worker:1 stayed away")
+    eager = start_worker(cluster, 1, "--sync-replicas", "--steps=9")
+    finish(start_worker(cluster, 0, "--sync-replicas", "--steps=5"))
+    assert_mentions(finish(eager, status=1), "step 5", "worker:0 finished before it")
+    assert (
+        run(
+            MODEL,
+            cluster_flag := f"--cluster={cluster.file}",
+            "--job_name=worker",
+            "--task_index=0",
+            SETTER,
+            "--entry=weights",
+        )["count"]
+        == 5
+    )
+
+    unshared = [
+        MODEL,
+        DATA,
+        "--batch-size=4",
+        "--sync-replicas",
+        cluster_flag,
+        "--job_name=worker",
+        "--task_index=1",
+    ]
+    assert_mentions(tool("dtf-run", *unshared, status=1).stderr, "tasks that they share")
+    assert_mentions(
+        tool("dtf-run", *unshared, "--backup-workers=2", status=1).stderr, "cannot be backups"
+    )
+assert_mentions(
+    tool("dtf-run", MODEL, "--backup-workers=1", status=2).stderr, "needs --sync-replicas"
+)
