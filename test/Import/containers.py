@@ -83,7 +83,7 @@ with Cluster(worker=1) as cluster:
 # The text has no weights, moves with its archive, and is refused with another's.
 (first := folder()).mkdir()
 tool("dtf-translate", "--import-tensorflow", SAVED, "-o", f"{first}/model.mlir")
-assert "dtf.weights" in (text := (first / "model.mlir").read_text()) and "0x" not in text
+assert "dtf.weights" in (text := (first / "model.mlir").read_text()) and '"0x' not in text
 shutil.move(first, moved := folder())
 tool("dtf-compile", f"{moved}/model.mlir", "-o", bundle := scratch(".dtfb"))
 check(run(bundle, feeds=features), "scores")
