@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -21,7 +22,12 @@ config.environment["PYTHONPATH"] = str(helpers)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.environment["DTF_CACHE_DIR"] = ""
 
+# The differential tests need a Python with TensorFlow: this one, or the one that the variable names.
+if os.environ.get("DTF_TENSORFLOW_PYTHON") or importlib.util.find_spec("tensorflow"):
+    config.available_features.add("tensorflow")
+
 config.substitutions += [
+    ("%tensorflow", os.environ.get("DTF_TENSORFLOW_PYTHON", sys.executable)),
     ("%python", sys.executable),
     ("%cluster", f"{sys.executable} {helpers / 'harness.py'}"),
     ("%build", str(build)),

@@ -122,12 +122,11 @@ static void convertAsString(NodeContext &node) {
   int64_t precision = node.integer("precision", -1);
   const char *floats = node.flag("shortest") ? "g" : node.flag("scientific") ? "e" : "f";
 
-  std::string format =
-      x.element().isInteger(1)
-          ? "%s"
-          : strCat("%", width >= 0 ? node.text("fill") + std::to_string(width) : "",
-                   precision >= 0 ? strCat(".", precision) : "",
-                   isa<FloatType>(x.element()) ? floats : "d");
+  std::string format = x.element().isInteger(1)
+                           ? "%s"
+                           : strCat("%", node.text("fill"), width >= 0 ? std::to_string(width) : "",
+                                    precision >= 0 ? strCat(".", precision) : "",
+                                    isa<FloatType>(x.element()) ? floats : "d");
   node.output(node.builder.make<ToStringOp>(x, format));
 }
 
