@@ -53,6 +53,7 @@ void buildLoweringPipeline(OpPassManager &passes) {
   addCleanUp(before);
   before.addPass(createFuseEpiloguesPass());
   before.addPass(createFusePass());
+  before.addPass(createFuseRowsPass());
   passes.addPass(createConvertToLinalgPass());
   OpPassManager &after = passes.nest<func::FuncOp>();
   after.addPass(createSchedulePass());

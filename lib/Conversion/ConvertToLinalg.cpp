@@ -30,6 +30,28 @@ static bool isScalar(Type type) {
   return isa<RankedTensorType>(type) && cast<ShapedType>(type).getRank() == 0;
 }
 
+/// Checks what `dtf-fuse-rows` ensures.
+static LogicalResult checkRows(Operation *nest) {
+  Block &body = nest->getRegion(0).front();
+  RankedTensorType space = typeOf(iterationSpaceOf(nest));
+  auto hasLength = [&](Value value, int64_t length) {
+    return typeOf(value).getRank() == space.getRank() && typeOf(value).getShape().back() == length;
+  };
+  DenseSet<Value> yielded;
+  auto fits = [&](Value result) {
+    return result.getParentBlock() == &body && yielded.insert(result).second &&
+           (typeOf(result).getRank() == space.getRank() - 1 || hasLength(result, 1) ||
+            hasLength(result, space.getShape().back()));
+  };
+  if (space.getRank() > 1 && space.getShape().back() > 1 &&
+      keepsRowsApart(body, {}, space.getRank()) && llvm::all_of(body.back().getOperands(), fits) &&
+      llvm::all_of(body.getOps<ReduceOp>(),
+                   [&](ReduceOp op) { return hasLength(op.getInput(), space.getShape().back()); }))
+    return success();
+  return emitError(nest->getLoc())
+         << "a fusion that uses its reductions must keep to rows of one known length";
+}
+
 /// Checks what `dtf-fuse` ensures, for a fusion that was written by hand.
 static LogicalResult checkNest(Operation *nest) {
   Block &body = nest->getRegion(0).front();
@@ -45,7 +67,7 @@ static LogicalResult checkNest(Operation *nest) {
              (op->hasTrait<Elementwise>() ||
               isa<ConstantOp, UndefinedOp, IfOp, WhileOp, YieldOp, ConditionOp>(op));
     if (auto reduce = dyn_cast<ReduceOp>(op))
-      return op == root && op->hasOneUse() && reduce.getReduction() != Reduction::Mean;
+      return reduce.getReduction() != Reduction::Mean;
     if (auto sized = dyn_cast<SizedOpInterface>(op);
         sized &&
         llvm::any_of(sized.getSizes(), [&](Value size) { return size.getParentBlock() == &body; }))
@@ -59,6 +81,8 @@ static LogicalResult checkNest(Operation *nest) {
   });
   if (walk.wasInterrupted() || isLoop || isa<UpdateOp>(nest))
     return failure(walk.wasInterrupted());
+  if (goesByRows(nest))
+    return checkRows(nest);
   auto hasRankOfLoops = [&](Value result) {
     return typeOf(result).getRank() == typeOf(iterationSpaceOf(nest)).getRank();
   };
@@ -109,7 +133,9 @@ public:
       emitScalarLoop(inside, cast<FusionOp>(nest), frame);
     } else {
       NestShapes shapes(nest, frame.inputs, dims);
-      isParallel = emitLoopNest(inside, nest, frame, shapes);
+      if (goesByRows(nest))
+        emitRowNest(inside, cast<FusionOp>(nest), frame, shapes);
+      isParallel = goesByRows(nest) || emitLoopNest(inside, nest, frame, shapes);
       steps.assign(shapes.encoded());
       loops.assign(shapes.of(iterationSpaceOf(nest)));
       for (Value result : body.back().getOperands())

@@ -18,6 +18,9 @@ struct KernelFrame {
   mlir::Value sizes() { return function.getArgument(function.getNumArguments() - 4); }
   mlir::Value failureFlag() { return function.getArgument(function.getNumArguments() - 3); }
 
+  mlir::Value part() { return function.getArgument(function.getNumArguments() - 2); }
+  mlir::Value parts() { return function.getArgument(function.getNumArguments() - 1); }
+
   mlir::func::FuncOp function;
   llvm::SmallVector<mlir::Value> inputs;
 };
@@ -25,6 +28,10 @@ struct KernelFrame {
 /// Writes a fusion or an update as a `linalg.generic`, and says whether it has a parallel loop.
 bool emitLoopNest(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *nest, KernelFrame &frame,
                   const NestShapes &shapes);
+
+/// Writes a fusion that goes by rows, as a loop over this part's share of them.
+void emitRowNest(mlir::ImplicitLocOpBuilder &builder, FusionOp fusion, KernelFrame &frame,
+                 const NestShapes &shapes);
 
 /// Writes a fusion that holds a `dtf.while` of scalars.
 void emitScalarLoop(mlir::ImplicitLocOpBuilder &builder, FusionOp fusion, KernelFrame &frame);

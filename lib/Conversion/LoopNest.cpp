@@ -1,6 +1,6 @@
 // Broadcasts and transposes vanish here: they become the strides with which each input is viewed.
 
-#include "Kernel.h"
+#include "LoopNest.h"
 #include "ScalarOps.h"
 
 #include "dtf/Dialect/Fusion.h"
@@ -24,19 +24,16 @@ using Use = std::pair<Value, Indexing>;
 class LoopNestEmitter {
 public:
   LoopNestEmitter(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
-                  const NestShapes &shapes)
+                  const NestShapes &shapes, const Stage &stage, const Row *row)
       : builder(builder), body(nest->getRegion(0).front()), frame(frame), shapes(shapes),
-        space(shapes.of(iterationSpaceOf(nest))),
-        identity(llvm::to_vector<4>(llvm::seq<int64_t>(std::ssize(space)))) {
-    if (isa<FusionOp>(nest))
-      reduce = body.back().getOperand(0).getDefiningOp<ReduceOp>();
-  }
+        stage(stage), row(row), space(shapes.of(iterationSpaceOf(nest))),
+        identity(llvm::to_vector<4>(llvm::seq<int64_t>(std::ssize(space)))), reduce(stage.reduce) {}
 
   bool emit() {
-    for (Value result : body.back().getOperands()) {
+    for (Value result : llvm::make_first_range(stage.outputs)) {
       bool isReduced = reduce && result == reduce;
-      outputs.emplace_back(result, isReduced ? Indexing(inputAxesOf(reduce)) : identity);
-      collect({isReduced ? reduce.getInput() : result, identity});
+      outputs.push_back(isReduced ? Use(result, inputAxesOf(reduce)) : inPlace(result));
+      collect(inPlace(isReduced ? reduce.getInput() : result));
     }
     formLoops();
     for (const Use &counter : counters)
@@ -46,9 +43,11 @@ public:
     SmallVector<Value> inputViews, outputViews;
     SmallVector<AffineMap> maps;
     for (const Use &leaf : leaves)
-      inputViews.push_back(view(frame.bufferOf(leaf.first), leaf, maps));
+      inputViews.push_back(
+          view(isStored(leaf) ? row->stored.at(leaf.first) : Place{frame.bufferOf(leaf.first)},
+               leaf, maps));
     for (auto [index, output] : llvm::enumerate(outputs))
-      outputViews.push_back(view(frame.resultBuffer(index), output, maps));
+      outputViews.push_back(view(stage.outputs[index].second, output, maps));
     if (reduce) {
       linalg::FillOp::create(builder, emitNeutral(builder, reduce), outputViews.front());
       inputViews.push_back(boundsOfLoops(maps));
@@ -68,16 +67,27 @@ public:
 private:
   bool isReduced(int64_t axis) { return reduce && llvm::is_contained(reduce.getAxes(), axis); }
 
-  Operation *sourceOf(Value value) const {
-    return value.getParentBlock() == &body ? value.getDefiningOp() : nullptr;
-  }
-
   /// An axis that surely has size 1 is indexed by nothing.
   Use normalized(Use use) const {
     for (auto [loop, step] : llvm::zip(use.second, shapes.of(use.first)))
       if (shapes.constantOf(step) == 1)
         loop = -1;
     return use;
+  }
+
+  /// The tensor with its axes along the first ones of the space.
+  Use inPlace(Value value) const {
+    return normalized({value, Indexing(ArrayRef(identity).take_front(typeOf(value).getRank()))});
+  }
+
+  bool isStored(const Use &use) const {
+    return row && row->stored.contains(use.first) && use == inPlace(use.first);
+  }
+
+  /// Null for what is read from memory.
+  Operation *sourceOf(Use use) const {
+    return use.first.getParentBlock() == &body && !isStored(use) ? use.first.getDefiningOp()
+                                                                 : nullptr;
   }
 
   SmallVector<Use> operandsOf(Operation *op, ArrayRef<int64_t> indexing) const {
@@ -102,7 +112,7 @@ private:
     Use use = normalized(given);
     if (scalars.contains(use))
       return;
-    Operation *op = sourceOf(use.first);
+    Operation *op = sourceOf(use);
     if (!op)
       leaves.push_back(use);
     else if (isa<IotaOp>(op))
@@ -134,6 +144,11 @@ private:
 
   /// Merges neighbouring axes wherever every tensor allows it, so that vectors run long.
   void formLoops() {
+    if (row) {
+      if (reduce || axisAlong(outputs.front(), identity.back()))
+        loops.push_back({identity.back()});
+      return;
+    }
     for (int64_t axis : identity) {
       if (shapes.constantOf(space[axis]) == 1)
         continue;
@@ -147,12 +162,7 @@ private:
 
   Value index(int64_t value) { return arith::ConstantIndexOp::create(builder, value); }
 
-  Value sizeOf(int64_t step) {
-    if (std::optional<int64_t> size = shapes.constantOf(step))
-      return index(*size);
-    return arith::IndexCastOp::create(builder, builder.getIndexType(),
-                                      memref::LoadOp::create(builder, frame.sizes(), index(step)));
-  }
+  Value sizeOf(int64_t step) { return emitSize(builder, frame, shapes, step); }
 
   Value productOf(ArrayRef<int64_t> steps) {
     Value product = index(1);
@@ -176,13 +186,22 @@ private:
     return arith::SelectOp::create(builder, isOne, index(0), stride);
   }
 
-  Value reinterpret(Value buffer, ArrayRef<Value> sizes, ArrayRef<Value> strides) {
-    return memref::ReinterpretCastOp::create(builder, buffer, builder.getIndexAttr(0),
+  Value rowOffsetOf(const Use &use) {
+    Value offset = index(0);
+    for (auto [axis, position] : llvm::enumerate(row ? ArrayRef(row->indices) : ArrayRef<Value>()))
+      if (std::optional<size_t> own = axisAlong(use, static_cast<int64_t>(axis)))
+        offset = builder.createOrFold<arith::AddIOp>(
+            offset, builder.createOrFold<arith::MulIOp>(position, strideOf(use, *own)));
+    return offset;
+  }
+
+  Value reinterpret(Value buffer, Value offset, ArrayRef<Value> sizes, ArrayRef<Value> strides) {
+    return memref::ReinterpretCastOp::create(builder, buffer, getAsOpFoldResult(offset),
                                              getAsOpFoldResult(sizes), getAsOpFoldResult(strides));
   }
 
   /// Views a flat buffer along the loops that index it.
-  Value view(Value buffer, const Use &use, SmallVectorImpl<AffineMap> &maps) {
+  Value view(Place place, const Use &use, SmallVectorImpl<AffineMap> &maps) {
     SmallVector<Value> sizes, strides;
     SmallVector<AffineExpr> indices;
     for (auto [loop, axes] : llvm::enumerate(loops)) {
@@ -193,7 +212,8 @@ private:
       }
     }
     maps.push_back(AffineMap::get(loops.size(), 0, indices, builder.getContext()));
-    return reinterpret(buffer, sizes, strides);
+    return reinterpret(place.buffer, place.holdsOneRow ? index(0) : rowOffsetOf(use), sizes,
+                       strides);
   }
 
   /// Linalg takes a loop's bounds from the operands, and none may span a reduced loop. This view
@@ -201,17 +221,19 @@ private:
   Value boundsOfLoops(SmallVectorImpl<AffineMap> &maps) {
     auto sizes = llvm::map_to_vector(loops, [&](const Indexing &axes) { return sizeOfLoop(axes); });
     maps.insert(maps.begin() + std::ssize(leaves), builder.getMultiDimIdentityMap(loops.size()));
-    return reinterpret(frame.sizes(), sizes, SmallVector<Value>(sizes.size(), index(0)));
+    return reinterpret(frame.sizes(), index(0), sizes, SmallVector<Value>(sizes.size(), index(0)));
   }
 
   Value emitCounter(ImplicitLocOpBuilder &inside, const Use &use) {
     auto *loop =
         llvm::find_if(loops, [&](const Indexing &axes) { return axes.back() == use.second[0]; });
-    Value position =
-        loop == loops.end()
-            ? arith::ConstantIndexOp::create(inside, 0)
-            : inside.createOrFold<arith::MulIOp>(
-                  linalg::IndexOp::create(inside, loop - loops.begin()), counterStrides[use]);
+    Value position;
+    if (loop != loops.end())
+      position = linalg::IndexOp::create(inside, loop - loops.begin());
+    else if (row && use.second[0] >= 0)
+      position = row->indices[use.second[0]];
+    position = position ? inside.createOrFold<arith::MulIOp>(position, counterStrides[use])
+                        : arith::ConstantIndexOp::create(inside, 0);
     Type word = inside.getI64Type();
     return emitCast(inside, arith::IndexCastOp::create(inside, word, position), word,
                     typeOf(use.first).getElementType());
@@ -220,7 +242,7 @@ private:
   void emitBody(ImplicitLocOpBuilder &inside, ValueRange arguments) {
     auto valueOf = [&](const Use &use) { return scalars.lookup(normalized(use)); };
     for (auto &[use, scalar] : scalars) {
-      Operation *op = sourceOf(use.first);
+      Operation *op = sourceOf(use);
       if (!op) {
         scalar = fromStored(inside, arguments[llvm::find(leaves, use) - leaves.begin()],
                             typeOf(use.first).getElementType());
@@ -246,6 +268,8 @@ private:
   Block &body;
   KernelFrame &frame;
   const NestShapes &shapes;
+  const Stage &stage;
+  const Row *row;
   const NestShapes::Steps space;
   const Indexing identity;
   ReduceOp reduce;
@@ -260,7 +284,25 @@ private:
 
 bool emitLoopNest(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
                   const NestShapes &shapes) {
-  return LoopNestEmitter(builder, nest, frame, shapes).emit();
+  Operation *yield = &nest->getRegion(0).front().back();
+  Stage stage{isa<FusionOp>(nest) ? yield->getOperand(0).getDefiningOp<ReduceOp>() : nullptr};
+  for (auto [index, result] : llvm::enumerate(yield->getOperands()))
+    stage.outputs.emplace_back(result, Place{frame.resultBuffer(index)});
+  return emitStage(builder, nest, frame, shapes, stage, nullptr);
+}
+
+bool emitStage(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
+               const NestShapes &shapes, const Stage &stage, const Row *row) {
+  return LoopNestEmitter(builder, nest, frame, shapes, stage, row).emit();
+}
+
+Value emitSize(ImplicitLocOpBuilder &builder, KernelFrame &frame, const NestShapes &shapes,
+               int64_t step) {
+  if (std::optional<int64_t> size = shapes.constantOf(step))
+    return arith::ConstantIndexOp::create(builder, *size);
+  Value size = memref::LoadOp::create(builder, frame.sizes(),
+                                      Value(arith::ConstantIndexOp::create(builder, step)));
+  return arith::IndexCastOp::create(builder, builder.getIndexType(), size);
 }
 
 } // namespace dtf

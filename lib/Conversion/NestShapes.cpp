@@ -23,6 +23,13 @@ NestShapes::NestShapes(Operation *nest, ArrayRef<Value> inputs, Dims &dims)
     shapes[op.getResult(0)] = steps;
   }
   Steps space = of(iterationSpaceOf(nest));
+  if (goesByRows(nest)) {
+    // The rows' length is static, so only their number is left to check.
+    space.pop_back();
+    for (ReduceOp reduce : body.getOps<ReduceOp>())
+      for (auto [step, loop] : llvm::zip(of(reduce), space))
+        require(DimStep::Equal, step, loop);
+  }
   for (Value value :
        llvm::concat<Value>(ValueRange(body.getArguments()), ValueRange(body.back().getOperands())))
     if (!value.getDefiningOp<ReduceOp>() || value.getParentBlock() != &body)

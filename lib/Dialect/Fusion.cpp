@@ -1,5 +1,7 @@
 #include "dtf/Dialect/Fusion.h"
 
+#include "dtf/Dialect/Tensors.h"
+
 using namespace mlir;
 
 namespace dtf {
@@ -12,9 +14,37 @@ Value iterationSpaceOf(Operation *nest) {
   Block &body = nest->getRegion(0).front();
   if (isa<UpdateOp>(nest))
     return body.getArgument(0);
-  Operation *root =
-      isa<YieldOp>(body.back()) ? body.back().getOperand(0).getDefiningOp() : &body.back();
-  return isa<ReduceOp>(root) ? root->getOperand(0) : root->getResult(0);
+  if (auto reductions = body.getOps<ReduceOp>(); !reductions.empty())
+    return (*reductions.begin()).getInput();
+  return isa<YieldOp>(body.back()) ? body.back().getOperand(0) : body.back().getResult(0);
+}
+
+bool goesByRows(Operation *nest) {
+  Block &body = nest->getRegion(0).front();
+  return llvm::any_of(body.getOps<ReduceOp>(), [&](ReduceOp op) {
+    return !op->hasOneUse() || *op->user_begin() != &body.back() || body.back().getOperand(0) != op;
+  });
+}
+
+bool keepsRowsApart(Block &body, ValueRange given, int64_t rank) {
+  DenseSet<Value> local(given.begin(), given.end());
+  for (Operation &op : body.without_terminator()) {
+    auto used =
+        llvm::filter_to_vector(op.getOperands(), [&](Value x) { return local.contains(x); });
+    if (used.empty() && !isa<ReduceOp>(op))
+      continue;
+    int64_t own = typeOf(op.getResult(0)).getRank();
+    bool isAligned = (op.hasTrait<Elementwise>() || isa<BroadcastOp>(op)) &&
+                     llvm::all_of(used, [&](Value x) { return typeOf(x).getRank() == own; });
+    if (isa<ReduceOp, SqueezeOp, ExpandDimsOp>(op))
+      isAligned =
+          op.getAttrOfType<DenseI64ArrayAttr>("axes").asArrayRef() == ArrayRef<int64_t>(rank - 1) &&
+          own == (isa<ExpandDimsOp>(op) ? rank : rank - 1);
+    if (!isAligned)
+      return false;
+    local.insert(op.getResult(0));
+  }
+  return true;
 }
 
 int64_t costPerElement(Operation *op) {
@@ -22,6 +52,9 @@ int64_t costPerElement(Operation *op) {
     return 4;
   if (isIndexing(op) || isa<ConstantOp, YieldOp>(op))
     return 0;
+  if (isa<SinOp, CosOp, PowOp, Expm1Op, Log1pOp>(op) &&
+      getElementTypeOrSelf(op->getResult(0)).isF32())
+    return 16;
   // These call the C library for each element.
   if (isa<SinOp, CosOp, TanOp, AsinOp, AcosOp, AtanOp, Atan2Op, SinhOp, CoshOp, PowOp, ErfcOp,
           Expm1Op, Log1pOp, RemOp, FloorModOp>(op))

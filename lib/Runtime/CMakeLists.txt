@@ -15,7 +15,7 @@ dtf_library(Runtime
           Kernels/Accumulators.cpp Kernels/Elements.cpp Kernels/Queues.cpp Kernels/Sets.cpp
           Kernels/Shared.cpp Kernels/Strings.cpp Kernels/Tables.cpp Kernels/Lists.cpp
           Kernels/Arrays.cpp Kernels/Channelwise.cpp Kernels/Convolution.cpp Kernels/Ordered.cpp
-          Kernels/Pooling.cpp Kernels/Products.cpp
+          Kernels/Dots.cpp Kernels/Pooling.cpp Kernels/Products.cpp
           Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp Transport/Network.cpp
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
         ${CMAKE_DL_LIBS})

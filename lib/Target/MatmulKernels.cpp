@@ -26,7 +26,7 @@ public:
   MatmulGenerator(ModuleOp module, InstructionSet set, ElementType type)
       : builder(ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody())),
         module(module), element(fromElementType(module.getContext(), type)), bytes(sizeOf(type)),
-        lanes(vectorBytesOf(set) / static_cast<int>(bytes)),
+        set(set), lanes(vectorBytesOf(set) / static_cast<int>(bytes)),
         vectorType(VectorType::get({lanes}, element)),
         pointerType(LLVM::LLVMPointerType::get(module.getContext())) {}
 
@@ -58,19 +58,29 @@ public:
 
   void emitPack(StringRef name) {
     auto [source, panels, depth, columns, stride, width, pitch, panelStride] = begin<2, 6>(name);
-    loop(depth, number(1), {}, [&](Value k, ValueRange) {
-      Value from = at(source, times(k, stride));
-      loop(columns, width, at(panels, times(k, pitch)), [&](Value first, ValueRange panel) {
-        Value count = arith::MinSIOp::create(builder, minus(columns, first), width);
-        loop(count, number(lanes), {}, [&](Value column, ValueRange) {
-          Value vector = at(at(from, first), column);
-          Value left = minus(count, column);
-          when(
-              isLess(left, number(lanes)),
-              [&] { store(load(vector, maskOf(left)), at(panel[0], column)); },
-              [&] { store(load(vector), at(panel[0], column)); });
-          return Values();
-        });
+    constexpr int64_t group = 4;
+    Value lastRow = minus(depth, number(1));
+    loop(depth, number(group), {}, [&](Value k, ValueRange) {
+      // Beyond the end, the last row is copied again.
+      auto rows = llvm::map_to_vector(llvm::seq(group), [&](int64_t row) -> Value {
+        return arith::MinSIOp::create(builder, plus(k, number(row)), lastRow);
+      });
+      loop(columns, width, panels, [&](Value first, ValueRange panel) {
+        Value left = minus(columns, first);
+        loop(arith::MinSIOp::create(builder, left, width), number(lanes), {},
+             [&](Value column, ValueRange) {
+               auto copy = [&](Value mask) {
+                 for (Value row : rows) {
+                   Value from = at(at(source, times(row, stride)), plus(first, column));
+                   prefetch(at(from, times(stride, number(2 * group))));
+                   store(load(from, mask), at(at(panel[0], times(row, pitch)), column));
+                 }
+               };
+               when(
+                   isLess(minus(left, column), number(lanes)),
+                   [&] { copy(maskOf(minus(left, column))); }, [&] { copy({}); });
+               return Values();
+             });
         return Values{at(panel[0], panelStride)};
       });
       return Values();
@@ -139,6 +149,24 @@ private:
     return targets;
   }
 
+  /// One step along the depth. The state is the sums, and after them the row of B.
+  Values addOuterProduct(ValueRange aRows, Value offset, int64_t further, ValueRange state,
+                         Value bStride) {
+    auto right = llvm::map_to_vector(
+        llvm::seq<int64_t>((state.size() - 1) / aRows.size()),
+        [&](int64_t vector) { return load(at(state.back(), number(vector * lanes))); });
+    Values next;
+    for (Value aRow : aRows) {
+      Value left = vector::BroadcastOp::create(
+          builder, vectorType,
+          LLVM::LoadOp::create(builder, element, at(at(aRow, offset), number(further))));
+      for (Value column : right)
+        next.push_back(multiplyAdd(left, column, state[next.size()]));
+    }
+    next.push_back(at(state.back(), bStride));
+    return next;
+  }
+
   /// The sums of the tile, row by row.
   Values multiply(int rows, int vectors) {
     auto aRows = llvm::map_to_vector(llvm::seq<int64_t>(rows), [&](int64_t row) {
@@ -146,29 +174,44 @@ private:
     });
     Value aStep = word(offsetof(Work, aStep));
     Value bStride = word(offsetof(Work, bStride));
-    // The loops carry the sums, and after them the row of B.
+    Value length = word(offsetof(Work, length));
+    Value ahead = at(address(offsetof(Work, a)), word(offsetof(Work, aAhead)));
+    bool isUsual = isa<FloatType>(element) && vectors == tiles::panelVectors(set) &&
+                   rows == tiles::maxRows(set, vectors);
+    // Those of a row in place, and of a packed one.
+    constexpr std::array<int64_t, 2> usualSteps{1, tiles::kMaxRows};
+    constexpr int64_t unroll = 4;
+    int64_t width = int64_t{vectors} * lanes;
+
     Values state(static_cast<size_t>(rows) * vectors, zeros());
     state.push_back(address(offsetof(Work, b)));
     state = loop(
         word(offsetof(Work, numSegments)), number(1), state, [&](Value segment, ValueRange outer) {
           Value start = entry(offsetof(Work, segments), segment);
-          return loop(
-              word(offsetof(Work, length)), number(1), outer, [&](Value k, ValueRange partial) {
-                auto right = llvm::map_to_vector(llvm::seq<int64_t>(vectors), [&](int64_t vector) {
-                  return load(at(partial.back(), number(vector * lanes)));
-                });
-                Value offset = arith::AddIOp::create(builder, start, times(k, aStep));
-                Values next;
-                for (Value aRow : aRows) {
-                  Value left = vector::BroadcastOp::create(
-                      builder, vectorType,
-                      LLVM::LoadOp::create(builder, element, at(aRow, offset)));
-                  for (Value column : right)
-                    next.push_back(multiplyAdd(left, column, partial[next.size()]));
-                }
-                next.push_back(at(partial.back(), bStride));
-                return next;
-              });
+          Value done = number(0);
+          Values carried = outer;
+          // With constant strides, a turn has fewer instructions, which tells on a core that is
+          // shared.
+          for (int64_t step : isUsual ? ArrayRef(usualSteps) : ArrayRef<int64_t>()) {
+            Value fits = arith::AndIOp::create(builder, isEqual(aStep, number(step)),
+                                               isEqual(bStride, number(width)));
+            Value count = arith::SelectOp::create(
+                builder, fits, arith::AndIOp::create(builder, length, number(-unroll)), number(0));
+            carried = loop(count, number(unroll), carried, [&](Value k, ValueRange partial) {
+              Value offset = plus(start, times(k, number(step)));
+              if (step == 1)
+                prefetch(at(ahead, offset));
+              Values next = partial;
+              for (int64_t turn = 0; turn < unroll; ++turn)
+                next = addOuterProduct(aRows, offset, turn * step, next, number(width));
+              return next;
+            });
+            done = plus(done, count);
+          }
+          start = plus(start, times(done, aStep));
+          return loop(minus(length, done), number(1), carried, [&](Value k, ValueRange partial) {
+            return addOuterProduct(aRows, plus(start, times(k, aStep)), 0, partial, bStride);
+          });
         });
     state.pop_back();
     return state;
@@ -231,6 +274,13 @@ private:
 
   Value number(int64_t value) { return arith::ConstantIntOp::create(builder, value, 64); }
   Value times(Value left, Value right) { return arith::MulIOp::create(builder, left, right); }
+  Value plus(Value left, Value right) { return arith::AddIOp::create(builder, left, right); }
+  Value isEqual(Value left, Value right) {
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, left, right);
+  }
+  void prefetch(Value pointer) {
+    LLVM::Prefetch::create(builder, pointer, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+  }
   Value minus(Value left, Value right) { return arith::SubIOp::create(builder, left, right); }
   Value isLess(Value left, Value right) {
     return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, left, right);
@@ -310,6 +360,7 @@ private:
   ModuleOp module;
   Type element;
   unsigned bytes;
+  InstructionSet set;
   int lanes;
   VectorType vectorType;
   Type pointerType;

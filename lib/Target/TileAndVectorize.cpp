@@ -19,7 +19,7 @@ namespace {
 
 /// An operand of the generic op: a flat buffer, and its stride along each loop, or null.
 struct Access {
-  Value buffer;
+  Value buffer, offset;
   SmallVector<Value> strides;
 };
 
@@ -57,7 +57,10 @@ private:
 
   Access accessOf(OpOperand &operand) {
     auto view = operand.get().getDefiningOp<memref::ReinterpretCastOp>();
-    Access access{view.getSource(), SmallVector<Value>(sizes.size())};
+    Access access{
+        view.getSource(),
+        getValueOrCreateConstantIndexOp(builder, op.getLoc(), view.getMixedOffsets().front()),
+        SmallVector<Value>(sizes.size())};
     for (auto [result, size, stride] : llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
                                                  view.getMixedSizes(), view.getMixedStrides())) {
       unsigned loop = cast<AffineDimExpr>(result).getPosition();
@@ -92,7 +95,9 @@ private:
     width = vectorBytes * 8 / bits;
     std::optional<int64_t> length = getConstantIntValue(sizes.back());
     // Several registers of partial results hide the latency of adding to them.
-    if (neutral && length && *length >= 8 * width)
+    // Across a reduced loop, they also use up each cache line.
+    if (neutral && length &&
+        (*length >= 8 * width || (!isReduction(sizes.size() - 1) && *length % (4 * width) == 0)))
       width *= 4;
     if (length)
       width = std::min<int64_t>(
@@ -109,7 +114,7 @@ private:
       return std::min(isVectorLoop(loop) ? length / width : length, enough);
     };
     ArrayRef<unsigned> parallel = ArrayRef(order).take_front(numParallel);
-    if (parallel.empty())
+    if (parallel.empty() || !part)
       return;
     unsigned loop = *llvm::max_element(
         parallel, [&](unsigned a, unsigned b) { return lengthOf(a) < lengthOf(b); });
@@ -131,7 +136,7 @@ private:
   }
 
   Value offsetOf(const Access &access, const Position &at) {
-    Value offset = index(0);
+    Value offset = access.offset;
     for (auto [stride, position] : llvm::zip(access.strides, at.indices))
       if (stride)
         offset = apply<arith::AddIOp>(offset, apply<arith::MulIOp>(position, stride));
@@ -301,7 +306,9 @@ struct TileAndVectorizePass : impl::TileAndVectorizePassBase<TileAndVectorizePas
 
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    for (auto op : llvm::make_early_inc_range(kernel.getOps<linalg::GenericOp>())) {
+    SmallVector<linalg::GenericOp> ops;
+    kernel.walk([&](linalg::GenericOp op) { ops.push_back(op); });
+    for (linalg::GenericOp op : ops) {
       auto isView = [](Value operand) {
         return operand.getDefiningOp<memref::ReinterpretCastOp>();
       };
@@ -309,10 +316,14 @@ struct TileAndVectorizePass : impl::TileAndVectorizePassBase<TileAndVectorizePas
         emitError(op.getLoc()) << "expected a kernel from dtf-convert-to-linalg";
         return signalPassFailure();
       }
-      auto fills = kernel.getOps<linalg::FillOp>();
-      linalg::FillOp fill = fills.empty() ? nullptr : *fills.begin();
+      auto users = op.getOutputs().front().getUsers();
+      auto found = llvm::find_if(users, llvm::IsaPred<linalg::FillOp>);
+      auto fill = found == users.end() ? nullptr : cast<linalg::FillOp>(*found);
+      // A loop over rows has taken its share already.
       ValueRange share = kernel.getArguments().take_back(2);
-      Vectorizer(op, fill ? fill.value() : Value(), share[0], share[1], vectorBytes).run();
+      Vectorizer(op, fill ? fill.value() : Value(),
+                 op->getParentOp() == kernel ? share[0] : Value(), share[1], vectorBytes)
+          .run();
       op.erase();
       if (fill)
         fill.erase();

@@ -1,6 +1,6 @@
 dtf_tablegen(generated Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Transforms)
 dtf_mlir_library(Transforms
-  SOURCES ${generated} Decompose.cpp FlattenScopes.cpp Fuse.cpp FuseEpilogues.cpp InsertSendRecv.cpp Liveness.cpp
+  SOURCES ${generated} Decompose.cpp FlattenScopes.cpp Fuse.cpp FuseEpilogues.cpp FuseRows.cpp InsertSendRecv.cpp Liveness.cpp
           LoadWeights.cpp
           OrderEffects.cpp Partition.cpp Place.cpp PlanMemory.cpp Prune.cpp ReduceTraffic.cpp
           Rewriting.cpp Schedule.cpp SimplifyTokens.cpp VerifyPlan.cpp

@@ -49,19 +49,41 @@ static Expr decomposeReduction(ReduceOp op, ExprBuilder &builder) {
   ArrayRef<int64_t> axes = op.getAxes();
   bool isMean = op.getReduction() == Reduction::Mean;
   Reduction reduction = isMean ? Reduction::Sum : op.getReduction();
-  // Threads share a reduction's parallel loops, and one to a scalar has none.
-  bool splits = input.rank() > 1 && std::ssize(axes) == input.rank() &&
-                input.type().hasStaticShape() &&
-                input.type().getNumElements() >= elementsWorthThreads;
+  // Threads share a reduction's parallel loops. One to a scalar has none, and one to an image's
+  // channels would have each thread go through all of it. So the first axis is left until last.
+  int64_t perItem = input.rank() > 1
+                        ? knownBytesOf(input.type().clone(input.type().getShape().drop_front(),
+                                                          builder.getI8Type()))
+                        : 0;
+  bool splits = axes.size() > 1 &&
+                llvm::all_of(llvm::seq(input.rank() - 1),
+                             [&](int64_t axis) { return llvm::is_contained(axes, axis); }) &&
+                (input.type().isDynamicDim(0) ? 32 : input.type().getDimSize(0)) * perItem >=
+                    elementsWorthThreads;
   if (!isMean && !splits && !isa<Float16Type, BFloat16Type>(input.element()))
     return {};
   Expr wide = isMean && isa<IntegerType>(input.element()) && !input.element().isInteger(64)
                   ? input.to(builder.getI64Type())
                   : widened(input);
-  Expr total = splits ? wide.reduce(reduction, llvm::to_vector(llvm::seq<int64_t>(1, input.rank())))
-                            .reduce(reduction, 0)
-                      : wide.reduce(reduction, axes);
+  Expr total =
+      splits ? wide.reduce(reduction,
+                           llvm::filter_to_vector(axes, [](int64_t axis) { return axis > 0; }))
+                   .reduce(reduction, 0)
+             : wide.reduce(reduction, axes);
   return isMean ? total / input.count(axes).to(total.element()) : total;
+}
+
+/// A small whole exponent is a few multiplications.
+static Expr decomposePower(PowOp op, ExprBuilder &builder) {
+  APFloat exponent(0.0);
+  if (typeOf(op.getRhs()).getRank() > 0 || !matchPattern(op.getRhs(), m_ConstantFloat(&exponent)))
+    return {};
+  double count = exponent.convertToDouble();
+  if (count != 2 && count != 3 && count != 4)
+    return {};
+  Expr x = widened(builder(op.getLhs()));
+  Expr square = x * x;
+  return count == 2 ? square : square * (count == 3 ? x : square);
 }
 
 /// The runtime computes in four element types. An op on any other is done in a wider one.
@@ -151,6 +173,7 @@ static void decompose(Operation *op) {
                                      static_cast<int64_t>(arg.getAxis()));
                     })
                     .Case([&](ReduceOp reduce) { return decomposeReduction(reduce, builder); })
+                    .Case([&](PowOp power) { return decomposePower(power, builder); })
                     .Case<ConvOp, ConvTransposeOp, ConvFilterOp>([&](Operation *) {
                       Expr depthwise = withoutMultiplier(op, builder);
                       return depthwise ? depthwise : inWideType(op, builder);

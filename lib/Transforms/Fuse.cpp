@@ -1,7 +1,7 @@
 // Goes through each block backwards. Each op that is left becomes a root, and takes in its
 // producers.
 
-#include "Rewriting.h"
+#include "Waits.h"
 
 #include "dtf/Dialect/Dims.h"
 #include "dtf/Dialect/Fusion.h"
@@ -66,18 +66,9 @@ bool isScalarLoop(WhileOp loop) {
 class BlockFuser {
 public:
   explicit BlockFuser(Block &block) : block(block) {
-    unsigned numWaits = 0;
-    for (Operation &op : block) {
-      auto position = static_cast<int64_t>(facts.size());
-      BitVector waits;
-      for (Operation *producer : producersOf(&op))
-        waits |= facts[producer].waits;
-      if (op.hasTrait<Waiting>() || isControlFlow(&op)) {
-        waits.resize(++numWaits);
-        waits.set(numWaits - 1);
-      }
-      facts[&op] = {position, std::move(waits)};
-    }
+    DenseMap<Operation *, BitVector> waits = findWaits(block);
+    for (auto [position, op] : llvm::enumerate(block))
+      facts[&op] = {static_cast<int64_t>(position), std::move(waits[&op])};
   }
 
   size_t run() {

@@ -90,7 +90,8 @@ bool mayHaveEpilogue(Operation *op) {
   if (!isa<MatmulOp, ConvOp>(op))
     return false;
   RankedTensorType type = typeOf(op->getResult(0));
-  return isa<Float32Type, Float64Type>(type.getElementType()) && type.getShape().back() > 0;
+  // The runtime computes a single column as a row, to which an epilogue does not fit.
+  return isa<Float32Type, Float64Type>(type.getElementType()) && type.getShape().back() > 1;
 }
 
 struct FuseEpiloguesPass : impl::FuseEpiloguesPassBase<FuseEpiloguesPass> {

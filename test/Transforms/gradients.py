@@ -11,6 +11,7 @@ PRELUDE = """
 !v = tensor<?xf64>
 !m = tensor<?x?xf64>
 !c = tensor<?x?x?xf64>
+!i = tensor<?x?x?x?xf64>
 !n = tensor<i64>
 !p = tensor<i1>
 """
@@ -92,6 +93,38 @@ CASES += [
 }""",
     ),
 ]
+CASES += [
+    (
+        "!m",
+        f"%t = dtf.sin %a : !m; %u = dtf.cos %a : !m; %y = dtf.scatter {how} %u[%ids], %t : !m, tensor<3xi32>, !m",
+    )
+    for how in ["max", "min"]
+]
+CASES += [
+    ("!m", f"%y = dtf.scan {how} %a axis 1 {flags} : !m")
+    for how in ["sum", "product"]
+    for flags in ["", "exclusive reverse"]
+]
+# An image of 3 by 4 pixels with 3 channels, and a filter of 2 by 2 for one channel or for all.
+IMAGES = """%ea = dtf.expand_dims %a axes [0, 3] : (!m) -> !i; %eb = dtf.expand_dims %b axes [0, 1] : (!m) -> !i
+%x = dtf.mul %ea, %eb : !i; %thin = dtf.reshape %b sizes(%two, %two, %one, %any) : (!m) -> !i
+%w = dtf.matmul %thin transposed, %thin : !i"""
+WINDOWS = [
+    "conv %x, %w strides [1, 2] padding same : (!i, !i)",
+    "conv %x, %thin dilations [1, 2] padding [1, 0, 0, 2] : (!i, !i)",
+]
+WINDOWS += [
+    f"pool {how} %x window [2, 3] strides [2, 1] padding same : (!i)"
+    for how in ["max", "mean", "sum"]
+]
+for op in WINDOWS:
+    CASES.append(("!i", f"{IMAGES}; %y = dtf.{op} -> !i"))
+    # The gradients of their gradients are those of conv_transpose, conv_filter and unpool.
+    twice = f"{IMAGES}; %o = dtf.{op} -> !i; %t = dtf.sin %o : !i; %y = dtf.gradients %t by"
+    CASES += [
+        ("!i", f"{twice}({source}) : (!i, !i) -> !i")
+        for source in ["%x", "%thin"][: 1 + ("conv" in op)]
+    ]
 CONSTANTS = {"any": -1, "zero": 0, "one": 1, "two": 2, "four": 4}
 EPSILON = 1e-6
 
@@ -103,7 +136,7 @@ def program(colocated):
         constants = "\n".join(
             f"%{name} = dtf.constant dense<{value}> : !n" for name, value in CONSTANTS.items()
         )
-        axes = list(range("svmc".index(type_[1])))
+        axes = list(range("svmci".index(type_[1])))
         ops = re.sub("; ", "\n", ops)
         text += f"""
 func.func private @loss{number}(%a: !m, %b: !m, %r: !v) -> !s {{
@@ -150,3 +183,12 @@ with Cluster(ps=1, worker=1) as cluster:
             )
             derived = sum((results[f"d{name}{number}"] * direction[name]).sum() for name in SHAPES)
             np.testing.assert_allclose(derived, measured, 1e-5, 1e-7, err_msg=ops)
+
+# A running product has a gradient at its zeros too.
+PRODUCTS = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %y = dtf.scan product %x axis 0 : tensor<4xf32>
+  %dx = dtf.gradients %y by(%x) : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return %dx : tensor<4xf32>
+}"""
+[dx] = run(scratch(".mlir", PRODUCTS), feeds={"x": np.float32([2, 0, 3, 0])}).values()
+np.testing.assert_array_equal(dx, [1, 2 + 2 * 3, 0, 0])

@@ -24,7 +24,7 @@ void checkGemm(ElementType type, InstructionSet set) {
     auto size = [&](int64_t most) {
       return 1 + static_cast<int64_t>(random() % (random() % 2 ? most : 9));
     };
-    int64_t rows = size(60);
+    int64_t rows = trial % 16 == 2 ? 3 : size(110);
     int64_t columns = trial % 8 == 0 ? 48 : size(140);
     int64_t depth = size(700);
     std::vector<T> a(rows * depth), b(depth * columns), bias(columns), c(rows * columns),

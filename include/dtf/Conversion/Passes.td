@@ -5,7 +5,8 @@ def ConvertToLinalgPass : Pass<"dtf-convert-to-linalg", "::mlir::ModuleOp"> {
   let description = [{
     Requires: the partitions are fused.
     Ensures: the nested module `@kernels` has a function for each distinct loop nest, named by its
-    contents. Each holds one `linalg.generic` over strided views, or a loop of scalars.
+    contents. Each holds one `linalg.generic` over strided views, a loop over rows with one for each
+    pass over a row, or a loop of scalars.
     Example: test/Conversion/convert-to-linalg.mlir
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",

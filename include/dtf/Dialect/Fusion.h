@@ -11,6 +11,14 @@ bool isIndexing(mlir::Operation *op);
 /// The tensor whose elements the loops of a `dtf.fusion` or a `dtf.update` run over.
 mlir::Value iterationSpaceOf(mlir::Operation *nest);
 
+/// Whether it is a fusion that makes several passes over each row, since it does more with a
+/// reduction than yield it first.
+bool goesByRows(mlir::Operation *nest);
+
+/// Whether `body` reduces only along the last of `rank` axes, and uses those reductions and the
+/// `local` values only in the row that they belong to.
+bool keepsRowsApart(mlir::Block &body, mlir::ValueRange local, int64_t rank);
+
 /// What an op in a fused loop costs for each element, where an addition is 1.
 int64_t costPerElement(mlir::Operation *op);
 

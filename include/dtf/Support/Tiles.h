@@ -32,6 +32,8 @@ struct Work {
   const void *a;
   const int64_t *aRows, *segments;
   int64_t numSegments, length, aStep;
+  /// A row, like those of `aRows`, that a later tile will need in the cache.
+  int64_t aAhead;
   /// Whole vectors of B are read.
   const void *b;
   int64_t bStride;
@@ -48,7 +50,7 @@ struct Work {
 using Tile = void (*)(const Work *work);
 
 /// Copies `depth` by `columns` elements into panels of `width` columns, which are `panelStride`
-/// apart. Their rows are `pitch` apart, and padded with zeros to a whole vector. `stride` is the
+/// apart. Their rows are `pitch` apart, and padded to a whole vector. `stride` is the
 /// source's stride that is not 1.
 using Pack = void (*)(const void *source, void *panels, int64_t depth, int64_t columns,
                       int64_t stride, int64_t width, int64_t pitch, int64_t panelStride);

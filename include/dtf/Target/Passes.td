@@ -18,12 +18,14 @@ def TileAndVectorizePass : Pass<"dtf-tile-and-vectorize", "::mlir::func::FuncOp"
 def ExpandMathPass : Pass<"dtf-expand-math", "::mlir::ModuleOp"> {
   let summary = "Chooses how each mathematical function is computed";
   let description = [{
-    Ensures: exp, log, tanh and erf of f32 are polynomials that vectorise, and the functions for which
-    LLVM has no accurate intrinsic call the C library.
+    Ensures: exp, expm1, log, log1p, tanh, erf, sin, cos and pow of f32 are polynomials that vectorise.
+    The last three leave extreme arguments to the C library, which also gets the functions for which
+    LLVM has no accurate intrinsic.
     Example: test/Target/expand-math.mlir
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
-                           "::mlir::math::MathDialect", "::mlir::vector::VectorDialect"];
+                           "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
 }
 
 def ExportKernelsPass : Pass<"dtf-export-kernels", "::mlir::ModuleOp"> {

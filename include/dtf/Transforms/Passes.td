@@ -168,6 +168,17 @@ def FusePass : Pass<"dtf-fuse", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numFusions", "fusions", "Loop nests created">];
 }
 
+def FuseRowsPass : Pass<"dtf-fuse-rows", "::mlir::func::FuncOp"> {
+  let summary = "Merges the fusions around reductions along the last axis, as in a softmax or a layer norm";
+  let description = [{
+    Requires: the function is fused. A partition for a GPU is left alone.
+    Ensures: a fusion may hold several such reductions and use their results, each row for itself. It
+    then reads and writes memory once. Only rows of a known and moderate length are merged.
+    Example: test/Transforms/fuse-rows.mlir
+  }];
+  let statistics = [Statistic<"numMerged", "merged", "Fusions merged into others">];
+}
+
 def SchedulePass : Pass<"dtf-schedule", "::mlir::func::FuncOp"> {
   let summary = "Puts first the work that other devices wait for";
   let description = [{

@@ -120,13 +120,12 @@ DTF_INLINE static inline void correlateLines(const Sweep &sweep, Range lines, co
 /// Calls `body.operator()<T, bytes>` with the two inputs.
 template <typename Body>
 static void withInputs(const Call &call, const Body &body) {
-  auto run = [&]<typename T>(T) {
+  visitFloat(call.input(0).type(), [&]<typename T>(T) {
     simd::run([&]<int bytes>() DTF_INLINE {
       body.template operator()<T, bytes>(call.input(0).values<T>().data(),
                                          call.input(1).values<T>().data());
     });
-  };
-  call.input(0).type() == ElementType::F32 ? run(float()) : run(double());
+  });
 }
 
 Status depthwise(const Call &call, const Sweep &sweep, const Epilogue &epilogue) {

@@ -11,11 +11,17 @@ namespace dtf {
 enum class Combining : uint8_t { Replace = 0, Add = 1, Subtract = 2, Max = 3, Min = 4 };
 enum class Reduction : uint8_t { Sum = 0, Product = 1, Max = 2, Min = 3, Mean = 4 };
 
+/// As `visitPlain`, for f32 and f64.
+template <typename Visitor>
+void visitFloat(ElementType type, const Visitor &visit) {
+  type == ElementType::F32 ? visit(float()) : visit(double());
+}
+
 /// As `visitPlain`, for the four types to which the compiler widens all others.
 template <typename Visitor>
 void visitWide(ElementType type, const Visitor &visit) {
   if (isFloat(type))
-    type == ElementType::F32 ? visit(float()) : visit(double());
+    visitFloat(type, visit);
   else
     type == ElementType::I32 ? visit(int32_t()) : visit(int64_t());
 }

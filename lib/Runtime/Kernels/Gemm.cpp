@@ -148,8 +148,9 @@ private:
 
   void multiplyStrip(int64_t first, int64_t count) {
     static constexpr std::array<int64_t, tiles::kMaxRows> adjacent{0, 1, 2, 3, 4, 5, 6, 7};
-    std::array<int64_t, kStripRows> aRows, cRows;
-    product.aRows.list(first, std::span(aRows).first(packsA ? 1 : count));
+    std::array<int64_t, kStripRows + tiles::kMaxRows> aRows, cRows;
+    int64_t listed = packsA ? 1 : std::min(count + height, rows.end - first);
+    product.aRows.list(first, std::span(aRows).first(listed));
     product.cRows.list(first, std::span(cRows).first(count));
     tiles::Work tile = work;
     tile.a = product.a;
@@ -170,16 +171,21 @@ private:
       else
         tile.aRows = &aRows[row];
       tile.cRows = &cRows[row];
-      multiplyRows(tile, std::min(height, count - row));
+      int64_t next = std::min(row + height, listed);
+      multiplyRows(tile, std::min(height, count - row),
+                   std::span(aRows).subspan(next, std::min(height, listed - next)));
     }
   }
 
-  void multiplyRows(tiles::Work &tile, int64_t count) const {
+  /// Each panel's tile fetches one of the rows that come `ahead`.
+  void multiplyRows(tiles::Work &tile, int64_t count, std::span<const int64_t> ahead) const {
     const Epilogue &epilogue = product.epilogue;
     const std::byte *panel = panels;
     tiles::Tile whole = gemm.kernels.tiles[(width / gemm.lanes) - 1][count - 1];
     for (int64_t column = columns.begin; column < columns.end; column += width) {
       tile.b = std::exchange(panel, panel + (bPanelStride * bytes));
+      tile.aAhead = ahead.empty() ? tile.aRows[0] : ahead.back();
+      ahead = ahead.first(ahead.size() - !ahead.empty());
       tile.c = product.c + (column * bytes);
       tile.columns = std::min(width, columns.end - column);
       if (isLast && epilogue.bias) {
@@ -215,6 +221,14 @@ private:
 };
 
 Status Gemm::multiply(const Product &product, Range rows, Range columns, Range depth) const {
+  auto isRun = [](const Walk &walk) {
+    return walk.count() == walk.sizes[2] && walk.strides[2] == 1;
+  };
+  if (isFloat(type) && rows.size() <= 4 && depth.size() >= 4 * lanes && isRun(product.aDepth) &&
+      isRun(product.bDepth)) {
+    multiplyByDots(type, product, rows, columns, depth);
+    return {};
+  }
   if (depth.size() > 0)
     return Block(*this, product, rows, columns).run(depth);
   // With no segments, the tiles read nothing and store zeros.

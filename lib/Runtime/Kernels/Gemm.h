@@ -54,6 +54,10 @@ struct Range {
 
 inline int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
+/// As `Gemm::multiply`, for floats whose depth is one contiguous run in both A and B.
+void multiplyByDots(ElementType type, const Product &product, Range rows, Range columns,
+                    Range depth);
+
 /// Multiplies on one thread, in blocks that fit the caches, with the generated register tiles.
 class Gemm {
 public:

@@ -77,6 +77,19 @@ private:
     // Matrices that all meet the same B are one tall matrix.
     int64_t count = product(c.batch);
     int64_t stacked = product(b.batch) == 1 && !transposeA ? std::exchange(count, 1) : 1;
+    // A column of results is a row too, and vectors run along rows.
+    if (b.columns == 1 && !epilogue.bias)
+      return multiplyAll(call, gemm, count, [&](int64_t item) {
+        return Product{b.at(c.batch, item),
+                       Walk::line(1, 0),
+                       Walk::line(b.rows, 1),
+                       a.at(c.batch, item),
+                       Walk::line(a.columns, a.columnStride),
+                       stacked * a.rows,
+                       a.rowStride,
+                       c.at(c.batch, item),
+                       Walk::line(1, stacked * a.rows)};
+      });
     return multiplyAll(call, gemm, count, [&](int64_t item) {
       return Product{a.at(c.batch, item),
                      Walk::line(stacked * a.rows, a.rowStride),

@@ -1,0 +1,50 @@
+// RUN: dtf-opt %s --dtf-fuse-epilogues | FileCheck %s
+
+!image = tensor<?x8x8x4xf32>
+!m = tensor<?x4xf32>
+
+// A batch norm and a Relu6 after a convolution.
+// CHECK-LABEL: @whole
+// CHECK-SAME: %[[X:[^:]+]]: {{[^,]+}}, %[[W:[^:]+]]: {{[^,]+}}, %[[SCALE:[^:]+]]: {{[^,]+}}, %[[BIAS:[^:]+]]:
+// CHECK: %[[Y:.+]] = dtf.fused_conv %[[X]], %[[W]] padding same times %[[SCALE]] plus %[[BIAS]] within 0.0{{.*}}, 6.0
+// CHECK-NEXT: return %[[Y]]
+func.func @whole(%x: !image, %w: tensor<3x3x4x4xf32>, %scale: tensor<4xf32>, %bias: tensor<4xf32>) -> !image {
+  %zero = dtf.constant dense<0.0> : tensor<f32>
+  %six = dtf.constant dense<6.0> : tensor<f32>
+  %0 = dtf.conv %x, %w padding same : (!image, tensor<3x3x4x4xf32>) -> !image
+  %1 = dtf.mul %0, %scale : (!image, tensor<4xf32>) -> !image
+  %2 = dtf.add %bias, %1 : (tensor<4xf32>, !image) -> !image
+  %3 = dtf.maximum %2, %zero : (!image, tensor<f32>) -> !image
+  %4 = dtf.minimum %3, %six : (!image, tensor<f32>) -> !image
+  return %4 : !image
+}
+
+// The epilogue ends at a value that something else needs.
+// CHECK-LABEL: @needed
+// CHECK: %[[Y:.+]] = dtf.fused_matmul %{{.+}}, %{{.+}} transposed plus
+// CHECK: dtf.maximum %[[Y]]
+func.func @needed(%x: !m, %w: tensor<4x4xf32>, %bias: tensor<1x4xf32>) -> (!m, !m) {
+  %zero = dtf.constant dense<0.0> : tensor<f32>
+  %0 = dtf.matmul %x, %w transposed : (!m, tensor<4x4xf32>) -> !m
+  %1 = dtf.add %0, %bias : (!m, tensor<1x4xf32>) -> !m
+  %2 = dtf.maximum %1, %zero : (!m, tensor<f32>) -> !m
+  return %1, %2 : !m, !m
+}
+
+// A bias runs along the last axis.
+// CHECK-LABEL: @column
+// CHECK-NOT: fused
+func.func @column(%x: tensor<4x4xf32>, %column: tensor<4x1xf32>) -> tensor<4x4xf32> {
+  %0 = dtf.matmul %x, %x : tensor<4x4xf32>
+  %1 = dtf.add %0, %column : (tensor<4x4xf32>, tensor<4x1xf32>) -> tensor<4x4xf32>
+  return %1 : tensor<4x4xf32>
+}
+
+// CHECK-LABEL: @on_a_gpu
+// CHECK-NOT: fused
+func.func @on_a_gpu(%x: tensor<4x4xf32>, %bias: tensor<4xf32>) -> tensor<4x4xf32>
+    attributes {dtf.device = #dtf.device<"/job:localhost/replica:0/task:0/device:GPU:0">} {
+  %0 = dtf.matmul %x, %x : tensor<4x4xf32>
+  %1 = dtf.add %0, %bias : (tensor<4x4xf32>, tensor<4xf32>) -> tensor<4x4xf32>
+  return %1 : tensor<4x4xf32>
+}
