@@ -19,3 +19,12 @@ dtf_unit_test(embedding SOURCES Unit/EmbeddingTest.cpp LINKS dtf::Compiler dtf::
 add_executable(c-api-user Compiler/c-api.c)
 target_link_libraries(c-api-user PRIVATE dtf::CompilerC)
 set_target_properties(c-api-user PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+find_path(CudaHeaders cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(CudaHeaders)
+  add_subdirectory(cuda-standin)
+  dtf_unit_test(cuda-standin SOURCES Unit/CudaStandinTest.cpp LINKS standin-cublasLt)
+  set_target_properties(cuda-standin-test PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+else()
+  message(STATUS "Without the CUDA Toolkit's headers, the tests of the GPU's runtime are left out")
+endif()

@@ -1,0 +1,58 @@
+#ifndef DTF_TEST_CUDA_STANDIN_MEMORY_H
+#define DTF_TEST_CUDA_STANDIN_MEMORY_H
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <sstream>
+#include <stdexcept>
+#include <vector>
+
+namespace standin {
+
+/// What a real driver would answer with an error, or with undefined behaviour.
+struct Fault : std::runtime_error {
+  template <typename... Parts>
+  explicit Fault(CUresult code, const Parts &...parts)
+      : runtime_error(join(parts...)), code(code) {}
+
+  template <typename... Parts>
+  static std::string join(const Parts &...parts) {
+    std::ostringstream out;
+    ((out << parts), ...);
+    return out.str();
+  }
+
+  CUresult code;
+};
+
+/// Fresh memory holds this byte: a NaN as any float, and out of range as any index.
+constexpr std::byte kPoison{0xFF};
+
+/// One allocation. A device's addresses lie where the host has no memory, with gaps between them.
+struct Region {
+  static constexpr int kPinned = -1;
+
+  bool holds(uint64_t start, uint64_t count) const {
+    return start - address <= bytes && count <= bytes - (start - address);
+  }
+  std::byte *at(uint64_t start) const { return data + (start - address); }
+
+  uint64_t address = 0, bytes = 0;
+  std::byte *data = nullptr;
+  /// The device, or `kPinned`.
+  int owner = kPinned;
+};
+
+Region allocate(int owner, uint64_t bytes);
+void release(bool isPinned, uint64_t address);
+uint64_t bytesHeldBy(int owner);
+
+/// The allocation that holds all of the range.
+const Region &regionOf(uint64_t address, uint64_t bytes);
+/// As `regionOf`, for memory that must be `owner`'s.
+std::byte *resolve(int owner, uint64_t address, uint64_t bytes);
+
+} // namespace standin
+
+#endif // DTF_TEST_CUDA_STANDIN_MEMORY_H
