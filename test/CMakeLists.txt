@@ -24,6 +24,8 @@ find_path(CudaHeaders cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIX
 if(CudaHeaders)
   add_subdirectory(cuda-standin)
   dtf_unit_test(cuda-standin SOURCES Unit/CudaStandinTest.cpp LINKS standin-cublasLt)
+  dtf_unit_test(cuda-api SOURCES Unit/CudaApiTest.cpp LINKS dtf::Runtime)
+  target_include_directories(cuda-api-test SYSTEM PRIVATE ${CudaHeaders})
   set_target_properties(cuda-standin-test PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 else()
   message(STATUS "Without the CUDA Toolkit's headers, the tests of the GPU's runtime are left out")

@@ -18,6 +18,7 @@ config.test_exec_root = str(build / "test" / "output")
 
 folders = [build / "bin", build / "test", "/usr/lib/llvm-22/bin", os.environ["PATH"]]
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
+config.environment["CUDA_VISIBLE_DEVICES"] = ""
 config.environment["PYTHONPATH"] = str(helpers)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.environment["DTF_CACHE_DIR"] = ""

@@ -9,7 +9,7 @@ using namespace dtf;
 
 struct dtf_compilation {
   CompileOptions options;
-  bool hasChosenCpu = false;
+  bool hasChosenCpu = false, hasChosenGpu = false;
   std::string weightsFile;
   std::map<std::string, std::string, std::less<>> outputs;
 };
@@ -38,6 +38,32 @@ static Status setCpu(dtf_compilation &compilation, const std::string &value) {
   return {};
 }
 
+static Status setGpu(dtf_compilation &compilation, const std::string &name,
+                     const std::string &value) {
+  CompileOptions &options = compilation.options;
+  if (name == "cuda-home") {
+    options.gpu.toolkit = value;
+    return {};
+  }
+  if (name == "gpus") {
+    std::optional<int64_t> count = parseInteger(value);
+    if (!count || *count < 0 || *count > 1024)
+      return invalidArgument("expected a number of GPUs, but got '", value, "'");
+    options.placement.assumedGpus = static_cast<int>(*count);
+    return {};
+  }
+  std::optional<gpu::Architecture> wanted = gpu::architectureOf(value, gpu::kCubinPrefix);
+  if (wanted.value_or(0) < gpu::kOldestArchitecture)
+    return invalidArgument("expected sm_", gpu::kOldestArchitecture, " or later, but got '", value,
+                           "'");
+  std::vector<gpu::Architecture> &chosen = options.gpu.architectures;
+  if (!std::exchange(compilation.hasChosenGpu, true))
+    chosen.clear();
+  if (std::ranges::find(chosen, *wanted) == chosen.end())
+    chosen.push_back(*wanted);
+  return {};
+}
+
 static Status set(dtf_compilation &compilation, const std::string &name, const std::string &value) {
   CompileOptions &options = compilation.options;
   PlacementOptions &placement = options.placement;
@@ -45,6 +71,8 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
       {"one-run", &options.isForOneRun},
       {"with-init", &options.withInit},
       {"supervised", &options.request.isSupervised},
+      {"tf32", &options.gpu.allowsTf32},
+      {"cubins", &options.gpu.makesCubins},
       {"explain", &options.explains},
       {"plan", &options.drawsPlan},
       {"clear-devices", &placement.clearDevices},
@@ -72,6 +100,8 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
     options.syncReplicas = static_cast<unsigned>(*count);
   } else if (name == "cpu") {
     return setCpu(compilation, value);
+  } else if (name == "gpus" || name == "gpu-arch" || name == "cuda-home") {
+    return setGpu(compilation, name, value);
   } else if (name == "cluster") {
     DTF_ASSIGN(placement.cluster, Cluster::parse(value));
   } else if (name == "task") {

@@ -10,6 +10,7 @@
 #include "dtf/Support/Flags.h"
 #include "dtf/Support/KernelAbi.h"
 #include "dtf/Support/Training.h"
+#include "dtf/Target/Gpu/Code.h"
 #include "dtf/Target/NativeCode.h"
 #include "dtf/Target/Program.h"
 
@@ -159,12 +160,13 @@ private:
 
     PassManager lowering(&context);
     lowering.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
-    buildLoweringPipeline(lowering);
+    buildLoweringPipeline(lowering, {options.gpu.allowsTf32});
     proto::Entry &program = *compilation.bundle.add_entries();
     if (failed(lowering.run(module)) || failed(emitProgram(entry, program)))
       return failure();
     if (std::string remarks = log.take(); !remarks.empty())
       program.add_remarks(remarks);
+    gpuKernels.add(module);
     if (auto own = module.lookupSymbol<ModuleOp>(kKernelModule))
       for (auto kernel : own.getOps<func::FuncOp>())
         if (!kernelSymbols.lookup(kernel.getName()))
@@ -181,6 +183,8 @@ private:
   }
 
   Status generateCode() {
+    if (Status status = gpuKernels.compile(options.gpu, compilation.bundle); !status.ok())
+      return Status(status.code(), log.take(), source.path, ": error: ", status.message());
     if (kernels->getBody()->empty())
       return {};
     for (InstructionSet set : options.instructionSets) {
@@ -204,6 +208,7 @@ private:
   /// Those of all entries. Equal names mean equal code.
   OwningOpRef<ModuleOp> kernels;
   SymbolTable kernelSymbols;
+  gpu::KernelCollection gpuKernels;
   /// The names of all nodes that the explanation could account for.
   std::vector<std::string> explained;
   Compilation compilation;

@@ -2,10 +2,13 @@
 
 #include "dtf/Conversion/Passes.h"
 #include "dtf/Target/Passes.h"
+#include "dtf/Transforms/Gpu/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -47,15 +50,18 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   passes.addPass(createVerifyPlanPass());
 }
 
-void buildLoweringPipeline(OpPassManager &passes) {
+void buildLoweringPipeline(OpPassManager &passes, const gpu::ConvertToGpuPassOptions &forGpus) {
   OpPassManager &before = passes.nest<func::FuncOp>();
   before.addPass(createDecomposePass());
   addCleanUp(before);
   before.addPass(createFuseEpiloguesPass());
   before.addPass(createFusePass());
   before.addPass(createFuseRowsPass());
+  before.addPass(gpu::createOffloadPass());
   passes.addPass(createConvertToLinalgPass());
+  passes.addPass(gpu::createConvertToGpuPass(forGpus));
   OpPassManager &after = passes.nest<func::FuncOp>();
+  after.addPass(gpu::createInsertCopiesPass());
   after.addPass(createSchedulePass());
   after.addPass(createPlanMemoryPass());
 }
@@ -64,7 +70,9 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<DtfDialect, arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect,
                   LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
                   vector::VectorDialect>();
+  registry.insert<gpu::DtfGpuDialect, mlir::gpu::GPUDialect, NVVM::NVVMDialect>();
   func::registerInlinerExtension(registry);
+  gpu::registerNvvmLowering(registry);
 }
 
 namespace {
@@ -101,6 +109,8 @@ void registerPassesAndPipelines() {
   dtf::registerTransformsPasses();
   registerConversionPasses();
   registerTargetPasses();
+  gpu::registerGpuTransformsPasses();
+  gpu::registerGpuTargetPasses();
   PassPipelineRegistration<PartitionOptions>(
       "dtf-partition-pipeline", "From source to partitions with sends and receives",
       [](OpPassManager &passes, const PartitionOptions &given) {
@@ -114,7 +124,9 @@ void registerPassesAndPipelines() {
       });
   PassPipelineRegistration<>("dtf-lowering-pipeline",
                              "From partitions to instructions and kernels in linalg",
-                             buildLoweringPipeline);
+                             [](OpPassManager &passes) { buildLoweringPipeline(passes); });
+  PassPipelineRegistration<>("dtf-nvvm-pipeline", "From the GPUs' kernels to the NVVM dialect",
+                             gpu::buildNvvmPipeline);
   PassPipelineRegistration<KernelOptions>("dtf-kernel-pipeline",
                                           "From the nested module of kernels to the LLVM dialect",
                                           [](OpPassManager &passes, const KernelOptions &given) {

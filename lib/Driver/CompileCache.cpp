@@ -73,7 +73,8 @@ static void trim(const fs::path &folder) {
   }
 }
 
-Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options) {
+Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options,
+                                    std::string *diagnostics) {
   fs::path folder = openFolder();
   fs::path path = folder / strCat(keyOf(program, options), kSuffix);
   if (Result<std::string> stored = folder.empty() ? invalidArgument() : readFile(path);
@@ -84,7 +85,7 @@ Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOp
       return bundle;
     }
   }
-  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options));
+  DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options, diagnostics));
   if (!folder.empty() && writeFile(path, outputs["bundle"]).ok())
     trim(folder);
   return decodeBundle(outputs["bundle"]);

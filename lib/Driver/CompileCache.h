@@ -10,7 +10,8 @@ namespace dtf {
 /// Compiles, unless the same compiler has had the same program and options before. The cache is in
 /// `DTF_CACHE_DIR`, or else the user's cache folder; an empty value turns it off. A cache that
 /// cannot be read or written only costs time.
-Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options);
+Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options,
+                                    std::string *diagnostics = nullptr);
 
 } // namespace dtf
 

@@ -5,6 +5,7 @@
 
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Support/Files.h"
+#include "dtf/Support/GpuAbi.h"
 
 #include <csignal>
 #include <iostream>
@@ -29,6 +30,14 @@ struct CompileFlags {
     placement.addTo(flags);
     replicas.addTo(flags);
     flags.add("--cpu=SET", "portable, avx2, avx512 or native. Repeats; by default all.", cpus);
+    flags.add("--gpu-arch=sm_NN", "The GPUs to compile for. Repeats; by default sm_80 and sm_90.",
+              architectures);
+    flags.addInteger("--gpus=N",
+                     "The GPUs of each task whose number the cluster leaves out; by default 1 with "
+                     "--gpu-arch, and else 0.",
+                     0, 1024, [this](int64_t count) { gpus = count; });
+    gpu.addTo(flags);
+    flags.add("--ptx=FILE", "Also writes the bundle's PTX there.", ptx);
     flags.add(
         "--explain[=NODE]",
         "Prints each device's ops, memory and traffic, and why a node is where it is. Repeats.",
@@ -72,6 +81,11 @@ struct CompileFlags {
     for (const std::string &list : output.empty() ? std::vector<std::string>{"none"} : cpus)
       for (const std::string &cpu : strSplit(list, ','))
         all.emplace_back("cpu", cpu);
+    for (const std::string &list : architectures)
+      for (const std::string &architecture : strSplit(list, ','))
+        all.emplace_back("gpu-arch", architecture);
+    all.emplace_back("gpus", std::to_string(gpus.value_or(architectures.empty() ? 0 : 1)));
+    gpu.appendTo(all);
     all.insert(all.end(), {{"explain", explains ? "true" : "false"},
                            {"plan", plan.empty() ? "false" : "true"}});
     for (const std::string &node : nodes)
@@ -79,8 +93,10 @@ struct CompileFlags {
     return all;
   }
 
-  std::string program, output, plan;
-  std::vector<std::string> cpus, nodes;
+  std::string program, output, plan, ptx;
+  std::vector<std::string> cpus, architectures, nodes;
+  std::optional<int64_t> gpus;
+  GpuFlags gpu;
   bool explains = false;
   SelectionFlags selection;
   ClusterFlags cluster;
@@ -102,6 +118,13 @@ Status writePlan(const std::string &path, const std::string &dot) {
   return writeFile(path, picture);
 }
 
+Status writePtx(const std::string &path, const proto::Bundle &bundle) {
+  for (const proto::Code &code : bundle.code())
+    if (code.instruction_set().starts_with(gpu::kPtxPrefix))
+      return writeFile(path, code.shared_object());
+  return invalidArgument("the bundle has no PTX; pass -o, and --gpu-arch or a cluster with GPUs");
+}
+
 Status compile(const CompileFlags &flags) {
   DTF_ASSIGN(ProgramFile program, readProgram(flags.program));
   if (isBundle(program.contents))
@@ -114,8 +137,11 @@ Status compile(const CompileFlags &flags) {
   DTF_ASSIGN(proto::Bundle bundle, decodeBundle(outputs["bundle"]));
   for (const proto::Entry &entry : bundle.entries())
     std::cerr << strJoin(entry.remarks(), "");
+  if (!flags.ptx.empty())
+    DTF_TRY(writePtx(flags.ptx, bundle));
   if (!flags.output.empty())
     DTF_TRY(writeFile(flags.output, outputs["bundle"]));
+
   DTF_TRY(writeFile("-", outputs["explanation"]));
   return flags.plan.empty() ? Status() : writePlan(flags.plan, outputs["plan"]);
 }

@@ -28,7 +28,7 @@ std::string compilerIdentity() {
 }
 
 Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &program,
-                                       const CompilerOptions &options) {
+                                       const CompilerOptions &options, std::string *diagnostics) {
   // It stays loaded, since LLVM does not expect to be unloaded.
   void *library = dlopen(libraryPath().c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!library)
@@ -51,7 +51,11 @@ Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &pr
   auto run = reinterpret_cast<decltype(&dtf_compile)>(dlsym(library, action));
   if (run(compilation.get(), program.contents.data(), program.contents.size(),
           program.path.c_str()) != 0) {
-    std::cerr << output(compilation.get(), "error", nullptr) << '\n';
+    std::string text = strCat(output(compilation.get(), "error", nullptr), '\n');
+    if (diagnostics)
+      *diagnostics = text;
+    else
+      std::cerr << text;
     return invalidArgument("cannot compile ", program.path);
   }
   CompilerOutputs outputs;

@@ -19,9 +19,10 @@ struct ProgramFile {
 using CompilerOutputs = std::map<std::string, std::string>;
 
 /// Loads the compiler library, and calls `dtf_compile` or one of its siblings. It prints what that
-/// finds wrong with the program.
+/// finds wrong with the program, unless it can put that in `diagnostics`.
 Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &program,
-                                       const CompilerOptions &options);
+                                       const CompilerOptions &options,
+                                       std::string *diagnostics = nullptr);
 
 /// Changes whenever the library does. It does not load it.
 std::string compilerIdentity();

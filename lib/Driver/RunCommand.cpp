@@ -35,6 +35,8 @@ int runCommand(int argc, const char *const *argv) {
   given.run.notify = tell;
 
   StopSignals signals;
+  if (given.listsDevices)
+    return flags.finish(listDevices(given));
   if (given.administers())
     return flags.finish(administer(given));
   return flags.finish(given.serves ? serve(given, signals) : runProgram(given, signals));

@@ -110,6 +110,17 @@ Status PlacementFlags::appendTo(CompilerOptions &all) const {
   return {};
 }
 
+void GpuFlags::addTo(Flags &flags) {
+  flags.add("--tf32", "Lets a GPU round the f32 operands of its products to TF32.", allowsTf32);
+}
+
+void GpuFlags::appendTo(CompilerOptions &all) const {
+  if (allowsTf32)
+    all.emplace_back("tf32", "true");
+  if (const char *toolkit = std::getenv("CUDA_HOME"); toolkit && *toolkit)
+    all.emplace_back("cuda-home", toolkit);
+}
+
 void ReplicaFlags::addTo(Flags &flags) {
   flags.add("--sync-replicas", "Each optimizer step takes the mean gradient of all workers.",
             isSynchronous);

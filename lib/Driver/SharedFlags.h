@@ -42,6 +42,14 @@ struct PlacementFlags {
   Status appendTo(CompilerOptions &all) const;
 };
 
+/// How GPU code is made.
+struct GpuFlags {
+  void addTo(Flags &flags);
+  void appendTo(CompilerOptions &all) const;
+
+  bool allowsTf32 = false;
+};
+
 struct ReplicaFlags {
   void addTo(Flags &flags);
   /// Returns the wrong usage, if any.

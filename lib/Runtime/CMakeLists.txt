@@ -16,6 +16,9 @@ dtf_library(Runtime
           Kernels/Shared.cpp Kernels/Strings.cpp Kernels/Tables.cpp Kernels/Lists.cpp
           Kernels/Arrays.cpp Kernels/Channelwise.cpp Kernels/Convolution.cpp Kernels/Ordered.cpp
           Kernels/Dots.cpp Kernels/Pooling.cpp Kernels/Products.cpp
+          Gpu/Api.cpp Gpu/Blas.cpp Gpu/Commands.cpp Gpu/CopyLane.cpp Gpu/Device.cpp Gpu/Kernels.cpp
+          Gpu/Launch.cpp Gpu/Lines.cpp Gpu/Matmul.cpp Gpu/Movement.cpp Gpu/Multiplier.cpp Gpu/Pool.cpp
+          Gpu/Program.cpp Gpu/Queue.cpp Gpu/Random.cpp Gpu/Rows.cpp Gpu/State.cpp Gpu/Windows.cpp
           Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp Transport/Network.cpp
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
         ${CMAKE_DL_LIBS})

@@ -1,8 +1,10 @@
 #include "dtf/Runtime/Executable.h"
 
 #include "Frame.h"
+#include "Gpu/Program.h"
 #include "KernelLibrary.h"
 #include "dtf/Formats/TensorEncoding.h"
+#include "dtf/Support/DeviceName.h"
 
 namespace dtf {
 
@@ -26,6 +28,9 @@ public:
     DTF_TRY(useSlots(*block, encoded.results(), block->results));
     return block;
   }
+
+  /// That of the partition that is being loaded; null for a CPU's.
+  DeviceProgram *deviceProgram = nullptr;
 
 private:
   static Status damaged() { return Status(StatusCode::DataLoss, "the program is damaged"); }
@@ -65,7 +70,7 @@ private:
     for (const proto::Block &nested : encoded.blocks()) {
       DTF_ASSIGN(instruction.blocks.emplace_back(), load(nested, device));
     }
-    KernelSetup setup{encoded, instruction, target, constants, executable};
+    KernelSetup setup{encoded, instruction, target, constants, executable, deviceProgram};
     DTF_ASSIGN(instruction.kernel, createKernel(setup).within(instruction.place));
     return {};
   }
@@ -74,6 +79,27 @@ private:
   const LoadTarget &target;
   std::vector<Tensor> constants;
 };
+
+/// Null for a CPU.
+Result<std::shared_ptr<DeviceProgram>>
+loadOn(const std::string &name, const gpu::Device::Codes &code, const LoadTarget &target) {
+  Result<DeviceName> parsed = DeviceName::parse(name);
+  if (!parsed.ok() || parsed->type != "GPU")
+    return std::shared_ptr<DeviceProgram>();
+  if (!target.gpus)
+    return Status(StatusCode::NotFound, "the task has no GPUs");
+  DTF_ASSIGN(gpu::Device * device, target.gpus->open(parsed->index.value_or(0)));
+  DTF_ASSIGN(std::shared_ptr<DeviceProgram> program, gpu::Program::load(*device, code));
+  return program;
+}
+
+/// Whether the partition only hands on feeds and fetches.
+bool onlyRelays(const proto::Partition &partition) {
+  return std::ranges::all_of(partition.body().instructions(), [](const proto::Instruction &each) {
+    const std::string &op = each.op();
+    return op == "send" || op == "recv" || op == "join" || op == "constant" || op == "identity";
+  });
+}
 
 } // namespace
 
@@ -88,10 +114,21 @@ Executable::load(const proto::TaskProgram &program,
     DTF_ASSIGN(constants.emplace_back(), decodeConstant(constant));
   }
   Loader loader(*executable, target, std::move(constants));
+  size_t numWorking = 0;
   for (const proto::Partition &partition : program.partitions()) {
+    DTF_ASSIGN(std::shared_ptr<DeviceProgram> device,
+               loadOn(partition.device(), code, target).within("cannot use ", partition.device()));
+    loader.deviceProgram = device.get();
+    numWorking += device || !onlyRelays(partition);
+    if (device) {
+      device->index = executable->devices.size();
+      executable->devices.push_back(device);
+    }
     DTF_ASSIGN(executable->partitions.emplace_back(),
                loader.load(partition.body(), partition.device()));
   }
+  for (const std::shared_ptr<DeviceProgram> &device : executable->devices)
+    device->isAlone = numWorking == 1 && executable->peers.empty();
   return std::shared_ptr<const Executable>(executable);
 }
 

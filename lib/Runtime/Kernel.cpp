@@ -1,4 +1,5 @@
 #include "Frame.h"
+#include "Gpu/Kernels.h"
 #include "Kernels/Kernels.h"
 
 #include <algorithm>
@@ -97,6 +98,7 @@ Result<KernelPointer> createKernel(const KernelSetup &setup) {
                       addOrderedKernels, addPoolingKernels, addRandomKernels, addSetKernels,
                       addShapeKernels, addSharedKernels, addStringKernels, addVariableKernels})
       add(all);
+    gpu::addKernels(all);
     return all;
   }();
   auto found = table.find(setup.encoded.op());

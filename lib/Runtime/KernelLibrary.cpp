@@ -1,5 +1,6 @@
 #include "KernelLibrary.h"
 
+#include "dtf/Support/GpuAbi.h"
 #include "dtf/Support/Hash.h"
 
 #include <dlfcn.h>
@@ -17,6 +18,8 @@ chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices, Instr
   std::map<InstructionSet, const proto::Code *> usable;
   std::vector<std::string> offered;
   for (const proto::Code &code : choices) {
+    if (gpu::isGpuCode(code.instruction_set()))
+      continue;
     if (code.kernel_abi() != kKernelAbiVersion)
       return Status(StatusCode::FailedPrecondition, "the code has kernel ABI ", code.kernel_abi(),
                     ", but this runtime has ", kKernelAbiVersion);
@@ -25,6 +28,8 @@ chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices, Instr
         set.ok() && *set <= cpu)
       usable[*set] = &code;
   }
+  if (offered.empty())
+    return nullptr;
   if (usable.empty())
     return Status(StatusCode::Unimplemented, "the code is for ", strJoin(offered),
                   ", but the CPU runs only ", nameOf(cpu), "; compile with --cpu=", nameOf(cpu));
@@ -33,9 +38,9 @@ chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices, Instr
 
 Result<std::shared_ptr<const KernelLibrary>>
 KernelLibrary::open(const google::protobuf::RepeatedPtrField<proto::Code> &choices) {
-  if (choices.empty())
-    return std::shared_ptr<const KernelLibrary>();
   DTF_ASSIGN(const proto::Code *code, chooseCode(choices, hostInstructionSet()));
+  if (!code)
+    return std::shared_ptr<const KernelLibrary>();
   std::string_view bytes = code->shared_object();
 
   static std::mutex mutex;

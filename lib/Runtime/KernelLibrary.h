@@ -27,7 +27,8 @@ private:
   void *handle = nullptr;
 };
 
-/// The best of `choices` that a CPU with the instruction set `cpu` runs.
+/// The best of `choices` that a CPU with the instruction set `cpu` runs; null if none is for any
+/// CPU.
 Result<const proto::Code *>
 chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices, InstructionSet cpu);
 

@@ -10,6 +10,9 @@ void Step::start(std::shared_ptr<const Executable> program, Values feeds, Callba
   executable = std::move(program);
   callback = std::move(done);
   self = shared_from_this();
+  if (!executable->devices.empty())
+    if (Status status = beginOnDevices(); !status.ok())
+      fail(status);
   // The extra count keeps the step from ending before all its partitions have begun.
   partitionsLeft = executable->partitions.size() + 1;
   for (const std::unique_ptr<Block> &partition : executable->partitions)
@@ -17,11 +20,40 @@ void Step::start(std::shared_ptr<const Executable> program, Values feeds, Callba
   partitionEnded({});
 }
 
+Status Step::beginOnDevices() {
+  if (!told.devices)
+    told.devices = std::make_shared<DeviceRuns>();
+  while (told.devices->size() < executable->devices.size()) {
+    DTF_ASSIGN(std::shared_ptr<DeviceRun> run,
+               executable->devices[told.devices->size()]->beginRun());
+    told.devices->push_back(std::move(run));
+  }
+  hasDeviceWork = true;
+  return {};
+}
+
+/// Each device counts as one more partition.
+void Step::endOnDevices() {
+  std::shared_ptr<DeviceRuns> devices = told.devices;
+  bool hasSequel = told.hasSequel && !hasFailed();
+  partitionsLeft = devices->size();
+  for (const std::shared_ptr<DeviceRun> &run : *devices) {
+    run->endStep(hasSequel, [this](const Status &status) {
+      if (!status.ok())
+        fail(status);
+      partitionEnded({});
+    });
+  }
+}
+
 void Step::partitionEnded(Values results) {
   if (!results.empty())
     fetches = std::move(results);
   if (partitionsLeft.fetch_sub(1, std::memory_order_acq_rel) > 1)
     return;
+  if (std::exchange(hasDeviceWork, false))
+    return endOnDevices();
+  told.devices.reset();
   std::shared_ptr<Step> keep = std::move(self);
   Status status;
   {

@@ -104,7 +104,22 @@ Tensor Tensor::onDevice(ElementType type, Shape shape, std::byte *address, Buffe
   return tensor;
 }
 
-Result<Tensor> Tensor::toHost() const { return isOnDevice ? device()->download(*this) : *this; }
+static bool hasAnyOnDevice(const Tensor &tensor) {
+  return tensor.device() || (tensor.type() == ElementType::Nested &&
+                             std::ranges::any_of(tensor.values<Tensor>(), hasAnyOnDevice));
+}
+
+Result<Tensor> Tensor::toHost() const {
+  if (!hasAnyOnDevice(*this))
+    return *this;
+  if (isOnDevice)
+    return device()->download(*this);
+  DTF_ASSIGN(Tensor list, allocate(element, dims));
+  for (int64_t i = 0; i < size(); ++i) {
+    DTF_ASSIGN(list.values<Tensor>()[i], values<Tensor>()[i].toHost());
+  }
+  return list;
+}
 
 int64_t Tensor::integerAt(int64_t index) const {
   return visitPlain(element, [&]<typename T>(T) {

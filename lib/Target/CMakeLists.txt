@@ -2,4 +2,4 @@ dtf_tablegen(generated Target/Passes.td Target/Passes.h.inc -gen-pass-decls -nam
 dtf_mlir_library(Target
   SOURCES ${generated} Approximations.cpp ExpandMath.cpp ExportKernels.cpp Interface.cpp MatmulKernels.cpp ObjectFiles.cpp
           Pipeline.cpp Program.cpp TileAndVectorize.cpp
-  LINKS dtf::Dialect dtf::Formats ${LldElf} ${LldCommon} LLVM ZLIB::ZLIB zstd::libzstd_shared)
+  LINKS dtf::GpuDialect dtf::Formats ${LldElf} ${LldCommon} LLVM ZLIB::ZLIB zstd::libzstd_shared)

@@ -4,6 +4,7 @@
 
 #include "Interface.h"
 
+#include "dtf/Dialect/Gpu/Dialect.h"
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Formats/TensorEncoding.h"
 
@@ -17,7 +18,14 @@ using namespace mlir;
 namespace dtf {
 namespace {
 
+bool isGpuInstruction(Operation *op) {
+  return gpu::offloadOf(op) || isa<gpu::UploadOp, gpu::DownloadOp>(op);
+}
+
 bool hasInstruction(Operation *op) {
+  if (isa<gpu::UploadOp, gpu::DownloadOp>(op) ||
+      (isa<SoftmaxOp, LogSoftmaxOp>(op) && gpu::offloadOf(op)))
+    return true;
   return isa<ConstantOp, IdentityOp, DimOp, ReshapeOp, SumToOp, ExpandDimsOp, SqueezeOp, ConcatOp,
              PackOp, SliceOp, GatherOp, MatmulOp, VariableOp, ReadOp, IsInitializedOp, AssignOp,
              RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, PrintOp,
@@ -37,7 +45,10 @@ SmallVector<Value> withoutTokens(ValueRange values) {
 
 void encodeAttributes(Operation *op, proto::Instruction &instruction) {
   auto &encoded = *instruction.mutable_attributes();
-  for (NamedAttribute named : op->getAttrDictionary()) {
+  SmallVector<NamedAttribute> all(op->getAttrDictionary().getValue());
+  if (DictionaryAttr settings = gpu::offloadOf(op))
+    llvm::append_range(all, settings);
+  for (NamedAttribute named : all) {
     std::string name = named.getName().str();
     if (named.getNameDialect())
       continue;
@@ -58,6 +69,8 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
         .Case([&](ArrayAttr texts) {
           for (auto text : llvm::make_filter_range(texts, llvm::IsaPred<StringAttr>))
             encoded[name].add_strings(cast<StringAttr>(text).str());
+          for (auto symbol : llvm::make_filter_range(texts, llvm::IsaPred<SymbolRefAttr>))
+            encoded[name].add_strings(cast<SymbolRefAttr>(symbol).getLeafReference().str());
         })
         .Case([&](SymbolRefAttr symbol) {
           encoded[name].add_strings(symbol.getLeafReference().str());
@@ -134,7 +147,7 @@ private:
 
   LogicalResult emitDetails(Operation *op, ArrayRef<Value> captured,
                             proto::Instruction &instruction) {
-    instruction.set_op(op->getName().stripDialect().str());
+    instruction.set_op((isGpuInstruction(op) ? "gpu." : "") + op->getName().stripDialect().str());
     instruction.set_node(describe(op->getLoc()));
     encodeAttributes(op, instruction);
     for (Region &region : op->getRegions())
@@ -171,9 +184,9 @@ LogicalResult emitProgram(func::FuncOp entry, proto::Entry &program) {
     DeviceName device = deviceOf(function) ? deviceOf(function).getName() : DeviceName();
     if (!device.isComplete())
       return emitError(function.getLoc()) << "'" << function.getName() << "' is not a partition";
-    if (device.type != "CPU")
+    if (device.type != "CPU" && device.type != "GPU")
       return emitError(function.getLoc())
-             << "ops are placed on " << device.str() << ", but this release compiles only for CPUs";
+             << "ops are placed on " << device.str() << ", but dtf compiles only for CPUs and GPUs";
     auto &[task, emitter] = tasks[device.taskId()];
     if (!task) {
       task = program.add_tasks();

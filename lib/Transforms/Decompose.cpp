@@ -1,3 +1,4 @@
+#include "dtf/Dialect/Gpu/Roles.h"
 #include "dtf/Dialect/Optimizers.h"
 #include "dtf/Support/Tiles.h"
 #include "dtf/Transforms/Passes.h"
@@ -26,6 +27,8 @@ static Expr softmax(Expr x) {
 }
 
 static Expr logSoftmax(Expr x) {
+  if (gpu::isForGpu(x.builder().getInsertionBlock()->getParentOp()))
+    return apply<LogSoftmaxOp>(x);
   Expr shifted = x - alongRows(Reduction::Max, x);
   return shifted - apply<LogOp>(alongRows(Reduction::Sum, apply<ExpOp>(shifted)));
 }
@@ -150,6 +153,8 @@ static void decomposeAccumulation(Op op, ExprBuilder &builder) {
 }
 
 static void decompose(Operation *op) {
+  if (gpu::staysWhole(op))
+    return;
   ExprBuilder builder(op);
   if (auto add = dyn_cast<AssignAddOp>(op))
     return decomposeAccumulation<AddOp>(add, builder);

@@ -97,7 +97,7 @@ bool mayHaveEpilogue(Operation *op) {
 struct FuseEpiloguesPass : impl::FuseEpiloguesPassBase<FuseEpiloguesPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (function.isExternal() || (deviceOf(function) && deviceOf(function).getName().type != "CPU"))
+    if (function.isExternal())
       return markAllAnalysesPreserved();
     SmallVector<Operation *> products;
     forEachScheduledOp(function.front(), [&](Operation *op) {

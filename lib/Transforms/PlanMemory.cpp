@@ -1,5 +1,6 @@
 #include "Rewriting.h"
 
+#include "dtf/Dialect/Gpu/Dialect.h"
 #include "dtf/Transforms/Passes.h"
 
 using namespace mlir;
@@ -20,6 +21,9 @@ constexpr size_t kMaxOpsForSharing = 16384;
 
 /// Whether the op writes its results into new memory, and keeps no reference to its operands.
 bool computesAfresh(Operation *op) {
+  // Arenas are in the host's memory.
+  if (gpu::offloadOf(op))
+    return false;
   return isa<LaunchOp, MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp, ConvTransposeOp, ConvFilterOp,
              PoolOp, UnpoolOp, ScanOp, TopKOp, ConcatOp, PackOp, GatherOp, DimOp, IsInitializedOp,
              RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, AssertOp,

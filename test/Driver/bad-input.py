@@ -78,11 +78,8 @@ for status, command, words in [
     (1, ["dtf-run", PROGRAM, f"--placement-rules={scratch('', 'name [ on /cpu:0')}"], ["glob"]),
     (1, ["dtf-compile", bundle, "-o", scratch("")], ["a bundle already"]),
     (1, ["dtf-compile", PROGRAM, "--cpu=z80", "-o", bundle], ["z80"]),
-    (
-        1,
-        ["dtf-compile", PROGRAM, f"--cluster={gpu_cluster}", "-o", bundle],
-        ["GPU:0", "only for CPUs"],
-    ),
+    (1, ["dtf-compile", PROGRAM, "--gpu-arch=sm_70", "-o", bundle], ["sm_80 or later", "sm_70"]),
+    (1, ["dtf-compile", PROGRAM, f"--ptx={scratch('')}", "-o", bundle], ["no PTX", "--gpu-arch"]),
     (1, ["dtf-compile", PROGRAM, "--explain=negate"], ["did you mean 'negated'"]),
     (1, ["dtf-opt", PROGRAM, "--dtf-place=task=chief:0"], ["'chief'"]),
 ]:

@@ -130,7 +130,8 @@ for seed in range(int(sys.argv[1]) if sys.argv[1:] else 15):
         results = {name: generator.type_of(name) for _ in range(6) for name in generator.chain()}
     text = function(generator.arguments, generator.lines, results)
     cpu = CPUS[seed % len(CPUS)]
-    tool("dtf-compile", scratch(".mlir", text), f"--cpu={cpu}", "-o", bundle := scratch(".dtfb"))
+    flags = [f"--cpu={cpu}", *sys.argv[2:]]
+    tool("dtf-compile", scratch(".mlir", text), *flags, "-o", bundle := scratch(".dtfb"))
     for name, actual in run(bundle, "--intra-op-threads=3", feeds=generator.feeds).items():
         np.testing.assert_array_equal(
             actual, generator.values[name], f"seed {seed} on {cpu}: {name} in\n{text}", strict=True

@@ -41,7 +41,7 @@ func.func @column(%x: tensor<4x4xf32>, %column: tensor<4x1xf32>) -> tensor<4x4xf
 }
 
 // CHECK-LABEL: @on_a_gpu
-// CHECK-NOT: fused
+// CHECK: dtf.fused_matmul
 func.func @on_a_gpu(%x: tensor<4x4xf32>, %bias: tensor<4xf32>) -> tensor<4x4xf32>
     attributes {dtf.device = #dtf.device<"/job:localhost/replica:0/task:0/device:GPU:0">} {
   %0 = dtf.matmul %x, %x : tensor<4x4xf32>

@@ -5,6 +5,7 @@
 
 #include "dtf/Import/Request.h"
 #include "dtf/Support/InstructionSet.h"
+#include "dtf/Target/Gpu/Options.h"
 #include "dtf/Transforms/Placement.h"
 #include "dtf/program.pb.h"
 
@@ -34,6 +35,8 @@ struct CompileOptions {
   std::vector<TaskId> callers;
   /// With none, the program is planned but no code is made.
   std::vector<InstructionSet> instructionSets{kInstructionSets.begin(), kInstructionSets.end()};
+
+  gpu::CodeOptions gpu;
 
   bool explains = false;
   /// Nodes whose placement the explanation accounts for.

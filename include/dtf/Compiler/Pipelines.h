@@ -1,6 +1,7 @@
 #ifndef DTF_COMPILER_PIPELINES_H
 #define DTF_COMPILER_PIPELINES_H
 
+#include "dtf/Target/Gpu/Passes.h"
 #include "dtf/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -12,8 +13,10 @@ namespace dtf {
 void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions &selection,
                             std::unique_ptr<mlir::Pass> placer,
                             const DifferentiatePassOptions &training = {});
-/// From partitions to schedules of instructions, and a module of kernels in linalg.
-void buildLoweringPipeline(mlir::OpPassManager &passes);
+/// From partitions to schedules of instructions, a module of kernels in linalg for the CPUs, and
+/// one in the gpu dialect for the GPUs.
+void buildLoweringPipeline(mlir::OpPassManager &passes,
+                           const gpu::ConvertToGpuPassOptions &forGpus = {});
 
 /// Adds the dialects that dtf's programs have at any stage.
 void registerDialects(mlir::DialectRegistry &registry);

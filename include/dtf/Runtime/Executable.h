@@ -1,6 +1,7 @@
 #ifndef DTF_RUNTIME_EXECUTABLE_H
 #define DTF_RUNTIME_EXECUTABLE_H
 
+#include "dtf/Runtime/DeviceProgram.h"
 #include "dtf/Runtime/Resources.h"
 #include "dtf/program.pb.h"
 
@@ -12,6 +13,9 @@ class Kernel;
 class KernelLibrary;
 struct Frame;
 struct Block;
+namespace gpu {
+class Devices;
+}
 
 struct Output {
   TensorType type;
@@ -56,6 +60,7 @@ struct LoadTarget {
   std::string task;
   ResourceTable &taskResources;
   ResourceTable &clientResources;
+  gpu::Devices *gpus = nullptr;
 };
 
 /// One task's share of an entry, ready to run. Any number of steps may run it at once.
@@ -65,6 +70,7 @@ struct Executable {
        const google::protobuf::RepeatedPtrField<proto::Code> &code, const LoadTarget &target);
 
   std::shared_ptr<const KernelLibrary> library;
+  std::vector<std::shared_ptr<DeviceProgram>> devices;
   std::vector<std::unique_ptr<Block>> partitions;
   /// The other tasks that it sends to or receives from.
   std::set<std::string> peers;

@@ -81,6 +81,8 @@ struct KernelSetup {
   const LoadTarget &target;
   const std::vector<Tensor> &constants;
   Executable &executable;
+  /// Null in a CPU's partition.
+  DeviceProgram *device = nullptr;
 
   /// Attributes. One that is absent is empty, or zero.
   Shape integers(const std::string &name) const;

@@ -33,6 +33,10 @@ struct StepContext {
   uint32_t replica = 0;
   /// Takes a summary. Null unless the step is being recorded.
   std::function<void(const std::string &)> record;
+  /// Another step of the run follows at once, and gets the same `devices`.
+  bool hasSequel = false;
+  /// If it is null or empty, the step begins them.
+  std::shared_ptr<DeviceRuns> devices;
 };
 
 /// One run of an executable on one task. Tensors may be delivered before it starts.
@@ -47,6 +51,7 @@ public:
              StepContext given = {});
   const StepContext &context() const { return told; }
   uint64_t identity() const { return id; }
+  DeviceRun &runOn(const DeviceProgram &device) const { return *(*told.devices)[device.index]; }
   /// Wakes what waits and skips what has not begun. The first failure is the step's status.
   void fail(const Status &status);
   /// As `fail`, for a failure on another task. It takes effect once nothing defers it.
@@ -80,6 +85,8 @@ private:
     std::optional<Call> waiter;
   };
 
+  Status beginOnDevices();
+  void endOnDevices();
   void partitionEnded(Values results);
 
   const uint64_t id;
@@ -90,6 +97,7 @@ private:
   std::shared_ptr<Step> self;
   Callback callback;
   StepContext told;
+  bool hasDeviceWork = false;
   Values fetches;
   std::atomic<size_t> partitionsLeft = 0;
   std::atomic<int32_t> failed = 0;

@@ -1,6 +1,7 @@
 #ifndef DTF_RUNTIME_TASK_H
 #define DTF_RUNTIME_TASK_H
 
+#include "dtf/Runtime/Gpus.h"
 #include "dtf/Runtime/Session.h"
 
 namespace dtf {
@@ -13,6 +14,7 @@ struct TaskOptions {
   /// Allows an address that other machines can reach.
   bool insecure = false;
   ThreadOptions threads;
+  GpuOptions gpus;
   /// Called, on another thread, when a client asks the task to shut down.
   std::function<void()> onShutdown;
 };

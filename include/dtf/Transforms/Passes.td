@@ -148,7 +148,7 @@ def DecomposePass : Pass<"dtf-decompose", "::mlir::func::FuncOp"> {
 def FuseEpiloguesPass : Pass<"dtf-fuse-epilogues", "::mlir::func::FuncOp"> {
   let summary = "Moves a scale, a bias and a clamp into the matmul or convolution before them";
   let description = [{
-    Requires: the function is a partition, or has no devices. One for a GPU is left alone.
+    Requires: the function is a partition, or has no devices. 
     Ensures: such ops are part of a `dtf.fused_matmul` or a `dtf.fused_conv`, unless another op needs
     a value between them.
     Example: test/Transforms/fuse-epilogues.mlir

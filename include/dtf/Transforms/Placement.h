@@ -44,6 +44,8 @@ struct PlacementOptions {
   std::optional<Cluster> cluster;
   /// By default the cluster's chief or first worker.
   std::optional<TaskId> caller;
+  /// The GPUs of each task that declares none. If it is not zero, a task also has its default GPU.
+  int assumedGpus = 0;
   bool allowSoftPlacement = false;
 
   /// These rewrite the program's own requests. The first remap whose `first` covers one applies.

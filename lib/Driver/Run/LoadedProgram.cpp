@@ -9,23 +9,40 @@
 
 namespace dtf {
 
+Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options) {
+  DTF_TRY(survey.askCaller());
+  options.emplace_back("cluster", "");
+  while (true) {
+    options.back().second = survey.cluster().withoutAddresses().json();
+    CompilerOptions forCaller = options;
+    forCaller.emplace_back("cpu", nameOf(session.instructionSet()));
+    std::string diagnostics;
+    Result<proto::Bundle> bundle = compileCached(file, forCaller, &diagnostics);
+    DTF_ASSIGN(bool hasLearned,
+               bundle.ok() ? survey.askThoseNeededBy(*bundle) : survey.askAbout(diagnostics));
+    if (hasLearned)
+      continue;
+    std::cerr << diagnostics << survey.notesOn(diagnostics);
+    return bundle;
+  }
+}
+
 Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &selection,
                                                       CompilerOptions options) {
   DTF_TRY(flags.placement.appendTo(options));
   DTF_TRY(flags.replicas.appendTo(options, session.cluster()));
-  options.insert(options.end(), {{"one-run", "true"},
-                                 {"cluster", session.cluster().withoutAddresses().json()},
-                                 {"task", session.task().key()}});
+  options.insert(options.end(),
+                 {{"one-run", "true"}, {"cubins", "false"}, {"task", session.task().key()}});
+  flags.gpu.appendTo(options);
   Runnable runnable;
   runnable.program = this;
-  runnable.compiledWith = options;
-  options.emplace_back("cpu", nameOf(session.instructionSet()));
   if (!isBundle(file.contents) || bundles.empty()) {
     DTF_ASSIGN(proto::Bundle bundle, isBundle(file.contents)
                                          ? decodeBundle(file.contents).within(file.path)
-                                         : compileCached(file, options));
+                                         : compileForDevices(options));
     bundles.push_back(std::move(bundle));
   }
+  runnable.compiledWith = options;
   runnable.bundle = &bundles.back();
   DTF_ASSIGN(runnable.compiled, findEntry(bundles.back(), session.task(), selection));
   return runnable;

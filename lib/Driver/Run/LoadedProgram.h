@@ -1,7 +1,7 @@
 #ifndef DTF_DRIVER_RUN_LOADEDPROGRAM_H
 #define DTF_DRIVER_RUN_LOADEDPROGRAM_H
 
-#include "RunFlags.h"
+#include "DeviceSurvey.h"
 
 #include <deque>
 
@@ -29,7 +29,7 @@ public:
   };
 
   LoadedProgram(ProgramFile file, Session &session, const RunFlags &flags)
-      : file(std::move(file)), session(session), flags(flags) {}
+      : file(std::move(file)), session(session), flags(flags), survey(session, flags) {}
 
   /// Compiles the entry that the flags select, with its helpers; `init` is one only `withInit`.
   Result<Runnable> selectMain(const std::vector<FeedSource> &feeds, bool withInit);
@@ -39,10 +39,14 @@ public:
 
 private:
   Result<Runnable> select(const SelectionFlags &selection, CompilerOptions options);
+  /// Compiles until the devices of all tasks that the result needs are known, and adds those to
+  /// `options`.
+  Result<proto::Bundle> compileForDevices(CompilerOptions &options);
 
   ProgramFile file;
   Session &session;
   const RunFlags &flags;
+  DeviceSurvey survey;
   std::deque<proto::Bundle> bundles;
 };
 

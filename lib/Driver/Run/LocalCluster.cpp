@@ -23,6 +23,7 @@ Status LocalCluster::start(const RunFlags &flags) {
       std::ranges::copy(flags.arguments, std::back_inserter(command));
     else
       command.insert(command.end(), {"--serve", strCat("--insecure=", own.insecure),
+                                     strCat("--gpu-memory-limit=", own.gpus.memoryLimit),
                                      strCat("--inter-op-threads=", own.threads.interOp),
                                      strCat("--intra-op-threads=", own.threads.intraOp)});
     command.insert(command.end(),

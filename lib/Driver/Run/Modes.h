@@ -1,4 +1,4 @@
-// The three things that dtf-run does.
+// The things that dtf-run does.
 
 #ifndef DTF_DRIVER_RUN_MODES_H
 #define DTF_DRIVER_RUN_MODES_H
@@ -11,6 +11,7 @@ namespace dtf {
 Status runProgram(RunFlags &flags, StopSignals &signals);
 Status serve(RunFlags &flags, StopSignals &signals);
 Status administer(const RunFlags &flags);
+Status listDevices(const RunFlags &flags);
 
 } // namespace dtf
 

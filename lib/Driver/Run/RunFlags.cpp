@@ -90,13 +90,38 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
             given.isQuiet);
 }
 
+static Result<uint64_t> parseBytes(std::string_view text) {
+  size_t unit = text.empty() ? std::string::npos : std::string_view("KMG").find(text.back());
+  int shift = unit == std::string::npos ? 0 : 10 * (static_cast<int>(unit) + 1);
+  std::optional<int64_t> count = parseInteger(text.substr(0, text.size() - (shift > 0)));
+  if (!count || *count < 0 || *count > INT64_MAX >> shift)
+    return invalidArgument("expected a number of bytes, as in 512M or 8G, but got '", text, "'");
+  return static_cast<uint64_t>(*count) << shift;
+}
+
+static void addGpuFlags(RunFlags &given, Flags &flags) {
+  flags.add("--list-devices", "Lists this process's devices, or with --connect, that cluster's.",
+            given.listsDevices);
+  flags.add("--gpu-memory-limit=BYTES", "The most that a task takes on each GPU, as in 8G.",
+            [&given](const std::string &text) -> Status {
+              DTF_ASSIGN(given.task.gpus.memoryLimit, parseBytes(text));
+              return {};
+            });
+  given.gpu.addTo(flags);
+}
+
 void RunFlags::addTo(Flags &flags) {
   addProgramFlags(*this, flags);
   addTrainingFlags(*this, flags);
   addClusterFlags(*this, flags);
+  addGpuFlags(*this, flags);
 }
 
 std::string RunFlags::check() const {
+  if (listsDevices)
+    return program.empty() && !serves && !administers() && !cluster.describeCluster()
+               ? ""
+               : "--list-devices stands alone, or with --connect";
   if (administers() &&
       (connect.empty() || !program.empty() || showsStatus + resets + shutsDown > 1))
     return "--status, --reset and --shutdown each stand alone, with --connect and no program";

@@ -25,6 +25,7 @@ struct RunFlags {
   std::string program, connect, output, space;
   std::vector<std::string> initializers, shown;
   bool serves = false, endsWithJob = false, logsPlacement = false, isQuiet = false;
+  bool listsDevices = false;
   bool showsStatus = false, resets = false, shutsDown = false;
   bool supervises = false, onEachWorker = false;
 
@@ -34,6 +35,7 @@ struct RunFlags {
 
   SelectionFlags selection;
   PlacementFlags placement;
+  GpuFlags gpu;
   ReplicaFlags replicas;
   ClusterFlags cluster;
   TaskOptions task;

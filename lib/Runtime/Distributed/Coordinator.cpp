@@ -40,8 +40,7 @@ Status Coordinator::sendShares(uint64_t step, Run &run) {
     if (share.installedOver.lock() == link)
       continue;
     DTF_ASSIGN(InstructionSet cpu, parseInstructionSet(link->greeting()->instruction_set()));
-    if (!entry.instructionSets.empty())
-      DTF_TRY(chooseCode(entry.instructionSets, cpu).status().within(peers.describe(share.task)));
+    DTF_TRY(chooseCode(entry.instructionSets, cpu).status().within(peers.describe(share.task)));
     proto::Message message;
     message.mutable_install()->set_session(entry.client);
     message.mutable_install()->set_hash(share.hash);
@@ -74,7 +73,10 @@ void Coordinator::startIfTasksAreUp(uint64_t step, Lock lock) {
   if (Status status = sendShares(step, *run); !status.ok())
     return fail(step, status, std::move(lock));
   run->sharesLeft = run->links.size() + 1;
-  StepContext context{run->options.firstStep, run->options.replica, run->options.record};
+  if (!run->devices && !run->entry->ownShare->devices.empty())
+    run->devices = std::make_shared<DeviceRuns>();
+  StepContext context{run->options.firstStep, run->options.replica, run->options.record,
+                      run->options.steps > 1, run->devices};
   lock.unlock();
   worker.run(step, run->entry->ownShare, run->feeds, nullptr, run->options.peerTimeoutSeconds,
              std::move(context), [this, step](const Status &status, Values fetches) {

@@ -34,6 +34,7 @@ private:
     RunOptions options;
     Step::Callback done;
     uint64_t request = 0;
+    std::shared_ptr<DeviceRuns> devices;
     /// To the task of each share.
     std::vector<LinkPointer> links;
     Clock::time_point stepBegan;

@@ -2,6 +2,8 @@
 
 #include "../Transport/Framing.h"
 
+#include "dtf/Runtime/Gpus.h"
+
 #include <unistd.h>
 
 #include <fstream>
@@ -27,6 +29,24 @@ static uint64_t residentBytes() {
   return resident * sysconf(_SC_PAGESIZE);
 }
 
+static Answer listGpus() {
+  Answer answer;
+  proto::GpuList &list = *answer.fields.mutable_gpus();
+  const Result<std::vector<GpuInfo>> &found = findGpus();
+  if (!found.ok()) {
+    list.set_why_none(found.status().message());
+    list.set_is_broken(found.status().code() != StatusCode::NotFound);
+    return answer;
+  }
+  for (const GpuInfo &info : *found) {
+    proto::GpuList::Gpu &gpu = *list.add_gpus();
+    gpu.set_name(info.name);
+    gpu.set_architecture(info.architecture);
+    gpu.set_memory_bytes(info.memoryBytes);
+  }
+  return answer;
+}
+
 void Questions::answerHere(uint64_t client, const proto::Question &question, const Values &tensors,
                            const AnswerCallback &done) {
   if (question.has_shutdown()) {
@@ -36,6 +56,8 @@ void Questions::answerHere(uint64_t client, const proto::Question &question, con
     done(Answer());
     return shutDown();
   }
+  if (question.has_gpus())
+    return done(listGpus());
   if (!question.has_inspect())
     return store.answer(client, question, tensors, done);
   store.answer(client, question, tensors, [&](Result<Answer> answer) {

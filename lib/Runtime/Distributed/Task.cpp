@@ -2,6 +2,7 @@
 
 #include "dtf/Runtime/Task.h"
 
+#include "../Gpu/Device.h"
 #include "Coordinator.h"
 #include "Questions.h"
 #include "dtf/Runtime/Address.h"
@@ -85,14 +86,15 @@ public:
   TaskServer(TaskOptions given, bool usesNetwork)
       : options(std::move(given)), pool(std::in_place, options.threads),
         network(usesNetwork ? new Network(*this, greeting()) : nullptr),
-        peers(options.cluster, network.get()), worker(options.id.key(), *pool, peers, store),
-        coordinator(worker, peers),
+        peers(options.cluster, network.get()), gpus(options.gpus),
+        worker(options.id.key(), *pool, peers, store, gpus), coordinator(worker, peers),
         questions(options.id.key(), store, worker, peers, options.onShutdown),
         ticker([this](const std::stop_token &stop) { tick(stop); }) {}
 
   ~TaskServer() override {
     ticker = {};
     worker.stop();
+    gpus.stop();
     if (network)
       network->stop();
     pool.reset();
@@ -124,8 +126,10 @@ private:
       bool isCalling = coordinator.checkDeadlines();
       bool isWorking = worker.checkDeadlines();
       idleTicks = isCalling || isWorking ? 0 : idleTicks + 1;
-      if (idleTicks * kTick == std::chrono::seconds(10))
+      if (idleTicks * kTick == std::chrono::seconds(10)) {
         Buffer::trimPool();
+        gpus.trim();
+      }
     }
   }
 
@@ -225,6 +229,8 @@ private:
   std::optional<ThreadPool> pool;
   std::unique_ptr<Network> network;
   Peers peers;
+  /// Outlives all that may hold its memory or code.
+  gpu::Devices gpus;
   Store store;
   Worker worker;
   Coordinator coordinator;

@@ -11,13 +11,13 @@ namespace dtf {
 /// Runs this task's share of steps, whichever task called them.
 class Worker {
 public:
-  Worker(std::string task, ThreadPool &pool, Peers &peers, Store &store)
-      : task(std::move(task)), pool(pool), peers(peers), store(store) {}
+  Worker(std::string task, ThreadPool &pool, Peers &peers, Store &store, gpu::Devices &gpus)
+      : task(std::move(task)), pool(pool), peers(peers), store(store), gpus(gpus) {}
 
   const std::string &taskKey() const { return task; }
   /// Binds a program to this task's state in one namespace, and to that of one client.
   LoadTarget targetFor(const std::string &space, ResourceTable &client) {
-    return {task, store.resourcesOf(space), client};
+    return {task, store.resourcesOf(space), client, &gpus};
   }
 
   /// `caller` is null for a step of this task's own.
@@ -71,6 +71,7 @@ private:
   ThreadPool &pool;
   Peers &peers;
   Store &store;
+  gpu::Devices &gpus;
   /// Only the network's thread touches this.
   std::map<uint64_t, Guest> guests;
 

@@ -18,10 +18,6 @@ LaunchPlan::Inputs LaunchPlan::inputsOf(const Call &call) {
   return inputs;
 }
 
-Status LaunchPlan::repeatedRow(int64_t row) {
-  return invalidArgument("row ", row, " appears twice in one update");
-}
-
 static Status mismatch(const LaunchPlan::Inputs &inputs, int64_t first, int64_t second) {
   std::vector<std::string> shapes;
   for (const Tensor *input : inputs)

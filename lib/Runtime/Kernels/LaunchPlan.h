@@ -15,7 +15,6 @@ struct LaunchPlan {
   explicit LaunchPlan(const KernelSetup &setup);
 
   static Inputs inputsOf(const Call &call);
-  static Status repeatedRow(int64_t row);
 
   Status evaluate(const Inputs &inputs, Sizes &sizes) const;
   /// Locks in order of address, so that two updates of the same variables cannot deadlock.

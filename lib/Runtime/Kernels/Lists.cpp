@@ -57,6 +57,12 @@ Status addToItem(Tensor &item, const Tensor &addend) {
       (!isList && !isPlain(item.type())))
     return invalidArgument("cannot add ", addend.tensorType().str(), " to the item ",
                            item.tensorType().str());
+  // A GPU's partition leaves items where they were made.
+  if (item.device() || addend.device()) {
+    DTF_ASSIGN(item, item.toHost());
+    DTF_ASSIGN(Tensor copy, addend.toHost());
+    return addToItem(item, copy);
+  }
   DTF_TRY(makeUnshared(item));
   if (!isList)
     combineElements(Combining::Add, item.type(), item.data(), addend.data(), item.size());

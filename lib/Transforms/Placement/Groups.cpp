@@ -1,5 +1,7 @@
 #include "Groups.h"
 
+#include "dtf/Dialect/Gpu/Roles.h"
+
 #include <deque>
 
 using namespace mlir;
@@ -22,7 +24,13 @@ StringRef whyNotOn(StringRef deviceType, Operation *op) {
   if (llvm::any_of(op->getOperandTypes(), holdsStrings) ||
       llvm::any_of(op->getResultTypes(), holdsStrings))
     return "strings live only on CPUs";
-  return isa<PrintOp>(op) ? "only CPUs print" : "";
+  if (isa<PrintOp>(op))
+    return "only CPUs print";
+  if (gpu::roleOf(op) != gpu::Role::None)
+    return "";
+  return isa<MatmulOp, ConvOp, ConvTransposeOp, ConvFilterOp>(op)
+             ? "only CPUs multiply matrices of integers"
+             : "it has no GPU kernel";
 }
 
 Constraints::Constraints(ArrayRef<func::FuncOp> entries) {

@@ -262,6 +262,15 @@ static LogicalResult checkEntry(func::FuncOp entry) {
   return success(isValid);
 }
 
+static Cluster withGpus(const Cluster &given, int gpus) {
+  Cluster cluster;
+  for (TaskSpec task : given.tasks()) {
+    task.gpus = task.gpus > 0 ? task.gpus : std::max(gpus, task.defaultGpu + 1);
+    (void)cluster.addTask(task);
+  }
+  return cluster;
+}
+
 LogicalResult place(ModuleOp module, PlacementOptions options) {
   auto entries = llvm::filter_to_vector(
       entriesOf(module), [](func::FuncOp entry) { return !entry->hasAttr(kCallerAttr); });
@@ -271,6 +280,8 @@ LogicalResult place(ModuleOp module, PlacementOptions options) {
     auto written = module->getAttrOfType<ClusterAttr>(kClusterAttr);
     options.cluster = written ? written.getCluster() : Cluster::local();
   }
+  if (options.assumedGpus > 0)
+    options.cluster = withGpus(*options.cluster, options.assumedGpus);
   TaskId caller = options.caller.value_or(options.cluster->defaultCaller());
   if (Result<TaskId> known = options.cluster->resolve(caller.job, caller.index); !known.ok())
     return emitError(module.getLoc()) << known.status().message();

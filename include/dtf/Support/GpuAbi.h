@@ -1,0 +1,60 @@
+// What generated GPU code and the runtime agree on. Every parameter of a kernel is an address or an
+// i64, and a kernel covers its work with whatever grid it is given.
+
+#ifndef DTF_SUPPORT_GPUABI_H
+#define DTF_SUPPORT_GPUABI_H
+
+#include "dtf/Support/Window.h"
+
+namespace dtf::gpu {
+
+constexpr int64_t kThreadsPerBlock = 256;
+constexpr int64_t kThreadsPerWarp = 32;
+/// Bounds a grid, so that an index of 32 bits can step through 2^30 elements.
+constexpr int64_t kMaxBlocks = 1 << 20;
+/// The widest access. Every tensor on a GPU is aligned to it.
+constexpr int64_t kVectorBytes = 16;
+
+/// Blocks share a reduction only if each thread would otherwise take more turns than this.
+constexpr int64_t kTurnsWorthSharing = 32;
+
+/// The last parameters of the kernels of convolutions and pools.
+inline Shape numbersOf(const Sweep &sweep) {
+  Shape numbers;
+  for (const Slide &axis : {sweep.height, sweep.width})
+    numbers.insert(numbers.end(),
+                   {axis.input, axis.output, axis.taps, axis.stride, axis.dilation, axis.before});
+  numbers.insert(numbers.end(), {sweep.batch, sweep.channels, sweep.outputChannels, sweep.groups});
+  return numbers;
+}
+
+/// A kernel that checks its data takes three last parameters: the address of the run's failure flag
+/// (an i32 on the GPU), that of a report in pinned memory, and the number of the check. The thread
+/// that sets the flag writes the report. Kernels leave variables as they are once the flag is set.
+struct FailureReport {
+  /// Zero until a check fails.
+  int64_t check;
+  int64_t position, value;
+};
+
+/// A compute capability, as 90 for 9.0.
+using Architecture = int;
+constexpr Architecture kOldestArchitecture = 80;
+
+/// A bundle names its GPU code as NVIDIA's tools do.
+constexpr std::string_view kCubinPrefix = "sm_";
+constexpr std::string_view kPtxPrefix = "compute_";
+
+inline bool isGpuCode(std::string_view name) {
+  return name.starts_with(kCubinPrefix) || name.starts_with(kPtxPrefix);
+}
+
+inline std::optional<Architecture> architectureOf(std::string_view name, std::string_view prefix) {
+  std::optional<int64_t> number =
+      name.starts_with(prefix) ? parseInteger(name.substr(prefix.size())) : std::nullopt;
+  return number > 0 && number < 1000 ? std::optional<Architecture>(*number) : std::nullopt;
+}
+
+} // namespace dtf::gpu
+
+#endif // DTF_SUPPORT_GPUABI_H

@@ -1,0 +1,5 @@
+dtf_tablegen(generated Dialect/Gpu/Ops.td Dialect/Gpu/Dialect.h.inc -gen-dialect-decls)
+dtf_tablegen(generated Dialect/Gpu/Ops.td Dialect/Gpu/Dialect.cpp.inc -gen-dialect-defs)
+dtf_tablegen(generated Dialect/Gpu/Ops.td Dialect/Gpu/Ops.h.inc -gen-op-decls)
+dtf_tablegen(generated Dialect/Gpu/Ops.td Dialect/Gpu/Ops.cpp.inc -gen-op-defs)
+dtf_mlir_library(GpuDialect SOURCES ${generated} Dialect.cpp Roles.cpp LINKS dtf::Dialect)

@@ -1,0 +1,37 @@
+#ifndef DTF_DRIVER_RUN_DEVICESURVEY_H
+#define DTF_DRIVER_RUN_DEVICESURVEY_H
+
+#include "RunFlags.h"
+
+namespace dtf {
+
+/// Learns which GPUs the tasks have. It asks only those that a program needs, since no other has to
+/// be up. A number that the cluster declares stands, unless placement is soft.
+class DeviceSurvey {
+public:
+  DeviceSurvey(Session &session, const RunFlags &flags) : session(session), flags(flags) {}
+
+  /// The session's, with what has been learned.
+  Cluster cluster() const;
+
+  Status askCaller();
+  // Both return whether the program must be compiled again.
+  Result<bool> askThoseNeededBy(const proto::Bundle &compiled);
+  /// The compiler may have missed a GPU that some task turns out to have.
+  bool askAbout(std::string_view diagnostics);
+  /// Why tasks have no GPU, if the diagnostics speak of one.
+  std::string notesOn(std::string_view diagnostics) const;
+
+private:
+  /// Returns the failure of a task that does not answer in time.
+  Status ask(const std::set<TaskId> &tasks, double patienceSeconds);
+
+  Session &session;
+  const RunFlags &flags;
+  /// Nothing for a task that has not answered.
+  std::map<TaskId, std::optional<proto::GpuList>> answers;
+};
+
+} // namespace dtf
+
+#endif // DTF_DRIVER_RUN_DEVICESURVEY_H

@@ -1,0 +1,200 @@
+// The parts of NVIDIA's driver and of cuBLASLt that dtf calls. They are declared here and loaded on
+// demand, so that neither building nor running needs them. test/Unit/CudaApiTest.cpp compares each
+// declaration with the Toolkit's.
+
+#ifndef DTF_RUNTIME_GPU_API_H
+#define DTF_RUNTIME_GPU_API_H
+
+#include "dtf/Support/Status.h"
+
+#include <array>
+
+namespace dtf::gpu {
+
+using Address = uint64_t;
+using Context = struct ContextHandle *;
+using Stream = struct StreamHandle *;
+using Event = struct EventHandle *;
+using Module = struct ModuleHandle *;
+using Function = struct FunctionHandle *;
+using Graph = struct GraphHandle *;
+using GraphExec = struct GraphExecHandle *;
+
+/// A shared library that stays loaded.
+class Library {
+public:
+  using Explain = Status (*)(const char *function, int result);
+
+  /// Opens the first of `files` that loads.
+  Library(std::initializer_list<const char *> files, Explain explain);
+
+  void *find(const char *symbol);
+
+  const Explain explain;
+  /// Why no file loaded, and the first symbol that was not found.
+  std::string problem, missing;
+
+private:
+  void *handle = nullptr;
+};
+
+/// A function that returns 0, or an error's number.
+template <typename... Parameters>
+struct Entry {
+  Entry(Library &library, const char *name)
+      : name(name), explain(library.explain),
+        raw(reinterpret_cast<int (*)(Parameters...)>(library.find(name))) {}
+
+  Status operator()(Parameters... arguments) const {
+    int result = raw(arguments...);
+    return result == 0 ? Status() : explain(name, result);
+  }
+
+  const char *name;
+  Library::Explain explain;
+  int (*raw)(Parameters...);
+};
+
+struct Driver {
+  static constexpr int kOldestVersion = 12000;
+  static constexpr int kOutOfMemory = 2, kStubLibrary = 34, kNoDevice = 100,
+                       kUnsupportedPtxVersion = 222;
+  static constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76;
+  static constexpr unsigned kNonBlocking = 1, kDisableTiming = 2, kPortableAndMapped = 3;
+  static constexpr int kRelaxedCapture = 2, kErrorLog = 5, kErrorLogBytes = 6;
+
+  Driver();
+
+  Library library;
+  Entry<int *> driverGetVersion{library, "cuDriverGetVersion"};
+  Entry<unsigned> init{library, "cuInit"};
+  Entry<int, const char **> getErrorName{library, "cuGetErrorName"};
+
+  Entry<int *> deviceGetCount{library, "cuDeviceGetCount"};
+  Entry<int *, int> deviceGet{library, "cuDeviceGet"};
+  Entry<char *, int, int> deviceGetName{library, "cuDeviceGetName"};
+  Entry<int *, int, int> deviceGetAttribute{library, "cuDeviceGetAttribute"};
+  Entry<size_t *, int> deviceTotalMem{library, "cuDeviceTotalMem_v2"};
+  Entry<Context *, int> primaryCtxRetain{library, "cuDevicePrimaryCtxRetain"};
+  Entry<Context> ctxSetCurrent{library, "cuCtxSetCurrent"};
+  Entry<Context, unsigned> ctxEnablePeerAccess{library, "cuCtxEnablePeerAccess"};
+
+  Entry<Address *, size_t> memAlloc{library, "cuMemAlloc_v2"};
+  Entry<Address> memFree{library, "cuMemFree_v2"};
+  Entry<void **, size_t, unsigned> memHostAlloc{library, "cuMemHostAlloc"};
+  Entry<void *> memFreeHost{library, "cuMemFreeHost"};
+  Entry<Address, const void *, size_t, Stream> memcpyHtoD{library, "cuMemcpyHtoDAsync_v2"};
+  Entry<void *, Address, size_t, Stream> memcpyDtoH{library, "cuMemcpyDtoHAsync_v2"};
+  Entry<Address, Address, size_t, Stream> memcpyDtoD{library, "cuMemcpyDtoDAsync_v2"};
+  Entry<Address, Context, Address, Context, size_t, Stream> memcpyPeer{library,
+                                                                       "cuMemcpyPeerAsync"};
+  Entry<Address, unsigned char, size_t, Stream> memsetD8{library, "cuMemsetD8Async"};
+
+  Entry<Stream *, unsigned> streamCreate{library, "cuStreamCreate"};
+  Entry<Stream> streamDestroy{library, "cuStreamDestroy_v2"};
+  Entry<Stream, Event, unsigned> streamWaitEvent{library, "cuStreamWaitEvent"};
+  Entry<Event *, unsigned> eventCreate{library, "cuEventCreate"};
+  Entry<Event> eventDestroy{library, "cuEventDestroy_v2"};
+  Entry<Event, Stream> eventRecord{library, "cuEventRecord"};
+  Entry<Event> eventSynchronize{library, "cuEventSynchronize"};
+
+  Entry<Module *, const void *, unsigned, int *, void **> moduleLoad{library, "cuModuleLoadDataEx"};
+  Entry<Module> moduleUnload{library, "cuModuleUnload"};
+  Entry<Function *, Module, const char *> moduleGetFunction{library, "cuModuleGetFunction"};
+  Entry<Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
+        void **, void **>
+      launchKernel{library, "cuLaunchKernel"};
+
+  Entry<Stream, int> streamBeginCapture{library, "cuStreamBeginCapture_v2"};
+  Entry<Stream, Graph *> streamEndCapture{library, "cuStreamEndCapture"};
+  Entry<GraphExec *, Graph, unsigned long long> graphInstantiate{library,
+                                                                 "cuGraphInstantiateWithFlags"};
+  Entry<Graph> graphDestroy{library, "cuGraphDestroy"};
+  Entry<GraphExec, Stream> graphLaunch{library, "cuGraphLaunch"};
+  Entry<GraphExec> graphExecDestroy{library, "cuGraphExecDestroy"};
+};
+
+/// Its functions may be called once `findGpus` has found some.
+const Driver &driver();
+
+struct BlasLt {
+  using Handle = struct BlasHandle *;
+  using Layout = struct LayoutHandle *;
+  using Operation = struct OperationHandle *;
+  using Preference = struct PreferenceHandle *;
+  using Algorithm = std::array<uint64_t, 8>;
+  struct Heuristic {
+    Algorithm algorithm;
+    size_t workspaceBytes;
+    int state;
+    float waves;
+    std::array<int, 4> reserved;
+  };
+
+  static constexpr int kAllocFailed = 3, kNotSupported = 15;
+  static constexpr int kF32 = 0, kF64 = 1, kF16 = 2, kBF16 = 14;
+  static constexpr int kComputeF32 = 68, kComputeF64 = 70, kComputeTf32 = 77;
+  static constexpr int kBatchCount = 5, kBatchStride = 6;
+  static constexpr int kTransposeA = 3, kTransposeB = 4, kEpilogue = 7, kBiasPointer = 8;
+  static constexpr uint32_t kEpilogueBias = 4, kEpilogueReluBias = 6;
+  static constexpr int kMaxWorkspace = 1, kReductionSchemes = 3, kAlignmentA = 5, kAlignmentD = 8;
+  static constexpr uint32_t kReduceInComputeType = 2;
+
+  BlasLt();
+
+  Library library;
+  Entry<Handle *> create{library, "cublasLtCreate"};
+  Entry<Handle> destroy{library, "cublasLtDestroy"};
+  Entry<Layout *, int, uint64_t, uint64_t, int64_t> layoutCreate{library,
+                                                                 "cublasLtMatrixLayoutCreate"};
+  Entry<Layout, int, const void *, size_t> layoutSet{library, "cublasLtMatrixLayoutSetAttribute"};
+  Entry<Layout> layoutDestroy{library, "cublasLtMatrixLayoutDestroy"};
+  Entry<Operation *, int, int> operationCreate{library, "cublasLtMatmulDescCreate"};
+  Entry<Operation, int, const void *, size_t> operationSet{library,
+                                                           "cublasLtMatmulDescSetAttribute"};
+  Entry<Operation> operationDestroy{library, "cublasLtMatmulDescDestroy"};
+  Entry<Preference *> preferenceCreate{library, "cublasLtMatmulPreferenceCreate"};
+  Entry<Preference, int, const void *, size_t> preferenceSet{
+      library, "cublasLtMatmulPreferenceSetAttribute"};
+  Entry<Preference> preferenceDestroy{library, "cublasLtMatmulPreferenceDestroy"};
+  Entry<Handle, Operation, Layout, Layout, Layout, Layout, Preference, int, Heuristic *, int *>
+      getHeuristic{library, "cublasLtMatmulAlgoGetHeuristic"};
+  Entry<Handle, Operation, const void *, const void *, Layout, const void *, Layout, const void *,
+        const void *, Layout, void *, Layout, const Algorithm *, void *, size_t, Stream>
+      matmul{library, "cublasLtMatmul"};
+};
+
+/// Loads the library of the latest CUDA that the driver runs.
+Result<const BlasLt *> loadBlasLt();
+
+inline Address addressOf(const void *pointer) { return reinterpret_cast<Address>(pointer); }
+
+template <typename T = std::byte>
+T *pointerTo(Address address) {
+  return reinterpret_cast<T *>(address); // NOLINT(performance-no-int-to-ptr): it is the driver's.
+}
+
+/// Destroys a handle through the library that made it.
+template <typename Handle>
+struct Release {
+  void operator()(Handle handle) const { destroy(handle); }
+  int (*destroy)(Handle) = nullptr;
+};
+template <typename Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle>>;
+
+template <typename Handle, typename... Parameters, typename... Arguments>
+Result<Owned<Handle>> make(const Entry<Handle *, Parameters...> &create,
+                           const Entry<Handle> &destroy, Arguments... arguments) {
+  Handle handle = nullptr;
+  DTF_TRY(create(&handle, arguments...));
+  return Owned<Handle>(handle, {destroy.raw});
+}
+
+// Both belong to the thread's current context.
+Result<Owned<Stream>> makeStream();
+Result<Owned<Event>> makeEvent();
+
+} // namespace dtf::gpu
+
+#endif // DTF_RUNTIME_GPU_API_H

@@ -1,0 +1,151 @@
+#include "Commands.h"
+
+#include "dtf/Support/GpuAbi.h"
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstring>
+
+namespace dtf::gpu {
+namespace {
+
+/// Its parameters follow it.
+struct LaunchCommand {
+  Function function;
+  Grid grid;
+  uint64_t numParameters;
+};
+
+struct CopyCommand {
+  uint64_t direction;
+  Address to, from;
+  uint64_t bytes;
+};
+
+struct ZeroCommand {
+  Address to;
+  uint64_t bytes;
+};
+
+struct MultiplyCommand {
+  Blas *blas;
+  Product product;
+  Operands operands;
+};
+
+template <typename Command>
+Command take(const uint64_t *&next) {
+  Command command;
+  std::memcpy(static_cast<void *>(&command), next, sizeof(command));
+  next += sizeof(command) / sizeof(*next);
+  return command;
+}
+
+Status issueLaunch(const uint64_t *&next, Stream stream) {
+  auto [function, grid, numParameters] = take<LaunchCommand>(next);
+  absl::InlinedVector<void *, 32> parameters(numParameters);
+  for (void *&parameter : parameters)
+    parameter = const_cast<uint64_t *>(next++);
+  return driver().launchKernel(function, grid.x, grid.y, 1, kThreadsPerBlock, 1, 1, 0, stream,
+                               parameters.data(), nullptr);
+}
+
+Status issueCopy(const CopyCommand &command, Stream stream) {
+  auto [direction, to, from, bytes] = command;
+  if (static_cast<Copy>(direction) == Copy::HostToDevice)
+    return driver().memcpyHtoD(to, pointerTo(from), bytes, stream);
+  if (static_cast<Copy>(direction) == Copy::DeviceToHost)
+    return driver().memcpyDtoH(pointerTo(to), from, bytes, stream);
+  return driver().memcpyDtoD(to, from, bytes, stream);
+}
+
+} // namespace
+
+template <typename Command>
+void Commands::append(Kind kind, const Command &command) {
+  static_assert(std::has_unique_object_representations_v<Command>);
+  words.push_back(static_cast<uint64_t>(kind));
+  size_t start = words.size();
+  words.resize(start + (sizeof(command) / sizeof(uint64_t)));
+  std::memcpy(&words[start], &command, sizeof(command));
+  ++count;
+}
+
+void Commands::launch(Function function, Grid grid, std::span<const uint64_t> parameters) {
+  append(Kind::Launch, LaunchCommand{function, grid, parameters.size()});
+  words.insert(words.end(), parameters.begin(), parameters.end());
+}
+
+void Commands::copy(Copy direction, Address to, Address from, uint64_t bytes) {
+  if (bytes > 0)
+    append(Kind::Copy, CopyCommand{static_cast<uint64_t>(direction), to, from, bytes});
+}
+
+void Commands::zero(Address to, uint64_t bytes) {
+  if (bytes > 0)
+    append(Kind::Zero, ZeroCommand{to, bytes});
+}
+
+void Commands::multiply(Blas &blas, const Product &product, const Operands &operands) {
+  append(Kind::Multiply, MultiplyCommand{&blas, product, operands});
+}
+
+void Commands::clear() {
+  words.clear();
+  count = 0;
+}
+
+Status Commands::issue(Stream stream) const {
+  for (const uint64_t *next = words.data(); next != words.data() + words.size();) {
+    auto kind = static_cast<Kind>(*next++);
+    if (kind == Kind::Launch) {
+      DTF_TRY(issueLaunch(next, stream));
+    } else if (kind == Kind::Copy) {
+      DTF_TRY(issueCopy(take<CopyCommand>(next), stream));
+    } else if (kind == Kind::Zero) {
+      auto [to, bytes] = take<ZeroCommand>(next);
+      DTF_TRY(driver().memsetD8(to, 0, bytes, stream));
+    } else {
+      auto [blas, product, operands] = take<MultiplyCommand>(next);
+      DTF_TRY(blas->multiply(product, operands, stream));
+    }
+  }
+  return {};
+}
+
+Result<Owned<GraphExec>> GraphCache::capture(const Commands &commands) {
+  // The relaxed mode leaves other threads, and cuBLAS, free to allocate meanwhile.
+  DTF_TRY(driver().streamBeginCapture(recorder.get(), Driver::kRelaxedCapture));
+  Status issued = commands.issue(recorder.get());
+  Graph captured = nullptr;
+  DTF_TRY(driver().streamEndCapture(recorder.get(), &captured));
+  Owned<Graph> graph(captured, {driver().graphDestroy.raw});
+  DTF_TRY(issued);
+  return make(driver().graphInstantiate, driver().graphExecDestroy, graph.get(), 0);
+}
+
+Status GraphCache::issue(const Commands &commands, Stream stream) {
+  constexpr size_t fewestWorthAGraph = 3;
+  constexpr size_t maxGraphs = 256;
+  constexpr size_t maxSeen = 4096;
+  if (commands.size() < fewestWorthAGraph)
+    return commands.issue(stream);
+
+  auto known = graphs.find(commands.words);
+  if (known == graphs.end()) {
+    if (seen.size() >= maxSeen || graphs.size() >= maxGraphs)
+      clear();
+    if (seen.insert(absl::Hash<std::vector<uint64_t>>()(commands.words)).second)
+      return commands.issue(stream);
+    Result<Owned<GraphExec>> graph = capture(commands);
+    known = graphs.try_emplace(commands.words, graph.ok() ? std::move(*graph) : nullptr).first;
+  }
+  return known->second ? driver().graphLaunch(known->second.get(), stream) : commands.issue(stream);
+}
+
+void GraphCache::clear() {
+  seen.clear();
+  graphs.clear();
+}
+
+} // namespace dtf::gpu

@@ -1,0 +1,77 @@
+#include "CopyLane.h"
+
+#include <cstring>
+
+namespace dtf::gpu {
+
+static constexpr size_t kChunkBytes = size_t{2} << 20;
+
+Result<std::unique_ptr<CopyLane>> CopyLane::open(Context context, Pool &pinned) {
+  std::unique_ptr<CopyLane> lane(new CopyLane(context, pinned));
+  DTF_ASSIGN(lane->stream, makeStream());
+  DTF_ASSIGN(lane->end, makeEvent());
+  for (Chunk &chunk : lane->chunks) {
+    DTF_ASSIGN(chunk.end, makeEvent());
+  }
+  return lane;
+}
+
+Status CopyLane::prepare() {
+  for (Chunk &chunk : chunks) {
+    if (!chunk.memory.lease) {
+      DTF_ASSIGN(chunk.memory, pinned.take(kChunkBytes, Pool::User::Other));
+    }
+  }
+  return driver().ctxSetCurrent(context);
+}
+
+Status CopyLane::upload(Address to, std::span<const std::byte> from, Queue &queue) {
+  Runner::Scope scope;
+  std::scoped_lock lock(mutex);
+  DTF_TRY(prepare());
+  for (size_t done = 0; done < from.size(); done += kChunkBytes) {
+    Chunk &chunk = chunks[turn++ % chunks.size()];
+    size_t bytes = std::min(kChunkBytes, from.size() - done);
+    DTF_TRY(driver().eventSynchronize(chunk.end.get()));
+    std::memcpy(pointerTo(chunk.memory.address), &from[done], bytes);
+    DTF_TRY(driver().memcpyHtoD(to + done, pointerTo(chunk.memory.address), bytes, stream.get()));
+    DTF_TRY(driver().eventRecord(chunk.end.get(), stream.get()));
+  }
+  DTF_TRY(driver().eventRecord(end.get(), stream.get()));
+  return queue.await(end.get());
+}
+
+Status CopyLane::fetch(Address to, Address from, Context source, uint64_t bytes, Event ready,
+                       Queue &queue) {
+  Runner::Scope scope;
+  std::scoped_lock lock(mutex);
+  DTF_TRY(driver().ctxSetCurrent(context));
+  DTF_TRY(driver().streamWaitEvent(stream.get(), ready, 0));
+  DTF_TRY(driver().memcpyPeer(to, context, from, source, bytes, stream.get()));
+  DTF_TRY(driver().eventRecord(end.get(), stream.get()));
+  return queue.await(end.get());
+}
+
+Status CopyLane::download(std::span<std::byte> to, Address from) {
+  std::scoped_lock lock(mutex);
+  DTF_TRY(prepare());
+  size_t count = (to.size() + kChunkBytes - 1) / kChunkBytes;
+  auto partOf = [&](size_t number) {
+    std::span<std::byte> rest = to.subspan(number * kChunkBytes);
+    return rest.first(std::min(kChunkBytes, rest.size()));
+  };
+  for (size_t started = 0, taken = 0; taken < count; ++taken) {
+    for (; started < std::min(count, taken + chunks.size()); ++started) {
+      Chunk &chunk = chunks[started % chunks.size()];
+      DTF_TRY(driver().memcpyDtoH(pointerTo(chunk.memory.address), from + (started * kChunkBytes),
+                                  partOf(started).size(), stream.get()));
+      DTF_TRY(driver().eventRecord(chunk.end.get(), stream.get()));
+    }
+    Chunk &chunk = chunks[taken % chunks.size()];
+    DTF_TRY(driver().eventSynchronize(chunk.end.get()));
+    std::memcpy(partOf(taken).data(), pointerTo(chunk.memory.address), partOf(taken).size());
+  }
+  return {};
+}
+
+} // namespace dtf::gpu

@@ -1,0 +1,43 @@
+#ifndef DTF_RUNTIME_GPU_COPYLANE_H
+#define DTF_RUNTIME_GPU_COPYLANE_H
+
+#include "Pool.h"
+
+namespace dtf::gpu {
+
+/// A stream for large copies in one direction, which overlap with computation. They pass through a
+/// few chunks of pinned memory, so that the host fills or empties one while another travels. All
+/// calls block for about as long as the host's share takes.
+class CopyLane {
+public:
+  static Result<std::unique_ptr<CopyLane>> open(Context context, Pool &pinned);
+
+  /// Nothing may be using `to`. The queue's further work waits for the copy.
+  Status upload(Address to, std::span<const std::byte> from, Queue &queue);
+  /// As `upload`, from another GPU once `ready` has happened there.
+  Status fetch(Address to, Address from, Context source, uint64_t bytes, Event ready, Queue &queue);
+  /// The work that writes `from` must have ended.
+  Status download(std::span<std::byte> to, Address from);
+
+private:
+  struct Chunk {
+    Allocation memory;
+    /// Its last copy has ended.
+    Owned<Event> end;
+  };
+
+  CopyLane(Context context, Pool &pinned) : context(context), pinned(pinned) {}
+  Status prepare();
+
+  Context context;
+  Pool &pinned;
+  std::mutex mutex;
+  Owned<Stream> stream;
+  Owned<Event> end;
+  std::array<Chunk, 3> chunks;
+  size_t turn = 0;
+};
+
+} // namespace dtf::gpu
+
+#endif // DTF_RUNTIME_GPU_COPYLANE_H

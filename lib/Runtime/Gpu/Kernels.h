@@ -1,0 +1,108 @@
+// The instructions of a GPU, which are named `gpu.` and then as the CPU's. Each only adds commands
+// to the queue. The compiler names the generated kernels that it needs in its attributes;
+// lib/Target/Gpu/Builtins.h lists their parameters.
+
+#ifndef DTF_RUNTIME_GPU_KERNELS_H
+#define DTF_RUNTIME_GPU_KERNELS_H
+
+#include "Program.h"
+
+#include "dtf/Runtime/Kernel.h"
+
+namespace dtf::gpu {
+
+void addKernels(KernelTable &table);
+
+void addLaunchKernels(KernelTable &table);
+void addLineKernels(KernelTable &table);
+void addMatmulKernels(KernelTable &table);
+void addMovementKernels(KernelTable &table);
+void addRandomKernels(KernelTable &table);
+void addRowKernels(KernelTable &table);
+void addStateKernels(KernelTable &table);
+void addWindowKernels(KernelTable &table);
+
+inline int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+
+/// A grid with a thread for each item, as far as that goes.
+inline Grid gridFor(int64_t items) {
+  return {std::clamp<int64_t>(divideUp(items, kThreadsPerBlock), 1, kMaxBlocks)};
+}
+
+/// A tensor becomes its address, and a shape one parameter for each dimension.
+template <typename... Arguments>
+Parameters parametersOf(const Arguments &...arguments) {
+  Parameters parameters;
+  auto append = [&]<typename T>(const T &argument) {
+    if constexpr (std::is_same_v<T, Tensor>)
+      parameters.push_back(addressOf(argument));
+    else if constexpr (std::is_same_v<T, Shape>)
+      parameters.insert(parameters.end(), argument.begin(), argument.end());
+    else
+      parameters.push_back(argument);
+  };
+  (append(arguments), ...);
+  return parameters;
+}
+
+/// What the code of any instruction needs of its GPU.
+class Launcher {
+public:
+  explicit Launcher(const KernelSetup &setup);
+
+  /// Whether the instruction could be set up.
+  Status readiness;
+
+protected:
+  /// Entry `index` of the kernels that the attribute `role` names.
+  Function find(const KernelSetup &setup, const std::string &role, int index = 0);
+  /// Null if the compiler has seen that the instruction needs no such kernel.
+  Function findIfNamed(const KernelSetup &setup, const std::string &role);
+  /// Keeps the first failure.
+  void require(const Status &status) { readiness = readiness.ok() ? status : readiness; }
+
+  Run &runOf(const Call &call) const;
+  /// The input, which is copied to the GPU if it is not there.
+  Result<Tensor> input(const Call &call, size_t index) const {
+    return device.resident(call.input(index));
+  }
+  Status allocateOutput(const Call &call, size_t index, Shape shape) const;
+  /// Checks the variable's type, and moves its value to the GPU. The caller holds its mutex.
+  Status makeResident(Variable &variable, const TensorType &type) const;
+  Status makeUnshared(Tensor &tensor) const;
+
+  void launch(Function function, Grid grid, const Parameters &parameters) const;
+  void launchChecked(const Call &call, Function function, Grid grid, Parameters parameters,
+                     Run::Describe describe) const;
+
+  Program &program;
+  Device &device;
+
+private:
+  const std::string place;
+};
+
+/// An instruction that ends as soon as it has added its commands.
+class GpuKernel : public Kernel, public Launcher {
+public:
+  using Launcher::Launcher;
+
+  void start(const Call &call) const override { call.finish(run(call)); }
+  int64_t cost(const Call &) const override { return 0; }
+
+protected:
+  virtual Status run(const Call &call) const = 0;
+};
+
+template <typename T, auto... settings>
+Result<KernelPointer> create(const KernelSetup &setup) {
+  if (!setup.device)
+    return Status(StatusCode::DataLoss, "a GPU's instruction is on another device");
+  auto kernel = std::make_shared<T>(setup, settings...);
+  DTF_TRY(kernel->readiness);
+  return KernelPointer(kernel);
+}
+
+} // namespace dtf::gpu
+
+#endif // DTF_RUNTIME_GPU_KERNELS_H

@@ -1,0 +1,175 @@
+// Launches the fused loops that the compiler generated.
+
+#include "../Kernels/Elements.h"
+#include "../Kernels/LaunchPlan.h"
+#include "Rows.h"
+
+namespace dtf::gpu {
+namespace {
+
+class LaunchKernel : public GpuKernel, LaunchPlan {
+public:
+  explicit LaunchKernel(const KernelSetup &setup)
+      : GpuKernel(setup), LaunchPlan(setup), code(find(setup, "kernel")),
+        combine(findIfNamed(setup, "combine")), reads(setup.integers("reads")),
+        sizeSteps(setup.integers("size_steps")),
+        elementsPerThread(std::max<int64_t>(setup.integer("elements_per_thread"), 1)),
+        outputsPerBlock(setup.integer("outputs_per_block")) {
+    if (isSparse)
+      require(rows.emplace(setup, numVariables, numVariables).readiness);
+  }
+
+private:
+  static Variable &variableOf(const Call &call, size_t index) {
+    return call.input(index).object<Variable>();
+  }
+
+  Status run(const Call &call) const override {
+    Locks locks;
+    DTF_TRY(lockVariables(call, locks));
+    Inputs inputs = inputsOf(call);
+    for (size_t i = 0; i < numVariables; ++i) {
+      DTF_TRY(makeResident(variableOf(call, i), heldType(call, i)));
+      inputs[i] = &variableOf(call, i).value;
+    }
+    if (isSparse)
+      return updateRows(call, inputs);
+    DTF_TRY(compute(call, inputs));
+    for (size_t i = 0; i < numVariables; ++i)
+      variableOf(call, i).value = call.output(i);
+    return {};
+  }
+
+  /// A row that repeats is updated in as many rounds. Each round lists the rows that it writes, and
+  /// has -1 in the other positions.
+  static std::vector<Shape> roundsOf(const Tensor &indices) {
+    std::vector<Shape> rounds(1, Shape(indices.size(), -1));
+    absl::flat_hash_map<int64_t, size_t> times;
+    for (int64_t i = 0; i < indices.size(); ++i) {
+      size_t round = times[indices.integerAt(i)]++;
+      if (round == rounds.size())
+        rounds.emplace_back(indices.size(), -1);
+      rounds[round][i] = indices.integerAt(i);
+    }
+    return rounds;
+  }
+
+  Result<Tensor> upload(Shape &indices) const {
+    return device.resident(
+        {ElementType::I64, {std::ssize(indices)}, reinterpret_cast<std::byte *>(indices.data())});
+  }
+
+  Status updateRows(const Call &call, Inputs &inputs) const {
+    const Tensor &given = call.input(numVariables);
+    for (size_t i = 0; i < numVariables; ++i)
+      DTF_TRY(checkIndices(given, inputs[i]->shape()[0]));
+    Shape all(given.size());
+    for (int64_t i = 0; i < given.size(); ++i)
+      all[i] = given.integerAt(i);
+    DTF_ASSIGN(Tensor indices, upload(all));
+
+    Values parts(numVariables);
+    std::vector<Shape> rounds = roundsOf(given);
+    for (Shape &round : rounds) {
+      for (size_t i = 0; i < numVariables; ++i) {
+        DTF_ASSIGN(parts[i], rows->gather(call, i, variableOf(call, i).value, indices));
+        inputs[i] = &parts[i];
+      }
+      DTF_TRY(compute(call, inputs));
+      DTF_ASSIGN(Tensor written, round == all ? indices : upload(round));
+      for (size_t i = 0; i < numVariables; ++i)
+        DTF_TRY(rows->scatter(call, i, variableOf(call, i).value, written, call.output(i), {}));
+    }
+    for (size_t i = 0; rounds.size() > 1 && i < numVariables; ++i) {
+      DTF_ASSIGN(call.output(i), rows->gather(call, i, variableOf(call, i).value, indices));
+    }
+    return {};
+  }
+
+  Status compute(const Call &call, const Inputs &inputs) const {
+    Sizes sizes;
+    DTF_TRY(evaluate(inputs, sizes));
+
+    Parameters parameters;
+    Values copies;
+    for (int64_t index : reads) {
+      const Tensor *tensor = inputs[index];
+      // A size is on the host, and the loops may compute with it too.
+      if (tensor->device() != &device) {
+        DTF_ASSIGN(copies.emplace_back(), device.resident(*tensor));
+        tensor = &copies.back();
+      }
+      parameters.push_back(addressOf(*tensor));
+    }
+    for (size_t i = 0; i < call.numOutputs(); ++i) {
+      DTF_ASSIGN(Shape shape, resultShape(call, i, inputs, sizes));
+      if (i < numVariables && inputs[i]->buffer().isUnshared())
+        call.output(i) = *inputs[i];
+      else
+        DTF_TRY(allocateOutput(call, i, std::move(shape)));
+      parameters.push_back(addressOf(call.output(i)));
+    }
+    for (int64_t step : sizeSteps)
+      parameters.push_back(sizes[step]);
+    if (numVariables > 0)
+      parameters.push_back(runOf(call).failureFlag());
+
+    return launchLoops(call.output(0), sizes, std::move(parameters));
+  }
+
+  Status launchLoops(const Tensor &first, const Sizes &sizes, Parameters parameters) const {
+    int64_t outputs = first.size();
+    if (outputs == 0)
+      return {};
+    if (outputsPerBlock == 0) {
+      launch(code, gridFor(divideUp(outputs, elementsPerThread)), parameters);
+      return {};
+    }
+
+    Shape space;
+    for (int64_t step : loopDims)
+      space.push_back(sizes[step]);
+    std::optional<int64_t> elements = checkedProduct(space);
+    if (!elements)
+      return invalidArgument("[", strJoin(space), "] is not a possible shape");
+    Grid grid{std::min(divideUp(outputs, outputsPerBlock), kMaxBlocks)};
+    grid.y = sharesFor(grid.x, *elements / outputs);
+    if (grid.y == 1) {
+      launch(code, grid, parameters);
+      return {};
+    }
+    DTF_ASSIGN(Tensor partials, device.allocate(first.type(), {grid.y, outputs}));
+    parameters[reads.size()] = addressOf(partials);
+    launch(code, grid, parameters);
+    launch(combine, gridFor(outputs * kThreadsPerWarp),
+           parametersOf(first, partials, outputs, grid.y));
+    return {};
+  }
+
+  /// Few long reductions would leave most of the GPU idle, so several blocks share each. That takes
+  /// a second kernel, which a short one does not repay.
+  int64_t sharesFor(int64_t blocks, int64_t length) const {
+    constexpr int64_t blocksPerMultiprocessor = 8;
+
+    constexpr int64_t turnsPerShare = 8;
+    int64_t turns = length / (kThreadsPerBlock / outputsPerBlock * elementsPerThread);
+    if (!combine || turns <= kTurnsWorthSharing)
+      return 1;
+    int64_t wanted = device.info().multiprocessors * blocksPerMultiprocessor / blocks;
+    return std::clamp<int64_t>(wanted, 1, turns / turnsPerShare);
+  }
+
+  Function code, combine;
+  /// The inputs whose addresses the kernel takes, and the steps whose sizes it does.
+  Shape reads, sizeSteps;
+  int64_t elementsPerThread;
+  /// Zero unless it reduces.
+  int64_t outputsPerBlock;
+  std::optional<RowMover> rows;
+};
+
+} // namespace
+
+void addLaunchKernels(KernelTable &table) { table["gpu.launch"] = create<LaunchKernel>; }
+
+} // namespace dtf::gpu

@@ -1,0 +1,86 @@
+// Instructions in which a few threads go along each line of a tensor together.
+
+#include "../Kernels/Kernels.h"
+#include "Kernels.h"
+
+namespace dtf::gpu {
+namespace {
+
+class LineKernel : public GpuKernel {
+public:
+  explicit LineKernel(const KernelSetup &setup)
+      : GpuKernel(setup), code(find(setup, "rows")),
+        team(setup.integer("threads_per_row") ? setup.integer("threads_per_row")
+                                              : kThreadsPerWarp) {}
+
+protected:
+  /// The kernel takes the result, the input, the number of lines, their length and `more`.
+  Status alongAxis(const Call &call, size_t axis, Shape shape, const Shape &more) const {
+    DTF_ASSIGN(Tensor whole, input(call, 0));
+    DTF_TRY(allocateOutput(call, 0, std::move(shape)));
+    if (call.output(0).size() == 0)
+      return {};
+    int64_t length = whole.shape()[axis];
+    int64_t lines = whole.size() / length;
+    launch(code, gridFor(lines * team), parametersOf(call.output(0), whole, lines, length, more));
+    return {};
+  }
+
+private:
+  Function code;
+  int64_t team;
+};
+
+class SoftmaxKernel : public LineKernel {
+public:
+  using LineKernel::LineKernel;
+
+private:
+  Status run(const Call &call) const override {
+    // The kernel is made for the declared length.
+    const Shape &shape = call.input(0).shape();
+    if (!call.outputType(0).admits(shape))
+      return invalidArgument("the result has shape ", formatShape(shape),
+                             ", but the program expects ", formatShape(call.outputType(0).dims));
+    return alongAxis(call, shape.size() - 1, shape, {});
+  }
+};
+
+class ScanKernel : public LineKernel {
+public:
+  explicit ScanKernel(const KernelSetup &setup) : LineKernel(setup), axis(setup.integer("axis")) {}
+
+private:
+  Status run(const Call &call) const override {
+    const Shape &shape = call.input(0).shape();
+    return alongAxis(call, axis, shape, {sizeFrom(shape, axis + 1)});
+  }
+
+  size_t axis;
+};
+
+class TopKKernel : public LineKernel {
+public:
+  using LineKernel::LineKernel;
+
+private:
+  Status run(const Call &call) const override {
+    int64_t count = call.input(1).integerAt(0);
+    Shape shape = call.input(0).shape();
+    int64_t length = std::exchange(shape.back(), count);
+    if (count < 0 || count > length)
+      return invalidArgument("cannot take the ", count, " largest of ", length, " elements");
+    return alongAxis(call, shape.size() - 1, shape, {count});
+  }
+};
+
+} // namespace
+
+void addLineKernels(KernelTable &table) {
+  table["gpu.softmax"] = create<SoftmaxKernel>;
+  table["gpu.log_softmax"] = create<SoftmaxKernel>;
+  table["gpu.scan"] = create<ScanKernel>;
+  table["gpu.top_k"] = create<TopKKernel>;
+}
+
+} // namespace dtf::gpu

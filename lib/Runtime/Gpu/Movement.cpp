@@ -1,0 +1,140 @@
+// Instructions that cut, join and fold tensors by their shapes alone.
+
+#include "../Kernels/Kernels.h"
+#include "../Kernels/ShapeRules.h"
+#include "Kernels.h"
+
+namespace dtf::gpu {
+namespace {
+
+/// Where a window lies in a tensor. Both count elements.
+struct Placing {
+  const Tensor &tensor;
+  int64_t offset;
+  Shape strides;
+};
+
+class CopyingKernel : public GpuKernel {
+public:
+  explicit CopyingKernel(const KernelSetup &setup)
+      : GpuKernel(setup), narrow(find(setup, "copy")), wide(find(setup, "copy_vectors")) {}
+
+protected:
+  void copyWindow(Shape sizes, Placing to, Placing from) const {
+    if (product(sizes) == 0)
+      return;
+    auto elementBytes = static_cast<int64_t>(sizeOf(to.tensor.type()));
+    int64_t lanes = kVectorBytes / elementBytes;
+    auto fitsVectors = [&](const Placing &side) {
+      return side.offset % lanes == 0 && side.strides.back() == 1 &&
+             std::all_of(side.strides.begin(), side.strides.end() - 1,
+                         [&](int64_t stride) { return stride % lanes == 0; });
+    };
+    bool isWide = sizes.back() % lanes == 0 && fitsVectors(to) && fitsVectors(from);
+    if (isWide) {
+      sizes.back() /= lanes;
+      for (Placing *side : {&to, &from})
+        for (int64_t &stride : std::span(side->strides).first(sizes.size() - 1))
+          stride /= lanes;
+    }
+    auto startOf = [&](const Placing &side) {
+      return addressOf(side.tensor) + (side.offset * elementBytes);
+    };
+    launch(isWide ? wide : narrow, gridFor(product(sizes)),
+           parametersOf(startOf(to), startOf(from), sizes, to.strides, from.strides));
+  }
+
+private:
+  Function narrow, wide;
+};
+
+Shape stridesOf(const Shape &shape) {
+  Shape strides;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    strides.push_back(sizeFrom(shape, axis + 1));
+  return strides;
+}
+
+class SliceKernel : public CopyingKernel {
+public:
+  explicit SliceKernel(const KernelSetup &setup)
+      : CopyingKernel(setup), steps(setup.integers("steps")) {}
+
+private:
+  Status run(const Call &call) const override {
+    DTF_ASSIGN(SliceWindow window, sliceWindowOf(call, steps));
+    DTF_ASSIGN(Tensor whole, input(call, 0));
+    if (window.isDense && window.offset * sizeOf(whole.type()) % kVectorBytes == 0) {
+      call.output(0) = whole.reshaped(window.sizes, window.offset);
+      return {};
+    }
+    DTF_TRY(allocateOutput(call, 0, window.sizes));
+    copyWindow(window.sizes, {call.output(0), 0, stridesOf(window.sizes)},
+               {whole, window.offset, window.strides});
+    return {};
+  }
+
+  Shape steps;
+};
+
+class JoinKernel : public CopyingKernel {
+public:
+  using ShapeRule = Result<Shape> (*)(const Call &, size_t axis);
+
+  JoinKernel(const KernelSetup &setup, ShapeRule shapeOf)
+      : CopyingKernel(setup), shapeOf(shapeOf), axis(setup.integer("axis")) {}
+
+private:
+  Status run(const Call &call) const override {
+    DTF_ASSIGN(Shape shape, shapeOf(call, axis));
+    DTF_TRY(allocateOutput(call, 0, shape));
+    int64_t offset = 0;
+    for (size_t i = 0; i < call.numInputs(); ++i) {
+      DTF_ASSIGN(Tensor part, input(call, i));
+      int64_t width = sizeFrom(part.shape(), axis);
+      copyWindow({sizeBefore(shape, axis), width},
+                 {call.output(0), offset, {sizeFrom(shape, axis), 1}}, {part, 0, {width, 1}});
+      offset += width;
+    }
+    return {};
+  }
+
+  ShapeRule shapeOf;
+  size_t axis;
+};
+
+class SumToKernel : public GpuKernel {
+public:
+  explicit SumToKernel(const KernelSetup &setup) : GpuKernel(setup), code(find(setup, "sum_to")) {}
+
+private:
+  Status run(const Call &call) const override {
+    DTF_ASSIGN(Shape kept, sumToShapeOf(call));
+    DTF_ASSIGN(Tensor whole, input(call, 0));
+    if (kept == whole.shape()) {
+      call.output(0) = std::move(whole);
+      return {};
+    }
+    DTF_TRY(allocateOutput(call, 0, kept));
+    Shape summed;
+    for (size_t axis = 0; axis < kept.size(); ++axis)
+      summed.push_back(kept[axis] == 1 ? whole.shape()[axis] : 1);
+    if (product(kept) > 0)
+      launch(code, gridFor(product(kept) * kThreadsPerWarp),
+             parametersOf(call.output(0), whole, kept, summed, stridesOf(whole.shape())));
+    return {};
+  }
+
+  Function code;
+};
+
+} // namespace
+
+void addMovementKernels(KernelTable &table) {
+  table["gpu.slice"] = create<SliceKernel>;
+  table["gpu.concat"] = create<JoinKernel, concatShapeOf>;
+  table["gpu.pack"] = create<JoinKernel, packShapeOf>;
+  table["gpu.sum_to"] = create<SumToKernel>;
+}
+
+} // namespace dtf::gpu

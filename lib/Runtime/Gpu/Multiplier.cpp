@@ -1,0 +1,62 @@
+#include "Multiplier.h"
+
+namespace dtf::gpu {
+
+Multiplier::Multiplier(const KernelSetup &setup)
+    : Launcher(setup), element(setup.instruction.outputs[0].type.element),
+      allowsTf32(setup.integer("tf32")),
+      native(setup.integer("bias_and_relu") ? Product::BiasAndRelu
+             : setup.integer("bias_only")   ? Product::Bias
+                                            : Product::None),
+      finisher(findIfNamed(setup, "finish")) {
+  // A grouped convolution has kernels of its own, and a missing cuBLAS should be known at once.
+  if (!setup.encoded.attributes().contains("grouped"))
+    require(device.blas().status());
+}
+
+Result<Multiplier::Finish> Multiplier::finishOf(const Call &call, int64_t columns) const {
+  Finish epilogue;
+  for (size_t i = 2; finisher && i < call.numInputs(); ++i) {
+    if (call.input(i).size() != columns)
+      return invalidArgument("incompatible shapes: size ", columns, " meets size ",
+                             call.input(i).size());
+    DTF_ASSIGN((i == 2 ? epilogue.bias : epilogue.scale), input(call, i));
+  }
+  return epilogue;
+}
+
+void Multiplier::finish(Address result, int64_t count, const Finish &epilogue) const {
+  if (epilogue.bias.data())
+    launch(finisher, gridFor(count),
+           parametersOf(result, epilogue.bias, epilogue.scale, count, epilogue.bias.size()));
+}
+
+Status Multiplier::multiply(Product product, Operands operands, const Finish &epilogue) const {
+  int64_t count = product.batches * product.rows * product.columns;
+  if (product.depth == 0) {
+    device.queue().add(
+        [&](Commands &commands) { commands.zero(operands.result, count * sizeOf(element)); });
+    finish(operands.result, count, epilogue);
+    return {};
+  }
+  product.element = static_cast<int64_t>(element);
+  product.allowsTf32 = allowsTf32;
+  product.epilogue = epilogue.bias.data() ? native : Product::None;
+  operands.bias = addressOf(epilogue.bias);
+  product.alignment = operands.alignment();
+  DTF_ASSIGN(bool isSupported, device.supports(product));
+  if (!isSupported && std::exchange(product.epilogue, Product::None) != Product::None) {
+    DTF_ASSIGN(isSupported, device.supports(product));
+  }
+  if (!isSupported)
+    return Status(StatusCode::FailedPrecondition, "cuBLAS cannot multiply ", element, "[",
+                  product.rows, ", ", product.depth, "] by [", product.depth, ", ", product.columns,
+                  "]; place the op on a CPU");
+  DTF_ASSIGN(Blas * blas, device.blas());
+  device.queue().add([&](Commands &commands) { commands.multiply(*blas, product, operands); });
+  if (product.epilogue == Product::None)
+    finish(operands.result, count, epilogue);
+  return {};
+}
+
+} // namespace dtf::gpu

@@ -1,0 +1,34 @@
+#ifndef DTF_RUNTIME_GPU_MULTIPLIER_H
+#define DTF_RUNTIME_GPU_MULTIPLIER_H
+
+#include "Kernels.h"
+
+namespace dtf::gpu {
+
+/// The products of a matmul or a convolution, with the instruction's epilogue if it has one.
+class Multiplier : public Launcher {
+public:
+  /// Both are undefined without an epilogue.
+  struct Finish {
+    Tensor bias, scale;
+  };
+
+  explicit Multiplier(const KernelSetup &setup);
+
+  /// The call's inputs after the first two, if it is fused.
+  Result<Finish> finishOf(const Call &call, int64_t columns) const;
+  /// cuBLAS does the epilogue too if it can.
+  Status multiply(Product product, Operands operands, const Finish &epilogue = {}) const;
+  /// The epilogue on its own.
+  void finish(Address result, int64_t count, const Finish &epilogue) const;
+
+private:
+  const ElementType element;
+  const bool allowsTf32;
+  const Product::Epilogue native;
+  Function finisher;
+};
+
+} // namespace dtf::gpu
+
+#endif // DTF_RUNTIME_GPU_MULTIPLIER_H

@@ -1,0 +1,129 @@
+#include "Pool.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace dtf::gpu {
+
+/// The pool may always hold this much unused memory.
+static constexpr uint64_t kIdleAllowance = uint64_t{256} << 20;
+
+struct Pool::Lease {
+  /// First, as `Tensor::onDevice` requires.
+  DeviceMemory *owner;
+  Pool *pool;
+  Address address;
+  uint64_t bytes;
+};
+
+/// Sizes round up to one of eight steps between two powers of two.
+static uint64_t sizeClassOf(uint64_t bytes) {
+  uint64_t step = std::max<uint64_t>(std::bit_floor(bytes) / 8, 256);
+  return std::max((bytes + step - 1) / step * step, step);
+}
+
+std::optional<Address> Pool::reuse(uint64_t bytes, User user) {
+  std::scoped_lock lock(mutex);
+  auto sized = idle.find(bytes);
+  if (sized == idle.end())
+    return std::nullopt;
+  std::vector<Block> &blocks = sized->second;
+  auto found = std::find_if(blocks.rbegin(), blocks.rend(), [&](const Block &block) {
+    return user == User::Queue || block.lastUse <= queue.completed();
+  });
+  if (found == blocks.rend())
+    return std::nullopt;
+  Address address = found->address;
+  blocks.erase(std::prev(found.base()));
+  idleBytes -= bytes;
+  liveBytes += bytes;
+  peakBytes = std::max(peakBytes, liveBytes);
+  return address;
+}
+
+Status Pool::exhausted(uint64_t bytes) {
+  std::string need =
+      strCat(formatBytes(bytes), " more are needed beside the ", formatBytes(liveBytes), " in use");
+  if (kind == Kind::Pinned)
+    return Status(StatusCode::ResourceExhausted, "out of pinned host memory: ", need);
+  if (limit > 0 && liveBytes + bytes > limit)
+    return Status(StatusCode::ResourceExhausted, "out of GPU memory: ", need, ", and the limit is ",
+                  formatBytes(limit), "; raise --gpu-memory-limit, or use smaller batches");
+  return Status(StatusCode::ResourceExhausted, "out of GPU memory: ", need,
+                "; use smaller batches, place some ops on another device, or stop the GPU's other "
+                "users");
+}
+
+Result<Address> Pool::grow(uint64_t bytes) {
+  std::scoped_lock lock(mutex);
+  if (limit > 0 && liveBytes + idleBytes + bytes > limit)
+    return exhausted(bytes);
+  DTF_TRY(driver().ctxSetCurrent(context));
+  Address address = 0;
+  void *pinned = nullptr;
+  Status status = kind == Kind::Device
+                      ? driver().memAlloc(&address, bytes)
+                      : driver().memHostAlloc(&pinned, bytes, Driver::kPortableAndMapped);
+  if (!status.ok())
+    return status.code() == StatusCode::ResourceExhausted ? exhausted(bytes) : status;
+  liveBytes += bytes;
+  peakBytes = std::max(peakBytes, liveBytes);
+  return pinned ? addressOf(pinned) : address;
+}
+
+Result<Allocation> Pool::take(uint64_t wanted, User user) {
+  Buffer lease = Buffer::allocate(sizeof(Lease), [](void *data, size_t) {
+    if (auto *held = static_cast<Lease *>(data); held->pool)
+      held->pool->give(held->address, held->bytes);
+  });
+  if (!lease)
+    return Status(StatusCode::ResourceExhausted, "out of memory");
+  auto *held = new (lease.data()) Lease{&owner, nullptr, 0, sizeClassOf(wanted)};
+
+  if (std::optional<Address> address = reuse(held->bytes, user)) {
+    held->address = *address;
+  } else {
+    // Changing shapes would otherwise leave memory behind in every size class.
+    auto holdsTooMuch = [&] {
+      std::scoped_lock lock(mutex);
+      return idleBytes > std::max(kIdleAllowance, 2 * peakBytes);
+    };
+    if (holdsTooMuch())
+      trim();
+    Result<Address> fresh = grow(held->bytes);
+    if (fresh.status().code() == StatusCode::ResourceExhausted) {
+      trim();
+      fresh = grow(held->bytes);
+    }
+    DTF_ASSIGN(held->address, fresh);
+  }
+  held->pool = this;
+  return Allocation{held->address, std::move(lease)};
+}
+
+void Pool::give(Address address, uint64_t bytes) {
+  std::scoped_lock lock(mutex);
+  std::vector<Block> &blocks = idle[bytes];
+  blocks.insert(std::ranges::lower_bound(blocks, address, std::greater(), &Block::address),
+                {address, queue.latest()});
+  liveBytes -= bytes;
+  idleBytes += bytes;
+}
+
+void Pool::trim() {
+  queue.whileIdle([&] {
+    std::scoped_lock lock(mutex);
+    for (const auto &[bytes, blocks] : idle) {
+      for (const Block &block : blocks) {
+        if (kind == Kind::Device)
+          driver().memFree.raw(block.address);
+        else
+          driver().memFreeHost.raw(pointerTo(block.address));
+      }
+    }
+    idle.clear();
+    idleBytes = 0;
+  });
+}
+
+} // namespace dtf::gpu

@@ -1,0 +1,59 @@
+#ifndef DTF_RUNTIME_GPU_POOL_H
+#define DTF_RUNTIME_GPU_POOL_H
+
+#include "Queue.h"
+
+namespace dtf::gpu {
+
+/// Memory from a pool, which goes back with the last copy.
+struct Allocation {
+  Address address = 0;
+  Buffer lease;
+};
+
+/// A GPU's memory, or pinned memory of the host. It grows on demand. A block is given back while
+/// the queue may still have work that uses it, so it is free at once only for later work of that
+/// queue. The lowest free address goes first, so that a steady step's commands repeat.
+class Pool {
+public:
+  enum class Kind : uint8_t { Device, Pinned };
+  /// Who touches the memory first.
+  enum class User : uint8_t { Queue, Other };
+
+  /// `limit` is in bytes, or zero.
+  Pool(Kind kind, DeviceMemory &owner, Context context, Queue &queue, uint64_t limit)
+      : kind(kind), owner(owner), context(context), queue(queue), limit(limit) {}
+  ~Pool() { trim(); }
+
+  Result<Allocation> take(uint64_t bytes, User user);
+  /// Waits for the queue, and gives all unused memory back to the driver.
+  void trim();
+
+private:
+  struct Block {
+    Address address;
+    /// The last batch that may use it.
+    Queue::Batch lastUse;
+  };
+  struct Lease;
+
+  std::optional<Address> reuse(uint64_t bytes, User user);
+  Result<Address> grow(uint64_t bytes);
+  Status exhausted(uint64_t bytes);
+  void give(Address address, uint64_t bytes);
+
+  const Kind kind;
+  DeviceMemory &owner;
+  Context context;
+  Queue &queue;
+  const uint64_t limit;
+
+  std::mutex mutex;
+  /// By size, with the highest address first.
+  absl::flat_hash_map<uint64_t, std::vector<Block>> idle;
+  uint64_t idleBytes = 0, liveBytes = 0, peakBytes = 0;
+};
+
+} // namespace dtf::gpu
+
+#endif // DTF_RUNTIME_GPU_POOL_H

@@ -1,0 +1,213 @@
+// The kernels that move elements, and that check indices and conditions.
+
+#include "Builtins.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+
+namespace dtf::gpu {
+
+SymbolRefAttr referenceTo(mlir::gpu::GPUModuleOp module, StringRef kernel) {
+  return SymbolRefAttr::get(module.getSymNameAttr(),
+                            FlatSymbolRefAttr::get(module.getContext(), kernel));
+}
+
+Type storedTypeOf(Type element) {
+  return isa<FloatType>(element) ? element
+                                 : IntegerType::get(element.getContext(),
+                                                    std::max(element.getIntOrFloatBitWidth(), 8U));
+}
+
+Builtins::Builtins(mlir::gpu::GPUModuleOp module) : module(module) {
+  for (auto kernel : module.getOps<mlir::gpu::GPUFuncOp>())
+    defined.insert(kernel.getName());
+}
+
+Builtins::Kernel Builtins::defineNamed(function_ref<void(KernelBuilder &)> emit, StringRef text) {
+  // PTX allows only letters, digits and underscores.
+  std::string name = text.drop_back().str();
+  std::erase(name, '>');
+  std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
+  if (defined.insert(name).second) {
+    KernelBuilder builder(module, name);
+    emit(builder);
+  }
+  return referenceTo(module, name);
+}
+
+Type Builtins::unitOf(Type element) const {
+  return IntegerType::get(element.getContext(), storedTypeOf(element).getIntOrFloatBitWidth());
+}
+
+Type Builtins::vectorUnit() const {
+  return VectorType::get({kVectorBytes / 4}, IntegerType::get(module->getContext(), 32));
+}
+
+Builtins::Kernel Builtins::copy(Type unit, int64_t rank) {
+  auto emit = [&](KernelBuilder &b) {
+    Array to = b.takeArray(unit);
+    Array from = b.takeArray(unit);
+    Scalars sizes = b.takeIndices(rank);
+    Scalars toStrides = b.takeIndices(rank);
+    Scalars fromStrides = b.takeIndices(rank);
+    b.forEachByThread(b.product(sizes), [&](Scalar item) {
+      Scalars position = b.unflatten(item, sizes);
+      Scalar value = from[b.dot(position, fromStrides)];
+      to.store(b.dot(position, toStrides), value);
+    });
+  };
+  return define(emit, "copy", unit, rank);
+}
+
+Builtins::Kernel Builtins::sumTo(Type element, int64_t rank) {
+  Type stored = storedTypeOf(element);
+  auto emit = [&](KernelBuilder &b) {
+    Array result = b.takeArray(stored);
+    Array input = b.takeArray(stored);
+    Scalars kept = b.takeIndices(rank);
+    Scalars summed = b.takeIndices(rank);
+    Scalars strides = b.takeIndices(rank);
+    Type wide = isa<FloatType>(stored) && !stored.isF64() ? b.getF32Type() : stored;
+    b.forEachByWarp(b.product(kept), [&](Scalar output, Scalar lane) {
+      Scalar start = b.dot(b.unflatten(output, kept), strides);
+      Scalar count = b.product(summed);
+      Scalar step = b.index(kThreadsPerWarp);
+      Scalar total =
+          b.accumulate(lane, count, step, b.constant(wide, 0), [&](Scalar item, Scalar sum) {
+            return sum + input[start + b.dot(b.unflatten(item, summed), strides)].to(wide);
+          });
+      total = b.reduce(total, {kThreadsPerWarp, 1}, std::plus<Scalar>());
+      b.when(lane.equals(0), [&] { result.store(output, total.to(stored)); });
+    });
+  };
+  return define(emit, "sum_to", stored, rank);
+}
+
+/// Indices of any type, read as i64.
+class Indices {
+public:
+  Indices(KernelBuilder &builder, Type type)
+      : array(builder.takeArray(storedTypeOf(type))), isSigned(!type.isUnsignedInteger()) {}
+
+  Scalar operator[](Scalar position) const {
+    return array[position].to(position.builder().getI64Type(), isSigned);
+  }
+
+private:
+  Array array;
+  bool isSigned;
+};
+
+Builtins::Kernel Builtins::gather(Type unit, Type index) {
+  auto emit = [&](KernelBuilder &b) {
+    Array rows = b.takeArray(unit);
+    Array table = b.takeArray(unit);
+    Indices indices(b, index);
+    Scalar count = b.takeIndex();
+    Scalar rowUnits = b.takeIndex();
+    Scalar perBatch = b.takeIndex();
+    Scalar outerPerBatch = b.takeIndex();
+    Scalar limit = b.takeIndex();
+    Check check = b.takeCheck();
+    b.forEachByThread(count, [&](Scalar item) {
+      Scalars at = b.unflatten(item, {Scalar(), perBatch, rowUnits});
+      Scalar position = (at[0] / outerPerBatch * perBatch) + at[1];
+      Scalar row = indices[position];
+      Scalar fits = row.isBelow(limit);
+      b.when(fits, [&] { rows.store(item, table[(((at[0] * limit) + row) * rowUnits) + at[2]]); });
+      b.when(~fits, [&] { b.fail(check, position, row); });
+    });
+  };
+  return define(emit, "gather", unit, index);
+}
+
+Builtins::Kernel Builtins::checkIndices(Type index) {
+  auto emit = [&](KernelBuilder &b) {
+    Indices indices(b, index);
+    Scalar count = b.takeIndex();
+    Scalar limit = b.takeIndex();
+    Array owners = b.takeArray(b.getI32Type());
+    Check check = b.takeCheck();
+    b.forEachByThread(count, [&](Scalar position) {
+      Scalar row = indices[position];
+      Scalar fits = row.isBelow(limit);
+      b.when(fits & ~owners.isNull(), [&] { owners.store(row, position.to(owners.element)); });
+      b.when(~fits, [&] { b.fail(check, position, row); });
+    });
+  };
+  return define(emit, "check_indices", index);
+}
+
+static void combineAtomically(LLVM::AtomicBinOp how, const Array &array, Scalar index,
+                              Scalar value) {
+  LLVM::AtomicRMWOp::create(value.builder(), how, array.at(index), value,
+                            LLVM::AtomicOrdering::monotonic, "device");
+}
+
+Builtins::Kernel Builtins::settleOwners(Type index) {
+  auto emit = [&](KernelBuilder &b) {
+    Indices indices(b, index);
+    Scalar count = b.takeIndex();
+    Scalar limit = b.takeIndex();
+    Array owners = b.takeArray(b.getI32Type());
+    b.forEachByThread(count, [&](Scalar position) {
+      Scalar row = indices[position];
+      b.when(row.isBelow(limit), [&] {
+        combineAtomically(LLVM::AtomicBinOp::max, owners, row, position.to(owners.element));
+      });
+    });
+  };
+  return define(emit, "settle_owners", index);
+}
+
+/// A subtraction is the addition of the negative.
+static LLVM::AtomicBinOp atomicFor(Combining how, Type element) {
+  using enum LLVM::AtomicBinOp;
+  auto choices = isa<FloatType>(element)       ? std::array{fadd, fmaximum, fminimum}
+                 : element.isUnsignedInteger() ? std::array{add, umax, umin}
+                                               : std::array{add, max, min};
+  return choices[how == Combining::Max ? 1 : how == Combining::Min ? 2 : 0];
+}
+
+Builtins::Kernel Builtins::scatter(Combining how, Type element, Type index) {
+  if (how == Combining::Replace)
+    element = unitOf(element);
+  auto emit = [&](KernelBuilder &b) {
+    Array target = b.takeArray(storedTypeOf(element));
+    Array rows = b.takeArray(target.element);
+    Indices indices(b, index);
+    Array owners = b.takeArray(b.getI32Type());
+    Scalar count = b.takeIndex();
+    Scalar rowSize = b.takeIndex();
+    Scalar isClear = b.takeArray(b.getI32Type())[b.index(0)].equals(0);
+    b.forEachByThread(isClear.select(count, b.index(0)), [&](Scalar item) {
+      Scalars at = b.unflatten(item, {Scalar(), rowSize});
+      Scalar row = indices[at[0]];
+      Scalar place = (row * rowSize) + at[1];
+      Scalar value = rows[item];
+      if (how != Combining::Replace)
+        return combineAtomically(atomicFor(how, element), target, place,
+                                 how == Combining::Subtract ? value * -1 : value);
+      Scalar owns = b.choose(
+          ~owners.isNull(), [&] { return Scalars{owners[row].equals(at[0].to(owners.element))}; },
+          ~(row < 0))[0];
+      b.when(owns, [&] { target.store(place, value); });
+    });
+  };
+  return define(emit, "scatter", stringifyCombining(how), element, index);
+}
+
+Builtins::Kernel Builtins::checkAll() {
+  auto emit = [&](KernelBuilder &b) {
+    Array condition = b.takeArray(b.getI8Type());
+    Scalar count = b.takeIndex();
+    Check check = b.takeCheck();
+    b.forEachByThread(count, [&](Scalar position) {
+      b.when(condition[position].equals(0), [&] { b.fail(check, position, b.index(0)); });
+    });
+  };
+  return define(emit, "check_all");
+}
+
+} // namespace dtf::gpu

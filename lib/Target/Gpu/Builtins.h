@@ -1,0 +1,84 @@
+// The kernels of the instructions that are not loop nests. A program gets those that it uses, for
+// its types and ranks. Each comment lists the parameters.
+
+#ifndef DTF_TARGET_GPU_BUILTINS_H
+#define DTF_TARGET_GPU_BUILTINS_H
+
+#include "KernelBuilder.h"
+
+#include "dtf/Dialect/Tensors.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace dtf::gpu {
+
+/// The contents of `dtfgpu.offload`.
+using Settings = mlir::NamedAttrList;
+
+mlir::SymbolRefAttr referenceTo(mlir::gpu::GPUModuleOp module, llvm::StringRef kernel);
+
+/// The type of an element in memory, where integers have no sign and a bool is a byte.
+mlir::Type storedTypeOf(mlir::Type element);
+
+class Builtins {
+public:
+  using Kernel = mlir::SymbolRefAttr;
+
+  explicit Builtins(mlir::gpu::GPUModuleOp module);
+
+  /// What moves an element, or a whole vector, without looking into it.
+  mlir::Type unitOf(mlir::Type element) const;
+  mlir::Type vectorUnit() const;
+
+  /// (to, from, sizes[rank], toStrides[rank], fromStrides[rank]), all in units.
+  Kernel copy(mlir::Type unit, int64_t rank);
+  /// (result, input, kept[rank], summed[rank], strides[rank]): an axis has its size in one of the
+  /// two shapes, and 1 in the other.
+  Kernel sumTo(mlir::Type element, int64_t rank);
+  /// (rows, table, indices, count, rowUnits, indicesPerBatch, outerPerBatch, limit, check)
+  Kernel gather(mlir::Type unit, mlir::Type index);
+  /// (indices, count, limit, owners or null, check): some position that names a row becomes its
+  /// owner.
+  Kernel checkIndices(mlir::Type index);
+  /// (indices, count, limit, owners): then the last one does.
+  Kernel settleOwners(mlir::Type index);
+  /// (target, rows, indices, owners or null, count, rowSize, flag): skips negative indices.
+  Kernel scatter(Combining how, mlir::Type element, mlir::Type index);
+  /// (condition, count, check)
+  Kernel checkAll();
+
+  /// (result, bias, scale or null, count, columns)
+  Kernel finish(mlir::Type element, double low, double high);
+  /// (result, input, rows, length): `team` threads take each row.
+  Kernel softmax(mlir::Type element, bool isLogarithmic, std::optional<int64_t> length,
+                 int64_t &team);
+  /// (result, input, lines, length, inner)
+  Kernel scan(ScanOp op);
+  /// (result, input, rows, length, count)
+  Kernel topK(mlir::Type element);
+
+  /// (result, state, count, low, high): the state is the key, the stream and the first block.
+  Kernel random(mlir::Operation *op);
+
+  /// For a convolution, a pool or one of their gradients; WindowKernels.cpp has the parameters.
+  void addWindowKernels(mlir::Operation *op, Settings &settings);
+
+  /// Writes the kernel unless the module has one of that name, which is made of `parts`.
+  template <typename... Parts>
+  Kernel define(llvm::function_ref<void(KernelBuilder &)> emit, const Parts &...parts) {
+    std::string name;
+    llvm::raw_string_ostream stream(name);
+    ((stream << parts << "_"), ...);
+    return defineNamed(emit, name);
+  }
+
+private:
+  Kernel defineNamed(llvm::function_ref<void(KernelBuilder &)> emit, llvm::StringRef text);
+
+  mlir::gpu::GPUModuleOp module;
+  llvm::StringSet<> defined;
+};
+
+} // namespace dtf::gpu
+
+#endif // DTF_TARGET_GPU_BUILTINS_H

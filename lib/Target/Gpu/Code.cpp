@@ -1,0 +1,220 @@
+// From kernels in the gpu dialect to PTX, and through ptxas to cubins.
+
+#include "dtf/Target/Gpu/Code.h"
+
+#include "dtf/Support/Files.h"
+#include "dtf/Support/KernelAbi.h"
+#include "dtf/Target/Gpu/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+
+namespace dtf::gpu {
+
+/// Later GPUs have nothing that the kernels use.
+static constexpr Architecture kLatestPtxTarget = 90;
+
+void KernelCollection::add(ModuleOp lowered) {
+  auto kernels = lowered.lookupSymbol<mlir::gpu::GPUModuleOp>(kGpuKernelModule);
+  if (!kernels || kernels.getBody()->empty())
+    return;
+  if (!module) {
+    module = ModuleOp::create(kernels.getLoc());
+    module->push_back(kernels->cloneWithoutRegions());
+    module->getBody()->front().getRegion(0).emplaceBlock();
+  }
+  SymbolTable symbols(&module->getBody()->front());
+  for (auto kernel : kernels.getOps<mlir::gpu::GPUFuncOp>())
+    if (!symbols.lookup(kernel.getName()))
+      symbols.insert(kernel.clone());
+}
+
+/// The lowering sends all of these to libdevice, though each is one instruction.
+static void useInstructions(llvm::Module &module) {
+  const std::array<std::pair<StringRef, llvm::Intrinsic::ID>, 7> exact = {{
+      {"sqrt", llvm::Intrinsic::sqrt},
+      {"fabs", llvm::Intrinsic::fabs},
+      {"floor", llvm::Intrinsic::floor},
+      {"ceil", llvm::Intrinsic::ceil},
+      {"rint", llvm::Intrinsic::roundeven},
+      {"fma", llvm::Intrinsic::fma},
+      {"copysign", llvm::Intrinsic::copysign},
+  }};
+  for (auto [name, intrinsic] : exact) {
+    for (StringRef suffix : {"", "f"}) {
+      if (llvm::Function *function = module.getFunction(("__nv_" + name + suffix).str())) {
+        function->replaceAllUsesWith(
+            llvm::Intrinsic::getOrInsertDeclaration(&module, intrinsic, function->getReturnType()));
+        function->eraseFromParent();
+      }
+    }
+  }
+}
+
+static void useAbsInstruction(llvm::Module &module) {
+  llvm::Function *function = module.getFunction("__nv_abs");
+  if (!function)
+    return;
+  llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "", function));
+  builder.CreateRet(
+      builder.CreateBinaryIntrinsic(llvm::Intrinsic::abs, function->getArg(0), builder.getFalse()));
+  function->setLinkage(llvm::GlobalValue::InternalLinkage);
+}
+
+static std::optional<StringRef> findUndefined(const llvm::Module &module) {
+  for (const llvm::Function &function : module)
+    if (function.isDeclaration() && function.getName().starts_with("__nv_") &&
+        !function.use_empty())
+      return function.getName().drop_front(strlen("__nv_"));
+  return std::nullopt;
+}
+
+static Status linkLibdevice(llvm::Module &module, const std::string &path) {
+  std::optional<StringRef> needed = findUndefined(module);
+  if (!needed)
+    return {};
+  llvm::SMDiagnostic problem;
+  std::unique_ptr<llvm::Module> library =
+      llvm::getLazyIRFileModule(path, problem, module.getContext());
+  if (!library)
+    return Status(StatusCode::FailedPrecondition, "'", needed->str(), "' on a GPU needs ", path,
+                  " (", problem.getMessage().str(),
+                  "); install the CUDA Toolkit, or name its folder in CUDA_HOME");
+  library->setTargetTriple(module.getTargetTriple());
+  library->setDataLayout(module.getDataLayout());
+  if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded))
+    return Status(StatusCode::DataLoss, path, " could not be linked");
+
+  // A call would put its arguments and the caller's registers in memory.
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration() || function.getCallingConv() == llvm::CallingConv::PTX_Kernel)
+      continue;
+    function.setLinkage(llvm::GlobalValue::InternalLinkage);
+    function.removeFnAttr(llvm::Attribute::NoInline);
+    function.addFnAttr(llvm::Attribute::AlwaysInline);
+  }
+  return {};
+}
+
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager calls;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+}
+
+static Result<std::string> emitPtx(Operation *kernels, Architecture architecture,
+                                   const std::string &libdevice) {
+  static std::once_flag initialized;
+  std::call_once(initialized, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+  llvm::Triple triple("nvptx64-nvidia-cuda");
+  std::string problem;
+  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!target)
+    return Status(StatusCode::Internal, problem);
+  std::unique_ptr<llvm::TargetMachine> machine(
+      target->createTargetMachine(triple, strCat(kCubinPrefix, architecture), "+ptx78", {}, {}));
+
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module = translateModuleToLLVMIR(kernels, context);
+  if (!module)
+    return Status(StatusCode::Internal, "the GPU kernels could not be translated to LLVM IR");
+  module->setTargetTriple(triple);
+  module->setDataLayout(machine->createDataLayout());
+  useInstructions(*module);
+  useAbsInstruction(*module);
+  DTF_TRY(linkLibdevice(*module, libdevice));
+  optimize(*module, *machine);
+
+  SmallString<0> ptx;
+  llvm::raw_svector_ostream stream(ptx);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile))
+    return Status(StatusCode::Internal, "LLVM cannot write PTX");
+  passes.run(*module);
+  return std::string(ptx);
+}
+
+static void addCode(proto::Bundle &bundle, std::string name, std::string contents) {
+  proto::Code &code = *bundle.add_code();
+  code.set_instruction_set(std::move(name));
+  code.set_kernel_abi(kKernelAbiVersion);
+  code.set_shared_object(std::move(contents));
+}
+
+static Status addCubins(proto::Bundle &bundle, const std::string &ptx, const std::string &ptxas,
+                        ArrayRef<Architecture> architectures) {
+  DTF_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
+  std::string input = folder.path("kernels.ptx");
+  std::string output = folder.path("kernels.cubin");
+  std::string log = folder.path("log");
+  DTF_TRY(writeFile(input, ptx));
+  for (Architecture architecture : architectures) {
+    std::string name = strCat(kCubinPrefix, architecture);
+    std::string problem;
+    if (llvm::sys::ExecuteAndWait(ptxas, {ptxas, "--gpu-name", name, input, "-o", output}, {},
+                                  {StringRef(), StringRef(log), StringRef(log)}, 0, 0,
+                                  &problem) != 0) {
+      Result<std::string> said = readFile(log);
+      return Status(StatusCode::FailedPrecondition, ptxas, " failed for ", name, ": ", problem,
+                    said.ok() ? strTrim(*said) : "");
+    }
+    DTF_ASSIGN(std::string cubin, readFile(output));
+    addCode(bundle, name, std::move(cubin));
+  }
+  return {};
+}
+
+Status KernelCollection::compile(const CodeOptions &options, proto::Bundle &bundle) {
+  if (!module || options.architectures.empty())
+    return {};
+  std::string libdevice = options.toolkit + "/nvvm/libdevice/libdevice.10.bc";
+  RewritePatternSet patterns(module->getContext());
+  if (!llvm::sys::fs::exists(libdevice))
+    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+      return llvm::is_contained({"math.exp", "math.log", "math.tanh", "math.erf"}, name);
+    });
+  PassManager passes(module->getContext());
+  buildNvvmPipeline(passes);
+  if (failed(applyPatternsGreedily(*module, std::move(patterns))) || failed(passes.run(*module)))
+    return Status(StatusCode::Internal, "the GPU kernels could not be lowered");
+
+  Architecture oldest = *llvm::min_element(options.architectures);
+  Architecture target = oldest >= kLatestPtxTarget ? kLatestPtxTarget : kOldestArchitecture;
+  DTF_ASSIGN(std::string ptx, emitPtx(&module->getBody()->front(), target, libdevice));
+  addCode(bundle, strCat(kPtxPrefix, target), ptx);
+  std::string ptxas = options.toolkit + "/bin/ptxas";
+  return options.makesCubins && llvm::sys::fs::can_execute(ptxas)
+             ? addCubins(bundle, ptx, ptxas, options.architectures)
+             : Status();
+}
+
+} // namespace dtf::gpu

@@ -1,0 +1,138 @@
+# What a step asks of the driver, and what becomes of the variables.
+# RUN: %python %s %S/Inputs/train.mlir
+
+import os
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from harness import Cluster, assert_mentions, run, scratch, tool
+
+TRAIN = sys.argv[1]
+PICKS = "--feed=picks=[3, 1, 4, 1, 5]"
+ON_CPU = "--placement-rules=" + scratch(".rules", "on /cpu:0")
+
+
+def calls_of(*arguments, **settings):
+    """The lines that the stand-in logs."""
+    log = scratch(".log")
+    tool("dtf-run", *arguments, env={**os.environ, "CUDA_STANDIN_LOG": log, **settings})
+    return Path(log).read_text().splitlines()
+
+
+def kinds_of(calls):
+    return Counter(call.split()[0] for call in calls)
+
+
+def assert_same(got, want):
+    for name in want:
+        np.testing.assert_allclose(got[name], want[name], rtol=1e-4, atol=1e-6, err_msg=name)
+
+
+# A steady step is one graph and one wait. It allocates nothing, and no variable leaves the GPU.
+calls = calls_of(TRAIN, PICKS, "--steps=130")
+assert kinds_of(calls[-200:]).keys() == {"graph", "wait"}, calls
+assert (
+    kinds_of(calls)["graph"] <= 130 >= kinds_of(calls)["wait"] - 1
+    and not kinds_of(calls)["download"]
+), calls
+
+with (
+    Cluster(worker=1) as on_gpu,
+    Cluster(worker=1) as on_cpu,
+    tempfile.TemporaryDirectory() as logs,
+):
+    on_gpu.start_all()
+    on_cpu.start_all()
+    gpu, cpu = [TRAIN, on_gpu.connect()], [TRAIN, on_cpu.connect(), ON_CPU]
+    for side in (gpu, cpu):
+        tool("dtf-run", *side, "--entry=init")
+        tool("dtf-run", *side, PICKS, "--steps=20")
+    assert_same(before := run(*gpu, "--entry=look"), run(*cpu, "--entry=look"))
+
+    # A check that fails on the GPU is noticed late, but nothing after it has changed a variable.
+    for flags in (
+        ["--feed=picks=[3, 16]"],
+        ["--feed=picks=[3, 16]", "--steps=9"],
+        ["--entry=overwrite", f"--feed=picks={[0] * 15 + [16]}"],
+    ):
+        said = tool("dtf-run", *gpu, *flags, status=1).stderr
+        assert_mentions(said, "'rows'", "GPU:0", "= 16 is not in [0, 16)")
+        for name, value in run(*gpu, "--entry=look").items():
+            np.testing.assert_array_equal(value, before[name])
+
+    # A variable follows the programs that use it, from device to device.
+    for side in (gpu, cpu):
+        tool("dtf-run", *side, "--entry=init")
+    for rules in ("on /cpu:0", "on /gpu:1", "on /gpu:0"):
+        tool("dtf-run", *gpu, PICKS, "--steps=3", "--placement-rules=" + scratch(".rules", rules))
+        tool("dtf-run", *cpu, PICKS, "--steps=3")
+    assert_same(run(*gpu, "--entry=look"), run(*cpu, "--entry=look"))
+
+    # Clients that train at once share the GPU's queue.
+    for client in [on_gpu.spawn("dtf-run", *gpu, PICKS, "--steps=200") for _ in range(3)]:
+        assert client.wait(120) == 0, client.stderr.read()
+    assert np.isfinite(run(*gpu, "--entry=look")["w"]).all()
+
+    # Checkpoints pass between the two kinds of device.
+    for name, placement in (("gpu", []), ("cpu", [ON_CPU])):
+        tool("dtf-run", TRAIN, PICKS, *placement, f"--logdir={logs}/{name}", "--steps=5")
+    assert_same(
+        run(TRAIN, "--entry=look", ON_CPU, f"--restore={logs}/gpu"),
+        run(TRAIN, "--entry=look", f"--restore={logs}/cpu"),
+    )
+
+# A layer is one call of cuBLAS where that has the epilogue, and gives the same where it has not.
+layer = scratch(
+    ".mlir",
+    """!m = tensor<40x40xf32>
+    func.func @main(%x: !m, %bias: tensor<40xf32>) -> !m {
+      %zero = dtf.constant dense<0.0> : tensor<f32>
+      %product = dtf.matmul %x, %x : !m
+      %shifted = dtf.add %product, %bias : (!m, tensor<40xf32>) -> !m
+      %y = dtf.maximum %shifted, %zero : (!m, tensor<f32>) -> !m
+      return %y : !m
+    }""",
+)
+x = np.random.default_rng(0).normal(size=(40, 40)).astype(np.float32)
+np.savez(feeds := scratch(".npz"), x=x, bias=x[0])
+exact = np.maximum(x.astype(float) @ x + x[0], 0)
+for flags, epilogues, call, launches, least, most in (
+    ([], "1", "matmul 1 epilogue 6", 0, 0, 2e-5),
+    ([], "0", "matmul 1 epilogue 1", 1, 0, 2e-5),
+    (["--tf32"], "1", "matmul 1 epilogue 6", 0, 1e-3, 1e-1),
+):
+    output = scratch(".npz")
+    calls = calls_of(
+        layer, f"--feed={feeds}", f"--output={output}", *flags, CUDA_STANDIN_EPILOGUES=epilogues
+    )
+    assert (calls.count(call), kinds_of(calls)["launch"]) == (1, launches), calls
+    assert least <= np.abs(np.load(output)["y"] - exact).max() < most
+
+# A loop whose counter is on the host never waits for a result, and a timeout still ends it.
+loop = scratch(
+    ".mlir",
+    """!v = tensor<64xf32>
+    func.func @main(%turns: tensor<i64>) -> !v {
+      %zero = dtf.constant dense<0> : tensor<i64>
+      %one = dtf.constant dense<1> : tensor<i64>
+      %start = dtf.iota : !v
+      %count, %y = dtf.while(%zero, %start) : (tensor<i64>, !v) -> (tensor<i64>, !v) {
+      ^bb0(%i: tensor<i64>, %x: !v):
+        %goes_on = dtf.compare ne %i, %turns : (tensor<i64>, tensor<i64>) -> tensor<i1>
+        dtf.condition(%goes_on) %i, %x : tensor<i64>, !v
+      } do {
+      ^bb0(%i: tensor<i64>, %x: !v):
+        %j = dtf.add %i, %one : tensor<i64>
+        %next = dtf.cos %x : !v
+        dtf.yield %j, %next : tensor<i64>, !v
+      }
+      return %y : !v
+    }""",
+)
+assert kinds_of(calls_of(loop, "--feed=turns=100"))["download"] == 1
+assert_mentions(
+    tool("dtf-run", loop, "--feed=turns=-1", "--timeout=0.3", status=1).stderr, "timeout"
+)

@@ -1,0 +1,103 @@
+// RUN: dtf-opt %s --split-input-file --verify-diagnostics --dtf-fuse-epilogues --dtf-fuse --dtf-offload \
+// RUN:   --dtf-convert-to-linalg --dtf-convert-to-gpu=tf32 | FileCheck %s
+
+#gpu = #dtf.device<"/gpu:0">
+
+// A known shape takes 32-bit indices and whole vectors. The bias is a vector too, and the scale is
+// loaded once for all lanes.
+// CHECK-LABEL: func.func @elementwise
+// CHECK: dtf.launch @gpu_kernels::[[K:@kernel_[0-9a-f]+]]
+// CHECK-SAME: elements_per_thread = 4
+// CHECK-NOT: func.func
+// CHECK: gpu.func [[K]]({{.+}}) kernel
+// CHECK: scf.for {{.+}} : i32
+// CHECK-COUNT-2: llvm.load {{.+}} {alignment = 16 : i64} : !llvm.ptr<1> -> vector<4xf32>
+// CHECK: llvm.load {{.+}} -> f32
+// CHECK-COUNT-4: arith.mulf
+// CHECK: llvm.store {{.+}} : vector<4xf32>, !llvm.ptr<1>
+// CHECK-NOT: scf.for
+func.func @elementwise(%x: tensor<30x64xf32>, %bias: tensor<64xf32>, %scale: tensor<30x1xf32>)
+    -> tensor<30x64xf32> attributes {dtf.device = #gpu} {
+  %sum = dtf.add %x, %bias : (tensor<30x64xf32>, tensor<64xf32>) -> tensor<30x64xf32>
+  %y = dtf.mul %sum, %scale : (tensor<30x64xf32>, tensor<30x1xf32>) -> tensor<30x64xf32>
+  return %y : tensor<30x64xf32>
+}
+
+// -----
+
+// An open length takes vectors as far as they go, and then single elements.
+// CHECK-LABEL: func.func @open
+// CHECK: size_steps = array<i64: {{[0-9]}}>
+// CHECK: scf.for {{.+}} : i64
+// CHECK:   llvm.store {{.+}} : vector<8xf16>
+// CHECK: scf.for {{.+}} : i64
+// CHECK:   llvm.store {{.+}} : f16
+func.func @open(%x: tensor<?xf16>) -> tensor<?xf16> attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %y = dtf.neg %x : tensor<?xf16>
+  return %y : tensor<?xf16>
+}
+
+// -----
+
+// A warp sums each row, without shared memory.
+// CHECK-LABEL: func.func @rows
+// CHECK: outputs_per_block = 8
+// CHECK-COUNT-5: gpu.shuffle xor
+// CHECK-NOT: gpu.barrier
+func.func @rows(%x: tensor<9000x512xf32>) -> tensor<9000xf32> attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %y = dtf.reduce sum %x axes [1] : (tensor<9000x512xf32>) -> tensor<9000xf32>
+  return %y : tensor<9000xf32>
+}
+
+// -----
+
+// Neighbouring threads take neighbouring columns. They are long, so blocks may share them.
+// CHECK-LABEL: func.func @columns
+// CHECK: combine = @gpu_kernels::[[COMBINE:@[a-z0-9_]+]]{{.+}}outputs_per_block = 32
+// CHECK: gpu.func {{.+}} workgroup(%{{.+}} : memref<256xf32, #gpu.address_space<workgroup>>)
+// CHECK-NOT: gpu.shuffle
+// CHECK-COUNT-2: gpu.barrier
+// CHECK: gpu.func [[COMBINE]]
+// CHECK: arith.maximumf
+func.func @columns(%x: tensor<9000x512xf32>) -> tensor<512xf32> attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %y = dtf.reduce max %x axes [0] : (tensor<9000x512xf32>) -> tensor<512xf32>
+  return %y : tensor<512xf32>
+}
+
+// -----
+
+// A softmax reads its row once. Equal ops share a kernel, and a gather reports a bad index.
+// CHECK-LABEL: func.func @builtins
+// CHECK: dtf.fused_matmul {{.+}}bias_only{{.+}}tf32
+// CHECK-COUNT-2: dtf.softmax {{.+}}rows = @gpu_kernels::@softmax_f32_128, threads_per_row = 32
+// CHECK: gpu.func @softmax_f32_128
+// CHECK: llvm.load {{.+}} -> vector<4xf32>
+// CHECK-NOT: llvm.load
+// CHECK: gpu.return
+// CHECK-NOT: gpu.func @softmax
+// CHECK: gpu.func @gather_i32_i64
+// CHECK: llvm.atomicrmw xchg
+!m = tensor<128x128xf32>
+func.func @builtins(%x: !m, %bias: tensor<128xf32>, %picks: tensor<128xi64>) -> !m
+    attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %product = dtf.matmul %x, %x : !m
+  %logits = dtf.add %product, %bias : (!m, tensor<128xf32>) -> !m
+  %once = dtf.softmax %logits : !m
+  %twice = dtf.softmax %once : !m
+  %y = dtf.gather %twice[%picks] axis 0 : (!m, tensor<128xi64>) -> !m
+  return %y : !m
+}
+
+// -----
+
+module @kernels {
+  func.func @empty() {
+    return
+  }
+}
+
+func.func @by_hand() attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  // expected-error @below {{expected a launch of one loop nest}}
+  %done = dtf.launch @kernels::@empty() dims [] loops [] shapes [] cost 1 {dtfgpu.offload = {}} : () -> ()
+  return
+}

@@ -1,0 +1,35 @@
+// RUN: dtf-opt %s --dtf-partition-pipeline --dtf-lowering-pipeline -o %t.mlir
+// RUN: dtf-opt %t.mlir --dtf-lowering-pipeline --dtf-nvvm-pipeline | FileCheck %s
+
+// Without the Toolkit there is still PTX, as long as the functions are common ones.
+// RUN: env CUDA_HOME=%t.absent dtf-compile %s --entry=main -o %t.dtfb --ptx=- | FileCheck %s --check-prefix=PTX
+// RUN: not env CUDA_HOME=%t.absent dtf-compile %s --entry=rare -o %t.dtfb 2>&1 | FileCheck %s --check-prefix=RARE
+
+// CHECK: gpu.module @gpu_kernels
+// CHECK: llvm.func @kernel_{{.+}}nvvm.kernel
+// CHECK: nvvm.read.ptx.sreg.tid.x
+// CHECK: llvm.call @__nv_expf
+// CHECK: nvvm.shfl.sync bfly
+// CHECK: nvvm.barrier0
+
+// PTX: .target sm_80
+// PTX: ld.global.v4.b32
+// PTX: sqrt.rn.f32
+// PTX: shfl.sync.bfly.b32
+// PTX: bar.sync
+
+// RARE: error: 'tanf' on a GPU needs {{.+}}libdevice.10.bc {{.+}}install the CUDA Toolkit
+
+module attributes {dtf.cluster = #dtf.cluster<#dtf.task<"worker:0", gpus = 1>>} {
+  func.func @main(%x: tensor<4096xf32>) -> tensor<f32> {
+    %root = dtf.sqrt %x : tensor<4096xf32>
+    %power = dtf.exp %root : tensor<4096xf32>
+    %y = dtf.reduce sum %power axes [0] : (tensor<4096xf32>) -> tensor<f32>
+    return %y : tensor<f32>
+  }
+
+  func.func @rare(%x: tensor<f32>) -> tensor<f32> {
+    %y = dtf.tan %x : tensor<f32>
+    return %y : tensor<f32>
+  }
+}

@@ -1,0 +1,54 @@
+// RUN: dtf-opt %s --dtf-offload --dtf-insert-copies | FileCheck %s \
+// RUN:   --implicit-check-not=dtfgpu.upload --implicit-check-not=dtfgpu.download
+
+!m = tensor<8x8xf32>
+!size = tensor<i64>
+
+// One upload serves all users. A constant needs none, and nor does a size or a view.
+// CHECK-LABEL: func.func @once
+// CHECK: %[[X:.+]], %{{.+}} = dtf.recv
+// CHECK: %[[UP:.+]] = dtfgpu.upload %[[X]]
+// CHECK: %[[W:.+]] = dtf.constant {dtfgpu.offload = {}} dense<2
+// CHECK: dtf.matmul %[[UP]], %[[W]]
+// CHECK: dtf.matmul %{{.+}}, %[[UP]]
+// CHECK: %[[ROW:.+]] = dtf.slice
+// CHECK: dtf.send %[[ROW]] to "/job:a/replica:0/task:0/device:GPU:1"
+// CHECK: %[[DOWN:.+]] = dtfgpu.download %[[ROW]]
+// CHECK: dtf.send %[[DOWN]] to "/job:b/replica:0/task:0/device:GPU:1"
+func.func @once() attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/gpu:0">} {
+  %x, %came = dtf.recv from "/job:a/replica:0/task:0/cpu:0" channel 0 : !m
+  %w = dtf.constant dense<2.0> : !m
+  %y = dtf.matmul %x, %w : !m
+  %z = dtf.matmul %y, %x : !m
+  %flat = dtf.reshape %z : (!m) -> tensor<64xf32>
+  %start = dtf.constant dense<8> : !size
+  %row = dtf.slice %flat from(%start) steps [1] : (tensor<64xf32>) -> tensor<8xf32>
+  dtf.send %row to "/job:a/replica:0/task:0/gpu:1" channel 1 : tensor<8xf32>
+  dtf.send %row to "/job:b/replica:0/task:0/gpu:1" channel 2 : tensor<8xf32>
+  return
+}
+
+// What a loop takes from outside is copied before it, and what a branch alone needs is copied in it.
+// CHECK-LABEL: func.func @control_flow
+// CHECK: dtfgpu.upload %arg0
+// CHECK: dtfgpu.download %arg2
+// CHECK: dtf.while
+// CHECK:   %[[TEST:.+]] = dtf.compare
+// CHECK:   %[[KNOWN:.+]] = dtfgpu.download %[[TEST]]
+// CHECK:   dtf.condition(%[[KNOWN]])
+// CHECK:   dtf.if
+// CHECK:     dtfgpu.upload %arg1
+func.func @control_flow(%x: tensor<f32>, %y: tensor<f32>, %p: tensor<i1>)
+    attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/gpu:0">} {
+  dtf.while() : () -> () {
+    %goes_on = dtf.compare lt %x, %x : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    dtf.condition(%goes_on)
+  } do {
+    dtf.if %p : () {
+      %rarely = dtf.neg %y : tensor<f32>
+    } else {
+    }
+    dtf.yield
+  }
+  return
+}
