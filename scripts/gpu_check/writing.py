@@ -1,0 +1,162 @@
+"""Writes .mlir."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+# None is an open dimension.
+Shape = Sequence[int | None]
+
+
+def tensor(shape: Shape, element: str) -> str:
+    return "tensor<" + "".join(f"{'?' if n is None else n}x" for n in shape) + element + ">"
+
+
+def broadcast(*shapes: Shape) -> list[int | None]:
+    joined = []
+    for axis in range(-max(map(len, shapes)), 0):
+        sizes = [shape[axis] for shape in shapes if len(shape) >= -axis]
+        joined.append(next((n for n in sizes if n not in (1, None)), None if None in sizes else 1))
+    return joined
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    shape: Shape
+    element: str
+
+    @property
+    def type(self) -> str:
+        return tensor(self.shape, self.element)
+
+    def __str__(self) -> str:
+        return f"%{self.name}"
+
+
+@dataclass
+class Function:
+    name: str = "main"
+    lines: list[str] = field(default_factory=list)
+    arguments: list[Value] = field(default_factory=list)
+    results: list[Value] = field(default_factory=list)
+    feeds: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        signature = ", ".join(f"{x}: {x.type}" for x in self.arguments)
+        types = ", ".join(x.type for x in self.results)
+        ending = f"return {', '.join(map(str, self.results))} : {types}" if types else "return"
+        body = "".join(f"  {line}\n" for line in [*self.lines, ending])
+        named = ", ".join(f'{x.type} {{dtf.name = "{x.name}"}}' for x in self.results)
+        return f"func.func @{self.name}({signature}) -> ({named}) {{\n{body}}}\n"
+
+    def feed(self, array: Any, element: str = "", open_axes: Sequence[int] = ()) -> Value:
+        """An `element` that NumPy lacks is fed as it is, and cast."""
+        kind, bits = array.dtype.kind, array.dtype.itemsize * 8
+        own = {"b": "i1", "f": f"f{bits}", "i": f"i{bits}", "u": f"ui{bits}"}[kind]
+        shape = [None if axis in open_axes else n for axis, n in enumerate(array.shape)]
+        value = Value(f"in{len(self.arguments)}", shape, own)
+        self.arguments.append(value)
+        self.feeds[value.name] = array
+        return self.cast(value, element) if element not in ("", own) else value
+
+    def sample(self, *shape: int, element: str = "f32", open_axes: Sequence[int] = ()) -> Value:
+        numbers = np.random.default_rng(len(self.arguments))
+        if "f" in element:
+            return self.feed(numbers.normal(size=shape).astype("f4"), element, open_axes)
+        return self.feed(numbers.integers(-100, 100, shape).astype("i1"), element, open_axes)
+
+    def define(self, text: str, shape: Shape, element: str, has_token: bool = False) -> Value:
+        """`text` lacks only the result's type. The op's name becomes part of the value's."""
+        value = Value(f"{text.split()[0]}_{len(self.lines)}", shape, element)
+        self.lines.append(f"{value}{f', {value}_done' * has_token} = dtf.{text} {value.type}")
+        return value
+
+    def op(self, text: str, operands: Sequence[Value], shape: Shape, element: str = "") -> Value:
+        types = ", ".join(x.type for x in operands)
+        return self.define(f"{text} : ({types}) ->", shape, element or operands[0].element)
+
+    def constant(self, number: float, element: str = "f32") -> Value:
+        return self.define(
+            f"constant dense<{number:{'e' if 'f' in element else 'd'}}> :", [], element
+        )
+
+    def apply(self, op: str, *operands: Value | float) -> Value:
+        element = next(x.element for x in reversed(operands) if isinstance(x, Value))
+        values = [x if isinstance(x, Value) else self.constant(x, element) for x in operands]
+        shape = broadcast(*(x.shape for x in values))
+        text = f"{op} {', '.join(map(str, values))}"
+        return self.op(text, values, shape, "i1" if op.startswith("compare") else element)
+
+    def cast(self, x: Value, element: str) -> Value:
+        return self.op(f"cast {x}", [x], x.shape, element)
+
+    def reshape(self, x: Value, *shape: int) -> Value:
+        return self.op(f"reshape {x}", [x], shape)
+
+    def transpose(self, x: Value, *axes: int) -> Value:
+        return self.op(f"transpose {x} axes {list(axes)}", [x], [x.shape[i] for i in axes])
+
+    def reduce(self, how: str, x: Value, *axes: int) -> Value:
+        kept = [n for axis, n in enumerate(x.shape) if axis not in axes]
+        return self.op(f"reduce {how} {x} axes {list(axes)}", [x], kept)
+
+    def slice(self, x: Value, starts: list[int], steps: list[int], shape: Shape) -> Value:
+        firsts = ", ".join(str(self.constant(start, "i64")) for start in starts)
+        return self.op(f"slice {x} from({firsts}) steps {steps}", [x], shape)
+
+    def gather(self, x: Value, indices: Value, axis: int = 0, batch_dims: int = 0) -> Value:
+        shape = [*x.shape[:axis], *indices.shape[batch_dims:], *x.shape[axis + 1 :]]
+        text = f"gather {x}[{indices}] axis {axis} batch_dims {batch_dims}"
+        return self.op(text, [x, indices], shape)
+
+    def matmul(self, a: Value, b: Value, flip_a: bool = False, flip_b: bool = False) -> Value:
+        shape = [*broadcast(a.shape[:-2], b.shape[:-2]), a.shape[flip_a - 2], b.shape[-1 - flip_b]]
+        text = f"matmul {a}{' transposed' * flip_a}, {b}{' transposed' * flip_b}"
+        return self.op(text, [a, b], shape)
+
+    def variable(self, name: str, shape: Shape, element: str = "f32") -> Value:
+        return self.define(f'variable "{name}" :', shape, element)
+
+    def read(self, variable: Value) -> Value:
+        return self.define(f"read {variable} :", variable.shape, variable.element, True)
+
+    def assign(self, variable: Value, value: Value) -> None:
+        self.lines.append(f"dtf.assign {variable}, {value} : {value.type}")
+
+    def random(self, kind: str, shape: Shape, element: str = "f32") -> Value:
+        return self.define(f"random_{kind} seed {len(self.lines) + 1} :", shape, element, True)
+
+    def minimize(self, loss: Value, optimizer: str, rate: float) -> None:
+        step = self.constant(rate)
+        self.lines.append(f"dtf.minimize {loss} by {optimizer}({step}) : {loss.type}, {step.type}")
+
+
+@dataclass
+class Model:
+    """A step, and the entry `init` that fills its variables."""
+
+    init: Function = field(default_factory=lambda: Function("init"))
+    step: Function = field(default_factory=Function)
+
+    def __str__(self) -> str:
+        return f"{self.init}\n{self.step}"
+
+    def state(self, start: Value) -> Value:
+        """`start` is a value of `init`."""
+        self.init.assign(self.init.variable(start.name, start.shape, start.element), start)
+        return self.step.read(self.step.variable(start.name, start.shape, start.element))
+
+    def weights(self, *shape: int, scale: float | None = None) -> Value:
+        scale = float(np.prod(shape[:-1])) ** -0.5 if scale is None else scale
+        return self.state(self.init.apply("mul", self.init.random("normal", shape), scale))
+
+    def data(self, *shape: int) -> Value:
+        x = self.weights(*shape, scale=1.0)
+        return self.step.define(f"stop_gradient {x} :", shape, x.element)
+
+    def labels(self, count: int, classes: int) -> Value:
+        low, high = self.init.constant(0, "i64"), self.init.constant(classes, "i64")
+        return self.state(self.init.random(f"int {low} to {high}", [count], "i64"))
