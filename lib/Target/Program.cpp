@@ -85,6 +85,9 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
         encoded["shape"].add_ints(dim);
   if (isa<VariableOp, QueueOp, TableOp, AccumulatorOp>(op))
     encoded["type"].add_strings(llvm::to_string(op->getResult(0).getType()));
+  if (isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(op) &&
+      op->getOperand(1).getDefiningOp<ConstantOp>())
+    encoded["constant_weights"].add_ints(1);
   if (isa<LaunchOp>(op))
     encoded["num_variables"].add_ints(
         llvm::count_if(op->getOperandTypes(), llvm::IsaPred<VariableType>));

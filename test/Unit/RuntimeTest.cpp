@@ -55,6 +55,8 @@ void checkGemm(ElementType type, InstructionSet set) {
       if (product.epilogue.bias)
         expected[i] = std::clamp<T>((expected[i] + 1) * bias[i % columns], 50, 5000);
     }
+    Buffer packed = trial % 5 == 0 ? gemm.pack(product) : Buffer();
+    product.packedB = packed ? packed.data() : nullptr;
     ASSERT_TRUE(gemm.multiply(product, {0, rows}, {0, columns}, {0, depth}).ok());
     ASSERT_EQ(c, expected) << nameOf(set) << " " << type << " " << rows << "x" << columns << "x"
                            << depth;

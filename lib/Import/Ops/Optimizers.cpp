@@ -38,6 +38,11 @@ struct Optimizer {
     if (rows &&
         (rows.rank() != 1 || cast<VariableType>(variables[0].getType()).getHeld().getRank() == 0))
       node.builder.fail("its indices must be a vector, and its variable must have rows");
+    // An open size of the gradient must not hide the variable's.
+    RankedTensorType part = UpdateOp::partOf(cast<VariableType>(variables[0].getType()),
+                                             rows ? rows.getType() : Type());
+    if (!refines(gradient.getType(), part))
+      gradient = node.builder.typed<IdentityOp>(part, gradient, ValueRange());
     Exprs settings;
     for (size_t i = numVariables; settings.size() < numSettings; ++i)
       if (i < gradientPosition || i > gradientPosition + (isSparse ? 1 : 0))

@@ -114,7 +114,7 @@ class ConvolutionKernel : public Kernel {
 public:
   ConvolutionKernel(const KernelSetup &setup, Unknown unknown, const Window &window)
       : gemm(setup.instruction.outputs[0].type.element, hostInstructionSet()),
-        bounds(boundsOf(setup)), window(window), unknown(unknown) {}
+        bounds(boundsOf(setup)), weights(setup), window(window), unknown(unknown) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -167,7 +167,7 @@ private:
                Padded::of(call, call.input(0), reachOf(sweep.height), reachOf(sweep.width)));
     Patches patches(sweep, image);
     int64_t columns = sweep.outputChannels / sweep.groups;
-    return multiplyAll(call, gemm, sweep.groups, [&](int64_t group) {
+    return weights.multiplyAll(call, gemm, sweep.groups, [&](int64_t group) {
       int64_t offset = group * columns * gemm.elementBytes;
       Product product{
           image.at(-sweep.height.before, -sweep.width.before, group * patches.taps.sizes[2]),
@@ -254,6 +254,7 @@ private:
 
   Gemm gemm;
   Epilogue bounds;
+  ConstantWeights weights;
   Window window;
   Unknown unknown;
 };

@@ -1,7 +1,5 @@
 #include "Gemm.h"
 
-#include "dtf/Support/Buffer.h"
-
 #include <unistd.h>
 
 #include <algorithm>
@@ -70,13 +68,39 @@ int64_t Gemm::maxColumns(const Product &product) const {
   return std::max<int64_t>(cacheBytes / 2 / columnBytes / panelWidth(), 1) * panelWidth();
 }
 
+void Gemm::packRows(const Product &product, int64_t k, int64_t length, Range columns,
+                    std::byte *panels, int64_t width, int64_t panelStride) const {
+  bool isAdjacent = product.bColumnStride == 1;
+  (isAdjacent ? kernels.pack : kernels.packTransposed)(
+      product.b + ((product.bDepth.at(k) + (columns.begin * product.bColumnStride)) * elementBytes),
+      panels, length, columns.size(),
+      isAdjacent ? product.bDepth.strides[2] : product.bColumnStride, width, width, panelStride);
+}
+
+/// The odd cache line keeps the panels from competing for one set of the cache.
+static int64_t panelStrideOf(int64_t depth, int64_t width, int64_t elementBytes) {
+  return (depth * width) + (64 / elementBytes);
+}
+
+Buffer Gemm::pack(const Product &product) const {
+  int64_t width = panelWidth();
+  int64_t depth = product.bDepth.count();
+  int64_t stride = panelStrideOf(depth, width, elementBytes);
+  Buffer packed = Buffer::allocate(divideUp(product.columns, width) * stride * elementBytes);
+  for (int64_t k = 0; packed && k < depth; k += product.bDepth.sizes[2])
+    packRows(product, k, product.bDepth.sizes[2], {0, product.columns},
+             packed.data() + (k * width * elementBytes), width, stride);
+  return packed;
+}
+
 /// One call of `multiply`.
 class Gemm::Block {
 public:
   Block(const Gemm &gemm, const Product &product, Range rows, Range columns)
       : gemm(gemm), product(product), rows(rows), columns(columns), bytes(gemm.elementBytes),
-        packsB(gemm.packsB(product, rows.size(), columns.size())) {
-    int64_t widest = packsB || rows.size() > 2 ? tiles::panelVectors(gemm.set) : tiles::kMaxVectors;
+        packsB(!product.packedB && gemm.packsB(product, rows.size(), columns.size())) {
+    int64_t widest = packsB || product.packedB || rows.size() > 2 ? tiles::panelVectors(gemm.set)
+                                                                  : tiles::kMaxVectors;
     int64_t vectors = std::min(widest, divideUp(columns.size(), gemm.lanes));
     width = vectors * gemm.lanes;
     height = tiles::maxRows(gemm.set, static_cast<int>(vectors));
@@ -87,7 +111,8 @@ public:
 
   Status run(Range depth) {
     int64_t length = product.aDepth.sizes[2];
-    int64_t limit = packsB || columns.size() <= width ? kDepthBytes / bytes : kStreamedDepth;
+    int64_t limit =
+        packsB || product.packedB || columns.size() <= width ? kDepthBytes / bytes : kStreamedDepth;
     limit = divideUp(depth.size(), divideUp(depth.size(), limit));
     DTF_TRY(allocate(limit));
     for (int64_t k = depth.begin; k < depth.end; k += work.numSegments * work.length) {
@@ -106,10 +131,10 @@ public:
 
 private:
   Status allocate(int64_t depth) {
-    // The odd cache line keeps the panels from competing for one set of the cache.
-    int64_t line = 64 / bytes;
-    bPanelStride = packsB ? (depth * width) + line : width;
-    aPanelStride = (depth * tiles::kMaxRows) + line;
+    bPanelStride = product.packedB ? panelStrideOf(product.bDepth.count(), gemm.panelWidth(), bytes)
+                   : packsB        ? panelStrideOf(depth, width, bytes)
+                                   : width;
+    aPanelStride = panelStrideOf(depth, tiles::kMaxRows, bytes);
     int64_t bElements = packsB ? divideUp(columns.size(), width) * bPanelStride : 0;
     int64_t aElements = packsA ? kStripRows / height * aPanelStride : 0;
     scratch = Buffer::allocate((bElements + aElements) * bytes);
@@ -121,21 +146,21 @@ private:
 
   /// Adds the share of the segments that start at depth `k`.
   void multiplySlab(int64_t k) {
-    auto bAt = [&](int64_t depth) {
-      return product.b +
-             ((product.bDepth.at(depth) + (columns.begin * product.bColumnStride)) * bytes);
-    };
-    panels = packsB ? scratch.data() : bAt(k);
-    work.bStride = packsB ? width : product.bDepth.strides[2];
-    bool isAdjacent = product.bColumnStride == 1;
+    if (product.packedB) {
+      work.bStride = gemm.panelWidth();
+      panels = product.packedB +
+               (((columns.begin / work.bStride * bPanelStride) + (k * work.bStride)) * bytes);
+    } else {
+      work.bStride = packsB ? width : product.bDepth.strides[2];
+      panels =
+          packsB ? scratch.data() : product.b + ((product.bDepth.at(k) + columns.begin) * bytes);
+    }
     for (int64_t segment = 0; segment < work.numSegments; ++segment) {
       int64_t done = segment * work.length;
       segments[segment] = product.aDepth.at(k + done);
       if (packsB)
-        (isAdjacent ? gemm.kernels.pack : gemm.kernels.packTransposed)(
-            bAt(k + done), scratch.data() + (done * width * bytes), work.length, columns.size(),
-            isAdjacent ? product.bDepth.strides[2] : product.bColumnStride, width, width,
-            bPanelStride);
+        gemm.packRows(product, k + done, work.length, columns,
+                      scratch.data() + (done * width * bytes), width, bPanelStride);
     }
     for (int64_t row = rows.begin; row < rows.end;) {
       int64_t count = std::min(kStripRows, rows.end - row);

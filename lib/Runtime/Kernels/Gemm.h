@@ -1,6 +1,7 @@
 #ifndef DTF_RUNTIME_KERNELS_GEMM_H
 #define DTF_RUNTIME_KERNELS_GEMM_H
 
+#include "dtf/Support/Buffer.h"
 #include "dtf/Support/Status.h"
 #include "dtf/Support/Tiles.h"
 
@@ -44,6 +45,8 @@ struct Product {
   std::byte *c;
   Walk cRows;
   Epilogue epilogue;
+  /// All of B, from `Gemm::pack`; or null.
+  const std::byte *packedB = nullptr;
 };
 
 struct Range {
@@ -68,7 +71,9 @@ public:
   int64_t panelWidth() const { return lanes * tiles::panelVectors(set); }
   /// The most columns that `multiply` should get at once.
   int64_t maxColumns(const Product &product) const;
-  /// Sets a block of C to its sum over a part of the depth.
+  /// B as the tiles read it; empty if memory has run out.
+  Buffer pack(const Product &product) const;
+  /// Sets a block of C, which starts at a whole panel, to its sum over a part of the depth.
   Status multiply(const Product &product, Range rows, Range columns, Range depth) const;
 
   const ElementType type;
@@ -78,6 +83,10 @@ private:
   class Block;
 
   bool packsB(const Product &product, int64_t rows, int64_t columns) const;
+
+  /// Packs `length` rows of B from depth `k` on, which lie in one segment.
+  void packRows(const Product &product, int64_t k, int64_t length, Range columns, std::byte *panels,
+                int64_t width, int64_t panelStride) const;
 
   const tiles::Kernels &kernels;
   const InstructionSet set;

@@ -39,7 +39,7 @@ class MatmulKernel : public Kernel {
 public:
   explicit MatmulKernel(const KernelSetup &setup)
       : gemm(setup.instruction.outputs[0].type.element, hostInstructionSet()),
-        bounds(boundsOf(setup)), transposeA(setup.integer("transpose_a")),
+        bounds(boundsOf(setup)), weights(setup), transposeA(setup.integer("transpose_a")),
         transposeB(setup.integer("transpose_b")) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
@@ -90,7 +90,7 @@ private:
                        c.at(c.batch, item),
                        Walk::line(1, stacked * a.rows)};
       });
-    return multiplyAll(call, gemm, count, [&](int64_t item) {
+    return weights.multiplyAll(call, gemm, count, [&](int64_t item) {
       return Product{a.at(c.batch, item),
                      Walk::line(stacked * a.rows, a.rowStride),
                      Walk::line(a.columns, a.columnStride),
@@ -106,6 +106,7 @@ private:
 
   Gemm gemm;
   Epilogue bounds;
+  ConstantWeights weights;
   bool transposeA, transposeB;
 };
 

@@ -114,6 +114,21 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
       });
 }
 
+Status ConstantWeights::multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
+                                    absl::FunctionRef<Product(int64_t)> productAt) const {
+  // A second copy of the weights is not worth it for a single run, nor for so many rows that
+  // packing is a small part of the work. A single row reads them just once anyway.
+  constexpr int64_t manyRows = 512;
+  if (!isConstant || count != 1 || !hasRun.exchange(true, std::memory_order_relaxed))
+    return dtf::multiplyAll(call, gemm, count, productAt);
+  Product product = productAt(0);
+  if (int64_t rows = product.aRows.count(); rows > 1 && rows < manyRows) {
+    std::call_once(packing, [&] { packed = gemm.pack(product); });
+    product.packedB = packed ? packed.data() : nullptr;
+  }
+  return dtf::multiplyAll(call, gemm, 1, [&](int64_t) { return product; });
+}
+
 Epilogue boundsOf(const KernelSetup &setup) {
   return {.low = std::bit_cast<double>(setup.integer("low")),
           .high = std::bit_cast<double>(setup.integer("high"))};

@@ -18,6 +18,23 @@ inline int64_t costOfProducts(double count) {
 Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
                    absl::FunctionRef<Product(int64_t)> productAt);
 
+/// Keeps an instruction's B packed from run to run, if that is a constant.
+class ConstantWeights {
+public:
+  explicit ConstantWeights(const KernelSetup &setup)
+      : isConstant(setup.integer("constant_weights")) {}
+
+  /// As `multiplyAll`.
+  Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
+                     absl::FunctionRef<Product(int64_t)> productAt) const;
+
+private:
+  bool isConstant;
+  mutable std::atomic<bool> hasRun = false;
+  mutable std::once_flag packing;
+  mutable Buffer packed;
+};
+
 /// The bounds of an instruction that has an epilogue.
 Epilogue boundsOf(const KernelSetup &setup);
 /// Adds the call's inputs after the first two, if it has any, as the bias and the scale.

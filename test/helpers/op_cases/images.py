@@ -45,8 +45,8 @@ def padding(d, most=2):
     }
 
 
-def image(d, least, channels, dtype):
-    return d.tensor([d.size(2), *(size + d.size(3) for size in least), channels], dtype)
+def image(d, least, channels, dtype, empty=True):
+    return d.tensor([d.size(2, empty), *(size + d.size(3) for size in least), channels], dtype)
 
 
 @case
@@ -109,11 +109,29 @@ def conv_block(d):
 
 
 @case
+def constant_weights(d):
+    """In a loop, since they are packed once they have been used twice."""
+    channels = d.size(20, empty=False)
+    kernel, matrix = (
+        np.float32(d.random.normal(size=shape) / channels)
+        for shape in ([3, d.int(1, 3), channels, channels], [channels] * 2)
+    )
+
+    def body(i, x):
+        y = tf.nn.relu(tf.nn.conv2d(x, kernel, 1, "SAME", dilations=d.int(1, 2)))
+        return i + 1, tf.matmul(y, matrix, transpose_b=d.flag()) + x
+
+    x = d.tensor([*d.shape(3, 3, empty=False), channels], is_open=False)
+    return tf.while_loop(lambda i, _: i < 3, body, [0, x])[1]
+
+
+@case
 def depthwise(d):
-    taps, dtype = [d.int(1, 4), d.int(1, 4)], d.of([*REALS, tf.float16])
+    taps, dtype = [d.int(1, 4), d.of(1, 2, 3, 3, 3, 4)], d.of([*REALS, tf.float16])
     channels = d.size(d.of(4, 20), empty=False)
     kernel = d.tensor([*taps, channels, d.of(1, 1, 2, 3)], dtype)
-    x = image(d, [taps[0], taps[1] + d.of(0, 12)], channels, dtype)
+    # For an empty batch, TensorFlow leaves the filter's gradient uninitialized.
+    x = image(d, [taps[0], taps[1] + d.of(0, 12)], channels, dtype, empty=False)
     return in_any_layout(
         d,
         lambda x, **rest: raw.DepthwiseConv2dNative(input=x, filter=kernel, **rest),
