@@ -79,7 +79,11 @@ static std::optional<std::pair<Value, bool>> behindMergeIndex(Value predicate) {
 Flow GuardedBuilder::when(Flow flow, Value predicate, bool holds) {
   if (auto source = behindMergeIndex(predicate))
     return when(flow, source->first, holds == source->second);
-  if (std::optional<int64_t> known = splatIntegerOf(predicate)) {
+  std::optional<int64_t> known = splatIntegerOf(predicate);
+  for (const Literal &literal : assumed)
+    if (literal.predicate == predicate)
+      known = literal.holds;
+  if (known) {
     flow.isDead |= (*known != 0) != holds;
     return flow;
   }

@@ -74,6 +74,8 @@ public:
   void forget(mlir::Value value) { predicateOrder.erase(value); }
 
   Guard guard;
+  /// What holds throughout the loops that are being written. Guards in there leave it out.
+  Guard assumed;
   /// Absent for an op that always runs.
   llvm::DenseMap<mlir::Operation *, Guard> guards;
   /// The `dtf.if`s that only choose between values, and the order of each one's predicate.

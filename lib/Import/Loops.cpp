@@ -2,6 +2,8 @@
 
 #include "mlir/IR/IRMapping.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace dtf::import {
@@ -173,6 +175,8 @@ Flows buildLoop(GuardedBuilder &builder, const Flow &entry, ArrayRef<Flow> initi
       builder.fail("a loop can carry only tensors");
     types.push_back(flow.value.getType());
   }
+  llvm::SaveAndRestore outside(builder.assumed);
+  builder.assumed.append(entry.guard);
   bool carriesTokens = false;
   uint64_t writes = 0;
   while (true) {

@@ -14,3 +14,13 @@ func.func @library(%x: vector<2xf64>) -> vector<2xf64> {
   %y = math.log1p %x : vector<2xf64>
   return %y : vector<2xf64>
 }
+
+// A vector with a huge angle in any lane goes to the library after all.
+// CHECK-LABEL: @fallback
+// CHECK: %[[HUGE:.+]] = vector.reduction <or>
+// CHECK: scf.if %[[HUGE]]
+// CHECK-NEXT: math.sin
+func.func @fallback(%x: vector<8xf32>) -> vector<8xf32> {
+  %y = math.sin %x : vector<8xf32>
+  return %y : vector<8xf32>
+}

@@ -39,3 +39,28 @@ func.func @accumulate(%x: tensor<f32>) {
   dtf.assign_sub %v, %x : tensor<f32>
   return
 }
+
+// CHECK-LABEL: @cube
+// CHECK-NOT: dtf.pow
+// CHECK-COUNT-2: dtf.mul
+func.func @cube(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %three = dtf.constant dense<3.0> : tensor<f32>
+  %y = dtf.pow %x, %three : (tensor<4xf32>, tensor<f32>) -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// Threads share the images of a batch, rather than their channels.
+// CHECK-LABEL: @per_channel
+// CHECK: dtf.reduce sum %{{.+}} axes [1, 2]
+// CHECK: dtf.reduce sum %{{.+}} axes [0]
+func.func @per_channel(%x: tensor<?x32x32x16xf32>) -> tensor<16xf32> {
+  %y = dtf.reduce sum %x axes [0, 1, 2] : (tensor<?x32x32x16xf32>) -> tensor<16xf32>
+  return %y : tensor<16xf32>
+}
+
+// CHECK-LABEL: @multiplier
+// CHECK: dtf.conv {{.+}} (tensor<1x4x4x6xf32>, tensor<1x1x1x6xf32>)
+func.func @multiplier(%x: tensor<1x4x4x3xf32>, %w: tensor<1x1x1x6xf32>) -> tensor<1x4x4x6xf32> {
+  %y = dtf.conv %x, %w : (tensor<1x4x4x3xf32>, tensor<1x1x1x6xf32>) -> tensor<1x4x4x6xf32>
+  return %y : tensor<1x4x4x6xf32>
+}

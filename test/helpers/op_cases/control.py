@@ -151,3 +151,34 @@ def second_gradient(d):
     x = d.tensor(d.shape(0, 2))
     y = tf.cond(d.fed(np.array(d.flag())), lambda: tf.sin(x) * x, lambda: tf.exp(x * x))
     return d.gradients(tf.gradients(y, x)[0])
+
+
+@case
+def rnn_with_lengths(d):
+    batch, steps, width = d.size(3, empty=False), d.size(3, empty=False), d.int(1, 4)
+    weights = d.tensor([2 * width, 2 * width], is_open=False)
+
+    class Cell:
+        state_size = output_size = width
+
+        def zero_state(self, count, dtype):
+            return tf.zeros([count, width], dtype)
+
+        def __call__(self, x, state):
+            gate, fresh = tf.split(tf.concat([x, state], 1) @ weights, 2, 1)
+            return (tf.sigmoid(gate) * state + tf.tanh(fresh),) * 2
+
+    x = tf.ensure_shape(d.tensor([batch, steps, width]), [None, None, width])
+    lengths = d.indices([batch], steps + 1, tf.int32, least=1)
+    outputs, state = tf.nn.dynamic_rnn(Cell(), x, lengths, dtype=tf.float32)
+    return [*d.gradients(outputs), *d.gradients(state)]
+
+
+@case
+def loop_in_a_branch(d):
+    table, ids = d.tensor([5, d.size(empty=False)]), d.indices([d.size(empty=False)], 5, tf.int32)
+
+    def summed():
+        return tf.foldl(lambda total, i: tf.sin(total) + tf.gather(table, i), ids, table[0])
+
+    return d.gradients(tf.cond(d.fed(np.array(d.flag())), summed, lambda: tf.reduce_prod(table, 0)))
