@@ -14,6 +14,13 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(DtfDependencies)
 include(DtfTargets)
 
+# For scripts/sanitize.
+set(DTF_PLAIN_BUILD "" CACHE PATH "A build to take generated code from, instead of building the compiler")
+option(DTF_FUZZ "Build for libFuzzer" OFF)
+if(DTF_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 add_subdirectory(proto)
 add_subdirectory(lib)
 add_subdirectory(tools)

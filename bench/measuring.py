@@ -1,5 +1,8 @@
 """What the benchmarks share."""
 
+import contextlib
+import random
+import socket
 import statistics
 import subprocess
 import time
@@ -21,3 +24,13 @@ def median_seconds(*command: str | Path, repeats: int = 5) -> tuple[float, str]:
 def verdict(what: str, value: float, limit: float, unit: str) -> bool:
     print(f"{what}: {value:.3g} {unit} (limit {limit:g}){'' if value <= limit else '  MISSED'}")
     return value <= limit
+
+
+def free_addresses(count: int) -> list[str]:
+    """Below the ports that the system picks for outgoing connections."""
+    found: set[str] = set()
+    while len(found) < count:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", random.randrange(10000, 32000)))
+            found.add(f"127.0.0.1:{probe.getsockname()[1]}")
+    return list(found)

@@ -16,6 +16,28 @@ dtf_unit_test(formats SOURCES Unit/FormatsTest.cpp LINKS dtf::Formats)
 dtf_unit_test(runtime SOURCES Unit/RuntimeTest.cpp LINKS dtf::Runtime)
 dtf_unit_test(embedding SOURCES Unit/EmbeddingTest.cpp LINKS dtf::Compiler dtf::Runtime)
 
+set(countingBundle ${CMAKE_CURRENT_BINARY_DIR}/counting.dtfb)
+if(DTF_PLAIN_BUILD)
+  configure_file(${DTF_PLAIN_BUILD}/test/counting.dtfb ${countingBundle} COPYONLY)
+else()
+  add_custom_command(
+    OUTPUT ${countingBundle}
+    COMMAND dtf-compile ${CMAKE_CURRENT_SOURCE_DIR}/Unit/Inputs/counting.mlir --cpu=portable
+            --ps_hosts=p:1,p:2 --worker_hosts=w:1,w:2 --job_name=worker --sync-replicas
+            -o ${countingBundle}
+    DEPENDS Unit/Inputs/counting.mlir dtf-compile dtf-compiler)
+endif()
+dtf_unit_test(cluster SOURCES Unit/ClusterTest.cpp ${countingBundle} LINKS dtf::Training)
+
+
+add_library(FuzzParsers OBJECT Fuzz/Parsers.cpp)
+target_link_libraries(FuzzParsers PUBLIC dtf::Driver)
+target_include_directories(FuzzParsers PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+if(DTF_FUZZ)
+  add_executable(fuzz-parsers)
+  target_link_libraries(fuzz-parsers PRIVATE FuzzParsers -fsanitize=fuzzer)
+endif()
+
 add_executable(c-api-user Compiler/c-api.c)
 target_link_libraries(c-api-user PRIVATE dtf::CompilerC)
 set_target_properties(c-api-user PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -12,11 +12,14 @@ helpers = root / "test" / "helpers"
 config.name = "dtf"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".c", ".mlir", ".pbtxt", ".py", ".test"]
-config.excludes = ["Inputs", "helpers", "lit.cfg.py"]
+config.excludes = ["Inputs", "Long", "helpers", "lit.cfg.py"]
 config.test_source_root = str(root / "test")
 config.test_exec_root = str(build / "test" / "output")
 
 folders = [build / "bin", build / "test", "/usr/lib/llvm-22/bin", os.environ["PATH"]]
+# scripts/sanitize puts its own dtf-run first.
+if "runtime" in lit_config.params:
+    folders.insert(0, lit_config.params["runtime"])
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
 config.environment["CUDA_VISIBLE_DEVICES"] = ""
 config.environment["PYTHONPATH"] = str(helpers)

@@ -1,6 +1,7 @@
 #include "dtf/Compiler/Compiler.h"
 
 #include "Diagnostics.h"
+#include "Limits.h"
 #include "Reports.h"
 
 #include "dtf/Compiler/Pipelines.h"
@@ -36,12 +37,14 @@ public:
 
   Result<Compilation> run() {
     bool isGraph = looksLikeTensorFlow(source.contents);
+    if (Status status = isGraph ? Status() : checkNesting(source.contents); !status.ok())
+      return invalidArgument(source.path, ":", status.message());
     if (isGraph && !options.initializer.empty())
       options.request.targets.push_back(options.initializer);
     OwningOpRef<ModuleOp> module =
         isGraph ? importTensorFlow(context, source.contents, source.path, options.request)
                 : parse();
-    if (!module)
+    if (!module || failed(checkSize(*module)))
       return log.failure();
     if (isGraph)
       options.entry = entriesOf(*module).front().getName();

@@ -73,20 +73,29 @@ static void trim(const fs::path &folder) {
   }
 }
 
+std::optional<proto::Bundle> findCached(const ProgramFile &program,
+                                        const CompilerOptions &options) {
+  fs::path folder = openFolder();
+  if (folder.empty())
+    return std::nullopt;
+  fs::path path = folder / strCat(keyOf(program, options), kSuffix);
+  Result<std::string> stored = readFile(path);
+  Result<proto::Bundle> bundle = stored.ok() ? decodeBundle(*stored) : stored.status();
+  if (!bundle.ok())
+    return std::nullopt;
+  std::error_code ignored;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  return std::move(*bundle);
+}
+
 Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options,
                                     std::string *diagnostics) {
+  if (std::optional<proto::Bundle> cached = findCached(program, options))
+    return std::move(*cached);
   fs::path folder = openFolder();
-  fs::path path = folder / strCat(keyOf(program, options), kSuffix);
-  if (Result<std::string> stored = folder.empty() ? invalidArgument() : readFile(path);
-      stored.ok()) {
-    if (Result<proto::Bundle> bundle = decodeBundle(*stored); bundle.ok()) {
-      std::error_code ignored;
-      fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
-      return bundle;
-    }
-  }
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options, diagnostics));
-  if (!folder.empty() && writeFile(path, outputs["bundle"]).ok())
+  if (!folder.empty() &&
+      writeFile(folder / strCat(keyOf(program, options), kSuffix), outputs["bundle"]).ok())
     trim(folder);
   return decodeBundle(outputs["bundle"]);
 }

@@ -12,6 +12,8 @@ namespace dtf {
 /// cannot be read or written only costs time.
 Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options,
                                     std::string *diagnostics = nullptr);
+/// Only looks.
+std::optional<proto::Bundle> findCached(const ProgramFile &program, const CompilerOptions &options);
 
 } // namespace dtf
 

@@ -1,5 +1,6 @@
 #include "dtf/Driver/Commands.h"
 
+#include "Run/ChildCompiler.h"
 #include "Run/Modes.h"
 #include "Run/Terminal.h"
 
@@ -20,6 +21,23 @@ static constexpr const char *kExamples =
   dtf-run train.mlir --connect=localhost:2223      on a live cluster
   dtf-run train.mlir --cluster=cluster.json --sync-replicas --logdir=log --stop-at-step=1000)";
 
+static Status dispatch(RunFlags &flags, StopSignals &signals) {
+  if (!flags.newCertificates.empty())
+    return createCertificates(flags.newCertificates);
+  if (!flags.parentRequest.empty())
+    return compileForParent(flags.parentRequest);
+  if (flags.listsDevices)
+    return listDevices(flags);
+  if (flags.administers())
+    return administer(flags);
+  // A scheduler may also start copies that have nothing to do with each other.
+  if ((flags.serves || flags.isSupervised()) && flags.connect.empty() &&
+      !flags.cluster.describeCluster() && !std::getenv("TF_CONFIG")) {
+    DTF_ASSIGN(flags.cluster.scheduled, findScheduledCluster(flags.scheduler));
+  }
+  return flags.serves ? serve(flags, signals) : runProgram(flags, signals);
+}
+
 int runCommand(int argc, const char *const *argv) {
   std::signal(SIGPIPE, SIG_IGN);
   Flags flags("dtf-run", kUsage, kExamples);
@@ -32,14 +50,12 @@ int runCommand(int argc, const char *const *argv) {
   given.arguments.assign(argv + 1, argv + argc);
   const char *insecure = std::getenv("DTF_INSECURE");
   given.task.insecure |= insecure && std::string_view(insecure) == "1";
+  if (const char *tls = std::getenv("DTF_TLS"); tls && given.task.links.tlsFolder.empty())
+    given.task.links.tlsFolder = tls;
   given.run.notify = tell;
 
   StopSignals signals;
-  if (given.listsDevices)
-    return flags.finish(listDevices(given));
-  if (given.administers())
-    return flags.finish(administer(given));
-  return flags.finish(given.serves ? serve(given, signals) : runProgram(given, signals));
+  return flags.finish(dispatch(given, signals));
 }
 
 } // namespace dtf

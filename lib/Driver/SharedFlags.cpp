@@ -164,6 +164,8 @@ Result<std::optional<Cluster>> ClusterFlags::readCluster() const {
   DTF_TRY(cluster.addJob("worker", workerHosts).within("--worker_hosts"));
   if (!cluster.tasks().empty())
     return std::optional(cluster);
+  if (scheduled)
+    return scheduled;
   if (!job.empty() || index)
     return invalidArgument("a task needs its cluster: pass --cluster, or set TF_CONFIG");
   return std::optional<Cluster>();

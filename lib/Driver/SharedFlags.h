@@ -70,6 +70,8 @@ struct ClusterFlags {
 
   std::string file, psHosts, workerHosts, job;
   std::optional<int> index;
+  /// What a scheduler has said, which counts if nothing else describes a cluster.
+  std::optional<Cluster> scheduled;
 };
 
 /// Whether two names mean one tensor, as `x` and `x:0` do.

@@ -1,7 +1,11 @@
-add_custom_command(
-  OUTPUT MatmulKernels.o
-  COMMAND dtf-gen-kernels MatmulKernels.o
-  DEPENDS dtf-gen-kernels)
+if(DTF_PLAIN_BUILD)
+  configure_file(${DTF_PLAIN_BUILD}/lib/Runtime/MatmulKernels.o MatmulKernels.o COPYONLY)
+else()
+  add_custom_command(
+    OUTPUT MatmulKernels.o
+    COMMAND dtf-gen-kernels MatmulKernels.o
+    DEPENDS dtf-gen-kernels)
+endif()
 
 dtf_library(Runtime
   SOURCES ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
@@ -19,10 +23,12 @@ dtf_library(Runtime
           Gpu/Api.cpp Gpu/Blas.cpp Gpu/Commands.cpp Gpu/CopyLane.cpp Gpu/Device.cpp Gpu/Kernels.cpp
           Gpu/Launch.cpp Gpu/Lines.cpp Gpu/Matmul.cpp Gpu/Movement.cpp Gpu/Multiplier.cpp Gpu/Pool.cpp
           Gpu/Program.cpp Gpu/Queue.cpp Gpu/Random.cpp Gpu/Rows.cpp Gpu/State.cpp Gpu/Windows.cpp
-          Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp Transport/Network.cpp
+          Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
         ${CMAKE_DL_LIBS})
 target_sources(DtfRuntime PRIVATE
   Distributed/Board.cpp Distributed/Questions.cpp Distributed/Store.cpp
-  Kernels/Meetings.cpp Kernels/Storage.cpp)
+  Distributed/Admission.cpp Distributed/Ticker.cpp Kernels/Meetings.cpp Kernels/Storage.cpp Tracer.cpp
+  Transport/Calls.cpp Transport/Certificates.cpp Transport/GrpcHandshake.cpp Transport/GrpcNetwork.cpp
+  Transport/SharedMemory.cpp)
 target_compile_options(DtfRuntime PRIVATE -fno-math-errno -Wno-psabi)

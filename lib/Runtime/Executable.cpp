@@ -58,6 +58,7 @@ private:
       block.sources.push_back(index);
 
     Instruction &instruction = block.instructions.emplace_back();
+    instruction.op = encoded.op();
     instruction.place = strCat(encoded.node(), " on ", device);
     DTF_TRY(useSlots(block, encoded.inputs(), instruction.inputs));
     instruction.firstOutputSlot = block.useCounts.size();

@@ -1,6 +1,7 @@
 #include "Frame.h"
 
 #include "Runner.h"
+#include "Tracer.h"
 
 #include <ranges>
 
@@ -101,6 +102,8 @@ void Frame::countDown() {
 
 void Call::finish(const Status &status) const {
   Runner::Scope scope;
+  if (Tracer *tracer = step().tracer())
+    tracer->end(*this);
   frame->retire(*instruction, status);
 }
 

@@ -1,6 +1,7 @@
 #include "Runner.h"
 
 #include "Frame.h"
+#include "Tracer.h"
 
 namespace dtf {
 
@@ -51,6 +52,8 @@ void Runner::execute(const Call &call) {
     return call.finish({});
   if (Status status = checkInputs(call); !status.ok())
     return call.finish(status);
+  if (Tracer *tracer = call.step().tracer())
+    tracer->begin(call);
   call.instruction->kernel->start(call);
 }
 

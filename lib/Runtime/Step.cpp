@@ -1,11 +1,14 @@
 #include "Frame.h"
 #include "Runner.h"
+#include "Tracer.h"
 
 namespace dtf {
 
 void Step::start(std::shared_ptr<const Executable> program, Values feeds, Callback done,
                  StepContext given) {
   told = std::move(given);
+  if (told.wantsSpans)
+    spans = std::make_shared<Tracer>();
   Runner::Scope scope;
   executable = std::move(program);
   callback = std::move(done);
@@ -60,7 +63,19 @@ void Step::partitionEnded(Values results) {
     std::scoped_lock lock(mutex);
     status = failure;
   }
+  if (told.onNotes && (spans || !summaries.empty())) {
+    proto::Notes notes;
+    notes.set_summaries(summaries);
+    if (spans)
+      spans->moveTo(notes);
+    told.onNotes(notes);
+  }
   std::exchange(callback, nullptr)(status, std::move(fetches));
+}
+
+void Step::addSummary(const std::string &summary) {
+  std::scoped_lock lock(mutex);
+  summaries += summary;
 }
 
 void Step::wakeOnFailure(std::shared_ptr<Waitable> place) {
@@ -78,8 +93,9 @@ void Step::fail(const Status &status) {
     failure = status;
     failed = 1;
     for (auto &[number, channel] : channels)
-      if (channel.waiter)
-        waiters.push_back(*channel.waiter);
+      for (const std::optional<Call> &waiter : {channel.waiter, channel.sender})
+        if (waiter)
+          waiters.push_back(*waiter);
     channels.clear();
     places.swap(waitedAt);
   }
@@ -119,9 +135,14 @@ void Step::allowCancel() {
 Waits Step::listWaits() {
   Waits waits;
   std::unique_lock lock(mutex);
-  for (const auto &[number, channel] : channels)
+  for (const auto &[number, channel] : channels) {
     if (channel.waiter)
-      waits.emplace_back(channel.waiter->place(), "its transfer from another device");
+      waits.emplace_back(channel.waiter->place(),
+                         "its transfer from " +
+                             (channel.source->empty() ? "another device" : *channel.source));
+    if (channel.sender)
+      waits.emplace_back(channel.sender->place(), "its receiver to catch up");
+  }
   std::set<std::shared_ptr<Waitable>> places = waitedAt;
   lock.unlock();
   for (const std::shared_ptr<Waitable> &place : places)
@@ -129,7 +150,60 @@ Waits Step::listWaits() {
   return waits;
 }
 
-static void finishWith(const Call &call, Tensor value) {
+// A send waits only for the receiver to take earlier turns' tensors, which cannot depend on this
+// turn. So the window bounds what a loop can queue up, and still adds no deadlock.
+static constexpr uint64_t kWindowBytes = 16 << 20;
+
+/// Small tensors take room too.
+static uint64_t weightOf(const Tensor &value) { return value.byteSize() + 256; }
+
+void Step::send(const std::string &peer, uint64_t channel, Tensor value, const Call &call) {
+  uint64_t weight = weightOf(value);
+  std::unique_lock lock(mutex);
+  Channel &before = channels[channel];
+  before.unsettled += before.latest = weight;
+  bool mayHaveToWait = before.unsettled - weight > kWindowBytes;
+  lock.unlock();
+
+  Status status;
+  if (peer.empty())
+    deliver(channel, std::move(value));
+  else
+    status = outlet.send(peer, id, channel, std::move(value));
+  if (mayHaveToWait && status.ok()) {
+    std::scoped_lock again(mutex);
+    if (Channel &state = channels[channel];
+        !hasFailed() && state.unsettled > weight + kWindowBytes) {
+      state.sender = call;
+      return;
+    }
+  }
+  call.finish(status);
+}
+
+void Step::onCredit(uint64_t channel, uint64_t bytes) {
+  std::unique_lock lock(mutex);
+  Channel &state = channels[channel];
+  state.unsettled -= std::min(bytes, state.unsettled);
+  if (state.unsettled > state.latest + kWindowBytes)
+    return;
+  std::optional<Call> sender = std::exchange(state.sender, std::nullopt);
+  lock.unlock();
+  if (sender)
+    sender->finish({});
+}
+
+void Step::handOver(uint64_t channel, const Call &call, Tensor value,
+                    std::unique_lock<std::mutex> lock) {
+  Channel &state = channels[channel];
+  const std::string &source = *state.source;
+  state.uncredited += weightOf(value);
+  uint64_t credit = state.uncredited >= kWindowBytes / 2 ? std::exchange(state.uncredited, 0) : 0;
+  lock.unlock();
+  if (credit > 0 && source.empty())
+    onCredit(channel, credit);
+  else if (credit > 0)
+    outlet.credit(source, id, channel, credit);
   if (call.numOutputs() > 0)
     call.output(0) = std::move(value);
   call.finish({});
@@ -140,31 +214,27 @@ void Step::deliver(uint64_t channel, Tensor value) {
   if (hasFailed())
     return;
   Channel &state = channels[channel];
-  std::optional<Call> waiter = std::exchange(state.waiter, std::nullopt);
-  if (!waiter) {
+  if (std::optional<Call> waiter = std::exchange(state.waiter, std::nullopt))
+    handOver(channel, *waiter, std::move(value), std::move(lock));
+  else
     state.arrived.push_back(std::move(value));
-    return;
-  }
-  lock.unlock();
-  finishWith(*waiter, std::move(value));
 }
 
-void Step::receive(uint64_t channel, const Call &call) {
+void Step::receive(const std::string &peer, uint64_t channel, const Call &call) {
   std::unique_lock lock(mutex);
-  Tensor value;
-  if (!hasFailed()) {
-    Channel &state = channels[channel];
-    if (state.arrived.empty()) {
-      state.waiter = call;
-      return;
-    }
-    value = std::move(state.arrived[state.taken++]);
-    if (state.taken * 2 >= state.arrived.size())
-      state.arrived.erase(state.arrived.begin(),
-                          state.arrived.begin() + std::exchange(state.taken, 0));
+  Channel &state = channels[channel];
+  state.source = &peer;
+  if (hasFailed())
+    return handOver(channel, call, Tensor(), std::move(lock));
+  if (state.arrived.empty()) {
+    state.waiter = call;
+    return;
   }
-  lock.unlock();
-  finishWith(call, std::move(value));
+  Tensor value = std::move(state.arrived[state.taken++]);
+  if (state.taken * 2 >= state.arrived.size())
+    state.arrived.erase(state.arrived.begin(),
+                        state.arrived.begin() + std::exchange(state.taken, 0));
+  handOver(channel, call, std::move(value), std::move(lock));
 }
 
 } // namespace dtf

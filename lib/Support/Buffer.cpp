@@ -1,5 +1,7 @@
 #include "dtf/Support/Buffer.h"
 
+#include "dtf/Support/MemoryLimit.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -44,8 +46,11 @@ public:
         return block;
       }
       // Changing shapes would otherwise leave memory behind in every size class.
-      if (idleBytes > std::max(kIdleAllowance, peakBytes))
+      if (idleBytes > std::max(kIdleAllowance, peakBytes) ||
+          liveBytes + idleBytes + size.bytes > memoryLimit())
         releaseIdle();
+      if (size.bytes >= kHugePage && liveBytes + size.bytes > memoryLimit())
+        return nullptr;
     }
     void *block = askSystem(size.bytes);
     if (!block) {

@@ -68,10 +68,32 @@ static Status parseJob(const std::string &job, const Json &json, Cluster &cluste
   return {};
 }
 
+/// Rewrites what a dict pasted from Python has and JSON lacks: single quotes, tuples, comments and
+/// commas at the end of a list.
+static std::string fromPython(std::string_view text) {
+  std::string json;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    char c = text[i];
+    if (quote || c == '"' || c == '\'') {
+      json += c == '\'' && quote != '"' ? '"' : c;
+      quote = !quote ? c : c == quote ? '\0' : quote;
+    } else if (c == '#' || text.substr(i).starts_with("//")) {
+      i = std::min(text.find('\n', i), text.size()) - 1;
+    } else {
+      size_t last =
+          c == ']' || c == ')' || c == '}' ? json.find_last_not_of(" \t\r\n") : std::string::npos;
+      if (last != std::string::npos && json[last] == ',')
+        json[last] = ' ';
+      json += c == '(' ? '[' : c == ')' ? ']' : c;
+    }
+  }
+  return json;
+}
+
 static Result<Json> parseJson(std::string text) {
-  // A dict pasted from Python differs from JSON only in its quotes.
-  if (text.find('"') == std::string::npos)
-    std::ranges::replace(text, '\'', '"');
+  if (!Json::accept(text, /*ignore_comments=*/true))
+    text = fromPython(text);
   int depth = 0;
   for (char c : text) {
     depth += (c == '[' || c == '{') - (c == ']' || c == '}');

@@ -81,13 +81,16 @@ Status Attempt::stepUntilDone() {
 }
 
 void Attempt::meetCheckpoint() {
-  // In lock-step, a worker that went ahead would move the cut to the next step.
-  constexpr double patienceSeconds = 1;
+  // In lock-step, a worker that went ahead would move the cut to the next step. A chief that has
+  // come back at this step orders no pause for it.
+  auto mayGoOn = [&](const proto::Board &board) {
+    proto::Card chief = cardOf(board, job.chief);
+    return board.orders().pause() != 0 || !isActive(chief) || chief.step() >= progress.nextStep;
+  };
   if (checkpointer)
     checkpointer->requestNow(interrupter.get_token());
   else if (job.isStrict())
-    roster.waitUntil([](const proto::Board &board) { return board.orders().pause() != 0; },
-                     patienceSeconds, interrupter.get_token());
+    roster.waitUntil(mayGoOn, HUGE_VAL, interrupter.get_token());
 }
 
 Result<bool> Attempt::isDone() {
@@ -143,9 +146,10 @@ Status Attempt::step() {
   if (events && progress.nextStep % job.options.summarySteps == 0) {
     DTF_ASSIGN(globalStep, job.readCount(job.globalStep));
     summaries = std::make_shared<Summaries>();
-    options.record = [summaries](const std::string &summary) {
+    options.wantsSummaries = true;
+    options.onNotes = [summaries](const proto::Notes &notes) {
       std::scoped_lock lock(summaries->mutex);
-      summaries->merged += summary;
+      summaries->merged += notes.summaries();
     };
   }
 

@@ -59,7 +59,7 @@ class Relay:
 with Cluster(ps=1, worker=1) as cluster:
     hidden = free_address()
     relay = Relay(cluster.addresses["ps"][0], hidden)
-    cluster.start("ps", 0, f"--listen={hidden}")
+    cluster.start("ps", 0, f"--listen={hidden}", "--transport=grpc")
     cluster.start("worker")
     for count in (2, 200):
         relay.frames.clear()

@@ -1,6 +1,8 @@
 # The chief prepares the state once, and a job goes on from where it was.
 # RUN: %python %s
 
+import re
+
 from harness import Cluster, assert_mentions, run, scratch, tool
 from training import (
     DATA,
@@ -86,8 +88,8 @@ with Cluster(ps=1, worker=2) as cluster:
     flags = ["--sync-replicas", "--stop-at-step=100000000", f"--logdir={(logdir := folder())}"]
     ps = cluster.spawn("dtf-run", MODEL, f"--cluster={cluster.file}", "--job_name=ps", *flags)
     tasks = [ps, *(start_worker(cluster, index, *flags) for index in (0, 1))]
-    events = logdir / "worker_1"
-    wait_until(lambda: events.exists() and sum(f.stat().st_size for f in events.iterdir()) > 20000)
+    status = ["dtf-run", cluster.connect("ps"), "--status"]
+    wait_until(lambda: re.search(r"replicas/w.* in round [1-9]", tool(*status).stdout))
     for task in tasks:
         task.terminate()
     for task in tasks:

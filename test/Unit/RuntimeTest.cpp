@@ -119,7 +119,7 @@ TEST(Framing, SurvivesBeingCutAnywhere) {
   }
   FrameParser parser;
   size_t frames = 0;
-  auto check = [&](const proto::Message &message, const Values &tensors) {
+  auto check = [&](const proto::Message &message, const Values &tensors, const Status &) {
     EXPECT_EQ(message.data().channel(), frames);
     ASSERT_EQ(tensors.size(), frames++);
     for (size_t i = 0; i < std::min<size_t>(tensors.size(), 3); ++i)

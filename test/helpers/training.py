@@ -47,11 +47,11 @@ def finish(process, status=0):
     return said
 
 
-def wait_until(condition):
+def wait_until(condition, interval=0.01):
     deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        time.sleep(interval)
 
 
 def steps_saved(logdir):

@@ -23,6 +23,7 @@ struct Output {
 };
 
 struct Instruction {
+  std::string op;
   /// The node and its device, for errors.
   std::string place;
   std::vector<uint32_t> inputs;

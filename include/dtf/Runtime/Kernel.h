@@ -47,6 +47,7 @@ public:
 
 private:
   friend class Runner;
+  friend class Tracer;
   friend struct Frame;
 
   Frame *frame = nullptr;

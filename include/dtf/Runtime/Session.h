@@ -2,6 +2,7 @@
 #define DTF_RUNTIME_SESSION_H
 
 #include "dtf/Runtime/Kernel.h"
+#include "dtf/Runtime/Links.h"
 #include "dtf/Support/Cluster.h"
 #include "dtf/Support/InstructionSet.h"
 #include "dtf/control.pb.h"
@@ -29,10 +30,14 @@ struct RunOptions {
   std::optional<uint64_t> firstStep;
   /// Which of the synchronous replicas this is.
   uint32_t replica = 0;
-  /// If it is set, it gets the steps' summaries, on other threads.
-  std::function<void(const std::string &)> record;
+  /// Gets what the next two ask for from each task that has any, on other threads.
+  std::function<void(const proto::Notes &)> onNotes;
+  bool wantsSummaries = false, wantsSpans = false;
   /// Ends the call early, with `Cancelled`.
   std::stop_token stop;
+  /// Fails with `Aborted` if a task has restarted since the session first ran a step there. Only a
+  /// session in the task's own process honours it.
+  bool abortsAfterRestart = false;
 };
 
 struct Answer {
@@ -47,7 +52,8 @@ public:
 
   /// Connects to a task in another process, waiting for it as `options` allow.
   static Result<std::unique_ptr<Session>> connect(const std::string &address,
-                                                  const RunOptions &options = {});
+                                                  const RunOptions &options = {},
+                                                  const LinkOptions &links = {});
   virtual ~Session() = default;
 
   virtual const Cluster &cluster() const = 0;

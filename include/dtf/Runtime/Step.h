@@ -7,11 +7,18 @@
 
 namespace dtf {
 
+class Tracer;
+namespace proto {
+class Notes;
+} // namespace proto
+
 /// Carries a step's tensors to other tasks.
 class Outlet {
 public:
   virtual ~Outlet() = default;
   virtual Status send(const std::string &task, uint64_t step, uint64_t channel, Tensor value) = 0;
+  /// Tells the sender of a channel that some of what it sent has been taken.
+  virtual void credit(const std::string &task, uint64_t step, uint64_t channel, uint64_t bytes) {}
 };
 
 /// Ops that are waiting, and in words, what for.
@@ -31,8 +38,9 @@ struct StepContext {
 
   std::optional<uint64_t> number;
   uint32_t replica = 0;
-  /// Takes a summary. Null unless the step is being recorded.
-  std::function<void(const std::string &)> record;
+  bool wantsSummaries = false, wantsSpans = false;
+  /// Gets those just before the step ends.
+  std::function<void(proto::Notes &)> onNotes;
   /// Another step of the run follows at once, and gets the same `devices`.
   bool hasSequel = false;
   /// If it is null or empty, the step begins them.
@@ -52,6 +60,9 @@ public:
   const StepContext &context() const { return told; }
   uint64_t identity() const { return id; }
   DeviceRun &runOn(const DeviceProgram &device) const { return *(*told.devices)[device.index]; }
+  /// Null unless the step's spans are wanted.
+  Tracer *tracer() const { return spans.get(); }
+  void addSummary(const std::string &summary);
   /// Wakes what waits and skips what has not begun. The first failure is the step's status.
   void fail(const Status &status);
   /// As `fail`, for a failure on another task. It takes effect once nothing defers it.
@@ -68,11 +79,12 @@ public:
 
   /// A channel delivers in order, which is what matches the turns of a loop on two devices.
   void deliver(uint64_t channel, Tensor value);
+  /// In both, `peer` is the task at the other end, and is empty for this one.
   /// Finishes `call` with the channel's next tensor, now or when it comes.
-  void receive(uint64_t channel, const Call &call);
-  Status sendTo(const std::string &task, uint64_t channel, Tensor value) {
-    return outlet.send(task, id, channel, std::move(value));
-  }
+  void receive(const std::string &peer, uint64_t channel, const Call &call);
+  /// Finishes `call` at once, unless the receiver is far behind on the channel's earlier tensors.
+  void send(const std::string &peer, uint64_t channel, Tensor value, const Call &call);
+  void onCredit(uint64_t channel, uint64_t bytes);
 
   ThreadPool &pool() const { return threads; }
 
@@ -83,11 +95,20 @@ private:
     Values arrived;
     size_t taken = 0;
     std::optional<Call> waiter;
+    const std::string *source = nullptr;
+    /// Taken here, but not yet credited to the sender.
+    uint64_t uncredited = 0;
+
+    /// Sent from here and not yet credited; and of that, the latest tensor.
+    uint64_t unsettled = 0, latest = 0;
+    std::optional<Call> sender;
   };
 
   Status beginOnDevices();
   void endOnDevices();
   void partitionEnded(Values results);
+  void handOver(uint64_t channel, const Call &call, Tensor value,
+                std::unique_lock<std::mutex> lock);
 
   const uint64_t id;
   ThreadPool &threads;
@@ -98,6 +119,8 @@ private:
   Callback callback;
   StepContext told;
   bool hasDeviceWork = false;
+  std::shared_ptr<Tracer> spans;
+  std::string summaries;
   Values fetches;
   std::atomic<size_t> partitionsLeft = 0;
   std::atomic<int32_t> failed = 0;

@@ -11,7 +11,12 @@ struct TaskOptions {
   TaskId id{"localhost", 0};
   /// Where to listen, if not on the task's address in the cluster.
   std::string listenAddress;
-  /// Allows an address that other machines can reach.
+  /// A second address, on loopback, for clients on this host that have no TLS.
+  std::string plainAddress;
+  LinkOptions links;
+  /// Serves other gRPC methods on the same ports.
+  ForeignService foreignService;
+  /// Allows an address that other machines can reach, without TLS.
   bool insecure = false;
   ThreadOptions threads;
   GpuOptions gpus;

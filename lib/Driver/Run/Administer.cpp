@@ -84,7 +84,8 @@ static Status shutDown(const StateClient &client) {
 }
 
 Status administer(const RunFlags &flags) {
-  DTF_ASSIGN(std::unique_ptr<Session> session, Session::connect(flags.connect, flags.run));
+  DTF_ASSIGN(std::unique_ptr<Session> session,
+             Session::connect(flags.connect, flags.run, flags.task.links));
   RunOptions patience = flags.run;
   patience.peerTimeoutSeconds = std::min(patience.peerTimeoutSeconds, kPatienceSeconds);
   StateClient client(*session, flags.space, patience);

@@ -105,6 +105,19 @@ Result<bool> DeviceSurvey::askThoseNeededBy(const proto::Bundle &compiled) {
   return cluster().json() != before;
 }
 
+Result<proto::Bundle> DeviceSurvey::compile(Compiler compiler, std::string &diagnostics) {
+  DTF_TRY(askCaller());
+  while (true) {
+    diagnostics.clear();
+    Result<proto::Bundle> bundle = compiler(cluster(), diagnostics);
+    DTF_ASSIGN(bool hasLearned, bundle.ok() ? askThoseNeededBy(*bundle) : askAbout(diagnostics));
+    if (hasLearned)
+      continue;
+    diagnostics += notesOn(diagnostics);
+    return bundle;
+  }
+}
+
 std::string DeviceSurvey::notesOn(std::string_view diagnostics) const {
   std::map<std::string, std::vector<std::string>> tasksByCause;
   for (const auto &[task, list] : answers)
@@ -118,9 +131,9 @@ std::string DeviceSurvey::notesOn(std::string_view diagnostics) const {
 
 Status listDevices(const RunFlags &flags) {
   DTF_ASSIGN(std::unique_ptr<Task> own, Task::start({}));
-  DTF_ASSIGN(std::unique_ptr<Session> session, flags.connect.empty()
-                                                   ? own->openSession()
-                                                   : Session::connect(flags.connect, flags.run));
+  DTF_ASSIGN(std::unique_ptr<Session> session,
+             flags.connect.empty() ? own->openSession()
+                                   : Session::connect(flags.connect, flags.run, flags.task.links));
   const Cluster &cluster = session->cluster();
   std::string text;
   for (const auto &[task, answer] :

@@ -11,6 +11,12 @@ class DeviceSurvey {
 public:
   DeviceSurvey(Session &session, const RunFlags &flags) : session(session), flags(flags) {}
 
+  using Compiler =
+      absl::FunctionRef<Result<proto::Bundle>(const Cluster &, std::string &diagnostics)>;
+  /// Compiles again whenever that has led to a task with other GPUs than were known.
+  Result<proto::Bundle> compile(Compiler compiler, std::string &diagnostics);
+
+private:
   /// The session's, with what has been learned.
   Cluster cluster() const;
 
@@ -22,7 +28,6 @@ public:
   /// Why tasks have no GPU, if the diagnostics speak of one.
   std::string notesOn(std::string_view diagnostics) const;
 
-private:
   /// Returns the failure of a task that does not answer in time.
   Status ask(const std::set<TaskId> &tasks, double patienceSeconds);
 

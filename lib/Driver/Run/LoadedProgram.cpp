@@ -10,21 +10,18 @@
 namespace dtf {
 
 Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options) {
-  DTF_TRY(survey.askCaller());
   options.emplace_back("cluster", "");
-  while (true) {
-    options.back().second = survey.cluster().withoutAddresses().json();
-    CompilerOptions forCaller = options;
-    forCaller.emplace_back("cpu", nameOf(session.instructionSet()));
-    std::string diagnostics;
-    Result<proto::Bundle> bundle = compileCached(file, forCaller, &diagnostics);
-    DTF_ASSIGN(bool hasLearned,
-               bundle.ok() ? survey.askThoseNeededBy(*bundle) : survey.askAbout(diagnostics));
-    if (hasLearned)
-      continue;
-    std::cerr << diagnostics << survey.notesOn(diagnostics);
-    return bundle;
-  }
+  std::string diagnostics;
+  Result<proto::Bundle> bundle = survey.compile(
+      [&](const Cluster &cluster, std::string &said) {
+        options.back().second = cluster.withoutAddresses().json();
+        CompilerOptions forCaller = options;
+        forCaller.emplace_back("cpu", nameOf(session.instructionSet()));
+        return compileCached(file, forCaller, &said);
+      },
+      diagnostics);
+  std::cerr << diagnostics;
+  return bundle;
 }
 
 Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &selection,

@@ -8,8 +8,9 @@ Status LocalCluster::start(const RunFlags &flags) {
   const TaskOptions &own = flags.task;
   for (const TaskSpec &other : own.cluster.tasks())
     if (own.cluster.tasks().size() > 1)
-      DTF_TRY((other.address.empty() ? invalidArgument("it has no address")
-                                     : checkListenable(other.address, own.insecure))
+      DTF_TRY((other.address.empty()
+                   ? invalidArgument("it has no address")
+                   : checkListenable(other.address, own.insecure || !own.links.tlsFolder.empty()))
                   .within("cannot start task ", other.id.key(), " on this machine"));
 
   std::vector<TaskId> replicas =
@@ -22,13 +23,19 @@ Status LocalCluster::start(const RunFlags &flags) {
     if (trains)
       std::ranges::copy(flags.arguments, std::back_inserter(command));
     else
-      command.insert(command.end(), {"--serve", strCat("--insecure=", own.insecure),
-                                     strCat("--gpu-memory-limit=", own.gpus.memoryLimit),
-                                     strCat("--inter-op-threads=", own.threads.interOp),
-                                     strCat("--intra-op-threads=", own.threads.intraOp)});
+      command.insert(command.end(),
+                     {"--serve", "--tls=" + own.links.tlsFolder,
+                      own.links.sharesMemory ? "--transport=auto" : "--transport=grpc",
+                      strCat("--insecure=", own.insecure),
+                      strCat("--gpu-memory-limit=", own.gpus.memoryLimit),
+                      strCat("--inter-op-threads=", own.threads.interOp),
+                      strCat("--intra-op-threads=", own.threads.intraOp)});
     command.insert(command.end(),
-                   {"--quiet", "--output=/dev/null", "--cluster=", "--ps_hosts=", "--worker_hosts=",
-                    "--job_name=" + other.id.job, strCat("--task_index=", other.id.index)});
+                   {"--quiet", "--output=/dev/null", "--trace=", "--benchmark=false",
+                    "--cluster=", "--ps_hosts=", "--worker_hosts=", "--job_name=" + other.id.job,
+                    strCat("--task_index=", other.id.index)});
+    if (flags.memoryMiB)
+      command.push_back(strCat("--memory-limit=", *flags.memoryMiB));
     DTF_ASSIGN(Process child, Process::start(command, {"TF_CONFIG=" + own.cluster.json()}));
     if (trains)
       workers.emplace_back(other.id, std::move(child));

@@ -1,5 +1,7 @@
 #include "RunFlags.h"
 
+#include "dtf/Support/MemoryLimit.h"
+
 namespace dtf {
 
 static void addProgramFlags(RunFlags &given, Flags &flags) {
@@ -19,6 +21,10 @@ static void addProgramFlags(RunFlags &given, Flags &flags) {
                    given.run.timeoutSeconds);
   flags.add("--log-device-placement", "Prints the device of each node that the run needs.",
             given.logsPlacement);
+  flags.add("--benchmark", "Prints the median and p99 step time, and the costliest ops.",
+            given.benchmarks);
+  flags.add("--trace=FILE.json", "Writes the last steps' timeline on all tasks, for Perfetto.",
+            given.trace);
   given.placement.addTo(flags);
 }
 
@@ -62,6 +68,11 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
             given.space);
   flags.add("--serve", "Serves as a task until it is interrupted.", given.serves);
   flags.add("--exit-with-job", "Serves only until a supervised job has ended.", given.endsWithJob);
+  flags.add("--exit-with-input", "Serves only until standard input ends.", given.endsWithInput);
+  flags.addSeconds("--session-seconds=SECONDS",
+                   "How long an unused tf.Session is kept; by default a day.",
+                   given.master.sessionSeconds);
+  flags.add("--compile-for-parent=FOLDER", "", given.parentRequest);
   given.cluster.addTo(flags);
   flags.addSeconds("--peer-timeout=SECONDS",
                    "Bounds the wait for a task that is not up; by default 60.",
@@ -71,15 +82,36 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
               DTF_ASSIGN(task.listenAddress, parseAddress(text));
               return {};
             });
-  flags.add("--insecure",
-            "Allows an address that other machines can reach. So does DTF_INSECURE=1.",
+  flags.add("--plain-listen=HOST:PORT", "Also listens on this loopback address, without TLS.",
+            [&task](const std::string &text) -> Status {
+              DTF_ASSIGN(task.plainAddress, parseAddress(text));
+              return {};
+            });
+  flags.add("--make-certificates=FOLDER", "Writes the credentials of a new cluster.",
+            given.newCertificates);
+  flags.add("--tls=FOLDER", "Talks only to those who have these. So does DTF_TLS.",
+            task.links.tlsFolder);
+  flags.add("--insecure", "Listens beyond loopback without TLS. So does DTF_INSECURE=1.",
             task.insecure);
-  flags.add("--transport=auto|grpc", "How tasks talk. Both mean gRPC.",
-            [](const std::string &name) {
+  flags.add("--transport=auto|grpc", "With auto, tasks on one host share memory.",
+            [&task](const std::string &name) {
+              task.links.sharesMemory = name == "auto";
               return name == "auto" || name == "grpc"
                          ? Status()
                          : invalidArgument("expected auto or grpc, but got '", name, "'");
             });
+  flags.addInteger("--ps-tasks=N", "Under srun or mpirun, how many are ps tasks; by default 1.", 0,
+                   INT_MAX,
+                   [&given](int64_t count) { given.scheduler.psTasks = static_cast<int>(count); });
+  flags.addInteger("--base-port=N", "There, each host's first port; by default from the job's id.",
+                   1, UINT16_MAX,
+                   [&given](int64_t port) { given.scheduler.basePort = static_cast<int>(port); });
+  flags.addInteger("--memory-limit=MIB",
+                   "A step that needs more fails; by default 90% of the host's.", 1, INT32_MAX,
+                   [&given](int64_t size) {
+                     given.memoryMiB = size;
+                     setMemoryLimit(size << 20);
+                   });
   flags.addInteger("--inter-op-threads=N",
                    "How many kernels may run at once; 0 is one for each core.", 0, maxThreads,
                    [&task](int64_t count) { task.threads.interOp = static_cast<int>(count); });
@@ -122,6 +154,10 @@ std::string RunFlags::check() const {
     return program.empty() && !serves && !administers() && !cluster.describeCluster()
                ? ""
                : "--list-devices stands alone, or with --connect";
+  if (!parentRequest.empty())
+    return "";
+  if (!newCertificates.empty())
+    return program.empty() && !serves && !administers() ? "" : "--make-certificates stands alone";
   if (administers() &&
       (connect.empty() || !program.empty() || showsStatus + resets + shutsDown > 1))
     return "--status, --reset and --shutdown each stand alone, with --connect and no program";

@@ -1,9 +1,10 @@
 #ifndef DTF_DRIVER_RUN_RUNFLAGS_H
 #define DTF_DRIVER_RUN_RUNFLAGS_H
 
+#include "../Scheduler.h"
 #include "../SharedFlags.h"
 
-#include "dtf/Runtime/Task.h"
+#include "dtf/Compat/Master.h"
 #include "dtf/Training/Supervisor.h"
 
 namespace dtf {
@@ -22,7 +23,12 @@ struct RunFlags {
 
   /// As they were given, for the workers that this run starts.
   std::vector<std::string> arguments;
-  std::string program, connect, output, space;
+  std::string program, connect, output, space, trace, newCertificates;
+  /// The folder of a request that a task has for its child.
+  std::string parentRequest;
+  bool benchmarks = false, endsWithInput = false;
+  MasterOptions master;
+  std::optional<int64_t> memoryMiB;
   std::vector<std::string> initializers, shown;
   bool serves = false, endsWithJob = false, logsPlacement = false, isQuiet = false;
   bool listsDevices = false;
@@ -38,6 +44,7 @@ struct RunFlags {
   GpuFlags gpu;
   ReplicaFlags replicas;
   ClusterFlags cluster;
+  SchedulerOptions scheduler;
   TaskOptions task;
   RunOptions run;
   SupervisorOptions training;

@@ -5,6 +5,7 @@
 #include "LoadedProgram.h"
 #include "LocalCluster.h"
 #include "Modes.h"
+#include "Profiler.h"
 #include "Restore.h"
 #include "Results.h"
 #include "Terminal.h"
@@ -13,8 +14,12 @@
 #include "dtf/Support/Training.h"
 #include "dtf/Training/SavedState.h"
 
+#include <iostream>
+
 namespace dtf {
 namespace {
+
+constexpr uint64_t kBenchmarkSteps = 100;
 
 using Runnable = LoadedProgram::Runnable;
 
@@ -25,8 +30,11 @@ public:
   Status run(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
     DTF_ASSIGN(ProgramFile file, readProgram(flags.program));
     DTF_ASSIGN(std::vector<FeedSource> sources, flags.selection.readFeeds());
-    if (!flags.output.empty())
-      DTF_TRY(checkWritable(flags.output));
+    for (const std::string &path : {flags.output, flags.trace})
+      if (!path.empty())
+        DTF_TRY(checkWritable(path));
+    if (flags.benchmarks || !flags.trace.empty())
+      profiler.emplace(flags.training.stopAtStep ? std::nullopt : flags.training.steps);
     DTF_TRY(openSession(cluster, id));
     DTF_TRY(compile(std::move(file), sources));
 
@@ -39,6 +47,10 @@ public:
     progress.reset();
     DTF_TRY(results.status());
     DTF_TRY(children.awaitWorkers());
+    if (flags.benchmarks)
+      std::cerr << profiler->report();
+    if (!flags.trace.empty())
+      DTF_TRY(writeFile(flags.trace, profiler->timeline()));
     if (*results)
       return deliver(nameFetches(main.entry(), **results, flags.selection), flags.output);
     if (!flags.isQuiet)
@@ -49,7 +61,7 @@ public:
 private:
   Status openSession(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
     if (!flags.connect.empty()) {
-      DTF_ASSIGN(session, Session::connect(flags.connect, flags.run));
+      DTF_ASSIGN(session, Session::connect(flags.connect, flags.run, flags.task.links));
       return {};
     }
     startsAllTasks = !id;
@@ -132,6 +144,9 @@ private:
 
   Result<Values> takeSteps(uint64_t first, const RunOptions &options) {
     DTF_ASSIGN(Values feeds, feeder->feedsFor(first));
+    if (profiler)
+      return profiler->observe(options,
+                               [&](const RunOptions &given) { return main.run(feeds, given); });
     return main.run(feeds, options);
   }
 
@@ -179,7 +194,8 @@ private:
   Result<Values> stepFrom(std::optional<uint64_t> firstStep, RunOptions options) {
     uint64_t total = flags.training.steps.value_or(1);
     bool shows = total > 1 && showsProgress();
-    uint64_t stretch = feeder->changesEachStep() || shows ? 1 : total;
+    bool stopsAtEach = feeder->changesEachStep() || profiler;
+    uint64_t stretch = stopsAtEach || shows ? 1 : total;
     Values results;
     for (uint64_t done = 0; done < total; done += options.steps) {
       if (options.stop.stop_requested())
@@ -188,8 +204,7 @@ private:
       options.firstStep = firstStep ? std::optional(*firstStep + done) : std::nullopt;
       auto start = std::chrono::steady_clock::now();
       DTF_ASSIGN(results, takeSteps(firstStep.value_or(0) + done, options));
-      if (!feeder->changesEachStep() &&
-          std::chrono::steady_clock::now() - start < ProgressLine::kInterval / 2)
+      if (!stopsAtEach && std::chrono::steady_clock::now() - start < ProgressLine::kInterval / 2)
         stretch *= 2;
       if (shows)
         showProgress(static_cast<int64_t>(done + options.steps), total, results);
@@ -238,6 +253,7 @@ private:
   std::vector<proto::State> state;
   std::optional<Feeder> feeder;
   std::optional<ProgressLine> progress;
+  std::optional<Profiler> profiler;
 };
 
 } // namespace
@@ -253,7 +269,7 @@ Status runProgram(RunFlags &flags, StopSignals &signals) {
     return serve(flags, signals);
   }
   if (!flags.training.stopAtStep && !flags.training.steps)
-    flags.training.steps = 1;
+    flags.training.steps = flags.benchmarks ? kBenchmarkSteps : 1;
   return ProgramRun(flags, signals).run(cluster, id);
 }
 

@@ -1,5 +1,8 @@
+#include "ChildCompiler.h"
 #include "Modes.h"
 #include "Terminal.h"
+
+#include <unistd.h>
 
 #include <condition_variable>
 
@@ -25,6 +28,15 @@ static bool isAwaitingCheckpoint(const proto::Board &board, const TaskId &chief)
          card->second.phase() != proto::Card::GONE && card->second.phase() != proto::Card::FINISHED;
 }
 
+/// A parent that holds the other end takes this task with it, however it ends.
+static void stopWithInput(std::stop_source stop) {
+  std::thread([stop = std::move(stop)] {
+    for (char ignored = 0; TEMP_FAILURE_RETRY(read(STDIN_FILENO, &ignored, 1)) > 0;) {
+    }
+    stop.request_stop();
+  }).detach();
+}
+
 Status serve(RunFlags &flags, StopSignals &signals) {
   DTF_ASSIGN(std::optional<Cluster> cluster, flags.cluster.readCluster());
   if (!cluster)
@@ -46,7 +58,17 @@ Status serve(RunFlags &flags, StopSignals &signals) {
     isShutDown = true;
     stop.request_stop();
   };
+  flags.master.compile = [&flags](const GraphRequest &request) {
+    return compileInChild(flags, request);
+  };
+  flags.master.notify = tell;
+  flags.master.peerTimeoutSeconds = flags.run.peerTimeoutSeconds;
+  std::unique_ptr<Master> master = Master::create(flags.master);
+  options.foreignService = master->service();
   DTF_ASSIGN(std::unique_ptr<Task> task, Task::start(options));
+  master->attach(*task);
+  if (flags.endsWithInput)
+    stopWithInput(stop);
   if (!flags.isQuiet)
     tell(strCat("serving as ", options.id.name(), " on ", address));
 
@@ -66,6 +88,7 @@ Status serve(RunFlags &flags, StopSignals &signals) {
   while (!isShutDown && std::chrono::steady_clock::now() < end &&
          std::ranges::any_of(task->boards(), isNeeded))
     std::this_thread::sleep_for(kLookInterval);
+  master->detach();
   return {};
 }
 

@@ -1,5 +1,7 @@
 #include "Client.h"
 
+#include "../Transport/Framing.h"
+
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/Hash.h"
 
@@ -19,7 +21,8 @@ void encodeNumbering(const RunOptions &options, proto::Numbering &numbering) {
   if (options.firstStep)
     numbering.set_step(*options.firstStep);
   numbering.set_replica(options.replica);
-  numbering.set_records(options.record != nullptr);
+  numbering.set_wants_summaries(options.wantsSummaries);
+  numbering.set_wants_spans(options.wantsSpans);
 }
 
 Status LoadedEntry::checkFeeds(const Values &values) const {
@@ -69,6 +72,7 @@ Status Client::load(uint64_t handle, const proto::Bundle &bundle, const std::str
 
   auto entry = std::make_shared<LoadedEntry>();
   entry->client = id;
+  entry->incarnations = incarnations;
   for (const proto::Port &feed : encoded.feeds()) {
     DTF_ASSIGN(TensorType type, decodeType(feed.type()));
     entry->feeds.emplace_back(feed.name(), type);

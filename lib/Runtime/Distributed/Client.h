@@ -21,6 +21,9 @@ struct LoadedEntry {
   Status checkFeeds(const Values &values) const;
 
   uint64_t client = 0;
+  /// Of the tasks that the client has run steps on, as they were at first. The coordinator's mutex
+  /// guards it.
+  std::shared_ptr<std::map<std::string, uint64_t>> incarnations;
   std::vector<std::pair<std::string, TensorType>> feeds;
   std::shared_ptr<const Executable> ownShare;
   std::vector<Share> shares;
@@ -46,6 +49,8 @@ public:
 private:
   Worker &worker;
   ResourceTable resources;
+  std::shared_ptr<std::map<std::string, uint64_t>> incarnations =
+      std::make_shared<std::map<std::string, uint64_t>>();
   std::mutex mutex;
   std::map<uint64_t, std::shared_ptr<LoadedEntry>> entries;
   std::set<std::weak_ptr<Link>, std::owner_less<>> askedOver;

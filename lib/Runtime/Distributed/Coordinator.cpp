@@ -39,6 +39,11 @@ Status Coordinator::sendShares(uint64_t step, Run &run) {
                     ": the connection was lost");
     if (share.installedOver.lock() == link)
       continue;
+    uint64_t incarnation = link->greeting()->incarnation();
+    if (entry.incarnations->try_emplace(share.task, incarnation).first->second != incarnation &&
+        run.options.abortsAfterRestart)
+      return Status(StatusCode::Aborted, peers.describe(share.task),
+                    " has restarted, and has lost its state");
     DTF_ASSIGN(InstructionSet cpu, parseInstructionSet(link->greeting()->instruction_set()));
     DTF_TRY(chooseCode(entry.instructionSets, cpu).status().within(peers.describe(share.task)));
     proto::Message message;
@@ -54,7 +59,7 @@ Status Coordinator::sendShares(uint64_t step, Run &run) {
     start.set_session(entry.client);
     start.set_hash(entry.shares[i].hash);
     start.set_peer_timeout_seconds(run.options.peerTimeoutSeconds);
-    if (run.options.firstStep || run.options.record)
+    if (run.options.firstStep || run.options.onNotes)
       encodeNumbering(run.options, *start.mutable_numbering());
     run.links[i]->send(std::move(message));
   }
@@ -75,8 +80,10 @@ void Coordinator::startIfTasksAreUp(uint64_t step, Lock lock) {
   run->sharesLeft = run->links.size() + 1;
   if (!run->devices && !run->entry->ownShare->devices.empty())
     run->devices = std::make_shared<DeviceRuns>();
-  StepContext context{run->options.firstStep, run->options.replica, run->options.record,
-                      run->options.steps > 1, run->devices};
+  const RunOptions &options = run->options;
+  StepContext context{options.firstStep,  options.replica, options.wantsSummaries,
+                      options.wantsSpans, options.onNotes, options.steps > 1,
+                      run->devices};
   lock.unlock();
   worker.run(step, run->entry->ownShare, run->feeds, nullptr, run->options.peerTimeoutSeconds,
              std::move(context), [this, step](const Status &status, Values fetches) {
@@ -144,11 +151,10 @@ void Coordinator::failWhere(absl::FunctionRef<Status(Run &)> verdict) {
 void Coordinator::onRecord(const proto::Record &record) {
   Lock lock(mutex);
   auto found = runs.find(record.owner());
-  std::function<void(const std::string &)> take =
-      found == runs.end() ? nullptr : found->second->options.record;
+  auto take = found == runs.end() ? nullptr : found->second->options.onNotes;
   lock.unlock();
   if (take)
-    take(record.summary());
+    take(record.notes());
 }
 
 void Coordinator::abandon(uint64_t client, uint64_t request) {
@@ -196,7 +202,7 @@ Status Coordinator::checkDeadline(Run &run) {
       continue;
     if (elapsed > options.peerTimeoutSeconds)
       return peers.unreachable(run.entry->shares[i].task, options.peerTimeoutSeconds);
-    absent.push_back(peers.describe(run.entry->shares[i].task));
+    absent.push_back(peers.describeAwaited(run.entry->shares[i].task));
   }
   std::string waiting = "waiting for " + strJoin(absent, ", ", 4);
   if (options.timeoutSeconds > 0 && elapsed > options.timeoutSeconds)

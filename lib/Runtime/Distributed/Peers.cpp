@@ -12,14 +12,23 @@ std::string Peers::describe(const std::string &task) const {
   return spec ? strCat("task ", spec->id.name(), " at ", spec->address) : "task " + task;
 }
 
-Status Peers::unreachable(const std::string &task, double seconds) const {
-  return Status(StatusCode::Unavailable, describe(task), " did not answer within ", seconds,
+std::string Peers::describeAwaited(const std::string &task) {
+  std::scoped_lock lock(mutex);
+  auto known = links.find(task);
+  return describe(task) + (known == links.end() ? "" : " (" + known->second->lastError() + ")");
+}
+
+Status Peers::unreachable(const std::string &task, double seconds) {
+  return Status(StatusCode::Unavailable, describeAwaited(task), " did not answer within ", seconds,
                 " s; start it, or raise --peer-timeout");
 }
 
 Result<LinkPointer> Peers::linkTo(const std::string &task) {
   std::scoped_lock lock(mutex);
-  if (auto known = links.find(task); known != links.end())
+  auto known = links.find(task);
+  if (known == links.end() || !known->second->greeting())
+    lastAwaited = Clock::now();
+  if (known != links.end())
     return known->second;
   const TaskSpec *spec = find(task);
   if (!spec || !network || spec->address.empty())
@@ -31,15 +40,28 @@ Result<LinkPointer> Peers::linkTo(const std::string &task) {
   return links[task] = link;
 }
 
-Status Peers::greet(const LinkPointer &link, const proto::Hello &hello) {
+std::optional<std::string> Peers::dialledOver(const LinkPointer &link) {
   std::scoped_lock lock(mutex);
   for (const auto &[task, known] : links)
-    if (known == link && task != hello.task())
-      return Status(StatusCode::FailedPrecondition, "task ", hello.task(),
-                    " answers there; give every task the same cluster file");
-  if (!hello.task().empty())
-    links.try_emplace(hello.task(), link);
-  return {};
+    if (known == link)
+      return task;
+  return std::nullopt;
+}
+
+void Peers::adopt(const LinkPointer &link, const std::string &task) {
+  std::scoped_lock lock(mutex);
+  links.try_emplace(task, link);
+}
+
+void Peers::dropAwaited() {
+  constexpr double graceSeconds = 1;
+  std::scoped_lock lock(mutex);
+  std::erase_if(links, [&](const auto &entry) {
+    bool isDropped = !entry.second->greeting() && secondsSince(lastAwaited) > graceSeconds;
+    if (isDropped)
+      entry.second->close(Status(StatusCode::Cancelled, "nothing needs it any more"));
+    return isDropped;
+  });
 }
 
 std::optional<std::string> Peers::forget(const LinkPointer &link) {
@@ -65,6 +87,15 @@ Status Peers::send(const std::string &task, uint64_t step, uint64_t channel, Ten
   message.mutable_data()->set_channel(channel);
   link->send(std::move(message), std::span(&value, value.type() == ElementType::None ? 0 : 1));
   return {};
+}
+
+void Peers::credit(const std::string &task, uint64_t step, uint64_t channel, uint64_t bytes) {
+  proto::Message message;
+  message.mutable_credit()->set_step(step);
+  message.mutable_credit()->set_channel(channel);
+  message.mutable_credit()->set_bytes(bytes);
+  if (Result<LinkPointer> link = linkTo(task); link.ok())
+    (*link)->send(std::move(message));
 }
 
 } // namespace dtf

@@ -17,9 +17,13 @@ public:
 
   /// Starts to connect if there is no link yet.
   Result<LinkPointer> linkTo(const std::string &task);
-  /// Checks that a link leads where it should, and uses one that a peer opened if there is no
-  /// other.
-  Status greet(const LinkPointer &link, const proto::Hello &hello);
+  /// The task that this one opened `link` to reach, if it did.
+  std::optional<std::string> dialledOver(const LinkPointer &link);
+  /// Uses a link that a peer opened, if there is no other.
+  void adopt(const LinkPointer &link, const std::string &task);
+  /// Stops trying to reach tasks that nothing has asked for lately. Call it only while nothing
+  /// waits.
+  void dropAwaited();
   /// Returns the task that the link led to, if any.
   std::optional<std::string> forget(const LinkPointer &link);
   /// Whether a link waits for `task` to come up.
@@ -29,9 +33,12 @@ public:
 
   /// As in "task /job:ps/replica:0/task:0 at host:2222".
   std::string describe(const std::string &task) const;
-  Status unreachable(const std::string &task, double seconds) const;
+  /// The same, and then why it cannot be reached.
+  std::string describeAwaited(const std::string &task);
+  Status unreachable(const std::string &task, double seconds);
 
   Status send(const std::string &task, uint64_t step, uint64_t channel, Tensor value) override;
+  void credit(const std::string &task, uint64_t step, uint64_t channel, uint64_t bytes) override;
 
 private:
   const TaskSpec *find(const std::string &task) const;
@@ -40,6 +47,7 @@ private:
   Network *network;
   std::mutex mutex;
   std::map<std::string, LinkPointer> links;
+  Clock::time_point lastAwaited;
 };
 
 } // namespace dtf

@@ -136,18 +136,21 @@ void Questions::onLost(const LinkPointer &link, const Status &reason) {
   failWhere([&](const Pending &question) { return question.link == link ? reason : Status(); });
 }
 
-void Questions::checkDeadlines() {
+bool Questions::checkDeadlines() {
+  bool anyWaits = false;
   failWhere([&](Pending &question) {
     double elapsed = secondsSince(question.since);
     const RunOptions &options = question.options;
     if (!question.link || question.link->greeting())
       return Status();
+    anyWaits = true;
     if (elapsed > options.peerTimeoutSeconds)
       return peers.unreachable(question.target, options.peerTimeoutSeconds);
     if (elapsed > kNoticeSeconds && options.notify && !std::exchange(question.hasNotified, true))
-      options.notify("waiting for " + peers.describe(question.target));
+      options.notify("waiting for " + peers.describeAwaited(question.target));
     return Status();
   });
+  return anyWaits;
 }
 
 } // namespace dtf

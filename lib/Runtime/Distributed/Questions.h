@@ -25,7 +25,8 @@ public:
   void onAsk(const LinkPointer &link, const proto::Ask &ask, const Values &tensors);
   void onReply(const proto::Reply &reply, Values tensors);
   void onLost(const LinkPointer &link, const Status &reason);
-  void checkDeadlines();
+  /// Returns whether any question waits for a task to come up.
+  bool checkDeadlines();
 
 private:
   struct Pending {

@@ -1,5 +1,6 @@
 // A client of a task in another process.
 
+#include "../Transport/Framing.h"
 #include "../Transport/Network.h"
 #include "Client.h"
 
@@ -12,11 +13,12 @@ namespace {
 
 class RemoteSession : public Session, private LinkListener {
 public:
-  explicit RemoteSession(const std::string &address)
-      : address(address), network(*this, {}), link(network.connect(address)) {}
-  ~RemoteSession() override { network.stop(); }
+  explicit RemoteSession(std::string address) : address(std::move(address)) {}
+  ~RemoteSession() override { network.reset(); }
 
-  Status awaitGreeting(const RunOptions &options) {
+  Status open(const RunOptions &options, const LinkOptions &links) {
+    DTF_ASSIGN(network, createGrpcNetwork(*this, {}, links));
+    link = network->connect(address);
 
     double limit = options.peerTimeoutSeconds;
     if (options.timeoutSeconds > 0)
@@ -25,13 +27,13 @@ public:
     auto isSettled = [&] { return greeted || !lost.ok(); };
     if (!waitFor(lock, std::min(limit, kNoticeSeconds), isSettled) && limit > kNoticeSeconds) {
       if (options.notify)
-        options.notify("waiting for the task at " + address);
+        options.notify(strCat("waiting for the task at ", address, " (", link->lastError(), ")"));
       waitFor(lock, limit - kNoticeSeconds, isSettled);
     }
     if (isSettled())
       return lost;
-    return Status(StatusCode::Unavailable, "the task at ", address, " did not answer within ",
-                  limit, " s; start it, or raise ",
+    return Status(StatusCode::Unavailable, "the task at ", address, " (", link->lastError(),
+                  ") did not answer within ", limit, " s; start it, or raise ",
                   limit < options.peerTimeoutSeconds ? "--timeout" : "--peer-timeout");
   }
 
@@ -135,8 +137,8 @@ private:
         call != pending.end() && call->second->options.notify)
       call->second->options.notify(message.notice().text());
     if (auto call = pending.find(message.record().owner());
-        call != pending.end() && call->second->options.record)
-      call->second->options.record(message.record().summary());
+        call != pending.end() && call->second->options.onNotes)
+      call->second->options.onNotes(message.record().notes());
     if (auto call = pending.find(message.reply().request()); call != pending.end()) {
       Status status = decodeStatus(message.reply().error());
       call->second->reply =
@@ -164,17 +166,17 @@ private:
   Status lost;
   std::map<uint64_t, Pending *> pending;
 
-  Network network;
+  std::unique_ptr<Network> network;
   LinkPointer link;
 };
 
 } // namespace
 
-Result<std::unique_ptr<Session>> Session::connect(const std::string &address,
-                                                  const RunOptions &options) {
+Result<std::unique_ptr<Session>>
+Session::connect(const std::string &address, const RunOptions &options, const LinkOptions &links) {
   DTF_ASSIGN(std::string checked, parseAddress(address));
   auto session = std::make_unique<RemoteSession>(checked);
-  DTF_TRY(session->awaitGreeting(options));
+  DTF_TRY(session->open(options, links));
   return std::unique_ptr<Session>(std::move(session));
 }
 

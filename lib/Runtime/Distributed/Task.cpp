@@ -2,18 +2,20 @@
 
 #include "dtf/Runtime/Task.h"
 
+#include "TaskServer.h"
+
 #include "../Gpu/Device.h"
+#include "../Transport/Framing.h"
+#include "Admission.h"
 #include "Coordinator.h"
 #include "Questions.h"
+#include "Ticker.h"
 #include "dtf/Runtime/Address.h"
 
 #include <future>
 
 namespace dtf {
 namespace {
-
-/// How often deadlines are checked.
-constexpr std::chrono::milliseconds kTick{50};
 
 /// The parts of a task that serve its clients.
 struct Services {
@@ -31,6 +33,7 @@ struct Services {
   Store &store;
   Coordinator &coordinator;
   Questions &questions;
+  Ticker &ticker;
 };
 
 /// A client in the task's own process.
@@ -72,6 +75,7 @@ private:
     uint64_t request = uniqueNumber();
     auto outcome = std::make_shared<std::promise<Result<T>>>();
     begin(request, [outcome](Result<T> result) { outcome->set_value(std::move(result)); });
+    services.ticker.poke();
     std::stop_callback abandon(given.stop, [&] { services.abandon(client, request); });
     return outcome->get_future().get();
   }
@@ -83,16 +87,20 @@ private:
 
 class TaskServer : public Task, private LinkListener {
 public:
-  TaskServer(TaskOptions given, bool usesNetwork)
+  TaskServer(TaskOptions given, const NetworkMaker &makeNetwork)
       : options(std::move(given)), pool(std::in_place, options.threads),
-        network(usesNetwork ? new Network(*this, greeting()) : nullptr),
-        peers(options.cluster, network.get()), gpus(options.gpus),
+        network(openNetwork(makeNetwork)), peers(options.cluster, network.get()),
+        admission(options.cluster, options.id), gpus(options.gpus),
         worker(options.id.key(), *pool, peers, store, gpus), coordinator(worker, peers),
         questions(options.id.key(), store, worker, peers, options.onShutdown),
-        ticker([this](const std::stop_token &stop) { tick(stop); }) {}
+        ticker([this] { return tick(); },
+               [this] {
+                 Buffer::trimPool();
+                 gpus.trim();
+               }) {}
 
   ~TaskServer() override {
-    ticker = {};
+    ticker.stop();
     worker.stop();
     gpus.stop();
     if (network)
@@ -100,7 +108,11 @@ public:
     pool.reset();
   }
 
-  Status listen(const std::string &address) { return network->listen(address); }
+  Status listen(const std::string &address) {
+    DTF_TRY(networkFailure);
+    return network ? network->listen(address, options.plainAddress, options.foreignService)
+                   : Status();
+  }
 
   std::unique_ptr<Session> openSession() override {
     return std::make_unique<LocalSession>(options, worker, services);
@@ -108,42 +120,66 @@ public:
   std::vector<proto::Board> boards() override { return store.boards(); }
 
 private:
+  std::unique_ptr<Network> openNetwork(const NetworkMaker &makeNetwork) {
+    Result<std::unique_ptr<Network>> made =
+        makeNetwork ? makeNetwork(*this, greeting()) : std::unique_ptr<Network>();
+    networkFailure = made.status();
+    return made.ok() ? std::move(*made) : nullptr;
+  }
+
   proto::Hello greeting() const {
     proto::Hello hello;
     hello.set_task(options.id.key());
+    hello.set_incarnation(uniqueNumber());
     hello.set_cluster(options.cluster.json());
     hello.set_instruction_set(std::string(nameOf(hostInstructionSet())));
     return hello;
   }
 
-  void tick(const std::stop_token &stop) {
-    std::mutex mutex;
-    std::condition_variable_any sleeper;
-    std::unique_lock lock(mutex);
-    int idleTicks = 0;
-    while (!sleeper.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); })) {
-      questions.checkDeadlines();
-      bool isCalling = coordinator.checkDeadlines();
-      bool isWorking = worker.checkDeadlines();
-      idleTicks = isCalling || isWorking ? 0 : idleTicks + 1;
-      if (idleTicks * kTick == std::chrono::seconds(10)) {
-        Buffer::trimPool();
-        gpus.trim();
-      }
-    }
+  bool tick() {
+    bool isAsking = questions.checkDeadlines();
+    bool isCalling = coordinator.checkDeadlines();
+    bool isWorking = worker.checkDeadlines();
+    if (!isAsking && !isCalling && !isWorking)
+      peers.dropAwaited();
+    return isAsking || isCalling || isWorking;
+  }
+
+  Result<bool> mayGreet(const LinkPointer &link, const proto::Hello &hello) override {
+    return admission.consider(link, hello, peers.dialledOver(link));
   }
 
   Status onGreeting(const LinkPointer &link, const proto::Hello &hello) override {
-    DTF_TRY(peers.greet(link, hello));
-    if (hello.task().empty())
+    if (hello.task().empty()) {
       clients.try_emplace(link, worker);
+      return {};
+    }
+    peers.adopt(link, hello.task());
+    coordinator.onGreeting();
+    return {};
+  }
+
+  Status onOverflow(const LinkPointer &link, const proto::Message &message,
+                    const Status &lack) override {
+    Status failure = lack.within("task ", options.id.key(), " cannot receive a tensor");
+    if (message.has_data())
+      worker.cancel(message.data().step(), failure);
+    else if (message.has_run() || message.has_ask())
+      replyOver(link,
+                message.has_run() ? message.run().request() : message.ask().request())(failure);
     else
-      coordinator.onGreeting();
+      return failure;
     return {};
   }
 
   Status onMessage(const LinkPointer &link, const proto::Message &message,
                    Values tensors) override {
+    Status status = route(link, message, std::move(tensors));
+    ticker.poke();
+    return status;
+  }
+
+  Status route(const LinkPointer &link, const proto::Message &message, Values tensors) {
     if (message.has_data())
       worker.onData(message.data(), std::move(tensors));
     else if (message.has_start())
@@ -157,6 +193,8 @@ private:
                     Status(StatusCode::Cancelled, "the step was cancelled"));
     else if (message.has_release())
       worker.onRelease(message.release());
+    else if (message.has_credit())
+      worker.onCredit(message.credit());
     else if (message.has_record())
       coordinator.onRecord(message.record());
     else if (message.has_reply())
@@ -184,8 +222,10 @@ private:
     if (run.numbering().has_step())
       given.firstStep = run.numbering().step();
     given.replica = run.numbering().replica();
-    if (run.numbering().records())
-      given.record = recordOver(link, run.request());
+    given.wantsSummaries = run.numbering().wants_summaries();
+    given.wantsSpans = run.numbering().wants_spans();
+    if (given.wantsSummaries || given.wantsSpans)
+      given.onNotes = recordOver(link, run.request());
     coordinator.run(client, run.request(), run.entry(), std::move(feeds), given,
                     [reply = replyOver(link, run.request())](const Status &status, Values fetches) {
                       reply(status.ok() ? Result(Answer{{}, std::move(fetches)}) : status);
@@ -214,6 +254,7 @@ private:
   }
 
   void onClosed(const LinkPointer &link, const Status &reason) override {
+    admission.forget(link);
     if (auto client = clients.extract(link))
       services.dismiss(client.mapped());
     if (std::optional<std::string> peer = peers.forget(link)) {
@@ -227,33 +268,46 @@ private:
   const TaskOptions options;
   /// Ended before the other parts, which its threads may still be leaving.
   std::optional<ThreadPool> pool;
+  Status networkFailure;
   std::unique_ptr<Network> network;
   Peers peers;
+  Admission admission;
   /// Outlives all that may hold its memory or code.
   gpu::Devices gpus;
   Store store;
   Worker worker;
   Coordinator coordinator;
   Questions questions;
-  const Services services{store, coordinator, questions};
-  /// Only the network's thread touches this.
+  /// Only the network's listener touches this.
   std::map<LinkPointer, Client> clients;
-  std::jthread ticker;
+  Ticker ticker;
+  const Services services{store, coordinator, questions, ticker};
 };
 
 } // namespace
+
+Result<std::unique_ptr<Task>> startTask(TaskOptions options, const std::string &address,
+                                        const NetworkMaker &makeNetwork) {
+  auto task = std::make_unique<TaskServer>(std::move(options), makeNetwork);
+  DTF_TRY(task->listen(address));
+  return std::unique_ptr<Task>(std::move(task));
+}
 
 Result<std::unique_ptr<Task>> Task::start(TaskOptions options) {
   const TaskSpec *spec = options.cluster.find(options.id);
   if (!spec)
     return Status(StatusCode::NotFound, "the cluster has no task ", options.id.key());
   std::string address = options.listenAddress.empty() ? spec->address : options.listenAddress;
-  if (!address.empty())
-    DTF_TRY(checkListenable(address, options.insecure).within("task ", options.id.key()));
-  auto task = std::make_unique<TaskServer>(std::move(options), !address.empty());
-  if (!address.empty())
-    DTF_TRY(task->listen(address));
-  return std::unique_ptr<Task>(std::move(task));
+  if (address.empty())
+    return startTask(std::move(options), address, nullptr);
+  DTF_TRY(checkListenable(address, options.insecure || !options.links.tlsFolder.empty())
+              .within("task ", options.id.key()));
+  if (!options.plainAddress.empty())
+    DTF_TRY(checkListenable(options.plainAddress, /*insecure=*/false)
+                .within("the plain address must be on loopback"));
+  return startTask(options, address, [&](LinkListener &listener, const proto::Hello &self) {
+    return createGrpcNetwork(listener, self, options.links);
+  });
 }
 
 } // namespace dtf

@@ -1,5 +1,7 @@
 #include "Worker.h"
 
+#include "../Transport/Framing.h"
+
 namespace dtf {
 
 static constexpr size_t kFailedStepsKept = 4096;
@@ -15,8 +17,8 @@ Worker::Running *Worker::findOrAdd(uint64_t id) {
   return &running;
 }
 
-void Worker::bury(uint64_t id) {
-  if (!failedSteps.insert(id).second)
+void Worker::bury(uint64_t id, const Status &reason) {
+  if (!failedSteps.try_emplace(id, reason).second)
     return;
   failureOrder.push_back(id);
   if (failureOrder.size() > kFailedStepsKept) {
@@ -31,9 +33,10 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
   std::unique_lock lock(mutex);
   Running *running = findOrAdd(id);
   if (!running) {
+    Status reason = stopping ? Status(StatusCode::Unavailable, peers.describe(task), " is stopping")
+                             : failedSteps[id];
     lock.unlock();
-    done(Status(StatusCode::Cancelled, "the step was cancelled before task ", task, " began it"),
-         {});
+    done(reason, {});
     return;
   }
   running->executable = executable;
@@ -42,6 +45,11 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
   running->peerTimeoutSeconds = peerTimeoutSeconds;
   std::shared_ptr<Step> step = running->step;
   lock.unlock();
+  if (context.onNotes)
+    context.onNotes = [this, pass = std::move(context.onNotes)](proto::Notes &notes) {
+      notes.set_task(task);
+      pass(notes);
+    };
   step->start(
       executable, std::move(feeds),
       [this, id, done = std::move(done)](const Status &status, Values fetches) {
@@ -49,7 +57,7 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
         std::scoped_lock lock(mutex);
         steps.erase(id);
         if (!status.ok())
-          bury(id);
+          bury(id, status);
         stepEnded.notify_all();
       },
       std::move(context));
@@ -57,7 +65,7 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
 
 void Worker::cancel(uint64_t id, const Status &reason) {
   std::unique_lock lock(mutex);
-  bury(id);
+  bury(id, reason);
   auto found = steps.find(id);
   if (found == steps.end())
     return;
@@ -84,9 +92,9 @@ void Worker::onInstall(const LinkPointer &caller, const proto::Install &install,
 static StepContext contextOf(const LinkPointer &caller, const proto::Start &start) {
   const proto::Numbering &numbering = start.numbering();
   StepContext context{numbering.has_step() ? std::optional(numbering.step()) : std::nullopt,
-                      numbering.replica()};
-  if (numbering.records())
-    context.record = recordOver(caller, start.step());
+                      numbering.replica(), numbering.wants_summaries(), numbering.wants_spans()};
+  if (context.wantsSummaries || context.wantsSpans)
+    context.onNotes = recordOver(caller, start.step());
   return context;
 }
 
@@ -120,6 +128,15 @@ void Worker::onData(const proto::Data &data, Values tensors) {
   std::shared_ptr<Step> step = running->step;
   lock.unlock();
   step->deliver(data.channel(), tensors.empty() ? Tensor() : std::move(tensors[0]));
+}
+
+void Worker::onCredit(const proto::Credit &credit) {
+  std::unique_lock lock(mutex);
+  auto found = steps.find(credit.step());
+  std::shared_ptr<Step> step = found == steps.end() ? nullptr : found->second.step;
+  lock.unlock();
+  if (step)
+    step->onCredit(credit.channel(), credit.bytes());
 }
 
 void Worker::onRelease(const proto::Release &release) {

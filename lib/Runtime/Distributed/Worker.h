@@ -32,6 +32,7 @@ public:
   void onInstall(const LinkPointer &caller, const proto::Install &install, const Values &payload);
   void onStart(const LinkPointer &caller, const proto::Start &start);
   void onData(const proto::Data &data, Values tensors);
+  void onCredit(const proto::Credit &credit);
   void onRelease(const proto::Release &release);
   /// Fails the steps that need the link or its task, and drops what was installed through it.
   void onLost(const LinkPointer &link, const std::string &peer, const Status &reason);
@@ -62,7 +63,7 @@ private:
 
   // Both require the mutex.
   Running *findOrAdd(uint64_t id);
-  void bury(uint64_t id);
+  void bury(uint64_t id, const Status &reason);
 
   /// Fails each step for which `verdict` gives a failure.
   void failWhere(absl::FunctionRef<Status(const Running &)> verdict);
@@ -72,14 +73,14 @@ private:
   Peers &peers;
   Store &store;
   gpu::Devices &gpus;
-  /// Only the network's thread touches this.
+  /// Only the network's listener touches this.
   std::map<uint64_t, Guest> guests;
 
   std::mutex mutex;
   std::condition_variable stepEnded;
   absl::flat_hash_map<uint64_t, Running> steps;
   /// The latest failed steps, whose tensors may still be on their way.
-  absl::flat_hash_set<uint64_t> failedSteps;
+  absl::flat_hash_map<uint64_t, Status> failedSteps;
   std::deque<uint64_t> failureOrder;
   bool stopping = false;
 };

@@ -45,11 +45,7 @@ public:
   using TransferKernel::TransferKernel;
 
   void start(const Call &call) const override {
-    Tensor value = call.numInputs() > 0 ? call.takeInput(0) : Tensor();
-    if (!peer.empty())
-      return call.finish(call.step().sendTo(peer, channel, std::move(value)));
-    call.step().deliver(channel, std::move(value));
-    call.finish({});
+    call.step().send(peer, channel, call.numInputs() > 0 ? call.takeInput(0) : Tensor(), call);
   }
 };
 
@@ -57,7 +53,7 @@ class RecvKernel : public TransferKernel {
 public:
   using TransferKernel::TransferKernel;
 
-  void start(const Call &call) const override { call.step().receive(channel, call); }
+  void start(const Call &call) const override { call.step().receive(peer, channel, call); }
 };
 
 /// The inputs are the predicate and then the arguments of either block.

@@ -34,7 +34,7 @@ public:
 
 private:
   static bool isWanted(const Call &call) {
-    return call.numOutputs() > 0 || call.step().context().record;
+    return call.numOutputs() > 0 || call.step().context().wantsSummaries;
   }
 
   Status summarize(const Call &call) const {
@@ -43,8 +43,8 @@ private:
         isHistogram ? histogramSummary(tag, value) : visitPlain(value.type(), [&]<typename T>(T) {
           return scalarSummary(tag, static_cast<double>(value.values<T>()[0]));
         });
-    if (const auto &record = call.step().context().record)
-      record(summary);
+    if (call.step().context().wantsSummaries)
+      call.step().addSummary(summary);
     if (call.numOutputs() > 0) {
       DTF_TRY(call.allocateOutput(0, {}));
       call.output(0).values<std::string>()[0] = std::move(summary);

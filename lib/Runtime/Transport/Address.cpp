@@ -48,7 +48,7 @@ Status checkListenable(const std::string &address, bool insecure) {
   for (const addrinfo *each = found; each; each = each->ai_next) {
     if (!insecure && !isLoopback(*each))
       return cannot("a task runs any code that it is sent, and other machines can reach this "
-                    "address; on a network that you trust, pass --insecure");
+                    "address; pass --tls=FOLDER, or on a network that you trust, --insecure");
     lastError = tryToBind(*each);
     if (lastError == EADDRINUSE)
       return cannot("the port is in use");

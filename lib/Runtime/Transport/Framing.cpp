@@ -63,17 +63,37 @@ void FrameQueue::take(size_t limit, std::vector<grpc::Slice> &chunk) {
   }
 }
 
+size_t FrameQueue::copyTo(std::span<char> room) {
+  if (slices.empty() && tail.size() <= room.size()) {
+    size_t count = tail.copy(room.data(), room.size());
+    tail.clear();
+    return count;
+  }
+  std::vector<grpc::Slice> pieces;
+  take(room.size(), pieces);
+  size_t count = 0;
+  for (const grpc::Slice &piece : pieces)
+    std::memcpy(&room[std::exchange(count, count + piece.size())], piece.begin(), piece.size());
+  return count;
+}
+
 Status FrameParser::consume(std::string_view bytes, Handler handle) {
   while (!bytes.empty()) {
     size_t count = std::min(missing, bytes.size());
-    std::memcpy(destination, bytes.data(), count);
+    if (destination)
+      std::memcpy(std::exchange(destination, destination + count), bytes.data(), count);
     bytes.remove_prefix(count);
-    destination += count;
     missing -= count;
     while (missing == 0)
       DTF_TRY(finishPart(handle));
   }
   return {};
+}
+
+void FrameParser::restart() {
+  tensors.clear();
+  lack = {};
+  expect(Part::Length, &length, sizeof(length));
 }
 
 void FrameParser::expect(Part next, void *where, size_t count) {
@@ -86,13 +106,15 @@ Status FrameParser::beginTensor() {
   const proto::TensorHeader &header = message.tensors(static_cast<int>(tensors.size()));
   DTF_ASSIGN(type, decodeType(header.type()));
   bool plain = isPlain(type.element);
-  DTF_ASSIGN(Tensor tensor,
-             plain ? Tensor::allocate(type.element, type.dims)
-                   : Tensor::allocate(ElementType::U8, {static_cast<int64_t>(header.bytes())}));
-  if (tensor.byteSize() != header.bytes())
+  Result<Tensor> tensor =
+      plain ? Tensor::allocate(type.element, type.dims)
+            : Tensor::allocate(ElementType::U8, {static_cast<int64_t>(header.bytes())});
+  if (tensor.status().code() == StatusCode::ResourceExhausted)
+    lack = tensor.status();
+  else if (!tensor.ok() || tensor->byteSize() != header.bytes())
     return damaged();
-  expect(Part::Tensor, tensor.data(), header.bytes());
-  tensors.push_back(std::move(tensor));
+  tensors.push_back(lack.ok() ? std::move(*tensor) : Tensor());
+  expect(Part::Tensor, tensors.back().data(), header.bytes());
   return {};
 }
 
@@ -106,13 +128,13 @@ Status FrameParser::finishPart(Handler handle) {
   }
   if (part == Part::Message && !message.ParseFromString(encoded))
     return damaged();
-  if (part == Part::Tensor && !isPlain(type.element)) {
+  if (part == Part::Tensor && !isPlain(type.element) && lack.ok()) {
     DTF_ASSIGN(tensors.back(), decodeElements(type, tensors.back().bytes()));
   }
   if (std::cmp_less(tensors.size(), message.tensors_size()))
     return beginTensor();
   expect(Part::Length, &length, sizeof(length));
-  handle(message, std::exchange(tensors, {}));
+  handle(message, std::exchange(tensors, {}), std::exchange(lack, {}));
   return {};
 }
 

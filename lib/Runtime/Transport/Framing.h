@@ -18,6 +18,9 @@ public:
   /// Moves up to `limit` bytes from the front to `chunk`.
   void take(size_t limit, std::vector<grpc::Slice> &chunk);
 
+  /// Moves as many as fit, and returns their count.
+  size_t copyTo(std::span<char> room);
+
 private:
   void sealTail();
 
@@ -29,10 +32,19 @@ private:
 /// Puts frames together again, from bytes that are cut anywhere.
 class FrameParser {
 public:
-  using Handler = absl::FunctionRef<void(const proto::Message &, Values)>;
+  /// If memory has run out, `lack` says so, and the tensors were skipped.
+  using Handler = absl::FunctionRef<void(const proto::Message &, Values, const Status &lack)>;
+
+  FrameParser() = default;
+  /// It points into itself.
+  FrameParser(const FrameParser &) = delete;
+  FrameParser &operator=(const FrameParser &) = delete;
 
   /// Calls `handle` for each frame that `bytes` completes.
   Status consume(std::string_view bytes, Handler handle);
+
+  /// Drops what it has of a frame.
+  void restart();
 
 private:
   enum class Part : uint8_t { Length, Message, Tensor };
@@ -50,6 +62,7 @@ private:
   proto::Message message;
   TensorType type;
   Values tensors;
+  Status lack;
 };
 
 /// Bytes as a tensor, the form in which programs travel.

@@ -3,35 +3,29 @@
 
 #include "Link.h"
 
-#include <chrono>
+#include "dtf/Runtime/Links.h"
 
 namespace dtf {
 
-using Clock = std::chrono::steady_clock;
-
-inline double secondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-/// A process's gRPC server and connections, all served by one thread.
+/// A process's listening port and its connections.
 class Network {
 public:
-  /// `self` is the greeting that opens each link.
-  Network(LinkListener &listener, proto::Hello self);
-  ~Network();
+  virtual ~Network() = default;
 
-  Status listen(const std::string &address);
-  /// The link queues messages until the other side is up. Null after `stop`.
-  LinkPointer connect(const std::string &address);
+  /// With a `plainAddress`, it also listens there, without TLS.
+  virtual Status listen(const std::string &address, const std::string &plainAddress,
+                        ForeignService service) = 0;
+  /// The link keeps trying until the other side is up, or it is closed. Null after `stop`.
+  virtual LinkPointer connect(const std::string &address) = 0;
   /// Those that both sides have greeted.
-  size_t numLinks() const;
+  virtual size_t numLinks() = 0;
   /// Closes every link, and returns when the listener has heard the last of them.
-  void stop();
-
-private:
-  class State;
-  std::unique_ptr<State> state;
+  virtual void stop() = 0;
 };
+
+/// `self` is the greeting that opens each link.
+Result<std::unique_ptr<Network>> createGrpcNetwork(LinkListener &listener, proto::Hello self,
+                                                   const LinkOptions &options);
 
 } // namespace dtf
 

@@ -1,0 +1,106 @@
+"""Times steps that TensorFlow's Python client drives, on TensorFlow's tasks and on dtf's.
+
+It needs TensorFlow 2.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from measuring import TOOLS, free_addresses
+
+Step = tuple[Any, dict[Any, Any]]
+SERVE = """import json, os, sys, tensorflow.compat.v1 as tf
+tf.train.Server(json.loads(os.environ["TF_CONFIG"]), sys.argv[1], int(sys.argv[2])).join()"""
+
+
+def two_losses() -> Step:
+    with tf.device("/job:ps/task:0"):
+        x = tf.Variable(0.0)
+    losses = []
+    for worker, target in enumerate((100.0, 120.0)):
+        with tf.device(f"/job:worker/task:{worker}"):
+            losses.append(tf.square(x - target))
+    return tf.train.GradientDescentOptimizer(0.01).minimize(
+        sum(losses), colocate_gradients_with_ops=True
+    ), {}
+
+
+def softmax() -> Step:
+    with tf.device(tf.train.replica_device_setter(1, worker_device="/job:worker/task:0")):
+        x, y = tf.placeholder(tf.float32, [None, 784]), tf.placeholder(tf.int64, [None])
+        logits = x @ tf.Variable(tf.zeros([784, 10])) + tf.Variable(tf.zeros([10]))
+        loss = tf.reduce_mean(
+            tf.nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=logits)
+        )
+        train = tf.train.GradientDescentOptimizer(0.01).minimize(loss)
+    chance = np.random.default_rng(0)
+    return [train, loss], {
+        x: chance.random((100, 784), np.float32),
+        y: chance.integers(10, size=100),
+    }
+
+
+def measure(
+    build: Callable[[], Step], command: Callable[[str, int], list[str]]
+) -> tuple[float, float]:
+    """The seconds of the first step, and the median of the others."""
+    addresses = free_addresses(3)
+    environment = {
+        **os.environ,
+        "TF_CONFIG": json.dumps({"ps": addresses[:1], "worker": addresses[1:]}),
+        "DTF_CACHE_DIR": "",
+    }
+    with ExitStack() as stack, tf.Graph().as_default():
+        for job, index in (("ps", 0), ("worker", 0), ("worker", 1)):
+            task = stack.enter_context(
+                subprocess.Popen(command(job, index), env=environment, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(task.kill)
+        fetches, feeds = build()
+        with tf.Session(f"grpc://{addresses[1]}") as session:
+            session.run(tf.global_variables_initializer())
+            times = []
+            for _ in range(1000):
+                start = time.perf_counter()
+                session.run(fetches, feeds)
+                times.append(time.perf_counter() - start)
+    return times[0], statistics.median(times[1:])
+
+
+def main() -> int:
+    ratios = []
+    for build in (two_losses, softmax):
+        first, theirs = measure(
+            build, lambda job, index: [sys.executable, "-c", SERVE, job, str(index)]
+        )
+        print(
+            f"{build.__name__} on TensorFlow: {theirs * 1e3:.3f} ms a step; the first takes {first:.2f} s"
+        )
+        for transport in ("grpc", "auto"):
+            serve = [str(TOOLS / "dtf-run"), "--serve", f"--transport={transport}"]
+            first, ours = measure(
+                build,
+                lambda job, index, serve=serve: [
+                    *serve,
+                    f"--job_name={job}",
+                    f"--task_index={index}",
+                ],
+            )  # type: ignore[misc]
+            ratios.append(theirs / ours)
+            print(
+                f"  on dtf, {transport}: {ours * 1e3:.3f} ms, {ratios[-1]:.1f} times as fast (limit 3); the first takes {first:.2f} s"
+            )
+    return 0 if min(ratios) >= 3 else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

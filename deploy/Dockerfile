@@ -1,0 +1,15 @@
+# Untested: this has never been built. From the project's root: docker build -f deploy/Dockerfile -t dtf .
+#
+# The image has the runtime alone, so it runs bundles, which dtf-compile makes.
+
+FROM debian:12 AS build
+COPY . /source
+RUN /source/scripts/install-dependencies && /source/scripts/build
+
+FROM debian:12-slim
+RUN apt-get update && \
+    apt-get install -y --no-install-recommends libgrpc++1.51 libleveldb1d libprotobuf32 libzip4 && \
+    rm -rf /var/lib/apt/lists/*
+COPY --from=build /source/build/bin/dtf-run /usr/local/bin/
+USER 65534
+ENTRYPOINT ["dtf-run"]

@@ -1,0 +1,17 @@
+// Linux grants more memory than it has, and kills the process that then uses it. So that a step
+// fails instead, the pool of buffers keeps within a limit of its own.
+
+#ifndef DTF_SUPPORT_MEMORYLIMIT_H
+#define DTF_SUPPORT_MEMORYLIMIT_H
+
+#include <cstdint>
+
+namespace dtf {
+
+/// By default, nine tenths of what the machine and the process's control group allow.
+uint64_t memoryLimit();
+void setMemoryLimit(uint64_t bytes);
+
+} // namespace dtf
+
+#endif // DTF_SUPPORT_MEMORYLIMIT_H

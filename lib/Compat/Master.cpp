@@ -1,0 +1,305 @@
+// One method here for each of the service's.
+
+#include "dtf/Compat/Master.h"
+
+#include "CallThreads.h"
+#include "GraphSession.h"
+#include "Tensors.h"
+
+#include <absl/container/flat_hash_set.h>
+
+namespace dtf {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using SessionPointer = std::shared_ptr<GraphSession>;
+
+constexpr std::string_view kService = "/tensorflow.MasterService/";
+constexpr size_t kRequestsRemembered = 100'000;
+
+/// The field is a string, which the client refuses unless it is UTF-8.
+std::string toAscii(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return static_cast<unsigned char>(c) > 127; }, '?');
+  return text;
+}
+
+class MasterService : public Master {
+public:
+  explicit MasterService(MasterOptions options) : options(std::move(options)) {}
+
+  ForeignService service() override {
+    return [this](ForeignCall given) {
+      auto call = std::make_shared<ForeignCall>(std::move(given));
+      if (!task || !threads.start([this, call] { call->reply(dispatch(*call)); }))
+        call->reply(Status(StatusCode::Unavailable,
+                           "the task is starting or stopping, or has too many calls under way"));
+    };
+  }
+
+  void attach(Task &given) override { task = &given; }
+
+  void detach() override {
+    isDetaching = true;
+    closeSessions(Clock::time_point::max());
+    threads.finish();
+  }
+
+private:
+  struct Known {
+    SessionPointer session;
+    Clock::time_point lastUse;
+  };
+
+  template <typename Request, typename Response>
+  Result<std::string> invoke(Result<Response> (MasterService::*method)(Request &,
+                                                                       const std::stop_token &),
+                             ForeignCall &call) {
+    Request request;
+    if (!request.ParseFromString(std::exchange(call.request, {})))
+      return invalidArgument("the request to ", call.method, " is malformed");
+    DTF_ASSIGN(Response response, (this->*method)(request, call.stop));
+    if (response.ByteSizeLong() > INT_MAX)
+      return Status(StatusCode::ResourceExhausted,
+                    "TensorFlow's client cannot take more than 2 GiB from one step");
+    return response.SerializeAsString();
+  }
+
+  Result<std::string> dispatch(ForeignCall &call) {
+    std::string name = call.method.starts_with(kService) ? call.method.substr(kService.size()) : "";
+    if (name == "RunStep")
+      return invoke(&MasterService::runStep, call);
+    if (name == "RunCallable")
+      return invoke(&MasterService::runCallable, call);
+    if (name == "CreateSession")
+      return invoke(&MasterService::createSession, call);
+    if (name == "ExtendSession")
+      return invoke(&MasterService::extendSession, call);
+    if (name == "MakeCallable")
+      return invoke(&MasterService::makeCallable, call);
+    if (name == "ReleaseCallable")
+      return invoke(&MasterService::releaseCallable, call);
+    if (name == "ListDevices")
+      return invoke(&MasterService::listDevices, call);
+    if (name == "CloseSession")
+      return invoke(&MasterService::closeSession, call);
+    if (name == "Reset")
+      return invoke(&MasterService::reset, call);
+    if (name == "PartialRunSetup")
+      return Status(
+          StatusCode::Unimplemented,
+          "dtf has no partial runs; fetch the tensor between, and feed it to a second run");
+    return Status(StatusCode::Unimplemented, "this is a dtf task, and has no method ", call.method,
+                  "; it serves tf.Session, but not TensorFlow's own tasks or eager clients");
+  }
+
+  Result<SessionPointer> find(const std::string &handle) {
+    std::scoped_lock lock(mutex);
+    auto found = sessions.find(handle);
+    if (found == sessions.end())
+      return Status(StatusCode::Aborted, "session ", handle,
+                    " is not known here; the task may have restarted or been reset");
+    found->second.lastUse = Clock::now();
+    return found->second.session;
+  }
+
+  /// A session that is in a call has been used since, unless all are to be closed.
+  void closeSessions(Clock::time_point unusedSince) {
+    std::vector<SessionPointer> closed;
+    std::unique_lock lock(mutex);
+    std::erase_if(sessions, [&](const auto &entry) {
+      const Known &known = entry.second;
+      bool closes = unusedSince == Clock::time_point::max() ||
+                    (known.lastUse < unusedSince && known.session.use_count() == 1);
+      if (closes)
+        closed.push_back(known.session);
+      return closes;
+    });
+    lock.unlock();
+    for (const SessionPointer &session : closed)
+      session->close();
+  }
+
+  /// The client repeats a call whose answer it has not had, and a step must not happen twice.
+  Status checkIsFirst(int64_t request) {
+    std::scoped_lock lock(mutex);
+    if (request == 0)
+      return {};
+    if (!requests.insert(request).second)
+      return Status(StatusCode::Aborted, "the same step was requested twice, and may have run");
+    requestOrder.push_back(request);
+    if (requestOrder.size() > kRequestsRemembered) {
+      requests.erase(requestOrder.front());
+      requestOrder.pop_front();
+    }
+    return {};
+  }
+
+  Result<master::CreateSessionResponse> createSession(master::CreateSessionRequest &request,
+                                                      const std::stop_token &) {
+    constexpr double century = 3e9;
+    closeSessions(Clock::now() -
+                  std::chrono::duration_cast<Clock::duration>(
+                      std::chrono::duration<double>(std::min(options.sessionSeconds, century))));
+    std::unique_ptr<Session> own = task.load()->openSession();
+    DTF_ASSIGN(Cluster visible,
+               filterTasks(own->cluster(), own->task(), request.config().device_filters()));
+    auto session = std::make_shared<GraphSession>(options, std::move(own), std::move(visible),
+                                                  std::move(request));
+    master::CreateSessionResponse response;
+    response.set_session(strCat(std::hex, uniqueNumber()));
+    std::scoped_lock lock(mutex);
+    if (isDetaching)
+      return Status(StatusCode::Unavailable, "the task is stopping");
+    sessions[response.session()] = {session, Clock::now()};
+    return response;
+  }
+
+  Result<master::ExtendSessionResponse> extendSession(master::ExtendSessionRequest &request,
+                                                      const std::stop_token &) {
+    DTF_ASSIGN(SessionPointer session, find(request.session()));
+    DTF_ASSIGN(int64_t version, session->extend(request.graph(), request.graph_version()));
+    master::ExtendSessionResponse response;
+    response.set_graph_version(version);
+    return response;
+  }
+
+  Result<Values> takeStep(master::RunStepRequest &request, const std::stop_token &stop) {
+    DTF_ASSIGN(SessionPointer session, find(request.session()));
+    DTF_TRY(checkIsFirst(request.request()));
+    // The same feeds in another order are the same step.
+    std::sort(request.mutable_feeds()->pointer_begin(), request.mutable_feeds()->pointer_end(),
+              [](const master::NamedTensor *left, const master::NamedTensor *right) {
+                return left->name() < right->name();
+              });
+    master::CallableOptions step;
+    Values feeds;
+    for (const master::NamedTensor &feed : request.feeds()) {
+      step.add_feeds(feed.name());
+      DTF_ASSIGN(feeds.emplace_back(), fromWire(feed.tensor()).within("feed '", feed.name(), "'"));
+    }
+    *step.mutable_fetches() = request.fetches();
+    *step.mutable_targets() = request.targets();
+    *step.mutable_run_options() = request.options();
+    return session->run(step, feeds, stop);
+  }
+
+  Result<master::RunStepResponse> runStep(master::RunStepRequest &request,
+                                          const std::stop_token &stop) {
+    master::RunStepResponse response;
+    Result<Values> fetches = takeStep(request, stop);
+    if (!request.errors_in_response())
+      DTF_TRY(fetches.status());
+    response.set_error_code(static_cast<int>(fetches.status().code()));
+    response.set_error_message(toAscii(fetches.status().message()));
+    for (int i = 0; fetches.ok() && i < request.fetches_size(); ++i) {
+      master::NamedTensor &fetch = *response.add_fetches();
+      fetch.set_name(request.fetches(i));
+      toWire((*fetches)[i], *fetch.mutable_tensor());
+    }
+    return response;
+  }
+
+  /// It is compiled when it first runs, since only its feeds tell their ranks.
+  Result<master::MakeCallableResponse> makeCallable(master::MakeCallableRequest &request,
+                                                    const std::stop_token &) {
+    DTF_ASSIGN(SessionPointer session, find(request.session()));
+    if (!request.options().connections().empty())
+      return Status(StatusCode::Unimplemented,
+                    "a callable cannot have a tensor_connection; make that an edge of the graph");
+    master::MakeCallableResponse response;
+    response.set_callable(session->keep(request.options()));
+    return response;
+  }
+
+  Result<master::RunCallableResponse> runCallable(master::RunCallableRequest &request,
+                                                  const std::stop_token &stop) {
+    DTF_ASSIGN(SessionPointer session, find(request.session()));
+    DTF_TRY(checkIsFirst(request.request()));
+    DTF_ASSIGN(std::shared_ptr<const master::CallableOptions> step,
+               session->find(request.callable()));
+    Values feeds;
+    for (const master::Tensor &feed : request.feeds()) {
+      DTF_ASSIGN(feeds.emplace_back(), fromWire(feed).within("a feed"));
+    }
+    DTF_ASSIGN(Values fetches, session->run(*step, feeds, stop));
+    master::RunCallableResponse response;
+    for (const Tensor &fetch : fetches)
+      toWire(fetch, *response.add_fetches());
+    return response;
+  }
+
+  Result<master::Nothing> releaseCallable(master::ReleaseCallableRequest &request,
+                                          const std::stop_token &) {
+    DTF_ASSIGN(SessionPointer session, find(request.session()));
+    session->release(request.callable());
+    return master::Nothing();
+  }
+
+  Result<master::ListDevicesResponse> listDevices(master::SessionRequest &request,
+                                                  const std::stop_token &) {
+    std::unique_ptr<Session> own = task.load()->openSession();
+    DTF_ASSIGN(SessionPointer session,
+               request.session().empty() ? SessionPointer() : find(request.session()));
+    master::ListDevicesResponse response;
+    for (const DeviceName &name : (session ? session->cluster() : own->cluster()).devices()) {
+      master::ListDevicesResponse::Device &device =
+          name.taskId() == own->task() ? *response.add_local() : *response.add_remote();
+      device.set_name(name.str());
+      device.set_type(name.type.value_or(""));
+      device.set_incarnation(incarnation);
+    }
+    return response;
+  }
+
+  Result<master::Nothing> closeSession(master::SessionRequest &request, const std::stop_token &) {
+    // One that a reset or a restart has ended is closed already.
+    Result<SessionPointer> session = find(request.session());
+    if (session.ok())
+      (*session)->close();
+    std::scoped_lock lock(mutex);
+    sessions.erase(request.session());
+    return master::Nothing();
+  }
+
+  Result<master::Nothing> reset(master::ResetRequest &request, const std::stop_token &stop) {
+    closeSessions(Clock::time_point::max());
+    std::unique_ptr<Session> own = task.load()->openSession();
+    DTF_ASSIGN(Cluster chosen, filterTasks(own->cluster(), own->task(), request.device_filters()));
+    if (request.containers().empty())
+      request.add_containers();
+    for (const TaskSpec &each : chosen.tasks()) {
+      for (const std::string &container : request.containers()) {
+        proto::Question question;
+        question.mutable_reset()->set_prefix(container.empty() ? "" : container + ":");
+        Status status =
+            own->ask(each.id, question, {},
+                     {.peerTimeoutSeconds = std::min(options.peerTimeoutSeconds, kNoticeSeconds),
+                      .stop = stop})
+                .status();
+        // A task that is down has no state.
+        if (status.code() != StatusCode::Unavailable)
+          DTF_TRY(status);
+      }
+    }
+    return master::Nothing();
+  }
+
+  const MasterOptions options;
+  const uint64_t incarnation = uniqueNumber();
+  std::atomic<Task *> task = nullptr;
+  std::atomic<bool> isDetaching = false;
+
+  std::mutex mutex;
+  std::map<std::string, Known> sessions;
+  absl::flat_hash_set<int64_t> requests;
+  std::deque<int64_t> requestOrder;
+  CallThreads threads;
+};
+
+} // namespace
+
+std::unique_ptr<Master> Master::create(MasterOptions options) {
+  return std::make_unique<MasterService>(std::move(options));
+}
+
+} // namespace dtf

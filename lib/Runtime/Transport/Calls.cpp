@@ -1,0 +1,110 @@
+#include "Calls.h"
+
+#include <utility>
+
+namespace dtf {
+
+void IncomingCall::await(grpc::AsyncGenericService &service, grpc::ServerCompletionQueue &queue,
+                         std::function<void(Pointer)> arrived) {
+  auto call = std::make_shared<IncomingCall>();
+  IncomingCall *raw = call.get();
+  // `ended` comes only for a call that began, and may come first. Each completion owns the call
+  // while it runs, since it is part of it.
+  call->self = call;
+  call->begun.run = [raw, keep = call, arrived = std::move(arrived)](bool ok) mutable {
+    Pointer own = std::move(keep);
+    if (!ok)
+      raw->self = nullptr;
+    arrived(ok ? own : nullptr);
+  };
+  call->ended.run = [raw](bool) {
+    Pointer own = std::move(raw->self);
+    raw->over.request_stop();
+  };
+  call->context.AsyncNotifyWhenDone(&call->ended);
+  service.RequestCall(&call->context, &call->stream, &queue, &queue, &call->begun);
+}
+
+namespace {
+
+constexpr std::string_view kHealthService = "/grpc.health.v1.Health/";
+/// A HealthCheckResponse whose status is SERVING.
+constexpr std::string_view kServing = "\x08\x01";
+
+grpc::ByteBuffer toBuffer(std::string bytes) {
+  auto *owner = new std::string(std::move(bytes));
+  grpc::Slice slice(
+      owner->data(), owner->size(), [](void *text) { delete static_cast<std::string *>(text); },
+      owner);
+  return {&slice, 1};
+}
+
+/// Deletes itself.
+class UnaryCall {
+public:
+  UnaryCall(IncomingCall::Pointer incoming, const ForeignService &service,
+            std::function<void()> done)
+      : call(std::move(incoming)), service(service), done(std::move(done)),
+        read{[this](bool ok) { onRead(ok); }}, finished{[this](bool) { end(); }} {
+    call->stream.Read(&request, &read);
+  }
+
+private:
+  void onRead(bool ok) {
+    const std::string &method = call->context.method();
+    if (!ok)
+      return reply(invalidArgument("the request is missing"));
+    if (method.starts_with(kHealthService) && method.ends_with("/Check"))
+      return reply(std::string(kServing));
+    // A watch has its one answer, and stays open for as long as the task serves.
+    if (method.starts_with(kHealthService) && method.ends_with("/Watch"))
+      return call->stream.Write(toBuffer(std::string(kServing)), &finished);
+    if (!service)
+      return reply(
+          Status(StatusCode::Unimplemented, "this is a dtf task, and has no method ", method));
+
+    std::vector<grpc::Slice> slices;
+    std::ignore = request.Dump(&slices);
+    std::string bytes;
+    bytes.reserve(request.Length());
+    for (const grpc::Slice &slice : slices)
+      bytes.append(reinterpret_cast<const char *>(slice.begin()), slice.size());
+    request.Clear();
+    service({method, std::move(bytes), call->over.get_token(),
+             [this](Result<std::string> response) { reply(std::move(response)); }});
+  }
+
+  void reply(Result<std::string> response) {
+    // The message travels in a header, and those are small.
+    constexpr size_t maxMessageBytes = 2500;
+    if (response.ok())
+      return call->stream.WriteAndFinish(toBuffer(std::move(*response)), {}, grpc::Status::OK,
+                                         &finished);
+    const Status &status = response.status();
+    call->stream.Finish(
+        {static_cast<grpc::StatusCode>(status.code()), status.message().substr(0, maxMessageBytes)},
+        &finished);
+  }
+
+  void end() {
+    std::function<void()> last = std::move(done);
+    delete this;
+    last();
+  }
+
+  IncomingCall::Pointer call;
+  const ForeignService &service;
+  std::function<void()> done;
+  Completion read, finished;
+  grpc::ByteBuffer request;
+};
+
+} // namespace
+
+void serveForeign(const IncomingCall::Pointer &call, const ForeignService &service,
+                  std::function<void()> done) {
+  new UnaryCall(call, service,
+                std::move(done)); // NOLINT(bugprone-unused-return-value): it owns itself.
+}
+
+} // namespace dtf

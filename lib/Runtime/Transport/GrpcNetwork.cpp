@@ -1,0 +1,196 @@
+// A process's gRPC server and connections, all served by one thread.
+
+#include "Certificates.h"
+#include "GrpcLink.h"
+#include "Network.h"
+
+#include <grpc/support/log.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <condition_variable>
+
+namespace dtf {
+namespace {
+
+/// A peer that is frozen or cut off is noticed after at most the sum of these.
+constexpr int kPingIntervalMs = 3000;
+constexpr int kPingTimeoutMs = 10000;
+
+constexpr std::array<std::pair<const char *, int>, 9> kStreamArguments = {{
+    {GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs},
+    {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs},
+    {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+    {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},
+    // Readers never fall behind, so a fixed, wide window beats probing for one.
+    {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+    {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20},
+    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
+    {GRPC_ARG_MINIMAL_STACK, 1},
+    {GRPC_ARG_ENABLE_CHANNELZ, 0},
+}};
+
+class GrpcNetwork : public Network {
+public:
+  GrpcNetwork(LinkListener &listener, proto::Hello self, bool sharesMemory,
+              std::optional<Certificates> certificates)
+      : home{listener, std::move(self), sharesMemory}, certificates(std::move(certificates)) {
+    // Failures reach the user as errors of our own.
+    if (!std::getenv("GRPC_VERBOSITY"))
+      gpr_set_log_function([](gpr_log_func_args *) {});
+    queue = builder.AddCompletionQueue();
+    home.queue = queue.get();
+    home.release = [this](GrpcLink *ended) {
+      std::scoped_lock lock(mutex);
+      releasedLinks.push_back(std::move(links.extract(ended).mapped()));
+      quieter.notify_all();
+    };
+    thread = std::thread([this] { serve(); });
+  }
+  ~GrpcNetwork() override { GrpcNetwork::stop(); }
+
+  Status listen(const std::string &address, const std::string &plainAddress,
+                ForeignService foreign) override {
+    foreignService = std::move(foreign);
+    for (auto [name, value] : kStreamArguments)
+      builder.AddChannelArgument(name, value);
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddListeningPort(address, serverCredentials());
+    if (!plainAddress.empty())
+      builder.AddListeningPort(plainAddress, grpc::InsecureServerCredentials());
+    builder.RegisterAsyncGenericService(&service);
+    server = builder.BuildAndStart();
+    if (!server)
+      return Status(StatusCode::Unavailable, "cannot listen on ", address);
+    std::scoped_lock lock(mutex);
+    awaitCall();
+    return {};
+  }
+
+  LinkPointer connect(const std::string &address) override {
+    std::scoped_lock lock(mutex);
+    if (stopping)
+      return nullptr;
+    std::shared_ptr<GrpcLink> link = addLink();
+    link->connect([this, address] { return channelTo(address); });
+    return link;
+  }
+
+  size_t numLinks() override {
+    std::scoped_lock lock(mutex);
+    return std::ranges::count_if(
+        links, [](const auto &entry) { return entry.second->greeting() != nullptr; });
+  }
+
+  void stop() override {
+    std::unique_lock lock(mutex);
+    if (std::exchange(stopping, true))
+      return;
+    for (const auto &[address, link] : links)
+      link->close(Status(StatusCode::Cancelled, "this process is stopping"));
+    lock.unlock();
+    if (server)
+      server->Shutdown(std::chrono::system_clock::now());
+    lock.lock();
+    quieter.wait(lock, [&] { return links.empty() && foreignCalls == 0; });
+    lock.unlock();
+    queue->Shutdown();
+    thread.join();
+  }
+
+private:
+  std::shared_ptr<grpc::ServerCredentials> serverCredentials() const {
+    if (!certificates)
+      return grpc::InsecureServerCredentials();
+    grpc::SslServerCredentialsOptions options(
+        GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+    options.pem_root_certs = certificates->authority;
+    options.pem_key_cert_pairs.push_back({certificates->key, certificates->own});
+    return grpc::SslServerCredentials(options);
+  }
+
+  std::shared_ptr<grpc::Channel> channelTo(const std::string &address) const {
+    grpc::ChannelArguments arguments;
+    for (auto [name, value] : kStreamArguments)
+      arguments.SetInt(name, value);
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    if (!certificates)
+      return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(),
+                                       arguments);
+    arguments.SetSslTargetNameOverride(kCertifiedName);
+    return grpc::CreateCustomChannel(
+        "dns:///" + address,
+        grpc::SslCredentials({certificates->authority, certificates->key, certificates->own}),
+        arguments);
+  }
+
+  void serve() {
+    void *tag = nullptr;
+    bool ok = false;
+    while (queue->Next(&tag, &ok)) {
+      static_cast<Completion *>(tag)->run(ok);
+      releasedLinks.clear();
+    }
+  }
+
+  // These require the mutex.
+
+  std::shared_ptr<GrpcLink> addLink() {
+    auto link = std::make_shared<GrpcLink>(home);
+    return links[link.get()] = link;
+  }
+
+  void awaitCall() {
+    IncomingCall::await(service, *queue, [this](const IncomingCall::Pointer &call) {
+      std::scoped_lock lock(mutex);
+      if (!call || stopping)
+        return;
+      awaitCall();
+      if (call->context.method() == kExchangeMethod)
+        return addLink()->accept(call);
+      ++foreignCalls;
+      serveForeign(call, foreignService, [this] {
+        std::scoped_lock lock(mutex);
+        --foreignCalls;
+        quieter.notify_all();
+      });
+    });
+  }
+
+  LinkHome home;
+  const std::optional<Certificates> certificates;
+  ForeignService foreignService;
+  grpc::ServerBuilder builder;
+  grpc::AsyncGenericService service;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue;
+  std::unique_ptr<grpc::Server> server;
+  std::thread thread;
+  /// Kept until the completion that released them has returned.
+  std::vector<std::shared_ptr<GrpcLink>> releasedLinks;
+
+  std::mutex mutex;
+  std::condition_variable quieter;
+  std::map<GrpcLink *, std::shared_ptr<GrpcLink>> links;
+  size_t foreignCalls = 0;
+  bool stopping = false;
+};
+
+} // namespace
+
+Result<std::unique_ptr<Network>> createGrpcNetwork(LinkListener &listener, proto::Hello self,
+                                                   const LinkOptions &options) {
+  std::optional<Certificates> certificates;
+  if (!options.tlsFolder.empty()) {
+    DTF_ASSIGN(certificates, readCertificates(options.tlsFolder));
+  }
+  self.set_protocol_version(kProtocolVersion);
+  return std::unique_ptr<Network>(std::make_unique<GrpcNetwork>(
+      listener, std::move(self), options.sharesMemory, std::move(certificates)));
+}
+
+} // namespace dtf

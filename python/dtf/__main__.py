@@ -1,0 +1,35 @@
+"""python -m dtf SCRIPT [ARGUMENTS] runs a script with dtf.Server in place of TensorFlow's."""
+
+import os
+import runpy
+import sys
+
+from dtf.server import Server
+
+
+def replace_servers() -> None:
+    import tensorflow
+
+    original = tensorflow.compat.v1.train.Server
+    # TensorFlow exports the class from many modules, and reaches the public ones through proxies.
+    v1 = tensorflow.compat.v1
+    for public in (v1.train, v1.distribute, tensorflow.train, tensorflow.distribute):
+        if getattr(public, "Server", None) is original:
+            public.Server = Server
+    for name, module in list(sys.modules.items()):
+        if name.startswith("tensorflow") and vars(module).get("Server") is original:
+            vars(module)["Server"] = Server
+
+
+def main() -> int:
+    if len(sys.argv) < 2 or not os.path.exists(sys.argv[1]):
+        print(__doc__, file=sys.stderr)
+        return 2
+    replace_servers()
+    del sys.argv[0]
+    sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
+    runpy.run_path(sys.argv[0], run_name="__main__")
+    return 0
+
+
+sys.exit(main())

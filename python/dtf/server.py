@@ -1,0 +1,145 @@
+"""A task of a cluster, behind the interface of tf.train.Server."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from typing import IO, Any
+
+# As TensorFlow's servers do, they serve until the program ends, even if nothing refers to them.
+_started: list[subprocess.Popen[str]] = []
+
+
+def _free_loopback_address() -> str:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def _find_program() -> str:
+    program = os.environ.get("DTF_RUN") or shutil.which("dtf-run")
+    if not program:
+        raise FileNotFoundError("dtf-run is not on the PATH, and DTF_RUN does not name it")
+    return program
+
+
+def _define_server(
+    definition: Any, job_name: str | None, task_index: int | None, config: Any
+) -> Any:
+    """Returns a ServerDef."""
+    import tensorflow.compat.v1 as tf
+
+    server = tf.train.ServerDef(protocol="grpc")
+    if isinstance(definition, tf.train.ServerDef):
+        server.MergeFrom(definition)
+        job_name = job_name or server.job_name
+        task_index = server.task_index if task_index is None else task_index
+    else:
+        server.cluster.MergeFrom(tf.train.ClusterSpec(definition).as_cluster_def())
+    jobs = {job.name: job.tasks for job in server.cluster.job}
+    if job_name is None and len(jobs) == 1:
+        (job_name,) = jobs
+    if job_name not in jobs:
+        raise ValueError(f"job_name must be one of {sorted(jobs)}, but is {job_name!r}")
+    if task_index is None and len(jobs[job_name]) == 1:
+        (task_index,) = jobs[job_name]
+    if task_index is None or task_index not in jobs[job_name]:
+        raise ValueError(f"task_index must be one of {sorted(jobs[job_name])}, but is {task_index}")
+    server.job_name, server.task_index = job_name, task_index
+    if jobs[job_name][task_index].endswith(":0"):
+        jobs[job_name][task_index] = _free_loopback_address()
+    if config is not None:
+        server.default_session_config.MergeFrom(config)
+    return server
+
+
+def _forward(lines: IO[str]) -> None:
+    for line in lines:
+        sys.stderr.write(line)
+
+
+class Server:
+    """Runs `dtf-run --serve` as a child, which ends when this process does.
+
+    The arguments are those of tf.train.Server. DTF_TLS and DTF_INSECURE apply to the task.
+    """
+
+    def __init__(
+        self,
+        server_or_cluster_def: Any,
+        job_name: str | None = None,
+        task_index: int | None = None,
+        protocol: str | None = None,
+        config: Any = None,
+        start: bool = True,
+    ) -> None:
+        if protocol not in (None, "grpc"):
+            raise ValueError(f"the protocol must be 'grpc', but is {protocol!r}")
+        self._definition = _define_server(server_or_cluster_def, job_name, task_index, config)
+        self._cluster = {job.name: dict(job.tasks) for job in self._definition.cluster.job}
+        # TensorFlow's client has no TLS, so it then needs a port of its own.
+        self._plain_address = _free_loopback_address() if os.environ.get("DTF_TLS") else None
+        self._process: subprocess.Popen[str] | None = None
+        if start:
+            self.start()
+
+    @property
+    def server_def(self) -> Any:
+        return self._definition
+
+    @property
+    def target(self) -> str:
+        own = self._cluster[self._definition.job_name][self._definition.task_index]
+        return f"grpc://{self._plain_address or own}"
+
+    def start(self) -> None:
+        """Returns once the task listens. Raises OSError, with the task's reason, if it cannot."""
+        if self._process:
+            return
+        config = self._definition.default_session_config
+        command = [
+            _find_program(),
+            "--serve",
+            "--exit-with-input",
+            f"--job_name={self._definition.job_name}",
+            f"--task_index={self._definition.task_index}",
+            f"--inter-op-threads={max(config.inter_op_parallelism_threads, 0)}",
+            f"--intra-op-threads={max(config.intra_op_parallelism_threads, 0)}",
+        ]
+        if self._plain_address:
+            command.append(f"--plain-listen={self._plain_address}")
+        environment = {**os.environ, "TF_CONFIG": json.dumps({"cluster": self._cluster})}
+        process = subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
+        assert process.stderr
+        said = ""
+        for line in process.stderr:
+            if "serving as" in line:
+                break
+            said += line
+        else:
+            process.wait()
+            raise OSError(said.strip())
+        threading.Thread(target=_forward, args=[process.stderr], daemon=True).start()
+        self._process = process
+        _started.append(process)
+
+    def join(self) -> None:
+        """Waits until the task is shut down."""
+        if self._process and self._process.wait() != 0:
+            raise OSError(f"the task has ended with status {self._process.returncode}")
+
+    @staticmethod
+    def create_local_server(config: Any = None, start: bool = True) -> Server:
+        return Server({"localhost": ["localhost:0"]}, config=config, start=start)

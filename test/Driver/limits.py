@@ -1,0 +1,57 @@
+# What is beyond the limits is refused at once, and untidy files are read as the tidy ones.
+# RUN: %python %s
+
+import numpy as np
+from harness import Cluster, assert_mentions, run, scratch, tool
+
+
+def refused(text):
+    return tool("dtf-run", scratch(".mlir", text), status=1).stderr
+
+
+assert_mentions(
+    refused("\nfunc.func @main() {" + "dtf.scope : () {" * 100000),
+    ":2:",
+    "deeper than the limit of 200",
+)
+assert_mentions(refused("#a = " + "[" * 100000), "deeper than the limit")
+
+
+def calls(depth, width):
+    body = "func.func private @f{}() {{\n" + "call @f{next}() : () -> ()\n" * width + "return\n}}\n"
+    last = f"func.func private @f{depth}() {{\nreturn\n}}\n"
+    main = "func.func @main() {\ncall @f0() : () -> ()\nreturn\n}\n"
+    return main + "".join(body.format(i, next=i + 1) for i in range(depth)) + last
+
+
+for text in (calls(60, 2), calls(5000, 1)):
+    assert_mentions(refused(text), "'main' exceeds the limits of 10000000 ops and 200 nested calls")
+
+GRAPH = """
+node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+node { name: "y" op: "Neg" input: "x" device: "/job:ps" }
+"""
+MARK = "\ufeff"
+x = np.arange(6, dtype=np.float32).reshape(2, 3)
+np.save(turned := scratch(".npy"), np.asfortranarray(x.astype(">f8")))
+np.savez_compressed(packed := scratch(".npz"), x=x)
+(ps,), (worker,) = Cluster(ps=1, worker=1).addresses.values()
+for cluster, graph, feed in [
+    (
+        f'{MARK}{{\r\n"ps": ["grpc://{ps}"],\r\n"worker": [" {worker} "]\r\n}}\r\n',
+        MARK + GRAPH,
+        f"x={turned}",
+    ),
+    (
+        f"{MARK} {{'ps': ['{ps}',],\n 'worker': ('{worker}',),  # the first\n}}\n",
+        GRAPH.replace("\n", "\r\n"),
+        packed,
+    ),
+]:
+    got = run(
+        scratch(".pbtxt", graph),
+        f"--cluster={scratch('.json', cluster)}",
+        f"--feed={feed}",
+        "--fetch=y",
+    )
+    assert np.array_equal(got["y"], -x)

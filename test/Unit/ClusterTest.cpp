@@ -1,0 +1,120 @@
+// Whole clusters within one process, so that ThreadSanitizer sees every thread of them.
+
+#include "LocalNetwork.h"
+
+#include "dtf/Formats/Bundle.h"
+#include "dtf/Formats/CheckpointFolder.h"
+#include "dtf/Support/Files.h"
+#include "dtf/Training/SavedState.h"
+#include "dtf/Training/Supervisor.h"
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <future>
+
+namespace dtf {
+namespace {
+
+template <typename T>
+T must(Result<T> result) {
+  if (!result.ok())
+    throw std::runtime_error(result.status().message());
+  return std::move(*result);
+}
+
+class ClusterTest : public testing::Test {
+protected:
+  void SetUp() override {
+    for (const TaskSpec &task : cluster.tasks())
+      tasks[task.id.key()] = must(startTask({cluster, task.id}, task.address, switchboard.maker()));
+  }
+
+  /// One entry of Inputs/counting.mlir, as a client of one worker.
+  struct Client {
+    Result<Values> run(const RunOptions &options) const {
+      return session->run(handle, {}, options);
+    }
+    std::shared_ptr<Session> session;
+    const proto::Entry *entry;
+    Session::EntryHandle handle;
+  };
+
+  Client open(int worker, const std::string &name) {
+    std::string caller = TaskId{"worker", worker}.key();
+    const proto::Entry &entry =
+        *std::ranges::find_if(bundle.entries(), [&](const proto::Entry &each) {
+          return each.name() == name && each.caller() == caller;
+        });
+    proto::Bundle single;
+    *single.mutable_code() = bundle.code();
+    *single.add_entries() = entry;
+    std::shared_ptr<Session> session = tasks[caller]->openSession();
+    return {session, &entry, must(session->load(single))};
+  }
+
+  const Cluster cluster =
+      must(Cluster::parse(R"({"ps": ["p:1", "p:2"], "worker": ["w:1", "w:2"]})"));
+  const proto::Bundle bundle = must(decodeBundle(must(readFile(
+      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../counting.dtfb"))));
+  Switchboard switchboard;
+  std::map<std::string, std::unique_ptr<Task>> tasks;
+};
+
+TEST_F(ClusterTest, SynchronousWorkersTakeCheckpoints) {
+  TemporaryFolder folder = must(TemporaryFolder::create());
+  auto train = [&](const Client &main, const Client &init) {
+    TrainingProgram program{main.entry, stateOf(*main.entry, {main.entry}),
+                            [&](const RunOptions &options) { return init.run(options).status(); }};
+    program.step = [&](const RunOptions &options) { return main.run(options); };
+    return supervise(
+               StateClient(*main.session, "", {}), program,
+               {.logdir = folder.path("log"), .checkpointSteps = 7, .summarySteps = 3, .steps = 50})
+        .status();
+  };
+  auto other = std::async(std::launch::async, train, open(1, "train"), open(1, "init"));
+  EXPECT_EQ(train(open(0, "train"), open(0, "init")).message(), "");
+  EXPECT_EQ(other.get().message(), "");
+  Checkpoint last = must(findCheckpoint(folder.path("log")));
+  EXPECT_EQ(must(last.read("a")).values<float>()[0], -50);
+  EXPECT_EQ(must(last.read("b")).values<float>()[0], -50);
+}
+
+TEST_F(ClusterTest, CancelledWaitsLoseNoItems) {
+  constexpr int items = 300;
+  auto giving = std::async(
+      std::launch::async, [give = open(0, "give")] { return give.run({.steps = items}).status(); });
+  Client take = open(1, "take");
+  Client count = open(1, "count");
+  for (int round = 0; round < 50; ++round) {
+    std::stop_source stop;
+    auto taking = std::async(std::launch::async,
+                             [&] { return take.run({.stop = stop.get_token()}).status(); });
+    std::this_thread::yield();
+    stop.request_stop();
+    EXPECT_EQ(taking.get().code(), StatusCode::Cancelled);
+  }
+  EXPECT_EQ(giving.get().message(), "");
+  // The last cancel is on its way to the ps ahead of this step.
+  EXPECT_EQ(must(count.run({}))[0].integerAt(0), items);
+}
+
+TEST_F(ClusterTest, ATaskThatStopsFailsItsSteps) {
+  std::vector<std::future<Status>> runs;
+  Client probe = open(0, "count");
+  for (int worker : {0, 1}) {
+    Client give = open(worker, "give");
+    must(give.run({}));
+    runs.push_back(std::async(std::launch::async, [give] {
+      return give.run({.steps = UINT64_MAX, .peerTimeoutSeconds = 0.1}).status();
+    }));
+  }
+  while (must(probe.run({}))[0].integerAt(0) < 100)
+    std::this_thread::yield();
+  tasks.erase("ps:0");
+  for (std::future<Status> &run : runs)
+    EXPECT_EQ(run.get().code(), StatusCode::Unavailable);
+}
+
+} // namespace
+} // namespace dtf
