@@ -19,10 +19,11 @@ DTF_INLINE static inline void multiplyRow(const T *a, const std::array<const T *
   constexpr int64_t lanes = bytes / sizeof(T);
   Wide sums[kColumns] = {};
   int64_t k = depth.begin;
-  for (; k + lanes <= depth.end; k += lanes)
+  for (; k + lanes <= depth.end; k += lanes) {
 #pragma unroll
     for (int i = 0; i < kColumns; ++i)
       sums[i] += simd::load<Wide>(a + k) * simd::load<Wide>(b[i] + k);
+  }
 #pragma unroll
   for (int i = 0; i < kColumns; ++i) {
     totals[i] = 0;

@@ -14,7 +14,7 @@ enum class Reduction : uint8_t { Sum = 0, Product = 1, Max = 2, Min = 3, Mean = 
 /// As `visitPlain`, for f32 and f64.
 template <typename Visitor>
 void visitFloat(ElementType type, const Visitor &visit) {
-  type == ElementType::F32 ? visit(float()) : visit(double());
+  type == ElementType::F32 ? visit(0.0F) : visit(0.0);
 }
 
 /// As `visitPlain`, for the four types to which the compiler widens all others.
@@ -23,7 +23,7 @@ void visitWide(ElementType type, const Visitor &visit) {
   if (isFloat(type))
     visitFloat(type, visit);
   else
-    type == ElementType::I32 ? visit(int32_t()) : visit(int64_t());
+    type == ElementType::I32 ? visit(int32_t{0}) : visit(int64_t{0});
 }
 
 void combineElements(Combining how, ElementType type, std::byte *to, const std::byte *from,
