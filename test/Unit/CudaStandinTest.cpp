@@ -81,7 +81,7 @@ protected:
   std::span<float> pinned;
 };
 
-const std::string kDouble = "add.rn.f32 %x, %x, %x;";
+constexpr const char *kDouble = "add.rn.f32 %x, %x, %x;";
 
 TEST_F(Standin, CatchesAKernelThatGoesOutOfBounds) {
   EXPECT_EQ(run("", out, in), CUDA_SUCCESS);

@@ -76,14 +76,16 @@ Word permute(Word x, Word y, Word selector) {
 }
 
 Word extractField(Self self, Word x, Word start, Word length) {
-  if ((length &= 0xFF) == 0)
+  length &= 0xFF;
+  if (length == 0)
     return 0;
   auto shifted = static_cast<Word>(valueOf(self, x) >> std::min<Word>(start & 0xFF, 64));
   return Type{self.type.kind, static_cast<int>(std::min<Word>(length, 64))}.extend(shifted);
 }
 
 Word insertField(Word field, Word base, Word start, Word length) {
-  if ((start &= 0xFF) >= 64)
+  start &= 0xFF;
+  if (start >= 64)
     return base;
   Word mask = ((length & 0xFF) >= 64 ? ~Word{0} : (Word{1} << (length & 0xFF)) - 1) << start;
   return (base & ~mask) | ((field << start) & mask);

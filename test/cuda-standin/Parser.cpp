@@ -1,6 +1,7 @@
 #include "Ptx.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 namespace standin {
@@ -50,7 +51,7 @@ public:
   void parseModule() {
     while (!token.empty()) {
       if (accept(".version")) {
-        module.version = static_cast<int>(std::stod(next()) * 10 + 0.5);
+        module.version = static_cast<int>(std::lround(std::stod(next()) * 10));
       } else if (accept(".target")) {
         module.target = std::stoi(next().substr(strlen("sm_")));
       } else if (accept(".address_size")) {
