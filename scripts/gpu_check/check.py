@@ -14,6 +14,7 @@ import importlib.util
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,12 +47,14 @@ def library_path() -> str:
 
 class Runtime:
     def __init__(self) -> None:
-        path = f"{HERE / 'lib'}:{library_path()}"
+        root = HERE / "runtime"
+        shutil.unpack_archive(HERE / "runtime.tar.gz", root)
+        path = f"{root / 'lib'}:{library_path()}"
         self.environment = {**os.environ, "LD_LIBRARY_PATH": path}
-        self.command = [str(HERE / "bin/dtf-run")]
+        self.command = [str(root / "bin/dtf-run")]
         if self.run("--version").returncode != 0:
             # This machine's C library is older than the one that the runtime was built on.
-            libc = HERE / "lib/libc"
+            libc = root / "lib/libc"
             self.command[:0] = [
                 str(libc / "ld-linux-x86-64.so.2"),
                 "--library-path",
@@ -115,10 +118,13 @@ def check(runtime: Runtime, name: str, case: dict[str, Any]) -> str:
 def time_dtf(runtime: Runtime, name: str, steps: int, span: float) -> float:
     """The difference between a long run and a short one, which cancels the start."""
     bundle = HERE / "cases" / name / "time.dtfb"
-    short = min(runtime.seconds(bundle, 2) for _ in range(2))
-    while (took := runtime.seconds(bundle, 2 + steps) - short) < span:
-        steps *= 3
-    return min(took, runtime.seconds(bundle, 2 + steps) - short) / steps
+    short = min(runtime.seconds(bundle, 2) for _ in range(3))
+    while True:
+        took = runtime.seconds(bundle, 2 + steps) - short
+        # A slow start alone can make one run look long enough.
+        if took >= span and (took := min(took, runtime.seconds(bundle, 2 + steps) - short)) >= span:
+            return took / steps
+        steps = int(steps * 1.5 * span / max(took, span / 3))
 
 
 def time_calls(call: Callable[[], object], wait: Callable[[], object], span: float) -> float:
@@ -497,7 +503,7 @@ def main() -> int:
     if not arguments.no_timing:
         for name, about in plan["workloads"].items():
             try:
-                times["dtf"][name] = time_dtf(runtime, name, about["steps"], plan["span"])
+                times["dtf"][name] = time_dtf(runtime, name, about["steps"], 2 * plan["span"])
             except (RuntimeError, subprocess.TimeoutExpired) as problem:
                 print(f"{name} could not be timed: {problem}")
         for left, name in ((3, "bare"), (2, "torch"), (1, "jax")):

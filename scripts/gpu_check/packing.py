@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -84,13 +85,15 @@ class Packer:
         return self.add_check(name, model, 1)
 
     def add_runtime(self) -> None:
-        for name in ("bin", "lib/libc"):
-            (self.folder / name).mkdir(parents=True)
-        shutil.copy(self.tools / "dtf-run", self.folder / "bin")
+        self.folder.mkdir(parents=True)
         needed = subprocess.check_output(["ldd", self.tools / "dtf-run"], text=True)
-        for path in map(Path, re.findall(r"(/\S+) \(0x", needed)):
-            is_libc = re.match(r"(ld-linux|lib(c|m|dl|rt|pthread|resolv)\.so)", path.name)
-            shutil.copy(path, self.folder / ("lib/libc" if is_libc else "lib"))
+        with tarfile.open(
+            self.folder / "runtime.tar.gz", "w:gz", compresslevel=1, dereference=True
+        ) as archive:
+            archive.add(self.tools / "dtf-run", "bin/dtf-run")
+            for path in map(Path, re.findall(r"(/\S+) \(0x", needed)):
+                is_libc = re.match(r"(ld-linux|lib(c|m|dl|rt|pthread|resolv)\.so)", path.name)
+                archive.add(path, f"{'lib/libc' if is_libc else 'lib'}/{path.name}")
         shutil.copy(Path(__file__).with_name("check.py"), self.folder)
 
 
