@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import Cluster, assert_mentions, run, scratch, tool
+from training import DATA, MODEL, events_in, fields, folder
 
 TRAIN = sys.argv[1]
 PICKS = "--feed=picks=[3, 1, 4, 1, 5]"
@@ -83,6 +84,20 @@ with (
         run(TRAIN, "--entry=look", ON_CPU, f"--restore={logs}/gpu"),
         run(TRAIN, "--entry=look", f"--restore={logs}/cpu"),
     )
+
+# Summaries of a GPU's tensors are the CPU's, and the graph beside them has all its edges.
+losses = []
+for placement in ([], [ON_CPU]):
+    logdir = folder()
+    tool("dtf-run", MODEL, DATA, *placement, f"--logdir={logdir}", "--summary-steps=2", "--steps=5")
+    (file,) = logdir.rglob("events.*")
+    events = list(events_in(file.parent))
+    (graph,) = [event[4][0] for event in events if 4 in event]
+    assert all(all(node.get(3, [])) for node in map(fields, fields(graph)[1]))
+    values = [fields(value) for event in events if 5 in event for value in fields(event[5][0])[1]]
+    losses.append(np.frombuffer(b"".join(v[2][0] for v in values if v[1] == [b"loss"]), "f4"))
+assert len(losses[0]) == 3
+np.testing.assert_allclose(*losses, rtol=1e-4)
 
 # A layer is one call of cuBLAS where that has the epilogue, and gives the same where it has not.
 layer = scratch(

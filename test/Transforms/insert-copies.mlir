@@ -52,3 +52,14 @@ func.func @control_flow(%x: tensor<f32>, %y: tensor<f32>, %p: tensor<i1>)
   }
   return
 }
+
+// A summary takes its tensor where it is, so a step that records nothing copies nothing.
+// CHECK-LABEL: func.func @summary
+// CHECK: dtfgpu.upload
+// CHECK: %[[Y:.+]] = dtf.neg
+// CHECK: dtf.summary histogram "y", %[[Y]]
+func.func @summary(%x: !m) attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/gpu:0">} {
+  %y = dtf.neg %x : !m
+  dtf.summary histogram "y", %y : !m
+  return
+}

@@ -28,7 +28,8 @@ Role roleOf(Operation *op) {
     return Role::Kernel;
   if (llvm::any_of(op->getOperandTypes(), isList) || llvm::any_of(op->getResultTypes(), isList))
     return isa<StackOp, UnstackOp>(op) ? Role::Host : Role::Carrier;
-  if (isa<ConstantOp, WeightsOp, VariableOp, IsInitializedOp, JoinOp, TaskIndexOp, LaunchOp>(op))
+  if (isa<ConstantOp, WeightsOp, VariableOp, IsInitializedOp, JoinOp, TaskIndexOp, LaunchOp,
+          SummaryOp>(op))
     return Role::Host;
   // Their results' sizes depend on the data, so the host must see it anyway.
   if (isa<UniqueOp, NonzeroOp>(op))

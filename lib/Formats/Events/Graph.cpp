@@ -57,7 +57,7 @@ private:
 
       auto channel = instruction.attributes().find("channel");
       if (channel != instruction.attributes().end() && !channel->second.ints().empty()) {
-        if (instruction.op() == "send")
+        if (instruction.op().ends_with("send"))
           senders[channel->second.ints(0)] = node.name();
         else
           receivers[channel->second.ints(0)] = &node;

@@ -29,7 +29,9 @@ public:
   }
   int64_t cost(const Call &call) const override {
     constexpr int64_t searchCost = 100;
-    return isWanted(call) ? call.input(0).size() * searchCost : 0;
+    if (!isWanted(call))
+      return 0;
+    return call.input(0).device() ? kHandOverCost : call.input(0).size() * searchCost;
   }
 
 private:
@@ -38,7 +40,7 @@ private:
   }
 
   Status summarize(const Call &call) const {
-    const Tensor &value = call.input(0);
+    DTF_ASSIGN(const Tensor value, call.input(0).toHost());
     std::string summary =
         isHistogram ? histogramSummary(tag, value) : visitPlain(value.type(), [&]<typename T>(T) {
           return scalarSummary(tag, static_cast<double>(value.values<T>()[0]));

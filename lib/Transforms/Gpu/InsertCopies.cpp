@@ -73,7 +73,8 @@ Side needOf(OpOperand &use) {
   Role role = roleOf(op);
   if (role == Role::Carrier)
     return needOfCarrier(use);
-  return role == Role::View ? Side::Either : Side::Host;
+  // Few steps want their summaries, so a summary downloads for itself.
+  return role == Role::View || isa<SummaryOp>(op) ? Side::Either : Side::Host;
 }
 
 class CopyInserter {
