@@ -27,7 +27,8 @@ static Expr softmax(Expr x) {
 }
 
 static Expr logSoftmax(Expr x) {
-  if (gpu::isForGpu(x.builder().getInsertionBlock()->getParentOp()))
+  if (gpu::isForGpu(x.builder().getInsertionBlock()->getParentOp()) &&
+      !gpu::rowsFitRegisters(x.type()))
     return apply<LogSoftmaxOp>(x);
   Expr shifted = x - alongRows(Reduction::Max, x);
   return shifted - apply<LogOp>(alongRows(Reduction::Sum, apply<ExpOp>(shifted)));

@@ -4,6 +4,7 @@
 
 #include "dtf/Dialect/Dims.h"
 #include "dtf/Dialect/Fusion.h"
+#include "dtf/Dialect/Gpu/Roles.h"
 #include "dtf/Transforms/Passes.h"
 
 using namespace mlir;
@@ -65,6 +66,8 @@ private:
       return false;
     Value space = iterationSpaceOf(reduces(producer) ? producer : consumer);
     RankedTensorType type = typeOf(space);
+    if (!gpu::rowsFitRegisters(type) && gpu::isForGpu(consumer))
+      return false;
     if (type.getRank() < 2 || type.getShape().back() < 2 ||
         type.getShape().back() > kMaxRowLength ||
         producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() >
@@ -114,7 +117,7 @@ private:
 struct FuseRowsPass : impl::FuseRowsPassBase<FuseRowsPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (function.isExternal() || (deviceOf(function) && deviceOf(function).getName().type != "CPU"))
+    if (function.isExternal())
       return markAllAnalysesPreserved();
     forEachScheduledBlock(function.front(),
                           [&](Block &block) { numMerged += RowFuser(block).run(); });

@@ -119,7 +119,12 @@ def rows(_: Model, f: Function) -> None:
     for length, opened in ((1, ()), (10, ()), (128, ()), (2048, ()), (9001, ()), (77, (0, 1))):
         x = f.sample(11 if length < 1000 else 3, length, open_axes=opened)
         f.results += [f.apply("softmax", x), f.apply("log_softmax", x)]
-    f.results += [f.apply("softmax", f.sample(5, 24, element=e)) for e in ("f16", "f64")]
+    for element, width in product(("f16", "f64"), (24, 4095, 5000)):
+        f.results.append(f.apply("softmax", f.sample(3, width, element=element)))
+    x = f.transpose(f.sample(300, 2, 7, open_axes=[2]), 2, 1, 0)
+    means = f.reduce("mean", f.apply("mul", x, f.define("iota :", [300], "f32")), 2)
+    column = f.op(f"expand_dims {means} axes [2]", [means], [None, 2, 1])
+    f.results += [means, f.apply("compare lt", x, column), f.apply("sub", x, column)]
     logits, labels = f.sample(20, 10), f.apply("softmax", f.sample(20, 10))
     f.results.append(f.op(f"cross_entropy {logits}, {labels}", [logits, labels], [20]))
     for element, flags in product(("f32", "i64"), ("", "exclusive", "exclusive reverse")):

@@ -1,5 +1,5 @@
-// RUN: dtf-opt %s --split-input-file --verify-diagnostics --dtf-fuse-epilogues --dtf-fuse --dtf-offload \
-// RUN:   --dtf-convert-to-linalg --dtf-convert-to-gpu=tf32 | FileCheck %s
+// RUN: dtf-opt %s --split-input-file --verify-diagnostics --dtf-fuse-epilogues --dtf-fuse --dtf-fuse-rows \
+// RUN:   --dtf-offload --dtf-convert-to-linalg --dtf-convert-to-gpu=tf32 | FileCheck %s
 
 #gpu = #dtf.device<"/gpu:0">
 
@@ -66,14 +66,29 @@ func.func @columns(%x: tensor<9000x512xf32>) -> tensor<512xf32> attributes {dtf.
 
 // -----
 
-// A softmax reads its row once. Equal ops share a kernel, and a gather reports a bad index.
+// A row that is centred is read once, and waits in registers for its sum.
+// CHECK-LABEL: func.func @row_nest
+// CHECK: threads_per_row = 32
+// CHECK: llvm.load {{.+}} -> vector<4xf32>
+// CHECK-COUNT-5: gpu.shuffle xor
+// CHECK-NOT: {{llvm.load|alloca|gpu.barrier}}
+// CHECK: llvm.store {{.+}} : vector<4xf32>
+func.func @row_nest(%x: tensor<?x128xf32>) -> tensor<?x128xf32> attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %bent = dtf.tanh %x : tensor<?x128xf32>
+  %sums = dtf.reduce sum %bent axes [1] : (tensor<?x128xf32>) -> tensor<?xf32>
+  %column = dtf.expand_dims %sums axes [1] : (tensor<?xf32>) -> tensor<?x1xf32>
+  %y = dtf.sub %bent, %column : (tensor<?x128xf32>, tensor<?x1xf32>) -> tensor<?x128xf32>
+  return %y : tensor<?x128xf32>
+}
+
+// -----
+
+// Equal ops share a kernel, and a gather reports a bad index.
 // CHECK-LABEL: func.func @builtins
 // CHECK: dtf.fused_matmul {{.+}}bias_only{{.+}}tf32
-// CHECK-COUNT-2: dtf.softmax {{.+}}rows = @gpu_kernels::@softmax_f32_128, threads_per_row = 32
-// CHECK: gpu.func @softmax_f32_128
-// CHECK: llvm.load {{.+}} -> vector<4xf32>
-// CHECK-NOT: llvm.load
-// CHECK: gpu.return
+// CHECK-COUNT-2: dtf.softmax {{.+}}rows = @gpu_kernels::@softmax_f32_32, threads_per_row = 32
+// CHECK: gpu.func @softmax_f32_32
+// CHECK-COUNT-10: gpu.shuffle xor
 // CHECK-NOT: gpu.func @softmax
 // CHECK: gpu.func @gather_i32_i64
 // CHECK: llvm.atomicrmw xchg

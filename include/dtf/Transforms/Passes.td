@@ -171,7 +171,7 @@ def FusePass : Pass<"dtf-fuse", "::mlir::func::FuncOp"> {
 def FuseRowsPass : Pass<"dtf-fuse-rows", "::mlir::func::FuncOp"> {
   let summary = "Merges the fusions around reductions along the last axis, as in a softmax or a layer norm";
   let description = [{
-    Requires: the function is fused. A partition for a GPU is left alone.
+    Requires: the function is fused. 
     Ensures: a fusion may hold several such reductions and use their results, each row for itself. It
     then reads and writes memory once. Only rows of a known and moderate length are merged.
     Example: test/Transforms/fuse-rows.mlir

@@ -69,8 +69,15 @@ bool isSize(OpOperand &operand) {
   return isa<RandomIntOp>(op) ? index < 2 : isa<SliceOp, TopKOp>(op) && index > 0;
 }
 
+bool rowsFitRegisters(RankedTensorType type) {
+  constexpr int64_t maxLength = 4096;
+  return type.getRank() > 1 && type.getShape().back() > 1 && type.getShape().back() <= maxLength;
+}
+
 bool staysWhole(Operation *op) {
-  return isa<SoftmaxOp, LogSoftmaxOp, MatmulOp>(op) && takesFloats(op) && isForGpu(op);
+  if (isa<SoftmaxOp, LogSoftmaxOp>(op))
+    return isForGpu(op) && !rowsFitRegisters(typeOf(op->getOperand(0)));
+  return isa<MatmulOp>(op) && takesFloats(op) && isForGpu(op);
 }
 
 } // namespace dtf::gpu

@@ -14,7 +14,8 @@ public:
         combine(findIfNamed(setup, "combine")), reads(setup.integers("reads")),
         sizeSteps(setup.integers("size_steps")),
         elementsPerThread(std::max<int64_t>(setup.integer("elements_per_thread"), 1)),
-        outputsPerBlock(setup.integer("outputs_per_block")) {
+        outputsPerBlock(setup.integer("outputs_per_block")),
+        threadsPerRow(setup.integer("threads_per_row")) {
     if (isSparse)
       require(rows.emplace(setup, numVariables, numVariables).readiness);
   }
@@ -121,7 +122,7 @@ private:
     int64_t outputs = first.size();
     if (outputs == 0)
       return {};
-    if (outputsPerBlock == 0) {
+    if (outputsPerBlock == 0 && threadsPerRow == 0) {
       launch(code, gridFor(divideUp(outputs, elementsPerThread)), parameters);
       return {};
     }
@@ -132,6 +133,10 @@ private:
     std::optional<int64_t> elements = checkedProduct(space);
     if (!elements)
       return invalidArgument("[", strJoin(space), "] is not a possible shape");
+    if (threadsPerRow > 0) {
+      launch(code, gridFor(*elements / space.back() * threadsPerRow), parameters);
+      return {};
+    }
     Grid grid{std::min(divideUp(outputs, outputsPerBlock), kMaxBlocks)};
     grid.y = sharesFor(grid.x, *elements / outputs);
     if (grid.y == 1) {
@@ -163,8 +168,8 @@ private:
   /// The inputs whose addresses the kernel takes, and the steps whose sizes it does.
   Shape reads, sizeSteps;
   int64_t elementsPerThread;
-  /// Zero unless it reduces.
-  int64_t outputsPerBlock;
+  /// One of these is not zero if it reduces: once, or in several passes over each row.
+  int64_t outputsPerBlock, threadsPerRow;
   std::optional<RowMover> rows;
 };
 

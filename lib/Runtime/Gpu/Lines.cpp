@@ -37,11 +37,7 @@ public:
 
 private:
   Status run(const Call &call) const override {
-    // The kernel is made for the declared length.
     const Shape &shape = call.input(0).shape();
-    if (!call.outputType(0).admits(shape))
-      return invalidArgument("the result has shape ", formatShape(shape),
-                             ", but the program expects ", formatShape(call.outputType(0).dims));
     return alongAxis(call, shape.size() - 1, shape, {});
   }
 };

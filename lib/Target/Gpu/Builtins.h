@@ -50,8 +50,7 @@ public:
   /// (result, bias, scale or null, count, columns)
   Kernel finish(mlir::Type element, double low, double high);
   /// (result, input, rows, length): `team` threads take each row.
-  Kernel softmax(mlir::Type element, bool isLogarithmic, std::optional<int64_t> length,
-                 int64_t &team);
+  Kernel softmax(mlir::Type element, bool isLogarithmic, int64_t team);
   /// (result, input, lines, length, inner)
   Kernel scan(ScanOp op);
   /// (result, input, rows, length, count)

@@ -46,19 +46,19 @@ private:
       return success();
     }
     auto source = symbols.lookupNearestSymbolFrom<func::FuncOp>(op, op.getKernel());
-    if (!source)
+    if (!source || !KernelSource::fits(source, op.getValues().size()))
       return failure();
     size_t numVariables = llvm::count_if(op.getInputs().getTypes(), llvm::IsaPred<VariableType>);
     std::string name = strCat(source.getName().str(), numVariables > 0 ? "_update" : "");
     auto [entry, isNew] = launches.try_emplace(name);
-    if (isNew) {
-      FailureOr<Settings> emitted = emitLoopKernel(module, source, name, numVariables);
-      if (failed(emitted))
-        return failure();
-      entry->second = *emitted;
-    }
+    auto rows = source.getOps<scf::ForOp>();
+    if (isNew)
+      entry->second =
+          rows.empty() ? emitLoopKernel(module, name, *source.getOps<linalg::GenericOp>().begin(),
+                                        numVariables)
+                       : emitRowNestKernel(module, name, *rows.begin(), op.getValues().size());
     settings = entry->second;
-    op.setKernelAttr(cast<SymbolRefAttr>(settings.erase("kernel")));
+    op.setKernelAttr(referenceTo(module, name));
     sources.insert(source);
     if (!op.getSparse())
       return success();
@@ -127,11 +127,10 @@ private:
             settings.set(low == 0 ? "bias_and_relu" : "bias_only", builder.getUnitAttr());
         })
         .Case<SoftmaxOp, LogSoftmaxOp>([&](auto softmax) {
-          int64_t length = softmax.getType().getShape().back();
-          int64_t team = 0;
-          settings.set("rows",
-                       builtins.softmax(elementOf(softmax), isa<LogSoftmaxOp>(op),
-                                        length > 0 ? std::optional(length) : std::nullopt, team));
+          // A block takes a row that is known to be long.
+          int64_t team =
+              softmax.getType().getShape().back() > 1024 ? kThreadsPerBlock : kThreadsPerWarp;
+          settings.set("rows", builtins.softmax(elementOf(softmax), isa<LogSoftmaxOp>(op), team));
           settings.set("threads_per_row", builder.getI64IntegerAttr(team));
         })
         .Case([&](SumToOp sum) {

@@ -1,46 +1,34 @@
 #include "LoopKernels.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 
 namespace dtf::gpu {
 namespace {
 
-/// A kernel's last arguments: its sizes, the failure flag, its part and the number of parts.
-constexpr unsigned kTrailingArguments = 4;
 /// The elements in a row of a transpose's tile.
 constexpr int64_t kTileSide = 32;
-
-/// An operand of the generic op, and its stride along each loop, or null.
-struct Access {
-  Array array;
-  Scalars strides;
-};
 
 class LoopKernelEmitter {
 public:
   LoopKernelEmitter(mlir::gpu::GPUModuleOp module, StringRef name, linalg::GenericOp op,
                     size_t numVariables)
       : module(module), name(name), builder(module, name), op(op),
-        source(op->getParentOfType<func::FuncOp>()), body(*op.getBody()),
-        numVariables(numVariables), sizes(op.getNumLoops()) {
-    if (auto fills = source.getOps<linalg::FillOp>(); !fills.empty())
-      fill = *fills.begin();
-    if (op.hasDynamicShape())
-      return;
-    builder.narrowIndices(checkedProduct(op.getStaticLoopRanges()));
+        source(builder, op->getParentOfType<func::FuncOp>()), numVariables(numVariables),
+        reduces(KernelSource::fillOf(op)), sizes(op.getNumLoops()) {
+    if (!op.hasDynamicShape())
+      builder.narrowIndices(checkedProduct(op.getStaticLoopRanges()));
   }
 
   Settings emit() {
-    takeParameters();
+    source.takeParameters(op.getNumDpsInits(), numVariables, settings);
+    if (numVariables > 0)
+      hasFailed = ~builder.takeArray(builder.getI32Type())[builder.index(0)].equals(0);
     for (OpOperand &operand : op->getOpOperands())
-      accesses.push_back(accessOf(operand));
+      accesses.push_back(source.accessOf(operand, sizes));
     chooseLanes();
-    settings.set("kernel", referenceTo(module, name));
+
     settings.set("elements_per_thread", builder.getI64IntegerAttr(lanes));
-    if (fill) {
+    if (reduces) {
       emitReduction();
     } else {
       Scalar first = builder.gridThread();
@@ -51,70 +39,13 @@ public:
   }
 
 private:
-  static Value bufferOf(Value view) {
-    return view.getDefiningOp<memref::ReinterpretCastOp>().getSource();
-  }
-
-  /// Declares the parameters, and computes the sizes and strides as the source does.
-  void takeParameters() {
-    unsigned numBuffers = source.getNumArguments() - kTrailingArguments;
-    unsigned numInputs = numBuffers - op.getNumDpsInits();
-    SmallVector<int64_t> reads, steps;
-    for (BlockArgument buffer : source.getArguments().take_front(numBuffers)) {
-      unsigned number = buffer.getArgNumber();
-      if (number >= numVariables && buffer.use_empty())
-        continue;
-      arrays[buffer] = builder.takeArray(getElementTypeOrSelf(buffer));
-      if (number < numInputs)
-        reads.push_back(number);
-    }
-    DenseMap<int64_t, Value> taken;
-    for (Operation &setUp : source.front().without_terminator()) {
-      if (auto load = dyn_cast<memref::LoadOp>(setUp)) {
-        int64_t step = *getConstantIntValue(load.getIndices().front());
-        if (!taken.contains(step)) {
-          taken[step] = builder.takeWord();
-          steps.push_back(step);
-        }
-        outside.map(load.getResult(), taken[step]);
-      } else if (isa<arith::ArithDialect>(setUp.getDialect())) {
-        builder.clone(setUp, outside);
-      }
-    }
-    if (numVariables > 0)
-      hasFailed = ~builder.takeArray(builder.getI32Type())[builder.index(0)].equals(0);
-    settings.set("reads", builder.getDenseI64ArrayAttr(reads));
-    settings.set("size_steps", builder.getDenseI64ArrayAttr(steps));
-  }
-
-  Scalar indexOf(OpFoldResult given) {
-    if (std::optional<int64_t> known = getConstantIntValue(given))
-      return builder.index(*known);
-    return builder.make<arith::IndexCastOp>(builder.indexType(),
-                                            outside.lookup(cast<Value>(given)));
-  }
-
-  Access accessOf(OpOperand &operand) {
-    auto view = operand.get().getDefiningOp<memref::ReinterpretCastOp>();
-    Access access{arrays.lookup(view.getSource()), Scalars(sizes.size())};
-    for (auto [result, size, stride] : llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
-                                                 view.getMixedSizes(), view.getMixedStrides())) {
-      unsigned loop = cast<AffineDimExpr>(result).getPosition();
-      sizes[loop] = indexOf(size);
-      access.strides[loop] = indexOf(stride);
-    }
-    return access;
-  }
-
-  static std::optional<int64_t> known(Scalar value) { return getConstantIntValue(Value(value)); }
-
   bool isReduced(unsigned loop) {
     return op.getIteratorTypesArray()[loop] == utils::IteratorType::reduction;
   }
 
   /// A vector runs along the last loop, and must not straddle two turns of the others.
   void chooseLanes() {
-    if (sizes.empty() || (fill && !isReduced(sizes.size() - 1)))
+    if (sizes.empty() || (reduces && !isReduced(sizes.size() - 1)))
       return;
     unsigned bits = 16;
     for (const Access &access : accesses)
@@ -139,47 +70,35 @@ private:
 
   /// Computes `width` neighbours, and returns the reduction's total with them.
   Scalar emitElements(ArrayRef<Scalar> position, int64_t width, Scalar total) {
-    SmallVector<IRMapping> values(width, outside);
+    SmallVector<Scalars> inputs, outputs(op.getNumDpsInits());
     for (auto [argument, access] : llvm::zip(op.getRegionInputArgs(), accesses))
-      if (!argument.use_empty())
-        for (auto [lane, value] : llvm::zip(values, load(access, position, width)))
-          lane.map(argument, Value(value));
-
-    for (auto [number, lane] : llvm::enumerate(values)) {
+      inputs.push_back(argument.use_empty() ? Scalars(width) : load(access, position, width));
+    for (int64_t lane = 0; lane < width; ++lane) {
+      auto operands =
+          llvm::map_to_vector<4>(inputs, [&](const Scalars &values) { return values[lane]; });
+      operands.push_back(total);
+      Scalars own(position);
+      if (lane > 0 && op.hasIndexSemantics())
+        own.back() = own.back() + lane;
+      for (auto [output, result] : llvm::zip(outputs, source.compute(op, operands, own)))
+        output.push_back(result);
       if (total)
-        lane.map(op.getRegionOutputArgs().front(), Value(total));
-      for (Operation &scalar : body.without_terminator()) {
-        auto counter = dyn_cast<linalg::IndexOp>(scalar);
-        if (!counter) {
-          builder.clone(scalar, lane);
-          continue;
-        }
-        bool isLast = counter.getDim() + 1 == sizes.size();
-        lane.map(counter.getResult(),
-                 Value(builder.make<arith::IndexCastOp>(
-                     builder.getIndexType(),
-                     position[counter.getDim()] + (isLast ? static_cast<int64_t>(number) : 0))));
-      }
-      if (total)
-        total = builder(lane.lookup(body.back().getOperand(0)));
+        total = outputs[0].back();
     }
-    for (size_t result = total ? 1 : 0; result < body.back().getNumOperands(); ++result)
-      storeResult(result, position, values);
+    for (size_t result = total ? 1 : 0; result < outputs.size(); ++result)
+      store(result, position, outputs[result]);
     return total;
   }
 
-  void storeResult(size_t result, ArrayRef<Scalar> position, ArrayRef<IRMapping> values) {
+  void store(size_t result, ArrayRef<Scalar> position, Scalars values) {
     const Access &access = accesses[op.getNumDpsInputs() + result];
-    auto computed = llvm::map_to_vector<4>(values, [&](const IRMapping &lane) {
-      return builder(lane.lookup(body.back().getOperand(result)));
-    });
     Scalar offset = builder.dot(position, access.strides);
-    if (result < numVariables)
-      computed = builder.choose(
-          hasFailed,
-          [&] { return arrays[source.getArgument(result)].loadLanes(offset, std::ssize(values)); },
-          computed);
-    access.array.storeLanes(offset, computed);
+    if (result < numVariables) {
+      Array old = source.arrayOf(op->getParentOfType<func::FuncOp>().getArgument(result));
+      values = builder.choose(
+          hasFailed, [&] { return old.loadLanes(offset, std::ssize(values)); }, values);
+    }
+    access.array.storeLanes(offset, values);
   }
 
   /// The loop along which a transposed input is contiguous, if both it and the last may be long.
@@ -274,16 +193,6 @@ private:
     return {members, kThreadsPerBlock / members};
   }
 
-  Scalar neutralIn(KernelBuilder &inside) {
-    return inside(inside.clone(*fill.value().getDefiningOp())->getResult(0));
-  }
-
-  Scalar combine(Scalar left, Scalar right) {
-    Operation *copy = left.builder().clone(*body.back().getOperand(0).getDefiningOp());
-    copy->setOperands({left, right});
-    return left.builder()(copy->getResult(0));
-  }
-
   void emitReduction() {
     constexpr int64_t likelySize = 1024;
     SmallVector<unsigned> parallel, reduced;
@@ -300,14 +209,16 @@ private:
     }
     Team team = chooseTeam(likelyOutputs, likelyLength);
     int64_t perBlock = kThreadsPerBlock / team.members;
-    auto combiner = [&](Scalar left, Scalar right) { return combine(left, right); };
+    auto combiner = [&](Scalar left, Scalar right) {
+      return KernelSource::combine(op, left, right);
+    };
 
     Scalar outputs = builder.product(extents);
     Scalar member = builder.thread() / team.spacing % team.members;
     Scalar own = team.spacing == 1 ? builder.thread() / team.members : builder.thread() % perBlock;
     Scalar share = builder.block(mlir::gpu::Dimension::y);
     Scalar step = builder.blocks(mlir::gpu::Dimension::y) * team.members;
-    Scalar neutral = neutralIn(builder);
+    Scalar neutral = KernelSource::neutralOf(op, builder);
     Scalar begin = builder.block() * perBlock;
     builder.forEach(begin, outputs, builder.blocks() * perBlock, [&](Scalar base) {
       Scalar output = base + own;
@@ -334,7 +245,7 @@ private:
       return;
     std::string combineName = (name + "_combine").str();
     KernelBuilder second(module, combineName);
-    emitCombine(second, neutralIn(second), combiner);
+    emitCombine(second, KernelSource::neutralOf(op, second), combiner);
     settings.set("combine", referenceTo(module, combineName));
   }
 
@@ -342,16 +253,11 @@ private:
   StringRef name;
   KernelBuilder builder;
   linalg::GenericOp op;
-  func::FuncOp source;
-  Block &body;
+  KernelSource source;
   size_t numVariables;
-  /// Null unless the first result is reduced.
-  linalg::FillOp fill;
+  bool reduces;
 
   Settings settings;
-  DenseMap<Value, Array> arrays;
-  /// The source's values from outside its loops.
-  IRMapping outside;
   Scalar hasFailed;
   Scalars sizes;
   SmallVector<Access> accesses;
@@ -374,14 +280,9 @@ void emitCombine(KernelBuilder &builder, Scalar neutral, KernelBuilder::Combine 
   });
 }
 
-FailureOr<Settings> emitLoopKernel(mlir::gpu::GPUModuleOp module, func::FuncOp source,
-                                   StringRef name, size_t numVariables) {
-  auto generics = source.getOps<linalg::GenericOp>();
-  auto isView = [](Value operand) { return operand.getDefiningOp<memref::ReinterpretCastOp>(); };
-  if (!llvm::hasSingleElement(generics) || source.getNumArguments() <= kTrailingArguments ||
-      !llvm::all_of((*generics.begin())->getOperands(), isView))
-    return failure();
-  return LoopKernelEmitter(module, name, *generics.begin(), numVariables).emit();
+Settings emitLoopKernel(mlir::gpu::GPUModuleOp module, StringRef name, linalg::GenericOp op,
+                        size_t numVariables) {
+  return LoopKernelEmitter(module, name, op, numVariables).emit();
 }
 
 } // namespace dtf::gpu

@@ -1,20 +1,22 @@
+// The kernels of fusions and updates. Each function returns how to launch its own.
+
 #ifndef DTF_TARGET_GPU_LOOPKERNELS_H
 #define DTF_TARGET_GPU_LOOPKERNELS_H
 
-#include "Builtins.h"
+#include "KernelSource.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace dtf::gpu {
 
-/// Writes a kernel of `dtf-convert-to-linalg` for the GPU, and returns how to launch it. Fails if
-/// the function is no such kernel.
-///
-/// The parameters are the inputs that the setting `reads` lists, the results, the sizes that
-/// `size_steps` lists, and for an update the failure flag. A reduction's rows of blocks share each
-/// sum, and each writes its own copy of the first result, which `combine` then reduces.
-mlir::FailureOr<Settings> emitLoopKernel(mlir::gpu::GPUModuleOp module, mlir::func::FuncOp source,
-                                         llvm::StringRef name, size_t numVariables);
+/// For a kernel of one generic op. A reduction's rows of blocks share each sum, and each writes its
+/// own copy of the first result, which the kernel `combine` then reduces.
+Settings emitLoopKernel(mlir::gpu::GPUModuleOp module, llvm::StringRef name,
+                        mlir::linalg::GenericOp op, size_t numVariables);
+
+/// For a kernel that makes several passes over each of its `rows`.
+Settings emitRowNestKernel(mlir::gpu::GPUModuleOp module, llvm::StringRef name,
+                           mlir::scf::ForOp rows, size_t numResults);
 
 /// Writes a kernel (result, partials, count, shares) that reduces the first axis of `partials`.
 void emitCombine(KernelBuilder &builder, Scalar neutral, KernelBuilder::Combine combine);

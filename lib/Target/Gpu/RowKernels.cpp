@@ -29,134 +29,36 @@ Builtins::Kernel Builtins::finish(Type element, double low, double high) {
                 llvm::utohexstr(std::bit_cast<uint64_t>(high)));
 }
 
-namespace {
-
-/// One thread's part of a row. A row of known length that fits stays in registers, so that it is
-/// read once; any other is read again for each pass, from the cache.
-class RowPart {
-public:
-  /// A thread holds at most this many vectors.
-  static constexpr int64_t kMaxHeld = 8;
-
-  RowPart(Scalar start, Scalar length, Scalar member, int64_t team, int64_t lanes, int64_t held,
-          Type wide, const Array &input)
-      : b(start.builder()), start(start), length(length), member(member), team(team), lanes(lanes),
-        wide(wide), input(input) {
-    for (int64_t turn = 0; turn < held; ++turn) {
-      Scalar column = columnAt(turn);
-      Scalars nothing(lanes, b.constant(wide, 0));
-      registers.push_back(b.choose(column < length, [&] { return load(column); }, nothing));
-    }
-  }
-
-  /// Replaces each element by a function of it.
-  void map(const std::function<Scalar(Scalar)> &function) {
-    maps.push_back(function);
-    for (Scalars &values : registers)
-      llvm::transform(values, values.begin(), function);
-  }
-
-  /// Returns what the team's members hold in all.
-  Scalar reduce(Scalar neutral, function_ref<Scalar(Scalar)> term, KernelBuilder::Combine combine) {
-    auto addAll = [&](Scalar total, ArrayRef<Scalar> values) {
-      for (Scalar value : values)
-        total = combine(total, term(value));
-      return total;
-    };
-    Scalar total = neutral;
-    for (auto [turn, values] : llvm::enumerate(registers))
-      total = (columnAt(turn) < length).select(addAll(total, values), total);
-    if (registers.empty())
-      total = b.accumulate(columnAt(0), length, b.index(team * lanes), total,
-                           [&](Scalar column, Scalar sum) { return addAll(sum, load(column)); });
-    return b.reduce(total, {team, 1}, combine);
-  }
-
-  void storeTo(const Array &result) {
-    auto store = [&](Scalar column, ArrayRef<Scalar> values) {
-      result.storeLanes(start + column, llvm::map_to_vector<4>(values, [&](Scalar value) {
-                          return value.to(result.element);
-                        }));
-    };
-    for (auto [turn, values] : llvm::enumerate(registers))
-      b.when(columnAt(turn) < length, [&] { store(columnAt(turn), values); });
-    if (registers.empty())
-      b.forEach(columnAt(0), length, b.index(team * lanes),
-                [&](Scalar column) { store(column, load(column)); });
-  }
-
-private:
-  Scalar columnAt(size_t turn) { return (member + (static_cast<int64_t>(turn) * team)) * lanes; }
-
-  Scalars load(Scalar column) {
-    Scalars values = input.loadLanes(start + column, lanes);
-    for (Scalar &value : values) {
-      value = value.to(wide);
-      for (const auto &function : maps)
-        value = function(value);
-    }
-    return values;
-  }
-
-  KernelBuilder &b;
-  Scalar start, length, member;
-  int64_t team, lanes;
-  Type wide;
-  const Array &input;
-  SmallVector<Scalars> registers;
-  SmallVector<std::function<Scalar(Scalar)>> maps;
-};
-
-void normalize(KernelBuilder &b, RowPart &part, Type wide, bool isLogarithmic) {
-  auto exp = [&](Scalar x) { return b.make<math::ExpOp>(x); };
-  auto same = [](Scalar x) { return x; };
-  Scalar zero = b.constant(wide, 0);
-  Scalar most = part.reduce(zero.likeReal(-HUGE_VAL), same, maximum);
-  part.map([=](Scalar x) { return x - most; });
-  if (isLogarithmic) {
-    Scalar shift = b.make<math::LogOp>(part.reduce(zero, exp, std::plus<Scalar>()));
-    part.map([=](Scalar x) { return x - shift; });
-    return;
-  }
-  part.map(exp);
-  Scalar factor = zero.like(1) / part.reduce(zero, same, std::plus<Scalar>());
-  part.map([=](Scalar x) { return x * factor; });
-}
-
-} // namespace
-
-Builtins::Kernel Builtins::softmax(Type element, bool isLogarithmic, std::optional<int64_t> length,
-                                   int64_t &team) {
-  int64_t lanes = length ? kVectorBytes * 8 / std::max(element.getIntOrFloatBitWidth(), 32U) : 1;
-  while (length.value_or(0) % lanes != 0)
-    lanes /= 2;
-  int64_t vectors = length.value_or(0) / lanes;
-  team = length ? std::clamp<int64_t>(llvm::PowerOf2Ceil(vectors), 1, kThreadsPerWarp)
-                : kThreadsPerWarp;
-  while (team < kThreadsPerBlock && vectors > 4 * team)
-    team *= 2;
-  int64_t held = vectors <= RowPart::kMaxHeld * team ? llvm::divideCeil(vectors, team) : 0;
-
+Builtins::Kernel Builtins::softmax(Type element, bool isLogarithmic, int64_t team) {
   auto emit = [&](KernelBuilder &b) {
     Array result = b.takeArray(element);
     Array input = b.takeArray(element);
     Scalar rows = b.takeIndex();
-    Scalar given = b.takeIndex();
-    Scalar width = length ? b.index(*length) : given;
-    Type wide = element.isF64() ? element : b.getF32Type();
-    int64_t perBlock = kThreadsPerBlock / team;
-    Scalar begin = b.block() * perBlock;
-    b.forEach(begin, rows, b.blocks() * perBlock, [&](Scalar base) {
+    Scalar length = b.takeIndex();
+    Scalar zero = b.constant(element.isF64() ? element : b.getF32Type(), 0);
+    Scalar member = b.thread() % team;
+    Scalar step = b.index(team);
+    Scalar begin = b.block() * (kThreadsPerBlock / team);
+    b.forEach(begin, rows, b.blocks() * (kThreadsPerBlock / team), [&](Scalar base) {
       // A team without a row still takes part in the shuffles and barriers.
       Scalar row = base + (b.thread() / team);
-      Scalar own = (row < rows).select(width, b.index(0));
-      RowPart part(row * width, own, b.thread() % team, team, lanes, held, wide, input);
-      normalize(b, part, wide, isLogarithmic);
-      part.storeTo(result);
+      Scalar end = (row < rows).select(length, b.index(0));
+      auto at = [&](Scalar column) { return input[(row * length) + column].to(zero.getType()); };
+      auto reduce = [&](Scalar neutral, auto term, KernelBuilder::Combine combine) {
+        auto add = [&](Scalar column, Scalar total) { return combine(total, term(column)); };
+        return b.reduce(b.accumulate(member, end, step, neutral, add), {team, 1}, combine);
+      };
+      Scalar most = reduce(zero.likeReal(-HUGE_VAL), at, maximum);
+      auto power = [&](Scalar column) { return b.make<math::ExpOp>(at(column) - most); };
+      Scalar sum = reduce(zero, power, std::plus<Scalar>());
+      Scalar scale = isLogarithmic ? b.make<math::LogOp>(sum) : zero.like(1) / sum;
+      b.forEach(member, end, step, [&](Scalar column) {
+        Scalar value = isLogarithmic ? at(column) - most - scale : power(column) * scale;
+        result.store((row * length) + column, value.to(element));
+      });
     });
   };
-  return define(emit, isLogarithmic ? "log_softmax" : "softmax", element,
-                length ? std::to_string(*length) : "any");
+  return define(emit, isLogarithmic ? "log_softmax" : "softmax", element, team);
 }
 
 Builtins::Kernel Builtins::scan(ScanOp op) {

@@ -28,6 +28,9 @@ bool isForGpu(mlir::Operation *op);
 /// Whether the operand holds sizes or positions that the host must know to start the op.
 bool isSize(mlir::OpOperand &operand);
 
+/// Whether a team of a GPU's threads can hold each row of such a tensor in its registers.
+bool rowsFitRegisters(mlir::RankedTensorType type);
+
 /// Whether a GPU runs the op as it is, though a CPU needs it decomposed.
 bool staysWhole(mlir::Operation *op);
 
