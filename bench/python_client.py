@@ -19,7 +19,8 @@ from measuring import TOOLS, free_addresses
 
 Step = tuple[Any, dict[Any, Any]]
 SERVE = """import json, os, sys, tensorflow.compat.v1 as tf
-tf.train.Server(json.loads(os.environ["TF_CONFIG"]), sys.argv[1], int(sys.argv[2])).join()"""
+job, index = (flag.split("=")[1] for flag in sys.argv[1:])
+tf.train.Server(json.loads(os.environ["TF_CONFIG"]), job, int(index)).join()"""
 
 
 def two_losses() -> Step:
@@ -49,9 +50,7 @@ def softmax() -> Step:
     }
 
 
-def measure(
-    build: Callable[[], Step], command: Callable[[str, int], list[str]]
-) -> tuple[float, float]:
+def measure(build: Callable[[], Step], serve: list[str]) -> tuple[float, float]:
     """The seconds of the first step, and the median of the others."""
     addresses = free_addresses(3)
     environment = {
@@ -62,7 +61,11 @@ def measure(
     with ExitStack() as stack, tf.Graph().as_default():
         for job, index in (("ps", 0), ("worker", 0), ("worker", 1)):
             task = stack.enter_context(
-                subprocess.Popen(command(job, index), env=environment, stderr=subprocess.DEVNULL)
+                subprocess.Popen(
+                    [*serve, f"--job_name={job}", f"--task_index={index}"],
+                    env=environment,
+                    stderr=subprocess.DEVNULL,
+                )
             )
             stack.callback(task.kill)
         fetches, feeds = build()
@@ -79,22 +82,13 @@ def measure(
 def main() -> int:
     ratios = []
     for build in (two_losses, softmax):
-        first, theirs = measure(
-            build, lambda job, index: [sys.executable, "-c", SERVE, job, str(index)]
-        )
+        first, theirs = measure(build, [sys.executable, "-c", SERVE])
         print(
             f"{build.__name__} on TensorFlow: {theirs * 1e3:.3f} ms a step; the first takes {first:.2f} s"
         )
         for transport in ("grpc", "auto"):
             serve = [str(TOOLS / "dtf-run"), "--serve", f"--transport={transport}"]
-            first, ours = measure(
-                build,
-                lambda job, index, serve=serve: [
-                    *serve,
-                    f"--job_name={job}",
-                    f"--task_index={index}",
-                ],
-            )  # type: ignore[misc]
+            first, ours = measure(build, serve)
             ratios.append(theirs / ours)
             print(
                 f"  on dtf, {transport}: {ours * 1e3:.3f} ms, {ratios[-1]:.1f} times as fast (limit 3); the first takes {first:.2f} s"

@@ -93,7 +93,7 @@ void encodeConstant(const Tensor &tensor, proto::Constant &encoded) {
 
 Result<Tensor> decodeConstant(const proto::Constant &encoded) {
   DTF_ASSIGN(TensorType type, decodeType(encoded.type()));
-  if (!encoded.splat())
+  if (!encoded.splat() || type.element == ElementType::None)
     return decodeElements(type, encoded.data());
   DTF_ASSIGN(Tensor element, decodeElements({type.element, {}}, encoded.data()));
   DTF_ASSIGN(Tensor tensor, Tensor::allocate(type.element, type.dims));

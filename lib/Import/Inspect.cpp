@@ -81,16 +81,16 @@ private:
       consumed.insert(node.controls.begin(), node.controls.end());
     }
     for (const Node &node : model.graph->nodes()) {
+      bool isInput = isOneOf(node, {"Placeholder"});
+      bool isEnd = !consumed.contains(&node) &&
+                   !isOneOf(node, {"Const", "ReadVariableOp", "LookupTableExport"});
       if (isOneOf(node, {"VarHandleOp", "VariableV2"}) || node.op() == "Variable")
         variables.push_back(describeVariable(node));
-      else if (isHousekeeping(node))
+      else if (isHousekeeping(node) || (!isInput && !isEnd))
         continue;
-      else if (isOneOf(node, {"Placeholder"}))
+      else if (isInput)
         inputs.push_back(
             strCat(node.name(), "  ", typeText(node), node.inputs.empty() ? "" : ", optional"));
-      else if (consumed.contains(&node) ||
-               isOneOf(node, {"Const", "ReadVariableOp", "LookupTableExport"}))
-        continue;
       else if (isOneOf(node, {"NoOp", "Assign", "Apply", "ResourceApply", "QueueEnqueue",
                               "QueueClose", "LookupTableInsert", "LookupTableImport"}))
         targets.push_back(strCat(node.name(), "  ", node.op()));

@@ -18,7 +18,7 @@ Status Attempt::join() {
   DTF_TRY(roster.editCard([](proto::Card &) {}));
   DTF_ASSIGN(Prepared prepared, job.isChief() ? prepareAsChief(job, roster, progress.isFirstAttempt)
                                               : awaitChief(job, roster));
-  isFresh = prepared.isFresh;
+  needsCheckpoint = prepared.needsCheckpoint;
   // After a mere loss of contact, what this worker has is newer than its record.
   if (prepared.generation != progress.generation) {
     DTF_ASSIGN(progress.nextStep, prepareWorker(job));
@@ -56,7 +56,7 @@ Status Attempt::train() {
   if (job.isChief() && !job.options.logdir.empty())
     checkpointer.emplace(job, roster, progress.generation,
                          [this](const Status &status) { interrupt(status); });
-  if (checkpointer && isFresh)
+  if (checkpointer && needsCheckpoint)
     checkpointer->requestNow(interrupter.get_token());
 
   Status status = stepUntilDone();
@@ -120,7 +120,13 @@ Status Attempt::obeyPause() {
     });
   };
   // Each post brings the latest board, so a pause that begins meanwhile is not missed.
-  while (roster.holds(mustWait)) {
+  for (bool isPaused = false;;) {
+    if (!roster.holds(mustWait)) {
+      if (!std::exchange(isPaused, false))
+        return {};
+      DTF_TRY(announce(proto::Card::TRAINING));
+      continue;
+    }
     DTF_TRY(recordWorker(job, progress.nextStep, /*withOwnState=*/true));
     DTF_TRY(announce(proto::Card::PAUSED));
     uint64_t announced = pause;
@@ -128,9 +134,8 @@ Status Attempt::obeyPause() {
         [&](const proto::Board &board) { return !mustWait(board) || pause != announced; }, HUGE_VAL,
         interrupter.get_token());
     DTF_TRY(interruption());
-    DTF_TRY(announce(proto::Card::TRAINING));
+    isPaused = true;
   }
-  return {};
 }
 
 Status Attempt::step() {
@@ -255,12 +260,12 @@ void Attempt::monitor(const std::stop_token &stop) {
       return interrupt(status);
 
     // The chief needs to know which round a step is in that does not end.
-    if (uint64_t pause = board.orders().pause();
-        pause != 0 && std::exchange(answeredPause, pause) != pause) {
+    if (uint64_t pause = board.orders().pause(); pause != 0 && isStepping && step == currentStep &&
+                                                 std::exchange(answeredPause, pause) != pause) {
       std::ignore = roster.editCard([&](proto::Card &card) {
         if (card.phase() == proto::Card::TRAINING) {
           card.set_pause(pause);
-          card.set_step(currentStep);
+          card.set_step(step);
         }
       });
     }

@@ -48,7 +48,7 @@ private:
   const Job &job;
   Progress &progress;
   Roster roster;
-  bool isFresh = false;
+  bool needsCheckpoint = false;
   uint64_t checkpointSteps = 0;
   std::optional<int64_t> globalStep;
   /// The step that is being taken, or is next, and whether the former.

@@ -57,8 +57,7 @@ public:
       if (isFirstAttempt)
         job.notify("the cluster has this job's state already, and training goes on from that");
       DTF_TRY(restoreOwnState());
-      DTF_TRY(announce(generation));
-      return Prepared{generation};
+      return announce({generation});
     }
 
     // With orders on some keeper, an earlier chief has begun, and what is there is not to be
@@ -93,9 +92,8 @@ public:
     }
     firstRound =
         static_cast<int64_t>(stepsIn(restoration.records, job.client.caller()).value_or(0));
-    generation = uniqueNumber();
-    DTF_TRY(announce(generation));
-    return Prepared{generation, /*isFresh=*/source.empty() || source != latest};
+    return announce({uniqueNumber(), /*needsCheckpoint=*/!job.options.logdir.empty() &&
+                                         (source.empty() || source != latest)});
   }
 
 private:
@@ -141,17 +139,20 @@ private:
     return job.client.write(values, Over::Nothing);
   }
 
-  Status announce(uint64_t generation) {
+  Result<Prepared> announce(Prepared prepared) {
     DTF_TRY(startMissingRounds(job, firstRound));
     proto::Question question;
     proto::Orders &orders = *question.mutable_post()->mutable_orders();
-    orders.set_generation(generation);
+    orders.set_generation(prepared.generation);
+    // So the first checkpoint has the state before any step.
+    orders.set_pause(prepared.needsCheckpoint ? uniqueNumber() : 0);
     orders.set_checkpoint_steps(job.options.logdir.empty() ? 0 : job.options.checkpointSteps);
     orders.set_keeps_checkpoints(!job.options.logdir.empty());
     // The card tells each keeper to outlast the chief's last checkpoint.
     question.mutable_post()->set_worker(job.self);
     question.mutable_post()->mutable_card();
-    return askKeepers(job, question);
+    DTF_TRY(askKeepers(job, question));
+    return prepared;
   }
 
   const Job &job;

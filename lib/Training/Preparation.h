@@ -9,8 +9,8 @@ namespace dtf {
 
 struct Prepared {
   uint64_t generation = 0;
-  /// Whether this worker has just initialized or restored the state.
-  bool isFresh = false;
+  /// The chief has state that its folder lacks, and has told the workers to wait until it is saved.
+  bool needsCheckpoint = false;
 };
 
 /// The chief keeps the state if it is whole, and otherwise restores or initializes it.

@@ -108,13 +108,16 @@ void GrpcLink::receive(Lane lane, std::string_view bytes) {
   };
   if (isDeaf)
     return;
-  giveUp(parsers[lane].consume(bytes, [&](const proto::Message &message, Values tensors,
-                                          const Status &lack) {
-    std::scoped_lock lock(home.listening);
-    if (!isDeaf)
-      giveUp(lack.ok() || !greeted ? dispatch(message, std::move(tensors))
-                                   : home.listener.onOverflow(shared_from_this(), message, lack));
-  }));
+  giveUp(parsers[lane].consume(
+      bytes, [&](const proto::Message &message, Values tensors, const Status &lack) {
+        std::scoped_lock lock(home.listening);
+        if (isDeaf)
+          return;
+        if (lack.ok() || !greeted)
+          giveUp(dispatch(message, std::move(tensors)));
+        else
+          giveUp(home.listener.onOverflow(shared_from_this(), message, lack));
+      }));
 }
 
 Status GrpcLink::dispatch(const proto::Message &message, Values tensors) {
