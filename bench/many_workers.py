@@ -32,7 +32,11 @@ def measure(workers: int, transport: str, folder: Path) -> str:
         ],
         check=True,
     )
-    data = [f"--feed={EXAMPLES}/digits/train.npz", "--batch-size=32", f"--steps={20000 // workers}"]
+    data = [
+        f"--feed={EXAMPLES}/digits/train.npz",
+        "--batch-size=32",
+        f"--steps={max(20000 // workers, 1000)}",
+    ]
     command: list[str | Path] = [
         TOOLS / "dtf-run",
         bundle,
@@ -44,7 +48,8 @@ def measure(workers: int, transport: str, folder: Path) -> str:
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as job:
-        time.sleep(1)
+        # Many workers on few cores take a while to connect.
+        time.sleep(1 + workers / 10)
         status = subprocess.check_output(
             [TOOLS / "dtf-run", f"--connect={addresses[0]}", "--status"], text=True
         )

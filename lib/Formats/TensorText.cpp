@@ -61,8 +61,11 @@ static void formatAxis(const Tensor &tensor, size_t axis, int64_t offset, bool b
 }
 
 std::string formatTensor(const Tensor &tensor, int64_t limit) {
+  // An empty tensor's other axes could spell billions of brackets.
+  if (tensor.size() == 0)
+    return "[]";
   std::string text;
-  formatAxis(tensor, 0, 0, tensor.size() > limit || tensor.size() == 0, text);
+  formatAxis(tensor, 0, 0, tensor.size() > limit, text);
   return text;
 }
 

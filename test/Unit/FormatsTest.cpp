@@ -56,5 +56,11 @@ TEST(Bundle, NoticesEveryChangedByte) {
   }
 }
 
+TEST(Tensors, PrintBrieflyWhenEmptyWhateverItsOtherAxes) {
+  Shape shape(16, 6);
+  shape.push_back(0);
+  EXPECT_EQ(formatTensor(*Tensor::allocate(ElementType::F32, shape)), "[]");
+}
+
 } // namespace
 } // namespace dtf
