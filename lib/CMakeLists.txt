@@ -1,5 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(Formats)
+add_subdirectory(Planner)
 add_subdirectory(Runtime)
 add_subdirectory(Training)
 add_subdirectory(Compat)

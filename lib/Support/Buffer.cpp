@@ -43,6 +43,7 @@ public:
         freeLists[size.index] = block->next;
         idleBytes -= size.bytes;
         liveBytes += size.bytes;
+        highWater = std::max(highWater, liveBytes);
         return block;
       }
       // Changing shapes would otherwise leave memory behind in every size class.
@@ -61,6 +62,7 @@ public:
       std::scoped_lock lock(mutex);
       liveBytes += size.bytes;
       peakBytes = std::max(peakBytes, liveBytes);
+      highWater = std::max(highWater, liveBytes);
     }
     return block;
   }
@@ -76,6 +78,11 @@ public:
     std::scoped_lock lock(mutex);
     releaseIdle();
     peakBytes = liveBytes;
+  }
+
+  size_t mostInUse(bool restart) {
+    std::scoped_lock lock(mutex);
+    return restart ? std::exchange(highWater, liveBytes) : highWater;
   }
 
   uint64_t numSystemAllocations() const { return systemAllocations; }
@@ -108,6 +115,8 @@ private:
   size_t idleBytes = 0;
   size_t liveBytes = 0;
   size_t peakBytes = 0;
+  /// As `peakBytes`, but it outlasts a trim.
+  size_t highWater = 0;
   std::atomic<uint64_t> systemAllocations = 0;
 };
 
@@ -129,6 +138,12 @@ void Buffer::recycle(Header *header) {
     header->destructor(header + 1, header->bytes);
   pool.give(header, SizeClass(sizeof(Header) + header->bytes));
 }
+
+uint64_t allocationSize(uint64_t bytes) {
+  return bytes > kLargestAllocation ? bytes : SizeClass(Buffer::kAlignment + bytes).bytes;
+}
+
+uint64_t peakMemory(bool restart) { return pool.mostInUse(restart); }
 
 void Buffer::trimPool() { pool.trim(); }
 

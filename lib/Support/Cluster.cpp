@@ -32,6 +32,69 @@ static Result<int> parseCount(const Json &value, std::string_view key, int least
   return value.get<int>();
 }
 
+Result<uint64_t> parseByteCount(std::string_view text) {
+  size_t unit = text.empty() ? std::string::npos : std::string_view("KMGT").find(text.back());
+  int shift = unit == std::string::npos ? 0 : 10 * (static_cast<int>(unit) + 1);
+  std::optional<int64_t> count = parseInteger(text.substr(0, text.size() - (shift > 0)));
+  if (!count || *count < 0 || *count > INT64_MAX >> shift)
+    return invalidArgument("expected a number of bytes, as in 512M or 8G, but got '", text, "'");
+  return static_cast<uint64_t>(*count) << shift;
+}
+
+static Result<Figures> parseFigures(const Json &json, const std::vector<std::string> &known) {
+  // Within these, no sum or quotient of the planner's overflows.
+  constexpr double least = 1e-12, most = 1e24;
+  if (!json.is_object())
+    return invalidArgument("expected an object with some of ", strJoin(known), ", not ",
+                           json.dump());
+  Figures figures;
+  for (const auto &item : json.items()) {
+    if (std::ranges::find(known, item.key()) == known.end())
+      return invalidArgument("unknown figure '", item.key(), "'; there are ", strJoin(known));
+    bool isTime = item.key() == "latency" || item.key() == "overhead";
+    double value = item.value().is_number() ? item.value().get<double>() : -1;
+    if (isTime ? value < 0 || value > 1 / least : value < 1 || value > most)
+      return invalidArgument("'", item.key(), "' must be ",
+                             isTime ? "a number of seconds" : "a number from 1 to 1e24", ", not ",
+                             item.value().dump());
+    figures[item.key()] = value;
+  }
+  return figures;
+}
+
+/// Parses a task's `speeds` or its `links`.
+static Result<std::map<std::string, Figures>> parseHardware(const std::string &field,
+                                                            const Json &json) {
+  static const std::vector<std::string> ofDevices{
+      "flops",           "convolution_flops", "element_ops", "draws",
+      "cache_bandwidth", "memory_bandwidth",  "cache_bytes", "overhead"};
+  static const std::vector<std::string> ofLinks{"bandwidth", "latency", "copy_bandwidth",
+                                                "overhead"};
+  if (!json.is_object())
+    return invalidArgument("'", field, "' must be an object, not ", json.dump());
+  std::map<std::string, Figures> parts;
+  for (const auto &item : json.items()) {
+    if (field == "speeds" && item.key() != "cpu" && item.key() != "gpu")
+      return invalidArgument("'speeds' are of 'cpu' and 'gpu', not of '", item.key(), "'");
+    DTF_ASSIGN(parts[item.key()], parseFigures(item.value(), field == "links" ? ofLinks : ofDevices)
+                                      .within(field, " '", item.key(), "'"));
+  }
+  return parts;
+}
+
+static Status checkLinks(const Cluster &cluster) {
+  for (const TaskSpec &task : cluster.tasks()) {
+    for (const auto &[peer, figures] : task.links) {
+      Result<TaskId> id = TaskId::parse(peer);
+      if (peer != "*" && peer != "gpu" &&
+          (id.ok() ? !cluster.find(*id) || id->key() != peer : cluster.tasksOf(peer).empty()))
+        return invalidArgument("task ", task.id.key(), " has a link to '", peer,
+                               "', which is not a task or a job of the cluster, '*' or 'gpu'");
+    }
+  }
+  return {};
+}
+
 static Result<TaskSpec> parseTask(TaskId id, const Json &json) {
   TaskSpec task{std::move(id), ""};
   Json fields = json.is_string() ? Json{{"host", json}} : json;
@@ -49,8 +112,17 @@ static Result<TaskSpec> parseTask(TaskId id, const Json &json) {
       DTF_ASSIGN(task.gpus, parseCount(field.value(), key, 0, kMaxDevicesPerTask));
     } else if (key == "gpu") {
       DTF_ASSIGN(task.defaultGpu, parseCount(field.value(), key, 0, kMaxDevicesPerTask - 1));
+    } else if (key == "memory" || key == "gpu_memory") {
+      const Json &size = field.value();
+      DTF_ASSIGN(
+          (key == "memory" ? task.memory : task.gpuMemory),
+          parseByteCount(size.is_string() ? size.get<std::string>() : size.dump()).within(key));
+    } else if (key == "speeds" || key == "links") {
+      DTF_ASSIGN((key == "links" ? task.links : task.speeds), parseHardware(key, field.value()));
     } else {
-      return invalidArgument("unknown field '", key, "'; a task has host, cpus, gpus and gpu");
+      return invalidArgument("unknown field '", key,
+                             "'; a task has host, cpus, gpus, gpu, memory, "
+                             "gpu_memory, speeds and links");
     }
   }
   return task;
@@ -119,6 +191,7 @@ Result<Cluster> Cluster::parse(std::string_view text) {
     DTF_TRY(parseJob(job.key(), job.value(), cluster));
   if (cluster.taskList.empty())
     return invalidArgument("the cluster has no tasks");
+  DTF_TRY(checkLinks(cluster));
   if (isTfConfig && json["task"].is_object() && json["task"]["type"].is_string()) {
     const Json &index = json["task"].value("index", Json(0));
     DTF_ASSIGN(cluster.self,
@@ -238,6 +311,14 @@ std::string Cluster::json() const {
       fields["gpus"] = task.gpus;
     if (task.defaultGpu)
       fields["gpu"] = task.defaultGpu;
+    if (task.memory)
+      fields["memory"] = task.memory;
+    if (task.gpuMemory)
+      fields["gpu_memory"] = task.gpuMemory;
+    if (!task.speeds.empty())
+      fields["speeds"] = task.speeds;
+    if (!task.links.empty())
+      fields["links"] = task.links;
     jobs[task.id.job][std::to_string(task.id.index)] = fields;
   }
   return jobs.dump();

@@ -7,4 +7,4 @@ dtf_mlir_library(Transforms
           Differentiate.cpp Gradients/Adjoints.cpp Gradients/ControlFlow.cpp
           Gradients/LockStep.cpp Gradients/Minimize.cpp Gradients/Rules.cpp
           Placement/Complaints.cpp Placement/Groups.cpp Placement/Placer.cpp Placement/Requests.cpp
-  LINKS dtf::GpuDialect dtf::Formats)
+  LINKS dtf::GpuDialect dtf::Formats dtf::Planner)

@@ -3,9 +3,13 @@
 
 #include "dtf/Support/DeviceName.h"
 
+#include <map>
 #include <vector>
 
 namespace dtf {
+
+/// Rates and times by name. docs/planner.md lists them.
+using Figures = std::map<std::string, double>;
 
 struct TaskSpec {
   TaskId id;
@@ -15,6 +19,12 @@ struct TaskSpec {
   int gpus = 0;
   /// The GPU that a request without an index gets.
   int defaultGpu = 0;
+  /// The bytes that its tensors may take on the host, and on each GPU. Zero is no cap.
+  uint64_t memory = 0, gpuMemory = 0;
+  /// Of its `cpu`, and of each `gpu`.
+  std::map<std::string, Figures> speeds;
+  /// Of its links to a task (`job:index`), to a job, to all others (`*`), and to its own `gpu`s.
+  std::map<std::string, Figures> links;
 
   bool operator==(const TaskSpec &) const = default;
 };
@@ -57,6 +67,9 @@ private:
 
 /// Checks `host:port`, and strips spaces and a leading `grpc://`.
 Result<std::string> parseAddress(std::string_view text);
+
+/// Parses a number of bytes, as in `4096`, `512M` or `8G`.
+Result<uint64_t> parseByteCount(std::string_view text);
 
 } // namespace dtf
 

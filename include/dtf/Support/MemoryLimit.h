@@ -12,6 +12,12 @@ namespace dtf {
 uint64_t memoryLimit();
 void setMemoryLimit(uint64_t bytes);
 
+/// What a buffer of this size counts against the limit: the pool rounds up.
+uint64_t allocationSize(uint64_t bytes);
+
+/// The most that the pool's buffers have taken at once. With `restart`, it counts anew from now.
+uint64_t peakMemory(bool restart = false);
+
 } // namespace dtf
 
 #endif // DTF_SUPPORT_MEMORYLIMIT_H

@@ -1,0 +1,1 @@
+dtf_library(Planner SOURCES CostModel.cpp LINKS dtf::Support)
