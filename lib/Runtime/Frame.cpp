@@ -23,7 +23,7 @@ static bool isLast(std::atomic<int32_t> &count) {
 }
 
 void Frame::enter(const Block &block, Step &step, Values arguments, const Call &parent,
-                  size_t index) {
+                  size_t index) noexcept {
   Frame *frame = takeFrame(block);
   frame->step = &step;
   frame->parent = parent;
@@ -59,7 +59,7 @@ static Status checkOutput(const Tensor &value, const TensorType &type) {
                          ", but the program expects ", formatShape(type.dims));
 }
 
-void Frame::retire(const Instruction &instruction, const Status &status) {
+void Frame::retire(const Instruction &instruction, const Status &status) noexcept {
   if (!status.ok())
     step->fail(status.within(instruction.place));
   for (size_t i = 0; i < instruction.outputs.size(); ++i) {

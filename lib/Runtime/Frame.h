@@ -13,10 +13,10 @@ struct Frame {
 
   /// Starts `block`, which is block `index` of `parent`, or a partition if there is no parent.
   static void enter(const Block &block, Step &step, Values arguments, const Call &parent,
-                    size_t index);
+                    size_t index) noexcept;
 
   /// Releases what `instruction` used, and readies what waited for it. The frame may be gone after.
-  void retire(const Instruction &instruction, const Status &status);
+  void retire(const Instruction &instruction, const Status &status) noexcept;
   /// Counts one instruction as done, and leaves the block after the last.
   void countDown();
 

@@ -3,6 +3,8 @@
 #include "Frame.h"
 #include "Tracer.h"
 
+#include "dtf/Support/OutOfMemory.h"
+
 namespace dtf {
 
 /// What dispatching a call costs, however small its work.
@@ -54,7 +56,15 @@ void Runner::execute(const Call &call) {
     return call.finish(status);
   if (Tracer *tracer = call.step().tracer())
     tracer->begin(call);
-  call.instruction->kernel->start(call);
+  // A kernel throws only while the call is still its own, since finishing one never does.
+  try {
+    call.instruction->kernel->start(call);
+  } catch (const std::bad_alloc &) {
+    // What it has made so far may be all the memory that there is.
+    for (size_t i = 0; i < call.numOutputs(); ++i)
+      call.output(i) = Tensor();
+    call.finish(kOutOfMemory);
+  }
 }
 
 void Runner::handOver(std::vector<Call> calls) {

@@ -19,9 +19,17 @@ struct ThreadPool::Loop {
   std::atomic<int64_t> next = 0;
   std::atomic<int> helpers = 0;
 
+  /// For the thread that began the loop to throw, once the others have left it.
+  std::atomic<bool> lacksMemory = false;
+
   void runParts() {
-    for (int64_t part = next++; part < parts; part = next++)
-      body(part);
+    for (int64_t part = next++; part < parts; part = next++) {
+      try {
+        body(part);
+      } catch (const std::bad_alloc &) {
+        lacksMemory = true;
+      }
+    }
   }
 };
 
@@ -66,7 +74,8 @@ void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> bod
   Loop loop{parts, body};
   int64_t wanted = std::min<int64_t>(parts, limits.intraOp) - 1;
   if (wanted <= 0) {
-    loop.runParts();
+    for (int64_t part = 0; part < parts; ++part)
+      body(part);
     return;
   }
   {
@@ -83,6 +92,8 @@ void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> bod
   }
   while (loop.helpers.load(std::memory_order_acquire) > 0)
     std::this_thread::yield();
+  if (loop.lacksMemory)
+    throw std::bad_alloc();
 }
 
 ThreadPool::Loop *ThreadPool::findOpenLoop() const {

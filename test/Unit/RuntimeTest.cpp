@@ -85,6 +85,19 @@ TEST(Philox, GivesTheKnownAnswers) {
             (std::vector<uint32_t>{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
 }
 
+TEST(ThreadPool, HandsALackOfMemoryToTheThreadThatBeganTheLoop) {
+  ThreadPool pool({.intraOp = 2});
+  std::latch bothInside(2);
+  auto starve = [&](int64_t) {
+    bothInside.arrive_and_wait();
+    throw std::bad_alloc();
+  };
+  EXPECT_THROW(pool.parallelFor(2, starve), std::bad_alloc);
+  std::atomic<int> count = 0;
+  pool.parallelFor(100, [&](int64_t) { ++count; });
+  EXPECT_EQ(count, 100);
+}
+
 TEST(ThreadPool, RunsEachPartOnceWithinItsLimits) {
   constexpr int jobs = 50;
   std::vector<std::atomic<int>> counts(100);

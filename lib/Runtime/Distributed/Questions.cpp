@@ -3,6 +3,7 @@
 #include "../Transport/Framing.h"
 
 #include "dtf/Runtime/Gpus.h"
+#include "dtf/Support/OutOfMemory.h"
 
 #include <unistd.h>
 
@@ -19,7 +20,11 @@ AnswerCallback replyOver(const LinkPointer &link, uint64_t request) {
     if (!answer.ok())
       return link->send(std::move(message));
     *reply.mutable_answer() = std::move(answer->fields);
-    link->send(std::move(message), answer->tensors);
+    try {
+      link->send(std::move(message), answer->tensors);
+    } catch (const std::bad_alloc &) {
+      replyOver(link, request)(kOutOfMemory.within("cannot send the results"));
+    }
   };
 }
 

@@ -1,5 +1,7 @@
 #include "Shared.h"
 
+#include "dtf/Support/OutOfMemory.h"
+
 #include <random>
 
 #include <deque>
@@ -157,7 +159,9 @@ private:
     Status status = isShort && (!waiter.orFewer || waiter.taken.empty())
                         ? Status(StatusCode::OutOfRange, "queue '", name, "' is closed, and has ",
                                  waiter.taken.size(), " of the ", waiter.count, " items asked for")
-                        : deliver(waiter);
+                        : orOutOfMemory([&] { return deliver(waiter); });
+    for (size_t i = 0; !status.ok() && i < waiter.call.numOutputs(); ++i)
+      waiter.call.output(i) = Tensor();
     if (status.ok())
       outcomes.emplace_back(waiter.call, status);
     else

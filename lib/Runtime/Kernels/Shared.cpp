@@ -1,13 +1,26 @@
 #include "Shared.h"
 
+#include "dtf/Support/OutOfMemory.h"
+
 namespace dtf {
 
 void SharedResource::wake() {
   Outcomes outcomes;
+  std::vector<std::shared_ptr<Step>> starved;
   {
     std::scoped_lock lock(mutex);
-    progress(outcomes);
+    try {
+      progress(outcomes);
+    } catch (const std::bad_alloc &) {
+      // The calls still wait here, and leave when their steps fail.
+      std::vector<Call> calls;
+      listWaiters(calls);
+      for (const Call &call : calls)
+        starved.push_back(call.step().shared_from_this());
+    }
   }
+  for (const std::shared_ptr<Step> &step : starved)
+    step->fail(kOutOfMemory.within("'", name, "'"));
   for (const auto &[call, status] : outcomes)
     call.finish(status);
 }

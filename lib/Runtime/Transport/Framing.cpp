@@ -1,6 +1,7 @@
 #include "Framing.h"
 
 #include "dtf/Formats/TensorEncoding.h"
+#include "dtf/Support/OutOfMemory.h"
 
 #include <climits>
 #include <cstring>
@@ -31,7 +32,16 @@ void FrameQueue::append(proto::Message &message, std::span<const Tensor> tensors
 
   for (size_t i = 0; i < tensors.size(); ++i) {
     std::string_view bytes = bytesOf(i);
-    if (bytes.size() < kCopyBytes || !encoded[i].empty() || !tensors[i].buffer()) {
+    // No large copy is made from here on, where a lack of memory would leave half a frame.
+    if (encoded[i].size() >= kCopyBytes) {
+      sealTail();
+      auto *owned = new std::string(std::move(encoded[i]));
+      slices.emplace_back(
+          owned->data(), owned->size(),
+          [](void *owner) { delete static_cast<std::string *>(owner); }, owned);
+      continue;
+    }
+    if (bytes.size() < kCopyBytes || !tensors[i].buffer()) {
       tail.append(bytes);
       continue;
     }
@@ -129,7 +139,12 @@ Status FrameParser::finishPart(Handler handle) {
   if (part == Part::Message && !message.ParseFromString(encoded))
     return damaged();
   if (part == Part::Tensor && !isPlain(type.element) && lack.ok()) {
-    DTF_ASSIGN(tensors.back(), decodeElements(type, tensors.back().bytes()));
+    Result<Tensor> decoded =
+        orOutOfMemory([&] { return decodeElements(type, tensors.back().bytes()); });
+    if (decoded.status().code() != StatusCode::ResourceExhausted)
+      DTF_TRY(decoded.status());
+    lack = decoded.status();
+    tensors.back() = decoded.ok() ? std::move(*decoded) : Tensor();
   }
   if (std::cmp_less(tensors.size(), message.tensors_size()))
     return beginTensor();
