@@ -186,7 +186,7 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
   });
 }
 
-const Converter *findConverter(StringRef op) {
+const ConverterTable &converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
     for (auto *add :
@@ -196,6 +196,11 @@ const Converter *findConverter(StringRef op) {
       add(all);
     return all;
   }();
+  return table;
+}
+
+const Converter *findConverter(StringRef op) {
+  const ConverterTable &table = converters();
   auto found = table.converters.find(op);
   return found == table.converters.end() ? nullptr : &found->second;
 }

@@ -124,6 +124,7 @@ void addStorageOps(ConverterTable &table);
 void addTensorArrayOps(ConverterTable &table);
 void addWindowOps(ConverterTable &table);
 
+const ConverterTable &converters();
 /// Null for an op that is not supported.
 const Converter *findConverter(llvm::StringRef op);
 

@@ -3,6 +3,7 @@
 #include "Entry.h"
 
 #include "FeedTypes.h"
+#include "Limits.h"
 #include "Origin.h"
 #include "Structure.h"
 #include "Unsupported.h"
@@ -37,6 +38,8 @@ public:
     auto isCut = [&](const Edge &edge) { return importer.isFed(edge); };
     std::vector<const Node *> nodes = nodesNeededBy(roots, isCut);
     checkSupported(state, nodes);
+    builder.location = entry.getLoc();
+    checkSize(state, nodes);
     for (const Node *node : nodes)
       if (isPlaceholder(*node))
         addFeed({node, 0}, {node->name()});

@@ -76,6 +76,8 @@ public:
   Guard guard;
   /// What holds throughout the loops that are being written. Guards in there leave it out.
   Guard assumed;
+  /// How many loops are being written.
+  int loopDepth = 0;
   /// Absent for an op that always runs.
   llvm::DenseMap<mlir::Operation *, Guard> guards;
   /// The `dtf.if`s that only choose between values, and the order of each one's predicate.

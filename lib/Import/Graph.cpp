@@ -96,6 +96,12 @@ Result<std::unique_ptr<Graph>> Graph::of(const tf::FunctionDef &function) {
   return graph;
 }
 
+std::vector<const Node *> Graph::nodesOfCall() const {
+  std::vector<Edge> roots = results;
+  llvm::append_range(roots, controlResults);
+  return nodesNeededBy(roots, [&](const Edge &edge) { return edge.node->number < numArguments(); });
+}
+
 std::vector<const Node *> nodesNeededBy(llvm::ArrayRef<Edge> roots,
                                         llvm::function_ref<bool(const Edge &)> isCut) {
   llvm::SetVector<const Node *, std::vector<const Node *>> needed;

@@ -56,6 +56,8 @@ public:
 
   /// For a function.
   size_t numArguments() const { return argumentDefs.size(); }
+  /// The nodes that a call needs, but for the arguments.
+  std::vector<const Node *> nodesOfCall() const;
   std::vector<Edge> results;
   std::vector<Edge> controlResults;
 

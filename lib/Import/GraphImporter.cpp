@@ -1,5 +1,7 @@
 #include "GraphImporter.h"
 
+#include "Limits.h"
+
 #include "Structure.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -28,6 +30,23 @@ const Graph &ImportState::function(const std::string &name) {
     graph = std::move(*built);
   }
   return *graph;
+}
+
+std::vector<std::string> ImportState::functionsCalledBy(const Node &node) const {
+  if (hasFunction(node.op()))
+    return {node.op()};
+  std::vector<std::string> names;
+  for (const auto &[key, value] : node.def->attr()) {
+    if (StringRef(key).starts_with("_"))
+      continue;
+    if (value.has_func())
+      names.push_back(value.func().name());
+    for (const tf::NameAttrList &each : value.list().func())
+      names.push_back(each.name());
+  }
+  std::erase_if(names, [&](const std::string &name) { return !hasFunction(name); });
+  llvm::sort(names);
+  return names;
 }
 
 NodeOp ImportState::record(StringRef name, StringRef op, const DeviceName &device,
@@ -277,7 +296,7 @@ void GraphImporter::importLoop(const Frame &frame, const Flow &start) {
 CallResult GraphImporter::call(const Node &caller, StringRef role, const std::string &function,
                                ArrayRef<Flow> arguments, const Flow &start) {
   llvm::SaveAndRestore deeper(state.callDepth, state.callDepth + 1);
-  if (state.callDepth > ImportState::kMaxCallDepth)
+  if (state.callDepth > kMaxCallDepth)
     builder().fail("function '", function, "' is recursive, or calls nest too deeply");
   const Graph &body = state.function(function);
   if (arguments.size() != body.numArguments())
@@ -296,8 +315,7 @@ CallResult GraphImporter::call(const Node &caller, StringRef role, const std::st
   }
   std::vector<Edge> roots = body.results;
   llvm::append_range(roots, body.controlResults);
-  callee.importNodes(nodesNeededBy(roots, [&](const Edge &edge) { return callee.isFed(edge); }),
-                     start);
+  callee.importNodes(body.nodesOfCall(), start);
 
   focusOn(caller);
   Flows all{start};

@@ -9,12 +9,13 @@ namespace dtf::import {
 /// What the import of a graph shares with those of the functions that it calls.
 class ImportState {
 public:
-  static constexpr int kMaxCallDepth = 64;
   ImportState(const tf::GraphDef &def, mlir::func::FuncOp entry);
 
   /// Fails if there is no such function.
   const Graph &function(const std::string &name);
   bool hasFunction(const std::string &name) const { return functionDefs.contains(name); }
+  /// Those that the library has, once for each time that the node names them.
+  std::vector<std::string> functionsCalledBy(const Node &node) const;
   /// Lists a node in the entry's `dtf.origin`, or finds it there.
   NodeOp record(llvm::StringRef name, llvm::StringRef op, const DeviceName &device,
                 llvm::ArrayRef<std::string> colocated);

@@ -1,3 +1,4 @@
+#include "Limits.h"
 #include "Structure.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -175,6 +176,9 @@ Flows buildLoop(GuardedBuilder &builder, const Flow &entry, ArrayRef<Flow> initi
       builder.fail("a loop can carry only tensors");
     types.push_back(flow.value.getType());
   }
+  llvm::SaveAndRestore deeper(builder.loopDepth, builder.loopDepth + 1);
+  if (builder.loopDepth > kMaxLoopDepth)
+    builder.fail("loops nest deeper than the limit of ", kMaxLoopDepth);
   llvm::SaveAndRestore outside(builder.assumed);
   builder.assumed.append(entry.guard);
   bool carriesTokens = false;

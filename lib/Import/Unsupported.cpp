@@ -1,5 +1,7 @@
 #include "Unsupported.h"
 
+#include "Limits.h"
+
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <set>
@@ -27,9 +29,7 @@ public:
 
   void visit(ArrayRef<const Node *> nodes, const std::string &function) {
     for (const Node *node : nodes) {
-      if (state.hasFunction(node->op()))
-        visitFunction(node->op());
-      else if (isStructure(*node) || findConverter(node->op()))
+      if (state.hasFunction(node->op()) || isStructure(*node) || findConverter(node->op()))
         visitFunctionsOf(*node);
       else if (!function.empty() || !StringRef(node->op()).starts_with("Placeholder"))
         users[node->op()].push_back(strCat(
@@ -41,30 +41,15 @@ public:
 
 private:
   void visitFunctionsOf(const Node &node) {
-    std::set<std::string> names;
-    for (const auto &[key, value] : node.def->attr()) {
-      if (StringRef(key).starts_with("_"))
-        continue;
-      names.insert(value.func().name());
-      for (const tf::NameAttrList &each : value.list().func())
-        names.insert(each.name());
-    }
-    for (const std::string &name : names)
+    for (const std::string &name : state.functionsCalledBy(node))
       visitFunction(name);
   }
 
   void visitFunction(const std::string &name) {
-    // A missing function, or calls that nest too deeply, are reported at the call.
+    // Calls that nest too deeply are reported at the call.
     llvm::SaveAndRestore deeper(depth, depth + 1);
-    if (!state.hasFunction(name) || depth > ImportState::kMaxCallDepth ||
-        !visited.insert(name).second)
-      return;
-    const Graph &body = state.function(name);
-    std::vector<Edge> roots = body.results;
-    llvm::append_range(roots, body.controlResults);
-    visit(nodesNeededBy(roots,
-                        [&](const Edge &edge) { return edge.node->number < body.numArguments(); }),
-          name);
+    if (depth <= kMaxCallDepth && visited.insert(name).second)
+      visit(state.function(name).nodesOfCall(), name);
   }
 
   ImportState &state;

@@ -27,6 +27,40 @@ def calls(depth, width):
 for text in (calls(60, 2), calls(5000, 1)):
     assert_mentions(refused(text), "'main' exceeds the limits of 10000000 ops and 200 nested calls")
 
+
+def library(depth, width, call):
+    """A graph in which each function calls the next `width` times in a row."""
+
+    def function(name, body, result):
+        return f"""function {{ signature {{ name: "{name}" input_arg {{ name: "a" }} output_arg {{ name: "r" }} }}
+          {body} ret {{ key: "r" value: "{result}" }} }}"""
+
+    functions = [function(f"f{depth}", "", "a"), function("test", "", "a")]
+    for level in range(depth):
+        sources = ["a", *(f"n{i}:output:0" for i in range(width))]
+        body = "".join(
+            f'node_def {{ name: "n{i}" input: "{sources[i]}" {call % f"f{level + 1}"} }}'
+            for i in range(width)
+        )
+        functions.append(function(f"f{level}", body, sources[-1]))
+    return f"""node {{ name: "x" op: "Const" attr {{ key: "value" value {{ tensor {{ dtype: DT_BOOL }} }} }} }}
+      node {{ name: "y" op: "f0" input: "x" }} library {{ {" ".join(functions)} }}"""
+
+
+def imported(*shape, status):
+    return tool("dtf-run", scratch(".pbtxt", library(*shape)), "--fetch=y", status=status).stderr
+
+
+CALL = 'op: "PartitionedCall" attr { key: "f" value { func { name: "%s" } } }'
+LOOP = """op: "While" attr { key: "body" value { func { name: "%s" } } }
+  attr { key: "cond" value { func { name: "test" } } }"""
+for call in ('op: "%s"', CALL, LOOP):
+    assert_mentions(imported(60, 2, call, status=1), "exceeds the limit of 10000000 nodes")
+assert_mentions(imported(100, 1, CALL, status=1), "nest too deeply")
+assert_mentions(imported(13, 1, LOOP, status=1), "loops nest deeper than the limit of 12")
+imported(12, 1, LOOP, status=0)
+imported(8, 2, CALL, status=0)
+
 GRAPH = """
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
 node { name: "y" op: "Neg" input: "x" device: "/job:ps" }

@@ -105,7 +105,7 @@ static void convertStack(NodeContext &node) {
   node.output(all);
 }
 
-static void convertConcat(NodeContext &node) {
+static void convertListConcat(NodeContext &node) {
   Expr list = listInput(node);
   RankedTensorType given = typeFromShape(node, 1);
   RankedTensorType item = itemTypeOf(node, contentsOf(node, 0), given);
@@ -198,7 +198,7 @@ static void addBulkOps(ConverterTable &table) {
   table.add("TensorListScatterIntoExistingList", [](NodeContext &node) {
     outputScattered(node, contentsOf(node, 0), node.input(0), node.input(1), node.input(2));
   });
-  table.add("TensorListConcat TensorListConcatV2", convertConcat, "tensor lengths");
+  table.add("TensorListConcat TensorListConcatV2", convertListConcat, "tensor lengths");
   table.add("TensorListSplit", [](NodeContext &node) {
     outputList(node, newContents(node),
                splitRows(node, newContents(node), node.input(0), node.input(2)));
