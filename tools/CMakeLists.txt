@@ -8,3 +8,6 @@ target_link_libraries(dtf-opt PRIVATE dtf::Compiler MLIROptLib)
 
 add_executable(dtf-gen-kernels dtf-gen-kernels/main.cpp)
 target_link_libraries(dtf-gen-kernels PRIVATE dtf::Target)
+
+add_executable(dtf-placement-bench dtf-placement-bench/main.cpp)
+target_link_libraries(dtf-placement-bench PRIVATE dtf::Planner)

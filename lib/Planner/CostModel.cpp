@@ -151,6 +151,13 @@ DeviceId CostModel::idOf(const DeviceName &name) const {
   return ids.at(name.type == "GPU" ? name : DeviceName::of(name.taskId(), "CPU", 0));
 }
 
+int32_t CostModel::kindLike(const DeviceName &name) const {
+  if (auto found = ids.find(name); found != ids.end())
+    return hardware.devices[found->second].kind;
+  auto alike = std::ranges::find(names, name.type, &DeviceName::type);
+  return alike == names.end() ? 0 : hardware.devices[alike - names.begin()].kind;
+}
+
 std::vector<float> CostModel::secondsByKind(const Work &work) const {
   std::vector<float> seconds;
   seconds.reserve(speeds.size());

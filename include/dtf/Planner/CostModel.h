@@ -96,6 +96,8 @@ public:
   const Machine &machine() const { return hardware; }
   /// `name` is complete, and of the cluster.
   DeviceId idOf(const DeviceName &name) const;
+  /// The kind of that device if the cluster has it, or else of the first of its type, if any.
+  int32_t kindLike(const DeviceName &name) const;
   const DeviceName &nameOf(DeviceId device) const { return names[device]; }
 
   double secondsFor(const Work &work, DeviceId device) const {
