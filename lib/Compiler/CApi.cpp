@@ -98,6 +98,8 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
     if (!count || *count < 0 || *count > INT32_MAX)
       return invalidArgument("expected a number of replicas, but got '", value, "'");
     options.syncReplicas = static_cast<unsigned>(*count);
+  } else if (parallel::Options::has(name)) {
+    return options.parallelism.set(name, value);
   } else if (name == "cpu") {
     return setCpu(compilation, value);
   } else if (name == "gpus" || name == "gpu-arch" || name == "cuda-home") {

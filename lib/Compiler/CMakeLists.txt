@@ -1,7 +1,8 @@
 dtf_mlir_library(Compiler
   SOURCES Compiler.cpp Diagnostics.cpp DrawPlan.cpp Explain.cpp Limits.cpp Pipelines.cpp SourceNames.cpp
           Translate.cpp
-  LINKS dtf::Conversion dtf::GpuTarget dtf::GpuTransforms dtf::Import dtf::Target dtf::Transforms)
+  LINKS dtf::Conversion dtf::GpuTarget dtf::GpuTransforms dtf::Import dtf::Parallel dtf::Target
+        dtf::Transforms)
 
 add_library(dtf-compiler SHARED CApi.cpp)
 add_library(dtf::CompilerC ALIAS dtf-compiler)

@@ -14,6 +14,7 @@
 #include "dtf/Target/Gpu/Code.h"
 #include "dtf/Target/NativeCode.h"
 #include "dtf/Target/Program.h"
+#include "dtf/Transforms/Parallel/Passes.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/Path.h"
@@ -164,6 +165,8 @@ private:
     PassManager lowering(&context);
     lowering.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
     buildLoweringPipeline(lowering, {options.gpu.allowsTf32});
+    if (std::optional<unsigned> steps = options.parallelism.stepsInFlight)
+      lowering.addPass(parallel::createOverlapStepsPass({*steps}));
     proto::Entry &program = *compilation.bundle.add_entries();
     if (failed(lowering.run(module)) || failed(emitProgram(entry, program)))
       return failure();

@@ -3,6 +3,7 @@
 #include "dtf/Conversion/Passes.h"
 #include "dtf/Target/Passes.h"
 #include "dtf/Transforms/Gpu/Passes.h"
+#include "dtf/Transforms/Parallel/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
@@ -109,6 +110,7 @@ void registerPassesAndPipelines() {
   dtf::registerTransformsPasses();
   registerConversionPasses();
   registerTargetPasses();
+  parallel::registerParallelPasses();
   gpu::registerGpuTransformsPasses();
   gpu::registerGpuTargetPasses();
   PassPipelineRegistration<PartitionOptions>(

@@ -76,6 +76,10 @@ LogicalResult DtfDialect::verifyOperationAttribute(Operation *op, NamedAttribute
                   "a complete #dtf.device");
   if (name == kGroupAttr || name == kGlobalStepAttr || name == kCheckpointAttr)
     return expect(isa<StringAttr>(value), "a string");
+  if (name == kStepsInFlightAttr)
+    return expect(isa<IntegerAttr>(value) &&
+                      cast<IntegerAttr>(value).getValue().isStrictlyPositive(),
+                  "a positive integer");
   if (name == kClusterAttr)
     return expect(isa<ClusterAttr>(value), "a #dtf.cluster");
   if (name == kRulesAttr)

@@ -19,6 +19,22 @@ LogicalResult AssignOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignAddOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignSubOp::verify() { return verifyWrite(*this); }
 
+template <typename Op>
+static LogicalResult verifyDraw(Op op) {
+  if (op.getPart().empty())
+    return success();
+  if (op.getPart().size() != 2)
+    return op.emitOpError() << "needs a part's start and the whole's size, but has "
+                            << op.getPart().size() << " numbers";
+  return checkAxes(op.getLoc(), static_cast<int64_t>(op.getAxis()),
+                   op.getResult().getType().getRank());
+}
+
+LogicalResult RandomUniformOp::verify() { return verifyDraw(*this); }
+LogicalResult RandomNormalOp::verify() { return verifyDraw(*this); }
+LogicalResult RandomTruncatedNormalOp::verify() { return verifyDraw(*this); }
+LogicalResult RandomIntOp::verify() { return verifyDraw(*this); }
+
 LogicalResult AssignRowsOp::verify() {
   return verifyRows(*this, getCombining(), getVariable().getType().getHeld(), getIndices(),
                     getRows());

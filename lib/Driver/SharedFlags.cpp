@@ -97,6 +97,7 @@ void PlacementFlags::addTo(Flags &flags) {
   forward("remap-device", "=FROM=TO", "Rewrites the requests that FROM covers. Repeats.");
   forward("replica-setter", "=STRATEGY",
           "Spreads resources over the ps tasks: round-robin or balanced.");
+  forward("steps-in-flight", "=N|auto", "Overlaps the steps of a run, with the same results.");
   flags.add("--placement-rules=FILE",
             "Places ops by kind and name: [kind GLOB] [name GLOB] on DEVICE.", rulesFile);
 }

@@ -29,6 +29,7 @@ dtf_library(Runtime
 target_sources(DtfRuntime PRIVATE
   Distributed/Board.cpp Distributed/Questions.cpp Distributed/Store.cpp
   Distributed/Admission.cpp Distributed/Ticker.cpp Kernels/Meetings.cpp Kernels/Storage.cpp Tracer.cpp
+  Kernels/Turns.cpp
   Transport/Calls.cpp Transport/Certificates.cpp Transport/GrpcHandshake.cpp Transport/GrpcNetwork.cpp
   Transport/SharedMemory.cpp)
 target_compile_options(DtfRuntime PRIVATE -fno-math-errno -Wno-psabi)

@@ -110,6 +110,8 @@ Executable::load(const proto::TaskProgram &program,
                  const LoadTarget &target) {
   auto executable = std::make_shared<Executable>();
   DTF_ASSIGN(executable->library, KernelLibrary::open(code).within("task ", target.task));
+  constexpr uint32_t maxStepsInFlight = 1024;
+  executable->stepsInFlight = std::min(program.steps_in_flight(), maxStepsInFlight);
   std::vector<Tensor> constants;
   for (const proto::Constant &constant : program.constants()) {
     DTF_ASSIGN(constants.emplace_back(), decodeConstant(constant));

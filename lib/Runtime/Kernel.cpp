@@ -93,10 +93,11 @@ std::string KernelSetup::string(const std::string &name) const {
 Result<KernelPointer> createKernel(const KernelSetup &setup) {
   static const KernelTable table = [] {
     KernelTable all;
-    for (auto *add : {addArrayKernels, addCheckKernels, addControlKernels, addConvolutionKernels,
-                      addGeneratedKernels, addIndexingKernels, addListKernels, addMatmulKernels,
-                      addOrderedKernels, addPoolingKernels, addRandomKernels, addSetKernels,
-                      addShapeKernels, addSharedKernels, addStringKernels, addVariableKernels})
+    for (auto *add :
+         {addArrayKernels, addCheckKernels, addControlKernels, addConvolutionKernels,
+          addGeneratedKernels, addIndexingKernels, addListKernels, addMatmulKernels,
+          addOrderedKernels, addPoolingKernels, addRandomKernels, addSetKernels, addShapeKernels,
+          addSharedKernels, addStringKernels, addTurnKernels, addVariableKernels})
       add(all);
     gpu::addKernels(all);
     return all;

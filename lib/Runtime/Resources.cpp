@@ -1,5 +1,7 @@
 #include "dtf/Runtime/Resources.h"
 
+#include <random>
+
 namespace dtf {
 
 Status ResourceTable::clash(const std::string &name, Resource &existing, Resource &wanted) {
@@ -32,6 +34,11 @@ void ResourceTable::reset(const std::string &prefix) {
   });
 }
 
+Variable::Variable(std::string name) : name(std::move(name)) {
+  static thread_local std::mt19937_64 starts(std::random_device{}());
+  version = starts();
+}
+
 Resource::Report Variable::report() {
   std::scoped_lock lock(mutex);
   if (value.type() == ElementType::None)
@@ -50,12 +57,14 @@ Result<std::vector<Tensor>> Variable::save() {
 Status Variable::restore(std::span<const Tensor> tensors) {
   std::scoped_lock lock(mutex);
   value = tensors.front();
+  ++version;
   return {};
 }
 
 void Variable::reset() {
   std::scoped_lock lock(mutex);
   value = Tensor();
+  ++version;
 }
 
 Status Variable::checkHolds(const TensorType &type) {

@@ -69,12 +69,16 @@ void Runner::execute(const Call &call) {
 
 void Runner::handOver(std::vector<Call> calls) {
   ThreadPool &pool = calls.front().step().pool();
-  pool.schedule([calls = std::move(calls)] {
-    Scope scope;
-    for (size_t i = 0; i + 1 < calls.size(); ++i)
-      push(calls[i]);
-    execute(calls.back());
-  });
+  const Call &next = calls.back();
+  JobRank rank = next.instruction ? next.step().rankOf(*next.instruction) : JobRank();
+  pool.schedule(
+      [calls = std::move(calls)] {
+        Scope scope;
+        for (size_t i = 0; i + 1 < calls.size(); ++i)
+          push(calls[i]);
+        execute(calls.back());
+      },
+      rank);
 }
 
 void Runner::flush() {
@@ -113,6 +117,10 @@ void Runner::drain() {
       handOver(std::exchange(ready, {}));
     if (large.empty())
       continue;
+    // In a pipeline the thread keeps the most urgent, as the pool would have chosen.
+    auto placeOf = [](const Call &call) { return call.step().rankOf(*call.instruction).place; };
+    if (large.front().step().rankOf(*large.front().instruction).line)
+      std::ranges::sort(large, {}, placeOf);
     Call first = large.front();
     bool keepFirst = ready.empty() && mayKeep(first);
     for (size_t i = keepFirst ? 1 : 0; i < large.size(); ++i)

@@ -60,10 +60,14 @@ ThreadPool::~ThreadPool() {
 
 bool ThreadPool::ownsThisThread() const { return poolOfThisThread == this; }
 
-void ThreadPool::schedule(std::function<void()> job) {
+void ThreadPool::schedule(std::function<void()> job, JobRank rank) {
   {
     std::scoped_lock lock(mutex);
-    jobs.push_back(std::move(job));
+    auto isOvertaken = [&](const auto &other) {
+      return other.second.line == rank.line && other.second.place > rank.place;
+    };
+    jobs.emplace(rank.line ? std::ranges::find_if(jobs, isOvertaken) : jobs.end(), std::move(job),
+                 rank);
     ++waitingJobs;
     ++offers;
   }
@@ -109,7 +113,7 @@ void ThreadPool::work() {
   bool justHelped = false;
   while (true) {
     if (!jobs.empty() && runningJobs < limits.interOp) {
-      std::function<void()> job = std::move(jobs.front());
+      std::function<void()> job = std::move(jobs.front().first);
       jobs.pop_front();
       --waitingJobs;
       ++runningJobs;

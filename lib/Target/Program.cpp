@@ -36,7 +36,7 @@ bool hasInstruction(Operation *op) {
              SummaryOp, SaveOp, RestoreOp, MergeSavedOp, ListOp, AppendOp, ItemOp, StackOp,
              UnstackOp, ZeroItemsOp, ArrayOp, ShadowOp, LoadOp, StoreOp, PushOp, PopOp, ConvOp,
              ConvTransposeOp, ConvFilterOp, PoolOp, UnpoolOp, FusedMatmulOp, FusedConvOp, ScanOp,
-             TopKOp, JoinStringsOp>(op);
+             TopKOp, JoinStringsOp, VersionOp, TakeTurnOp, PassTurnOp>(op);
 }
 
 SmallVector<Value> withoutTokens(ValueRange values) {
@@ -194,6 +194,8 @@ LogicalResult emitProgram(func::FuncOp entry, proto::Entry &program) {
     if (!task) {
       task = program.add_tasks();
       task->set_task(device.taskId().key());
+      if (auto steps = entry->getAttrOfType<IntegerAttr>(kStepsInFlightAttr))
+        task->set_steps_in_flight(steps.getValue().getLimitedValue(UINT32_MAX));
       emitter.emplace(*task);
     }
     proto::Partition &partition = *task->add_partitions();

@@ -6,6 +6,7 @@
 #include "dtf/Import/Request.h"
 #include "dtf/Support/InstructionSet.h"
 #include "dtf/Target/Gpu/Options.h"
+#include "dtf/Transforms/Parallel/Options.h"
 #include "dtf/Transforms/Placement.h"
 #include "dtf/program.pb.h"
 
@@ -31,6 +32,7 @@ struct CompileOptions {
   ImportRequest request;
 
   PlacementOptions placement;
+  parallel::Options parallelism;
   /// The entries are compiled for each of these callers, instead of the placement's.
   std::vector<TaskId> callers;
   /// With none, the program is planned but no code is made.

@@ -24,6 +24,9 @@ constexpr llvm::StringLiteral kPartitionsAttr = "dtf.partitions";
 constexpr llvm::StringLiteral kGlobalStepAttr = "dtf.global_step";
 /// On an entry, the prefix of the checkpoint that holds its variables' values.
 constexpr llvm::StringLiteral kCheckpointAttr = "dtf.checkpoint";
+/// On an entry that is a pipeline, how many steps of a run may be in flight. Its tasks prefer the
+/// oldest step's work, and within a step, the earliest.
+constexpr llvm::StringLiteral kStepsInFlightAttr = "dtf.steps_in_flight";
 /// On an argument or a result, the name that it is fed, fetched or targeted by.
 constexpr llvm::StringLiteral kNameAttr = "dtf.name";
 /// On an op, where each of its tensor results lives in the block's arena, or -1.

@@ -65,6 +65,22 @@ def Dtf_RecvOp : Dtf_Op<"recv", [Dtf_Waiting, Dtf_OrderedOpInterface, MemoryEffe
                        # "(`:` type($value)^)?";
 }
 
+class Dtf_TurnOp<string mnemonic, string opSummary, list<Trait> traits = []>
+    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], traits> {
+  let summary = opSummary;
+  let description = [{
+    Steps of one run that are in flight together use a resource in turn. Each turn has a number
+    within its task, and one op of each kind. Created by `dtf-overlap-steps`.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$turn, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_TokenType:$done);
+  let assemblyFormat = "$turn" # After # Placement;
+}
+
+def Dtf_TakeTurnOp
+    : Dtf_TurnOp<"take_turn", "Waits until the step before has passed a turn on", [Dtf_Waiting]>;
+def Dtf_PassTurnOp : Dtf_TurnOp<"pass_turn", "Lets the next step take a turn">;
+
 def Dtf_FusionOp : Dtf_Op<"fusion", [Pure, NoRegionArguments, SingleBlock]> {
   let summary = "Ops that become one loop nest";
   let description = [{

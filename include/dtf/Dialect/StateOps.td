@@ -49,6 +49,14 @@ def Dtf_IsInitializedOp : Dtf_EffectOp<"is_initialized", [MemRead]> {
   let assemblyFormat = "$variable" # After # Placement # "`:` custom<Held>(type($variable))";
 }
 
+def Dtf_VersionOp : Dtf_EffectOp<"version", [MemRead]> {
+  let summary = "A number that each write to a variable raises by 1";
+  let description = "It starts anywhere. A copy of the variable is out of date once it has changed.";
+  let arguments = (ins Dtf_VariableType:$variable, Variadic<Dtf_TokenType>:$after);
+  let results = (outs Dtf_Size:$result, Dtf_TokenType:$done);
+  let assemblyFormat = "$variable" # After # Placement # "`:` custom<Held>(type($variable))";
+}
+
 class Dtf_WriteOp<string mnemonic, string opSummary, Type type>
     : Dtf_EffectOp<mnemonic, [MemRead, MemWrite]> {
   let summary = opSummary;
@@ -105,13 +113,19 @@ class Dtf_RandomOp<string mnemonic, string opSummary, Type type, dag bounds = (i
   let description = [{
     With a seed, the numbers are TensorFlow's Philox stream for those seeds. Without, each client and
     task draws its own. The stream belongs to the client and the op's name.
+
+    With `part(%start, %whole)`, the result is a slice of a larger draw, which is never made: that
+    one has the size `whole` along `axis`, where the slice begins at `start`.
   }];
-  let arguments = !con(bounds, (ins Variadic<Dtf_Size>:$sizes, Variadic<Dtf_TokenType>:$after,
+  let arguments = !con(bounds, (ins Variadic<Dtf_Size>:$sizes, Variadic<Dtf_Size>:$part,
+                                    Variadic<Dtf_TokenType>:$after,
                                     DefaultValuedAttr<I64Attr, "0">:$seed,
-                                    DefaultValuedAttr<I64Attr, "0">:$seed2));
+                                    DefaultValuedAttr<I64Attr, "0">:$seed2,
+                                    DefaultValuedAttr<I64Attr, "0">:$axis));
   let results = (outs type:$result, Dtf_TokenType:$done);
-  string Seed = " (`seed` $seed^)? (`seed2` $seed2^)? ";
+  string Seed = " (`part` `(` $part^ `)`)? (`axis` $axis^)? (`seed` $seed^)? (`seed2` $seed2^)? ";
   let assemblyFormat = Sizes # Seed # After # Placement # "`:` type($result)";
+  let hasVerifier = 1;
 }
 
 def Dtf_RandomUniformOp : Dtf_RandomOp<"random_uniform", "Draws from [0, 1)", Dtf_FloatTensor>;

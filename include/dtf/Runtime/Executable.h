@@ -75,6 +75,8 @@ struct Executable {
   std::vector<std::unique_ptr<Block>> partitions;
   /// The other tasks that it sends to or receives from.
   std::set<std::string> peers;
+  /// Zero, unless it is a pipeline.
+  uint32_t stepsInFlight = 0;
 };
 
 } // namespace dtf

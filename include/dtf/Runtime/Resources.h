@@ -65,7 +65,7 @@ private:
 };
 
 struct Variable : Resource {
-  explicit Variable(std::string name) : name(std::move(name)) {}
+  explicit Variable(std::string name);
 
   Report report() override;
   Result<std::vector<Tensor>> save() override;
@@ -82,6 +82,8 @@ struct Variable : Resource {
   /// Of type `None` until it is initialised. It stays on the device that used it last, so
   /// `value.toHost()` is how to look at it, and a tensor of the host may always be assigned.
   Tensor value;
+  /// Each write adds 1. It starts at random, so that no earlier life of the task has had it.
+  uint64_t version;
 };
 
 } // namespace dtf

@@ -8,6 +8,7 @@
 namespace dtf {
 
 class Tracer;
+class Turns;
 namespace proto {
 class Notes;
 } // namespace proto
@@ -45,6 +46,10 @@ struct StepContext {
   bool hasSequel = false;
   /// If it is null or empty, the step begins them.
   std::shared_ptr<DeviceRuns> devices;
+  /// Where steps overlap: this one's turns, and unless it has ended, those of the step before.
+  std::shared_ptr<Turns> turns, earlierTurns;
+  /// In a pipeline, the steps are numbered as they begin.
+  uint64_t position = 0;
 };
 
 /// One run of an executable on one task. Tensors may be delivered before it starts.
@@ -87,6 +92,11 @@ public:
   void onCredit(uint64_t channel, uint64_t bytes);
 
   ThreadPool &pool() const { return threads; }
+  /// Where the work of an instruction stands among that of the program's other steps.
+  JobRank rankOf(const Instruction &instruction) const {
+    return {executable->stepsInFlight > 0 ? executable.get() : nullptr,
+            {told.position, instruction.firstOutputSlot}};
+  }
 
 private:
   friend struct Frame;

@@ -21,6 +21,13 @@ struct ThreadOptions {
   int intraOp = 0;
 };
 
+/// Jobs run as they come, but one overtakes those of its own `line` that have a later `place`.
+struct JobRank {
+  /// Null for a job that overtakes none.
+  const void *line = nullptr;
+  std::pair<uint64_t, uint32_t> place;
+};
+
 /// One set of threads serves both kinds of parallelism, so the cores are never oversubscribed.
 class ThreadPool {
 public:
@@ -28,7 +35,7 @@ public:
   /// Finishes the jobs that were scheduled.
   ~ThreadPool();
 
-  void schedule(std::function<void()> job);
+  void schedule(std::function<void()> job, JobRank rank = {});
   /// Runs `body` for each part, on this thread and on whichever others are idle.
   void parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body);
 
@@ -45,7 +52,7 @@ private:
   ThreadOptions limits;
   std::mutex mutex;
   std::condition_variable wakeUp;
-  std::deque<std::function<void()>> jobs;
+  std::deque<std::pair<std::function<void()>, JobRank>> jobs;
   std::vector<Loop *> loops;
   int runningJobs = 0;
   bool stopping = false;

@@ -5,6 +5,8 @@
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Support/KernelAbi.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace mlir;
 
 namespace dtf::gpu {
@@ -18,6 +20,13 @@ static bool takesFloats(Operation *op) {
   return isa<FloatType>(getElementTypeOrSelf(op->getOperand(0)));
 }
 
+static bool drawsPart(Operation *op) {
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case<RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(
+          [](auto draw) { return !draw.getPart().empty(); })
+      .Default(false);
+}
+
 Role roleOf(Operation *op) {
   if (isa<IdentityOp, ReshapeOp, ExpandDimsOp, SqueezeOp>(op))
     return Role::View;
@@ -29,8 +38,10 @@ Role roleOf(Operation *op) {
   if (llvm::any_of(op->getOperandTypes(), isList) || llvm::any_of(op->getResultTypes(), isList))
     return isa<StackOp, UnstackOp>(op) ? Role::Host : Role::Carrier;
   if (isa<ConstantOp, WeightsOp, VariableOp, IsInitializedOp, JoinOp, TaskIndexOp, LaunchOp,
-          SummaryOp>(op))
+          SummaryOp, VersionOp>(op))
     return Role::Host;
+  if (drawsPart(op))
+    return Role::None;
   // Their results' sizes depend on the data, so the host must see it anyway.
   if (isa<UniqueOp, NonzeroOp>(op))
     return takesFloats(op) ? Role::None : Role::Host;

@@ -87,7 +87,8 @@ static void convertRandom(NodeContext &node) {
       node.builder.typeWith(node.scalars(0), node.element(isInteger ? "Tout" : "dtype"), open);
   auto draw = [&](auto... bounds) {
     return node.builder.emit<Op>(type, TokenType::get(type.getContext()), bounds..., open,
-                                 node.after(), node.integer("seed"), node.integer("seed2"));
+                                 ValueRange(), node.after(), node.integer("seed"),
+                                 node.integer("seed2"));
   };
   Op op;
   if constexpr (isInteger)

@@ -1,6 +1,7 @@
 #include "Coordinator.h"
 
 #include "../KernelLibrary.h"
+#include "../Kernels/Turns.h"
 
 namespace dtf {
 
@@ -17,18 +18,13 @@ void Coordinator::run(Client &client, uint64_t request, uint64_t handle, Values 
       return done(link.status(), {});
     run->links.push_back(*link);
   }
-  beginStep(std::move(run), Lock(mutex));
+  run->options.steps = std::max<uint64_t>(options.steps, 1);
+  Lock lock(mutex);
+  runs[run->nextStep] = run;
+  advance(run, std::move(lock));
 }
 
-void Coordinator::beginStep(std::shared_ptr<Run> run, Lock lock) {
-  uint64_t step = uniqueNumber();
-  run->stepBegan = Clock::now();
-  run->fetches.clear();
-  runs[step] = std::move(run);
-  startIfTasksAreUp(step, std::move(lock));
-}
-
-Status Coordinator::sendShares(uint64_t step, Run &run) {
+Status Coordinator::sendShares(Run &run) {
   LoadedEntry &entry = *run.entry;
   for (size_t i = 0; i < run.links.size(); ++i) {
     LoadedEntry::Share &share = entry.shares[i];
@@ -55,7 +51,9 @@ Status Coordinator::sendShares(uint64_t step, Run &run) {
   for (size_t i = 0; i < run.links.size(); ++i) {
     proto::Message message;
     proto::Start &start = *message.mutable_start();
-    start.set_step(step);
+    start.set_step(run.nextStep);
+    if (!run.flights.empty())
+      start.set_follows(run.flights.back().step);
     start.set_session(entry.client);
     start.set_hash(entry.shares[i].hash);
     start.set_peer_timeout_seconds(run.options.peerTimeoutSeconds);
@@ -66,29 +64,55 @@ Status Coordinator::sendShares(uint64_t step, Run &run) {
   return {};
 }
 
-void Coordinator::startIfTasksAreUp(uint64_t step, Lock lock) {
-  auto found = runs.find(step);
-  if (found == runs.end())
-    return;
-  std::shared_ptr<Run> run = found->second;
-  // Nothing starts before every task is up, so that a missing one leaves no half-done step.
-  if (run->sharesLeft > 0 ||
-      !std::ranges::all_of(run->links, [](const LinkPointer &link) { return link->greeting(); }))
-    return;
-  if (Status status = sendShares(step, *run); !status.ok())
-    return fail(step, status, std::move(lock));
-  run->sharesLeft = run->links.size() + 1;
-  if (!run->devices && !run->entry->ownShare->devices.empty())
+StepContext Coordinator::launch(const std::shared_ptr<Run> &run) {
+  const Executable &own = *run->entry->ownShare;
+  if (!run->devices && !own.devices.empty())
     run->devices = std::make_shared<DeviceRuns>();
-  const RunOptions &options = run->options;
+  RunOptions &options = run->options;
   StepContext context{options.firstStep,  options.replica, options.wantsSummaries,
                       options.wantsSpans, options.onNotes, options.steps > 1,
                       run->devices};
-  lock.unlock();
-  worker.run(step, run->entry->ownShare, run->feeds, nullptr, run->options.peerTimeoutSeconds,
-             std::move(context), [this, step](const Status &status, Values fetches) {
-               onDone(step, status, std::move(fetches));
-             });
+  if (own.stepsInFlight > 1)
+    context.turns = std::make_shared<Turns>();
+  if (!run->flights.empty())
+    context.earlierTurns = run->flights.back().turns;
+  context.position = numStepsBegun++;
+  run->flights.push_back({run->nextStep, run->links.size() + 1, context.turns});
+  runs[run->nextStep = uniqueNumber()] = run;
+  --options.steps;
+  if (options.firstStep)
+    ++*options.firstStep;
+  return context;
+}
+
+void Coordinator::advance(const std::shared_ptr<Run> &run, Lock lock) {
+  if (run->options.steps == 0 && run->flights.empty()) {
+    runs.erase(run->nextStep);
+    lock.unlock();
+    return run->done(run->failure, run->failure.ok() ? std::move(run->fetches) : Values());
+  }
+  const std::shared_ptr<const Executable> &own = run->entry->ownShare;
+  // The steps of a run share its work on the GPUs.
+  size_t room = own->devices.empty() ? std::max<size_t>(own->stepsInFlight, 1) : 1;
+  auto hasRoom = [&] { return run->options.steps > 0 && run->flights.size() < room; };
+  // Nothing starts before every task is up, so that a missing one leaves no half-done step.
+  while (hasRoom() && std::ranges::all_of(
+                          run->links, [](const LinkPointer &link) { return link->greeting(); })) {
+    uint64_t step = run->nextStep;
+    if (Status status = sendShares(*run); !status.ok())
+      return fail(step, status, std::move(lock));
+    StepContext context = launch(run);
+    bool isLast = run->options.steps == 0;
+    bool goesOn = hasRoom();
+    lock.unlock();
+    worker.run(step, own, run->feeds, nullptr, run->options.peerTimeoutSeconds, std::move(context),
+               [this, step, isLast](const Status &status, Values fetches) {
+                 onDone(step, status, isLast ? std::move(fetches) : Values());
+               });
+    if (!goesOn)
+      return;
+    lock.lock();
+  }
 }
 
 void Coordinator::onDone(uint64_t step, const Status &status, Values fetches) {
@@ -100,36 +124,49 @@ void Coordinator::onDone(uint64_t step, const Status &status, Values fetches) {
   if (found == runs.end())
     return;
   std::shared_ptr<Run> run = found->second;
+  auto &flights = run->flights;
+  auto *flight = std::ranges::find(flights, step, &Flight::step);
+  if (flight == flights.end())
+    return;
   if (!fetches.empty())
     run->fetches = std::move(fetches);
-  if (--run->sharesLeft > 0)
+  if (--flight->sharesLeft > 0)
     return;
   runs.erase(found);
-  if (run->options.steps > 1) {
-    --run->options.steps;
-    if (run->options.firstStep)
-      ++*run->options.firstStep;
-    return beginStep(std::move(run), std::move(lock));
+  while (!flights.empty() && flights.front().sharesLeft == 0) {
+    flights.erase(flights.begin());
+    run->stepBegan = Clock::now();
   }
-  lock.unlock();
-  run->done({}, std::move(run->fetches));
+  advance(run, std::move(lock));
 }
 
 void Coordinator::fail(uint64_t step, const Status &status, Lock lock) {
-  auto node = runs.extract(step);
-  lock.unlock();
-  if (!node)
+  auto found = runs.find(step);
+  if (found == runs.end())
     return;
-  Run &run = *node.mapped();
-  if (run.sharesLeft > 0) {
-    for (const LinkPointer &link : run.links) {
+  std::shared_ptr<Run> run = found->second;
+  run->failure = status;
+  run->options.steps = 0;
+  std::vector<uint64_t> cancelled;
+  auto *first = std::ranges::find(run->flights, step, &Flight::step);
+  for (const Flight &flight : std::span(first, run->flights.end()))
+    if (runs.erase(flight.step) > 0)
+      cancelled.push_back(flight.step);
+  run->flights.erase(first, run->flights.end());
+  bool ends = run->flights.empty();
+  if (ends)
+    runs.erase(run->nextStep);
+  lock.unlock();
+  for (uint64_t each : cancelled) {
+    for (const LinkPointer &link : run->links) {
       proto::Message message;
-      message.mutable_cancel()->set_step(step);
+      message.mutable_cancel()->set_step(each);
       link->sendUrgently(std::move(message));
     }
-    worker.cancel(step, status);
+    worker.cancel(each, status);
   }
-  run.done(status, {});
+  if (ends)
+    run->done(status, {});
 }
 
 void Coordinator::failWhere(absl::FunctionRef<Status(Run &)> verdict) {
@@ -144,7 +181,8 @@ void Coordinator::failWhere(absl::FunctionRef<Status(Run &)> verdict) {
     });
     if (failed == runs.end())
       return;
-    fail(failed->first, status, std::move(lock));
+    const Run &run = *failed->second;
+    fail(run.flights.empty() ? run.nextStep : run.flights.front().step, status, std::move(lock));
   }
 }
 
@@ -183,8 +221,11 @@ void Coordinator::onGreeting() {
     for (const auto &[step, run] : runs)
       steps.push_back(step);
   }
-  for (uint64_t step : steps)
-    startIfTasksAreUp(step, Lock(mutex));
+  for (uint64_t step : steps) {
+    Lock lock(mutex);
+    if (auto found = runs.find(step); found != runs.end())
+      advance(std::shared_ptr(found->second), std::move(lock));
+  }
 }
 
 void Coordinator::onLost(const LinkPointer &link, const Status &reason) {
@@ -197,7 +238,7 @@ Status Coordinator::checkDeadline(Run &run) {
   const RunOptions &options = run.options;
   double elapsed = secondsSince(run.stepBegan);
   std::vector<std::string> absent;
-  for (size_t i = 0; i < run.links.size() && run.sharesLeft == 0; ++i) {
+  for (size_t i = 0; i < run.links.size() && run.flights.empty(); ++i) {
     if (run.links[i]->greeting())
       continue;
     if (elapsed > options.peerTimeoutSeconds)

@@ -6,7 +6,7 @@
 namespace dtf {
 
 /// Runs whole steps as their caller: starts each on the tasks that it needs, waits for them all,
-/// and cancels it everywhere on the first failure.
+/// and cancels it everywhere on the first failure. A pipeline has several steps of a run in flight.
 class Coordinator {
 public:
   Coordinator(Worker &worker, Peers &peers) : worker(worker), peers(peers) {}
@@ -28,36 +28,51 @@ public:
   bool checkDeadlines();
 
 private:
+  struct Flight {
+    uint64_t step = 0;
+    size_t sharesLeft = 0;
+    std::shared_ptr<Turns> turns;
+  };
   struct Run {
     std::shared_ptr<LoadedEntry> entry;
     Values feeds, fetches;
+    /// Its `steps` and `firstStep` are of those that have yet to begin.
     RunOptions options;
     Step::Callback done;
     uint64_t request = 0;
     std::shared_ptr<DeviceRuns> devices;
     /// To the task of each share.
     std::vector<LinkPointer> links;
-    Clock::time_point stepBegan;
-    /// Zero while the step waits for tasks to come up.
-    size_t sharesLeft = 0;
+    /// When the oldest step became that.
+    Clock::time_point stepBegan = Clock::now();
+    /// From the oldest. None while the run waits for tasks to come up.
+    absl::InlinedVector<Flight, 1> flights;
+    /// The number of the step that begins next. The run is listed under it.
+    uint64_t nextStep = uniqueNumber();
+    /// That of the earliest step that has failed.
+    Status failure;
     bool hasNotified = false;
   };
   using Lock = std::unique_lock<std::mutex>;
 
   // These take the lock held, and release it. The caller has a runner scope.
-  void beginStep(std::shared_ptr<Run> run, Lock lock);
-  void startIfTasksAreUp(uint64_t step, Lock lock);
+  /// Begins the steps that there is room for, or ends the run if none is left.
+  void advance(const std::shared_ptr<Run> &run, Lock lock);
+  /// Cancels the step and all later ones. Earlier ones go on, as if the steps had not overlapped.
   void fail(uint64_t step, const Status &status, Lock lock);
 
-  Status sendShares(uint64_t step, Run &run);
+  /// Lists the run's next step as begun, and returns what this task's share must know of it.
+  StepContext launch(const std::shared_ptr<Run> &run);
+  Status sendShares(Run &run);
   Status checkDeadline(Run &run);
   void failWhere(absl::FunctionRef<Status(Run &)> verdict);
 
   Worker &worker;
   Peers &peers;
   std::mutex mutex;
-  /// By their current step.
+  /// By their steps in flight, and by the one that begins next.
   absl::flat_hash_map<uint64_t, std::shared_ptr<Run>> runs;
+  uint64_t numStepsBegun = 0;
 };
 
 } // namespace dtf

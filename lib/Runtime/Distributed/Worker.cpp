@@ -1,5 +1,7 @@
 #include "Worker.h"
 
+#include "../Kernels/Turns.h"
+
 #include "../Transport/Framing.h"
 
 namespace dtf {
@@ -41,6 +43,7 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
   }
   running->executable = executable;
   running->caller = caller;
+  running->turns = context.turns;
   running->callerTask = caller ? caller->greeting()->task() : task;
   running->peerTimeoutSeconds = peerTimeoutSeconds;
   std::shared_ptr<Step> step = running->step;
@@ -98,6 +101,19 @@ static StepContext contextOf(const LinkPointer &caller, const proto::Start &star
   return context;
 }
 
+Status Worker::lineUp(const proto::Start &start, StepContext &context) {
+  context.turns = std::make_shared<Turns>();
+  std::scoped_lock lock(mutex);
+  context.position = numStepsLinedUp++;
+  if (!start.has_follows())
+    return {};
+  if (auto failed = failedSteps.find(start.follows()); failed != failedSteps.end())
+    return failed->second;
+  if (auto earlier = steps.find(start.follows()); earlier != steps.end())
+    context.earlierTurns = earlier->second.turns;
+  return {};
+}
+
 void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
   auto report = [caller, id = start.step()](const Status &status, const Values &) {
     proto::Message message;
@@ -110,10 +126,13 @@ void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
   if (auto guest = guests.find(start.session()); guest != guests.end()) {
     if (auto program = guest->second.programs.find(start.hash());
         program != guest->second.programs.end()) {
-      if (program->second.ok())
-        return run(start.step(), *program->second, {}, caller, start.peer_timeout_seconds(),
-                   contextOf(caller, start), report);
+      StepContext context = contextOf(caller, start);
       status = program->second.status();
+      if (status.ok() && (*program->second)->stepsInFlight > 0)
+        status = lineUp(start, context);
+      if (status.ok())
+        return run(start.step(), *program->second, {}, caller, start.peer_timeout_seconds(),
+                   std::move(context), report);
     }
   }
   cancel(start.step(), status);

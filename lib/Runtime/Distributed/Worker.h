@@ -50,6 +50,7 @@ private:
     std::shared_ptr<const Executable> executable;
     LinkPointer caller;
     std::string callerTask;
+    std::shared_ptr<Turns> turns;
     double peerTimeoutSeconds = 0;
     Clock::time_point since = Clock::now();
   };
@@ -64,6 +65,9 @@ private:
   // Both require the mutex.
   Running *findOrAdd(uint64_t id);
   void bury(uint64_t id, const Status &reason);
+
+  /// Puts a step of a pipeline behind the one that it follows. Fails if that one has.
+  Status lineUp(const proto::Start &start, StepContext &context);
 
   /// Fails each step for which `verdict` gives a failure.
   void failWhere(absl::FunctionRef<Status(const Running &)> verdict);
@@ -82,6 +86,7 @@ private:
   /// The latest failed steps, whose tensors may still be on their way.
   absl::flat_hash_map<uint64_t, Status> failedSteps;
   std::deque<uint64_t> failureOrder;
+  uint64_t numStepsLinedUp = 0;
   bool stopping = false;
 };
 

@@ -114,6 +114,7 @@ private:
     auto &variable = call.input(0).object<Variable>();
     std::scoped_lock lock(variable.mutex);
     DTF_TRY(makeResident(variable, {given.type(), declared}));
+    ++variable.version;
     return scatter(call, variable.value, indices, given);
   }
 

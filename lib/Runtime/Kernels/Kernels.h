@@ -25,6 +25,7 @@ void addSetKernels(KernelTable &table);
 void addShapeKernels(KernelTable &table);
 void addSharedKernels(KernelTable &table);
 void addStringKernels(KernelTable &table);
+void addTurnKernels(KernelTable &table);
 void addVariableKernels(KernelTable &table);
 
 /// The factory of a kernel without attributes.

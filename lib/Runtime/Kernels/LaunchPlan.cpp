@@ -60,8 +60,10 @@ Status LaunchPlan::lockVariables(const Call &call, Locks &locks) const {
   std::ranges::sort(variables);
   if (auto twice = std::ranges::adjacent_find(variables); twice != variables.end())
     return invalidArgument("variable '", (*twice)->name, "' appears twice in one update");
-  for (Variable *variable : variables)
+  for (Variable *variable : variables) {
     locks.emplace_back(variable->mutex);
+    ++variable->version;
+  }
   return {};
 }
 

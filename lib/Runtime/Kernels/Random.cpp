@@ -84,8 +84,8 @@ enum class Distribution : uint8_t { Uniform, Normal, TruncatedNormal, UniformInt
 
 class RandomKernel : public Kernel {
 public:
-  RandomKernel(Distribution distribution, std::shared_ptr<RandomStream> stream)
-      : distribution(distribution), stream(std::move(stream)) {}
+  RandomKernel(Distribution distribution, std::shared_ptr<RandomStream> stream, int64_t axis)
+      : distribution(distribution), stream(std::move(stream)), axis(axis) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -96,8 +96,29 @@ public:
   }
 
 private:
-  Shape shapeOf(const Call &call) const {
-    return call.outputShapeFrom(distribution == Distribution::UniformInt ? 2 : 0);
+  size_t numBounds() const { return distribution == Distribution::UniformInt ? 2 : 0; }
+  Shape shapeOf(const Call &call) const { return call.outputShapeFrom(numBounds()); }
+
+  /// The output as stretches of the whole draw, which are `stride` elements apart there.
+  struct Stretches {
+    int64_t first = 0, length = 0, stride = 0, wholeSize = 0;
+  };
+
+  Result<Stretches> stretchesOf(const Call &call) const {
+    const Tensor &output = call.output(0);
+    size_t firstOfPart = numBounds() + std::ranges::count(call.outputType(0).dims, kOpenDim);
+    if (call.numInputs() < firstOfPart + 2)
+      return Stretches{0, output.size(), output.size(), output.size()};
+    Shape whole = output.shape();
+    if (axis < 0 || axis >= std::ssize(whole))
+      return invalidArgument("the result has no axis ", axis);
+    Shape part = call.integers(firstOfPart, 2);
+    int64_t size = std::exchange(whole[axis], part[1]);
+    if (!checkedProduct(whole) || part[0] < 0 || part[0] > part[1] - size)
+      return invalidArgument("a part of size ", size, " cannot begin at ", part[0], " of ",
+                             formatShape(whole));
+    int64_t inner = sizeFrom(whole, axis + 1);
+    return Stretches{part[0] * inner, size * inner, part[1] * inner, product(whole)};
   }
 
   Status run(const Call &call) const {
@@ -105,23 +126,46 @@ private:
     const Tensor &output = call.output(0);
     if (distribution == Distribution::UniformInt && output.size() > 0)
       DTF_TRY(RandomStream::checkRange(call));
-    uint64_t first = stream->reserve(call, output.size());
+    DTF_ASSIGN(const Stretches stretches, stretchesOf(call));
+    uint64_t firstBlock = stream->reserve(call, stretches.wholeSize);
     visitPlain(output.type(), [&]<typename T>(T) {
       constexpr int64_t perBlock = 4 / kWordsPer<T>;
-      std::span<T> values = output.values<T>();
       int64_t blocks = (output.size() + perBlock - 1) / perBlock;
       call.parallelFor(blocks, cost(call), [&](int64_t begin, int64_t end) {
-        std::span<T> share =
-            values.first(std::min(end * perBlock, output.size())).subspan(begin * perBlock);
-        if constexpr (std::is_integral_v<T>)
-          fillIntegers(call, share, first + begin);
-        else if (distribution == Distribution::TruncatedNormal)
-          fillTruncated(share, first + (begin * perBlock * kBlocksPerElement / 4));
-        else
-          fillFloats(share, first + begin);
+        end = std::min(end * perBlock, output.size());
+        for (int64_t next = begin * perBlock; next < end;) {
+          auto [stretch, offset] = std::div(next, stretches.length);
+          int64_t count = std::min(stretches.length - offset, end - next);
+          fillFrom(call, output.values<T>().subspan(next, count), firstBlock,
+                   stretches.first + (stretch * stretches.stride) + offset);
+          next += count;
+        }
       });
     });
     return {};
+  }
+
+  /// Writes the elements from number `element` on, of the draw that begins with `firstBlock`.
+  template <typename T>
+  void fillFrom(const Call &call, std::span<T> values, uint64_t firstBlock, int64_t element) const {
+    constexpr int64_t perBlock = 4 / kWordsPer<T>;
+    auto fillBlocks = [&](std::span<T> share, int64_t block) {
+      if constexpr (std::is_integral_v<T>)
+        fillIntegers(call, share, firstBlock + block);
+      else if (distribution == Distribution::TruncatedNormal)
+        fillTruncated(share, firstBlock + (block * perBlock * kBlocksPerElement / 4));
+      else
+        fillFloats(share, firstBlock + block);
+    };
+    int64_t block = element / perBlock;
+    if (int64_t skipped = element % perBlock; skipped > 0) {
+      std::array<T, perBlock> straddling{};
+      fillBlocks(straddling, block++);
+      int64_t count = std::min<int64_t>(perBlock - skipped, std::ssize(values));
+      std::copy_n(straddling.begin() + skipped, count, values.begin());
+      values = values.subspan(count);
+    }
+    fillBlocks(values, block);
   }
 
   /// Calls `convert` for each stretch of `values` with the words that belong to it.
@@ -188,12 +232,13 @@ private:
 
   Distribution distribution;
   std::shared_ptr<RandomStream> stream;
+  int64_t axis;
 };
 
 template <Distribution distribution>
 Result<KernelPointer> create(const KernelSetup &setup) {
   DTF_ASSIGN(std::shared_ptr<RandomStream> stream, RandomStream::open(setup));
-  return KernelPointer(std::make_shared<RandomKernel>(distribution, stream));
+  return KernelPointer(std::make_shared<RandomKernel>(distribution, stream, setup.integer("axis")));
 }
 
 } // namespace

@@ -39,6 +39,14 @@ static Status isInitialized(const Call &call) {
   return {};
 }
 
+static Status versionOf(const Call &call) {
+  DTF_TRY(call.allocateOutput(0, {}));
+  auto &variable = call.input(0).object<Variable>();
+  std::scoped_lock lock(variable.mutex);
+  call.output(0).values<int64_t>()[0] = static_cast<int64_t>(variable.version);
+  return {};
+}
+
 static Result<KernelPointer> createAssign(const KernelSetup &setup) {
   return makeKernel(Effort::Constant, [declared = setup.integers("shape")](const Call &call) {
     auto &variable = call.input(0).object<Variable>();
@@ -52,6 +60,7 @@ static Result<KernelPointer> createAssign(const KernelSetup &setup) {
     if (variable.value.type() != ElementType::None)
       DTF_TRY(variable.checkHolds(type));
     variable.value = std::move(value);
+    ++variable.version;
     return Status();
   });
 }
@@ -63,6 +72,7 @@ static Result<KernelPointer> createAssignRows(const KernelSetup &setup) {
                       auto &variable = call.input(0).object<Variable>();
                       std::scoped_lock lock(variable.mutex);
                       DTF_TRY(variable.checkHolds({call.input(2).type(), declared}));
+                      ++variable.version;
                       return scatterRows(how, variable.value, call.input(1), call.input(2));
                     });
 }
@@ -72,6 +82,7 @@ void addVariableKernels(KernelTable &table) {
   table["assign"] = createAssign;
   table["assign_rows"] = createAssignRows;
   table["read"] = createSimple<Effort::Constant, read>;
+  table["version"] = createSimple<Effort::Constant, versionOf>;
   table["is_initialized"] = createSimple<Effort::Constant, isInitialized>;
 }
 
