@@ -149,9 +149,14 @@ private:
                              const std::optional<TaskId> &caller, bool reports) {
     PlacementOptions placement = options.placement;
     placement.caller = caller;
+    const parallel::Options &parallelism = options.parallelism;
+    if ((parallelism.replicas > 1 || parallelism.splitAbove) &&
+        placement.replicaSetter == ReplicaSetter::Off)
+      placement.replicaSetter = ReplicaSetter::Balanced;
+    PlacementHooks rewrites = parallelRewrites(parallelism, placement);
     PassManager partitioning(&context);
     buildPartitionPipeline(partitioning, selection, createPlacePass(std::move(placement)),
-                           {options.syncReplicas});
+                           {options.syncReplicas}, rewrites);
     if (failed(partitioning.run(module)))
       return failure();
     func::FuncOp entry = entriesOf(module).front();

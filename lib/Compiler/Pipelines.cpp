@@ -28,9 +28,26 @@ static void addCleanUp(OpPassManager &functions) {
   functions.addPass(createCSEPass());
 }
 
+PlacementHooks parallelRewrites(const parallel::Options &options,
+                                const PlacementOptions &placement) {
+  auto split = [=](OpPassManager &passes) {
+    if (options.splits())
+      passes.addPass(
+          parallel::createSplitVariablesPass(options, placement.cluster, placement.assumedGpus));
+  };
+  if (!options.dividesBatch())
+    return {split, nullptr};
+  // The batch comes first, so that each of its pieces asks a split table for its own rows.
+  return {nullptr, [=](OpPassManager &passes) {
+            passes.addPass(parallel::createDivideBatchPass(options, placement.cluster));
+            addCleanUp(passes.nest<func::FuncOp>());
+            split(passes);
+          }};
+}
+
 void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selection,
-                            std::unique_ptr<Pass> placer,
-                            const DifferentiatePassOptions &training) {
+                            std::unique_ptr<Pass> placer, const DifferentiatePassOptions &training,
+                            const PlacementHooks &hooks) {
   // Nothing is simplified before placement, since equal ops may have to go different ways.
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
@@ -38,8 +55,12 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   passes.addPass(createDifferentiatePass(training));
   passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
   passes.addPass(createPrunePass(selection));
+  if (hooks.before)
+    hooks.before(passes);
   passes.addPass(std::move(placer));
   addCleanUp(passes.nest<func::FuncOp>());
+  if (hooks.after)
+    hooks.after(passes);
   // A loop value that only feeds itself would cost a transfer in every turn.
   passes.addPass(createPrunePass());
   OpPassManager &functions = passes.nest<func::FuncOp>();

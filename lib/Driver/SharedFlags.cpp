@@ -98,6 +98,16 @@ void PlacementFlags::addTo(Flags &flags) {
   forward("replica-setter", "=STRATEGY",
           "Spreads resources over the ps tasks: round-robin or balanced.");
   forward("steps-in-flight", "=N|auto", "Overlaps the steps of a run, with the same results.");
+  forward("micro-batches", "=N|auto", "Divides each batch, so that stages work on it together.");
+  forward("replicas", "=N", "Divides each batch among N devices of the workers.");
+  forward("batch-axis", "=NAME", "Holds the batch, or NAME=AXIS; by default open feeds. Repeats.");
+  forward("batch-statistics", "=HOW", "For ops that mix rows: refuse, per-replica or shared.");
+  forward("gradient-exchange", "=HOW", "auto, ps or all-reduce.");
+  forward("bucket-size", "=BYTES", "What an all-reduce takes together; by default 4M.");
+  forward("split-variables", "[=BYTES]", "Splits larger ones over the ps tasks; by default 256K.");
+  forward("split-rows", "=GLOB",
+          "Splits these variables, or this matmul, over the workers. Repeats.");
+  forward("split-columns", "=GLOB", "Likewise, by columns. Repeats.");
   flags.add("--placement-rules=FILE",
             "Places ops by kind and name: [kind GLOB] [name GLOB] on DEVICE.", rulesFile);
 }

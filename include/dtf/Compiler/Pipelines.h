@@ -2,17 +2,28 @@
 #define DTF_COMPILER_PIPELINES_H
 
 #include "dtf/Target/Gpu/Passes.h"
+#include "dtf/Transforms/Parallel/Options.h"
 #include "dtf/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
 
 namespace dtf {
 
+/// Adds the passes that rewrite a program on either side of its placement. Either may be null.
+struct PlacementHooks {
+  std::function<void(mlir::OpPassManager &)> before, after;
+};
+
+/// The passes that `options` ask for.
+PlacementHooks parallelRewrites(const parallel::Options &options,
+                                const PlacementOptions &placement);
+
 /// From source to one function for each device, with sends and receives. It leaves alone an entry
 /// that is placed or partitioned already. `placer` comes from `createPlacePass`.
 void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions &selection,
                             std::unique_ptr<mlir::Pass> placer,
-                            const DifferentiatePassOptions &training = {});
+                            const DifferentiatePassOptions &training = {},
+                            const PlacementHooks &hooks = {});
 /// From partitions to schedules of instructions, a module of kernels in linalg for the CPUs, and
 /// one in the gpu dialect for the GPUs.
 void buildLoweringPipeline(mlir::OpPassManager &passes,

@@ -10,13 +10,46 @@
 
 namespace dtf::parallel {
 
+/// A tensor that holds the batch: a feed, a variable or a node.
+struct BatchAxis {
+  std::string name;
+  int64_t axis = 0;
+};
+
+/// What becomes of an op that mixes the rows of a batch.
+enum class BatchStatistics : uint8_t { Refuse, PerReplica, Shared };
+
+enum class Exchange : uint8_t { Automatic, ParameterServers, AllReduce };
+
+/// Bounds the alternatives that braces in a glob may stand for.
+constexpr size_t kMaxAlternatives = 64;
+
 struct Options {
   /// Zero is one more than the tasks that have work.
   std::optional<unsigned> stepsInFlight;
 
+  unsigned replicas = 1;
+  /// For each replica. Zero is as many as suit the devices that a training step has products on.
+  std::optional<unsigned> microBatches;
+  /// By default, the feeds whose first size is open.
+  std::vector<BatchAxis> batchAxes;
+  BatchStatistics statistics = BatchStatistics::Refuse;
+  Exchange exchange = Exchange::Automatic;
+  int64_t bucketBytes = 4 << 20;
+
+  /// Variables of more bytes are split over the ps tasks.
+  std::optional<int64_t> splitAbove;
+  /// Globs for variables, and names of matmuls, that are split over the workers' devices.
+  std::vector<std::string> splitRows, splitColumns;
+
+  bool dividesBatch() const { return replicas > 1 || microBatches.value_or(1) != 1; }
+  bool splits() const { return splitAbove || !splitRows.empty() || !splitColumns.empty(); }
+
   /// Whether `name` is one of these options, as the command line spells it.
   static bool has(std::string_view name);
   Status set(std::string_view name, const std::string &value);
+  /// Skips those whose value is empty. A failure names its option.
+  Status setAll(std::initializer_list<std::pair<std::string_view, std::string>> given);
 };
 
 } // namespace dtf::parallel

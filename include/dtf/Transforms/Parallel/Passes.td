@@ -18,3 +18,43 @@ def OverlapStepsPass : Pass<"dtf-overlap-steps", "::mlir::ModuleOp"> {
   let dependentDialects = ["::dtf::DtfDialect"];
   let statistics = [Statistic<"numTurns", "turns", "Turns created">];
 }
+
+def DivideBatchPass : Pass<"dtf-divide-batch", "::mlir::ModuleOp"> {
+  let summary = "Divides a batch among replicas, and each replica's share into micro-batches";
+  let description = [{
+    Requires: entries are differentiated and placed, and not yet partitioned.
+    Ensures: the ops along the batch axis run once for each piece, a replica's on its own device,
+    and sums over the batch are added up from the pieces'. So the results are the same up to
+    rounding, unless statistics are per replica. With an all-reduce, each replica updates its own
+    mirrors of the variables. An entry that neither trains nor has feeds needs no batch.
+    Example: test/Transforms/Parallel/divide-batch.mlir
+  }];
+  let options = [
+    Option<"replicas", "replicas", "std::string", "", "How many devices share the batch">,
+    Option<"microBatches", "micro-batches", "std::string", "", "How many each has, or auto">,
+    ListOption<"batchAxes", "batch-axis", "std::string", "NAME or NAME=AXIS, of a tensor with the batch">,
+    Option<"statistics", "batch-statistics", "std::string", "", "refuse, per-replica or shared">,
+    Option<"exchange", "gradient-exchange", "std::string", "", "auto, ps or all-reduce">,
+    Option<"bucketSize", "bucket-size", "std::string", "", "The bytes that an all-reduce takes together">,
+    Option<"clusterFile", "cluster", "std::string", "", "The cluster file, for its speeds and links">,
+  ];
+  let dependentDialects = ["::dtf::DtfDialect"];
+}
+
+def SplitVariablesPass : Pass<"dtf-split-variables", "::mlir::ModuleOp"> {
+  let summary = "Splits variables and products over devices";
+  let description = [{
+    Requires: effects are ordered. Entries may be placed, but not partitioned.
+    Ensures: each chosen variable is one variable `NAME/part_I` on each device, which checkpoints
+    hold as a part of `NAME`. Initializers, updates and gathers run beside the parts. For `rows` and
+    `columns`, so do products and what follows from them. The results are the same up to rounding.
+    Example: test/Transforms/Parallel/split-variables.mlir
+  }];
+  let options = [
+    Option<"above", "above", "std::string", "", "Split variables of more bytes over the ps tasks">,
+    ListOption<"rows", "rows", "std::string", "Variables or matmuls to split over the workers by rows">,
+    ListOption<"columns", "columns", "std::string", "Those to split by columns">,
+    Option<"clusterFile", "cluster", "std::string", "", "The cluster file, if the module names no cluster">,
+  ];
+  let dependentDialects = ["::dtf::DtfDialect"];
+}

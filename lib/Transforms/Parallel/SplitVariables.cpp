@@ -1,0 +1,366 @@
+// What is split, and where its pieces go, follows from the options, the cluster and each variable's
+// declaration alone. So all entries agree, even if they are compiled apart.
+
+#include "Batch.h"
+#include "VariableDivider.h"
+
+#include "dtf/Transforms/Parallel/Passes.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/GlobPattern.h"
+
+using namespace mlir;
+
+namespace dtf::parallel {
+
+#define GEN_PASS_DEF_SPLITVARIABLESPASS
+#include "dtf/Transforms/Parallel/Passes.h.inc"
+
+namespace {
+
+/// What the module says of a variable.
+struct Declaration {
+  RankedTensorType type;
+  StringAttr savedAs;
+  /// It is a part already, or belongs to a worker.
+  bool isPart = false, isLocal = false;
+};
+using Declarations = std::map<std::string, Declaration>;
+
+Declarations findDeclarations(ModuleOp module, bool hasServers) {
+  Declarations all;
+  auto note = [&](StringRef key, Type type, Operation *op) -> Declaration & {
+    Declaration &declaration = all[key.str()];
+    declaration.type = cast<VariableType>(type).getHeld();
+    declaration.isLocal |=
+        hasServers && deviceOf(op) && deviceOf(op).getName().job.value_or("ps") != "ps";
+    return declaration;
+  };
+  module.walk([&](Operation *op) {
+    if (auto variable = dyn_cast<VariableOp>(op))
+      note(resourceKey(variable), variable.getType(), op);
+    auto node = dyn_cast<NodeOp>(op);
+    if (node && node.getSharedAs() &&
+        isa_and_present<VariableType>(node.getDeclares().value_or(Type()))) {
+      Declaration &declaration = note(*node.getSharedAs(), *node.getDeclares(), op);
+      declaration.savedAs = node.getSavedAsAttr();
+      declaration.isPart |= node.getSavedPart().has_value();
+    }
+  });
+  return all;
+}
+
+/// A name and the scopes around it. A variable's slots are within its name.
+SmallVector<StringRef> scopesOf(StringRef name) {
+  SmallVector<StringRef> scopes{name};
+  while (scopes.back().contains('/'))
+    scopes.push_back(scopes.back().rsplit('/').first);
+  return scopes;
+}
+
+bool matches(const std::string &glob, StringRef name) {
+  std::optional<llvm::GlobPattern> pattern =
+      expectedToOptional(llvm::GlobPattern::create(glob, kMaxAlternatives));
+  return pattern &&
+         llvm::any_of(scopesOf(name), [&](StringRef scope) { return pattern->match(scope); });
+}
+
+/// The axis along which the options split a tensor of this name among the workers.
+std::optional<int64_t> namedAxisOf(const Options &options, StringRef name, int64_t rowAxis,
+                                   int64_t columnAxis) {
+  auto names = [&](const std::string &glob) { return matches(glob, name); };
+  if (llvm::any_of(options.splitRows, names))
+    return rowAxis;
+  return llvm::any_of(options.splitColumns, names) ? std::optional(columnAxis) : std::nullopt;
+}
+
+/// As `dtf.save` has it.
+std::string describePiece(RankedTensorType whole, int64_t axis, int64_t start, int64_t length) {
+  std::vector<std::string> ranges(whole.getRank(), "-");
+  ranges[axis] = strCat(start, ",", length);
+  return strJoin(whole.getShape(), " ") + " " + strJoin(ranges, ":");
+}
+
+bool isWeights(Value value) {
+  while (isa_and_present<IdentityOp, TransposeOp, CastOp, ReshapeOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return isa_and_present<ReadOp, ConstantOp, WeightsOp>(value.getDefiningOp());
+}
+
+/// One list of devices, and what is split over it.
+class Split {
+public:
+  /// With `computes`, the work on a piece goes to it. Otherwise the devices mostly store.
+  Split(MLIRContext *context, ArrayRef<DeviceName> names, bool computes) : computes(computes) {
+    for (const DeviceName &name : names)
+      devices.push_back(DeviceAttr::get(context, name));
+  }
+
+  void add(const std::string &key, RankedTensorType type, int64_t axis) {
+    if (devices.size() > 1 && type.getDimSize(axis) >= std::ssize(devices))
+      variables[key] = Layout::along(axis, type.getDimSize(axis), std::ssize(devices));
+  }
+
+  LogicalResult apply(func::FuncOp entry, const Options &options,
+                      const Declarations &declarations) {
+    Layouts layouts;
+    VariableDivider divider(entry, layouts, variables, devices);
+    if (failed(divider.seedLayouts()))
+      return failure();
+    if (computes && failed(seedProducts(entry, options, layouts)))
+      return failure();
+    replaceNodes(entry, divider, declarations);
+    bool isTraining = trains(entry);
+    layouts.propagate(entry.front(), [&](Operation *op, const Line &line, Layouts::Cause cause) {
+      return computes ? suitsWorkers(op, line, layouts)
+                      : suitsServers(op, line, layouts, cause, isTraining);
+    });
+    divider.run();
+    return success();
+  }
+
+  SmallVector<DeviceAttr> devices;
+  SplitVariables variables;
+
+private:
+  /// The operands that would have to be cut and sent.
+  static SmallVector<Value> wholeOperandsOn(Operation *op, const Line &line,
+                                            const Layouts &layouts) {
+    SmallVector<Value> whole;
+    for (auto [operand, axis] : llvm::zip(op->getOperands(), line.operands))
+      if (SplatElementsAttr splat;
+          axis != Line::kNone && !layouts.of(operand) && !matchPattern(operand, m_Constant(&splat)))
+        whole.push_back(operand);
+    return whole;
+  }
+
+  /// Activations go to the weights, and not the other way.
+  static bool suitsWorkers(Operation *op, const Line &line, const Layouts &layouts) {
+    return !isa<MatmulOp, GatherOp>(op) ||
+           llvm::none_of(wholeOperandsOn(op, line, layouts), isWeights);
+  }
+
+  /// A server does only what is cheap, and makes no more bytes travel.
+  static bool suitsServers(Operation *op, const Line &line, const Layouts &layouts,
+                           Layouts::Cause cause, bool isTraining) {
+    SmallVector<Value> whole = wholeOperandsOn(op, line, layouts);
+    bool isCheap = op->hasTrait<Elementwise>() || isa<IdentityOp>(op);
+    if (cause == Layouts::Cause::Operand)
+      return whole.empty() && (isCheap || isa<ReduceOp>(op)) &&
+             (!isTraining || isa<IdentityOp>(op) || line.reduces() || op->hasOneUse());
+    auto sourceOf = [](Value value) {
+      return value.getDefiningOp() ? deviceOf(value.getDefiningOp()) : DeviceAttr();
+    };
+    if (isTraining && whole.size() > 1 && llvm::all_equal(llvm::map_to_vector(whole, sourceOf)))
+      return false;
+    return isCheap || isRandom(op) ||
+           isa<BroadcastOp, IotaOp, ReshapeOp, TransposeOp, ExpandDimsOp, SqueezeOp>(op);
+  }
+
+  LogicalResult seedProducts(func::FuncOp entry, const Options &options, Layouts &layouts) const {
+    WalkResult walk = entry.walk([&](MatmulOp op) -> WalkResult {
+      RankedTensorType type = op.getType();
+      // One with split weights follows those.
+      if (llvm::any_of(op->getOperands(), [&](Value x) { return layouts.of(x).has_value(); }))
+        return WalkResult::advance();
+      StringRef name = nameIn(op.getLoc());
+      auto names = [&](const std::string &glob) { return glob == name; };
+      bool byRows = llvm::any_of(options.splitRows, names);
+      if (!byRows && llvm::none_of(options.splitColumns, names))
+        return WalkResult::advance();
+      int64_t axis = type.getRank() - (byRows ? 2 : 1);
+      int64_t count = std::ssize(devices);
+      int64_t size = type.isDynamicDim(axis) ? count : type.getDimSize(axis);
+      if (size >= count && layouts.divideAlong(op, Layout::along(axis, size, count)))
+        return WalkResult::advance();
+      return emitError(op.getLoc())
+             << "cannot split the " << size << (byRows ? " rows" : " columns") << " of '" << name
+             << "' over " << count << " devices";
+    });
+    return failure(walk.wasInterrupted());
+  }
+
+  /// Checkpoints hold each piece as a part of the whole, under the whole's name.
+  void replaceNodes(func::FuncOp entry, const VariableDivider &divider,
+                    const Declarations &declarations) const {
+    std::map<std::string, bool> isUsed;
+    llvm::StringSet<> replaced;
+    entry.walk([&](VariableOp variable) {
+      if (variables.contains(resourceKey(variable)))
+        isUsed[resourceKey(variable)] = true;
+    });
+    entry.walk([&](NodeOp node) {
+      if (!variables.contains(node.getSharedAs().value_or("")))
+        return;
+      isUsed.try_emplace(node.getSharedAs()->str());
+      replaced.insert(node.getNodeName());
+      node.erase();
+    });
+    if (isUsed.empty())
+      return;
+    release(entry, replaced);
+    OpBuilder builder = OpBuilder::atBlockEnd(originOf(entry).getBody());
+    for (const auto &[key, used] : isUsed) {
+      const Declaration &whole = declarations.at(key);
+      Layout layout = variables.at(key);
+      int64_t start = 0;
+      for (unsigned piece : llvm::seq(divider.count)) {
+        RankedTensorType type = divider.typeOfPiece(whole.type, layout, piece);
+        int64_t length = type.getDimSize(layout.axis);
+        NodeOp::Properties fields;
+        fields.node_name = fields.shared_as = builder.getStringAttr(nameOfPiece(key, piece));
+        fields.kind = builder.getStringAttr(VariableOp::getOperationName());
+        fields.resource = builder.getI64IntegerAttr(knownBytesOf(type));
+        fields.declares = TypeAttr::get(builder.getType<VariableType>(type));
+        fields.saved_as = whole.savedAs ? whole.savedAs : builder.getStringAttr(key);
+        fields.saved_part = builder.getStringAttr(
+            describePiece(whole.type, layout.axis, std::exchange(start, start + length), length));
+        auto node = NodeOp::create(builder, NameLoc::get(fields.node_name), TypeRange(),
+                                   ValueRange(), fields);
+        node.setUnused(!used);
+        setDevice(node, divider.homeOf(type.getElementType(), piece));
+        if (entry->hasAttr(kCallerAttr))
+          node.setBecause("it is a part of a split variable");
+      }
+    }
+  }
+
+  /// What was colocated with a whole variable has no reason to be on its device any more.
+  static void release(func::FuncOp entry, const llvm::StringSet<> &variableNodes) {
+    auto caller = entry->getAttrOfType<DeviceAttr>(kCallerAttr);
+    llvm::StringSet<> released;
+    for (NodeOp node : originOf(entry).getOps<NodeOp>()) {
+      auto isVariable = [&](Attribute name) {
+        return variableNodes.contains(cast<StringAttr>(name));
+      };
+      if (node.getResource() || node.getFollows() || !node.getColocated() ||
+          llvm::none_of(*node.getColocated(), isVariable))
+        continue;
+      node.removeColocatedAttr();
+      setDevice(node, caller);
+      released.insert(node.getNodeName());
+    }
+    forEachScheduledOp(entry.front(), [&](Operation *op) {
+      if (caller && deviceOf(op) && released.contains(nameIn(op->getLoc())) &&
+          llvm::none_of(op->getOperandTypes(), isResource))
+        setDevice(op, caller);
+    });
+  }
+
+  bool computes;
+};
+
+/// Each worker's GPUs if all have some, and otherwise their CPUs.
+std::vector<DeviceName> workersDevices(const Cluster &cluster, int assumedGpus) {
+  std::vector<TaskSpec> workers = cluster.tasks();
+  std::erase_if(workers, [](const TaskSpec &task) { return task.id.job == "ps"; });
+  auto gpusOf = [&](const TaskSpec &task) { return task.gpus > 0 ? task.gpus : assumedGpus; };
+  bool usesGpus = llvm::all_of(workers, [&](const TaskSpec &task) { return gpusOf(task) > 0; });
+  std::vector<DeviceName> devices;
+  for (const TaskSpec &task : workers)
+    for (int index = 0; index < (usesGpus ? gpusOf(task) : task.cpus); ++index)
+      devices.push_back(DeviceName::of(task.id, usesGpus ? "GPU" : "CPU", index));
+  return devices;
+}
+
+struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
+  using Base::Base;
+
+  Status parse() {
+    Options &into = parsed.emplace();
+    DTF_TRY(into.setAll({{"split-variables", above}}));
+    for (const std::string &glob : rows)
+      DTF_TRY(into.setAll({{"split-rows", glob}}));
+    for (const std::string &glob : columns)
+      DTF_TRY(into.setAll({{"split-columns", glob}}));
+    if (!clusterFile.empty()) {
+      DTF_ASSIGN(given, Cluster::read(clusterFile));
+    }
+    return {};
+  }
+
+  void runOnOperation() override {
+    if (Status status = parsed ? Status() : parse(); !status.ok()) {
+      emitError(UnknownLoc::get(&getContext())) << status.message();
+      return signalPassFailure();
+    }
+    try {
+      if (failed(split(getOperation(), *parsed)))
+        signalPassFailure();
+    } catch (const InvalidOp &) {
+      signalPassFailure();
+    }
+  }
+
+  LogicalResult split(ModuleOp module, const Options &options) {
+    auto written = module->getAttrOfType<ClusterAttr>(kClusterAttr);
+    Cluster cluster = given ? *given : written ? written.getCluster() : Cluster::local();
+    std::vector<DeviceName> workers = workersDevices(cluster, assumedGpus), servers;
+    for (const TaskId &task : cluster.tasksOf("ps"))
+      servers.push_back(DeviceName::of(task, "CPU", 0));
+    Split computed(&getContext(), workers, /*computes=*/true);
+    Split stored(&getContext(), servers.empty() ? workers : servers, /*computes=*/false);
+    bool hasNames = !options.splitRows.empty() || !options.splitColumns.empty();
+    if (hasNames && workers.size() < 2)
+      return emitError(module.getLoc())
+             << "splitting rows or columns needs a cluster whose workers have several devices";
+
+    Declarations declarations = findDeclarations(module, !servers.empty());
+    for (const auto &[key, each] : declarations) {
+      if (!each.type.hasStaticShape() || each.type.getRank() == 0 || each.isPart)
+        continue;
+      bool isLocal = llvm::any_of(scopesOf(key), [&](StringRef scope) {
+        auto owner = declarations.find(scope.str());
+        return owner != declarations.end() && owner->second.isLocal;
+      });
+      if (std::optional<int64_t> axis = namedAxisOf(options, key, 0, each.type.getRank() - 1))
+        computed.add(key, each.type, *axis);
+      else if (!isLocal && options.splitAbove && knownBytesOf(each.type) > *options.splitAbove)
+        stored.add(key, each.type,
+                   each.type.getDimSize(0) < std::ssize(stored.devices) ? each.type.getRank() - 1
+                                                                        : 0);
+    }
+    remarkOnIdleNames(module, options, declarations);
+    for (func::FuncOp entry : entriesOf(module)) {
+      if (deviceOf(entry))
+        return emitError(entry.getLoc()) << "variables are split before dtf-partition";
+      if ((!stored.variables.empty() && failed(stored.apply(entry, options, declarations))) ||
+          (hasNames && failed(computed.apply(entry, options, declarations))))
+        return failure();
+      eraseUnneeded(entry);
+    }
+    return success();
+  }
+
+  /// An entry without products, such as an initializer, is not expected to have the named ones.
+  static void remarkOnIdleNames(ModuleOp module, const Options &options,
+                                const Declarations &declarations) {
+    std::vector<std::string> products;
+    module.walk([&](MatmulOp op) { products.push_back(nameIn(op.getLoc()).str()); });
+    std::vector<std::string> all = products;
+    llvm::append_range(all, llvm::make_first_range(declarations));
+    for (const std::string &glob :
+         llvm::concat<const std::string>(options.splitRows, options.splitColumns))
+      if (!products.empty() && !llvm::is_contained(products, glob) &&
+          llvm::none_of(declarations, [&](const auto &each) { return matches(glob, each.first); }))
+        emitRemark(module.getLoc()) << "no variable or matmul is called '" << glob
+                                    << "', so it splits nothing" << suggestNames(glob, all);
+  }
+
+  std::optional<Options> parsed;
+  std::optional<Cluster> given;
+  int assumedGpus = 0;
+};
+
+} // namespace
+
+std::unique_ptr<Pass> createSplitVariablesPass(Options options, std::optional<Cluster> cluster,
+                                               int assumedGpus) {
+  auto pass = std::make_unique<SplitVariablesPass>();
+  pass->parsed = std::move(options);
+  pass->given = std::move(cluster);
+  pass->assumedGpus = assumedGpus;
+  return pass;
+}
+
+} // namespace dtf::parallel
