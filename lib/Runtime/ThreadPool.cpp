@@ -1,5 +1,6 @@
 #include "dtf/Runtime/ThreadPool.h"
 
+#include <absl/container/fixed_array.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -9,28 +10,50 @@
 namespace dtf {
 
 /// Kernels tend to follow each other closely, and waking a sleeping thread takes about this long.
-static constexpr std::chrono::microseconds kSpinTime{50};
+static constexpr std::chrono::microseconds kSpinTime{100};
 
 static thread_local const ThreadPool *poolOfThisThread = nullptr;
 
-struct ThreadPool::Loop {
-  int64_t parts;
-  absl::FunctionRef<void(int64_t)> body;
-  std::atomic<int64_t> next = 0;
-  std::atomic<int> helpers = 0;
+static thread_local size_t numberOfThisThread = 0;
 
-  /// For the thread that began the loop to throw, once the others have left it.
-  std::atomic<bool> lacksMemory = false;
+/// Each thread begins with a stretch of the parts that is its own, and then helps with the others.
+/// So it tends to meet the same data in every kernel and every step, which its cache still has.
+struct ThreadPool::Loop {
+  struct alignas(64) Stretch {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  Loop(int64_t parts, int64_t threads, absl::FunctionRef<void(int64_t)> body)
+      : body(body), stretches(threads) {
+    for (int64_t i = 0; i < threads; ++i) {
+      stretches[i].next.store(parts * i / threads, std::memory_order_relaxed);
+      stretches[i].end = parts * (i + 1) / threads;
+    }
+  }
+
+  bool hasParts() const {
+    return std::ranges::any_of(stretches, [](const Stretch &each) { return each.next < each.end; });
+  }
 
   void runParts() {
-    for (int64_t part = next++; part < parts; part = next++) {
-      try {
-        body(part);
-      } catch (const std::bad_alloc &) {
-        lacksMemory = true;
+    for (size_t i = 0; i < stretches.size(); ++i) {
+      Stretch &stretch = stretches[(numberOfThisThread + i) % stretches.size()];
+      for (int64_t part = stretch.next++; part < stretch.end; part = stretch.next++) {
+        try {
+          body(part);
+        } catch (const std::bad_alloc &) {
+          lacksMemory = true;
+        }
       }
     }
   }
+
+  absl::FunctionRef<void(int64_t)> body;
+  absl::FixedArray<Stretch, 16> stretches;
+  std::atomic<int> helpers = 0;
+  /// For the thread that began the loop to throw, once the others have left it.
+  std::atomic<bool> lacksMemory = false;
 };
 
 static int usableCores() {
@@ -45,7 +68,10 @@ ThreadPool::ThreadPool(ThreadOptions options) : limits(options) {
     if (*limit <= 0)
       *limit = usableCores();
   for (int i = 0; i < std::max(limits.interOp, limits.intraOp); ++i)
-    threads.emplace_back([this] { work(); });
+    threads.emplace_back([this, i] {
+      numberOfThisThread = i;
+      work();
+    });
 }
 
 ThreadPool::~ThreadPool() {
@@ -75,13 +101,13 @@ void ThreadPool::schedule(std::function<void()> job, JobRank rank) {
 }
 
 void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body) {
-  Loop loop{parts, body};
   int64_t wanted = std::min<int64_t>(parts, limits.intraOp) - 1;
   if (wanted <= 0) {
     for (int64_t part = 0; part < parts; ++part)
       body(part);
     return;
   }
+  Loop loop(parts, wanted + 1, body);
   {
     std::scoped_lock lock(mutex);
     loops.push_back(&loop);
@@ -102,7 +128,7 @@ void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> bod
 
 ThreadPool::Loop *ThreadPool::findOpenLoop() const {
   auto open = std::ranges::find_if(loops, [&](const Loop *loop) {
-    return loop->next < loop->parts && loop->helpers + 1 < limits.intraOp;
+    return loop->hasParts() && loop->helpers + 1 < limits.intraOp;
   });
   return open == loops.end() ? nullptr : *open;
 }
@@ -110,7 +136,7 @@ ThreadPool::Loop *ThreadPool::findOpenLoop() const {
 void ThreadPool::work() {
   poolOfThisThread = this;
   std::unique_lock lock(mutex);
-  bool justHelped = false;
+  bool wasBusy = false;
   while (true) {
     if (!jobs.empty() && runningJobs < limits.interOp) {
       std::function<void()> job = std::move(jobs.front().first);
@@ -121,16 +147,17 @@ void ThreadPool::work() {
       std::exchange(job, nullptr)();
       lock.lock();
       --runningJobs;
+      wasBusy = true;
     } else if (Loop *loop = findOpenLoop()) {
       ++loop->helpers;
       lock.unlock();
       loop->runParts();
       loop->helpers.fetch_sub(1, std::memory_order_release);
       lock.lock();
-      justHelped = true;
+      wasBusy = true;
     } else if (stopping) {
       return;
-    } else if (std::exchange(justHelped, false)) {
+    } else if (std::exchange(wasBusy, false)) {
       uint64_t seen = offers;
       lock.unlock();
       auto end = std::chrono::steady_clock::now() + kSpinTime;

@@ -49,6 +49,16 @@ public:
     return select(make<arith::OrIOp>(test(OEQ, sum, 1), test(OEQ, sum, HUGE_VAL)), x, corrected);
   }
 
+  Value tanh(Value x) {
+    // From here on the quotient stays as it is, so the product grows beyond 1.
+    constexpr double limit = 9.1 * 9.1;
+    Value square = mul(x, x);
+    square = select(test(OGT, square, limit), real(x, limit), square);
+    Value above = polynomial(square, {1, 0.133774945, 0.00349128422, 2.05339929e-5, 1.32427273e-8});
+    Value below = polynomial(square, {1, 0.467108148, 0.0258608905, 3.27841095e-4, 7.73240862e-7});
+    return clamp(make<arith::DivFOp>(mul(x, above), below), -1, 1);
+  }
+
   Value erf(Value x) {
     // Beyond this, the function is 1 to the last place.
     constexpr double limit = 3.95;
@@ -209,6 +219,7 @@ Approximation approximate(ImplicitLocOpBuilder &builder, Operation *op) {
       .Case([&](math::ExpOp) { return Approximation{formulas.exp(x)}; })
       .Case([&](math::ExpM1Op) { return Approximation{formulas.expm1(x)}; })
       .Case([&](math::Log1pOp) { return Approximation{formulas.log1p(x)}; })
+      .Case([&](math::TanhOp) { return Approximation{formulas.tanh(x)}; })
       .Case([&](math::ErfOp) { return Approximation{formulas.erf(x)}; })
       .Case([&](math::SinOp) { return formulas.sin(x, 0); })
       .Case([&](math::CosOp) { return formulas.sin(x, 1); })

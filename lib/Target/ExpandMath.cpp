@@ -91,9 +91,8 @@ struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
                                                     : replaceByApproximation(op);
     });
     RewritePatternSet patterns(&getContext());
-    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return llvm::is_contained({"math.log", "math.tanh"}, name);
-    });
+    populateMathPolynomialApproximationPatterns(
+        patterns, [](StringRef name) { return name == math::LogOp::getOperationName(); });
     // Not every host has library routines for bf16.
     arith::populateExpandBFloat16Patterns(patterns);
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))

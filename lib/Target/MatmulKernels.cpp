@@ -32,28 +32,17 @@ public:
 
   void emitTile(StringRef name, int rows, int vectors) {
     work = begin<1, 0>(name)[0];
-    for (Value target : targetsOf(rows, vectors))
-      LLVM::Prefetch::create(builder, target, /*rw=*/1, /*hint=*/3, /*cache=*/1);
-    Values sums = multiply(rows, vectors);
-
-    Value columns = word(offsetof(Work, columns));
-    Value lastMask = maskOf(minus(columns, number(int64_t{vectors - 1} * lanes)));
-    auto maskAt = [&](size_t index) { return (index + 1) % vectors == 0 ? lastMask : Value(); };
-    Values targets = targetsOf(rows, vectors);
-    sums = update(isLess(number(0), word(offsetof(Work, accumulates))), sums, [&](Values &each) {
-      for (auto [index, sum] : llvm::enumerate(each))
-        sum = add(load(targets[index], maskAt(index)), sum);
+    Value width = number(int64_t{vectors} * lanes);
+    Values first{number(0), address(offsetof(Work, linesAhead))};
+    loop(word(offsetof(Work, columns)), width, first, [&](Value column, ValueRange carried) {
+      for (auto [index, target] : llvm::enumerate(targetsOf(rows, vectors, column)))
+        if (index % vectors * lanes * bytes % kCacheLine == 0)
+          LLVM::Prefetch::create(builder, target, /*rw=*/1, /*hint=*/3, /*cache=*/1);
+      Values sums = multiply(rows, vectors, carried[0], carried[1]);
+      Value nextLine = sums.pop_back_val();
+      finishPanel(sums, rows, vectors, column);
+      return Values{plus(carried[0], number(1)), nextLine};
     });
-    if (isa<FloatType>(element))
-      sums = applyEpilogue(sums, vectors, maskAt);
-    // A masked store is slow on some CPUs, even if it masks nothing.
-    auto storeAll = [&](bool isMasked) {
-      for (auto [index, sum] : llvm::enumerate(sums))
-        store(sum, targets[index], isMasked ? maskAt(index) : Value());
-    };
-    when(
-        isLess(columns, number(int64_t{vectors} * lanes)), [&] { storeAll(true); },
-        [&] { storeAll(false); });
   }
 
   void emitPack(StringRef name) {
@@ -124,6 +113,30 @@ private:
   using Values = SmallVector<Value>;
   using Work = tiles::Work;
 
+  static constexpr size_t kCacheLine = 64;
+
+  void finishPanel(Values sums, int rows, int vectors, Value column) {
+    Value left = minus(word(offsetof(Work, columns)), column);
+    Values targets = targetsOf(rows, vectors, column);
+    // A masked access is slow on some CPUs, even if it masks nothing.
+    auto finish = [&](Value lastMask) {
+      auto maskAt = [&](size_t index) { return (index + 1) % vectors == 0 ? lastMask : Value(); };
+      Value accumulates = isLess(number(0), word(offsetof(Work, accumulates)));
+      Values totals = update(accumulates, sums, [&](Values &each) {
+        for (auto [index, sum] : llvm::enumerate(each))
+          sum = add(load(targets[index], maskAt(index)), sum);
+      });
+      if (isa<FloatType>(element))
+        totals = applyEpilogue(totals, vectors, column, maskAt);
+      for (auto [index, total] : llvm::enumerate(totals))
+        store(total, targets[index], maskAt(index));
+    };
+    when(
+        isLess(left, number(int64_t{vectors} * lanes)),
+        [&] { finish(maskOf(minus(left, number(int64_t{vectors - 1} * lanes)))); },
+        [&] { finish({}); });
+  }
+
   Value field(size_t offset, Type type) {
     return LLVM::LoadOp::create(builder, type,
                                 LLVM::GEPOp::create(builder, pointerType, builder.getI8Type(), work,
@@ -139,10 +152,11 @@ private:
         builder, type, LLVM::GEPOp::create(builder, pointerType, type, address(table), index));
   }
 
-  Values targetsOf(int rows, int vectors) {
+  Values targetsOf(int rows, int vectors, Value column) {
     Values targets;
     for (int64_t row = 0; row < rows; ++row) {
-      Value first = at(address(offsetof(Work, c)), entry(offsetof(Work, cRows), number(row)));
+      Value first =
+          at(at(address(offsetof(Work, c)), column), entry(offsetof(Work, cRows), number(row)));
       for (int64_t vector = 0; vector < vectors; ++vector)
         targets.push_back(at(first, number(vector * lanes)));
     }
@@ -167,24 +181,36 @@ private:
     return next;
   }
 
-  /// The sums of the tile, row by row.
-  Values multiply(int rows, int vectors) {
+  /// Fetches the line that `line` points to, and returns the next entry of that list, if any.
+  Value fetchLine(Value line, Value last) {
+    prefetch(LLVM::LoadOp::create(builder, pointerType, line));
+    Value next = LLVM::GEPOp::create(builder, pointerType, pointerType, line, number(1));
+    return arith::SelectOp::create(
+        builder, LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq, line, last), line, next);
+  }
+
+  /// The sums for one panel, row by row, and after them what `line` has advanced to.
+  Values multiply(int rows, int vectors, Value panel, Value line) {
     auto aRows = llvm::map_to_vector(llvm::seq<int64_t>(rows), [&](int64_t row) {
       return at(address(offsetof(Work, a)), entry(offsetof(Work, aRows), number(row)));
     });
     Value aStep = word(offsetof(Work, aStep));
     Value bStride = word(offsetof(Work, bStride));
     Value length = word(offsetof(Work, length));
-    Value ahead = at(address(offsetof(Work, a)), word(offsetof(Work, aAhead)));
+    Value rowAhead = arith::MinSIOp::create(builder, panel, number(tiles::kMaxRows - 1));
+    Value ahead = at(address(offsetof(Work, a)), entry(offsetof(Work, aAhead), rowAhead));
+    Value lastLine = address(offsetof(Work, lastLineAhead));
     bool isUsual = isa<FloatType>(element) && vectors == tiles::panelVectors(set) &&
                    rows == tiles::maxRows(set, vectors);
     // Those of a row in place, and of a packed one.
     constexpr std::array<int64_t, 2> usualSteps{1, tiles::kMaxRows};
-    constexpr int64_t unroll = 4;
+    constexpr int64_t unroll = tiles::kStepsPerFetch;
     int64_t width = int64_t{vectors} * lanes;
 
     Values state(static_cast<size_t>(rows) * vectors, zeros());
-    state.push_back(address(offsetof(Work, b)));
+    state.push_back(
+        at(address(offsetof(Work, b)), times(panel, word(offsetof(Work, panelStride)))));
+    state.push_back(line);
     state = loop(
         word(offsetof(Work, numSegments)), number(1), state, [&](Value segment, ValueRange outer) {
           Value start = entry(offsetof(Work, segments), segment);
@@ -201,29 +227,36 @@ private:
               Value offset = plus(start, times(k, number(step)));
               if (step == 1)
                 prefetch(at(ahead, offset));
-              Values next = partial;
+              Values next = partial.drop_back();
               for (int64_t turn = 0; turn < unroll; ++turn)
                 next = addOuterProduct(aRows, offset, turn * step, next, number(width));
+              next.push_back(fetchLine(partial.back(), lastLine));
               return next;
             });
             done = plus(done, count);
           }
           start = plus(start, times(done, aStep));
-          return loop(minus(length, done), number(1), carried, [&](Value k, ValueRange partial) {
-            return addOuterProduct(aRows, plus(start, times(k, aStep)), 0, partial, bStride);
-          });
+          Values rest = loop(minus(length, done), number(1), ValueRange(carried).drop_back(),
+                             [&](Value k, ValueRange partial) {
+                               return addOuterProduct(aRows, plus(start, times(k, aStep)), 0,
+                                                      partial, bStride);
+                             });
+          rest.push_back(carried.back());
+          return rest;
         });
-    state.pop_back();
+    state.erase(state.end() - 2);
     return state;
   }
 
-  Values applyEpilogue(const Values &sums, int vectors, function_ref<Value(size_t)> maskAt) {
+  Values applyEpilogue(const Values &sums, int vectors, Value column,
+                       function_ref<Value(size_t)> maskAt) {
     auto isGiven = [&](size_t offset) {
       return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, word(offset), number(0));
     };
     auto ofColumn = [&](size_t offset, size_t index) {
-      return load(at(address(offset), number(static_cast<int64_t>(index % vectors) * lanes)),
-                  maskAt(index));
+      return load(
+          at(at(address(offset), column), number(static_cast<int64_t>(index % vectors) * lanes)),
+          maskAt(index));
     };
     Values scaled = update(isGiven(offsetof(Work, scale)), sums, [&](Values &each) {
       for (auto [index, sum] : llvm::enumerate(each))

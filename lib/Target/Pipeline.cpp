@@ -33,6 +33,7 @@ void addLoweringToLLVM(OpPassManager &passes) {
 void buildKernelPipeline(OpPassManager &passes, InstructionSet set) {
   passes.addNestedPass<func::FuncOp>(createTileAndVectorizePass({vectorBytesOf(set)}));
   passes.addPass(createExpandMathPass());
+  passes.addNestedPass<func::FuncOp>(createPrefetchRowsPass());
   addLoweringToLLVM(passes);
   passes.addPass(createExportKernelsPass());
 }

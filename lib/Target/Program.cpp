@@ -43,6 +43,16 @@ SmallVector<Value> withoutTokens(ValueRange values) {
   return llvm::filter_to_vector(values, std::not_fn(isToken));
 }
 
+/// Whether only another program could make `value` differ from one run to the next.
+bool isSteady(Value value) {
+  Operation *source = value.getDefiningOp();
+  if (isa_and_present<IdentityOp, ReshapeOp, ExpandDimsOp, SqueezeOp>(source))
+    return isSteady(source->getOperand(0));
+  if (isa_and_present<ReadOp>(source))
+    return llvm::all_of(source->getOperand(0).getUsers(), llvm::IsaPred<ReadOp, IsInitializedOp>);
+  return isa_and_present<ConstantOp>(source);
+}
+
 void encodeAttributes(Operation *op, proto::Instruction &instruction) {
   auto &encoded = *instruction.mutable_attributes();
   SmallVector<NamedAttribute> all(op->getAttrDictionary().getValue());
@@ -85,9 +95,8 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
         encoded["shape"].add_ints(dim);
   if (isa<VariableOp, QueueOp, TableOp, AccumulatorOp>(op))
     encoded["type"].add_strings(llvm::to_string(op->getResult(0).getType()));
-  if (isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(op) &&
-      op->getOperand(1).getDefiningOp<ConstantOp>())
-    encoded["constant_weights"].add_ints(1);
+  if (isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(op) && isSteady(op->getOperand(1)))
+    encoded["steady_weights"].add_ints(1);
   if (isa<LaunchOp>(op))
     encoded["num_variables"].add_ints(
         llvm::count_if(op->getOperandTypes(), llvm::IsaPred<VariableType>));

@@ -23,6 +23,8 @@ CASES = [
     ("exp", np.exp, [spread(100)], 2),
     ("expm1", np.expm1, [spread(100)], 4),
     ("log1p", np.log1p, [spread(1e30)], 4),
+    ("tanh", np.tanh, [spread(12)], 6),
+    ("tanh", np.tanh, [spread(3e38)], 6),
     ("erf", np.vectorize(math.erf), [spread(5)], 6),
     ("sin", np.sin, [spread(2e6)], 3),
     ("cos", np.cos, [spread(2e6)], 3),

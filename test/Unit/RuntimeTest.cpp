@@ -20,13 +20,13 @@ template <typename T>
 void checkGemm(ElementType type, InstructionSet set) {
   std::mt19937 random = seeded();
   Gemm gemm(type, set);
-  for (int trial = 0; trial < 48; ++trial) {
+  for (int trial = 0; trial < 96; ++trial) {
     auto size = [&](int64_t most) {
       return 1 + static_cast<int64_t>(random() % (random() % 2 ? most : 9));
     };
     int64_t rows = trial % 16 == 2 ? 3 : size(110);
     int64_t columns = trial % 8 == 0 ? 48 : size(140);
-    int64_t depth = size(700);
+    int64_t depth = trial % 47 == 3 ? 0 : size(700);
     std::vector<T> a(rows * depth), b(depth * columns), bias(columns), c(rows * columns),
         expected(rows * columns);
     for (std::vector<T> *values : {&a, &b, &bias, &c})
@@ -55,8 +55,11 @@ void checkGemm(ElementType type, InstructionSet set) {
       if (product.epilogue.bias)
         expected[i] = std::clamp<T>((expected[i] + 1) * bias[i % columns], 50, 5000);
     }
-    Buffer packed = trial % 5 == 0 ? gemm.pack(product) : Buffer();
-    product.packedB = packed ? packed.data() : nullptr;
+    std::vector<std::byte> packed(gemm.packedBytes(product));
+    if (trial % 5 == 0) {
+      gemm.pack(product, packed.data());
+      product.packedB = packed.data();
+    }
     ASSERT_TRUE(gemm.multiply(product, {0, rows}, {0, columns}, {0, depth}).ok());
     ASSERT_EQ(c, expected) << nameOf(set) << " " << type << " " << rows << "x" << columns << "x"
                            << depth;

@@ -13,6 +13,7 @@ constexpr std::array kElementTypes = {ElementType::F32, ElementType::F64, Elemen
                                       ElementType::I64};
 constexpr int kMaxRows = 8;
 constexpr int kMaxVectors = 4;
+constexpr int64_t kStepsPerFetch = 4;
 
 /// The width of the usual register tile, in vectors.
 constexpr int panelVectors(InstructionSet set) { return set == InstructionSet::Avx512 ? 4 : 2; }
@@ -24,20 +25,23 @@ constexpr int maxRows(InstructionSet set, int vectors) {
   return set == InstructionSet::Portable ? 4 : 6;
 }
 
-/// A few rows of A times a panel of B. The depth runs through segments, which may lie anywhere in A
-/// but follow each other in B: that is what lets a tile read an image's patches in place. Each
+/// A few rows of A times some panels of B. The depth runs through segments, which may lie anywhere
+/// in A but follow each other in B: that is what lets a tile read an image's patches in place. Each
 /// field is 8 bytes, and the generator relies on their order.
 struct Work {
   /// Element `k` of segment `s` of row `i` is `a[aRows[i] + segments[s] + k * aStep]`.
   const void *a;
   const int64_t *aRows, *segments;
   int64_t numSegments, length, aStep;
-  /// A row, like those of `aRows`, that a later tile will need in the cache.
-  int64_t aAhead;
+  /// `kMaxRows` rows, like those of `aRows`, that a later tile will need in the cache. One is
+  /// fetched during each of the first panels.
+  const int64_t *aAhead;
+  /// Further cache lines to fetch. One is taken every `kStepsPerFetch` steps, until the last.
+  const void *const *linesAhead, *const *lastLineAhead;
   /// Whole vectors of B are read.
   const void *b;
-  int64_t bStride;
-  /// The first `columns` columns of row `i` are stored at `c[cRows[i]]`, or added there.
+  int64_t bStride, panelStride;
+  /// Row `i` is stored at `c[cRows[i]]`, or added there. Only the last vector may be partial.
   void *c;
   const int64_t *cRows;
   int64_t columns, accumulates;

@@ -15,6 +15,18 @@ def TileAndVectorizePass : Pass<"dtf-tile-and-vectorize", "::mlir::func::FuncOp"
                            "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
+def PrefetchRowsPass : Pass<"dtf-prefetch-rows", "::mlir::func::FuncOp"> {
+  let summary = "Fetches a kernel's next row while it computes on this one";
+  let description = [{
+    Requires: the kernel is vectorised. Its math is expanded, since ops are counted as time.
+    Ensures: where a kernel makes several passes over long rows, the passes that take longest
+    prefetch the next row of each tensor that it reads or writes.
+    Example: test/Target/prefetch-rows.mlir
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect"];
+  let statistics = [Statistic<"numStreams", "streams", "Tensors whose rows are prefetched">];
+}
+
 def ExpandMathPass : Pass<"dtf-expand-math", "::mlir::ModuleOp"> {
   let summary = "Chooses how each mathematical function is computed";
   let description = [{

@@ -2,6 +2,7 @@
 
 #include "Channelwise.h"
 #include "Kernels.h"
+#include "Winograd.h"
 
 #include <cstring>
 #include <numeric>
@@ -163,6 +164,9 @@ private:
       return {};
     if (isDepthwise(sweep))
       return depthwise(call, sweep, epilogue);
+    DTF_ASSIGN(bool isDone, winograd::convolve(call, gemm, sweep, weights, epilogue));
+    if (isDone)
+      return {};
     DTF_ASSIGN(Padded image,
                Padded::of(call, call.input(0), reachOf(sweep.height), reachOf(sweep.width)));
     Patches patches(sweep, image);
@@ -188,6 +192,9 @@ private:
   }
 
   Status filterGradient(const Call &call, const Sweep &sweep) const {
+    DTF_ASSIGN(bool isDone, winograd::filterGradient(call, gemm, sweep));
+    if (isDone)
+      return {};
     DTF_ASSIGN(Padded image,
                Padded::of(call, call.input(0), reachOf(sweep.height), reachOf(sweep.width)));
     Patches patches(sweep, image);
@@ -213,6 +220,9 @@ private:
   }
 
   Status transposed(const Call &call, const Sweep &sweep) const {
+    DTF_ASSIGN(bool isDone, winograd::imageGradient(call, gemm, sweep));
+    if (isDone)
+      return {};
     DTF_ASSIGN(Padded gradient, Padded::of(call, call.input(0), Phase::reachOf(sweep.height),
                                            Phase::reachOf(sweep.width)));
     for (int64_t row = 0; row < std::min(sweep.height.stride, sweep.height.input); ++row)
@@ -254,7 +264,7 @@ private:
 
   Gemm gemm;
   Epilogue bounds;
-  ConstantWeights weights;
+  SteadyWeights weights;
   Window window;
   Unknown unknown;
 };

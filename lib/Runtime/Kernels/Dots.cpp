@@ -5,61 +5,93 @@
 #include "Gemm.h"
 #include "Simd.h"
 
-#include <algorithm>
-
 namespace dtf {
 
-/// So many columns share each load of A.
-static constexpr int kColumns = 4;
-
-template <typename T, int bytes>
-DTF_INLINE static inline void multiplyRow(const T *a, const std::array<const T *, kColumns> &b,
-                                          Range depth, std::array<T, kColumns> &totals) {
-  using Wide = simd::Vector<T, bytes / sizeof(T)>;
-  constexpr int64_t lanes = bytes / sizeof(T);
-  Wide sums[kColumns] = {};
-  int64_t k = depth.begin;
-  for (; k + lanes <= depth.end; k += lanes) {
-#pragma unroll
-    for (int i = 0; i < kColumns; ++i)
-      sums[i] += simd::load<Wide>(a + k) * simd::load<Wide>(b[i] + k);
-  }
-#pragma unroll
-  for (int i = 0; i < kColumns; ++i) {
-    totals[i] = 0;
-    for (int lane = 0; lane < lanes; ++lane)
-      totals[i] += sums[i][lane];
-    for (int64_t rest = k; rest < depth.end; ++rest)
-      totals[i] += a[rest] * b[i][rest];
-  }
-}
+/// With these, the sums and the operands just fill 16 registers.
+static constexpr int kRows = 3, kColumns = 4;
 
 template <typename T>
-static T finish(T sum, const Epilogue &epilogue, int64_t column) {
-  if (!epilogue.bias)
-    return sum;
-  sum *= epilogue.scale ? reinterpret_cast<const T *>(epilogue.scale)[column] : 1;
-  sum += reinterpret_cast<const T *>(epilogue.bias)[column];
-  return std::min(std::max(sum, static_cast<T>(epilogue.low)), static_cast<T>(epilogue.high));
+using Totals = simd::Vector<T, kColumns>;
+
+/// The sum of the lanes of each.
+template <typename T, int lanes>
+DTF_INLINE static inline Totals<T> totalsOf(const simd::Vector<T, lanes> (&sums)[kColumns]) {
+  if constexpr (lanes > kColumns) {
+    simd::Vector<T, lanes / 2> halves[kColumns];
+#pragma unroll
+    for (int i = 0; i < kColumns; ++i)
+      halves[i] = sums[i].lo + sums[i].hi;
+    return totalsOf<T, lanes / 2>(halves);
+  } else {
+    auto pairs = [](Totals<T> x, Totals<T> y) DTF_INLINE {
+      return __builtin_shufflevector(x, y, 0, 2, 4, 6) + __builtin_shufflevector(x, y, 1, 3, 5, 7);
+    };
+    return pairs(pairs(sums[0], sums[1]), pairs(sums[2], sums[3]));
+  }
 }
 
-void multiplyByDots(ElementType type, const Product &product, Range rows, Range columns,
-                    Range depth) {
+template <typename T, int lanes, int rows>
+DTF_INLINE static inline void multiplyTile(const Product &product, int64_t row, Range columns,
+                                           const T *const (&b)[kColumns], Range depth) {
+  using Wide = simd::Vector<T, lanes>;
+  const T *a[rows];
+#pragma unroll
+  for (int i = 0; i < rows; ++i)
+    a[i] = reinterpret_cast<const T *>(product.a) + product.aRows.at(row + i);
+
+  Wide sums[rows][kColumns] = {};
+  auto addAt = [&](int64_t k, auto keep) DTF_INLINE {
+    Wide left[rows];
+#pragma unroll
+    for (int i = 0; i < rows; ++i)
+      left[i] = keep(simd::load<Wide>(a[i] + k));
+#pragma unroll
+    for (int j = 0; j < kColumns; ++j) {
+      Wide right = keep(simd::load<Wide>(b[j] + k));
+#pragma unroll
+      for (int i = 0; i < rows; ++i)
+        sums[i][j] += left[i] * right;
+    }
+  };
+  int64_t k = depth.begin;
+  for (; k + lanes <= depth.end; k += lanes)
+    addAt(k, [](Wide x) DTF_INLINE { return x; });
+  if (k < depth.end) {
+    // The last vector overlaps the one before.
+    auto isNew = simd::iota<Wide>() >= static_cast<T>(lanes - (depth.end - k));
+    addAt(depth.end - lanes, [&](Wide x) DTF_INLINE { return isNew ? x : Wide(); });
+  }
+
+#pragma unroll
+  for (int i = 0; i < rows; ++i) {
+    Totals<T> totals = totalsOf<T, lanes>(sums[i]);
+    T *c = reinterpret_cast<T *>(product.c) + product.cRows.at(row + i);
+    if (columns.size() == kColumns && !product.epilogue.bias)
+      simd::store(c + columns.begin, totals);
+    else
+      for (int64_t column = columns.begin; column < columns.end; ++column)
+        c[column] = product.epilogue.apply<T, T>(totals[column - columns.begin], column);
+  }
+}
+
+void Gemm::multiplyByDots(const Product &product, Range rows, Range columns, Range depth) const {
   visitFloat(type, [&]<typename T>(T) {
     simd::run([&]<int bytes>() DTF_INLINE {
+      constexpr int lanes = std::max<int>(bytes / sizeof(T), kColumns);
       for (int64_t first = columns.begin; first < columns.end; first += kColumns) {
-        std::array<const T *, kColumns> b;
+        Range some{first, std::min(first + kColumns, columns.end)};
+        const T *b[kColumns];
         for (int i = 0; i < kColumns; ++i)
           b[i] = reinterpret_cast<const T *>(product.b) +
                  (std::min(first + i, columns.end - 1) * product.bColumnStride);
-        for (int64_t row = rows.begin; row < rows.end; ++row) {
-          std::array<T, kColumns> totals;
-          multiplyRow<T, bytes>(reinterpret_cast<const T *>(product.a) + product.aRows.at(row), b,
-                                depth, totals);
-          T *c = reinterpret_cast<T *>(product.c) + product.cRows.at(row);
-          for (int64_t column = first; column < std::min(first + kColumns, columns.end); ++column)
-            c[column] = finish(totals[column - first], product.epilogue, column);
-        }
+        // One row alone would wait for its sums, so four go as two pairs.
+        int64_t row = rows.begin;
+        for (; rows.end - row >= kRows && rows.end - row != 4; row += kRows)
+          multiplyTile<T, lanes, kRows>(product, row, some, b, depth);
+        for (; rows.end - row >= 2; row += 2)
+          multiplyTile<T, lanes, 2>(product, row, some, b, depth);
+        if (row < rows.end)
+          multiplyTile<T, lanes, 1>(product, row, some, b, depth);
       }
     });
   });

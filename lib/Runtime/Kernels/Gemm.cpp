@@ -18,6 +18,18 @@ static constexpr int64_t kStreamedDepth = 16;
 static constexpr int64_t kMaxSegments = 128;
 /// Rows are located, and if need be packed, this many at a time: a multiple of each tile's height.
 static constexpr int64_t kStripRows = 48;
+/// A tile of fewer rows has too few sums to hide the latency of adding to them.
+static constexpr int64_t kLeastRows = 4;
+/// Up to so many rows, packing takes longer than reading B again for each tile.
+static constexpr int64_t kFewRows = 16;
+static constexpr int64_t kFirstCacheBytes = 32 << 10;
+static constexpr int64_t kCacheLine = 64;
+
+static int64_t secondCacheBytes() {
+  static const int64_t bytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 18, 1 << 21);
+  return bytes;
+}
 
 int64_t Walk::at(int64_t index) const {
   if (index < sizes[2])
@@ -52,20 +64,28 @@ Gemm::Gemm(ElementType type, InstructionSet set)
           set)][std::ranges::find(tiles::kElementTypes, type) - tiles::kElementTypes.begin()]),
       set(set), lanes(vectorBytesOf(set) / elementBytes) {}
 
-/// Packing pays only if a panel is used by several tiles.
-bool Gemm::packsB(const Product &product, int64_t rows, int64_t columns) const {
-  return rows > tiles::kMaxRows || product.bColumnStride != 1 || columns % lanes != 0 ||
-         product.bDepth.count() > product.bDepth.sizes[2];
+/// The bytes from the first element of B to the last.
+static int64_t extentOfB(const Product &product, int64_t elementBytes) {
+  return ((product.bDepth.count() * product.bDepth.strides[2]) + product.columns) * elementBytes;
+}
+
+bool Gemm::packsB(const Product &product, int64_t rows) const {
+  if (product.packedB)
+    return false;
+  if (product.bColumnStride != 1 || !product.bDepth.isLine() || product.columns < lanes)
+    return true;
+  // Packing pays only if a panel is used by several tiles, and would not stay in the cache as it
+  // is.
+  return rows > tiles::kMaxRows && extentOfB(product, elementBytes) >
+                                       (rows > kFewRows ? kFirstCacheBytes : secondCacheBytes());
 }
 
 int64_t Gemm::maxColumns(const Product &product) const {
-  static const int64_t cacheBytes =
-      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 18, 1 << 21);
-  int64_t bytes = std::max<int64_t>(product.aDepth.count() * elementBytes, kDepthBytes / 8);
-  int64_t columnBytes = packsB(product, product.aRows.count(), product.columns)
+  int64_t bytes = std::max<int64_t>(product.aDepth.count() * elementBytes, kCacheLine);
+  int64_t columnBytes = product.packedB || packsB(product, product.aRows.count())
                             ? divideUp(bytes, divideUp(bytes, kDepthBytes))
-                            : kDepthBytes / 16;
-  return std::max<int64_t>(cacheBytes / 2 / columnBytes / panelWidth(), 1) * panelWidth();
+                            : kStreamedDepth * elementBytes;
+  return std::max<int64_t>(secondCacheBytes() / 2 / columnBytes / panelWidth(), 1) * panelWidth();
 }
 
 void Gemm::packRows(const Product &product, int64_t k, int64_t length, Range columns,
@@ -79,63 +99,118 @@ void Gemm::packRows(const Product &product, int64_t k, int64_t length, Range col
 
 /// The odd cache line keeps the panels from competing for one set of the cache.
 static int64_t panelStrideOf(int64_t depth, int64_t width, int64_t elementBytes) {
-  return (depth * width) + (64 / elementBytes);
+  return (depth * width) + (kCacheLine / elementBytes);
 }
 
-Buffer Gemm::pack(const Product &product) const {
+size_t Gemm::packedBytes(const Product &product) const {
+  return divideUp(product.columns, panelWidth()) *
+         panelStrideOf(product.bDepth.count(), panelWidth(), elementBytes) * elementBytes;
+}
+
+void Gemm::pack(const Product &product, std::byte *packed) const {
   int64_t width = panelWidth();
   int64_t depth = product.bDepth.count();
-  int64_t stride = panelStrideOf(depth, width, elementBytes);
-  Buffer packed = Buffer::allocate(divideUp(product.columns, width) * stride * elementBytes);
-  for (int64_t k = 0; packed && k < depth; k += product.bDepth.sizes[2])
+  for (int64_t k = 0; k < depth; k += product.bDepth.sizes[2])
     packRows(product, k, product.bDepth.sizes[2], {0, product.columns},
-             packed.data() + (k * width * elementBytes), width, stride);
-  return packed;
+             packed + (k * width * elementBytes), width, panelStrideOf(depth, width, elementBytes));
 }
+
+namespace {
+
+/// Evenly spaced runs of memory, which the tiles fetch while they compute on something else.
+class Lookahead {
+public:
+  Lookahead() = default;
+  Lookahead(const std::byte *first, int64_t runs, int64_t runBytes, int64_t runStride,
+            int64_t shares)
+      : run(first), runsLeft(runs), runBytes(runBytes), runStride(runStride),
+        linesPerShare(divideUp(runs * divideUp(runBytes, kCacheLine), shares)) {}
+
+  /// Lists the next share of the lines, or as many as fit. Returns their number.
+  int64_t list(std::span<const void *> lines) {
+    int64_t wanted = std::min(linesPerShare, std::ssize(lines));
+    int64_t count = 0;
+    while (runsLeft > 0 && count < wanted) {
+      int64_t end = std::min(wanted, count + divideUp(runBytes - offset, kCacheLine));
+      for (; count < end; offset += kCacheLine)
+        lines[count++] = run + offset;
+      if (offset >= runBytes) {
+        offset = 0;
+        run += runStride;
+        --runsLeft;
+      }
+    }
+    return count;
+  }
+
+private:
+  const std::byte *run = nullptr;
+  int64_t offset = 0, runsLeft = 0, runBytes = 0, runStride = 0, linesPerShare = 0;
+};
+
+} // namespace
 
 /// One call of `multiply`.
 class Gemm::Block {
 public:
-  Block(const Gemm &gemm, const Product &product, Range rows, Range columns)
+  Block(const Gemm &gemm, const Product &product, Range rows, Range columns, bool packsB)
       : gemm(gemm), product(product), rows(rows), columns(columns), bytes(gemm.elementBytes),
-        packsB(!product.packedB && gemm.packsB(product, rows.size(), columns.size())) {
-    int64_t widest = packsB || product.packedB || rows.size() > 2 ? tiles::panelVectors(gemm.set)
-                                                                  : tiles::kMaxVectors;
+        packsB(packsB), isPacked(packsB || product.packedB) {
+    int64_t widest =
+        isPacked || rows.size() > 2 ? tiles::panelVectors(gemm.set) : tiles::kMaxVectors;
     int64_t vectors = std::min(widest, divideUp(columns.size(), gemm.lanes));
     width = vectors * gemm.lanes;
     height = tiles::maxRows(gemm.set, static_cast<int>(vectors));
     // Otherwise each step along the depth would take a cache line, again for each panel.
-    packsA = packsB && product.aRows.strides[2] == 1 && product.aDepth.strides[2] * bytes >= 64 &&
-             columns.size() > 2 * width;
+    packsA = isPacked && product.aRows.strides[2] == 1 &&
+             product.aDepth.strides[2] * bytes >= kCacheLine && columns.size() > 2 * width;
   }
 
   Status run(Range depth) {
+    if (depth.size() == 0) {
+      // With no segments, the tiles read nothing and store zeros.
+      packsA = false;
+      work.accumulates = product.accumulates;
+      multiplyRows();
+      return {};
+    }
     int64_t length = product.aDepth.sizes[2];
-    int64_t limit =
-        packsB || product.packedB || columns.size() <= width ? kDepthBytes / bytes : kStreamedDepth;
+    bool streamsB =
+        !isPacked && columns.size() > width && extentOfB(product, bytes) > secondCacheBytes();
+    int64_t limit = streamsB ? kStreamedDepth : kDepthBytes / bytes;
     limit = divideUp(depth.size(), divideUp(depth.size(), limit));
     DTF_TRY(allocate(limit));
-    for (int64_t k = depth.begin; k < depth.end; k += work.numSegments * work.length) {
+    for (int64_t k = depth.begin, end = 0; k < depth.end; k = end) {
       // Either whole segments, or an even share of what is left of one.
       int64_t left = std::min(length - (k % length), depth.end - k);
       work.length = divideUp(left, divideUp(left, limit));
       work.numSegments = work.length < length
                              ? 1
                              : std::min(std::min(limit, depth.end - k) / length, kMaxSegments);
-      work.accumulates = k > depth.begin;
-      isLast = k + (work.numSegments * work.length) == depth.end;
-      multiplySlab(k);
+      work.accumulates = k > depth.begin || product.accumulates;
+      end = k + (work.numSegments * work.length);
+      isLast = end == depth.end;
+      prepareSlab(k);
+      // A thread that ends a block most often goes on with the next one.
+      int64_t following = isLast && rows.end == product.aRows.count() ? columns.end : columns.begin;
+      int64_t from = isLast ? depth.begin : end;
+      ahead = lookAhead({from, std::min(from + end - k, depth.end)},
+                        {following, std::min(following + columns.size(), product.columns)});
+      multiplyRows();
     }
     return {};
   }
 
 private:
   Status allocate(int64_t depth) {
-    bPanelStride = product.packedB ? panelStrideOf(product.bDepth.count(), gemm.panelWidth(), bytes)
-                   : packsB        ? panelStrideOf(depth, width, bytes)
-                                   : width;
+    work.panelStride = product.packedB
+                           ? panelStrideOf(product.bDepth.count(), gemm.panelWidth(), bytes)
+                       : packsB ? panelStrideOf(depth, width, bytes)
+                                : width;
+    if (!packsA && !packsB)
+      return {};
     aPanelStride = panelStrideOf(depth, tiles::kMaxRows, bytes);
-    int64_t bElements = packsB ? divideUp(columns.size(), width) * bPanelStride : 0;
+    int64_t bElements = packsB ? divideUp(columns.size(), width) * work.panelStride : 0;
     int64_t aElements = packsA ? kStripRows / height * aPanelStride : 0;
     scratch = Buffer::allocate((bElements + aElements) * bytes);
     if (!scratch)
@@ -144,15 +219,37 @@ private:
     return {};
   }
 
-  /// Adds the share of the segments that start at depth `k`.
-  void multiplySlab(int64_t k) {
+  const std::byte *packedAt(int64_t k, int64_t column) const {
+    int64_t pitch = gemm.panelWidth();
+    return product.packedB + (((column / pitch * work.panelStride) + (k * pitch)) * bytes);
+  }
+
+  /// Where a slab of B comes from. With many rows, waiting for it is a small part of the work.
+  Lookahead lookAhead(Range depth, Range next) const {
+    constexpr int64_t manyRows = 1024;
+    if (!isPacked || rows.size() > manyRows || next.size() <= 0 ||
+        product.bDepth.count() * product.columns * bytes <= secondCacheBytes() / 2)
+      return {};
+    int64_t shares = std::max<int64_t>(rows.size() / height - 1, 1);
+    if (product.packedB)
+      return {packedAt(depth.begin, next.begin), divideUp(next.size(), gemm.panelWidth()),
+              depth.size() * gemm.panelWidth() * bytes, work.panelStride * bytes, shares};
+    const std::byte *first =
+        product.b +
+        ((product.bDepth.at(depth.begin) + (next.begin * product.bColumnStride)) * bytes);
+    if (product.bColumnStride == 1)
+      return {first, depth.size(), next.size() * bytes, product.bDepth.strides[2] * bytes, shares};
+    return {first, next.size(), depth.size() * bytes, product.bColumnStride * bytes, shares};
+  }
+
+  /// Finds, or packs, the segments that start at depth `k`.
+  void prepareSlab(int64_t k) {
     if (product.packedB) {
       work.bStride = gemm.panelWidth();
-      panels = product.packedB +
-               (((columns.begin / work.bStride * bPanelStride) + (k * work.bStride)) * bytes);
+      work.b = packedAt(k, columns.begin);
     } else {
       work.bStride = packsB ? width : product.bDepth.strides[2];
-      panels =
+      work.b =
           packsB ? scratch.data() : product.b + ((product.bDepth.at(k) + columns.begin) * bytes);
     }
     for (int64_t segment = 0; segment < work.numSegments; ++segment) {
@@ -160,23 +257,29 @@ private:
       segments[segment] = product.aDepth.at(k + done);
       if (packsB)
         gemm.packRows(product, k + done, work.length, columns,
-                      scratch.data() + (done * width * bytes), width, bPanelStride);
+                      scratch.data() + (done * width * bytes), width, work.panelStride);
     }
+  }
+
+  void multiplyRows() {
     for (int64_t row = rows.begin; row < rows.end;) {
-      int64_t count = std::min(kStripRows, rows.end - row);
+      int64_t left = rows.end - row;
       if (int64_t run = product.aRows.sizes[2]; packsA)
-        count = std::min(count, run - (row % run));
+        left = std::min(left, run - (row % run));
+      int64_t count =
+          left <= kStripRows ? left : kStripRows - (left < kStripRows + kLeastRows ? height : 0);
       multiplyStrip(row, count);
       row += count;
     }
   }
 
   void multiplyStrip(int64_t first, int64_t count) {
-    static constexpr std::array<int64_t, tiles::kMaxRows> adjacent{0, 1, 2, 3, 4, 5, 6, 7};
-    std::array<int64_t, kStripRows + tiles::kMaxRows> aRows, cRows;
+    static constexpr int64_t start = 0;
+    std::array<int64_t, kStripRows + (2 * tiles::kMaxRows)> aRows, cRows;
     int64_t listed = packsA ? 1 : std::min(count + height, rows.end - first);
     product.aRows.list(first, std::span(aRows).first(listed));
     product.cRows.list(first, std::span(cRows).first(count));
+
     tiles::Work tile = work;
     tile.a = product.a;
     tile.segments = segments.data();
@@ -186,83 +289,97 @@ private:
         gemm.kernels.pack(product.a + ((aRows[0] + segments[segment]) * bytes),
                           packedA + (segment * work.length * tiles::kMaxRows * bytes), work.length,
                           count, tile.aStep, height, tiles::kMaxRows, aPanelStride);
-      tile.aRows = tile.segments = adjacent.data();
+      listed = 0;
+      for (int64_t panel = 0; listed < count; panel += aPanelStride)
+        for (int64_t row = 0; row < height; ++row)
+          aRows[listed++] = panel + row;
+      tile.a = packedA;
+      tile.segments = &start;
       tile.length *= std::exchange(tile.numSegments, 1);
       tile.aStep = tiles::kMaxRows;
     }
-    for (int64_t row = 0; row < count; row += height) {
-      if (packsA)
-        tile.a = packedA + (row / height * aPanelStride * bytes);
-      else
-        tile.aRows = &aRows[row];
+    std::fill(&aRows[listed], &aRows[count + tiles::kMaxRows], aRows[listed - 1]);
+
+    for (int64_t row = 0, taken = 0; row < count; row += taken) {
+      int64_t left = count - row;
+      taken = left <= height ? left : left < height + kLeastRows ? divideUp(left, 2) : height;
+      taken = std::min(taken, height);
+      tile.aRows = &aRows[row];
+      tile.aAhead = &aRows[row + taken];
       tile.cRows = &cRows[row];
-      int64_t next = std::min(row + height, listed);
-      multiplyRows(tile, std::min(height, count - row),
-                   std::span(aRows).subspan(next, std::min(height, listed - next)));
+      multiplyTiles(tile, taken);
     }
   }
 
-  /// Each panel's tile fetches one of the rows that come `ahead`.
-  void multiplyRows(tiles::Work &tile, int64_t count, std::span<const int64_t> ahead) const {
-    const Epilogue &epilogue = product.epilogue;
-    const std::byte *panel = panels;
-    tiles::Tile whole = gemm.kernels.tiles[(width / gemm.lanes) - 1][count - 1];
-    for (int64_t column = columns.begin; column < columns.end; column += width) {
-      tile.b = std::exchange(panel, panel + (bPanelStride * bytes));
-      tile.aAhead = ahead.empty() ? tile.aRows[0] : ahead.back();
-      ahead = ahead.first(ahead.size() - !ahead.empty());
-      tile.c = product.c + (column * bytes);
-      tile.columns = std::min(width, columns.end - column);
-      if (isLast && epilogue.bias) {
-        tile.bias = epilogue.bias + (column * bytes);
-        tile.scale = epilogue.scale ? epilogue.scale + (column * bytes) : nullptr;
+  void multiplyTiles(tiles::Work &tile, int64_t count) {
+    std::array<const void *, 1024> lines;
+    lines[0] = &tile;
+    int64_t fetches =
+        columns.size() / width * tile.numSegments * (tile.length / tiles::kStepsPerFetch);
+    int64_t numLines =
+        count == height ? ahead.list(std::span(lines).first(std::min(fetches, std::ssize(lines))))
+                        : 0;
+    tile.linesAhead = lines.data();
+    tile.lastLineAhead = &lines[std::max<int64_t>(numLines - 1, 0)];
+
+    auto multiply = [&](int64_t skipped, int64_t size, int64_t vectors) {
+      int64_t offset = (columns.begin + skipped) * bytes;
+      tile.b = static_cast<const std::byte *>(work.b) +
+               (skipped == 0 ? 0 : skipped / width * work.panelStride * bytes);
+      tile.c = product.c + offset;
+      tile.columns = size;
+      if (const Epilogue &epilogue = product.epilogue; isLast && epilogue.bias) {
+        tile.bias = epilogue.bias + offset;
+        tile.scale = epilogue.scale ? epilogue.scale + offset : nullptr;
       }
-      (tile.columns == width
-           ? whole
-           : gemm.kernels.tiles[(tile.columns - 1) / gemm.lanes][count - 1])(&tile);
-    }
+      gemm.kernels.tiles[vectors - 1][count - 1](&tile);
+    };
+    // What is left after the whole panels may do with a narrower tile.
+    int64_t rest = columns.size() % width;
+    rest = rest > width - gemm.lanes ? 0 : rest;
+    multiply(0, columns.size() - rest, width / gemm.lanes);
+    if (rest > 0)
+      multiply(columns.size() - rest, rest, divideUp(rest, gemm.lanes));
   }
 
   const Gemm &gemm;
   const Product &product;
   const Range rows, columns;
   const int64_t bytes;
-  const bool packsB;
+  const bool packsB, isPacked;
   bool packsA;
   /// Of a tile.
   int64_t width, height;
 
   Buffer scratch;
   std::byte *packedA = nullptr;
-  const std::byte *panels = nullptr;
-  int64_t aPanelStride = 0, bPanelStride = 0;
+  int64_t aPanelStride = 0;
 
   /// The slab of the depth that is being added.
   tiles::Work work{.low = product.epilogue.low, .high = product.epilogue.high};
   std::array<int64_t, kMaxSegments> segments;
-  bool isLast = false;
-
-  friend class Gemm;
+  bool isLast = true;
+  Lookahead ahead;
 };
 
 Status Gemm::multiply(const Product &product, Range rows, Range columns, Range depth) const {
-  auto isRun = [](const Walk &walk) {
-    return walk.count() == walk.sizes[2] && walk.strides[2] == 1;
-  };
-  if (isFloat(type) && rows.size() <= 4 && depth.size() >= 4 * lanes && isRun(product.aDepth) &&
-      isRun(product.bDepth)) {
-    multiplyByDots(type, product, rows, columns, depth);
+  if (isNarrow(product, rows, columns, depth))
+    return multiplyNarrow(product, rows, columns, depth);
+  if (isFloat(type) && !product.packedB && !product.accumulates && product.aDepth.isRun() &&
+      product.bDepth.isRun() && rows.size() <= kFewRows &&
+      depth.size() >= lanes * std::max<int64_t>(rows.size() / 2, 2)) {
+    multiplyByDots(product, rows, columns, depth);
     return {};
   }
-  if (depth.size() > 0)
-    return Block(*this, product, rows, columns).run(depth);
-  // With no segments, the tiles read nothing and store zeros.
-  Block block(*this, product, rows, columns);
-  block.packsA = false;
-  block.isLast = true;
-  for (int64_t row = rows.begin; row < rows.end; row += kStripRows)
-    block.multiplyStrip(row, std::min(kStripRows, rows.end - row));
-  return {};
+  bool packs = packsB(product, rows.size());
+  if (packs || product.packedB || columns.size() % lanes == 0)
+    return Block(*this, product, rows, columns, packs).run(depth);
+
+  // The tiles read whole vectors, so a ragged end needs its copy.
+  int64_t whole = columns.end - (columns.size() % panelWidth());
+  if (whole > columns.begin)
+    DTF_TRY(Block(*this, product, rows, {columns.begin, whole}, false).run(depth));
+  return Block(*this, product, rows, {whole, columns.end}, true).run(depth);
 }
 
 } // namespace dtf

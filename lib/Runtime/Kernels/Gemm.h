@@ -1,6 +1,8 @@
 #ifndef DTF_RUNTIME_KERNELS_GEMM_H
 #define DTF_RUNTIME_KERNELS_GEMM_H
 
+#include "Simd.h"
+
 #include "dtf/Support/Buffer.h"
 #include "dtf/Support/Status.h"
 #include "dtf/Support/Tiles.h"
@@ -15,6 +17,8 @@ struct Walk {
   static Walk line(int64_t size, int64_t stride) { return {{1, 1, size}, {0, 0, stride}}; }
 
   int64_t count() const { return sizes[0] * sizes[1] * sizes[2]; }
+  bool isLine() const { return count() == sizes[2]; }
+  bool isRun() const { return isLine() && strides[2] == 1; }
   int64_t at(int64_t index) const;
   /// The offsets from number `first` on.
   void list(int64_t first, std::span<int64_t> offsets) const;
@@ -24,6 +28,17 @@ struct Walk {
 
 /// What becomes of a product before it is stored: `clamp(product * scale + bias, low, high)`.
 struct Epilogue {
+  /// To an element of type T, or a vector of them that starts at `column`.
+  template <typename T, typename V>
+  DTF_INLINE V apply(V sum, int64_t column) const {
+    if (!bias)
+      return sum;
+    if (scale)
+      sum *= simd::load<V>(reinterpret_cast<const T *>(scale) + column);
+    sum += simd::load<V>(reinterpret_cast<const T *>(bias) + column);
+    sum = sum < static_cast<T>(low) ? V(static_cast<T>(low)) : sum;
+    return sum > static_cast<T>(high) ? V(static_cast<T>(high)) : sum;
+  }
   /// An element for each column. There may be no scale; without a bias, nothing is done.
   const std::byte *scale = nullptr, *bias = nullptr;
   double low = -HUGE_VAL, high = HUGE_VAL;
@@ -47,6 +62,8 @@ struct Product {
   Epilogue epilogue;
   /// All of B, from `Gemm::pack`; or null.
   const std::byte *packedB = nullptr;
+  /// The product is added to what C holds.
+  bool accumulates = false;
 };
 
 struct Range {
@@ -56,10 +73,6 @@ struct Range {
 };
 
 inline int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-
-/// As `Gemm::multiply`, for floats whose depth is one contiguous run in both A and B.
-void multiplyByDots(ElementType type, const Product &product, Range rows, Range columns,
-                    Range depth);
 
 /// Multiplies on one thread, in blocks that fit the caches, with the generated register tiles.
 class Gemm {
@@ -71,8 +84,15 @@ public:
   int64_t panelWidth() const { return lanes * tiles::panelVectors(set); }
   /// The most columns that `multiply` should get at once.
   int64_t maxColumns(const Product &product) const;
-  /// B as the tiles read it; empty if memory has run out.
-  Buffer pack(const Product &product) const;
+  /// Whether the tiles read B where it is, or from a copy that `multiply` has to make.
+  bool packsB(const Product &product, int64_t rows) const;
+
+  /// Whether a block has so few columns that `multiply` computes its transpose.
+  bool isNarrow(const Product &product, Range rows, Range columns, Range depth) const;
+
+  /// Writes all of B as the tiles read it.
+  void pack(const Product &product, std::byte *packed) const;
+  size_t packedBytes(const Product &product) const;
   /// Sets a block of C, which starts at a whole panel, to its sum over a part of the depth.
   Status multiply(const Product &product, Range rows, Range columns, Range depth) const;
 
@@ -82,7 +102,10 @@ public:
 private:
   class Block;
 
-  bool packsB(const Product &product, int64_t rows, int64_t columns) const;
+  Status multiplyNarrow(const Product &product, Range rows, Range columns, Range depth) const;
+
+  /// For floats whose depth is one contiguous run in both A and B.
+  void multiplyByDots(const Product &product, Range rows, Range columns, Range depth) const;
 
   /// Packs `length` rows of B from depth `k` on, which lie in one segment.
   void packRows(const Product &product, int64_t k, int64_t length, Range columns, std::byte *panels,

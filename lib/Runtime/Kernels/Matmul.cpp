@@ -1,7 +1,7 @@
 // Checks a matmul's shapes, and finds its matrices in their batches.
 
 #include "Kernels.h"
-#include "Products.h"
+#include "SteadyWeights.h"
 
 namespace dtf {
 namespace {
@@ -106,7 +106,7 @@ private:
 
   Gemm gemm;
   Epilogue bounds;
-  ConstantWeights weights;
+  SteadyWeights weights;
   bool transposeA, transposeB;
 };
 

@@ -13,17 +13,22 @@ namespace {
 struct Plan {
   /// `shares` is how many blocks it takes to give each thread one.
   Plan(const Gemm &gemm, const Product &product, int64_t shares, bool isThreaded) {
-    // Rows are split only to find work for all threads, since each share of rows packs B again.
     constexpr int64_t rowMultiple = 24;
-    constexpr int64_t rowsWorthPacking = 480;
+    constexpr int64_t shortDepth = 64;
     int64_t rows = product.aRows.count();
     int64_t panels = divideUp(product.columns, gemm.panelWidth());
-    // More blocks than threads even out a thread that joins late.
-    int64_t plenty = isThreaded ? 4 * shares : 1;
+    // Each share of the rows packs B again. With a short depth, long rows of C matter more.
+    bool rowsAreFree = !gemm.packsB(product, rows) || product.aDepth.count() <= shortDepth;
+    int64_t rowsWorthPacking = rowsAreFree ? 48 : 480;
+    // More blocks than threads even out a thread that joins late, or is slower.
+    int64_t plenty = isThreaded ? (rowsAreFree ? 8 : 4) * shares : 1;
     columnBlocks = divideUp(product.columns, gemm.maxColumns(product));
-    if (product.columns >= rows)
-      columnBlocks = std::max(columnBlocks, std::min(plenty, panels / 4));
-    if (product.columns >= rows || columnBlocks > 1)
+    bool splitsColumns = product.columns >= rows && rows < rowsWorthPacking * plenty / 2;
+    // A B that is read in place is read best in long rows.
+    bool isInPlace = rowsAreFree && !product.packedB;
+    if (splitsColumns)
+      columnBlocks = std::max(columnBlocks, std::min(isInPlace ? 1 : plenty, panels / 4));
+    if (splitsColumns || (columnBlocks > 1 && !rowsAreFree))
       columnBlocks = std::min(divideUp(columnBlocks, shares) * shares, panels);
     width = divideUp(panels, columnBlocks) * gemm.panelWidth();
     columnBlocks = divideUp(product.columns, width);
@@ -37,6 +42,12 @@ struct Plan {
 
   int64_t height, width, rowBlocks, columnBlocks;
 };
+
+} // namespace
+
+int64_t threadsFor(const Call &call, int64_t cost) {
+  return std::clamp<int64_t>(cost / (kHandOverCost / 2), 1, call.step().pool().intraOpThreads());
+}
 
 Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
                    absl::FunctionRef<Status(int64_t)> body) {
@@ -57,7 +68,8 @@ Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
 }
 
 /// A small result of a long sum, such as a filter's gradient: each share sums a part of the depth.
-Status multiplyByDepth(const Call &call, const Gemm &gemm, const Product &product, int64_t shares) {
+static Status multiplyByDepth(const Call &call, const Gemm &gemm, const Product &product,
+                              int64_t shares) {
   int64_t rows = product.aRows.count();
   int64_t depth = product.aDepth.count();
   int64_t size = rows * product.columns;
@@ -79,8 +91,6 @@ Status multiplyByDepth(const Call &call, const Gemm &gemm, const Product &produc
   return {};
 }
 
-} // namespace
-
 Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
                    absl::FunctionRef<Product(int64_t)> productAt) {
   if (count == 0)
@@ -94,10 +104,9 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
   int64_t cost = costOfProducts(static_cast<double>(count * std::max<int64_t>(rows, 4)) *
                                 static_cast<double>(std::max(first.columns, gemm.panelWidth())) *
                                 static_cast<double>(depth + 8));
-  int64_t threads =
-      std::clamp<int64_t>(cost / (kHandOverCost / 2), 1, call.step().pool().intraOpThreads());
-  bool isDense =
-      first.cRows.count() == first.cRows.sizes[2] && first.cRows.strides[2] == first.columns;
+  int64_t threads = threadsFor(call, cost);
+
+  bool isDense = first.cRows.isLine() && first.cRows.strides[2] == first.columns;
   if (threads > 1 && count == 1 && isDense && !first.epilogue.bias &&
       first.columns <= gemm.maxColumns(first) &&
       depth >= std::max({2 * rows, 2 * first.columns, 512 * threads}))
@@ -112,21 +121,6 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
                              {row, std::min(row + plan.height, rows)},
                              {column, std::min(column + plan.width, first.columns)}, {0, depth});
       });
-}
-
-Status ConstantWeights::multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
-                                    absl::FunctionRef<Product(int64_t)> productAt) const {
-  // A second copy of the weights is not worth it for a single run, nor for so many rows that
-  // packing is a small part of the work. A single row reads them just once anyway.
-  constexpr int64_t manyRows = 512;
-  if (!isConstant || count != 1 || !hasRun.exchange(true, std::memory_order_relaxed))
-    return dtf::multiplyAll(call, gemm, count, productAt);
-  Product product = productAt(0);
-  if (int64_t rows = product.aRows.count(); rows > 1 && rows < manyRows) {
-    std::call_once(packing, [&] { packed = gemm.pack(product); });
-    product.packedB = packed ? packed.data() : nullptr;
-  }
-  return dtf::multiplyAll(call, gemm, 1, [&](int64_t) { return product; });
 }
 
 Epilogue boundsOf(const KernelSetup &setup) {

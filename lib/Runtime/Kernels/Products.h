@@ -18,22 +18,12 @@ inline int64_t costOfProducts(double count) {
 Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
                    absl::FunctionRef<Product(int64_t)> productAt);
 
-/// Keeps an instruction's B packed from run to run, if that is a constant.
-class ConstantWeights {
-public:
-  explicit ConstantWeights(const KernelSetup &setup)
-      : isConstant(setup.integer("constant_weights")) {}
+/// Runs `body` for each part until the step fails, and returns a failure of any.
+Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
+                   absl::FunctionRef<Status(int64_t)> body);
 
-  /// As `multiplyAll`.
-  Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
-                     absl::FunctionRef<Product(int64_t)> productAt) const;
-
-private:
-  bool isConstant;
-  mutable std::atomic<bool> hasRun = false;
-  mutable std::once_flag packing;
-  mutable Buffer packed;
-};
+/// How many threads so much work can keep busy.
+int64_t threadsFor(const Call &call, int64_t cost);
 
 /// The bounds of an instruction that has an epilogue.
 Epilogue boundsOf(const KernelSetup &setup);

@@ -1,6 +1,7 @@
 // Random tensors. With a seed, they are the ones that TensorFlow draws.
 
 #include "Kernels.h"
+#include "Normals.h"
 #include "RandomStream.h"
 
 #include "dtf/Runtime/Step.h"
@@ -53,6 +54,8 @@ Status RandomStream::checkRange(const Call &call) {
 namespace {
 
 constexpr uint64_t kBlocksPerElement = RandomStream::kBlocksPerElement;
+constexpr size_t kStretchWords = 1024;
+static_assert(kStretchWords % kNormalsBatch == 0);
 
 template <typename T>
 constexpr int kWordsPer = sizeof(T) == 8 ? 2 : 1;
@@ -92,7 +95,9 @@ public:
   int64_t cost(const Call &call) const override {
 
     bool isUniform = distribution == Distribution::Uniform;
-    return checkedProduct(shapeOf(call)).value_or(0) * (isUniform ? 2 : 32);
+    bool isVectorized =
+        distribution == Distribution::Normal && call.outputType(0).element != ElementType::F64;
+    return checkedProduct(shapeOf(call)).value_or(0) * (isUniform ? 2 : isVectorized ? 6 : 32);
   }
 
 private:
@@ -171,8 +176,8 @@ private:
   /// Calls `convert` for each stretch of `values` with the words that belong to it.
   template <typename T, typename Convert>
   void fill(std::span<T> values, uint64_t block, Convert convert) const {
-    constexpr size_t blocks = 256;
-    std::array<uint32_t, blocks * 4> words;
+    constexpr size_t blocks = kStretchWords / 4;
+    std::array<uint32_t, kStretchWords> words;
     for (; !values.empty(); block += blocks) {
       size_t count = std::min(values.size(), words.size() / kWordsPer<T>);
       stream->philox.generate(block, ((count * kWordsPer<T>)+3) / 4, words.data());
@@ -201,6 +206,13 @@ private:
       if (distribution == Distribution::Uniform) {
         for (size_t i = 0; i < stretch.size(); ++i)
           stretch[i] = unitFrom<T>(words + (i * kWordsPer<T>));
+        return;
+      }
+      if constexpr (!std::is_same_v<T, double>) {
+        std::array<float, kStretchWords> normals;
+        toNormals(words, stretch.size(), normals.data());
+        std::transform(normals.begin(), normals.begin() + stretch.size(), stretch.begin(),
+                       [](float normal) { return T(normal); });
         return;
       }
       for (size_t i = 0; i < stretch.size(); i += 2) {

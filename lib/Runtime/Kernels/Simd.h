@@ -28,6 +28,16 @@ DTF_INLINE inline void store(T *to, V vector) {
   std::memcpy(to, &vector, sizeof(V));
 }
 
+/// 0, 1, 2 and so on.
+template <typename V>
+DTF_INLINE inline V iota() {
+  V numbers;
+#pragma unroll
+  for (size_t lane = 0; lane < sizeof(V) / sizeof(numbers[0]); ++lane)
+    numbers[lane] = lane;
+  return numbers;
+}
+
 /// Calls `body.operator()<Vector>(first)` for vectors that cover [begin, end) exactly: the widest
 /// first, and narrower ones for what is left.
 template <typename T, int bytes, typename Body>

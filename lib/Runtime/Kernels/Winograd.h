@@ -1,0 +1,25 @@
+// Convolutions with 3 by 3 filters by Winograd's F(2x2, 3x3), after Lavin and Gray, "Fast
+// algorithms for convolutional neural networks". A tile of 2 by 2 outputs takes 16 multiplications,
+// not 36.
+
+#ifndef DTF_RUNTIME_KERNELS_WINOGRAD_H
+#define DTF_RUNTIME_KERNELS_WINOGRAD_H
+
+#include "SteadyWeights.h"
+
+#include "dtf/Support/Window.h"
+
+namespace dtf::winograd {
+
+// Each takes the operands of its instruction, whose output is allocated and not empty. It returns
+// false if the direct method is due: because that is faster, or because a result is not finite. The
+// transforms subtract, so they can make a NaN where the direct sum is infinite.
+
+Result<bool> convolve(const Call &call, const Gemm &gemm, const Sweep &sweep,
+                      const SteadyWeights &weights, const Epilogue &epilogue);
+Result<bool> imageGradient(const Call &call, const Gemm &gemm, const Sweep &sweep);
+Result<bool> filterGradient(const Call &call, const Gemm &gemm, const Sweep &sweep);
+
+} // namespace dtf::winograd
+
+#endif // DTF_RUNTIME_KERNELS_WINOGRAD_H
