@@ -4,6 +4,8 @@
 #include "Run/Modes.h"
 #include "Run/Terminal.h"
 
+#include <malloc.h>
+
 #include <csignal>
 
 namespace dtf {
@@ -40,6 +42,10 @@ static Status dispatch(RunFlags &flags, StopSignals &signals) {
 
 int runCommand(int argc, const char *const *argv) {
   std::signal(SIGPIPE, SIG_IGN);
+  // gRPC frees its buffers after each message. If malloc gave them back to the system at once,
+  // every page that is received would take a fault. An idle task gives them back.
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
   Flags flags("dtf-run", kUsage, kExamples);
   RunFlags given;
   given.addTo(flags);

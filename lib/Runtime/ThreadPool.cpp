@@ -1,5 +1,7 @@
 #include "dtf/Runtime/ThreadPool.h"
 
+#include "Spinner.h"
+
 #include <absl/container/fixed_array.h>
 #include <sched.h>
 
@@ -8,9 +10,6 @@
 #include <utility>
 
 namespace dtf {
-
-/// Kernels tend to follow each other closely, and waking a sleeping thread takes about this long.
-static constexpr std::chrono::microseconds kSpinTime{100};
 
 static thread_local const ThreadPool *poolOfThisThread = nullptr;
 
@@ -136,6 +135,7 @@ ThreadPool::Loop *ThreadPool::findOpenLoop() const {
 void ThreadPool::work() {
   poolOfThisThread = this;
   std::unique_lock lock(mutex);
+  Spinner spinner;
   bool wasBusy = false;
   while (true) {
     if (!jobs.empty() && runningJobs < limits.interOp) {
@@ -160,9 +160,7 @@ void ThreadPool::work() {
     } else if (std::exchange(wasBusy, false)) {
       uint64_t seen = offers;
       lock.unlock();
-      auto end = std::chrono::steady_clock::now() + kSpinTime;
-      while (offers == seen && std::chrono::steady_clock::now() < end)
-        std::this_thread::yield();
+      spinner.await([&] { return offers != seen; });
       lock.lock();
     } else {
       wakeUp.wait(lock);

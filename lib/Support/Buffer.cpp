@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <malloc.h>
 #include <mutex>
 #include <new>
 #include <sys/mman.h>
@@ -145,7 +146,10 @@ uint64_t allocationSize(uint64_t bytes) {
 
 uint64_t peakMemory(bool restart) { return pool.mostInUse(restart); }
 
-void Buffer::trimPool() { pool.trim(); }
+void Buffer::trimPool() {
+  pool.trim();
+  malloc_trim(0);
+}
 
 uint64_t Buffer::systemAllocations() { return pool.numSystemAllocations(); }
 

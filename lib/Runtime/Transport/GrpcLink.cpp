@@ -5,7 +5,7 @@
 namespace dtf {
 
 /// Bulk data is cut into gRPC messages of this size, so that an urgent one never waits long.
-static constexpr size_t kChunkBytes = 1 << 20;
+static constexpr size_t kChunkBytes = 2 << 20;
 
 GrpcLink::GrpcLink(LinkHome &home)
     : home(home), opened{[this](bool ok) { onOpened(ok); }}, read{[this](bool ok) { onRead(ok); }},

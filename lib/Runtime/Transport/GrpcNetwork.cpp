@@ -129,10 +129,19 @@ private:
         arguments);
   }
 
+  bool awaitEvent(void *&tag, bool &ok) {
+    grpc::CompletionQueue::NextStatus status{};
+    bool hasCome = spinner.await([&] {
+      status = queue->AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC));
+      return status != grpc::CompletionQueue::TIMEOUT;
+    });
+    return hasCome ? status == grpc::CompletionQueue::GOT_EVENT : queue->Next(&tag, &ok);
+  }
+
   void serve() {
     void *tag = nullptr;
     bool ok = false;
-    while (queue->Next(&tag, &ok)) {
+    while (awaitEvent(tag, ok)) {
       static_cast<Completion *>(tag)->run(ok);
       releasedLinks.clear();
     }
@@ -169,6 +178,7 @@ private:
   grpc::AsyncGenericService service;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
+  Spinner spinner;
   std::thread thread;
   /// Kept until the completion that released them has returned.
   std::vector<std::shared_ptr<GrpcLink>> releasedLinks;

@@ -22,9 +22,7 @@ namespace fs = std::filesystem;
 static constexpr size_t kRingBytes = 512 << 10;
 /// The reader may begin on one piece while the writer copies the next.
 static constexpr size_t kPieceBytes = 64 << 10;
-/// About as long as a small step takes to come round. Sleeping and waking cost several microseconds
-/// each.
-static constexpr std::chrono::microseconds kSpinTime{100};
+
 static constexpr const char *kName = "dtf-link";
 
 struct SharedMemory::Segment {
@@ -110,9 +108,7 @@ void SharedMemory::ring(int whom) {
 
 void SharedMemory::await(uint32_t seen) {
   Segment::Inbox &inbox = segment->inboxes[side];
-  // Yielding lets the task that is being waited for have the core, if they share one.
-  for (Clock::time_point end = Clock::now() + kSpinTime; inbox.bell == seen && Clock::now() < end;)
-    std::this_thread::yield();
+  spinner.await([&] { return inbox.bell != seen; });
   while (inbox.bell == seen) {
     inbox.isAsleep = true;
     syscall(SYS_futex, &inbox.bell, FUTEX_WAIT, seen, nullptr, nullptr, 0);

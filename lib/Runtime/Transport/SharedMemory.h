@@ -1,6 +1,7 @@
 #ifndef DTF_RUNTIME_TRANSPORT_SHAREDMEMORY_H
 #define DTF_RUNTIME_TRANSPORT_SHAREDMEMORY_H
 
+#include "../Spinner.h"
 #include "Framing.h"
 
 #include <thread>
@@ -43,6 +44,7 @@ private:
   /// 0 for the process that created it.
   int side;
   std::atomic<bool> isStopping = false;
+  Spinner spinner;
   std::thread thread;
 };
 

@@ -1,0 +1,49 @@
+#ifndef DTF_RUNTIME_SPINNER_H
+#define DTF_RUNTIME_SPINNER_H
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+namespace dtf {
+
+/// Watches briefly for what one thread is about to sleep on, since sleeping and waking take tens of
+/// microseconds.
+class Spinner {
+public:
+  /// Returns whether `hasCome` became true.
+  template <typename Condition>
+  bool await(Condition hasCome) {
+    using Clock = std::chrono::steady_clock;
+    if (pauseLeft > 0) {
+      --pauseLeft;
+      return false;
+    }
+    pause -= pause / 16;
+    for (Clock::time_point now = Clock::now(), end = now + kSpinTime; now < end;) {
+      if (hasCome())
+        return true;
+      // The thread that is being waited for may share this core.
+      std::this_thread::yield();
+      Clock::time_point before = std::exchange(now, Clock::now());
+      // If a long kernel has the core, one that yields waits out its time slice, whereas a sleeper
+      // is woken ahead of it.
+      if (now - before > kLongYield)
+        pauseLeft = pause = std::min(2 * pause + 1, kLongestPause);
+    }
+    return false;
+  }
+
+private:
+  /// About as long as a small step takes to come round, or one kernel to follow another.
+  static constexpr std::chrono::microseconds kSpinTime{100}, kLongYield{500};
+  static constexpr int kLongestPause = 1024;
+
+  /// In waits that are not to spin.
+  int pause = 0, pauseLeft = 0;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_SPINNER_H
