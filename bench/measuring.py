@@ -1,7 +1,10 @@
 """What the benchmarks share."""
 
 import contextlib
+import json
+import os
 import random
+import re
 import socket
 import statistics
 import subprocess
@@ -34,3 +37,27 @@ def free_addresses(count: int) -> list[str]:
             probe.bind(("127.0.0.1", random.randrange(10000, 32000)))
             found.add(f"127.0.0.1:{probe.getsockname()[1]}")
     return list(found)
+
+
+def start_tasks(
+    serve: list[str], jobs: dict[str, int], cleanup: contextlib.ExitStack
+) -> tuple[str, list[int]]:
+    """Returns the first worker's address, and the tasks' process ids. `cleanup` ends them."""
+    addresses = free_addresses(sum(jobs.values()))
+    cluster = {job: [addresses.pop() for _ in range(count)] for job, count in jobs.items()}
+    environment = os.environ | {"TF_CONFIG": json.dumps(cluster)}
+    processes = []
+    for job, count in jobs.items():
+        for index in range(count):
+            command = [*serve, f"--job_name={job}", f"--task_index={index}"]
+            task = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
+            cleanup.enter_context(task)
+            cleanup.callback(task.kill)
+            processes.append(task.pid)
+    return cluster["worker"][0], processes
+
+
+def megabytes_of(process: int, field: str) -> float:
+    """A size from the process's status, such as VmRSS."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6

@@ -3,10 +3,8 @@
 It needs TensorFlow 2.
 """
 
-import json
 import os
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -15,12 +13,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from measuring import TOOLS, free_addresses
+from comparison.on_tensorflow import SERVE
+from measuring import TOOLS, start_tasks
 
 Step = tuple[Any, dict[Any, Any]]
-SERVE = """import json, os, sys, tensorflow.compat.v1 as tf
-job, index = (flag.split("=")[1] for flag in sys.argv[1:])
-tf.train.Server(json.loads(os.environ["TF_CONFIG"]), job, int(index)).join()"""
 
 
 def two_losses() -> Step:
@@ -52,24 +48,10 @@ def softmax() -> Step:
 
 def measure(build: Callable[[], Step], serve: list[str]) -> tuple[float, float]:
     """The seconds of the first step, and the median of the others."""
-    addresses = free_addresses(3)
-    environment = {
-        **os.environ,
-        "TF_CONFIG": json.dumps({"ps": addresses[:1], "worker": addresses[1:]}),
-        "DTF_CACHE_DIR": "",
-    }
     with ExitStack() as stack, tf.Graph().as_default():
-        for job, index in (("ps", 0), ("worker", 0), ("worker", 1)):
-            task = stack.enter_context(
-                subprocess.Popen(
-                    [*serve, f"--job_name={job}", f"--task_index={index}"],
-                    env=environment,
-                    stderr=subprocess.DEVNULL,
-                )
-            )
-            stack.callback(task.kill)
+        address, _ = start_tasks(serve, {"ps": 1, "worker": 2}, stack)
         fetches, feeds = build()
-        with tf.Session(f"grpc://{addresses[1]}") as session:
+        with tf.Session(f"grpc://{address}") as session:
             session.run(tf.global_variables_initializer())
             times = []
             for _ in range(1000):
@@ -80,6 +62,7 @@ def measure(build: Callable[[], Step], serve: list[str]) -> tuple[float, float]:
 
 
 def main() -> int:
+    os.environ["DTF_CACHE_DIR"] = ""
     ratios = []
     for build in (two_losses, softmax):
         first, theirs = measure(build, [sys.executable, "-c", SERVE])

@@ -103,7 +103,7 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
   // Few rows or columns take about as long as a whole tile of them.
   int64_t cost = costOfProducts(static_cast<double>(count * std::max<int64_t>(rows, 4)) *
                                 static_cast<double>(std::max(first.columns, gemm.panelWidth())) *
-                                static_cast<double>(depth + 8));
+                                static_cast<double>(depth + 16));
   int64_t threads = threadsFor(call, cost);
 
   bool isDense = first.cRows.isLine() && first.cRows.strides[2] == first.columns;

@@ -1,0 +1,1 @@
+"""Workloads that are written once, and the engines that run them."""
