@@ -40,6 +40,7 @@ class FedOps(GraphOps):
         if wanted.role != "data":
             return super().create(wanted, name)
         chance = np.random.default_rng(0)
+        value: Array
         if wanted.classes:
             value = chance.integers(wanted.classes, size=wanted.shape)
         else:

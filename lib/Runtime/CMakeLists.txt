@@ -20,7 +20,7 @@ dtf_library(Runtime
           Kernels/Shared.cpp Kernels/Strings.cpp Kernels/Tables.cpp Kernels/Lists.cpp
           Kernels/Arrays.cpp Kernels/Channelwise.cpp Kernels/Convolution.cpp Kernels/Ordered.cpp
           Kernels/Dots.cpp Kernels/Narrow.cpp Kernels/Normals.cpp Kernels/Pooling.cpp Kernels/Products.cpp
-          Kernels/SteadyWeights.cpp Kernels/Winograd.cpp
+          Kernels/Sparse.cpp Kernels/SteadyWeights.cpp Kernels/Winograd.cpp
           Gpu/Api.cpp Gpu/Blas.cpp Gpu/Commands.cpp Gpu/CopyLane.cpp Gpu/Device.cpp Gpu/Kernels.cpp
           Gpu/Launch.cpp Gpu/Lines.cpp Gpu/Matmul.cpp Gpu/Movement.cpp Gpu/Multiplier.cpp Gpu/Pool.cpp
           Gpu/Program.cpp Gpu/Queue.cpp Gpu/Random.cpp Gpu/Rows.cpp Gpu/State.cpp Gpu/Windows.cpp

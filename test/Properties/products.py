@@ -38,11 +38,17 @@ def small_integers(numbers, *shape, dtype=np.float32):
     return numbers.integers(-3, 4, shape).astype(dtype)
 
 
-def product_case(numbers):
+def product_case(numbers, is_sparse=False):
     rows, depth, columns = (numbers.integers(1, numbers.choice([5, 20, 140, 1300])) for _ in "mkn")
+    if is_sparse:
+        rows, depth, columns = rows + 64, depth + 64, columns + 256
     dtype = numbers.choice([np.float32, np.float32, np.float64])
     a = small_integers(numbers, rows, depth, dtype=dtype)
     b = small_integers(numbers, depth, columns, dtype=dtype)
+    if is_sparse:
+        a = np.maximum(a, 0)
+        # Even a zero makes a NaN of an infinity.
+        b[-1, -1] = numbers.choice([1, 1, np.inf])
     turns = numbers.integers(2, size=2)
     text = "matmul " + ", ".join("{} transposed" if turn else "{}" for turn in turns)
     return text, a.T.copy() if turns[0] else a, b.T.copy() if turns[1] else b, a @ b
@@ -82,7 +88,7 @@ for seed in range(SEEDS):
     def whole(*shape, numbers=numbers):
         return small_integers(numbers, *shape)
 
-    check_exactly([product_case(numbers) for _ in range(120)])
+    check_exactly([product_case(numbers, is_sparse=index < 24) for index in range(140)])
     check_exactly([case for _ in range(12) for case in random_convolution(numbers, whole)])
 
 

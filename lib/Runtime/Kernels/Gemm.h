@@ -93,6 +93,9 @@ public:
   /// Writes all of B as the tiles read it.
   void pack(const Product &product, std::byte *packed) const;
   size_t packedBytes(const Product &product) const;
+  /// Packs `length` rows of B from depth `k` on, which lie in one segment.
+  void packRows(const Product &product, int64_t k, int64_t length, Range columns, std::byte *panels,
+                int64_t width, int64_t panelStride) const;
   /// Sets a block of C, which starts at a whole panel, to its sum over a part of the depth.
   Status multiply(const Product &product, Range rows, Range columns, Range depth) const;
 
@@ -106,10 +109,6 @@ private:
 
   /// For floats whose depth is one contiguous run in both A and B.
   void multiplyByDots(const Product &product, Range rows, Range columns, Range depth) const;
-
-  /// Packs `length` rows of B from depth `k` on, which lie in one segment.
-  void packRows(const Product &product, int64_t k, int64_t length, Range columns, std::byte *panels,
-                int64_t width, int64_t panelStride) const;
 
   const tiles::Kernels &kernels;
   const InstructionSet set;

@@ -1,6 +1,7 @@
 #include "Products.h"
 
 #include "Elements.h"
+#include "Sparse.h"
 
 #include "dtf/Runtime/Step.h"
 
@@ -105,6 +106,11 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
                                 static_cast<double>(std::max(first.columns, gemm.panelWidth())) *
                                 static_cast<double>(depth + 16));
   int64_t threads = threadsFor(call, cost);
+  if (count == 1) {
+    DTF_ASSIGN(bool isDone, multiplySparse(call, gemm, first, threads > 1));
+    if (isDone)
+      return {};
+  }
 
   bool isDense = first.cRows.isLine() && first.cRows.strides[2] == first.columns;
   if (threads > 1 && count == 1 && isDense && !first.epilogue.bias &&
