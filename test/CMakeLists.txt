@@ -30,13 +30,7 @@ endif()
 dtf_unit_test(cluster SOURCES Unit/ClusterTest.cpp ${countingBundle} LINKS dtf::Training)
 
 
-add_library(FuzzParsers OBJECT Fuzz/Parsers.cpp)
-target_link_libraries(FuzzParsers PUBLIC dtf::Driver)
-target_include_directories(FuzzParsers PRIVATE ${PROJECT_SOURCE_DIR}/lib)
-if(DTF_FUZZ)
-  add_executable(fuzz-parsers)
-  target_link_libraries(fuzz-parsers PRIVATE FuzzParsers -fsanitize=fuzzer)
-endif()
+add_subdirectory(Fuzz)
 
 add_executable(c-api-user Compiler/c-api.c)
 target_link_libraries(c-api-user PRIVATE dtf::CompilerC)

@@ -57,8 +57,10 @@ Expr ExprBuilder::constant(DenseElementsAttr value) {
 }
 
 Expr ExprBuilder::scalar(Type element, double value) {
+  if (isa<IntegerType>(element) && !(std::abs(value) <= 0x1p63))
+    fail("expected floats, but got ", element);
   if (isa<IntegerType>(element))
-    return integer(static_cast<int64_t>(value), element);
+    return integer(value == 0x1p63 ? INT64_MAX : static_cast<int64_t>(value), element);
   if (isa<StringType>(element) && value == 0)
     return constant(DenseElementsAttr::get(RankedTensorType::get({}, element), StringRef()));
   if (!isa<FloatType>(element))

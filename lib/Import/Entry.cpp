@@ -113,7 +113,7 @@ private:
     builder.guard.clear();
     for (const Literal &literal : flow.guard) {
       if (!literal.predicate)
-        builder.fail("it cannot be fetched, since it is inside a loop");
+        builder.fail("it cannot be fetched, since it follows the test of a loop that it is not in");
       Expr predicate = builder(literal.predicate);
       context.check(literal.holds ? predicate : apply<NotOp>(predicate),
                     "it cannot be fetched, since its branch was not taken");
@@ -124,10 +124,12 @@ private:
   }
 
   Value target(const Node &node) {
+    importer.focusOn(node);
+    Value done = importer.flowOf({&node, Edge::kControl}).token;
     SmallVector<Value> tokens;
     addWork(node, tokens);
     importer.focusOn(node);
-    tokens.push_back(importer.flowOf({&node, Edge::kControl}).token);
+    tokens.push_back(done);
     builder.guard.clear();
     return builder.materialize(builder.join(tokens));
   }

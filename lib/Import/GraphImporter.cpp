@@ -89,6 +89,9 @@ bool GraphImporter::isFed(const Edge &edge) const {
 }
 
 Flow GraphImporter::flowOf(const Edge &edge) {
+  if (insideLoops.contains(edge.node))
+    builder().fail("'", nameOf(*edge.node),
+                   "' cannot be fetched or run, since it is inside a loop");
   const std::optional<Imported> &source = imported[edge.node->number];
   if (edge.index == Edge::kControl) {
     if (source)
@@ -117,6 +120,13 @@ void GraphImporter::importNodes(ArrayRef<const Node *> nodes, const Flow &start)
   if (!frames.ok())
     builder().fail(frames.status().message());
   importUnits(frames->front(), start);
+
+  for (const Frame &frame : llvm::drop_begin(*frames)) {
+    for (const Unit &unit : frame.units)
+      insideLoops.insert_range(unit.frame ? ArrayRef(unit.frame->exits) : ArrayRef(unit.node));
+    insideLoops.insert_range(
+        llvm::concat<const Node *const>(frame.enters, frame.merges, frame.nextIterations));
+  }
 }
 
 void GraphImporter::importUnits(const Frame &frame, const Flow &start) {

@@ -87,6 +87,8 @@ private:
   const DeviceName device;
   std::map<Edge, Flow> fed;
   std::vector<std::optional<Imported>> imported;
+  /// Once all is imported, the nodes whose values the outside cannot see.
+  llvm::DenseSet<const Node *> insideLoops;
 };
 
 } // namespace dtf::import

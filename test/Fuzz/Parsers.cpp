@@ -2,6 +2,7 @@
 // one.
 
 #include "Compat/Tensors.h"
+#include "Driver/Run/RunFlags.h"
 #include "Driver/Scheduler.h"
 #include "Formats/Checkpoints/Index.h"
 #include "Formats/Checkpoints/Part.h"
@@ -14,6 +15,8 @@
 #include "dtf/Formats/TensorText.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/MemoryLimit.h"
+
+#include <iostream>
 
 using namespace dtf;
 
@@ -58,6 +61,22 @@ static void parseFrames(std::string_view bytes) {
     std::ignore = parser.consume(bytes.substr(bytes.size() / 2), check);
 }
 
+/// A NUL ends each argument.
+static void parseCommandLine(std::string_view bytes) {
+  std::vector<std::string> words = strSplit(bytes, '\0');
+  std::vector<const char *> arguments{"dtf-run"};
+  for (const std::string &word : words)
+    arguments.push_back(word.c_str());
+  Flags flags("dtf-run", "", "");
+  RunFlags given;
+  given.addTo(flags);
+  for (std::ostream *stream : {&std::cout, &std::cerr})
+    stream->setstate(std::ios::badbit);
+  if (!flags.parse(static_cast<int>(arguments.size()), arguments.data(), given.program))
+    given.check();
+  std::ignore = TaskId::parse(bytes);
+}
+
 template <typename Message>
 static Message parsed(std::string_view bytes) {
   Message message;
@@ -83,6 +102,7 @@ static constexpr auto kParsers = std::to_array<void (*)(std::string_view)>({
     },
     readCheckpoint,
     parseFrames,
+    parseCommandLine,
 });
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer calls it so.

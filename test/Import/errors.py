@@ -184,6 +184,7 @@ for graph, *words in [
     (y("Exit", "s"), "well-formed loop"),
     (loop(node("body", "Add", "switch:1", "by_p")), "'body'", "different loops"),
     (loop(node("body", "Pack", "switch:1")), "a loop value changes from"),
+    (y("CheckNumerics", "n"), "expected floats, but got 'i32'"),
     (y("PartitionedCall", "x", f=F), "no function 'f'"),
     (y("PartitionedCall", f=F) + library(""), "takes 1 arguments, but gets 0"),
     (y("f", "x") + library("", None), "nothing gives the result 'r'"),
@@ -243,3 +244,11 @@ for source in (
     )
     assert tool("dtf-run", untyped, "--fetch=y", "--feed=z:0=[1,2]").stdout == "y = [-1, -2]\n"
 assert_mentions(tool("dtf-run", graph, status=1).stderr, "--fetch or a --target")
+
+inside = scratch(".pbtxt", GIVEN + loop(node("body", "Neg", "switch:1")))
+for role in ("fetch", "target"):
+    for name in ("enter", "merge", "cond", "body", "next"):
+        error = tool(
+            "dtf-translate", "--import-tensorflow", inside, f"--{role}={name}", status=1
+        ).stderr
+        assert_mentions(error, f"'{name}'", "inside a loop")

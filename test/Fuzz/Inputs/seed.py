@@ -1,6 +1,8 @@
-"""seed.py FOLDER writes a sound input for each parser of Parsers.cpp, in that file's order."""
+"""seed.py parsers|compiler FOLDER writes sound inputs for each parser of that fuzzer, in its order."""
 
+import gzip
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -16,7 +18,7 @@ def saved(save, *arrays):
 
 ENTRY = b"\x08\x07\x12\x04\x12\x02\x08\x01\x28\x06"
 SLICED = b"\x08\x01\x12\x04\x12\x02\x08\x04\x3a\x06\x0a\x04\x08\x01\x10\x02"
-SEEDS = [
+PARSERS = [
     [
         saved(np.save, array)
         for array in (np.eye(2).T, np.array(["é", "ab"]), np.arange(3, dtype=">i2"))
@@ -40,9 +42,72 @@ SEEDS = [
     [b'model_checkpoint_path: "a\\303"\nall_model_checkpoint_paths: "/b"\n'],
     [bytes([1, 118, len(entry)]) + entry + b"\0\x01abcde" for entry in (ENTRY, SLICED)],
     [b"\x0b\0\0\0\x0a\x09\x0a\x05\x08\x03\x12\x01\x02\x10\x04abcd"],
+    [b"a.mlir\0--steps\x002\0--gpu_memory_limit=8G\0--listen=[::1]:2\0--timeout=.5", b"ps:1"],
 ]
 
-Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
-for parser, inputs in enumerate(SEEDS):
+
+def fields_of(message):
+    """Yields the number, the contents and the whole encoding of each field that has a length."""
+    stream = io.BytesIO(message)
+
+    def varint():
+        byte = stream.read(1)[0]
+        return byte if byte < 128 else byte - 128 + 128 * varint()
+
+    while (start := stream.tell()) < len(message):
+        tag, value = varint(), varint()
+        if tag % 8 == 2:
+            yield tag // 8, stream.read(value), message[start : stream.tell()]
+
+
+def small_graphs(graph):
+    """For each kind of op, the smallest graphs that end in one, with the functions that they call."""
+    nodes, functions, by_op = {}, {}, {}
+    for number, contents, whole in fields_of(graph):
+        parts = [(n, part) for n, part, _ in fields_of(contents)]
+        if number == 1:
+            inputs = [part.lstrip(b"^").split(b":")[0] for n, part in parts if n == 3]
+            nodes[dict(parts)[1]] = dict(parts)[2], inputs, whole
+        for n, function, encoded in fields_of(contents) if number == 2 else ():
+            if n == 1:
+                functions[next(fields_of(next(fields_of(function))[1]))[1]] = encoded
+    for name, (op, _, _) in nodes.items():
+        needed = [name]
+        for each in needed:
+            needed += dict.fromkeys(x for x in nodes[each][1] if x not in needed)
+        by_op.setdefault(op, []).append(b"".join(nodes[each][2] for each in reversed(needed)))
+    for graphs in by_op.values():
+        for part in sorted(graphs, key=len)[:2]:
+            left = dict(functions)
+            while called := next((name for name in left if name in part), None):
+                size = len(encoded := left.pop(called))
+                length = [size % 128 + 128, size // 128 % 128 + 128, size // 128**2]
+                part += b"\x12" + bytes(length) + encoded
+            yield part + b"\x22\x02\x08\x7f"
+
+
+def compiler_seeds():
+    inputs = TESTS / "Import/Inputs"
+    graphs = [gzip.decompress(path.read_bytes()) for path in sorted(inputs.glob("*.pb.gz"))]
+    graphs += [path.read_bytes() for path in sorted(inputs.glob("*.pb"))]
+    saved = (inputs / "models/saved2/saved_model.pb").read_bytes()
+    texts = [path.read_bytes() for path in sorted(TESTS.glob("Dialect/*.mlir"))]
+    return [
+        [part for graph in graphs for part in small_graphs(graph) if len(part) < 10000],
+        [(inputs / "models/checkpoint/model.meta").read_bytes()],
+        [saved.replace(b"FromTextFile", b"FromTextNone")],
+        [
+            (inputs / "models/saved1/saved_model.pbtxt").read_bytes(),
+            b'node { name: "y" op: "NoOp" }',
+        ],
+        [b"a\t1\r\nb\t2\n"],
+        [re.sub(rb" *//.*\n", b"", part) for text in texts for part in text.split(b"// -----\n")],
+        [b'kind {Mat,Conv}* name "a/[b-c]?" on /job:ps # why\non cpu:0\n', b"/job:a=/job:b/task:1"],
+    ]
+
+
+folder = Path(sys.argv[2])
+folder.mkdir(parents=True, exist_ok=True)
+for parser, inputs in enumerate(PARSERS if sys.argv[1] == "parsers" else compiler_seeds()):
     for number, contents in enumerate(inputs):
-        Path(sys.argv[1], f"seed-{parser}-{number}").write_bytes(bytes([parser]) + contents)
+        Path(folder, f"seed-{parser}-{number}").write_bytes(bytes([parser]) + contents)

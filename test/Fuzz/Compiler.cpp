@@ -1,0 +1,130 @@
+// libFuzzer's entry to the parsers that need MLIR. An input's first byte chooses one. It reads and
+// writes files in the current folder.
+
+#include "Compiler/Limits.h"
+#include "Import/Converter.h"
+#include "Mutator.h"
+
+#include "dtf/Compiler/SourceNames.h"
+#include "dtf/Import/TensorFlow.h"
+#include "dtf/Support/Files.h"
+#include "dtf/Support/MemoryLimit.h"
+#include "dtf/Transforms/Placement.h"
+#include "dtf/tensorflow_models.pb.h"
+
+#include "mlir/Parser/Parser.h"
+
+using namespace dtf;
+
+namespace {
+
+/// In the order of Inputs/seed.py.
+enum class Parser : uint8_t { Graph, MetaGraph, SavedModel, GraphText, Vocabulary, Mlir, Rules };
+
+Parser parserOf(uint8_t first) { return Parser(first % (static_cast<int>(Parser::Rules) + 1)); }
+
+struct QuietContext : mlir::MLIRContext {
+  QuietContext() : MLIRContext(Threading::DISABLED) {
+    getDiagEngine().registerHandler([](mlir::Diagnostic &) {});
+    printOpOnDiagnostic(false);
+    loadDialect<DtfDialect, mlir::func::FuncDialect>();
+  }
+};
+
+/// Making a context takes longer than most inputs do, but one only ever grows.
+mlir::MLIRContext &context() {
+  constexpr int inputsForEach = 200;
+  static std::optional<QuietContext> current;
+  static int uses = 0;
+  if (uses++ % inputsForEach == 0)
+    current.emplace();
+  return *current;
+}
+
+void importModel(std::string_view bytes, const ImportRequest &request) {
+  importTensorFlow(context(), bytes, "saved_model.pb", request);
+}
+
+void readModel(std::string_view bytes, Parser parser) {
+  // That op reads whichever file the graph names.
+  if (bytes.find("FromTextFile") != std::string_view::npos)
+    return;
+  looksLikeTensorFlow(bytes);
+  tf::GraphDef graph;
+  if (parser == Parser::Graph && graph.ParseFromString(std::string(bytes)) && graph.node_size()) {
+    std::string last = graph.node().rbegin()->name();
+    return importModel(bytes, bytes.size() % 2 ? ImportRequest{.fetches = {last}}
+                                               : ImportRequest{.targets = {last}});
+  }
+  std::ignore = inspectTensorFlow(bytes, "saved_model.pb");
+  importModel(bytes, {.fetches = parser == Parser::SavedModel ? std::vector<std::string>()
+                                                              : std::vector<std::string>{"y"},
+                      .isSupervised = true});
+}
+
+void readVocabulary(std::string_view bytes) {
+  std::ignore = writeFile("words.txt", bytes);
+  importModel(R"(
+    node { name: "table" op: "HashTableV2"
+           attr { key: "key_dtype" value { type: DT_STRING } }
+           attr { key: "value_dtype" value { type: DT_INT64 } } }
+    node { name: "file" op: "Const"
+           attr { key: "value" value { tensor { dtype: DT_STRING string_val: "words.txt" } } } }
+    node { name: "fill" op: "InitializeTableFromTextFileV2" input: "table" input: "file"
+           attr { key: "key_index" value { i: 0 } } attr { key: "value_index" value { i: 1 } } })",
+              {.targets = {"fill"}});
+}
+
+void readMlir(const std::string &text) {
+  if (!checkNesting(text).ok())
+    return;
+  if (auto module = mlir::parseSourceString<mlir::ModuleOp>(text, &context())) {
+    attachSourceNames(*module, text);
+    std::ignore = checkSize(*module);
+    module->print(llvm::nulls(), mlir::OpPrintingFlags().assumeVerified());
+  }
+}
+
+std::unique_ptr<google::protobuf::Message> messageFor(Parser parser) {
+  if (parser == Parser::Graph)
+    return std::make_unique<tf::GraphDef>();
+  if (parser == Parser::MetaGraph)
+    return std::make_unique<tf::MetaGraphDef>();
+  return parser == Parser::SavedModel ? std::make_unique<tf::SavedModel>() : nullptr;
+}
+
+} // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer calls them so.
+extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+  if (size == 0)
+    return 0;
+  setMemoryLimit(16 << 20);
+  google::protobuf::LogSilencer quiet;
+  std::string_view bytes(data + 1, size - 1);
+  if (Parser parser = parserOf(data[0]); parser == Parser::Vocabulary) {
+    readVocabulary(bytes);
+  } else if (parser == Parser::Mlir) {
+    readMlir(std::string(bytes));
+  } else if (parser == Parser::Rules) {
+    std::ignore = parsePlacementRules(bytes);
+    std::ignore = parseRemap(bytes);
+  } else {
+    readModel(bytes, parser);
+  }
+  return 0;
+}
+
+extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t room, unsigned seed) {
+  static const std::vector<std::string> ops(import::converters().converters.keys().begin(),
+                                            import::converters().converters.keys().end());
+  constexpr unsigned rarely = 16;
+  google::protobuf::LogSilencer quiet;
+  auto message = size > 0 && seed % rarely != 0 ? messageFor(parserOf(data[0])) : nullptr;
+  if (!message || !message->ParseFromArray(data + 1, static_cast<int>(size - 1)))
+    return LLVMFuzzerMutate(data, size, room);
+  mutate(*message, ops, seed);
+  std::string bytes = message->SerializeAsString();
+  return bytes.size() < room ? bytes.copy(data + 1, bytes.size()) + 1 : size;
+}
+// NOLINTEND(readability-identifier-naming)
