@@ -1,6 +1,10 @@
 # What is beyond the limits is refused at once, and untidy files are read as the tidy ones.
 # RUN: %python %s
 
+import contextlib
+import json
+import socket
+
 import numpy as np
 from harness import Cluster, assert_mentions, run, scratch, tool
 
@@ -89,3 +93,16 @@ for cluster, graph, feed in [
         "--fetch=y",
     )
     assert np.array_equal(got["y"], -x)
+
+np.save(pickled := scratch(".npy"), np.array([1, None]))
+np.savez(archive := scratch(".npz"), x=np.array([1, None]))
+for feed in (f"x={pickled}", archive):
+    said = tool("dtf-run", scratch(".pbtxt", GRAPH), f"--feed={feed}", "--fetch=y", status=1).stderr
+    assert_mentions(said, "pickled Python objects")
+
+# Not every host has IPv6.
+with contextlib.suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+    ps, worker = (address.replace("127.0.0.1", "[::1]") for address in (ps, worker))
+cluster = scratch(".json", json.dumps({"ps": [ps], "worker": [f"grpc://{worker}"]}))
+got = run(scratch(".pbtxt", GRAPH), f"--cluster={cluster}", f"--feed={packed}", "--fetch=y")
+assert np.array_equal(got["y"], -x)
