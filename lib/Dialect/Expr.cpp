@@ -125,6 +125,8 @@ Expr Expr::wide() const { return to(owner->getI64Type()); }
 Expr Expr::count() const { return count(llvm::to_vector(llvm::seq(rank()))); }
 
 Expr Expr::dim(int64_t axis) const {
+  if (axis < 0 || axis >= rank())
+    owner->fail(getType(), " has no axis ", axis);
   Dim dim = Dims().of(*this, axis);
   if (dim.isKnown())
     return owner->integer(dim.size);

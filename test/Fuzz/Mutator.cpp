@@ -19,7 +19,7 @@ public:
   void apply() {
     if (fields.empty())
       return;
-    auto [owner, field] = pick(fields);
+    auto [owner, field] = pick(wiring.empty() || chance() % 2 == 0 ? fields : wiring);
     const Reflection &access = *owner->GetReflection();
     int index = -1;
     if (field->is_repeated()) {
@@ -51,6 +51,8 @@ private:
         names.push_back(access.GetString(message, field));
       else if (field->name() != "key" && (!isMessage || field->is_repeated()))
         fields.emplace_back(&message, field);
+      if (field->name() == "op" || field->name() == "input" || field->name() == "dim")
+        wiring.emplace_back(&message, field);
       if (isMessage && !field->is_repeated())
         collect(*access.MutableMessage(&message, field));
       for (int i = 0; isMessage && field->is_repeated() && i < access.FieldSize(message, field);
@@ -116,6 +118,8 @@ private:
   const std::vector<std::string> &ops;
   std::minstd_rand &chance;
   std::vector<std::pair<Message *, const FieldDescriptor *>> fields;
+  /// Those of them that give a converter inputs which it does not expect.
+  std::vector<std::pair<Message *, const FieldDescriptor *>> wiring;
   std::vector<std::string> names;
 };
 

@@ -184,6 +184,7 @@ for graph, *words in [
     (y("Exit", "s"), "well-formed loop"),
     (loop(node("body", "Add", "switch:1", "by_p")), "'body'", "different loops"),
     (loop(node("body", "Pack", "switch:1")), "a loop value changes from"),
+    (y("TensorListLength", "z") + node("z", "TensorArrayV3", "n", dtype=FLOAT), "has no axis 0"),
     (y("CheckNumerics", "n"), "expected floats, but got 'i32'"),
     (y("PartitionedCall", "x", f=F), "no function 'f'"),
     (y("PartitionedCall", f=F) + library(""), "takes 1 arguments, but gets 0"),
@@ -247,7 +248,7 @@ assert_mentions(tool("dtf-run", graph, status=1).stderr, "--fetch or a --target"
 
 inside = scratch(".pbtxt", GIVEN + loop(node("body", "Neg", "switch:1")))
 for role in ("fetch", "target"):
-    for name in ("enter", "merge", "cond", "body", "next"):
+    for name in ("cond", "switch", "body", "next"):
         error = tool(
             "dtf-translate", "--import-tensorflow", inside, f"--{role}={name}", status=1
         ).stderr
