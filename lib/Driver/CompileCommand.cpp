@@ -17,9 +17,9 @@ constexpr const char *kUsage = R"(dtf-compile PROGRAM -o FILE.dtfb [FLAGS]
 
 Compiles a program (.mlir, or one of TensorFlow's) into a bundle, which runs without the compiler.)";
 
-constexpr const char *kExamples = R"(dtf-compile graph.pb --fetch=y -o graph.dtfb
-dtf-compile train.mlir --cluster=cluster.json --job_name=worker -o train.dtfb
-dtf-compile train.mlir --cluster=cluster.json --explain --plan=plan.svg)";
+constexpr const char *kExamples = R"(  dtf-compile graph.pb --fetch=y -o graph.dtfb
+  dtf-compile train.mlir --cluster=cluster.json --job_name=worker -o train.dtfb
+  dtf-compile train.mlir --cluster=cluster.json --explain --plan=plan.svg)";
 
 struct CompileFlags {
   void addTo(Flags &flags) {
@@ -38,15 +38,14 @@ struct CompileFlags {
                      0, 1024, [this](int64_t count) { gpus = count; });
     gpu.addTo(flags);
     flags.add("--ptx=FILE", "Also writes the bundle's PTX there.", ptx);
-    flags.add(
-        "--explain[=NODE]",
-        "Prints each device's ops, memory and traffic, and why a node is where it is. Repeats.",
-        [this](const std::string &value) {
-          explains = value != "false";
-          if (explains && value != "true")
-            nodes.push_back(value);
-          return Status();
-        });
+    flags.add("--explain[=NODE]",
+              "Prints each device's load, and why a node is where it is. Repeats.",
+              [this](const std::string &value) {
+                explains = value != "false";
+                if (explains && value != "true")
+                  nodes.push_back(value);
+                return Status();
+              });
     flags.add("--plan=FILE", "Draws tasks, devices and transfers, as .svg or .dot.",
               [this](const std::string &path) {
                 plan = path;
@@ -153,6 +152,8 @@ int compileCommand(int argc, const char *const *argv) {
   Flags flags("dtf-compile", kUsage, kExamples);
   CompileFlags given;
   given.addTo(flags);
+  flags.feature({"o", "entry", "feed", "fetch", "target", "cluster", "job-name", "cpu", "gpu-arch",
+                 "explain", "plan"});
   if (std::optional<int> status = flags.parse(argc, argv, given.program))
     return *status;
   if (given.program.empty())

@@ -14,13 +14,11 @@ static constexpr const char *kUsage = R"(dtf-run PROGRAM [FLAGS]
 dtf-run --serve --cluster=FILE --job_name=JOB [--task_index=N]
 dtf-run --connect=HOST:PORT --status|--reset|--shutdown
 
-Runs a program (.mlir, a bundle, a GraphDef, a MetaGraphDef or a SavedModel), serves as one task of a
-cluster, or looks after a live cluster.)";
+Runs .mlir, a bundle or a TensorFlow model, serves as a task, or looks after a live cluster.)";
 
 static constexpr const char *kExamples =
     R"(  dtf-run graph.pb --feed=x=x.npy --fetch=y        in this process
   dtf-run train.mlir --cluster=cluster.json        on a cluster that it starts on this machine
-  dtf-run train.mlir --connect=localhost:2223      on a live cluster
   dtf-run train.mlir --cluster=cluster.json --sync-replicas --logdir=log --stop-at-step=1000)";
 
 static Status dispatch(RunFlags &flags, StopSignals &signals) {
@@ -49,6 +47,8 @@ int runCommand(int argc, const char *const *argv) {
   Flags flags("dtf-run", kUsage, kExamples);
   RunFlags given;
   given.addTo(flags);
+  flags.feature({"entry", "feed", "fetch", "target", "steps", "output", "restore", "timeout",
+                 "logdir", "cluster", "connect"});
   if (std::optional<int> status = flags.parse(argc, argv, given.program))
     return *status;
   if (std::string problem = given.check(); !problem.empty())

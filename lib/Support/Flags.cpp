@@ -65,11 +65,45 @@ void Flags::addSeconds(std::string syntax, std::string help, double &target) {
   });
 }
 
-void Flags::printHelp() const {
-  std::cout << usage << "\n\n";
+Status Flags::Flag::apply(const std::string &value) const {
+  if (takesValue())
+    return handler(value);
+  std::string word = toUpper(value);
+  if (word != "TRUE" && word != "1" && word != "FALSE" && word != "0")
+    return invalidArgument("expected true or false, not '", value, "'");
+  return handler(word == "TRUE" || word == "1" ? "true" : "false");
+}
+
+std::vector<std::string> Flags::names(std::string_view prefix) const {
+  std::vector<std::string> all;
   for (const Flag &flag : flags)
-    if (!flag.help.empty())
-      std::cout << "  " << std::left << std::setw(29) << flag.syntax << " " << flag.help << "\n";
+    all.push_back(strCat(prefix, flag.name()));
+  return all;
+}
+
+Status Flags::set(std::string_view name, const std::string &value) const {
+  auto flag = std::ranges::find(flags, name, &Flag::name);
+  if (flag == flags.end())
+    return invalidArgument(name, ": there is no such option", suggestNames(name, names("")));
+  return flag->apply(value).within(name);
+}
+
+void Flags::printHelp(bool showsAll) const {
+  std::vector<Flag> shown = flags;
+  std::erase_if(shown, [](const Flag &flag) { return flag.help.empty(); });
+  size_t hidden = std::erase_if(shown, [&](const Flag &flag) {
+    return !showsAll && !featured.empty() && std::ranges::count(featured, flag.name()) == 0;
+  });
+  if (hidden > 0)
+    shown.push_back({"--help=all", strCat("Also lists the other ", hidden, " flags.")});
+
+  size_t width = 0;
+  for (const Flag &flag : shown)
+    width = std::max(width, flag.syntax.size());
+  std::cout << usage << "\n\n";
+  for (const Flag &flag : shown)
+    std::cout << "  " << flag.syntax << std::string(width - flag.syntax.size() + 2, ' ')
+              << flag.help << "\n";
   std::cout << "\nExamples:\n" << examples << "\n";
 }
 
@@ -84,7 +118,7 @@ std::optional<int> Flags::parse(int argc, const char *const *argv, std::string &
     }
     std::string name = normalName(argument);
     if (name == "help" || name == "h") {
-      printHelp();
+      printHelp(argument.ends_with("=all"));
       return 0;
     }
     if (name == "version") {
@@ -92,27 +126,18 @@ std::optional<int> Flags::parse(int argc, const char *const *argv, std::string &
       return 0;
     }
     auto flag = std::ranges::find(flags, name, &Flag::name);
-    if (flag == flags.end()) {
-      std::vector<std::string> known;
-      known.reserve(flags.size());
-      for (const Flag &other : flags)
-        known.push_back("--" + other.name());
+    if (flag == flags.end())
       return reject(strCat("unknown flag '", argument.substr(0, argument.find('=')), "'",
-                           suggestNames("--" + name, known)));
-    }
+                           suggestNames("--" + name, names("--"))));
     size_t equals = argument.find('=');
     std::string value = equals == std::string::npos ? "true" : argument.substr(equals + 1);
-    if (!flag->takesValue()) {
-      std::string word = toUpper(value);
-      if (word != "TRUE" && word != "1" && word != "FALSE" && word != "0")
-        return reject(strCat("--", name, " is true or false, not '", value, "'"));
-      value = word == "TRUE" || word == "1" ? "true" : "false";
-    } else if (equals == std::string::npos && flag->syntax.find("[=") == std::string::npos) {
+    if (flag->takesValue() && equals == std::string::npos &&
+        flag->syntax.find("[=") == std::string::npos) {
       if (++i == argc)
         return reject(strCat("a value is missing; write ", flag->syntax));
       value = argv[i];
     }
-    if (Status status = flag->handler(value); !status.ok())
+    if (Status status = flag->apply(value); !status.ok())
       return reject(status.within("--", name).message());
   }
   return std::nullopt;

@@ -1,6 +1,7 @@
 #include "dtf/Compiler/Pipelines.h"
 #include "dtf/Compiler/SourceNames.h"
 #include "dtf/Support/Files.h"
+#include "dtf/Support/Flags.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
@@ -13,6 +14,42 @@
 using namespace mlir;
 
 namespace {
+
+constexpr const char *kHelp = R"(dtf-opt FILE.mlir [PASSES] [-o FILE]
+
+Runs passes on a program, as mlir-opt does.
+
+  --dtf-partition-pipeline=OPTIONS  From source to partitions with sends and receives.
+  --dtf-lowering-pipeline           From partitions to instructions, and kernels in linalg.
+  --dtf-kernel-pipeline=OPTIONS     From those kernels to the LLVM dialect.
+  --PASS[=OPTIONS]                  Any one pass.
+  -o FILE                           The file to write, with locations; by default standard output.
+  --list-passes                     Lists the passes.
+  --help=all                        Also lists their options, and MLIR's and LLVM's own.
+
+Examples:
+  dtf-opt model.mlir --dtf-partition-pipeline="cluster=cluster.json task=worker:0"
+  dtf-opt model.mlir --inline --dtf-flatten-scopes --dtf-differentiate
+)";
+
+/// Answers what LLVM would answer for itself, and says whether there was any such question.
+bool answerQuestions(MutableArrayRef<char *> arguments) {
+  for (char *&argument : arguments) {
+    StringRef name = StringRef(argument).starts_with("-") ? StringRef(argument).ltrim('-') : "";
+    if (name == "help=all")
+      *std::strchr(argument, '=') = '\0';
+    if (name == "help" || name == "h")
+      std::cout << kHelp;
+    else if (name == "version")
+      std::cout << "dtf-opt " << dtf::version() << '\n';
+    else if (name == "list-passes")
+      printRegisteredPasses();
+    else
+      continue;
+    return true;
+  }
+  return false;
+}
 
 struct NameOpsPass : PassWrapper<NameOpsPass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(NameOpsPass)
@@ -62,6 +99,8 @@ int main(int argc, char **argv) {
   dtf::registerDialects(registry);
   dtf::registerPassesAndPipelines();
   mlir::registerTransformsPasses();
+  if (answerQuestions(arguments))
+    return 0;
   namespace cl = llvm::cl;
   cl::opt<std::string> input(cl::Positional, cl::desc("<input file>"), cl::init("-"));
   cl::opt<std::string> output("o", cl::desc("The file to write"), cl::value_desc("file"),

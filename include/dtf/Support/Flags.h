@@ -27,6 +27,12 @@ public:
                   std::function<void(int64_t)> store);
   void addSeconds(std::string syntax, std::string help, double &target);
 
+  /// `--help` shows only these, so that it fits a screen. `--help=all` has the rest.
+  void feature(std::vector<std::string> names) { featured = std::move(names); }
+
+  /// Gives one flag a value, as a library's option does.
+  Status set(std::string_view name, const std::string &value) const;
+
   /// Returns the exit status if the tool has nothing more to do: after `--help` or `--version`, or
   /// wrong usage. The one argument that is not a flag goes to `operand`.
   std::optional<int> parse(int argc, const char *const *argv, std::string &operand) const;
@@ -42,11 +48,14 @@ private:
     Handler handler;
     std::string name() const;
     bool takesValue() const { return syntax.find_first_of("= ") != std::string::npos; }
+    Status apply(const std::string &value) const;
   };
-  void printHelp() const;
+  std::vector<std::string> names(std::string_view prefix) const;
+  void printHelp(bool showsAll) const;
 
   std::string tool, usage, examples;
   std::vector<Flag> flags;
+  std::vector<std::string> featured;
 };
 
 /// The release, as in "0.1.0".
