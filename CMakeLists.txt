@@ -10,6 +10,10 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  message(FATAL_ERROR "dtf is built with Clang, but the compiler is ${CMAKE_CXX_COMPILER}; set CXX=clang++-22")
+endif()
+
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(DtfDependencies)
 include(DtfTargets)
@@ -24,6 +28,7 @@ endif()
 add_subdirectory(proto)
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(DtfInstall)
 
 option(DTF_BUILD_TESTS "Build the tests" OFF)
 if(DTF_BUILD_TESTS)

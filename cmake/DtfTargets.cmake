@@ -12,6 +12,23 @@ function(dtf_library name)
   target_link_libraries(Dtf${name} PUBLIC ${ARG_LINKS})
 endfunction()
 
+# dtf_c_library(NAME SOURCES ... LINKS ...) defines DTF::NAME, a shared library that exports only its
+# C interface.
+function(dtf_c_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  string(TOLOWER dtf-${name} target)
+  add_library(${target} SHARED ${ARG_SOURCES})
+  add_library(DTF::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} SOVERSION 1)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  target_link_libraries(${target} PRIVATE ${ARG_LINKS})
+  # Threads and the pool of buffers outlive the handles, so the library is never unloaded.
+  target_link_options(${target} PRIVATE
+    -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map -Wl,--exclude-libs,ALL
+    -Wl,--no-undefined -Wl,-z,nodelete)
+endfunction()
+
 # As dtf_library, for code that includes MLIR. All of it shares one precompiled header.
 function(dtf_mlir_library name)
   dtf_library(${name} ${ARGN})

@@ -15,6 +15,7 @@ dtf_unit_test(support SOURCES Unit/SupportTest.cpp LINKS dtf::Support)
 dtf_unit_test(formats SOURCES Unit/FormatsTest.cpp LINKS dtf::Formats)
 dtf_unit_test(runtime SOURCES Unit/RuntimeTest.cpp LINKS dtf::Runtime)
 dtf_unit_test(embedding SOURCES Unit/EmbeddingTest.cpp LINKS dtf::Compiler dtf::Runtime)
+dtf_unit_test(public-api SOURCES Unit/PublicApiTest.cpp LINKS DTF::Compiler DTF::Runtime)
 
 set(countingBundle ${CMAKE_CURRENT_BINARY_DIR}/counting.dtfb)
 if(DTF_PLAIN_BUILD)
@@ -32,8 +33,13 @@ dtf_unit_test(cluster SOURCES Unit/ClusterTest.cpp ${countingBundle} LINKS dtf::
 
 add_subdirectory(Fuzz)
 
+# The tests of packaging move a copy of this out of the checkout.
+add_custom_target(installed ALL
+  COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${CMAKE_CURRENT_BINARY_DIR}/installed > installed.log)
+add_dependencies(installed dtf-compile dtf-compiler dtf-lsp-server dtf-opt dtf-run dtf-runtime dtf-translate)
+
 add_executable(c-api-user Compiler/c-api.c)
-target_link_libraries(c-api-user PRIVATE dtf::CompilerC)
+target_link_libraries(c-api-user PRIVATE DTF::Compiler)
 set_target_properties(c-api-user PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 find_path(CudaHeaders cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)

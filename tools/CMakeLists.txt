@@ -11,3 +11,6 @@ target_link_libraries(dtf-gen-kernels PRIVATE dtf::Target)
 
 add_executable(dtf-placement-bench dtf-placement-bench/main.cpp)
 target_link_libraries(dtf-placement-bench PRIVATE dtf::Planner)
+
+add_executable(dtf-lsp-server dtf-lsp-server/main.cpp)
+target_link_libraries(dtf-lsp-server PRIVATE dtf::Compiler)

@@ -4,7 +4,7 @@
 #ifndef DTF_C_COMPILER_H
 #define DTF_C_COMPILER_H
 
-#include <stddef.h>
+#include "dtf-c/Base.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -20,6 +20,43 @@ int dtf_compiler_api_major(void);
 
 dtf_compilation *dtf_compilation_create(void);
 void dtf_compilation_destroy(dtf_compilation *compilation);
+
+/// A node, or the one that leads a colocation group, as a placement callback sees it.
+typedef struct dtf_node {
+  /// Of a resource in `.mlir`, it may have an entry in front, as in "@init/weights".
+  const char *name;
+  /// TensorFlow's name for the op, or the dialect's.
+  const char *kind;
+  /// The device that it asks for, with any part left open.
+  const char *request;
+  int32_t is_resource;
+} dtf_node;
+
+enum dtf_severity { DTF_NOTE = 0, DTF_WARNING = 1, DTF_ERROR = 2, DTF_REMARK = 3 };
+
+/// What is not known is empty, or zero. A note belongs to what came before it.
+typedef struct dtf_diagnostic {
+  const char *message;
+  const char *node;
+  const char *file;
+  int32_t line;
+  int32_t column;
+  /// A `dtf_severity`.
+  int32_t severity;
+} dtf_diagnostic;
+
+/// Both callbacks run on the thread that compiles, and must not use the compilation. What they get
+/// lives only until they return, and may gain fields at its end. Null turns one off.
+
+/// `callback` returns a device that fills what the request leaves open, or null. The text is copied
+/// at once. It is asked again for each entry, and must give a resource the same home each time.
+void dtf_compilation_on_place(dtf_compilation *compilation,
+                              const char *(*callback)(void *user, const dtf_node *node),
+                              void *user);
+/// `callback` hears all that the compiler says of a program: at least one error, if it fails.
+void dtf_compilation_on_diagnostic(dtf_compilation *compilation,
+                                   void (*callback)(void *user, const dtf_diagnostic *diagnostic),
+                                   void *user);
 
 /// The next four return 0 on success. On failure, the output "error" says why.
 

@@ -2,6 +2,7 @@
 
 #include "dtf/Compiler/Compiler.h"
 #include "dtf/Formats/Bundle.h"
+#include "dtf/Formats/CInterface.h"
 
 #include <map>
 
@@ -11,6 +12,8 @@ struct dtf_compilation {
   CompileOptions options;
   bool hasChosenCpu = false, hasChosenGpu = false;
   std::string weightsFile;
+  std::function<const char *(const dtf_node *)> place;
+  std::function<void(const dtf_diagnostic *)> hear;
   std::map<std::string, std::string, std::less<>> outputs;
 };
 
@@ -122,35 +125,93 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
   return {};
 }
 
-/// No exception may cross into C.
 static int finish(dtf_compilation &compilation, const std::function<Status()> &work) {
   compilation.outputs.clear();
-  Status status;
-  try {
-    status = work();
-  } catch (const std::exception &error) {
-    status = Status(StatusCode::Internal, "error: the compiler failed: ", error.what());
+  std::string error;
+  int code = runForC(error, work);
+  if (code != DTF_OK)
+    compilation.outputs["error"] = std::move(error);
+  return code;
+}
+
+/// As `finish`, for work on a program.
+static int report(dtf_compilation &compilation, const void *program, size_t size, const char *path,
+                  const std::function<Status(const Source &)> &work) {
+  using Severity = SourceDiagnostic::Severity;
+  // They are passed on afterwards, and so on the caller's thread.
+  std::vector<SourceDiagnostic> all;
+  int code = finish(compilation, [&] {
+    return work({{static_cast<const char *>(program), size},
+                 path,
+                 [&](const SourceDiagnostic &said) { all.push_back(said); }});
+  });
+  if (!compilation.hear)
+    return code;
+  if (code != DTF_OK &&
+      std::ranges::count(all, Severity::Error, &SourceDiagnostic::severity) == 0) {
+    std::string message = compilation.outputs["error"], place = strCat(path, ": error: ");
+    all.push_back(
+        {Severity::Error, message.substr(message.starts_with(place) ? place.size() : 0), "", path});
   }
-  if (!status.ok())
-    compilation.outputs["error"] = status.message();
-  return static_cast<int>(status.code());
+  for (const SourceDiagnostic &each : all) {
+    dtf_diagnostic said{each.message.c_str(),
+                        each.node.c_str(),
+                        each.file.c_str(),
+                        static_cast<int32_t>(each.line),
+                        static_cast<int32_t>(each.column),
+                        static_cast<int32_t>(each.severity)};
+    compilation.hear(&said);
+  }
+  return code;
+}
+
+static Result<Compilation> compileAndPlace(dtf_compilation &compilation, const Source &source) {
+  CompileOptions options = compilation.options;
+  Status refusal;
+  if (compilation.place)
+    options.placement.deviceFunction = [&](const NodeToPlace &node) {
+      std::string name(node.name), kind(node.kind), request = node.request.str();
+      dtf_node shown{name.c_str(), kind.c_str(), request.c_str(), node.isResource};
+      const char *answer = compilation.place(&shown);
+      Result<DeviceName> device = DeviceName::parse(answer ? answer : "");
+      if (refusal.ok())
+        refusal =
+            device.status().within(source.path, ": error: the callback's device for '", name, "'");
+      return device.ok() ? *device : DeviceName();
+    };
+  Result<Compilation> compiled = compile(source, options);
+  DTF_TRY(refusal);
+  return compiled;
 }
 
 int dtf_compiler_api_major() { return DTF_COMPILER_API_MAJOR; }
 
-dtf_compilation *dtf_compilation_create() { return new (std::nothrow) dtf_compilation; }
+dtf_compilation *dtf_compilation_create() { return createForC<dtf_compilation>(); }
 
 void dtf_compilation_destroy(dtf_compilation *compilation) { delete compilation; }
+
+void dtf_compilation_on_place(dtf_compilation *compilation,
+                              const char *(*callback)(void *, const dtf_node *), void *user) {
+  compilation->place = nullptr;
+  if (callback)
+    compilation->place = std::bind_front(callback, user);
+}
+
+void dtf_compilation_on_diagnostic(dtf_compilation *compilation,
+                                   void (*callback)(void *, const dtf_diagnostic *), void *user) {
+  compilation->hear = nullptr;
+  if (callback)
+    compilation->hear = std::bind_front(callback, user);
+}
 
 int dtf_compilation_set(dtf_compilation *compilation, const char *option, const char *value) {
   return finish(*compilation, [&] { return set(*compilation, option, value).within(option); });
 }
 
 int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
-  return finish(*compilation, [&]() -> Status {
+  return report(*compilation, program, size, path, [&](const Source &source) -> Status {
     const CompileOptions &options = compilation->options;
-    DTF_ASSIGN(Compilation compiled,
-               compile({{static_cast<const char *>(program), size}, path}, options));
+    DTF_ASSIGN(Compilation compiled, compileAndPlace(*compilation, source));
     DTF_ASSIGN(compilation->outputs["bundle"], encodeBundle(compiled.bundle));
     if (options.explains)
       compilation->outputs["explanation"] = std::move(compiled.explanation);
@@ -162,10 +223,9 @@ int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, 
 
 int dtf_translate(dtf_compilation *compilation, const void *program, size_t size,
                   const char *path) {
-  return finish(*compilation, [&]() -> Status {
+  return report(*compilation, program, size, path, [&](const Source &source) -> Status {
     DTF_ASSIGN(Translation translation,
-               translate({{static_cast<const char *>(program), size}, path},
-                         compilation->options.request, compilation->weightsFile));
+               translate(source, compilation->options.request, compilation->weightsFile));
     compilation->outputs["mlir"] = std::move(translation.text);
     if (!translation.weights.empty())
       compilation->outputs["weights"] = std::move(translation.weights);
@@ -174,9 +234,8 @@ int dtf_translate(dtf_compilation *compilation, const void *program, size_t size
 }
 
 int dtf_inspect(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
-  return finish(*compilation, [&]() -> Status {
-    DTF_ASSIGN(compilation->outputs["report"],
-               inspect({{static_cast<const char *>(program), size}, path}));
+  return report(*compilation, program, size, path, [&](const Source &source) -> Status {
+    DTF_ASSIGN(compilation->outputs["report"], inspect(source));
     return {};
   });
 }

@@ -23,6 +23,11 @@ void DiagnosticLog::append(const Diagnostic &diagnostic, bool showsPlace) {
   auto position = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
   bool hasLine = showsPlace && position && position.getLine() > 0;
   std::string message = diagnostic.str();
+  if (source.listener)
+    source.listener({static_cast<SourceDiagnostic::Severity>(diagnostic.getSeverity()), message,
+                     nameIn(diagnostic.getLocation()).str(),
+                     position ? position.getFilename().str() : source.path,
+                     position ? position.getLine() : 0, position ? position.getColumn() : 0});
   std::string node = strCat("'", nameIn(diagnostic.getLocation()).str(), "'");
   if (showsPlace && !hasLine && node != "''" && message.find(node) == std::string::npos)
     message = strCat("node ", node, ": ", message);

@@ -12,11 +12,22 @@
 
 namespace dtf {
 
+/// One thing that the compiler says of a program. What is not known is empty, or zero.
+struct SourceDiagnostic {
+  enum class Severity : uint8_t { Note, Warning, Error, Remark };
+
+  Severity severity;
+  std::string message, node, file;
+  unsigned line = 0, column = 0;
+};
+
 /// `.mlir` at any stage, or one of TensorFlow's graphs.
 struct Source {
   std::string_view contents;
   /// For errors, and to find a SavedModel's other files and a program's weights.
   std::string path;
+  /// Hears what MLIR's parser and the passes say of it, on any thread but on one at a time.
+  std::function<void(const SourceDiagnostic &)> listener;
 };
 
 struct CompileOptions {

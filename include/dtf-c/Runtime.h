@@ -1,0 +1,92 @@
+// The runtime behind a C interface: libdtf-runtime.so, which needs no LLVM. Within one major
+// version, it only gains functions and option names. docs/embedding.md lists the options.
+//
+// One thread creates a handle, sets its options, and starts, opens or loads it. From then on any
+// number of threads may share it, except for a `dtf_run`. Each keeps alive what it was made from,
+// so they may be destroyed in any order.
+
+#ifndef DTF_C_RUNTIME_H
+#define DTF_C_RUNTIME_H
+
+#include "dtf-c/Base.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define DTF_RUNTIME_API_MAJOR 1
+
+/// The library's `DTF_RUNTIME_API_MAJOR`.
+int dtf_runtime_api_major(void);
+/// The release, as in "0.1.0".
+const char *dtf_runtime_version(void);
+
+/// One task of a cluster, served by threads of this process. By default it is a cluster of its own,
+/// and listens nowhere.
+typedef struct dtf_task dtf_task;
+
+dtf_task *dtf_task_create(void);
+void dtf_task_destroy(dtf_task *task);
+/// Each `error` says why the handle's last call failed; it is empty if that did not.
+const char *dtf_task_error(const dtf_task *task);
+int dtf_task_set(dtf_task *task, const char *option, const char *value);
+int dtf_task_start(dtf_task *task);
+/// Returns 1 as soon as a client has asked the cluster to shut down, or 0 after `seconds`. If that
+/// is negative, it waits without end.
+int dtf_task_wait(const dtf_task *task, double seconds);
+
+/// A client of one task, which is the caller of all that it runs.
+typedef struct dtf_session dtf_session;
+
+dtf_session *dtf_session_create(void);
+void dtf_session_destroy(dtf_session *session);
+const char *dtf_session_error(const dtf_session *session);
+int dtf_session_set(dtf_session *session, const char *option, const char *value);
+/// Opens it on a task of this process, or on the one at `host:port`.
+int dtf_session_open(dtf_session *session, const dtf_task *task);
+int dtf_session_connect(dtf_session *session, const char *address);
+/// The value that the compiler's option "cluster", "task" or "cpu" needs for this session; null for
+/// another name, or if it is not open.
+const char *dtf_session_get(const dtf_session *session, const char *option);
+
+/// One entry of a bundle, loaded into a session. The task keeps its code until the session ends.
+typedef struct dtf_entry dtf_entry;
+
+dtf_entry *dtf_entry_create(void);
+void dtf_entry_destroy(dtf_entry *entry);
+const char *dtf_entry_error(const dtf_entry *entry);
+int dtf_entry_set(dtf_entry *entry, const char *option, const char *value);
+/// Also restores the variables of a SavedModel, or those that the option "restore" names.
+int dtf_entry_load(dtf_entry *entry, const dtf_session *session, const void *bundle, size_t size);
+/// The name of a feed or a fetch, or null past the last. Unless `type` is null, it gets the type,
+/// with -1 for an open dimension and without data. Both live as long as the entry.
+const char *dtf_entry_feed(const dtf_entry *entry, size_t index, dtf_tensor *type);
+const char *dtf_entry_fetch(const dtf_entry *entry, size_t index, dtf_tensor *type);
+
+/// The feeds, options and results of running an entry. One thread may use it at a time, and as
+/// often as it likes.
+typedef struct dtf_run dtf_run;
+
+/// Null also if the entry is not loaded.
+dtf_run *dtf_run_create(const dtf_entry *entry);
+void dtf_run_destroy(dtf_run *run);
+const char *dtf_run_error(const dtf_run *run);
+int dtf_run_set(dtf_run *run, const char *option, const char *value);
+/// `callback` hears, on another thread, whom a step is waiting for. Null turns that off.
+void dtf_run_on_notice(dtf_run *run, void (*callback)(void *user, const char *text), void *user);
+/// Copies a value, and converts it to the feed's type. It stays until it is replaced.
+int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value);
+int dtf_run_execute(dtf_run *run);
+/// Makes the `dtf_run_execute` that is under way, or else the next, end with `DTF_CANCELLED`. Any
+/// thread may call it.
+void dtf_run_cancel(dtf_run *run);
+/// A view of a result, which lives until the run executes again or is destroyed.
+int dtf_run_fetch(dtf_run *run, const char *name, dtf_tensor *view);
+/// Copies a result that is not strings into the caller's buffer, which must have its exact size.
+int dtf_run_fetch_into(dtf_run *run, const char *name, void *buffer, size_t bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // DTF_C_RUNTIME_H

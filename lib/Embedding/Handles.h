@@ -1,0 +1,90 @@
+// What is behind the handles of dtf-c/Runtime.h. A handle has options until it is set going, and
+// from then on a part that does not change, which the handles made from it share.
+
+#ifndef DTF_EMBEDDING_HANDLES_H
+#define DTF_EMBEDDING_HANDLES_H
+
+#include "dtf-c/Runtime.h"
+#include "dtf/Formats/CInterface.h"
+#include "dtf/Runtime/Task.h"
+#include "dtf/Support/Flags.h"
+
+#include <condition_variable>
+#include <map>
+
+namespace dtf::capi {
+
+struct Handle {
+  Handle() = default;
+  Handle(const Handle &) = delete;
+
+  int set(const char *option, const char *value, bool isTooLate) {
+    return runForC(error, [&] {
+      return isTooLate
+                 ? Status(StatusCode::FailedPrecondition, option, ": it is too late to set it")
+                 : options.set(option, value);
+    });
+  }
+
+  /// They are read as the tools' flags are.
+  Flags options{"", "", ""};
+  std::string error;
+};
+
+void addLinkOptions(Flags &options, LinkOptions &links);
+
+struct StartedTask {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool isShutDown = false;
+  std::unique_ptr<Task> task;
+};
+
+struct OpenSession {
+  /// Null if the task is in another process.
+  std::shared_ptr<StartedTask> host;
+  std::unique_ptr<Session> session;
+  std::string space;
+  RunOptions patience;
+  std::map<std::string, std::string, std::less<>> compilerOptions;
+};
+
+struct Port {
+  std::string name;
+  TensorType type;
+};
+
+struct LoadedEntry {
+  std::shared_ptr<const OpenSession> client;
+  Session::EntryHandle handle = 0;
+  std::vector<Port> feeds, fetches;
+};
+
+} // namespace dtf::capi
+
+struct dtf_task : dtf::capi::Handle {
+  dtf_task();
+
+  dtf::TaskOptions given;
+  std::optional<dtf::TaskId> id;
+  std::shared_ptr<dtf::capi::StartedTask> started;
+};
+
+struct dtf_session : dtf::capi::Handle {
+  dtf_session();
+
+  dtf::LinkOptions links;
+  dtf::RunOptions patience;
+  std::string space;
+  std::shared_ptr<const dtf::capi::OpenSession> open;
+};
+
+struct dtf_entry : dtf::capi::Handle {
+  dtf_entry();
+
+  std::string name, checkpoint;
+  bool overwrites = false;
+  std::shared_ptr<const dtf::capi::LoadedEntry> loaded;
+};
+
+#endif // DTF_EMBEDDING_HANDLES_H

@@ -1,0 +1,62 @@
+#include "Handles.h"
+
+using namespace dtf;
+
+dtf_session::dtf_session() {
+  capi::addLinkOptions(options, links);
+  options.add("namespace=NAME", "", space);
+  options.addSeconds("peer-timeout=SECONDS", "", patience.peerTimeoutSeconds);
+}
+
+/// `reach` gives the new state its session.
+template <typename Reach>
+static int open(dtf_session &handle, Reach reach) {
+  return runForC(handle.error, [&]() -> Status {
+    if (handle.open)
+      return Status(StatusCode::FailedPrecondition, "the session is open already");
+    auto state = std::make_shared<capi::OpenSession>();
+    DTF_TRY(reach(*state));
+    const Session &session = *state->session;
+    state->space = handle.space;
+    state->patience = handle.patience;
+    state->compilerOptions = {{"cluster", session.cluster().withoutAddresses().json()},
+                              {"task", session.task().key()},
+                              {"cpu", std::string(nameOf(session.instructionSet()))}};
+    handle.open = std::move(state);
+    return {};
+  });
+}
+
+dtf_session *dtf_session_create() { return createForC<dtf_session>(); }
+
+void dtf_session_destroy(dtf_session *session) { delete session; }
+
+const char *dtf_session_error(const dtf_session *session) { return session->error.c_str(); }
+
+int dtf_session_set(dtf_session *session, const char *option, const char *value) {
+  return session->set(option, value, session->open != nullptr);
+}
+
+int dtf_session_open(dtf_session *session, const dtf_task *task) {
+  return open(*session, [&](capi::OpenSession &state) {
+    if (!task->started)
+      return Status(StatusCode::FailedPrecondition, "the task has not started");
+    state.host = task->started;
+    state.session = state.host->task->openSession();
+    return Status();
+  });
+}
+
+int dtf_session_connect(dtf_session *session, const char *address) {
+  return open(*session, [&](capi::OpenSession &state) -> Status {
+    DTF_ASSIGN(state.session, Session::connect(address, session->patience, session->links));
+    return {};
+  });
+}
+
+const char *dtf_session_get(const dtf_session *session, const char *option) {
+  if (!session->open)
+    return nullptr;
+  auto found = session->open->compilerOptions.find(option);
+  return found == session->open->compilerOptions.end() ? nullptr : found->second.c_str();
+}
