@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
 import threading
 from typing import IO, Any
+
+from dtf._library import find_program
 
 # As TensorFlow's servers do, they serve until the program ends, even if nothing refers to them.
 _started: list[subprocess.Popen[str]] = []
@@ -19,13 +20,6 @@ def _free_loopback_address() -> str:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return f"127.0.0.1:{probe.getsockname()[1]}"
-
-
-def _find_program() -> str:
-    program = os.environ.get("DTF_RUN") or shutil.which("dtf-run")
-    if not program:
-        raise FileNotFoundError("dtf-run is not on the PATH, and DTF_RUN does not name it")
-    return program
 
 
 def _define_server(
@@ -103,7 +97,7 @@ class Server:
             return
         config = self._definition.default_session_config
         command = [
-            _find_program(),
+            find_program(),
             "--serve",
             "--exit-with-input",
             f"--job_name={self._definition.job_name}",

@@ -1,0 +1,197 @@
+"""Finds and loads the C libraries, whose headers in include/dtf-c these declarations follow."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import json
+import os
+import shutil
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any, Callable, Mapping
+
+API_MAJOR = 1
+
+
+class Error(Exception):
+    """A failure that dtf has diagnosed. `code` is a dtf_code, whose numbers are gRPC's."""
+
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class String(ctypes.Structure):
+    _fields_ = [("data", c_void_p), ("size", c_size_t)]
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = [
+        ("element", c_int32),
+        ("rank", c_int32),
+        ("dims", POINTER(c_int64)),
+        ("data", c_void_p),
+    ]
+
+
+class Node(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("kind", c_char_p),
+        ("request", c_char_p),
+        ("is_resource", c_int32),
+    ]
+
+
+class Diagnostic(ctypes.Structure):
+    _fields_ = [
+        ("message", c_char_p),
+        ("node", c_char_p),
+        ("file", c_char_p),
+        ("line", c_int32),
+        ("column", c_int32),
+        ("severity", c_int32),
+    ]
+
+
+PlaceCallback = ctypes.CFUNCTYPE(c_void_p, c_void_p, POINTER(Node))
+DiagnosticCallback = ctypes.CFUNCTYPE(None, c_void_p, POINTER(Diagnostic))
+NoticeCallback = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
+
+
+def _lifetime(kind: str) -> dict[str, list[Any]]:
+    return {f"{kind}_create": [c_void_p], f"{kind}_destroy": [None, c_void_p]}
+
+
+def _configurable(kind: str) -> dict[str, list[Any]]:
+    return {
+        **_lifetime(kind),
+        f"{kind}_error": [c_char_p, c_void_p],
+        f"{kind}_set": [c_int, c_void_p, c_char_p, c_char_p],
+    }
+
+
+# Each function's result, and then its arguments.
+_SIGNATURES: dict[str, dict[str, list[Any]]] = {
+    "compiler": {
+        **_lifetime("compilation"),
+        "compilation_set": [c_int, c_void_p, c_char_p, c_char_p],
+        "compilation_on_place": [None, c_void_p, PlaceCallback, c_void_p],
+        "compilation_on_diagnostic": [None, c_void_p, DiagnosticCallback, c_void_p],
+        "compilation_output": [c_void_p, c_void_p, c_char_p, POINTER(c_size_t)],
+        "compile": [c_int, c_void_p, c_char_p, c_size_t, c_char_p],
+        **_lifetime("graph"),
+        "graph_error": [c_char_p, c_void_p],
+        "graph_entry": [c_int, c_void_p, c_char_p],
+        "graph_feed": [c_int, c_void_p, c_char_p, c_char_p],
+        "graph_constant": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
+        "graph_op": [c_int, c_void_p, *[c_char_p] * 6],
+        "graph_fetch": [c_int, c_void_p, c_char_p],
+        "graph_text": [c_char_p, c_void_p, POINTER(c_size_t)],
+    },
+    "runtime": {
+        **_configurable("task"),
+        "task_start": [c_int, c_void_p],
+        "task_wait": [c_int, c_void_p, c_double],
+        **_configurable("session"),
+        "session_open": [c_int, c_void_p, c_void_p],
+        "session_connect": [c_int, c_void_p, c_char_p],
+        "session_get": [c_char_p, c_void_p, c_char_p],
+        **_configurable("entry"),
+        "entry_load": [c_int, c_void_p, c_void_p, c_char_p, c_size_t],
+        "entry_feed": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
+        "entry_fetch": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
+        **_configurable("run"),
+        "run_create": [c_void_p, c_void_p],
+        "run_on_notice": [None, c_void_p, NoticeCallback, c_void_p],
+        "run_feed": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
+        "run_execute": [c_int, c_void_p],
+        "run_cancel": [None, c_void_p],
+        "run_fetch": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
+    },
+}
+
+
+def find_program() -> str:
+    """The dtf-run that DTF_RUN names, or the wheel's own, or else the one on the PATH."""
+    own = Path(__file__).parent / "bin" / "dtf-run"
+    program = os.environ.get("DTF_RUN") or (str(own) if own.exists() else shutil.which("dtf-run"))
+    if not program:
+        raise FileNotFoundError("dtf-run is not on the PATH, and DTF_RUN does not name it")
+    return program
+
+
+@functools.lru_cache(maxsize=None)
+def load(name: str) -> ctypes.CDLL:
+    """The library `compiler` or `runtime`, from beside dtf-run."""
+    path = Path(find_program()).resolve().parent.parent / "lib" / f"libdtf-{name}.so"
+    library = ctypes.CDLL(str(path))
+    if getattr(library, f"dtf_{name}_api_major")() != API_MAJOR:
+        raise OSError(f"{path} belongs to another release of dtf")
+    for function, (result, *arguments) in _SIGNATURES[name].items():
+        declared = getattr(library, f"dtf_{function}")
+        declared.restype, declared.argtypes = result, arguments
+    return library
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def encode_options(options: Mapping[str, Any]) -> list[tuple[bytes, bytes]]:
+    """A list repeats its option, a dict becomes JSON, and None leaves the option out."""
+
+    def encode(value: Any) -> bytes:
+        if isinstance(value, (bool, dict)):
+            return json.dumps(value).encode()
+        return os.fsencode(value if isinstance(value, (bytes, os.PathLike)) else str(value))
+
+    return [
+        (name.replace("_", "-").encode(), encode(each))
+        for name, value in options.items()
+        for each in (value if isinstance(value, (list, tuple)) else [value])
+        if each is not None
+    ]
+
+
+class Handle:
+    """Owns a C handle, which goes when the last call that uses it has returned."""
+
+    def __init__(self, library: str, kind: str, *arguments: Any) -> None:
+        self._pointer = None
+        self._library, self._kind = load(library), kind
+        self._destroy = self.function("destroy")
+        self._pointer = self.function("create")(*arguments)
+        if not self._pointer:
+            raise MemoryError
+
+    def __del__(self) -> None:
+        if self._pointer:
+            self._destroy(self._pointer)
+
+    @property
+    def _as_parameter_(self) -> c_void_p:
+        return c_void_p(self._pointer)
+
+    def function(self, name: str) -> Callable[..., Any]:
+        found: Callable[..., Any] = getattr(self._library, f"dtf_{self._kind}_{name}")
+        return found
+
+    def ask(self, name: str, *arguments: Any) -> Any:
+        return self.function(name)(self, *arguments)
+
+    def error(self) -> bytes:
+        message: bytes = self.ask("error")
+        return message
+
+    def check(self, code: int) -> None:
+        if code:
+            raise Error(decode(self.error()), code)
+
+    def call(self, name: str, *arguments: Any) -> None:
+        self.check(self.ask(name, *arguments))
+
+    def configure(self, options: Mapping[str, Any]) -> None:
+        for name, value in encode_options(options):
+            self.call("set", name, value)

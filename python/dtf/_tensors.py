@@ -1,0 +1,66 @@
+"""Between NumPy's arrays and the C interface's views."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from dtf._library import String, Tensor
+
+# By dtf_element, from 1 on.
+ELEMENTS = [
+    "float16", "bfloat16", "float32", "float64", "int8", "int16", "int32", "int64",
+    "uint8", "uint16", "uint32", "uint64", "bool", "string",
+]  # fmt: skip
+
+
+def _bytes_of(text: Any) -> bytes:
+    if not isinstance(text, (bytes, str)):
+        raise TypeError(f"expected numbers or strings, but got a {type(text).__name__}")
+    return text.encode() if isinstance(text, str) else bytes(text)
+
+
+def to_view(value: Any) -> Tensor:
+    """The view keeps its elements alive."""
+    array = np.asarray(value)
+    shape = array.shape
+    view = Tensor(rank=len(shape), dims=(ctypes.c_int64 * len(shape))(*shape))
+    if array.dtype.kind in "SUO":
+        # As objects, strings keep their trailing NULs.
+        texts = [_bytes_of(text) for text in np.asarray(value, dtype=object).flat]
+        strings = (String * len(texts))(
+            *(
+                String(ctypes.cast(ctypes.c_char_p(text), ctypes.c_void_p), len(text))
+                for text in texts
+            )
+        )
+        view.element, view.data = ELEMENTS.index("string") + 1, ctypes.addressof(strings)
+        view.elements = texts, strings
+        return view
+    if array.dtype.name not in ELEMENTS:
+        raise TypeError(f"dtf has no element type for {array.dtype}")
+    array = np.ascontiguousarray(array, None if array.dtype.isnative else array.dtype.name)
+    view.element, view.data = ELEMENTS.index(array.dtype.name) + 1, array.ctypes.data
+    view.elements = array
+    return view
+
+
+def to_array(view: Tensor) -> Any:
+    """A copy, with bf16 as float32, and strings as objects of `bytes`."""
+    element = ELEMENTS[view.element - 1]
+    stored = {"bfloat16": "uint16", "string": "object"}.get(element, element)
+    array = np.empty(view.dims[: view.rank], stored)
+    if element == "string":
+        strings = ctypes.cast(view.data, ctypes.POINTER(String))
+        flat = array.reshape(-1)
+        for index in range(array.size):
+            flat[index] = ctypes.string_at(strings[index].data, strings[index].size)
+        return array
+    ctypes.memmove(array.ctypes.data, view.data, array.nbytes)
+    if element == "bfloat16":
+        array = array.astype(np.uint32)
+        array <<= np.uint32(16)
+        return array.view(np.float32)
+    return array

@@ -1,0 +1,183 @@
+"""Tasks in this process, and running programs on any."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, Mapping, NamedTuple, TypeVar
+
+import numpy as np
+
+from dtf import compiler
+from dtf._library import Error, Handle, NoticeCallback, Tensor, decode
+from dtf._tensors import ELEMENTS, to_array, to_view
+from dtf.compiler import Program
+
+_BUNDLE_MARK = b"\x89DTFB\r\n\x1a"
+_NOT_FOUND = 5
+# Python hears Ctrl-C only between calls of C.
+_ATTENTION_SECONDS = 0.2
+
+_log_notice = NoticeCallback(lambda _, text: logging.getLogger("dtf").warning("%s", decode(text)))
+
+_Self = TypeVar("_Self", bound="_Closable")
+
+
+class _Closable:
+    """What was made from it goes on working after it is closed, and keeps it alive until then."""
+
+    def __init__(self, kind: str, options: Mapping[str, Any]) -> None:
+        self._open: Handle | None = Handle("runtime", kind)
+        self._handle.configure(options)
+
+    @property
+    def _handle(self) -> Handle:
+        handle = self._open
+        if not handle:
+            raise ValueError(f"the {type(self).__name__.lower()} is closed")
+        return handle
+
+    def close(self) -> None:
+        self._open = None
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Task(_Closable):
+    """Serves as `task` of `cluster`, on threads of this process. By default it is on its own."""
+
+    def __init__(self, cluster: Any = None, task: str | None = None, **options: Any) -> None:
+        super().__init__("task", {"cluster": cluster, "task": task, **options})
+        self._handle.call("start")
+
+    def wait(self, seconds: float = float("inf")) -> bool:
+        """Says whether a client has asked the cluster to shut down within that time."""
+        end = time.monotonic() + seconds
+        while not self._handle.ask("wait", min(max(end - time.monotonic(), 0), _ATTENTION_SECONDS)):
+            if time.monotonic() >= end:
+                return False
+        return True
+
+
+class Port(NamedTuple):
+    """The type of a feed or a fetch. None is an open dimension."""
+
+    element: str
+    shape: tuple[int | None, ...]
+
+
+class Entry(_Closable):
+    """What `Session.load` gives. Threads may share it."""
+
+    def __init__(self, session: Handle, bundle: bytes, options: Mapping[str, Any]) -> None:
+        super().__init__("entry", options)
+        self._handle.call("load", session, bundle, len(bundle))
+        self.feeds = self._ports("feed")
+        self.fetches = self._ports("fetch")
+        self._helper = ThreadPoolExecutor(1, "dtf")
+
+    def _ports(self, role: str) -> dict[str, Port]:
+        ports: list[tuple[str, Port]] = []
+        view = Tensor()
+        while True:
+            name = self._handle.ask(role, len(ports), view)
+            if name is None:
+                return dict(ports)
+            shape = tuple(None if size < 0 else size for size in view.dims[: view.rank])
+            ports.append((decode(name), Port(ELEMENTS[view.element - 1], shape)))
+
+    def _execute(self, run: Handle) -> None:
+        if threading.current_thread() is not threading.main_thread():
+            return run.call("execute")
+        # The main thread stays in Python, so that Ctrl-C can end a step that waits.
+        pending = self._helper.submit(run.ask, "execute")
+        try:
+            code = pending.result()
+        except BaseException:
+            run.ask("cancel")
+            wait([pending])
+            raise
+        run.check(code)
+
+    def run(self, feeds: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
+        """Returns the fetches by name, as arrays. The options include `steps` and `timeout`."""
+        run = Handle("runtime", "run", self._handle)
+        run.configure(options)
+        run.ask("on_notice", _log_notice, None)
+        for name, value in (feeds or {}).items():
+            run.call("feed", name.encode(), to_view(value))
+        self._execute(run)
+        results, view = {}, Tensor()
+        for name in self.fetches:
+            run.call("fetch", name.encode(), view)
+            results[name] = to_array(view)
+        return results
+
+
+class Session(_Closable):
+    """A client of a Task, or of the one at `host:port`, or else of a new one on its own."""
+
+    def __init__(self, task: Task | str | None = None, **options: Any) -> None:
+        super().__init__("session", options)
+        if isinstance(task, str):
+            self._handle.call("connect", task.encode())
+        else:
+            self._handle.call("open", (task or Task())._handle)
+
+    def compile(self, program: Program, **options: Any) -> bytes:
+        """As `dtf.compile`, for this session's cluster and task. A bundle comes back as it is."""
+        contents, path = compiler.read(program)
+        if contents.startswith(_BUNDLE_MARK):
+            if options.keys() - {"entry"}:
+                raise ValueError(f"{path} is a bundle already, so it takes no compiler's options")
+            return contents
+        own = {name: self._handle.ask("get", name.encode()) for name in ("cluster", "task", "cpu")}
+        # Other tasks may have other CPUs.
+        if own["task"] != b"localhost:0":
+            del own["cpu"]
+        return compiler.compile(program, **{**own, **options})
+
+    def load(
+        self,
+        program: Program,
+        entry: str | None = None,
+        *,
+        restore: Any = None,
+        overwrite: bool = False,
+        **options: Any,
+    ) -> Entry:
+        """Loads one entry of a bundle, or of a program that it first compiles with `options`."""
+        bundle = self.compile(program, entry=entry, **options)
+        return Entry(self._handle, bundle, dict(entry=entry, restore=restore, overwrite=overwrite))
+
+
+def run(
+    program: Program,
+    feeds: Mapping[str, Any] | None = None,
+    *,
+    entry: str | None = None,
+    steps: int = 1,
+    **options: Any,
+) -> dict[str, Any]:
+    """Runs a program in this process as dtf-run does: first `init` if it has that, then `entry`."""
+    feeds = feeds or {}
+    if not compiler.read(program)[0].startswith(_BUNDLE_MARK):
+        ranks = [f"{name}={np.ndim(value)}" for name, value in feeds.items()]
+        options = {"feed": ranks, "one_run": True, "with_init": True, **options}
+    with Session() as session:
+        bundle = session.compile(program, entry=entry, **options)
+        try:
+            initializer = None if entry == "init" else session.load(bundle, "init")
+        except Error as error:
+            if error.code != _NOT_FOUND:
+                raise
+            initializer = None
+        if initializer:
+            initializer.run()
+        return session.load(bundle, entry).run(feeds, steps=steps)
