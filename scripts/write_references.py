@@ -1,0 +1,169 @@
+"""Rewrites docs/dialect.md and docs/passes.md from the TableGen files. --check only compares.
+
+mlir-tblgen's own pages would run to thousands of lines, so this formats its records as tables.
+"""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+SOURCES = ROOT / "include" / "dtf"
+LLVM = Path("/usr/lib/llvm-22")
+NOTICE = "`scripts/write_references.py` generates this page from the `.td` files."
+
+Record = dict[str, Any]
+
+
+def position(record: Record) -> tuple[str, int]:
+    file, line = record["!locs"][0].split(":")
+    return file, int(line)
+
+
+def records_in(source: Path) -> dict[str, Record]:
+    includes = ["-I", str(SOURCES.parent), "-I", str(LLVM / "include")]
+    command = [str(LLVM / "bin/llvm-tblgen"), "--dump-json", *includes, str(source)]
+    records: dict[str, Record] = json.loads(subprocess.check_output(command))
+    return records
+
+
+def instances(records: dict[str, Record], kind: str) -> list[Record]:
+    return sorted((records[name] for name in records["!instanceof"].get(kind, [])), key=position)
+
+
+def flat(text: str | None) -> str:
+    return " ".join((text or "").split())
+
+
+def table(headings: list[str], rows: list[list[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(
+        f"| {' | '.join(x.replace('|', chr(92) + '|') for x in row)} |\n" for row in lines
+    )
+
+
+def meaning(record: Record) -> str:
+    summary = flat(record["summary"])
+    # The summary of a type is only its name.
+    lead = "" if summary == record.get("mnemonic") else summary + ". "
+    return (lead + flat(record["description"])).replace("*", "\\*").strip()
+
+
+def syntax(op: Record) -> str:
+    """Its assembly format, as a reader would write it."""
+    inner = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+    text = flat(op["assemblyFormat"])
+    text = re.sub(r"custom<Placement>\(attr-dict\)|attr-dict(-with-keyword)?|oilist", "", text)
+    text = re.sub(r"custom<\w+>\((\$\w+)\)", r"\1", text)
+    text = re.sub(rf"(custom<\w+>|functional-type|type|qualified){inner}", "TYPES", text)
+    text = re.sub(r"TYPES( ?`,` ?TYPES)+", "TYPES", text)
+    for constraint, name in op["arguments"]["args"]:
+        if constraint["def"] == "UnitAttr":
+            text = re.sub(rf"\${name}\b", "", text)
+    words: list[str] = []
+    groups = []
+    for word in re.findall(r"`[^`]*`|\)\?|[()]|[^\s()`^]+", text):
+        if word == "(":
+            groups.append(len(words))
+        elif word == ")":
+            groups.pop()
+        elif word == ")?":
+            words[groups.pop()] = "⟨"
+        words.append("⟩" if word == ")?" else word.strip("`"))
+    text = " ".join(word for word in words if word.strip() not in ("", "\\n"))
+    return re.sub(r"(?<=[⟨(\[<]) | (?=[⟩)\]>,])", "", text)
+
+
+def arguments(records: dict[str, Record], values: Record) -> str:
+    def mark(constraint: Record) -> str:
+        record = records[constraint["def"]]
+        kinds = record["!superclasses"]
+        if "Attr" in kinds:
+            return "=" + "|".join(records[x["def"]]["str"] for x in record.get("enumerants", []))
+        return "..." if "Variadic" in kinds else "?" if "Optional" in kinds else ""
+
+    return " ".join(f"`{name}{mark(constraint)}`" for constraint, name in values["args"])
+
+
+def ops_of(records: dict[str, Record], file: Path) -> str:
+    heading = re.match(r"(//.*\n)*", file.read_text())
+    rows = [
+        [
+            f"`{op['opName']} {syntax(op)}".strip() + "`",
+            arguments(records, op["arguments"]),
+            arguments(records, op["results"]),
+            meaning(op),
+        ]
+        for op in instances(records, "Op")
+        if position(op)[0] == file.name
+    ]
+    introduction = flat(heading[0].replace("//", "") if heading else "")
+    return f"{introduction}\n\n" + table(["Op", "Takes", "Gives", "Meaning"], rows)
+
+
+def dialect_page() -> str:
+    records = records_in(SOURCES / "Dialect/Ops.td")
+    page = f"""# The dialect
+
+{NOTICE} [The language](language.md) is the introduction.
+
+{flat(records["Dtf_Dialect"]["description"])}
+
+Each op's name begins with `dtf.`, and its request and group stand before the colon. `⟨ ⟩` marks what may be left out.
+Under *Takes*, `...` marks a list of operands, `?` an optional one, and `=` an attribute.
+"""
+    for title, kind, sigil in [("Types", "Dtf_Type", "!"), ("Attributes", "Dtf_Attr", "#")]:
+        rows = [[f"`{sigil}dtf.{x['mnemonic']}`", meaning(x)] for x in instances(records, kind)]
+        page += f"\n## {title}\n\n" + table(["Name", "Meaning"], rows)
+    for family in re.findall(r"/(\w+)Ops\.td", (SOURCES / "Dialect/Ops.td").read_text()):
+        page += f"\n## {family} ops\n\n" + ops_of(records, SOURCES / f"Dialect/{family}Ops.td")
+    gpu = SOURCES / "Dialect/Gpu/Ops.td"
+    records = records_in(gpu)
+    name = instances(records, "Op")[0]["opDialect"]["def"]
+    return page + f"\n## Ops of `{records[name]['name']}`\n\n" + ops_of(records, gpu)
+
+
+def describe_pass(records: dict[str, Record], each: Record) -> str:
+    text = re.sub(
+        r" (Requires|Ensures|Examples?):", r"\n- **\1:**", " " + flat(each["description"])
+    )
+    text = re.sub(r"test/[\w/-]+\.\w+", lambda path: f"[{path[0]}](../{path[0]})", text)
+    text = re.sub(r"^(?!-)(.+)\n", r"\1\n\n", text.strip())
+    for option in (records[x["def"]] for x in each["options"]):
+        text += f"\n- Option `{option['argument']}`: {flat(option['description'])}"
+    return f"\n### `--{each['argument']}`\n\n{each['summary']}.\n\n{text}\n"
+
+
+def passes_page() -> str:
+    page = f"""# The passes
+
+{NOTICE} `dtf-opt` runs each pass alone, or
+[in pipelines](tools.md#dtf-opt), and [Design](design.md) gives their order.
+"""
+    phases = ["Transforms", "Conversion", "Target"]
+    for source in (
+        path
+        for phase in phases
+        for path in sorted(SOURCES.glob(f"{phase}/**/Passes.td"), key=lambda path: len(path.parts))
+    ):
+        records = records_in(source)
+        page += f"\n## {source.parent.relative_to(SOURCES)}\n"
+        page += "".join(describe_pass(records, each) for each in instances(records, "PassBase"))
+    return page
+
+
+def main() -> int:
+    for name, text in [("dialect.md", dialect_page()), ("passes.md", passes_page())]:
+        page = ROOT / "docs" / name
+        if "--check" not in sys.argv:
+            page.write_text(text)
+        elif page.read_text() != text:
+            sys.exit(f"{page} is out of date; run python3 scripts/write_references.py")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
