@@ -130,7 +130,7 @@ def describe_pass(records: dict[str, Record], each: Record) -> str:
     text = re.sub(
         r" (Requires|Ensures|Examples?):", r"\n- **\1:**", " " + flat(each["description"])
     )
-    text = re.sub(r"test/[\w/-]+\.\w+", lambda path: f"[{path[0]}](../{path[0]})", text)
+    text = re.sub(r"test/[\w/-]+\.\w+", r"`\g<0>`", text)
     text = re.sub(r"^(?!-)(.+)\n", r"\1\n\n", text.strip())
     for option in (records[x["def"]] for x in each["options"]):
         text += f"\n- Option `{option['argument']}`: {flat(option['description'])}"
