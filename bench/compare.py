@@ -22,13 +22,7 @@ FRAMEWORKS = {
 
 
 def milliseconds(seconds: float | None) -> str:
-    return (
-        f"{seconds * 1e3:#.3g}".rstrip(".")
-        if seconds and seconds < 1
-        else f"{seconds * 1e3:.0f}"
-        if seconds
-        else ""
-    )
+    return f"{float(f'{seconds * 1e3:.3g}'):g}" if seconds else ""
 
 
 def main() -> int:

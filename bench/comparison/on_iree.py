@@ -7,7 +7,7 @@ import jax
 from iree import compiler, runtime
 
 from .on_jax import Arrays, Function
-from .ops import Array, Inexpressible, Workload
+from .ops import Array, Workload
 from .peer import Program
 
 FLAGS = [
@@ -15,17 +15,22 @@ FLAGS = [
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
-    "--iree-opt-data-tiling",
 ]
+
+
+def compile_text(text: str) -> bytes:
+    try:
+        flags = [*FLAGS, "--iree-opt-data-tiling"]
+        return bytes(compiler.compile_str(text, input_type="stablehlo", extra_args=flags))
+    except compiler.CompilerToolError:
+        # Data tiling makes faster products, but fails on some that are fused with an update.
+        return bytes(compiler.compile_str(text, input_type="stablehlo", extra_args=FLAGS))
 
 
 def load(workload: Workload, folder: Path, cleanup: ExitStack) -> Program:
     function = Function(workload, folder)
     text = jax.jit(function.step).lower(*function.state, *function.inputs).as_text()
-    try:
-        code = compiler.compile_str(text, input_type="stablehlo", extra_args=FLAGS)
-    except compiler.CompilerToolError as error:
-        raise Inexpressible(str(error)) from error
+    code = compile_text(text)
     config = runtime.Config("local-task")
     main = runtime.load_vm_module(
         runtime.VmModule.copy_buffer(config.vm_instance, code), config
