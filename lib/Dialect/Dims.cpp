@@ -55,6 +55,13 @@ Dim Dims::heldBy(Value scalar) {
   }
   if (auto dim = wide.getDefiningOp<DimOp>())
     return of(dim.getInput(), static_cast<int64_t>(dim.getAxis()));
+  // Where -1 would stand for all that is left, both choices are often the same size.
+  if (auto choice = wide.getDefiningOp<SelectOp>(); choice && depth < kMaxDepth) {
+    // Only a few in a row, since each doubles the search.
+    llvm::SaveAndRestore deeper(depth, depth + (kMaxDepth / 4));
+    if (Dim first = heldBy(choice.getIfTrue()); first == heldBy(choice.getIfFalse()))
+      return first;
+  }
   return {.source = scalar};
 }
 
