@@ -100,20 +100,22 @@ Result<std::vector<std::string>> Checkpointer::haltWorkers(uint64_t pause,
   return stop.stop_requested() ? job.workers : stillMoving(board, pause);
 }
 
-Result<std::pair<StateValues, int64_t>> Checkpointer::collect(const proto::Board &board) const {
-  DTF_ASSIGN(StateValues values, job.client.read(job.program.state));
-  DTF_ASSIGN(StateValues records,
-             job.client.readAll(job.keepers.front(), std::string(kWorkerPrefix)));
-  // A keeper that has restarted answers too, but with nothing.
-  DTF_ASSIGN(uint64_t common, job.commonGeneration({}));
-  if (common != generation)
-    return Status(StatusCode::Aborted, "a ps task has restarted");
+Status Checkpointer::write(const proto::Board &board, const std::function<Status()> &resume) const {
   auto step = static_cast<int64_t>(cardOf(board, job.chief).step());
-  for (const auto &[state, tensors] : values)
-    if (!job.globalStep.empty() && state.key() == job.globalStep.front().key())
-      step = countIn(tensors.front()).value_or(step);
-  values.insert(values.end(), records.begin(), records.end());
-  return std::pair(std::move(values), step);
+  DTF_ASSIGN(StateValues counters, job.client.read(job.globalStep));
+  for (const auto &[state, tensors] : counters)
+    step = countIn(tensors.front()).value_or(step);
+  auto fill = [&](CheckpointWriter &writer) -> Status {
+    DTF_TRY(saveState(job.client, job.program.state, writer));
+    DTF_ASSIGN(StateValues records,
+               job.client.readAll(job.keepers.front(), std::string(kWorkerPrefix)));
+    for (const auto &[state, tensors] : records)
+      DTF_TRY(writer.add({state.key(), tensors.front()}));
+    // A keeper that has restarted answers too, but with nothing.
+    DTF_ASSIGN(uint64_t common, job.commonGeneration({}));
+    return common == generation ? resume() : Status(StatusCode::Aborted, "a ps task has restarted");
+  };
+  return addCheckpoint(job.options.logdir, step, fill, job.options.checkpointsKept).status();
 }
 
 Status Checkpointer::take(const std::stop_token &stop) {
@@ -138,12 +140,11 @@ Status Checkpointer::take(const std::stop_token &stop) {
   if (!moving.empty() || steps == savedSteps)
     return order(0);
 
-  Result<std::pair<StateValues, int64_t>> cut = collect(board);
-  DTF_TRY(order(0));
-  DTF_TRY(cut.status());
-  DTF_ASSIGN(std::vector<SavedTensor> tensors, toSavedTensors(job.program.state, cut->first));
-  DTF_TRY(addCheckpoint(job.options.logdir, cut->second, tensors, job.options.checkpointsKept)
-              .status());
+  bool isPaused = true;
+  auto resume = [&] { return std::exchange(isPaused, false) ? order(0) : Status(); };
+  Status written = write(board, resume);
+  DTF_TRY(resume());
+  DTF_TRY(written);
   savedSteps = steps;
   return {};
 }

@@ -7,7 +7,7 @@ namespace dtf {
 
 /// Takes the chief's checkpoints, on a thread of its own. Each is a cut at which no worker is
 /// within a step, so it holds every step wholly or not at all. Workers wait only while the tensors
-/// travel.
+/// travel to the file.
 class Checkpointer {
 public:
   /// `fail` hears why no more checkpoints can be taken.
@@ -26,7 +26,8 @@ private:
   /// Returns the workers that did not come to a halt.
   Result<std::vector<std::string>> haltWorkers(uint64_t pause, const std::stop_token &stop);
   Status releaseLaggards(const proto::Board &board, bool releasesAll);
-  Result<std::pair<StateValues, int64_t>> collect(const proto::Board &board) const;
+  /// Writes the cut, and calls `resume` before it waits for the disk.
+  Status write(const proto::Board &board, const std::function<Status()> &resume) const;
 
   const Job &job;
   Roster &roster;

@@ -9,14 +9,15 @@ namespace {
 using Over = StateClient::Over;
 
 struct Restoration {
-  std::string prefix;
-  StateValues values, records;
+  Checkpoint checkpoint;
+  std::vector<proto::State> state;
+  StateValues records;
 };
 
 Result<Restoration> readRestoration(const Job &job, const std::string &path) {
   DTF_ASSIGN(Checkpoint checkpoint, findCheckpoint(path));
-  Restoration restoration{checkpoint.prefix()};
-  DTF_ASSIGN(restoration.values, readSavedState(checkpoint, job.program.state));
+  Restoration restoration{checkpoint};
+  DTF_ASSIGN(restoration.state, checkSavedState(restoration.checkpoint, job.program.state));
   DTF_ASSIGN(restoration.records, readWorkerRecords(checkpoint, job.keepers.front()));
   return restoration;
 }
@@ -82,9 +83,9 @@ public:
     }
     DTF_TRY(clearTheWay());
     if (!source.empty()) {
-      DTF_TRY(job.client.write(restoration.values, Over::Anything));
+      DTF_TRY(loadState(job.client, restoration.checkpoint, restoration.state, Over::Anything));
       DTF_TRY(job.client.write(restoration.records, Over::Anything));
-      job.notify("restored " + restoration.prefix);
+      job.notify("restored " + restoration.checkpoint.prefix());
     } else if (adopts) {
       job.notify("the variables are initialized already, and training goes on from them");
     } else if (job.program.initialize) {
@@ -135,8 +136,8 @@ private:
     if (latest.empty() || job.ownState.empty())
       return {};
     DTF_ASSIGN(Checkpoint checkpoint, Checkpoint::open(latest));
-    DTF_ASSIGN(StateValues values, readSavedState(checkpoint, job.ownState));
-    return job.client.write(values, Over::Nothing);
+    DTF_ASSIGN(std::vector<proto::State> saved, checkSavedState(checkpoint, job.ownState));
+    return loadState(job.client, checkpoint, saved, Over::Nothing);
   }
 
   Result<Prepared> announce(Prepared prepared) {
@@ -163,6 +164,14 @@ private:
 };
 
 std::string ownPrefixOf(const Job &job) { return strCat(kWorkerPrefix, job.self, "/state/"); }
+
+/// The chief's large variables need no second copy: its checkpoints hold them under their names.
+std::vector<proto::State> recordedStateOf(const Job &job) {
+  std::vector<proto::State> recorded = job.ownState;
+  if (job.isChief())
+    std::erase_if(recorded, goesInStretches);
+  return recorded;
+}
 
 /// The variable under which a worker's own tensor is recorded.
 std::string recordKeyOf(const Job &job, const proto::State &state, size_t index) {
@@ -218,7 +227,7 @@ Result<uint64_t> prepareWorker(const Job &job) {
   for (const auto &[state, values] : records)
     recorded[state.key()] = values.front();
   StateValues own;
-  for (const proto::State &state : job.ownState) {
+  for (const proto::State &state : recordedStateOf(job)) {
     Values values;
     for (size_t i = 0; i < (state.table_declaration().empty() ? 1 : 2); ++i)
       if (auto found = recorded.find(recordKeyOf(job, state, i)); found != recorded.end())
@@ -236,7 +245,7 @@ Status recordWorker(const Job &job, uint64_t nextStep, bool withOwnState) {
   const std::string &keeper = job.keepers.front();
   DTF_ASSIGN(Values steps, counterValue(static_cast<int64_t>(nextStep)));
   StateValues records{{plainVariable(keeper, stepsKeyOf(job.client.caller())), steps}};
-  DTF_ASSIGN(StateValues own, withOwnState ? job.client.read(job.ownState) : StateValues());
+  DTF_ASSIGN(StateValues own, withOwnState ? job.client.read(recordedStateOf(job)) : StateValues());
   for (const auto &[state, values] : own)
     for (size_t i = 0; i < values.size(); ++i)
       records.emplace_back(plainVariable(keeper, recordKeyOf(job, state, i)), Values{values[i]});

@@ -45,64 +45,121 @@ static Result<std::vector<TensorType>> savedTypesOf(const proto::State &state) {
   return std::vector<TensorType>{{static_cast<ElementType>(state.table_key()), {kOpenDim}}, held};
 }
 
-Result<std::vector<SavedTensor>> toSavedTensors(const std::vector<proto::State> &state,
-                                                const StateValues &values) {
-  std::vector<SavedTensor> saved;
-  std::set<std::string> present;
-  for (const auto &[each, tensors] : values) {
-    std::vector<std::string> names = savedNamesOf(each);
-    for (size_t i = 0; i < std::min(names.size(), tensors.size()); ++i)
-      saved.push_back({names[i], tensors[i], each.saved_part()});
-    present.insert(each.key());
-  }
+/// As many as may be, if the declaration does not tell.
+static int64_t bytesOf(const proto::State &state) {
+  Result<TensorType> type = decodeType(state.type());
+  if (!type.ok() || !type->isStatic() || !isPlain(type->element) ||
+      !state.table_declaration().empty())
+    return kStretchBytes + 1;
+  return product(type->dims) * static_cast<int64_t>(sizeOf(type->element));
+}
+
+bool goesInStretches(const proto::State &state) {
+  return state.table_declaration().empty() &&
+         isPlain(static_cast<ElementType>(state.type().element())) &&
+         bytesOf(state) > kStretchBytes;
+}
+
+/// Lists of state that travel together. A large one is on its own.
+static std::vector<std::vector<proto::State>> inBatches(const std::vector<proto::State> &state) {
+  std::vector<std::vector<proto::State>> batches;
+  int64_t room = 0;
   for (const proto::State &each : state) {
-    if (each.table_declaration().empty() || present.contains(each.key()))
+    if (batches.empty() || bytesOf(each) > room) {
+      batches.emplace_back();
+      room = kStretchBytes;
+    }
+    batches.back().push_back(each);
+    room -= bytesOf(each);
+  }
+  return batches;
+}
+
+static Status saveInStretches(const StateClient &client, const proto::State &state,
+                              CheckpointWriter &writer) {
+  auto ask = [&](int64_t first) {
+    proto::Question question;
+    question.mutable_read_stretch()->set_key(state.key());
+    question.mutable_read_stretch()->set_first(first);
+    question.mutable_read_stretch()->set_max_bytes(kStretchBytes);
+    return client.ask(state.task(), question);
+  };
+  DTF_ASSIGN(Answer answer, ask(0));
+  if (answer.tensors.empty())
+    return {};
+  DTF_ASSIGN(TensorType type, decodeType(answer.fields.type()));
+  return writer.add(state.saved_as(), state.saved_part(), type,
+                    [&](int64_t first) -> Result<Tensor> {
+                      if (first > 0) {
+                        DTF_ASSIGN(answer, ask(first));
+                      }
+                      return answer.tensors.empty() ? Tensor() : std::move(answer.tensors.front());
+                    });
+}
+
+static Status saveEmptyTable(const proto::State &state, CheckpointWriter &writer) {
+  DTF_ASSIGN(std::vector<TensorType> types, savedTypesOf(state));
+  for (size_t i = 0; i < types.size(); ++i) {
+    types[i].dims[0] = 0;
+    DTF_ASSIGN(Tensor none, Tensor::allocate(types[i].element, types[i].dims));
+    DTF_TRY(writer.add({savedNamesOf(state)[i], none}));
+  }
+  return {};
+}
+
+Status saveState(const StateClient &client, const std::vector<proto::State> &state,
+                 CheckpointWriter &writer) {
+  for (const std::vector<proto::State> &batch : inBatches(state)) {
+    if (goesInStretches(batch.front())) {
+      DTF_TRY(saveInStretches(client, batch.front(), writer));
       continue;
-    DTF_ASSIGN(std::vector<TensorType> types, savedTypesOf(each));
-    for (size_t i = 0; i < types.size(); ++i) {
-      types[i].dims[0] = 0;
-      DTF_ASSIGN(Tensor none, Tensor::allocate(types[i].element, types[i].dims));
-      saved.push_back({savedNamesOf(each)[i], none});
+    }
+    DTF_ASSIGN(StateValues values, client.read(batch));
+    if (values.empty() && !batch.front().table_declaration().empty())
+      DTF_TRY(saveEmptyTable(batch.front(), writer));
+    for (const auto &[each, tensors] : values) {
+      std::vector<std::string> names = savedNamesOf(each);
+      for (size_t i = 0; i < std::min(names.size(), tensors.size()); ++i)
+        DTF_TRY(writer.add({names[i], tensors[i], each.saved_part()}));
     }
   }
-  return saved;
+  return {};
 }
 
-static Result<Values> readValues(const Checkpoint &checkpoint, const proto::State &state) {
+static Status checkValues(const Checkpoint &checkpoint, const proto::State &state) {
   DTF_ASSIGN(std::vector<TensorType> types, savedTypesOf(state));
-  Values values;
-  for (const std::string &name : savedNamesOf(state)) {
-    TensorType &type = types[values.size()];
-    if (!values.empty())
-      type.dims[0] = values[0].size();
-    DTF_ASSIGN(Tensor value, checkpoint.read(name, state.saved_part()));
-    if (value.type() != type.element || !type.admits(value.shape()))
-      return invalidArgument("the checkpoint has ", value.tensorType().str(),
-                             ", but the program declares ", type.str());
-    values.push_back(value);
+  std::vector<std::string> names = savedNamesOf(state);
+  for (size_t i = 0; i < names.size(); ++i) {
+    DTF_ASSIGN(TensorType saved, checkpoint.check(names[i], state.saved_part()));
+    if (saved.element != types[i].element || !types[i].admits(saved.dims))
+      return invalidArgument("the checkpoint has ", saved.str(), ", but the program declares ",
+                             types[i].str());
+    // A table has a value for each key.
+    if (i + 1 < names.size())
+      types[i + 1].dims[0] = saved.dims[0];
   }
-  return values;
+  return {};
 }
 
-Result<StateValues> readSavedState(const Checkpoint &checkpoint,
-                                   const std::vector<proto::State> &state) {
-  StateValues found;
+Result<std::vector<proto::State>> checkSavedState(const Checkpoint &checkpoint,
+                                                  const std::vector<proto::State> &state) {
+  std::vector<proto::State> found;
   std::vector<std::string> faults;
   StatusCode code = StatusCode::Ok;
   for (const proto::State &each : state) {
     bool isOptional = !each.is_used() || each.key().starts_with(kRoundPrefix);
     if (isOptional && !checkpoint.contains(savedNamesOf(each).front()))
       continue;
-    Result<Values> values = readValues(checkpoint, each);
-    if (values.ok()) {
-      found.emplace_back(each, *values);
+    Status status = checkValues(checkpoint, each);
+    if (status.ok()) {
+      found.push_back(each);
       continue;
     }
-    code = values.status().code();
+    code = status.code();
     faults.push_back(
         strCat(each.table_declaration().empty() ? "variable '" : "table '", each.key(), "'",
                each.saved_as() == each.key() ? "" : " (saved as '" + each.saved_as() + "')", ": ",
-               values.status().message()));
+               status.message()));
   }
   if (!faults.empty())
     return Status(code, "cannot restore from ", checkpoint.prefix(),
@@ -110,17 +167,55 @@ Result<StateValues> readSavedState(const Checkpoint &checkpoint,
   return found;
 }
 
-Status restoreState(const StateClient &client, const StateValues &values, bool overwrites) {
-  std::vector<proto::State> state;
-  for (const auto &[each, tensors] : values)
-    state.push_back(each);
+static Status loadInStretches(const StateClient &client, const Checkpoint &checkpoint,
+                              const proto::State &state, StateClient::Over over) {
+  DTF_ASSIGN(TensorType type, checkpoint.check(state.saved_as(), state.saved_part()));
+  proto::Question question;
+  proto::Question::WriteStretch &write = *question.mutable_write_stretch();
+  write.set_key(state.key());
+  write.set_only_missing(over == StateClient::Over::Nothing);
+  encodeType(type, *write.mutable_type());
+  int64_t size = product(type.dims);
+  int64_t most = kStretchBytes / static_cast<int64_t>(sizeOf(type.element));
+  for (int64_t first = 0; first < std::max<int64_t>(size, 1); first += most) {
+    DTF_ASSIGN(Tensor stretch, checkpoint.readStretch(state.saved_as(), state.saved_part(), first,
+                                                      std::min(most, size - first)));
+    write.set_first(first);
+    DTF_TRY(client.ask(state.task(), question, {stretch}).status());
+  }
+  return {};
+}
+
+Status loadState(const StateClient &client, const Checkpoint &checkpoint,
+                 const std::vector<proto::State> &state, StateClient::Over over) {
+  for (const std::vector<proto::State> &batch : inBatches(state)) {
+    if (goesInStretches(batch.front())) {
+      DTF_TRY(loadInStretches(client, checkpoint, batch.front(), over)
+                  .within("cannot restore '", batch.front().key(), "'"));
+      continue;
+    }
+    StateValues values;
+    for (const proto::State &each : batch) {
+      Values &tensors = values.emplace_back(each, Values()).second;
+      for (const std::string &name : savedNamesOf(each)) {
+        DTF_ASSIGN(tensors.emplace_back(), checkpoint.read(name, each.saved_part()));
+      }
+    }
+    DTF_TRY(client.write(values, over));
+  }
+  return {};
+}
+
+Status restoreState(const StateClient &client, const Checkpoint &checkpoint,
+                    const std::vector<proto::State> &state, bool overwrites) {
+
   // This also waits for every task, so that an absent one leaves the others as they were.
   DTF_ASSIGN(std::vector<std::string> initialized, client.findInitialized(state));
   if (!initialized.empty() && !overwrites)
     return Status(StatusCode::FailedPrecondition,
                   "restoring would replace what is initialized already: ",
                   strJoin(initialized, ", ", 8), "; pass --overwrite, or another --namespace");
-  return client.write(values, StateClient::Over::Anything);
+  return loadState(client, checkpoint, state, StateClient::Over::Anything);
 }
 
 std::string stepsKeyOf(const TaskId &worker) {

@@ -16,7 +16,8 @@ Result<Checkpoint> findCheckpoint(const std::string &path);
 /// Writes `model.ckpt-STEP`, lists it, and removes the oldest beyond `keep`. A crash at any point
 /// leaves a list of whole checkpoints. Returns the prefix.
 Result<std::string> addCheckpoint(const std::string &folder, int64_t step,
-                                  const std::vector<SavedTensor> &tensors, size_t keep);
+                                  const std::function<Status(CheckpointWriter &)> &fill,
+                                  size_t keep);
 
 } // namespace dtf
 

@@ -13,18 +13,27 @@ namespace dtf {
 std::vector<proto::State> stateOf(const proto::Entry &running,
                                   const std::vector<const proto::Entry *> &entries);
 
-/// A table among `state` that has no value is saved as empty.
-Result<std::vector<SavedTensor>> toSavedTensors(const std::vector<proto::State> &state,
-                                                const StateValues &values);
+// State travels a few megabytes at a time, so the caller never holds more of it.
 
-/// Reads and checks every value, and names all that are damaged or do not fit. State that the run
-/// does not use may be missing, and so may the count of rounds.
-Result<StateValues> readSavedState(const Checkpoint &checkpoint,
-                                   const std::vector<proto::State> &state);
+/// Whether it is a variable that may be larger than that.
+bool goesInStretches(const proto::State &state);
 
-/// Fails, and changes nothing, if some of `values` have one already and it may not `overwrite`
-/// them.
-Status restoreState(const StateClient &client, const StateValues &values, bool overwrites);
+/// Writes what `state` holds now. A table that has no value is saved as empty.
+Status saveState(const StateClient &client, const std::vector<proto::State> &state,
+                 CheckpointWriter &writer);
+
+/// Checks every value, and names all that are damaged or do not fit. Returns the state that is
+/// there: what the run does not use may be missing, and so may the count of rounds.
+Result<std::vector<proto::State>> checkSavedState(const Checkpoint &checkpoint,
+                                                  const std::vector<proto::State> &state);
+/// Gives the tasks the values of state that has been checked.
+Status loadState(const StateClient &client, const Checkpoint &checkpoint,
+                 const std::vector<proto::State> &state, StateClient::Over over);
+
+/// As `loadState`, but fails, and changes nothing, if some of `state` has a value already and it
+/// may not `overwrite` that.
+Status restoreState(const StateClient &client, const Checkpoint &checkpoint,
+                    const std::vector<proto::State> &state, bool overwrites);
 
 /// Each worker keeps its step count and its own variables under this prefix, and then its name.
 constexpr std::string_view kWorkerPrefix = "dtf/workers/";

@@ -31,8 +31,8 @@ static Status restoreModel(const StateClient &client, const std::string &prefix,
            (!each.table_declaration().empty() && !checkpoint.contains(each.saved_as() + "-keys"));
   });
 
-  DTF_ASSIGN(StateValues values, readSavedState(checkpoint, state));
-  DTF_TRY(restoreState(client, values, overwrites));
+  DTF_ASSIGN(std::vector<proto::State> saved, checkSavedState(checkpoint, state));
+  DTF_TRY(restoreState(client, checkpoint, saved, overwrites));
   StateValues newMarks;
   for (const proto::State &each : state)
     newMarks.emplace_back(markOf(each), origin);
@@ -48,9 +48,9 @@ Result<std::optional<uint64_t>> restore(const StateClient &client, const proto::
     return std::optional<uint64_t>();
   }
   DTF_ASSIGN(Checkpoint checkpoint, findCheckpoint(options.restore));
-  DTF_ASSIGN(StateValues values, readSavedState(checkpoint, state));
+  DTF_ASSIGN(std::vector<proto::State> saved, checkSavedState(checkpoint, state));
   DTF_ASSIGN(StateValues records, readWorkerRecords(checkpoint, ""));
-  DTF_TRY(restoreState(client, values, options.overwrites));
+  DTF_TRY(restoreState(client, checkpoint, saved, options.overwrites));
   return stepsIn(records, client.caller());
 }
 

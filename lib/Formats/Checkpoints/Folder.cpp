@@ -95,13 +95,16 @@ static void sweep(const fs::path &folder, const std::vector<std::string> &obsole
 }
 
 Result<std::string> addCheckpoint(const std::string &folder, int64_t step,
-                                  const std::vector<SavedTensor> &tensors, size_t keep) {
+                                  const std::function<Status(CheckpointWriter &)> &fill,
+                                  size_t keep) {
   DTF_ASSIGN(std::vector<std::string> prefixes, listCheckpoints(folder));
   // Two files cannot be replaced as one, so a checkpoint is never overwritten.
   std::string prefix = fs::path(folder) / strCat(kStem, step);
   for (int copy = 2; isPrefix(prefix); ++copy)
     prefix = fs::path(folder) / strCat(kStem, step, "_", copy);
-  DTF_TRY(writeCheckpoint(prefix, tensors));
+  DTF_ASSIGN(CheckpointWriter writer, CheckpointWriter::create(prefix));
+  DTF_TRY(fill(writer));
+  DTF_TRY(writer.commit());
 
   prefixes.insert(prefixes.begin(), prefix);
   auto firstObsolete = prefixes.begin() + static_cast<ptrdiff_t>(std::min(prefixes.size(), keep));

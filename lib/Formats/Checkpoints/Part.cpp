@@ -119,21 +119,35 @@ int64_t overlapOf(const Part &left, const Part &right) {
   return product(intersect(left, right).lengths);
 }
 
+SharedRuns::SharedRuns(const Part &from, const Part &to)
+    : from{from.whole, from.starts, from.shape()}, to{to.whole, to.starts, to.shape()},
+      both(intersect(from, to)) {
+  for (size_t axis = both.lengths.size(); axis-- > 0;) {
+    length *= both.lengths[axis];
+    if (both.lengths[axis] != this->from.lengths[axis] ||
+        both.lengths[axis] != this->to.lengths[axis])
+      break;
+  }
+  count = length == 0 ? 0 : product(both.lengths) / length;
+}
+
+int64_t SharedRuns::startIn(const Part &part, int64_t run) const {
+  int64_t element = run * length;
+  int64_t offset = 0;
+  int64_t stride = 1;
+  for (size_t axis = both.lengths.size(); axis-- > 0; element /= both.lengths[axis]) {
+    offset += (both.starts[axis] - part.starts[axis] + (element % both.lengths[axis])) * stride;
+    stride *= part.lengths[axis];
+  }
+  return offset;
+}
+
 void copyOverlap(const Tensor &from, const Part &fromPart, const Tensor &to, const Part &toPart) {
-  Part both = intersect(fromPart, toPart);
-  int64_t run = both.lengths.empty() ? 1 : both.lengths.back();
-  auto addressOf = [&](int64_t element, const Tensor &tensor, const Part &part) {
-    int64_t offset = 0;
-    int64_t stride = 1;
-    for (size_t axis = both.lengths.size(); axis-- > 0; element /= both.lengths[axis]) {
-      offset += (both.starts[axis] - part.starts[axis] + (element % both.lengths[axis])) * stride;
-      stride *= tensor.shape()[axis];
-    }
-    return tensor.data() + (offset * sizeOf(tensor.type()));
-  };
-  for (int64_t element = 0, count = product(both.lengths); element < count; element += run)
-    copyElements(to.type(), addressOf(element, to, toPart), addressOf(element, from, fromPart),
-                 run);
+  SharedRuns runs(fromPart, toPart);
+  size_t size = sizeOf(to.type());
+  for (int64_t run = 0; run < runs.count; ++run)
+    copyElements(to.type(), to.data() + (runs.startInTo(run) * size),
+                 from.data() + (runs.startInFrom(run) * size), runs.length);
 }
 
 } // namespace dtf

@@ -26,7 +26,24 @@ struct Part {
 
 /// How many elements two parts of one tensor share.
 int64_t overlapOf(const Part &left, const Part &right);
-/// Copies those elements.
+/// The shared elements, as runs that lie side by side in both parts.
+class SharedRuns {
+public:
+  SharedRuns(const Part &from, const Part &to);
+
+  /// Where a run begins among the elements of each part. Both grow with `run`.
+  int64_t startInFrom(int64_t run) const { return startIn(from, run); }
+  int64_t startInTo(int64_t run) const { return startIn(to, run); }
+
+  int64_t count = 0, length = 1;
+
+private:
+  int64_t startIn(const Part &part, int64_t run) const;
+
+  Part from, to, both;
+};
+
+/// Copies the shared elements.
 void copyOverlap(const Tensor &from, const Part &fromPart, const Tensor &to, const Part &toPart);
 
 } // namespace dtf

@@ -8,6 +8,8 @@
 #include "dtf/Formats/DataTypes.h"
 #include "dtf/Support/Hash.h"
 
+#include <ranges>
+
 namespace dtf {
 
 Result<Checkpoint> Checkpoint::open(const std::string &prefix) {
@@ -60,73 +62,149 @@ Result<TensorType> Checkpoint::typeOf(const std::string &name) const {
   return typeIn(entry);
 }
 
-Result<Tensor> Checkpoint::readData(const logs::CheckpointEntry &entry) const {
+Result<InputFile> Checkpoint::openData(const logs::CheckpointEntry &entry) const {
   DTF_ASSIGN(TensorType type, typeIn(entry));
   DTF_ASSIGN(InputFile file, InputFile::open(shardPath(path, entry.shard(), numShards)));
-  auto offset = static_cast<uint64_t>(entry.offset());
   auto size = static_cast<uint64_t>(entry.size());
-  if (size > file.size() || offset > file.size() - size)
+  if (size > file.size() ||
+      std::cmp_greater(static_cast<uint64_t>(entry.offset()), file.size() - size))
     return Status(StatusCode::DataLoss, "'", file.path(), "' is cut short");
+  if (isPlain(type.element) && product(type.dims) * sizeOf(type.element) != size)
+    return Status(StatusCode::DataLoss, size, " bytes cannot hold ", type.str());
+  return file;
+}
 
+static Status compareChecksum(const logs::CheckpointEntry &entry, const InputFile &file,
+                              uint32_t crc) {
+  if (maskCrc(crc) == entry.masked_crc())
+    return {};
+  return Status(StatusCode::DataLoss, "its data in '", file.path(),
+                "' is damaged: the checksum does not match");
+}
+
+Result<Tensor> Checkpoint::readData(const logs::CheckpointEntry &entry) const {
+  DTF_ASSIGN(TensorType type, typeIn(entry));
+  DTF_ASSIGN(InputFile file, openData(entry));
   Tensor value;
   uint32_t crc = 0;
-  if (type.element == ElementType::String) {
-    std::string bytes(size, '\0');
-    DTF_TRY(file.read(offset, bytes.data(), size));
-    DTF_ASSIGN(value, decodeSavedStrings(bytes, type.dims, crc));
-  } else if (product(type.dims) * sizeOf(type.element) == size) {
+  if (isPlain(type.element)) {
     DTF_ASSIGN(value, Tensor::allocate(type.element, type.dims));
-    DTF_TRY(file.read(offset, value.data(), size));
+    DTF_TRY(file.read(entry.offset(), value.data(), entry.size()));
     crc = crc32c(value.bytes());
   } else {
-    return Status(StatusCode::DataLoss, size, " bytes cannot hold ", type.str());
+    std::string bytes(entry.size(), '\0');
+    DTF_TRY(file.read(entry.offset(), bytes.data(), bytes.size()));
+    DTF_ASSIGN(value, decodeSavedStrings(bytes, type.dims, crc));
   }
-  if (maskCrc(crc) != entry.masked_crc())
-    return Status(StatusCode::DataLoss, "its data in '", file.path(),
-                  "' is damaged: the checksum does not match");
+  DTF_TRY(compareChecksum(entry, file, crc));
   return value;
 }
 
-Result<Tensor> Checkpoint::read(const std::string &name, const std::string &part) const {
+Status Checkpoint::checkData(const logs::CheckpointEntry &entry) const {
+  DTF_ASSIGN(TensorType type, typeIn(entry));
+  if (!isPlain(type.element))
+    return readData(entry).status();
+  DTF_ASSIGN(InputFile file, openData(entry));
+  std::string bytes;
+  uint32_t crc = 0;
+  for (int64_t done = 0; done < entry.size(); done += std::ssize(bytes)) {
+    bytes.resize(std::min(kStretchBytes, entry.size() - done));
+    DTF_TRY(file.read(entry.offset() + done, bytes.data(), bytes.size()));
+    crc = crc32c(bytes, crc);
+  }
+  return compareChecksum(entry, file, crc);
+}
+
+struct Checkpoint::Cover {
+  ElementType element;
+  Part wanted;
+  std::vector<std::pair<Part, logs::CheckpointEntry>> pieces;
+};
+
+Result<Checkpoint::Cover> Checkpoint::findCover(const std::string &name,
+                                                const std::string &part) const {
   logs::CheckpointEntry entry;
   DTF_TRY(findEntry(name, entry));
-  if (part.empty() && entry.slices().empty())
-    return readData(entry);
-
   DTF_ASSIGN(TensorType type, typeIn(entry));
   DTF_ASSIGN(Part wanted, part.empty() ? Part::allOf(type.dims) : Part::parse(part));
   if (wanted.whole != type.dims)
     return invalidArgument("the checkpoint has ", type.str(), ", but the program takes a part of ",
                            formatShape(wanted.whole));
-
-  std::vector<std::pair<Part, Tensor>> pieces;
+  Cover cover{type.element, wanted};
   if (entry.slices().empty()) {
-    DTF_ASSIGN(Tensor whole, readData(entry));
-    pieces.emplace_back(Part::allOf(type.dims), whole);
+    cover.pieces.emplace_back(Part::allOf(type.dims), entry);
+    return cover;
   }
+  int64_t covered = 0;
   for (const logs::Slice &slice : entry.slices()) {
     DTF_ASSIGN(Part stored, Part::of(slice, type.dims));
     if (overlapOf(stored, wanted) == 0)
       continue;
     logs::CheckpointEntry own;
     DTF_TRY(findEntry(stored.keyFor(name), own));
-    DTF_ASSIGN(Tensor value, readData(own));
+    DTF_ASSIGN(TensorType held, typeIn(own));
     auto collides = [&](const auto &piece) { return overlapOf(piece.first, stored) > 0; };
-    if (value.type() != type.element || value.shape() != stored.shape() ||
-        std::ranges::any_of(pieces, collides))
+    if (held.element != type.element || held.dims != stored.shape() ||
+        std::ranges::any_of(cover.pieces, collides))
       return Status(StatusCode::DataLoss, "its slices do not fit together");
-    pieces.emplace_back(stored, value);
-  }
-
-  int64_t covered = 0;
-  for (const auto &[stored, value] : pieces)
+    cover.pieces.emplace_back(stored, own);
     covered += overlapOf(stored, wanted);
+  }
   if (covered != product(wanted.shape()))
     return Status(StatusCode::NotFound, "the checkpoint has only ", covered, " of its ",
                   product(wanted.shape()), " elements");
-  DTF_ASSIGN(Tensor result, Tensor::allocate(type.element, wanted.shape()));
-  for (const auto &[stored, value] : pieces)
-    copyOverlap(value, stored, result, wanted);
+  return cover;
+}
+
+Result<TensorType> Checkpoint::check(const std::string &name, const std::string &part) const {
+  DTF_ASSIGN(Cover cover, findCover(name, part));
+  for (const auto &[stored, entry] : cover.pieces) {
+    if (!checked.contains(stored.keyFor(name)))
+      DTF_TRY(checkData(entry));
+    checked.insert(stored.keyFor(name));
+  }
+  return TensorType{cover.element, cover.wanted.shape()};
+}
+
+Result<Tensor> Checkpoint::readStretch(const std::string &name, const std::string &part,
+                                       int64_t first, int64_t count) const {
+  DTF_ASSIGN(Cover cover, findCover(name, part));
+  if (!isPlain(cover.element) || first < 0 || count > product(cover.wanted.shape()) - first)
+    return invalidArgument("it has no ", count, " numbers from number ", first, " on");
+  DTF_ASSIGN(Tensor stretch, Tensor::allocate(cover.element, {count}));
+  size_t size = sizeOf(cover.element);
+  for (const auto &[stored, entry] : cover.pieces) {
+    DTF_ASSIGN(InputFile file, openData(entry));
+    SharedRuns runs(stored, cover.wanted);
+    auto all = std::views::iota(int64_t{0}, runs.count);
+    auto endsBefore = [&](int64_t run) { return runs.startInTo(run) + runs.length <= first; };
+    for (int64_t run = *std::ranges::partition_point(all, endsBefore);
+         run < runs.count && runs.startInTo(run) < first + count; ++run) {
+      int64_t start = runs.startInTo(run);
+      int64_t begin = std::max(start, first);
+      int64_t end = std::min(start + runs.length, first + count);
+      DTF_TRY(file.read(entry.offset() + ((runs.startInFrom(run) + begin - start) * size),
+                        stretch.data() + ((begin - first) * size), (end - begin) * size));
+    }
+  }
+  return stretch;
+}
+
+Result<Tensor> Checkpoint::read(const std::string &name, const std::string &part) const {
+  DTF_ASSIGN(Cover cover, findCover(name, part));
+  Shape shape = cover.wanted.shape();
+  if (cover.pieces.size() == 1 && cover.pieces.front().first.shape() == shape)
+    return readData(cover.pieces.front().second);
+  DTF_TRY(check(name, part).status());
+  if (isPlain(cover.element)) {
+    DTF_ASSIGN(Tensor all, readStretch(name, part, 0, product(shape)));
+    return all.reshaped(shape);
+  }
+  DTF_ASSIGN(Tensor result, Tensor::allocate(cover.element, shape));
+  for (const auto &[stored, entry] : cover.pieces) {
+    DTF_ASSIGN(Tensor value, readData(entry));
+    copyOverlap(value, stored, result, cover.wanted);
+  }
   return result;
 }
 

@@ -38,42 +38,72 @@ static Status addEntry(CheckpointIndex &index, const std::string &key,
   return {};
 }
 
-static Status addTensor(CheckpointIndex &index, OutputFile &data, const SavedTensor &saved) {
-  const Tensor &value = saved.value;
-  if (saved.name.empty() || toDataType(value.type()) == 0)
-    return invalidArgument("a checkpoint holds only named tensors of numbers or strings");
-  std::string key = saved.name;
-  if (!saved.part.empty()) {
-    DTF_ASSIGN(Part part, Part::parse(saved.part));
-    if (part.shape() != value.shape())
-      return invalidArgument("its shape ", formatShape(value.shape()), " is not that of the part '",
-                             saved.part, "'");
-    logs::CheckpointEntry whole = entryFor(value.type(), part.whole);
-    *whole.add_slices() = part.slice();
-    DTF_TRY(addEntry(index, saved.name, whole));
-    key = part.keyFor(saved.name);
-  }
+Result<CheckpointWriter> CheckpointWriter::create(const std::string &prefix) {
+  DTF_TRY(createFolder(fs::path(prefix).parent_path()));
+  DTF_ASSIGN(OutputFile data, OutputFile::create(shardPath(prefix, 0, 1)));
+  return CheckpointWriter(prefix, std::move(data));
+}
 
-  bool isPlainData = isPlain(value.type());
-  uint32_t crc = isPlainData ? crc32c(value.bytes()) : 0;
-  std::string strings = isPlainData ? "" : encodeSavedStrings(value, crc);
-  std::string_view bytes = isPlainData ? value.bytes() : strings;
-  logs::CheckpointEntry entry = entryFor(value.type(), value.shape());
-  entry.set_offset(static_cast<int64_t>(data.size()));
-  entry.set_size(std::ssize(bytes));
+Status CheckpointWriter::list(const std::string &name, const std::string &part,
+                              const TensorType &type, uint64_t offset, uint32_t crc) {
+  std::string key = name;
+  if (!part.empty()) {
+    DTF_ASSIGN(Part box, Part::parse(part));
+    if (box.shape() != type.dims)
+      return invalidArgument("its shape ", formatShape(type.dims), " is not that of the part '",
+                             part, "'");
+    logs::CheckpointEntry whole = entryFor(type.element, box.whole);
+    *whole.add_slices() = box.slice();
+    DTF_TRY(addEntry(index, name, whole));
+    key = box.keyFor(name);
+  }
+  logs::CheckpointEntry entry = entryFor(type.element, type.dims);
+  entry.set_offset(static_cast<int64_t>(offset));
+  entry.set_size(static_cast<int64_t>(data.size() - offset));
   entry.set_masked_crc(maskCrc(crc));
-  DTF_TRY(addEntry(index, key, entry));
-  return data.append(bytes);
+  return addEntry(index, key, entry);
+}
+
+Status CheckpointWriter::add(const SavedTensor &tensor) {
+  const Tensor &value = tensor.value;
+  if (tensor.name.empty() || toDataType(value.type()) == 0)
+    return invalidArgument("cannot save '", tensor.name,
+                           "': a checkpoint holds only named tensors of numbers or strings");
+  if (isPlain(value.type()))
+    return add(tensor.name, tensor.part, value.tensorType(), [&](int64_t) { return value; });
+  uint64_t offset = data.size();
+  uint32_t crc = 0;
+  DTF_TRY(data.append(encodeSavedStrings(value, crc)));
+  return list(tensor.name, tensor.part, value.tensorType(), offset, crc)
+      .within("cannot save '", tensor.name, "'");
+}
+
+Status CheckpointWriter::add(const std::string &name, const std::string &part,
+                             const TensorType &type,
+                             const std::function<Result<Tensor>(int64_t)> &stretchAt) {
+  uint64_t offset = data.size();
+  uint32_t crc = 0;
+  for (int64_t done = 0, size = product(type.dims); done < size;) {
+    DTF_ASSIGN(Tensor stretch, stretchAt(done));
+    if (stretch.type() != type.element || stretch.size() == 0 || stretch.size() > size - done)
+      return invalidArgument("cannot save '", name, "': its elements are not a ", type.str());
+    crc = crc32c(stretch.bytes(), crc);
+    DTF_TRY(data.append(stretch.bytes()));
+    done += stretch.size();
+  }
+  return list(name, part, type, offset, crc).within("cannot save '", name, "'");
+}
+
+Status CheckpointWriter::commit() {
+  DTF_TRY(data.commit());
+  return writeIndex(prefix, std::move(index), 1);
 }
 
 Status writeCheckpoint(const std::string &prefix, const std::vector<SavedTensor> &tensors) {
-  DTF_TRY(createFolder(fs::path(prefix).parent_path()));
-  DTF_ASSIGN(OutputFile data, OutputFile::create(shardPath(prefix, 0, 1)));
-  CheckpointIndex index;
+  DTF_ASSIGN(CheckpointWriter writer, CheckpointWriter::create(prefix));
   for (const SavedTensor &saved : tensors)
-    DTF_TRY(addTensor(index, data, saved).within("cannot save '", saved.name, "'"));
-  DTF_TRY(data.commit());
-  return writeIndex(prefix, std::move(index), 1);
+    DTF_TRY(writer.add(saved));
+  return writer.commit();
 }
 
 Status mergeCheckpoints(const std::vector<std::string> &sources, const std::string &prefix) {

@@ -23,6 +23,8 @@ std::vector<std::pair<std::string, Store::Space *>> Store::all() {
 void Store::forget(uint64_t client) {
   for (auto &[name, space] : all())
     space->board.forget(client);
+  std::scoped_lock lock(mutex);
+  std::erase_if(transits, [&](const auto &each) { return std::get<0>(each.first) == client; });
 }
 
 std::vector<proto::Board> Store::boards() {
@@ -96,6 +98,68 @@ static Result<Answer> write(ResourceTable &resources, const proto::Question::Wri
   return Answer();
 }
 
+Result<Tensor> Store::resumeTransit(const TransitKey &key, uint64_t first) {
+  std::scoped_lock lock(mutex);
+  auto transit = transits.extract(key);
+  if (!transit || transit.mapped().second != first)
+    return Status(StatusCode::Aborted, "the transfer of '", std::get<2>(key), "' was interrupted");
+  return transit.mapped().first;
+}
+
+void Store::suspendTransit(const TransitKey &key, Tensor value, uint64_t next) {
+  std::scoped_lock lock(mutex);
+  transits[key] = {std::move(value), next};
+}
+
+Result<Answer> Store::readStretch(uint64_t client, const proto::Question &question) {
+  const proto::Question::ReadStretch &wanted = question.read_stretch();
+  TransitKey key{client, question.name_space(), wanted.key(), false};
+  Tensor value;
+  if (wanted.first() > 0) {
+    DTF_ASSIGN(value, resumeTransit(key, wanted.first()));
+  } else if (auto variable = std::dynamic_pointer_cast<Variable>(
+                 resourcesOf(question.name_space()).find(wanted.key()))) {
+    DTF_ASSIGN(std::vector<Tensor> saved, variable->save());
+    value = saved.empty() ? Tensor() : saved.front();
+  }
+  Answer answer;
+  if (value.type() == ElementType::None)
+    return answer;
+  uint64_t left = value.size() - wanted.first();
+  uint64_t count = std::min(left, std::max<uint64_t>(wanted.max_bytes() / sizeOf(value.type()), 1));
+  encodeType(value.tensorType(), *answer.fields.mutable_type());
+  answer.tensors.push_back(
+      value.reshaped({static_cast<int64_t>(count)}, static_cast<int64_t>(wanted.first())));
+  if (count < left)
+    suspendTransit(key, value, wanted.first() + count);
+  return answer;
+}
+
+Result<Answer> Store::writeStretch(uint64_t client, const proto::Question &question,
+                                   const Values &tensors) {
+  const proto::Question::WriteStretch &given = question.write_stretch();
+  TransitKey key{client, question.name_space(), given.key(), true};
+  DTF_ASSIGN(TensorType type, decodeType(given.type()));
+  if (!type.isStatic() || !isPlain(type.element))
+    return invalidArgument("a ", type.str(), " cannot be written in stretches");
+  DTF_ASSIGN(Tensor value, given.first() > 0 ? resumeTransit(key, given.first())
+                                             : Tensor::allocate(type.element, type.dims));
+  if (tensors.size() != 1 || tensors[0].type() != value.type() ||
+      std::cmp_greater(tensors[0].size(), value.size() - given.first()))
+    return invalidArgument("what came for '", given.key(), "' is no stretch of ", type.str());
+  std::ranges::copy(tensors[0].bytes(), reinterpret_cast<char *>(value.data()) +
+                                            (given.first() * sizeOf(value.type())));
+  if (uint64_t next = given.first() + tensors[0].size(); std::cmp_less(next, value.size())) {
+    suspendTransit(key, value, next);
+    return Answer();
+  }
+  DTF_ASSIGN(std::shared_ptr<Variable> variable,
+             resourcesOf(question.name_space()).open<Variable>(given.key()));
+  if (!given.only_missing() || !variable->report().hasValue)
+    DTF_TRY(variable->restore(std::span(&value, 1)));
+  return Answer();
+}
+
 static Answer answerWith(const proto::Board &board) {
   Answer answer;
   *answer.fields.mutable_board() = board;
@@ -112,6 +176,10 @@ void Store::answer(uint64_t client, const proto::Question &question, const Value
     return done(read(space.resources, question.read()));
   case proto::Question::kWrite:
     return done(write(space.resources, question.write(), tensors));
+  case proto::Question::kReadStretch:
+    return done(readStretch(client, question));
+  case proto::Question::kWriteStretch:
+    return done(writeStretch(client, question, tensors));
   case proto::Question::kReset:
     space.resources.reset(question.reset().prefix());
     if (question.reset().prefix().empty())

@@ -32,8 +32,18 @@ private:
   std::vector<std::pair<std::string, Space *>> all();
   Answer inspect(const proto::Question &question);
 
+  /// A client, its namespace, and a variable that it is reading or writing in stretches.
+  using TransitKey = std::tuple<uint64_t, std::string, std::string, bool>;
+  Result<Answer> readStretch(uint64_t client, const proto::Question &question);
+  Result<Answer> writeStretch(uint64_t client, const proto::Question &question,
+                              const Values &tensors);
+  /// The value of a transfer whose next element is `first`. The transfer is no longer listed.
+  Result<Tensor> resumeTransit(const TransitKey &key, uint64_t first);
+  void suspendTransit(const TransitKey &key, Tensor value, uint64_t next);
+
   std::mutex mutex;
   std::map<std::string, Space> spaces;
+  std::map<TransitKey, std::pair<Tensor, uint64_t>> transits;
 };
 
 } // namespace dtf
