@@ -160,7 +160,7 @@ void GraphImporter::importNode(const Node &node, const Flow &start) {
   if (inputs.empty())
     inputs.push_back(start);
   Flow control = builder().enter(inputs);
-  inputs.truncate(node.inputs.size());
+  inputs.truncate(node.op() == "ControlTrigger" ? 0 : node.inputs.size());
 
   NodeContext context(*this, node, std::move(inputs), control);
   if (control.isDead) {

@@ -253,3 +253,7 @@ for role in ("fetch", "target"):
             "dtf-translate", "--import-tensorflow", inside, f"--{role}={name}", status=1
         ).stderr
         assert_mentions(error, f"'{name}'", "inside a loop")
+
+# Only an edited file gives this op tensors, and it ignores them, even dead ones.
+dead = node("z", "Switch", "s", "no") + y("ControlTrigger", "z:1", "z:1")
+tool("dtf-translate", "--import-tensorflow", scratch(".pbtxt", GIVEN + dead), "--target=y")
