@@ -23,7 +23,7 @@ void dtf_compilation_destroy(dtf_compilation *compilation);
 
 /// A node, or the one that leads a colocation group, as a placement callback sees it.
 typedef struct dtf_node {
-  /// Of a resource in `.mlir`, it may have an entry in front, as in "@init/weights".
+  /// Of a resource in `.mlir`, the name under which it is shared.
   const char *name;
   /// TensorFlow's name for the op, or the dialect's.
   const char *kind;

@@ -126,9 +126,15 @@ def the_compiler_calls_back():
     cluster = {"ps": ["p:1"], "worker": ["w:1"]}
     nodes, said = [], []
     dtf.compile(PROGRAM, entry="wait", cluster=cluster, cpu="none", place=nodes.append)
-    assert dtf.Node("@wait/q", "dtf.queue", "", True) in nodes, nodes
+    assert dtf.Node("q", "dtf.queue", "", True) in nodes, nodes
     with raises(dtf.Error, "/jb:ps", "the callback's device for '"):
         dtf.compile(PROGRAM, entry="wait", place=lambda _: "/jb:ps")
+    for way in (
+        {"place": lambda node: "/job:ps" if node.name == "v" else None},
+        {"placement_rules": "name v on /job:ps"},
+    ):
+        with raises(dtf.Error, "cannot place", "/job:ps"):
+            dtf.compile(PROGRAM.replace(b"%v", b"%handle"), entry="main", **way)
     with raises(ZeroDivisionError):
         dtf.compile(PROGRAM, place=lambda _: 1 / 0)
 

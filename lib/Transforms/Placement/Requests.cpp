@@ -92,6 +92,15 @@ static bool fill(DeviceName &request, DeviceName offer) {
   return std::exchange(request, filled) != filled;
 }
 
+/// Pruning lists what all entries declare as `@entry/value`. A user knows a resource by its own
+/// name.
+static StringRef nameForUser(NodeOp node) {
+  StringRef name = node.getNodeName();
+  if (!name.starts_with("@"))
+    return name;
+  return node.getSharedAs().value_or(name.split('/').second);
+}
+
 const RequestShaper::Rule *RequestShaper::findRule(NodeOp node) const {
   auto found = llvm::find_if(rules, [&](const Rule &rule) {
     bool kindMatches =
@@ -99,7 +108,8 @@ const RequestShaper::Rule *RequestShaper::findRule(NodeOp node) const {
         (node.getResource() &&
          (rule.kind.match("resource") ||
           (node.getKind().contains_insensitive("var") && rule.kind.match("variable"))));
-    return kindMatches && rule.name.match(node.getNodeName());
+    return kindMatches &&
+           (rule.name.match(nameForUser(node)) || rule.name.match(node.getNodeName()));
   });
   return found == rules.end() ? nullptr : &*found;
 }
@@ -110,7 +120,7 @@ void RequestShaper::complete(Request &request, ArrayRef<NodeOp> members) {
       llvm::find_if(members, [](NodeOp node) { return node.getResource().has_value(); });
   NodeOp leader = resource == members.end() ? members.front() : *resource;
   if (options.deviceFunction &&
-      fill(request.device, options.deviceFunction({leader.getNodeName(), leader.getKind(),
+      fill(request.device, options.deviceFunction({nameForUser(leader), leader.getKind(),
                                                    resource != members.end(), request.device})))
     request.explain("the device function made that " + request.device.str());
   if (const Rule *rule = findRule(leader); rule && fill(request.device, rule->source.device))
