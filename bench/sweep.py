@@ -13,8 +13,8 @@ LEAST_RATIO = 0.7
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    # A compiler has nothing to add to a single op that goes to a library.
-    add_flags(parser, ["tensorflow+onednn", "jax", "pytorch", "onnxruntime", "iree"], seconds=0.15)
+    # For a single op, torch.compile and TensorFlow's XLA call the libraries that these do.
+    add_flags(parser, ["tensorflow+onednn", "jax", "pytorch", "onnxruntime"], seconds=0.15)
     flags = parser.parse_args()
     ratios = {}
     print(f"{'':40}{'dtf, us':>11}{'GFLOP/s':>9}{'peer, us':>11}{'ratio':>7}  best peer")

@@ -1,5 +1,7 @@
 #include "Gemm.h"
 
+#include "Lookahead.h"
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,7 +25,6 @@ static constexpr int64_t kLeastRows = 4;
 /// Up to so many rows, packing takes longer than reading B again for each tile.
 static constexpr int64_t kFewRows = 16;
 static constexpr int64_t kFirstCacheBytes = 32 << 10;
-static constexpr int64_t kCacheLine = 64;
 
 static int64_t secondCacheBytes() {
   static const int64_t bytes =
@@ -115,41 +116,6 @@ void Gemm::pack(const Product &product, std::byte *packed) const {
              packed + (k * width * elementBytes), width, panelStrideOf(depth, width, elementBytes));
 }
 
-namespace {
-
-/// Evenly spaced runs of memory, which the tiles fetch while they compute on something else.
-class Lookahead {
-public:
-  Lookahead() = default;
-  Lookahead(const std::byte *first, int64_t runs, int64_t runBytes, int64_t runStride,
-            int64_t shares)
-      : run(first), runsLeft(runs), runBytes(runBytes), runStride(runStride),
-        linesPerShare(divideUp(runs * divideUp(runBytes, kCacheLine), shares)) {}
-
-  /// Lists the next share of the lines, or as many as fit. Returns their number.
-  int64_t list(std::span<const void *> lines) {
-    int64_t wanted = std::min(linesPerShare, std::ssize(lines));
-    int64_t count = 0;
-    while (runsLeft > 0 && count < wanted) {
-      int64_t end = std::min(wanted, count + divideUp(runBytes - offset, kCacheLine));
-      for (; count < end; offset += kCacheLine)
-        lines[count++] = run + offset;
-      if (offset >= runBytes) {
-        offset = 0;
-        run += runStride;
-        --runsLeft;
-      }
-    }
-    return count;
-  }
-
-private:
-  const std::byte *run = nullptr;
-  int64_t offset = 0, runsLeft = 0, runBytes = 0, runStride = 0, linesPerShare = 0;
-};
-
-} // namespace
-
 /// One call of `multiply`.
 class Gemm::Block {
 public:
@@ -234,12 +200,7 @@ private:
     if (product.packedB)
       return {packedAt(depth.begin, next.begin), divideUp(next.size(), gemm.panelWidth()),
               depth.size() * gemm.panelWidth() * bytes, work.panelStride * bytes, shares};
-    const std::byte *first =
-        product.b +
-        ((product.bDepth.at(depth.begin) + (next.begin * product.bColumnStride)) * bytes);
-    if (product.bColumnStride == 1)
-      return {first, depth.size(), next.size() * bytes, product.bDepth.strides[2] * bytes, shares};
-    return {first, next.size(), depth.size() * bytes, product.bColumnStride * bytes, shares};
+    return Lookahead::ofB(product, depth, next, bytes, shares);
   }
 
   /// Finds, or packs, the segments that start at depth `k`.

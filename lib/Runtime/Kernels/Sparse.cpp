@@ -3,6 +3,8 @@
 
 #include "Sparse.h"
 
+#include "Lookahead.h"
+
 #include <unistd.h>
 
 namespace dtf {
@@ -13,7 +15,6 @@ using simd::store;
 
 /// So many sums just hide the latency of adding to them.
 constexpr int kVectors = 8;
-constexpr int64_t kCacheLine = 64;
 
 struct Entry {
   float value;
@@ -117,31 +118,23 @@ private:
     return {};
   }
 
-  /// The cache lines of a slab of B, in `lines`.
-  void listLines(int64_t slab, int64_t column, std::vector<const std::byte *> &lines) const {
-    Range depth = depthOf(slab);
-    const std::byte *first =
-        product.b + ((product.bDepth.at(depth.begin) + (column * product.bColumnStride)) * 4);
-    int64_t columns = std::min(width, product.columns - column);
-    bool isAdjacent = product.bColumnStride == 1;
-    int64_t stride = isAdjacent ? product.bDepth.strides[2] : product.bColumnStride;
-    for (int64_t run = 0; run < (isAdjacent ? depth.size() : columns); ++run)
-      for (int64_t at = 0; at < (isAdjacent ? columns : depth.size()) * 4; at += kCacheLine)
-        lines.push_back(first + (run * stride * 4) + at);
+  Range columnsFrom(int64_t column) const {
+    return {column, std::min(column + width, product.columns)};
   }
 
   Status multiplyPanel(Range some, int64_t column) {
     DTF_ASSIGN(Tensor scratch, Tensor::allocate(ElementType::F32, {pitch + some.size(), width}));
     float *packed = scratch.values<float>().data();
-    Range columns{column, std::min(column + width, product.columns)};
+    Range columns = columnsFrom(column);
     if (columns.size() < width)
       std::fill_n(packed, pitch * width, 0.0F);
-    std::vector<const std::byte *> ahead;
+
     for (int64_t slab = 0; slab < slabs && isFinite; ++slab) {
       Range depth = depthOf(slab);
       gemm.packRows(product, depth.begin, depth.size(), columns, scratch.data(), width, 0);
-      ahead.clear();
-      listLines((slab + 1) % slabs, slab + 1 < slabs ? column : columns.end, ahead);
+      Lookahead ahead =
+          Lookahead::ofB(product, depthOf((slab + 1) % slabs),
+                         slab + 1 < slabs ? columns : columnsFrom(columns.end), 4, some.size());
       simd::run([&]<int bytes>() DTF_INLINE {
         using V = simd::Vector<float, bytes / 4>;
         if (!allAreFinite<V>(packed, depth.size() * width))
@@ -171,20 +164,19 @@ private:
   /// The sums so far follow the packed slab. With the last slab they go to C.
   template <typename V>
   DTF_INLINE void addSlab(Range some, Range columns, int64_t slab, float *packed,
-                          std::span<const std::byte *const> ahead) const {
+                          Lookahead ahead) const {
     constexpr int64_t lanes = sizeof(V) / 4;
     const bool isLast = slab + 1 == slabs;
     const Epilogue epilogue = product.epilogue;
-    const size_t linesPerRow = divideUp(std::ssize(ahead), some.size());
+
     const Entry *list = entries.values<Entry>().data() + (listOf(slab, some.begin) * pitch);
     const int32_t *count = &counts.values<int32_t>()[listOf(slab, some.begin)];
     float *partial = packed + (pitch * width);
     for (int64_t row = some.begin; row < some.end;
          ++row, list += pitch, partial += kVectors * lanes) {
-      size_t due = std::min(linesPerRow, ahead.size());
-      for (const std::byte *line : ahead.first(due))
+      std::array<const void *, 16> lines;
+      for (const void *line : std::span(lines).first(ahead.list(lines)))
         __builtin_prefetch(line, 0, 2);
-      ahead = ahead.subspan(due);
       float *c = nullptr;
       if (isLast) {
         c = reinterpret_cast<float *>(product.c) + product.cRows.at(row) + columns.begin;
