@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from harness import run, scratch, tool
+from harness import Cluster, run, scratch, tool
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from training import DATA, MODEL, folder, weights_in
 
@@ -29,6 +29,13 @@ assert [event.step for event in events.Scalars("loss")] == [0, 10, 20]
 assert events.Scalars("loss")[0].value == run(MODEL, DATA, "--batch-size=4")["loss"]
 assert events.Histograms("w")[0].histogram_value.num == 8
 assert "product" in [node.name for node in events.Graph().node]
+
+# A split variable and its slots are whole ones there.
+flags = [DATA, "--batch-size=4", "--steps=30", f"--cluster={Cluster(ps=3, worker=1).file}"]
+tool("dtf-run", MODEL, *flags, "--split-variables=0", f"--logdir={(split := folder())}")
+parts = tf.train.load_checkpoint(str(split))
+for name in "w", "e", "e/adam/mean":
+    np.testing.assert_allclose(parts.get_tensor(name), reader.get_tensor(name), 1e-4, 1e-6)
 
 # Slices, strings and a table survive the way there and back.
 original = Path(__file__).parent.parent / "Import" / "Inputs" / "models" / "checkpoint"

@@ -106,6 +106,15 @@ void BatchDivider::averageOwnVersions(Operation *op, const Pieces &versions) {
   BatchDivider::reduce(op, mean, versions);
 }
 
+/// Fused into one loop, a chain of large additions would keep all its terms until the last.
+static Value keptApart(Expr sum) {
+  constexpr int64_t smallBytes = 64 << 10;
+  if (knownBytesOf(sum.getType()) <= smallBytes)
+    return sum;
+  Value computed = sum.builder().emit<AwaitOp>(sum);
+  return sum.builder().emit<IdentityOp>(sum.getType(), sum, computed);
+}
+
 /// Each replica adds up its own micro-batches, each as soon as it is there.
 void BatchDivider::reduce(Operation *op, const Division &division, const Pieces &terms) {
   Reduction reduction = division.line.reduction;
@@ -124,6 +133,8 @@ void BatchDivider::reduce(Operation *op, const Division &division, const Pieces 
       perReplica.push_back(term);
     else
       perReplica.back() = combine(reduction, builder(perReplica.back()), term);
+    if (piece % microBatches > 0 && (piece + 1) % microBatches > 0)
+      perReplica.back() = keptApart(builder(perReplica.back()));
   }
   enter(op, Site::of(op), kWhole);
   Expr total = builder(perReplica.front());

@@ -15,6 +15,14 @@ bool isOneNumber(Value value) {
   return typeOf(value).hasStaticShape() && typeOf(value).getNumElements() == 1;
 }
 
+/// A gather that only leaves rows out, as a mask does, or as asking a split table does.
+bool isFilter(Operation *op) {
+  Operation *source = isa<GatherOp>(op) ? op->getOperand(1).getDefiningOp() : nullptr;
+  while (isa_and_present<SqueezeOp, ReshapeOp, CastOp>(source))
+    source = source->getOperand(0).getDefiningOp();
+  return isa_and_present<NonzeroOp>(source);
+}
+
 class MixingFinder {
 public:
   MixingFinder(func::FuncOp entry, const Layouts &layouts) : layouts(layouts) {
@@ -44,7 +52,7 @@ public:
       bool computes = op->hasTrait<Elementwise>() ||
                       isa<ScanOp, SoftmaxOp, LogSoftmaxOp, CrossEntropyOp, TopKOp, MatmulOp, ConvOp,
                           PoolOp, ReshapeOp, SliceOp, GatherOp, WhileOp, UnstackOp>(op);
-      return computes && !layouts.divisionOf(op) &&
+      return computes && !isFilter(op) && !layouts.divisionOf(op) &&
              llvm::any_of(op->getOperands(), [&](Value x) { return layouts.of(x).has_value(); });
     });
     return found == ops.end() ? nullptr : *found;
