@@ -43,7 +43,7 @@ def program(variables: dict[str, tuple[Shape, str]], lines: list[str]) -> str:
 
 
 def perceptron(rows: int, widths: list[int], stages: int = 1) -> str:
-    variables = {}
+    variables: dict[str, tuple[Shape, str]] = {}
     lines = [f"%h0, %t = dtf.random_uniform : {of((rows, widths[0]))}"]
     for i, (before, after) in enumerate(zip(widths, widths[1:], strict=False)):
         on = f'on "/task:{i * stages // (len(widths) - 1)}"' if stages > 1 else ""
@@ -63,7 +63,7 @@ def lopsided(rows: int, gathers: bool) -> str:
     width, batch = 256, of((512, 256))
     table = of((rows, width))
     inner = rows // 128
-    variables = {"large": ((rows, width), "")}
+    variables: dict[str, tuple[Shape, str]] = {"large": ((rows, width), "")}
     if gathers:
         lines = [
             "%low = dtf.constant dense<0> : tensor<i64>",

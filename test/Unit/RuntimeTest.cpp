@@ -101,6 +101,24 @@ TEST(ThreadPool, HandsALackOfMemoryToTheThreadThatBeganTheLoop) {
   EXPECT_EQ(count, 100);
 }
 
+TEST(ThreadPool, LetsAJobOvertakeOnlyLaterOnesOfItsLine) {
+  std::string order;
+  std::latch allScheduled(1);
+  {
+    ThreadPool pool({.interOp = 1, .intraOp = 1});
+    auto add = [&](char name, JobRank rank) { pool.schedule([&, name] { order += name; }, rank); };
+    pool.schedule([&] { allScheduled.wait(); });
+    add('a', {});
+    add('d', {&order, {2, 0}});
+    add('e', {});
+    add('c', {&order, {1, 7}});
+    add('f', {&pool, {0, 0}});
+    add('b', {&order, {1, 3}});
+    allScheduled.count_down();
+  }
+  EXPECT_EQ(order, "abcdef");
+}
+
 TEST(ThreadPool, RunsEachPartOnceWithinItsLimits) {
   constexpr int jobs = 50;
   std::vector<std::atomic<int>> counts(100);
