@@ -13,6 +13,7 @@ endfunction()
 
 dtf_unit_test(support SOURCES Unit/SupportTest.cpp LINKS dtf::Support)
 dtf_unit_test(formats SOURCES Unit/FormatsTest.cpp LINKS dtf::Formats)
+dtf_unit_test(planner SOURCES Unit/PlannerTest.cpp LINKS dtf::Planner)
 dtf_unit_test(runtime SOURCES Unit/RuntimeTest.cpp LINKS dtf::Runtime)
 dtf_unit_test(embedding SOURCES Unit/EmbeddingTest.cpp LINKS dtf::Compiler dtf::Runtime)
 dtf_unit_test(public-api SOURCES Unit/PublicApiTest.cpp LINKS DTF::Compiler DTF::Runtime)

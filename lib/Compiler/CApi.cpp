@@ -103,6 +103,8 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
     options.syncReplicas = static_cast<unsigned>(*count);
   } else if (parallel::Options::has(name)) {
     return options.parallelism.set(name, value);
+  } else if (isPlanningOption(name)) {
+    return setPlanningOption(placement, name, value);
   } else if (name == "cpu") {
     return setCpu(compilation, value);
   } else if (name == "gpus" || name == "gpu-arch" || name == "cuda-home") {

@@ -1,5 +1,5 @@
 dtf_mlir_library(Compiler
-  SOURCES Compiler.cpp Diagnostics.cpp DrawPlan.cpp Explain.cpp GraphBuilder.cpp Limits.cpp Pipelines.cpp SourceNames.cpp
+  SOURCES Compiler.cpp Diagnostics.cpp DrawPlan.cpp Explain.cpp Forecast.cpp Homes.cpp GraphBuilder.cpp Limits.cpp Pipelines.cpp SourceNames.cpp
           Translate.cpp
   LINKS dtf::Conversion dtf::GpuTarget dtf::GpuTransforms dtf::Import dtf::Parallel dtf::Target
         dtf::Transforms)

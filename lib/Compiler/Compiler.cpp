@@ -1,6 +1,8 @@
 #include "dtf/Compiler/Compiler.h"
 
 #include "Diagnostics.h"
+#include "Forecast.h"
+#include "Homes.h"
 #include "Limits.h"
 #include "Reports.h"
 
@@ -57,6 +59,8 @@ public:
     std::vector<std::optional<TaskId>> callers(options.callers.begin(), options.callers.end());
     if (callers.empty())
       callers.push_back(options.placement.caller);
+    overlapForThroughput();
+    findHomes(*module, selections.front(), callers.front());
     for (const std::optional<TaskId> &caller : callers)
       for (const PrunePassOptions &selection : selections)
         if (failed(compileEntry(OwningOpRef<ModuleOp>(module->clone()).get(), selection, caller,
@@ -145,12 +149,34 @@ private:
     return selections;
   }
 
-  LogicalResult compileEntry(ModuleOp module, const PrunePassOptions &selection,
-                             const std::optional<TaskId> &caller, bool reports) {
+  /// Throughput comes from overlapping steps, or the parts of a batch whose axis is known.
+  void overlapForThroughput() {
+    parallel::Options &parallelism = options.parallelism;
+    if (options.placement.objective != Objective::Throughput)
+      return;
+    parallelism.stepsInFlight = parallelism.stepsInFlight.value_or(0);
+    if (!parallelism.batchAxes.empty())
+      parallelism.microBatches = parallelism.microBatches.value_or(0);
+    options.placement.stepsInFlight = static_cast<int>(*parallelism.stepsInFlight);
+    options.placement.hasMicroBatches = parallelism.microBatches.value_or(1) != 1;
+  }
+
+  void findHomes(ModuleOp module, const PrunePassOptions &first,
+                 const std::optional<TaskId> &caller) {
+    // If that entry is at fault, only a run that needs it has to hear.
+    if (auto leading = planToPrecede(module, first, caller, options.placement)) {
+      (void)partition(OwningOpRef<ModuleOp>(module.clone()).get(), *leading, std::nullopt);
+      log.take();
+    }
+  }
+
+  LogicalResult partition(ModuleOp module, const PrunePassOptions &selection,
+                          const std::optional<TaskId> &caller) {
     PlacementOptions placement = options.placement;
     placement.caller = caller;
     const parallel::Options &parallelism = options.parallelism;
-    if ((parallelism.replicas > 1 || parallelism.splitAbove) &&
+    bool isPlanned = placement.objective != Objective::None;
+    if ((parallelism.replicas > 1 || (parallelism.splitAbove && !isPlanned)) &&
         placement.replicaSetter == ReplicaSetter::Off)
       placement.replicaSetter = ReplicaSetter::Balanced;
     PlacementHooks rewrites = parallelRewrites(parallelism, placement);
@@ -159,21 +185,47 @@ private:
                            {options.syncReplicas}, rewrites);
     if (failed(partitioning.run(module)))
       return failure();
-    func::FuncOp entry = entriesOf(module).front();
-    if (reports && options.explains)
-      compilation.explanation += explain(entry, options.explainedNodes, explained);
-    if (options.drawsPlan && compilation.plan.empty())
-      compilation.plan = drawPlan(entry);
-    if (options.instructionSets.empty())
-      return success();
+    noteHomes(module, options.placement);
+    return success();
+  }
 
+  LogicalResult lower(ModuleOp module, bool loadsWeights) {
     PassManager lowering(&context);
-    lowering.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
+    if (loadsWeights)
+      lowering.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
     buildLoweringPipeline(lowering, {options.gpu.allowsTf32});
     if (std::optional<unsigned> steps = options.parallelism.stepsInFlight)
       lowering.addPass(parallel::createOverlapStepsPass({*steps}));
+    return lowering.run(module);
+  }
+
+  LogicalResult report(ModuleOp module, bool explains, bool draws) {
+    if (!explains && !draws)
+      return success();
+    OwningOpRef<ModuleOp> lowered(module.clone());
+    if (failed(lower(*lowered, /*loadsWeights=*/false)))
+      return failure();
+    func::FuncOp entry = entriesOf(module).front();
+    Forecast forecast(entry, entriesOf(*lowered).front(), options.placement);
+    if (explains)
+      compilation.explanation += explain(entry, forecast, options.explainedNodes, explained);
+    if (draws)
+      compilation.plan = drawPlan(entry, forecast);
+    return success();
+  }
+
+  LogicalResult compileEntry(ModuleOp module, const PrunePassOptions &selection,
+                             const std::optional<TaskId> &caller, bool reports) {
+    if (failed(partition(module, selection, caller)) ||
+        failed(report(module, reports && options.explains,
+                      options.drawsPlan && compilation.plan.empty())))
+      return failure();
+    if (options.instructionSets.empty())
+      return success();
+
     proto::Entry &program = *compilation.bundle.add_entries();
-    if (failed(lowering.run(module)) || failed(emitProgram(entry, program)))
+    if (failed(lower(module, /*loadsWeights=*/true)) ||
+        failed(emitProgram(entriesOf(module).front(), program)))
       return failure();
     if (std::string remarks = log.take(); !remarks.empty())
       program.add_remarks(remarks);

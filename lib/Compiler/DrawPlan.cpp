@@ -1,3 +1,4 @@
+#include "Forecast.h"
 #include "Reports.h"
 
 #include "dtf/Dialect/Tensors.h"
@@ -39,7 +40,8 @@ std::string fold(StringRef name, int depth) {
 
 class Drawing {
 public:
-  explicit Drawing(func::FuncOp entry) : partitions(partitionsOf(entry)) {
+  Drawing(func::FuncOp entry, const Forecast &forecast)
+      : forecast(forecast), partitions(partitionsOf(entry)) {
     for (func::FuncOp partition : partitions) {
       forEachScheduledOp(partition.front(), [&](Operation *op) {
         if (auto send = dyn_cast<SendOp>(op))
@@ -64,19 +66,27 @@ public:
                        "  node [shape=box, style=\"rounded,filled\", fillcolor=white, "
                        "fontname=Helvetica, fontsize=11];\n"
                        "  edge [color=gray60, arrowsize=0.6, fontname=Helvetica, fontsize=10];\n";
+    text += strCat(
+        "  labelloc=t; label=",
+        quoted("predicted: " + forecast.headline() + "\nbold boxes are on the critical path"),
+        ";\n");
     std::map<TaskId, std::string> tasks;
     for (auto [number, partition] : llvm::enumerate(partitions)) {
       DeviceName device = deviceOf(partition).getName();
       std::string &inner = tasks[device.taskId()];
+      Forecast::Usage usage = forecast.usageOf(device);
       inner += strCat("    subgraph cluster_device", number, " {\n      label=",
-                      quoted(strCat(device.type.value_or(""), ":", device.index.value_or(0))),
+                      quoted(strCat(device.type.value_or(""), ":", device.index.value_or(0),
+                                    "\nbusy ", formatSeconds(usage.busySeconds), ", peak ",
+                                    formatEstimate(usage.peakBytes))),
                       "; fillcolor=\"#dbe7f5\";\n");
       for (const auto &[key, box] : boxes)
         if (key.first == device.str())
           inner +=
               strCat("      n", box.number, " [label=",
                      quoted(box.ops > 1 ? strCat(key.second, "\n", box.ops, " ops") : key.second),
-                     box.holdsState ? ", fillcolor=\"#fff2c2\"" : "", "];\n");
+                     box.holdsState ? ", fillcolor=\"#fff2c2\"" : "",
+                     box.isCritical ? ", penwidth=2.5" : "", "];\n");
       inner += "    }\n";
     }
     for (auto [number, task] : llvm::enumerate(tasks))
@@ -93,7 +103,7 @@ private:
   struct Box {
     size_t number = 0;
     int64_t ops = 0;
-    bool holdsState = false;
+    bool holdsState = false, isCritical = false;
   };
 
   static StringRef nameOf(Operation *op) {
@@ -109,6 +119,7 @@ private:
               .first;
       ++entry->second.ops;
       entry->second.holdsState |= isa<ResourceOpInterface>(op);
+      entry->second.isCritical |= forecast.isCritical(op);
       boxOf[op] = entry->second.number;
     }
   }
@@ -184,6 +195,7 @@ private:
                   "]");
   }
 
+  const Forecast &forecast;
   SmallVector<func::FuncOp> partitions;
   SmallVector<Operation *> ops;
   DenseMap<uint64_t, SendOp> sends;
@@ -196,6 +208,8 @@ private:
 
 } // namespace
 
-std::string drawPlan(func::FuncOp entry) { return Drawing(entry).dot(); }
+std::string drawPlan(func::FuncOp entry, const Forecast &forecast) {
+  return Drawing(entry, forecast).dot();
+}
 
 } // namespace dtf

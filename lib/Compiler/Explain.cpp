@@ -1,8 +1,12 @@
+#include "Forecast.h"
 #include "Reports.h"
 
 #include "dtf/Dialect/Tensors.h"
 
 #include "llvm/Support/FormatVariadic.h"
+
+#include <iomanip>
+#include <set>
 
 using namespace mlir;
 
@@ -99,9 +103,39 @@ std::string tabulate(ArrayRef<SmallVector<std::string>> rows) {
   return table;
 }
 
+std::string describePath(const Forecast &forecast) {
+  constexpr size_t maxStretches = 12;
+  std::vector<Forecast::Stretch> path = forecast.criticalPath();
+  std::string text = path.empty() ? "" : "the critical path:\n";
+  for (const Forecast::Stretch &stretch : ArrayRef(path).take_front(maxStretches))
+    text += strCat(std::setw(12), formatSeconds(stretch.seconds), "  ", stretch.description, "\n");
+  if (path.size() > maxStretches)
+    text += strCat("and ", path.size() - maxStretches, " more stretches\n");
+  return text;
+}
+
+std::string describe(const Forecast &forecast, func::FuncOp entry) {
+  SmallVector<SmallVector<std::string>> rows{{"device", "busy", "peak memory", "cap"}};
+  std::set<std::string> listed;
+  for (func::FuncOp partition : partitionsOf(entry)) {
+    Forecast::Usage usage = forecast.usageOf(deviceOf(partition).getName());
+    std::string cap = usage.cap == HUGE_VAL ? "none" : formatEstimate(usage.cap);
+    if (usage.peakBytes > usage.cap)
+      cap += ", exceeded by " + formatEstimate(usage.peakBytes - usage.cap);
+    if (listed.insert(usage.device).second)
+      rows.push_back(
+          {usage.device, formatSeconds(usage.busySeconds), formatEstimate(usage.peakBytes), cap});
+  }
+  std::string text =
+      strCat("\npredicted: ", forecast.headline(), "\n", tabulate(rows), describePath(forecast));
+  for (const std::string &caveat : forecast.caveats())
+    text += "note: " + caveat + "\n";
+  return text;
+}
+
 } // namespace
 
-std::string explain(func::FuncOp entry, ArrayRef<std::string> nodes,
+std::string explain(func::FuncOp entry, const Forecast &forecast, ArrayRef<std::string> nodes,
                     std::vector<std::string> &known) {
   SmallVector<SmallVector<std::string>> rows{{"device", "ops", "variables", "constants",
                                               "temporaries", "in (transfers)", "out (transfers)"}};
@@ -111,6 +145,7 @@ std::string explain(func::FuncOp entry, ArrayRef<std::string> nodes,
   std::string text = strCat("entry '", entry.getName().str(), "', for each step:\n", table);
   if (table.find('+') != std::string::npos)
     text += "+ at least: an open dimension counts as 1, and a loop as one turn\n";
+  text += describe(forecast, entry);
   for (NodeOp node : originOf(entry).getOps<NodeOp>()) {
     known.push_back(node.getNodeName().str());
     if (llvm::is_contained(nodes, known.back()) && deviceOf(node))

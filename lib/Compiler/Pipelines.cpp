@@ -37,10 +37,16 @@ PlacementHooks parallelRewrites(const parallel::Options &options,
   };
   if (!options.dividesBatch())
     return {split, nullptr};
+  auto divide = [=](OpPassManager &passes) {
+    passes.addPass(parallel::createDivideBatchPass(options, placement.cluster));
+    addCleanUp(passes.nest<func::FuncOp>());
+  };
+  // The planner has to see the parts.
+  if (placement.objective != Objective::None)
+    return {split, divide};
   // The batch comes first, so that each of its pieces asks a split table for its own rows.
   return {nullptr, [=](OpPassManager &passes) {
-            passes.addPass(parallel::createDivideBatchPass(options, placement.cluster));
-            addCleanUp(passes.nest<func::FuncOp>());
+            divide(passes);
             split(passes);
           }};
 }
@@ -113,6 +119,7 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
   ListOption<std::string> remaps{*this, "remap-device", Help("FROM=TO, to rewrite requests")};
   Option<std::string> rules{*this, "placement-rules", Help("A file of placement rules")};
   Option<std::string> replicaSetter{*this, "replica-setter", Help("round-robin or balanced")};
+  Option<std::string> autoPlace{*this, "auto-place", Help("latency or throughput")};
   Option<unsigned> syncReplicas{*this, "sync-replicas",
                                 Help("How many replicas each optimizer step waits for")};
 };
@@ -142,7 +149,7 @@ void registerPassesAndPipelines() {
             {given.entry, {}, llvm::to_vector(given.fetches), llvm::to_vector(given.targets)},
             createPlacePass(PlacePassOptions{given.cluster, given.task, given.allowSoftPlacement,
                                              given.clearDevices, llvm::to_vector(given.remaps),
-                                             given.rules, given.replicaSetter}),
+                                             given.rules, given.replicaSetter, given.autoPlace}),
             {given.syncReplicas});
       });
   PassPipelineRegistration<>("dtf-lowering-pipeline",

@@ -12,7 +12,7 @@ namespace dtf {
 
 static constexpr const char *kUsage = R"(dtf-run PROGRAM [FLAGS]
 dtf-run --serve --cluster=FILE --job_name=JOB [--task_index=N]
-dtf-run --connect=HOST:PORT --status|--reset|--shutdown
+dtf-run --connect=HOST:PORT --status|--reset|--shutdown|--calibrate
 
 Runs .mlir, a bundle or a TensorFlow model, serves as a task, or looks after a live cluster.)";
 
@@ -26,6 +26,8 @@ static Status dispatch(RunFlags &flags, StopSignals &signals) {
     return createCertificates(flags.newCertificates);
   if (!flags.parentRequest.empty())
     return compileForParent(flags.parentRequest);
+  if (flags.calibrates)
+    return calibrate(flags);
   if (flags.listsDevices)
     return listDevices(flags);
   if (flags.administers())

@@ -97,6 +97,10 @@ void PlacementFlags::addTo(Flags &flags) {
   forward("remap-device", "=FROM=TO", "Rewrites the requests that FROM covers. Repeats.");
   forward("replica-setter", "=STRATEGY",
           "Spreads resources over the ps tasks: round-robin or balanced.");
+  forward("auto-place", "=latency|throughput",
+          "Lets the planner choose the devices that are left open.");
+  forward("open-size", "=N", "What it and the predictions take an open dimension to be.");
+  flags.add("--op-costs=TRACE.json", "Gives them the ops' times from a --trace.", traceFile);
   forward("steps-in-flight", "=N|auto", "Overlaps the steps of a run, with the same results.");
   forward("micro-batches", "=N|auto", "Divides each batch, so that stages work on it together.");
   forward("replicas", "=N", "Divides each batch among N devices of the workers.");
@@ -114,6 +118,10 @@ void PlacementFlags::addTo(Flags &flags) {
 
 Status PlacementFlags::appendTo(CompilerOptions &all) const {
   all.insert(all.end(), options.begin(), options.end());
+  if (!traceFile.empty()) {
+    DTF_ASSIGN(std::string trace, readFile(traceFile));
+    all.emplace_back("op-costs", trace);
+  }
   if (!rulesFile.empty()) {
     DTF_ASSIGN(std::string rules, readFile(rulesFile));
     all.emplace_back("placement-rules", rules);

@@ -37,7 +37,7 @@ struct PlacementFlags {
   void addTo(Flags &flags);
 
   CompilerOptions options;
-  std::string rulesFile;
+  std::string rulesFile, traceFile;
 
   Status appendTo(CompilerOptions &all) const;
 };

@@ -4,6 +4,8 @@
 
 #include "Searches.h"
 
+#include "dtf/Planner/Trace.h"
+
 #include <numeric>
 
 namespace dtf::planner {
@@ -32,6 +34,7 @@ public:
     if (hasChoices() && !isTooSmallToShare()) {
       chain = chainOfDevices();
       consider(allOn(chain.front()));
+      consider(followingPins());
       for (int round = 0; round < kMaxRounds; ++round)
         if (!tightenRoom(searchOnce(round)))
           break;
@@ -63,6 +66,22 @@ private:
     Assignment assignment;
     for (UnitId unit = 0; unit < units.size(); ++unit)
       assignment.push_back(units.nearest(unit, device));
+    return assignment;
+  }
+
+  /// Each unit goes with the state that it reads, if that is placed, or else with its largest
+  /// input.
+  Assignment followingPins() const {
+    Assignment assignment = allOn(machine.caller);
+    for (UnitId unit : programOrder(units)) {
+      std::span<const int32_t> nets = units.read[unit];
+      auto strongest = std::ranges::max_element(nets, {}, [&](int32_t net) {
+        return std::pair(units.isFixed(units.nets[net].source) ? units.nets[net].memory : 0,
+                         units.nets[net].bytes);
+      });
+      if (strongest != nets.end())
+        assignment[unit] = units.nearest(unit, assignment[units.nets[*strongest].source]);
+    }
     return assignment;
   }
 
@@ -231,7 +250,7 @@ std::vector<std::string> explainOverflow(const Graph &graph, const Machine &mach
   for (DeviceId device : devices) {
     std::vector<std::string> largest;
     for (const auto &[name, bytes] : tensorsAtPeak(graph, machine, plan.placement, device))
-      largest.push_back(strCat(name, " (", formatBytes(std::min(bytes, 0x1p63)), ")"));
+      largest.push_back(strCat(keyOfNode(name), " (", formatBytes(std::min(bytes, 0x1p63)), ")"));
     lines.push_back(strCat(machine.devices[device].name, " needs ",
                            exactly(plan.prediction.devices[device].peakBytes), ", but has ",
                            exactly(machine.devices[device].memory), "; its largest tensors are ",

@@ -79,7 +79,7 @@ private:
     }
   };
   struct Ready {
-    /// The step, whether the node is large, and when it became ready.
+    /// The step, whether the node is large, and its place in the graph or in the queue.
     uint64_t rank;
     int32_t slot;
     NodeId node;
@@ -212,7 +212,8 @@ private:
                      .cause = value == kNone ? kNone : graph.values[value].producer,
                      .awaited = value == input ? kNone : value};
     uint64_t isLarge = secondsOf(node) > kSmallSeconds;
-    uint64_t rank = (static_cast<uint64_t>(slots[slot].step) << 41) | (isLarge << 40) | ++tick;
+    uint64_t rank = (static_cast<uint64_t>(slots[slot].step) << 41) | (isLarge << 40) |
+                    (graph.keepsOrder ? node : ++tick);
     devices[routes.deviceOfNode[node]].ready.push({rank, slot, node});
     stirred.push_back(routes.deviceOfNode[node]);
   }

@@ -92,6 +92,9 @@ void Units::weighMemory() {
   for (NodeId node = 0; node < std::ssize(graph.nodes); ++node)
     for (ValueId input : graph.nodes[node].inputs)
       lastUse[input] = std::max(lastUse[input], node);
+  for (ValueId id = std::ssize(graph.values) - 1; id >= 0; --id)
+    if (ValueId viewed = graph.values[id].views; viewed != kNone)
+      lastUse[viewed] = std::max(lastUse[viewed], lastUse[id]);
   auto ownBytesOf = [](const Value &value) {
     bool isOwn =
         value.storage == Value::Storage::Temporary || value.storage == Value::Storage::Kept;

@@ -82,12 +82,16 @@ static Result<std::map<std::string, Figures>> parseHardware(const std::string &f
   return parts;
 }
 
+static bool isEndOfLink(const std::string &peer, const Cluster &cluster) {
+  Result<TaskId> id = TaskId::parse(peer);
+  return peer == "*" || peer == "gpu" ||
+         (id.ok() ? cluster.find(*id) && id->key() == peer : !cluster.tasksOf(peer).empty());
+}
+
 static Status checkLinks(const Cluster &cluster) {
   for (const TaskSpec &task : cluster.tasks()) {
     for (const auto &[peer, figures] : task.links) {
-      Result<TaskId> id = TaskId::parse(peer);
-      if (peer != "*" && peer != "gpu" &&
-          (id.ok() ? !cluster.find(*id) || id->key() != peer : cluster.tasksOf(peer).empty()))
+      if (!isEndOfLink(peer, cluster))
         return invalidArgument("task ", task.id.key(), " has a link to '", peer,
                                "', which is not a task or a job of the cluster, '*' or 'gpu'");
     }
@@ -317,8 +321,10 @@ std::string Cluster::json() const {
       fields["gpu_memory"] = task.gpuMemory;
     if (!task.speeds.empty())
       fields["speeds"] = task.speeds;
-    if (!task.links.empty())
-      fields["links"] = task.links;
+    // This may be a part of the cluster that the task was described in.
+    for (const auto &[peer, figures] : task.links)
+      if (isEndOfLink(peer, *this))
+        fields["links"][peer] = figures;
     jobs[task.id.job][std::to_string(task.id.index)] = fields;
   }
   return jobs.dump();

@@ -7,6 +7,7 @@ using namespace mlir;
 
 namespace dtf {
 
+#define GEN_PASS_DEF_AUTOPLACEPASS
 #define GEN_PASS_DEF_PLACEPASS
 #include "dtf/Transforms/Passes.h.inc"
 
@@ -16,6 +17,38 @@ Result<ReplicaSetter> parseReplicaSetter(std::string_view text) {
   if (text.empty())
     return ReplicaSetter::Off;
   return invalidArgument("expected round-robin or balanced, but got '", text, "'");
+}
+
+Result<Objective> parseObjective(std::string_view text) {
+  if (text == "latency" || text == "throughput")
+    return text == "latency" ? Objective::Latency : Objective::Throughput;
+  if (text.empty())
+    return Objective::None;
+  return invalidArgument("expected latency or throughput, but got '", text, "'");
+}
+
+bool isPlanningOption(std::string_view name) {
+  return name == "auto-place" || name == "open-size" || name == "op-costs" || name == "home";
+}
+
+Status setPlanningOption(PlacementOptions &options, std::string_view name, std::string_view value) {
+  if (name == "auto-place") {
+    DTF_ASSIGN(options.objective, parseObjective(value));
+  } else if (name == "op-costs") {
+    DTF_ASSIGN(options.costs.measured, planner::parseTrace(value));
+  } else if (name == "open-size") {
+    std::optional<int64_t> size = parseInteger(value);
+    if (!size || *size < 1)
+      return invalidArgument("expected a size from 1 on, but got '", value, "'");
+    options.costs.openSize = *size;
+  } else {
+    size_t equals = value.rfind('=');
+    if (equals == std::string_view::npos)
+      return invalidArgument("expected KEY=job:index, but got '", value, "'");
+    DTF_ASSIGN(options.homes[std::string(value.substr(0, equals))],
+               TaskId::parse(value.substr(equals + 1)));
+  }
+  return {};
 }
 
 Result<std::pair<DeviceName, DeviceName>> parseRemap(std::string_view text) {
@@ -45,7 +78,28 @@ static Result<PlacementOptions> parsePlacementOptions(const PlacePassOptions &gi
   }
   DTF_ASSIGN(options.replicaSetter,
              parseReplicaSetter(given.replicaSetter).within("replica-setter"));
+  DTF_ASSIGN(options.objective, parseObjective(given.autoPlace).within("auto-place"));
   return options;
+}
+
+static Result<PlacementOptions> parsePlacementOptions(const AutoPlacePassOptions &given) {
+  DTF_ASSIGN(PlacementOptions options,
+             parsePlacementOptions(PlacePassOptions{.clusterFile = given.clusterFile,
+                                                    .task = given.task,
+                                                    .autoPlace = given.objective}));
+  DTF_TRY(
+      setPlanningOption(options, "open-size", std::to_string(given.openSize)).within("open-size"));
+  if (!given.traceFile.empty()) {
+    DTF_ASSIGN(std::string trace, readFile(given.traceFile));
+    DTF_ASSIGN(options.costs.measured, planner::parseTrace(trace).within(given.traceFile));
+  }
+  return options;
+}
+
+static LogicalResult placeWith(const Result<PlacementOptions> &options, ModuleOp module) {
+  if (!options.ok())
+    return emitError(UnknownLoc::get(module.getContext())) << options.status().message();
+  return placement::place(module, *options);
 }
 
 namespace {
@@ -56,15 +110,24 @@ struct PlacePass : impl::PlacePassBase<PlacePass> {
   void runOnOperation() override {
     Result<PlacementOptions> options =
         parsed ? *parsed
-               : parsePlacementOptions({clusterFile, task, allowSoftPlacement, clearDevices,
-                                        llvm::to_vector(remaps), rulesFile, replicaSetter});
-    if (!options.ok())
-      emitError(UnknownLoc::get(&getContext())) << options.status().message();
-    if (!options.ok() || failed(placement::place(getOperation(), *options)))
+               : parsePlacementOptions(PlacePassOptions{clusterFile, task, allowSoftPlacement,
+                                                        clearDevices, llvm::to_vector(remaps),
+                                                        rulesFile, replicaSetter, autoPlace});
+    if (failed(placeWith(options, getOperation())))
       signalPassFailure();
   }
 
   std::optional<PlacementOptions> parsed;
+};
+
+struct AutoPlacePass : impl::AutoPlacePassBase<AutoPlacePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    AutoPlacePassOptions given{objective, clusterFile, task, openSize, traceFile};
+    if (failed(placeWith(parsePlacementOptions(given), getOperation())))
+      signalPassFailure();
+  }
 };
 
 } // namespace

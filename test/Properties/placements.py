@@ -22,7 +22,8 @@ DEVICES = [
 class Generator:
     """Writes each op as text and as a Python function, which is the unpartitioned result."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, pinned):
+        self.pinned = pinned
         self.random = random.Random(seed)
         self.count = 0
         self.lines = []
@@ -32,7 +33,7 @@ class Generator:
         return f"v{self.count}"
 
     def on(self):
-        return f'on "{self.random.choice(DEVICES)}"' if self.random.random() < 0.85 else ""
+        return f'on "{self.random.choice(DEVICES)}"' if self.random.random() < self.pinned else ""
 
     def define(self, steps, text, compute):
         name = self.name()
@@ -181,8 +182,9 @@ def evaluate(steps, env, names):
     return [env[name] for name in names]
 
 
-def check(seed, cluster):
-    generator = Generator(seed)
+def generate(seed, pinned=0.85):
+    """Returns a program with that share of its ops pinned, its feed and its results."""
+    generator = Generator(seed, pinned)
     generator.lines.append(f"%zero = dtf.constant dense<0> : {SCALAR}")
     env = {"x": np.array([3, -1, 4])}
     for variable in (f"w{i}" for i in range(VARIABLES)):
@@ -196,16 +198,21 @@ def check(seed, cluster):
         generator.read(steps, values, 0, f"w{i}")
     text = function({"x": VECTOR}, generator.lines, dict.fromkeys(values[1:], VECTOR))
     with np.errstate(over="ignore"):
-        expected = evaluate(steps, env, values[1:])
+        return text, env["x"], evaluate(steps, env, values[1:])
+
+
+def check(seed, cluster):
+    text, x, expected = generate(seed)
     for flags in ([cluster.connect(index=seed % 2), "--steps=2"], ["--clear-devices"]):
-        results = run(scratch(".mlir", text), "--timeout=60", *flags, feeds={"x": env["x"]})
-        for name, actual, wanted in zip(values[1:], results.values(), expected, strict=True):
+        results = run(scratch(".mlir", text), "--timeout=60", *flags, feeds={"x": x})
+        for (name, actual), wanted in zip(results.items(), expected, strict=True):
             assert np.array_equal(actual, wanted), (
                 f"seed {seed}, {flags}: {name} differs in\n{text}"
             )
 
 
-with Cluster(cpus=2, ps=1, worker=2) as cluster:
-    cluster.start_all()
-    for seed in range(int(sys.argv[1]) if sys.argv[1:] else 25):
-        check(seed, cluster)
+if __name__ == "__main__":
+    with Cluster(cpus=2, ps=1, worker=2) as cluster:
+        cluster.start_all()
+        for seed in range(int(sys.argv[1]) if sys.argv[1:] else 25):
+            check(seed, cluster)

@@ -26,6 +26,17 @@ struct Work {
   Work &operator+=(const Work &other);
 };
 
+/// What handing on a reference, as a reshape or a read does, takes of the time to start a kernel.
+constexpr double kLaunchesOfReference = 0.3;
+
+/// The flops that a product of matrices is as long as. It goes by tiles, so a narrow one costs as
+/// much as one of whole tiles, and each tile takes a few turns to load and store.
+inline double flopsOfProduct(double rows, double depth, double columns) {
+  constexpr double tileColumns = 16, turnsToStore = 8;
+  return 2 * rows * (depth + turnsToStore) *
+         (columns == 1 ? 1 : tileColumns * std::ceil(columns / tileColumns));
+}
+
 /// How much of each kind of work a device does in a second, with all its threads.
 struct Speed {
   /// `type` is CPU or GPU. What the task does not say is that of a typical device.

@@ -53,12 +53,15 @@ struct Resident {
 };
 
 struct Graph {
-  /// The runtime prefers the earlier. For a search, each comes after the producers of its inputs.
+  /// For a search, each comes after the producers of its inputs.
   std::vector<Node> nodes;
   std::vector<Value> values;
   std::vector<Resident> residents;
   /// The second node of each pair waits for the first one of the step before, on the same device.
   std::vector<std::pair<NodeId, NodeId>> carried;
+  /// Among the nodes that are ready, the earliest runs first, and not the one that has waited
+  /// longest.
+  bool keepsOrder = false;
   /// The nodes of a group share a device. For each group, the `deviceSets` entry to choose from.
   std::vector<int32_t> groups;
   /// Each is sorted, and not empty.

@@ -34,8 +34,7 @@ struct Prediction {
 };
 
 /// Predicts a placed graph by playing the runtime: a device runs one node at a time, the oldest
-/// step's and the small ones first, and else in the order in which they became ready. A value is
-/// sent as soon as it is made.
+/// step's and the small ones first. A value is sent as soon as it is made.
 Prediction simulate(const Graph &graph, const Machine &machine, const Placement &placement,
                     int stepsInFlight = 1);
 

@@ -73,6 +73,26 @@ def PlacePass : Pass<"dtf-place", "::mlir::ModuleOp"> {
     Option<"rulesFile", "placement-rules", "std::string", "", "A file of placement rules">,
     Option<"replicaSetter", "replica-setter", "std::string", "",
            "Spread resources over the ps tasks: round-robin or balanced">,
+    Option<"autoPlace", "auto-place", "std::string", "",
+           "Plan the rest, as dtf-auto-place does: latency or throughput">,
+  ];
+}
+
+def AutoPlacePass : Pass<"dtf-auto-place", "::mlir::ModuleOp"> {
+  let summary = "Places as `dtf-place` does, but lets the planner choose what requests leave open";
+  let description = [{
+    Requires: scopes are flattened, and the entries are pruned.
+    Ensures: what `dtf-place` does. Among the placements that keep to the requests, the groups and
+    the tasks' memory, it is the fastest that the planner has found, and the same each time.
+    docs/planner.md gives the model and the search.
+    Example: test/Transforms/auto-place.mlir
+  }];
+  let options = [
+    Option<"objective", "objective", "std::string", "\"latency\"", "latency or throughput">,
+    Option<"clusterFile", "cluster", "std::string", "", "The cluster file, with speeds and caps">,
+    Option<"task", "task", "std::string", "", "The caller, as job:index">,
+    Option<"openSize", "open-size", "int64_t", "1", "What an open dimension counts as">,
+    Option<"traceFile", "op-costs", "std::string", "", "A trace whose times replace the model's">,
   ];
 }
 

@@ -1,6 +1,7 @@
 #ifndef DTF_TRANSFORMS_PLACEMENT_H
 #define DTF_TRANSFORMS_PLACEMENT_H
 
+#include "dtf/Planner/Trace.h"
 #include "dtf/Support/Cluster.h"
 
 #include <functional>
@@ -39,6 +40,20 @@ Result<ReplicaSetter> parseReplicaSetter(std::string_view text);
 /// Parses `FROM=TO`.
 Result<std::pair<DeviceName, DeviceName>> parseRemap(std::string_view text);
 
+/// What the planner makes short: one step, or the time from one step's end to the next one's.
+enum class Objective : uint8_t { None, Latency, Throughput };
+
+/// Parses `latency` or `throughput`; empty is none.
+Result<Objective> parseObjective(std::string_view text);
+
+/// What the planner and the predictions know of a program, beyond its text.
+struct CostOptions {
+  /// What a tensor's first open dimension counts as.
+  int64_t openSize = 1;
+  /// These replace the model's times.
+  planner::Measurements measured;
+};
+
 struct PlacementOptions {
   /// By default the module's, or else one process on its own.
   std::optional<Cluster> cluster;
@@ -56,7 +71,21 @@ struct PlacementOptions {
   std::function<DeviceName(const NodeToPlace &)> deviceFunction;
   std::vector<PlacementRule> rules;
   ReplicaSetter replicaSetter = ReplicaSetter::Off;
+
+  /// With one, the planner chooses what is then still open.
+  Objective objective = Objective::None;
+  CostOptions costs;
+  /// For throughput, how many steps the runs will overlap. Zero is one more than the tasks.
+  int stepsInFlight = 0;
+  /// The batch will be divided, so that its parts overlap even in a step that trains.
+  bool hasMicroBatches = false;
+  /// By key, the tasks that hold state already, or that another entry's plan has chosen for it.
+  std::map<std::string, TaskId> homes;
 };
+
+/// Whether `name` is `auto-place`, `open-size`, `op-costs` (a trace) or `home` (`KEY=job:index`).
+bool isPlanningOption(std::string_view name);
+Status setPlanningOption(PlacementOptions &options, std::string_view name, std::string_view value);
 
 } // namespace dtf
 

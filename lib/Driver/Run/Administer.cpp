@@ -29,8 +29,9 @@ static Answers askAll(const StateClient &client, const std::vector<TaskSpec> &ta
 }
 
 static std::string describe(const proto::Answer &answer) {
-  std::string text = strCat(formatBytes(answer.resident_bytes()), " in memory, ",
-                            answer.connections(), " connections\n");
+  std::string text =
+      strCat(formatBytes(answer.resident_bytes()), " in memory, ", answer.connections(),
+             " connections; its tensors have peaked at ", formatBytes(answer.peak_bytes()), "\n");
   for (const proto::ResourceReport &resource : answer.resources())
     text += strCat("  ", resource.name_space().empty() ? "" : "[" + resource.name_space() + "] ",
                    "'", resource.key(), "': ", resource.description(),

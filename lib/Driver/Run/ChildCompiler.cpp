@@ -64,19 +64,21 @@ Result<proto::Bundle> compileInChild(const RunFlags &flags, const GraphRequest &
   CompilerOptions options = optionsFor(request);
   DTF_TRY(own.placement.appendTo(options));
   own.gpu.appendTo(options);
-  options.emplace_back("cluster", "");
 
   ProgramFile program{kGraphName, request.graph};
   std::string diagnostics;
   Result<proto::Bundle> bundle =
       DeviceSurvey(*request.session, own)
           .compile(
-              [&](const Cluster &learned, std::string &said) -> Result<proto::Bundle> {
+              [&](const Cluster &learned, const CompilerOptions &homes,
+                  std::string &said) -> Result<proto::Bundle> {
                 Cluster usable;
                 for (const TaskSpec &task : request.cluster.tasks())
                   DTF_TRY(usable.addTask(*learned.find(task.id)));
-                options.back().second = usable.withoutAddresses().json();
-                return compileOnce(program, options, said);
+                CompilerOptions all = options;
+                all.insert(all.end(), homes.begin(), homes.end());
+                all.emplace_back("cluster", usable.withoutAddresses().json());
+                return compileOnce(program, all, said);
               },
               diagnostics);
   if (bundle.ok() || diagnostics.empty())

@@ -51,6 +51,19 @@ Cluster DeviceSurvey::cluster() const {
       int found = answer->second->gpus_size();
       task.gpus = task.gpus == 0 ? found : isSoft ? std::min(task.gpus, found) : task.gpus;
     }
+    if (const TaskSpec *described = hardware ? hardware->find(task.id) : nullptr) {
+      task.speeds = described->speeds;
+      task.links = described->links;
+      task.memory = described->memory > 0 ? described->memory : task.memory;
+      task.gpuMemory = described->gpuMemory > 0 ? described->gpuMemory : task.gpuMemory;
+    }
+    if (auto limit = memoryLimits.find(task.id); limit != memoryLimits.end()) {
+      task.memory = std::min(task.memory > 0 ? task.memory : UINT64_MAX, limit->second);
+      if (const auto &list = answers.at(task.id); list && task.gpuMemory == 0)
+        for (const proto::GpuList::Gpu &gpu : list->gpus())
+          task.gpuMemory =
+              std::min(task.gpuMemory > 0 ? task.gpuMemory : UINT64_MAX, gpu.memory_bytes());
+    }
     (void)learned.addTask(task);
   }
   return learned;
@@ -105,13 +118,68 @@ Result<bool> DeviceSurvey::askThoseNeededBy(const proto::Bundle &compiled) {
   return cluster().json() != before;
 }
 
+Status DeviceSurvey::askForPlanner() {
+  if (!flags.hardware.empty()) {
+    DTF_ASSIGN(hardware, Cluster::read(flags.hardware));
+    for (const TaskSpec &task : hardware->tasks())
+      if (!session.cluster().find(task.id))
+        return invalidArgument(flags.hardware, " describes task ", task.id.key(),
+                               ", which the cluster lacks");
+  }
+  if (!flags.plans() || !memoryLimits.empty())
+    return {};
+  std::set<TaskId> tasks = allTasksOf(session.cluster());
+  DTF_TRY(ask(tasks, flags.run.timeoutSeconds > 0 ? flags.run.timeoutSeconds : HUGE_VAL)
+              .within("--auto-place needs every task"));
+  proto::Question question;
+  question.set_name_space(flags.space);
+  question.mutable_inspect();
+  for (const TaskId &task : tasks) {
+    DTF_ASSIGN(Answer answer, session.ask(task, question, {}, flags.run));
+    memoryLimits[task] =
+        answer.fields.memory_limit() > 0 ? answer.fields.memory_limit() : UINT64_MAX >> 1;
+    for (const proto::ResourceReport &resource : answer.fields.resources())
+      if (resource.has_value())
+        holders[resource.key()].insert(task.key());
+  }
+  return {};
+}
+
+bool DeviceSurvey::reconcileHomes(const proto::Bundle &compiled) {
+  if (!flags.plans())
+    return false;
+  std::vector<proto::State> states;
+  for (const proto::Entry &entry : compiled.entries())
+    states.insert(states.end(), entry.state().begin(), entry.state().end());
+  bool hasMissed = std::ranges::any_of(states, [&](const proto::State &state) {
+    auto found = holders.find(state.key());
+    return found != holders.end() && !found->second.contains(state.task()) &&
+           !homes.contains(state.key());
+  });
+  for (const proto::State &state : states) {
+    if (auto found = holders.find(state.key()); found != holders.end())
+      homes.try_emplace(state.key(), found->second.contains(state.task()) ? state.task()
+                                                                          : *found->second.begin());
+    else if (!hasMissed)
+      homes.try_emplace(state.key(), state.task());
+  }
+  if (hasMissed && !flags.isQuiet)
+    tell("the plan leaves the variables on the tasks that hold them; after a --reset, a run with "
+         "--init or --restore is free to choose");
+  return hasMissed;
+}
+
 Result<proto::Bundle> DeviceSurvey::compile(Compiler compiler, std::string &diagnostics) {
   DTF_TRY(askCaller());
+  DTF_TRY(askForPlanner());
   while (true) {
     diagnostics.clear();
-    Result<proto::Bundle> bundle = compiler(cluster(), diagnostics);
+    CompilerOptions fixed;
+    for (const auto &[key, task] : homes)
+      fixed.emplace_back("home", strCat(key, "=", task));
+    Result<proto::Bundle> bundle = compiler(cluster(), fixed, diagnostics);
     DTF_ASSIGN(bool hasLearned, bundle.ok() ? askThoseNeededBy(*bundle) : askAbout(diagnostics));
-    if (hasLearned)
+    if (hasLearned || (bundle.ok() && reconcileHomes(*bundle)))
       continue;
     diagnostics += notesOn(diagnostics);
     return bundle;

@@ -6,13 +6,15 @@
 namespace dtf {
 
 /// Learns which GPUs the tasks have. It asks only those that a program needs, since no other has to
-/// be up. A number that the cluster declares stands, unless placement is soft.
+/// be up. A number that the cluster declares stands, unless placement is soft. The planner may use
+/// any task, so for that it asks them all, and also how much memory they have and which state they
+/// hold.
 class DeviceSurvey {
 public:
   DeviceSurvey(Session &session, const RunFlags &flags) : session(session), flags(flags) {}
 
-  using Compiler =
-      absl::FunctionRef<Result<proto::Bundle>(const Cluster &, std::string &diagnostics)>;
+  using Compiler = absl::FunctionRef<Result<proto::Bundle>(
+      const Cluster &, const CompilerOptions &homes, std::string &diagnostics)>;
   /// Compiles again whenever that has led to a task with other GPUs than were known.
   Result<proto::Bundle> compile(Compiler compiler, std::string &diagnostics);
 
@@ -21,6 +23,9 @@ private:
   Cluster cluster() const;
 
   Status askCaller();
+  Status askForPlanner();
+  /// Returns whether the plan has missed state that a task holds, and so must be made again.
+  bool reconcileHomes(const proto::Bundle &compiled);
   // Both return whether the program must be compiled again.
   Result<bool> askThoseNeededBy(const proto::Bundle &compiled);
   /// The compiler may have missed a GPU that some task turns out to have.
@@ -35,6 +40,11 @@ private:
   const RunFlags &flags;
   /// Nothing for a task that has not answered.
   std::map<TaskId, std::optional<proto::GpuList>> answers;
+  std::optional<Cluster> hardware;
+  std::map<TaskId, uint64_t> memoryLimits;
+  /// By key: the tasks that hold some state, and the one that plans must leave it on.
+  std::map<std::string, std::set<std::string>> holders;
+  std::map<std::string, std::string> homes;
 };
 
 } // namespace dtf

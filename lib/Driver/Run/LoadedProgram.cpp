@@ -10,11 +10,13 @@
 namespace dtf {
 
 Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options) {
-  options.emplace_back("cluster", "");
+  const CompilerOptions given = options;
   std::string diagnostics;
   Result<proto::Bundle> bundle = survey.compile(
-      [&](const Cluster &cluster, std::string &said) {
-        options.back().second = cluster.withoutAddresses().json();
+      [&](const Cluster &cluster, const CompilerOptions &homes, std::string &said) {
+        options = given;
+        options.insert(options.end(), homes.begin(), homes.end());
+        options.emplace_back("cluster", cluster.withoutAddresses().json());
         CompilerOptions forCaller = options;
         forCaller.emplace_back("cpu", nameOf(session.instructionSet()));
         return compileCached(file, forCaller, &said);
@@ -45,9 +47,22 @@ Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &sele
   return runnable;
 }
 
+/// Without a given size, the rows of the feeds. They are rounded up to a power of two, so that a
+/// stream of differing shapes does not compile each time.
+static uint64_t likelyBatchSize(const std::vector<FeedSource> &feeds,
+                                std::optional<int64_t> given) {
+  int64_t rows = 1;
+  for (const FeedSource &feed : feeds)
+    if (feed.value && !feed.value->type().dims.empty())
+      rows = std::max(rows, feed.value->type().dims.front());
+  return given ? *given : std::bit_ceil(static_cast<uint64_t>(rows));
+}
+
 Result<LoadedProgram::Runnable> LoadedProgram::selectMain(const std::vector<FeedSource> &feeds,
                                                           bool withInit) {
   CompilerOptions options = flags.selection.optionsWith(feeds);
+  if (flags.plans())
+    options.emplace_back("open-size", std::to_string(likelyBatchSize(feeds, flags.batchSize)));
   options.insert(options.end(), {{"with-init", withInit ? "true" : "false"},
                                  {"supervised", flags.isSupervised() ? "true" : "false"}});
   return select(flags.selection, options);

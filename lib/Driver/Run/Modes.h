@@ -11,6 +11,7 @@ namespace dtf {
 Status runProgram(RunFlags &flags, StopSignals &signals);
 Status serve(RunFlags &flags, StopSignals &signals);
 Status administer(const RunFlags &flags);
+Status calibrate(RunFlags &flags);
 Status listDevices(const RunFlags &flags);
 
 } // namespace dtf

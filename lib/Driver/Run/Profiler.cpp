@@ -44,6 +44,16 @@ static std::string formatTime(double seconds) {
                 isShort ? " us" : " ms");
 }
 
+std::string Profiler::takePeaks(const StateClient &client, const proto::Entry &entry) {
+  proto::Question question;
+  question.mutable_inspect()->set_restarts_peak(true);
+  std::vector<std::string> peaks;
+  for (const proto::TaskProgram &program : entry.tasks())
+    if (Result<Answer> answer = client.ask(program.task(), question); answer.ok())
+      peaks.push_back(strCat(formatBytes(answer->fields.peak_bytes()), " on ", program.task()));
+  return strCat("peak memory of tensors: ", strJoin(peaks, ", ", 16), "\n");
+}
+
 std::string Profiler::report() const {
   constexpr size_t maxOps = 10;
   std::vector<double> sorted = seconds.empty() ? tracedSeconds : seconds;
@@ -116,7 +126,8 @@ std::string Profiler::timeline() const {
         events.push_back(event);
     }
   }
-  return Json{{"traceEvents", events}}.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return Json{{"traceEvents", events}, {"otherData", {{"steps", tracedSeconds.size()}}}}.dump(
+      -1, ' ', false, Json::error_handler_t::replace);
 }
 
 } // namespace dtf

@@ -1,7 +1,7 @@
 #ifndef DTF_DRIVER_RUN_PROFILER_H
 #define DTF_DRIVER_RUN_PROFILER_H
 
-#include "dtf/Runtime/Session.h"
+#include "dtf/Training/StateClient.h"
 
 #include <chrono>
 
@@ -16,6 +16,9 @@ public:
   /// Calls `step`, which must take one step with the options that it gets.
   Result<Values> observe(RunOptions options,
                          absl::FunctionRef<Result<Values>(const RunOptions &)> step);
+
+  /// Says how much memory the entry's tasks have needed since it was last called.
+  static std::string takePeaks(const StateClient &client, const proto::Entry &entry);
 
   /// The median and the 99th percentile of the steps' times, and the costliest ops.
   std::string report() const;

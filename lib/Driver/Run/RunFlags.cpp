@@ -64,6 +64,10 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
   flags.add("--status", "Shows that cluster's resources, memory and waits.", given.showsStatus);
   flags.add("--reset", "Frees a namespace on that cluster.", given.resets);
   flags.add("--shutdown", "Stops that cluster.", given.shutsDown);
+  flags.add("--calibrate", "Measures a cluster's devices and links, and prints its cluster file.",
+            given.calibrates);
+  flags.add("--hardware=FILE", "Plans with that file's speeds, links and caps, not the tasks' own.",
+            given.hardware);
   flags.add("--namespace=NAME", "Keeps this run's state apart from that of other names.",
             given.space);
   flags.add("--serve", "Serves as a task until it is interrupted.", given.serves);
@@ -122,21 +126,12 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
             given.isQuiet);
 }
 
-static Result<uint64_t> parseBytes(std::string_view text) {
-  size_t unit = text.empty() ? std::string::npos : std::string_view("KMG").find(text.back());
-  int shift = unit == std::string::npos ? 0 : 10 * (static_cast<int>(unit) + 1);
-  std::optional<int64_t> count = parseInteger(text.substr(0, text.size() - (shift > 0)));
-  if (!count || *count < 0 || *count > INT64_MAX >> shift)
-    return invalidArgument("expected a number of bytes, as in 512M or 8G, but got '", text, "'");
-  return static_cast<uint64_t>(*count) << shift;
-}
-
 static void addGpuFlags(RunFlags &given, Flags &flags) {
   flags.add("--list-devices", "Lists this process's devices, or with --connect, that cluster's.",
             given.listsDevices);
   flags.add("--gpu-memory-limit=BYTES", "The most that a task takes on each GPU, as in 8G.",
             [&given](const std::string &text) -> Status {
-              DTF_ASSIGN(given.task.gpus.memoryLimit, parseBytes(text));
+              DTF_ASSIGN(given.task.gpus.memoryLimit, parseByteCount(text));
               return {};
             });
   given.gpu.addTo(flags);
@@ -149,7 +144,24 @@ void RunFlags::addTo(Flags &flags) {
   addGpuFlags(*this, flags);
 }
 
+bool RunFlags::plans() const {
+  bool hasObjective = false;
+  for (const auto &[name, value] : placement.options)
+    hasObjective = name == "auto-place" ? !value.empty() : hasObjective;
+  return hasObjective;
+}
+
+void RunFlags::adoptCaps(TaskOptions &own) const {
+  const TaskSpec &spec = *own.cluster.find(own.id);
+  if (!memoryMiB && spec.memory > 0)
+    setMemoryLimit(std::min(spec.memory, memoryLimit()));
+  if (own.gpus.memoryLimit == 0)
+    own.gpus.memoryLimit = spec.gpuMemory;
+}
+
 std::string RunFlags::check() const {
+  if (calibrates && (!program.empty() || serves || administers() || listsDevices || onEachWorker))
+    return "--calibrate takes a --cluster or a --connect, and no program";
   if (listsDevices)
     return program.empty() && !serves && !administers() && !cluster.describeCluster()
                ? ""
@@ -161,7 +173,7 @@ std::string RunFlags::check() const {
   if (administers() &&
       (connect.empty() || !program.empty() || showsStatus + resets + shutsDown > 1))
     return "--status, --reset and --shutdown each stand alone, with --connect and no program";
-  if (!administers() && serves != program.empty())
+  if (!administers() && !calibrates && serves != program.empty())
     return serves ? "--serve takes no program; leave it out to serve and run"
                   : "a program is missing";
   if (!connect.empty() && (serves || cluster.describeCluster() || !cluster.job.empty()))

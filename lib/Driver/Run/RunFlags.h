@@ -18,6 +18,11 @@ struct RunFlags {
     return supervises || onEachWorker || replicas.isSynchronous || !training.logdir.empty() ||
            training.stopAtStep;
   }
+  /// Whether the planner places the program.
+  bool plans() const;
+  /// Makes the caps that the cluster gives this task its limits, unless flags have set those.
+  void adoptCaps(TaskOptions &own) const;
+
   /// Whether it is about a live cluster, and runs nothing.
   bool administers() const { return showsStatus || resets || shutsDown; }
 
@@ -31,7 +36,9 @@ struct RunFlags {
   std::optional<int64_t> memoryMiB;
   std::vector<std::string> initializers, shown;
   bool serves = false, endsWithJob = false, logsPlacement = false, isQuiet = false;
-  bool listsDevices = false;
+  bool listsDevices = false, calibrates = false;
+  /// A cluster file whose speeds, links and caps count instead of those that the tasks know.
+  std::string hardware;
   bool showsStatus = false, resets = false, shutsDown = false;
   bool supervises = false, onEachWorker = false;
 

@@ -48,7 +48,7 @@ public:
     DTF_TRY(results.status());
     DTF_TRY(children.awaitWorkers());
     if (flags.benchmarks)
-      std::cerr << profiler->report();
+      std::cerr << profiler->report() << takePeaks();
     if (!flags.trace.empty())
       DTF_TRY(writeFile(flags.trace, profiler->timeline()));
     if (*results)
@@ -71,6 +71,7 @@ private:
       flags.onEachWorker |= startsAllTasks && flags.replicas.isSynchronous;
       if (startsAllTasks)
         DTF_TRY(children.start(flags));
+      flags.adoptCaps(flags.task);
     }
     DTF_ASSIGN(task, Task::start(flags.task));
     session = task->openSession();
@@ -186,6 +187,8 @@ private:
       DTF_TRY(initialize(options));
     if (TrainingProgram::Action local = helper(kLocalInitEntry); local && (restores || initializes))
       DTF_TRY(local(options));
+    if (flags.benchmarks)
+      takePeaks();
     DTF_ASSIGN(Values results, stepFrom(firstStep, options));
     return std::optional(std::move(results));
   }
@@ -210,6 +213,13 @@ private:
         showProgress(static_cast<int64_t>(done + options.steps), total, results);
     }
     return results;
+  }
+
+  std::string takePeaks() const {
+    // After a job, some of its tasks may have ended.
+    RunOptions patience = flags.run;
+    patience.peerTimeoutSeconds = std::min(patience.peerTimeoutSeconds, 1.0);
+    return Profiler::takePeaks(StateClient(*session, flags.space, patience), main.entry());
   }
 
   bool showsProgress() const { return !flags.isQuiet && ProgressLine::isPossible(); }

@@ -47,6 +47,7 @@ Status serve(RunFlags &flags, StopSignals &signals) {
   TaskOptions options = flags.task;
   options.cluster = *cluster;
   options.id = id.value_or(cluster->defaultCaller());
+  flags.adoptCaps(options);
   std::string address =
       options.listenAddress.empty() ? cluster->find(options.id)->address : options.listenAddress;
   if (address.empty())

@@ -3,10 +3,12 @@
 #include "../Transport/Framing.h"
 
 #include "dtf/Runtime/Gpus.h"
+#include "dtf/Support/MemoryLimit.h"
 #include "dtf/Support/OutOfMemory.h"
 
 #include <unistd.h>
 
+#include <ctime>
 #include <fstream>
 
 namespace dtf {
@@ -68,6 +70,9 @@ void Questions::answerHere(uint64_t client, const proto::Question &question, con
   store.answer(client, question, tensors, [&](Result<Answer> answer) {
     worker.reportWaits(answer->fields);
     answer->fields.set_resident_bytes(residentBytes());
+    answer->fields.set_peak_bytes(peakMemory(question.inspect().restarts_peak()));
+    answer->fields.set_memory_limit(memoryLimit());
+    answer->fields.set_cpu_seconds(static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
     answer->fields.set_connections(peers.numConnections());
     done(std::move(answer));
   });

@@ -1,5 +1,6 @@
 #include "Placer.h"
 
+#include "AutoPlacer.h"
 #include "Complaints.h"
 #include "Requests.h"
 
@@ -18,16 +19,34 @@ struct Choice {
   bool isMove = false;
 };
 
+/// What has been found for a group.
+struct Decision {
+  Request request;
+  /// The last member that added to the request.
+  size_t pinner = 0;
+  bool isCpuOnly = false;
+  /// Null if there is no device.
+  DeviceAttr device;
+  std::string reason;
+};
+
 class Placer {
 public:
   Placer(ModuleOp module, const PlacementOptions &options, ArrayRef<func::FuncOp> entries)
       : context(module.getContext()), options(options), devices(options.cluster->devices()),
-        constraints(entries), shaper(options, module) {}
+        entries(entries), constraints(entries), shaper(options, module) {}
 
   LogicalResult run() {
+    std::vector<Decision> decisions;
     for (const Group &group : constraints.groups)
-      place(group);
-    return complaints.emit();
+      decisions.push_back(decide(group));
+    if (failed(complaints.emit()) ||
+        (options.objective != Objective::None && failed(plan(decisions))))
+      return failure();
+    for (auto [group, decision] : llvm::zip(constraints.groups, decisions))
+      if (decision.device)
+        apply(group, decision);
+    return success();
   }
 
 private:
@@ -161,11 +180,11 @@ private:
                   caller, ", --clear-devices or --allow-soft-placement");
   }
 
-  void place(const Group &group) {
+  Decision decide(const Group &group) {
     size_t pinner = group.members.front();
     std::optional<Request> request = mergeRequests(group, pinner);
     if (!request)
-      return;
+      return {};
     auto nodes =
         llvm::map_to_vector(group.members, [&](size_t member) { return unit(member).node; });
     shaper.complete(*request, nodes);
@@ -177,20 +196,41 @@ private:
     const Choice &choice = choose(request->device, whyCpuOnly);
     if (choice.isMove)
       reportUnplaceable(group, pinner, *request, choice);
-    if (!choice.device)
-      return;
-    if (!choice.reason.empty())
-      request->explain(choice.isMove ? "soft placement moved it, since " + choice.reason
-                                     : choice.reason);
+    return {*request, pinner, !whyCpuOnly.empty(), choice.device,
+            choice.isMove ? "soft placement moved it, since " + choice.reason : choice.reason};
+  }
+
+  LogicalResult plan(MutableArrayRef<Decision> decisions) {
+    // A group without a device is one that the run does not need.
+    DeviceName caller = DeviceName::of(*options.caller, "CPU", 0);
+    auto latitudes = llvm::map_to_vector<0>(decisions, [&](const Decision &decision) {
+      return decision.device
+                 ? Latitude{decision.request.device, decision.isCpuOnly, decision.device.getName()}
+                 : Latitude{caller, true, caller};
+    });
+    if (failed(placeAutomatically(entries, constraints, latitudes, options)))
+      return failure();
+    for (auto [decision, latitude] : llvm::zip(decisions, latitudes)) {
+      if (decision.device && !latitude.reason.empty()) {
+        decision.device = DeviceAttr::get(context, latitude.device);
+        decision.reason = latitude.reason;
+      }
+    }
+    return success();
+  }
+
+  void apply(const Group &group, Decision &decision) {
+    if (!decision.reason.empty())
+      decision.request.explain(decision.reason);
     for (size_t member : group.members) {
       StringRef tie = unit(member).follows ? "it goes with the resource that it uses; "
-                      : group.members.size() > 1 && member != pinner
+                      : group.members.size() > 1 && member != decision.pinner
                           ? "it goes with its colocation group; "
                           : "";
-      unit(member).node.setBecauseAttr(StringAttr::get(context, tie + request->reason));
-      setDevice(unit(member).node, choice.device);
+      unit(member).node.setBecauseAttr(StringAttr::get(context, tie + decision.request.reason));
+      setDevice(unit(member).node, decision.device);
       for (Operation *op : unit(member).ops) {
-        setDevice(op, isEverywhere(op) ? DeviceAttr() : choice.device);
+        setDevice(op, isEverywhere(op) ? DeviceAttr() : decision.device);
         op->removeDiscardableAttr(kGroupAttr);
       }
     }
@@ -199,6 +239,7 @@ private:
   MLIRContext *context;
   const PlacementOptions &options;
   const std::vector<DeviceName> devices;
+  ArrayRef<func::FuncOp> entries;
   Constraints constraints;
   RequestShaper shaper;
   std::map<std::pair<DeviceName, StringRef>, Choice> choices;

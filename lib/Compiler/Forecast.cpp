@@ -1,0 +1,113 @@
+#include "Forecast.h"
+
+#include <iomanip>
+#include <numeric>
+
+using namespace mlir;
+
+namespace dtf {
+
+std::string formatSeconds(double seconds) {
+  auto [scaled, unit] = seconds < 1e-3 ? std::pair(seconds * 1e6, " us")
+                        : seconds < 1  ? std::pair(seconds * 1e3, " ms")
+                                       : std::pair(seconds, " s");
+  return strCat(std::fixed, std::setprecision(scaled < 10 ? 2 : 1), scaled, unit);
+}
+
+/// The devices that the entry was placed on, with what the options know of them.
+static Cluster clusterOf(func::FuncOp entry, const PlacementOptions &options) {
+  std::map<TaskId, TaskSpec> tasks;
+  for (func::FuncOp partition : partitionsOf(entry)) {
+    DeviceName device = deviceOf(partition).getName();
+    const TaskSpec *described = options.cluster ? options.cluster->find(device.taskId()) : nullptr;
+    TaskSpec &task =
+        tasks.try_emplace(device.taskId(), described ? *described : TaskSpec{device.taskId()})
+            .first->second;
+    if (device.type == "GPU")
+      task.gpus = std::max(task.gpus, *device.index + 1);
+  }
+  Cluster cluster;
+  for (const TaskSpec &task : llvm::make_second_range(tasks))
+    (void)cluster.addTask(task);
+  return cluster;
+}
+
+Forecast::Forecast(func::FuncOp entry, func::FuncOp lowered, const PlacementOptions &options)
+    : cluster(clusterOf(entry, options)), model(cluster, deviceOf(entry).getName().taskId()) {
+  SmallVector<func::FuncOp> partitions = partitionsOf(lowered);
+  DenseMap<DeviceAttr, planner::DeviceId> ids;
+  for (func::FuncOp partition : partitions)
+    ids[deviceOf(partition)] = model.idOf(deviceOf(partition).getName());
+  auto groupOf = [&](Operation *op) { return ids.lookup(enclosingDeviceOf(op)); };
+  LoopTurns turns = countTurns(partitionsOf(entry));
+  StepGraph step{partitions, model,   options.costs,
+                 turns,      groupOf, isInitializer(partitionsOf(entry))};
+  step.build();
+  graph = std::move(step.graph);
+  if (auto steps = lowered->getAttrOfType<IntegerAttr>(kStepsInFlightAttr)) {
+    stepsInFlight = static_cast<int>(steps.getValue().getLimitedValue(1024));
+    graph.keepsOrder = true;
+  }
+  planner::Placement placement(model.machine().size());
+  std::iota(placement.begin(), placement.end(), 0);
+  prediction = planner::simulate(graph, model.machine(), placement, stepsInFlight);
+
+  // What merely precedes the work on its device does not stand out.
+  for (const planner::Prediction::Leg &leg : prediction.criticalPath)
+    if (Operation *op = step.ops[leg.node]; leg.end - leg.start > 1e-3 * prediction.latency)
+      critical.insert({enclosingDeviceOf(op), op->getLoc()});
+  if (llvm::any_of(cluster.tasks(), [](const TaskSpec &task) { return task.speeds.empty(); }))
+    guesses.emplace_back(
+        "the speeds are those of typical hardware; dtf-run --calibrate measures yours");
+  if (step.isRough)
+    guesses.push_back(strCat("an open dimension counts as ", options.costs.openSize,
+                             " (--open-size), and a loop of unknown length as one turn"));
+}
+
+std::string Forecast::headline() const {
+  std::string text = "a step takes " + formatSeconds(prediction.latency);
+  if (stepsInFlight > 1)
+    text += strCat("; with ", stepsInFlight, " in flight, one ends every ",
+                   formatSeconds(prediction.period));
+  return text;
+}
+
+Forecast::Usage Forecast::usageOf(const DeviceName &name) const {
+  planner::DeviceId id = model.idOf(name);
+  const planner::Device &device = model.machine().devices[id];
+  return {device.name, prediction.devices[id].busySeconds, prediction.devices[id].peakBytes,
+          device.memory};
+}
+
+std::vector<Forecast::Stretch> Forecast::criticalPath() const {
+  using Leg = planner::Prediction::Leg;
+  auto nameOfDevice = [&](const Leg &leg) {
+    return model.machine().devices[graph.nodes[leg.node].group].name;
+  };
+  std::vector<Stretch> stretches;
+  double time = 0;
+  for (ArrayRef<Leg> left = prediction.criticalPath; !left.empty();) {
+    const Leg &first = left.front();
+    if (first.awaited != planner::kNone) {
+      const planner::Value &value = graph.values[first.awaited];
+      stretches.push_back(
+          {first.start - std::exchange(time, first.start),
+           strCat("sending ",
+                  value.bytes > 0 ? formatEstimate(value.bytes * value.times) : "a token", " of ",
+                  planner::keyOfNode(graph.nodes[value.producer].name))});
+    }
+    ArrayRef<Leg> run = left.take_until(
+        [&](const Leg &leg) { return &leg != &first && leg.awaited != planner::kNone; });
+    const Leg &longest =
+        *std::ranges::max_element(run, {}, [](const Leg &leg) { return leg.end - leg.start; });
+    stretches.push_back(
+        {run.back().end - std::exchange(time, run.back().end),
+         strCat("on ", nameOfDevice(first), ", where ",
+                planner::keyOfNode(graph.nodes[longest.node].name), " takes the longest, ",
+                formatSeconds(longest.end - longest.start))});
+    left = left.drop_front(run.size());
+  }
+  return stretches;
+}
+
+} // namespace dtf

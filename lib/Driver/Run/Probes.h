@@ -1,0 +1,32 @@
+// The programs that calibration times. Each repeats one kind of work in a loop, and is fed the
+// number of turns, so that the difference of two runs leaves out all else. They keep no state.
+
+#ifndef DTF_DRIVER_RUN_PROBES_H
+#define DTF_DRIVER_RUN_PROBES_H
+
+#include "dtf/Planner/CostModel.h"
+
+namespace dtf {
+
+struct Probe {
+  /// As `.mlir`. Its feeds are the turns, and a number of elements.
+  std::string program;
+  /// Of one turn, as the compiler would count it.
+  planner::Work work;
+};
+
+/// Tiny kernels, one after the other.
+Probe launchProbe(const DeviceName &device);
+/// A sum of two tensors of this size.
+Probe streamProbe(const DeviceName &device, int64_t bytes);
+/// Functions that cost far more than their memory traffic.
+Probe elementProbe(const DeviceName &device, int64_t bytes);
+Probe productProbe(const DeviceName &device, int64_t side);
+Probe convolutionProbe(const DeviceName &device, int64_t images);
+Probe drawProbe(const DeviceName &device, int64_t bytes);
+/// In each turn, a tensor of f32 with the elements fed goes there and back.
+Probe linkProbe(const DeviceName &here, const DeviceName &there);
+
+} // namespace dtf
+
+#endif // DTF_DRIVER_RUN_PROBES_H

@@ -1,0 +1,236 @@
+#include "dtf/Dialect/Fusion.h"
+#include "dtf/Dialect/Tensors.h"
+#include "dtf/Transforms/StepGraph.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace dtf {
+
+double estimatedBytesOf(Type type, int64_t openSize) {
+  if (isa<TokenType>(type))
+    return 0;
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return static_cast<double>(knownBytesOf(type)) *
+         static_cast<double>(tensor && !tensor.hasStaticShape() ? openSize : 1);
+}
+
+static bool isPointwise(Operation *op) { return op->hasTrait<Elementwise>() || isIndexing(op); }
+
+bool willBeFused(Value value) {
+  Operation *producer = value.getDefiningOp();
+  if (!producer || !isPointwise(producer) || value.use_empty())
+    return false;
+  Operation *first = *value.user_begin();
+  return llvm::all_of(value.getUsers(), [&](Operation *user) {
+    return (user == first || costPerElement(producer) == 0) &&
+           (isPointwise(user) ||
+            isa<ReduceOp, SoftmaxOp, LogSoftmaxOp, AssignAddOp, AssignSubOp>(user) ||
+            isa<UpdateOp>(user->getParentOp()));
+  });
+}
+
+namespace {
+
+class Estimator {
+public:
+  Estimator(Operation *op, int64_t openSize) : op(op), openSize(openSize) {}
+
+  planner::Work run() {
+    // These only hand on references.
+    if (isa<ResourceOpInterface, ReadOp, RefreshOp, AssignOp, IsInitializedOp, IdentityOp,
+            ReshapeOp, ExpandDimsOp, SqueezeOp, DimOp, AwaitOp, SendOp, RecvOp, TakeTurnOp,
+            PassTurnOp, VersionOp>(op) ||
+        isEverywhere(op))
+      return {.launches = planner::kLaunchesOfReference};
+
+    work.launches = op->getNumResults() > 0 && willBeFused(op->getResult(0)) ? 0 : 1;
+    // A size in f32 elements, since wider ones fill the vectors sooner.
+    double largest = 0;
+    for (Value value :
+         llvm::concat<Value>(SetVector<Value>(llvm::from_range, inputsOf(op)).takeVector(),
+                             ValueRange(op->getResults()))) {
+      largest = std::max(largest, bytesOf(value) / sizeof(float));
+      work.bytes += willBeFused(value) || value.getDefiningOp<ConstantOp>() ? 0 : bytesOf(value);
+    }
+    llvm::TypeSwitch<Operation *>(op)
+        .Case<MatmulOp, FusedMatmulOp>([&](auto product) { multiply(product.getTransposeA()); })
+        .Case<ConvOp, FusedConvOp>([&](auto) { convolve(op->getResult(0), op->getOperand(1)); })
+        .Case([&](ConvTransposeOp conv) { convolve(conv.getOutput(), conv.getFilter()); })
+        .Case([&](ConvFilterOp conv) { convolve(conv.getOutput(), conv.getResult()); })
+        .Case<PoolOp, UnpoolOp>([&](auto) { work.elementOps = kPooling * largest; })
+        .Case<RandomUniformOp, RandomIntOp>(
+            [&](auto) { work.draws = kUniformShare * elementsOf(op->getResult(0)); })
+        .Case<RandomNormalOp, RandomTruncatedNormalOp>(
+            [&](auto) { work.draws = elementsOf(op->getResult(0)); })
+        .Case<GatherOp, SliceOp, LookupOp, ItemOp>([&](auto) { touchOnly(op->getResult(0)); })
+        .Case([&](AssignRowsOp assign) { touchOnly(assign.getRows()); })
+        .Case<SoftmaxOp, LogSoftmaxOp, CrossEntropyOp>(
+            [&](auto) { work.elementOps = kSoftmax * largest; })
+        .Case<ScanOp, TopKOp, UniqueOp, NonzeroOp, ToStringOp, SummaryOp, ArgMaxOp, ArgMinOp>(
+            [&](auto) { work.elementOps = kSerial * largest; })
+        .Case<AssignAddOp, AssignSubOp>([&](auto) { work.bytes += bytesOf(op->getOperand(0)); })
+        .Case([&](UpdateOp update) { estimate(update); })
+        .Case([&](LaunchOp launch) { estimate(launch, largest); })
+        .Default([&](Operation *) {
+          work.elementOps = static_cast<double>(costPerElement(op)) * largest;
+        });
+    return work;
+  }
+
+private:
+  // In additions, for each element.
+  static constexpr double kSoftmax = 13, kPooling = 8, kSerial = 16;
+  /// A large product skips the zeros that a ReLU has left in its first operand.
+  static constexpr double kSparseRows = 64, kSparseColumns = 256, kSparseGain = 1.4;
+  /// A device's rate for convolutions is that of the usual ones, which take fewer multiplications.
+  static constexpr double kWinogradChannels = 16, kWinogradGain = 1.7;
+  /// What a uniform number takes of the time of a normal one.
+  static constexpr double kUniformShare = 0.5;
+
+  double bytesOf(Value value) const { return estimatedBytesOf(value.getType(), openSize); }
+
+  SmallVector<double> dimsOf(Value tensor) const {
+    int64_t open = openSize;
+    return llvm::map_to_vector(typeOf(tensor).getShape(), [&](int64_t size) {
+      return static_cast<double>(ShapedType::isDynamic(size) ? std::exchange(open, 1) : size);
+    });
+  }
+
+  double elementsOf(Value tensor) const {
+    SmallVector<double> dims = dimsOf(tensor);
+    return std::reduce(dims.begin(), dims.end(), 1.0, std::multiplies());
+  }
+
+  static double widthOf(Value tensor) {
+    return typeOf(tensor).getElementTypeBitWidth() > 32 ? 2 : 1;
+  }
+
+  static bool followsRectifier(Value value) {
+    if (auto fused = value.getDefiningOp<FusedMatmulOp>())
+      return fused.getLow().isZero();
+    auto maximum = value.getDefiningOp<MaximumOp>();
+    return maximum && matchPattern(maximum.getRhs(), m_AnyZeroFloat());
+  }
+
+  void multiply(bool transposesA) {
+    Value result = op->getResult(0);
+    double columns = std::max(dimsOf(result).back(), 1.0);
+    double depth = dimsOf(op->getOperand(0)).end()[transposesA ? -2 : -1];
+    work.flops =
+        widthOf(result) * planner::flopsOfProduct(elementsOf(result) / columns, depth, columns);
+    if (followsRectifier(op->getOperand(0)) && typeOf(result).getRank() == 2 &&
+        columns >= kSparseColumns && std::min(depth, elementsOf(result) / columns) >= kSparseRows)
+      work.flops /= kSparseGain;
+    // The second operand is read, and then written and read again in its packed form.
+    work.bytes = bytesOf(op->getOperand(0)) + (3 * bytesOf(op->getOperand(1))) + bytesOf(result);
+  }
+
+  void convolve(Value output, Value filter) {
+    SmallVector<double> dims = dimsOf(filter);
+    double depth = dims[0] * dims[1] * dims[2];
+    if (dims[2] == 1) {
+      work.elementOps = 2 * widthOf(output) * elementsOf(output) * depth;
+      return;
+    }
+    Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+    bool isWinograd = dims[0] == 3 && dims[1] == 3 &&
+                      std::min(dims[2], dims[3]) >= kWinogradChannels &&
+                      window.strides == Window().strides && window.dilations == Window().dilations;
+    work.convolutionFlops =
+        widthOf(output) * (isWinograd ? 1 : kWinogradGain) *
+        planner::flopsOfProduct(elementsOf(output) / std::max(dims[3], 1.0), depth, dims[3]);
+  }
+
+  /// It copies a small part of something large.
+  void touchOnly(Value part) {
+    work.bytes = 2 * bytesOf(part);
+    work.elementOps = elementsOf(part);
+  }
+
+  void estimate(UpdateOp update) {
+    for (Operation &inner : update.getRegion().front())
+      if (inner.getNumResults() > 0)
+        work.elementOps += static_cast<double>(costPerElement(&inner)) *
+                           bytesOf(inner.getResult(0)) / sizeof(float);
+    if (update.getRows())
+      for (Value variable : update.getVariables())
+        work.bytes -= bytesOf(variable) - bytesOf(update.getResult(0));
+  }
+
+  void estimate(LaunchOp launch, double largest) {
+    if (launch.getSparse()) {
+      largest = bytesOf(launch.getResult(0)) / sizeof(float);
+      work.bytes = largest * sizeof(float) *
+                   static_cast<double>(launch.getInputs().size() + launch.getValues().size());
+    }
+    // Its cost is half the sum over its ops, and one for the loop. A loop of scalars has none.
+    auto cost = static_cast<double>(launch.getElementCost());
+    work.elementOps = cost > 1e6 ? kSerial : std::max((2 * cost) - 1.5, 1.0) * largest;
+  }
+
+  Operation *op;
+  int64_t openSize;
+  planner::Work work;
+};
+
+/// A value in a loop's condition, as the start and the step of a counter.
+std::optional<std::pair<int64_t, int64_t>> counterOf(Value value, WhileOp loop) {
+  auto pastCopies = [](Value x) {
+    while (auto identity = x.getDefiningOp<IdentityOp>())
+      x = identity.getInput();
+    return x;
+  };
+  auto argument = dyn_cast<BlockArgument>(pastCopies(value));
+  if (!argument || argument.getParentRegion() != &loop.getConditionRegion())
+    return std::nullopt;
+  auto next =
+      pastCopies(loop.getYield().getOperand(argument.getArgNumber())).getDefiningOp<AddOp>();
+  auto handed = next ? dyn_cast<BlockArgument>(pastCopies(next.getLhs())) : BlockArgument();
+  if (!handed || handed.getParentRegion() != &loop.getBodyRegion() ||
+      pastCopies(loop.getCondition().getValues()[handed.getArgNumber()]) != argument)
+    return std::nullopt;
+  std::optional<int64_t> start =
+      splatIntegerOf(pastCopies(loop.getInitial()[argument.getArgNumber()]));
+  std::optional<int64_t> step = splatIntegerOf(pastCopies(next.getRhs()));
+  return start && step > 0 ? std::optional(std::pair(*start, *step)) : std::nullopt;
+}
+
+/// Infinite if the predicate sets no known bound.
+double turnsUnder(Value predicate, WhileOp loop, int depthLeft = 8) {
+  Operation *test = predicate.getDefiningOp();
+  if (isa_and_present<AndOp, IdentityOp>(test) && depthLeft > 0)
+    return std::min(turnsUnder(test->getOperand(0), loop, depthLeft - 1),
+                    isa<AndOp>(test) ? turnsUnder(test->getOperand(1), loop, depthLeft - 1)
+                                     : HUGE_VAL);
+  auto compare = dyn_cast_if_present<CompareOp>(test);
+  if (!compare || compare.getComparison() != Comparison::Less)
+    return HUGE_VAL;
+  auto counter = counterOf(compare.getLhs(), loop);
+  std::optional<int64_t> end = splatIntegerOf(compare.getRhs());
+  // TensorFlow writes the largest integer for no bound.
+  if (!counter || !end || *end == INT32_MAX || *end == INT64_MAX)
+    return HUGE_VAL;
+  double distance = static_cast<double>(*end) - static_cast<double>(counter->first);
+  return std::max(std::ceil(distance / static_cast<double>(counter->second)), 0.0);
+}
+
+} // namespace
+
+planner::Work workOf(Operation *op, int64_t openSize) { return Estimator(op, openSize).run(); }
+
+LoopTurns countTurns(ArrayRef<func::FuncOp> functions) {
+  LoopTurns turns;
+  for (func::FuncOp function : functions)
+    function.walk([&](WhileOp loop) {
+      if (double count = turnsUnder(loop.getCondition().getPredicate(), loop); count < HUGE_VAL)
+        turns[loop.getLoc()] = count;
+    });
+  return turns;
+}
+
+} // namespace dtf
