@@ -1,0 +1,107 @@
+"""Compiles models for a described cluster, and runs them on tasks that have one core each."""
+
+import contextlib
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from measuring import TOOLS, free_addresses
+
+SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
+BYTES = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
+SIZE = r"([\d.]+) (\w*B)"
+
+_folder = tempfile.TemporaryDirectory()
+
+
+def scratch(name: str, text: str = "") -> Path:
+    handle, path = tempfile.mkstemp(name, dir=_folder.name)
+    os.close(handle)
+    Path(path).write_text(text)
+    return Path(path)
+
+
+def call(*command: str | Path) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+class Plan(NamedTuple):
+    bundle: Path
+    # What the compiler predicts: the time from step to step, and the peak bytes of each worker.
+    seconds: float
+    peaks: dict[int, float]
+    explanation: str
+
+
+def read_plan(bundle: Path, explanation: str) -> Plan:
+    main = explanation.split("\nentry ")[0]
+    number, unit = re.findall(r"predicted: .* ([\d.]+) (\w+)\n", main)[0]
+    rows = re.findall(rf"task:(\d+)/device:CPU:0 +[\d.]+ \w*s +{SIZE}", main)
+    peaks = {int(task): float(size) * BYTES[unit] for task, size, unit in rows}
+    return Plan(bundle, float(number) * SECONDS[unit], peaks, main)
+
+
+def plan(model: str, cluster: str, *flags: str) -> Plan:
+    bundle = scratch(".dtfb")
+    files = [scratch(".mlir", model), f"--cluster={scratch('.json', cluster)}"]
+    explanation = call(
+        TOOLS / "dtf-compile", *files, *flags, "--cpu=native", "--explain", "-o", bundle
+    )
+    return read_plan(bundle, explanation)
+
+
+class Workers(contextlib.ExitStack):
+    """Two serving tasks. Each command of a task, and the client's, may have a prefix."""
+
+    def __init__(
+        self,
+        addresses: Sequence[str] = (),
+        prefixes: Sequence[Sequence[str]] = ((), ()),
+        flags: Sequence[str] = (),
+    ) -> None:
+        super().__init__()
+        addresses = addresses or free_addresses(2)
+        cores = sorted(os.sched_getaffinity(0))
+        if len(cores) < 2:
+            sys.exit("this needs two cores")
+        cluster = scratch(".json", json.dumps({"worker": addresses}))
+        self.client = [*prefixes[0], str(TOOLS / "dtf-run"), f"--connect={addresses[0]}", "--quiet"]
+        for index, prefix in enumerate(prefixes):
+            pinned = [*prefix, "taskset", "-c", str(cores[index]), str(TOOLS / "dtf-run")]
+            task = [f"--cluster={cluster}", "--job_name=worker", f"--task_index={index}"]
+            command = [*pinned, "--serve", "--quiet", "--exit-with-input", *task, *flags]
+            self.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
+
+    def calibrate(self) -> str:
+        return call(*self.client, "--calibrate")
+
+    def measure(self, planned: Plan, seconds: float = 0.5) -> tuple[float, dict[int, float]]:
+        """The time from step to step, as the difference of two runs; and each worker's peak bytes."""
+
+        def run(*flags: str) -> float:
+            start = time.perf_counter()
+            call(*self.client, planned.bundle, *flags)
+            return time.perf_counter() - start
+
+        call(*self.client, "--reset")
+        run("--entry=init")
+        # This also has the tasks forget the peak that initializing reached.
+        run("--benchmark", "--steps=2")
+        few = 4
+        more = max(int(seconds / (run(f"--steps={few}") / few)), few)
+        times = [(run(f"--steps={few + more}") - run(f"--steps={few}")) / more for _ in range(3)]
+        rows = re.findall(rf"worker:(\d+) at .* peaked at {SIZE}", call(*self.client, "--status"))
+        return statistics.median(times), {
+            int(task): float(size) * BYTES[unit] for task, size, unit in rows
+        }
