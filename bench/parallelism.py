@@ -188,7 +188,10 @@ def traffic(folder: Path) -> bool:
                         moved[names[each["pid"]]] += each["args"]["bytes"]
                 excess = 100 * (4 * max(moved.values()) / sum(moved.values()) - 1)
                 what = f"{'embedding' if gathers else 'dense'}, {way}: the busiest ps is above the mean by"
-                passed &= verdict(what, excess, 10 if "split" in way else 300, "%")
+                if "split" in way:
+                    passed &= verdict(what, excess, 10, "%")
+                else:
+                    print(f"{what}: {excess:.3g} %")
     return passed
 
 

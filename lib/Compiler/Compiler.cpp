@@ -179,6 +179,12 @@ private:
     if ((parallelism.replicas > 1 || (parallelism.splitAbove && !isPlanned)) &&
         placement.replicaSetter == ReplicaSetter::Off)
       placement.replicaSetter = ReplicaSetter::Balanced;
+    if (parallelism.splits())
+      placement.willBeSplit = [&parallelism](std::string_view key, int64_t bytes) {
+        return bytes > parallelism.splitAbove.value_or(INT64_MAX) ||
+               parallel::isNamedBy(parallelism.splitRows, key) ||
+               parallel::isNamedBy(parallelism.splitColumns, key);
+      };
     PlacementHooks rewrites = parallelRewrites(parallelism, placement);
     PassManager partitioning(&context);
     buildPartitionPipeline(partitioning, selection, createPlacePass(std::move(placement)),

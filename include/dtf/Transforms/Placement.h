@@ -71,6 +71,8 @@ struct PlacementOptions {
   std::function<DeviceName(const NodeToPlace &)> deviceFunction;
   std::vector<PlacementRule> rules;
   ReplicaSetter replicaSetter = ReplicaSetter::Off;
+  /// Whether a later pass splits the resource of this key and size, so that it burdens no one task.
+  std::function<bool(std::string_view key, int64_t bytes)> willBeSplit;
 
   /// With one, the planner chooses what is then still open.
   Objective objective = Objective::None;

@@ -12,6 +12,26 @@ static constexpr int64_t kMaxCount = 1024;
 /// A smaller variable costs more in messages than its pieces would balance.
 static constexpr int64_t kUsualSplitBytes = 256 << 10;
 
+/// Bounds the alternatives that braces in a glob may stand for.
+static constexpr size_t kMaxAlternatives = 64;
+
+std::vector<std::string> scopesOf(std::string_view name) {
+  std::vector<std::string> scopes{std::string(name)};
+  for (; name.find('/') != std::string_view::npos; scopes.emplace_back(name))
+    name = name.substr(0, name.rfind('/'));
+  return scopes;
+}
+
+bool isNamedBy(const std::vector<std::string> &globs, std::string_view name) {
+  return std::ranges::any_of(globs, [&](const std::string &glob) {
+    std::optional<llvm::GlobPattern> pattern =
+        llvm::expectedToOptional(llvm::GlobPattern::create(glob, kMaxAlternatives));
+    return pattern && std::ranges::any_of(scopesOf(name), [&](const std::string &scope) {
+             return pattern->match(scope);
+           });
+  });
+}
+
 static Result<unsigned> parseCount(const std::string &text) {
   std::optional<int64_t> count = parseInteger(text);
   if (!count || *count < 1 || *count > kMaxCount)

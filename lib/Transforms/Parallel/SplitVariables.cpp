@@ -7,7 +7,6 @@
 #include "dtf/Transforms/Parallel/Passes.h"
 
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/GlobPattern.h"
 
 using namespace mlir;
 
@@ -48,30 +47,6 @@ Declarations findDeclarations(ModuleOp module, bool hasServers) {
     }
   });
   return all;
-}
-
-/// A name and the scopes around it. A variable's slots are within its name.
-SmallVector<StringRef> scopesOf(StringRef name) {
-  SmallVector<StringRef> scopes{name};
-  while (scopes.back().contains('/'))
-    scopes.push_back(scopes.back().rsplit('/').first);
-  return scopes;
-}
-
-bool matches(const std::string &glob, StringRef name) {
-  std::optional<llvm::GlobPattern> pattern =
-      expectedToOptional(llvm::GlobPattern::create(glob, kMaxAlternatives));
-  return pattern &&
-         llvm::any_of(scopesOf(name), [&](StringRef scope) { return pattern->match(scope); });
-}
-
-/// The axis along which the options split a tensor of this name among the workers.
-std::optional<int64_t> namedAxisOf(const Options &options, StringRef name, int64_t rowAxis,
-                                   int64_t columnAxis) {
-  auto names = [&](const std::string &glob) { return matches(glob, name); };
-  if (llvm::any_of(options.splitRows, names))
-    return rowAxis;
-  return llvm::any_of(options.splitColumns, names) ? std::optional(columnAxis) : std::nullopt;
 }
 
 /// As `dtf.save` has it.
@@ -309,12 +284,14 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
     for (const auto &[key, each] : declarations) {
       if (!each.type.hasStaticShape() || each.type.getRank() == 0 || each.isPart)
         continue;
-      bool isLocal = llvm::any_of(scopesOf(key), [&](StringRef scope) {
-        auto owner = declarations.find(scope.str());
+      bool isLocal = llvm::any_of(scopesOf(key), [&](const std::string &scope) {
+        auto owner = declarations.find(scope);
         return owner != declarations.end() && owner->second.isLocal;
       });
-      if (std::optional<int64_t> axis = namedAxisOf(options, key, 0, each.type.getRank() - 1))
-        computed.add(key, each.type, *axis);
+      if (isNamedBy(options.splitRows, key))
+        computed.add(key, each.type, 0);
+      else if (isNamedBy(options.splitColumns, key))
+        computed.add(key, each.type, each.type.getRank() - 1);
       else if (!isLocal && options.splitAbove && knownBytesOf(each.type) > *options.splitAbove)
         stored.add(key, each.type,
                    each.type.getDimSize(0) < std::ssize(stored.devices) ? each.type.getRank() - 1
@@ -342,7 +319,8 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
     for (const std::string &glob :
          llvm::concat<const std::string>(options.splitRows, options.splitColumns))
       if (!products.empty() && !llvm::is_contained(products, glob) &&
-          llvm::none_of(declarations, [&](const auto &each) { return matches(glob, each.first); }))
+          llvm::none_of(declarations,
+                        [&](const auto &each) { return isNamedBy({glob}, each.first); }))
         emitRemark(module.getLoc()) << "no variable or matmul is called '" << glob
                                     << "', so it splits nothing" << suggestNames(glob, all);
   }

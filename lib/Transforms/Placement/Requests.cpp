@@ -145,6 +145,9 @@ void RequestShaper::setReplica(Request &request, ArrayRef<NodeOp> members) {
   }
   if (device.job.value_or("ps") != "ps")
     return;
+  for (auto &[key, bytes] : resources)
+    if (options.willBeSplit && options.willBeSplit(key.strref(), bytes))
+      bytes = 0;
   bool isBalanced = options.replicaSetter == ReplicaSetter::Balanced;
   size_t server = device.task ? llvm::find(parameterServers, TaskId{"ps", *device.task}) -
                                     parameterServers.begin()

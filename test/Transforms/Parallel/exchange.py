@@ -2,8 +2,9 @@
 """The way that gradients travel follows the cluster's figures."""
 
 import json
+from pathlib import Path
 
-from harness import assert_mentions, scratch, tool
+from harness import Cluster, assert_mentions, scratch, tool
 
 W, X = "tensor<512x512xf32>", "tensor<?x512xf32>"
 LAYERS = "\n".join(
@@ -36,3 +37,10 @@ assert_mentions(choice(1), "the replicas use an all-reduce", "predicted")
 assert_mentions(choice(4), "the replicas use parameter servers")
 assert_mentions(choice(1, links={"worker": {"bandwidth": 1e7}}), "use parameter servers")
 assert_mentions(choice(1, memory="5M"), "use parameter servers", "all-reduce does not fit")
+
+# A variable that will be split does not keep the small ones off a task, whatever else is divided.
+TABLE = "tensor<4096x512xf32>"
+text = Path(PROGRAM).read_text().replace("%v0 =", f'%table = dtf.variable "table" : {TABLE}\n%v0 =')
+flags = [f"--cluster={Cluster(ps=4, worker=2).file}", "--split-variables=2M", "--replicas=2"]
+plan = tool("dtf-compile", scratch(".mlir", text), *flags, "--explain").stdout
+assert all(f"/job:ps/replica:0/task:{task}/" in plan for task in range(4)), plan

@@ -21,8 +21,10 @@ enum class BatchStatistics : uint8_t { Refuse, PerReplica, Shared };
 
 enum class Exchange : uint8_t { Automatic, ParameterServers, AllReduce };
 
-/// Bounds the alternatives that braces in a glob may stand for.
-constexpr size_t kMaxAlternatives = 64;
+/// A name and the scopes around it. A variable's slots are within its name.
+std::vector<std::string> scopesOf(std::string_view name);
+/// Whether one of the globs matches one of those.
+bool isNamedBy(const std::vector<std::string> &globs, std::string_view name);
 
 struct Options {
   /// Zero is one more than the tasks that have work.
