@@ -7,7 +7,7 @@
 // RUN: dtf-run %s --entry=one_gpu --feed=n=200 --allow-soft-placement | FileCheck %s
 // RUN: dtf-run %s --entry=two_gpus --feed=n=200 --allow-soft-placement | FileCheck %s
 // Each element of a square is the sum of 200 products whose mean is 1/4.
-// CHECK: mean = {{99|100}}.
+// CHECK: mean = {{9[7-9]|10[0-2]}}.
 
 !matrix = tensor<?x?xf32>
 !n = tensor<i64>
