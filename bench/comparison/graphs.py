@@ -82,9 +82,8 @@ def build(workload: Workload, ops: GraphOps) -> list[Array]:
             optimizer = OPTIMIZERS[workload.optimizer.rule](workload.optimizer.rate)
             work, results = optimizer.minimize(value), tf.trainable_variables()
         else:
-            results = [
-                tf.Variable(tf.zeros([0] * value.shape.rank), shape=[None] * value.shape.rank)
-            ]
+            sizes = [size or 0 for size in value.shape.as_list()]
+            results = [tf.Variable(tf.zeros(sizes), shape=value.shape)]
             work = results[0].assign(value, read_value=False)
     tf.group(work, name="step")
     tf.group(tf.global_variables_initializer(), name="initialize")
