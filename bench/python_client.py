@@ -8,7 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from comparison.on_tensorflow import SERVE
 from measuring import TOOLS, start_tasks
 
 Step = tuple[Any, dict[Any, Any]]
+TURNS, STEPS_PER_TURN, LEAST_RATIO = 10, 150, 3
 
 
 def two_losses() -> Step:
@@ -46,37 +47,51 @@ def softmax() -> Step:
     }
 
 
-def measure(build: Callable[[], Step], serve: list[str]) -> tuple[float, float]:
-    """The seconds of the first step, and the median of the others."""
-    with ExitStack() as stack, tf.Graph().as_default():
-        address, _ = start_tasks(serve, {"ps": 1, "worker": 2}, stack)
+def connect(build: Callable[[], Step], serve: list[str], cleanup: ExitStack) -> Callable[[], float]:
+    """Returns a function that takes a step, and says how many seconds that took."""
+    address, _ = start_tasks(serve, {"ps": 1, "worker": 2}, cleanup)
+    with tf.Graph().as_default():
         fetches, feeds = build()
-        with tf.Session(f"grpc://{address}") as session:
-            session.run(tf.global_variables_initializer())
-            times = []
-            for _ in range(1000):
-                start = time.perf_counter()
-                session.run(fetches, feeds)
-                times.append(time.perf_counter() - start)
-    return times[0], statistics.median(times[1:])
+        session = cleanup.enter_context(closing(tf.Session(f"grpc://{address}")))
+        session.run(tf.global_variables_initializer())
+
+    def step() -> float:
+        start = time.perf_counter()
+        session.run(fetches, feeds)
+        return time.perf_counter() - start
+
+    return step
+
+
+def check(build: Callable[[], Step]) -> bool:
+    servers = {"TensorFlow": [sys.executable, "-c", SERVE]}
+    for transport in ("grpc", "auto"):
+        servers[f"dtf, {transport}"] = [
+            str(TOOLS / "dtf-run"),
+            "--serve",
+            f"--transport={transport}",
+        ]
+    with ExitStack() as cleanup:
+        steps = {name: connect(build, serve, cleanup) for name, serve in servers.items()}
+        first = {name: step() for name, step in steps.items()}
+        # A shared machine's speed drifts, so they take turns.
+        times: dict[str, list[float]] = {name: [] for name in steps}
+        for _ in range(TURNS):
+            for name, step in steps.items():
+                times[name] += [step() for _ in range(STEPS_PER_TURN)]
+    medians = {name: statistics.median(each) for name, each in times.items()}
+    ratios = {name: medians["TensorFlow"] / median for name, median in medians.items()}
+    for name, median in medians.items():
+        print(
+            f"{build.__name__} on {name}: {median * 1e3:.3f} ms a step, {ratios[name]:.2f} times as "
+            f"fast; the first takes {first[name]:.2f} s"
+        )
+    return min(ratios["dtf, grpc"], ratios["dtf, auto"]) >= LEAST_RATIO
 
 
 def main() -> int:
     os.environ["DTF_CACHE_DIR"] = ""
-    ratios = []
-    for build in (two_losses, softmax):
-        first, theirs = measure(build, [sys.executable, "-c", SERVE])
-        print(
-            f"{build.__name__} on TensorFlow: {theirs * 1e3:.3f} ms a step; the first takes {first:.2f} s"
-        )
-        for transport in ("grpc", "auto"):
-            serve = [str(TOOLS / "dtf-run"), "--serve", f"--transport={transport}"]
-            first, ours = measure(build, serve)
-            ratios.append(theirs / ours)
-            print(
-                f"  on dtf, {transport}: {ours * 1e3:.3f} ms, {ratios[-1]:.1f} times as fast (limit 3); the first takes {first:.2f} s"
-            )
-    return 0 if min(ratios) >= 3 else 1
+    return 0 if all([check(two_losses), check(softmax)]) else 1
 
 
 if __name__ == "__main__":

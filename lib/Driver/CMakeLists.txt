@@ -5,4 +5,4 @@ dtf_library(Driver
           Run/LoadedProgram.cpp Run/LocalCluster.cpp
           Run/Profiler.cpp Run/Restore.cpp Run/Results.cpp Run/RunFlags.cpp Run/RunProgram.cpp Run/Serve.cpp
           Run/Signals.cpp Run/Terminal.cpp
-  LINKS dtf::Compat dtf::Planner dtf::Training)
+  LINKS absl::synchronization dtf::Compat dtf::Planner dtf::Training)

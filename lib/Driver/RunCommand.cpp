@@ -4,6 +4,7 @@
 #include "Run/Modes.h"
 #include "Run/Terminal.h"
 
+#include <absl/synchronization/mutex.h>
 #include <malloc.h>
 
 #include <csignal>
@@ -46,6 +47,8 @@ int runCommand(int argc, const char *const *argv) {
   // every page that is received would take a fault. An idle task gives them back.
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
   mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  // Debian's Abseil otherwise records every lock that gRPC takes, in a graph.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Flags flags("dtf-run", kUsage, kExamples);
   RunFlags given;
   given.addTo(flags);

@@ -87,7 +87,7 @@ Result<Tensor> Tensor::fromBytes(ElementType type, Shape shape, std::string_view
     return Status(StatusCode::DataLoss, bytes.size(), " bytes cannot hold ", type, "[",
                   strJoin(shape), "]");
   DTF_ASSIGN(Tensor tensor, allocate(type, std::move(shape)));
-  std::ranges::copy(bytes, reinterpret_cast<char *>(tensor.data()));
+  bytes.copy(reinterpret_cast<char *>(tensor.data()), bytes.size());
   return tensor;
 }
 
