@@ -32,14 +32,6 @@ static int64_t secondCacheBytes() {
   return bytes;
 }
 
-int64_t Walk::at(int64_t index) const {
-  if (index < sizes[2])
-    return index * strides[2];
-  int64_t outer = index / sizes[2];
-  return (outer / sizes[1] * strides[0]) + (outer % sizes[1] * strides[1]) +
-         (index % sizes[2] * strides[2]);
-}
-
 void Walk::list(int64_t first, std::span<int64_t> offsets) const {
   for (int64_t done = 0; done < std::ssize(offsets);) {
     int64_t offset = at(first + done);

@@ -19,7 +19,13 @@ struct Walk {
   int64_t count() const { return sizes[0] * sizes[1] * sizes[2]; }
   bool isLine() const { return count() == sizes[2]; }
   bool isRun() const { return isLine() && strides[2] == 1; }
-  int64_t at(int64_t index) const;
+  DTF_INLINE int64_t at(int64_t index) const {
+    if (index < sizes[2]) [[likely]]
+      return index * strides[2];
+    int64_t outer = index / sizes[2];
+    return (outer / sizes[1] * strides[0]) + (outer % sizes[1] * strides[1]) +
+           (index % sizes[2] * strides[2]);
+  }
   /// The offsets from number `first` on.
   void list(int64_t first, std::span<int64_t> offsets) const;
 
