@@ -54,7 +54,7 @@ def read_plan(bundle: Path, explanation: str) -> Plan:
 
 def plan(model: str, cluster: str, *flags: str) -> Plan:
     bundle = scratch(".dtfb")
-    files = [scratch(".mlir", model), f"--cluster={scratch('.json', cluster)}"]
+    files: list[str | Path] = [scratch(".mlir", model), f"--cluster={scratch('.json', cluster)}"]
     explanation = call(
         TOOLS / "dtf-compile", *files, *flags, "--cpu=native", "--explain", "-o", bundle
     )

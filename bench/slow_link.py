@@ -47,8 +47,9 @@ def main() -> int:
         workers = cleanup.enter_context(
             Workers(addresses, prefixes, ["--insecure", "--transport=grpc"])
         )
-        plans = {"the fast link's plan": plan_for(workers, "fast")}
-        print(f"over the fast link, its plan: {1e3 * workers.measure(*plans.values())[0]:.1f} ms")
+        fast = plan_for(workers, "fast")
+        plans = {"the fast link's plan": fast}
+        print(f"over the fast link, its plan: {1e3 * workers.measure(fast)[0]:.1f} ms")
         for space in SPACES:
             call(*f"tc -n {space} qdisc add dev wire root tbf {SLOW}".split())
         plans["its own plan"] = plan_for(workers, "slow")

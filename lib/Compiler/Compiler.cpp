@@ -195,11 +195,17 @@ private:
     return success();
   }
 
-  LogicalResult lower(ModuleOp module, bool loadsWeights) {
+  LogicalResult lower(ModuleOp module, bool isForForecast) {
+    PassManager fusing(&context);
+    if (!isForForecast)
+      fusing.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
+    buildFusingPipeline(fusing);
+    if (failed(fusing.run(module)))
+      return failure();
+    if (isForForecast)
+      noteWorkOfNests(module, options.placement.costs.openSize);
     PassManager lowering(&context);
-    if (loadsWeights)
-      lowering.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
-    buildLoweringPipeline(lowering, {options.gpu.allowsTf32});
+    buildSchedulingPipeline(lowering, {options.gpu.allowsTf32});
     if (std::optional<unsigned> steps = options.parallelism.stepsInFlight)
       lowering.addPass(parallel::createOverlapStepsPass({*steps}));
     return lowering.run(module);
@@ -209,7 +215,7 @@ private:
     if (!explains && !draws)
       return success();
     OwningOpRef<ModuleOp> lowered(module.clone());
-    if (failed(lower(*lowered, /*loadsWeights=*/false)))
+    if (failed(lower(*lowered, /*isForForecast=*/true)))
       return failure();
     func::FuncOp entry = entriesOf(module).front();
     Forecast forecast(entry, entriesOf(*lowered).front(), options.placement);
@@ -230,7 +236,7 @@ private:
       return success();
 
     proto::Entry &program = *compilation.bundle.add_entries();
-    if (failed(lower(module, /*loadsWeights=*/true)) ||
+    if (failed(lower(module, /*isForForecast=*/false)) ||
         failed(emitProgram(entriesOf(module).front(), program)))
       return failure();
     if (std::string remarks = log.take(); !remarks.empty())

@@ -79,6 +79,11 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
 }
 
 void buildLoweringPipeline(OpPassManager &passes, const gpu::ConvertToGpuPassOptions &forGpus) {
+  buildFusingPipeline(passes);
+  buildSchedulingPipeline(passes, forGpus);
+}
+
+void buildFusingPipeline(OpPassManager &passes) {
   OpPassManager &before = passes.nest<func::FuncOp>();
   before.addPass(createDecomposePass());
   addCleanUp(before);
@@ -86,6 +91,9 @@ void buildLoweringPipeline(OpPassManager &passes, const gpu::ConvertToGpuPassOpt
   before.addPass(createFusePass());
   before.addPass(createFuseRowsPass());
   before.addPass(gpu::createOffloadPass());
+}
+
+void buildSchedulingPipeline(OpPassManager &passes, const gpu::ConvertToGpuPassOptions &forGpus) {
   passes.addPass(createConvertToLinalgPass());
   passes.addPass(gpu::createConvertToGpuPass(forGpus));
   OpPassManager &after = passes.nest<func::FuncOp>();

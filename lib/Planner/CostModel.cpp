@@ -6,7 +6,7 @@ namespace dtf::planner {
 
 // Round figures for a cluster that nobody has described: a few cores, a data centre's GPU on PCIe,
 // and 10 Gbit/s between tasks.
-static constexpr Speed kTypicalCpu{1e11, 8e10, 3e10, 5e8, 5e10, 2e10, 16 << 20, 3e-7};
+static constexpr Speed kTypicalCpu{1e11, 1.5e11, 6e10, 5e8, 5e10, 2e10, 16 << 20, 3e-7};
 static constexpr Speed kTypicalGpu{2e13, 5e12, 5e12, 1e11, 3e12, 1.5e12, 32 << 20, 5e-6};
 static constexpr Link kTypicalNetwork{1.25e9, 1e-4, 1 / 2e9, 5e-6};
 static constexpr Link kTypicalBus{1.2e10, 1e-5, 0, 2e-6};
@@ -49,9 +49,10 @@ Speed Speed::of(const TaskSpec &task, std::string_view type) {
 double Speed::secondsFor(const Work &work) const {
   double cached = std::min(work.bytes, cacheBytes);
   double moving = (cached / cacheBandwidth) + ((work.bytes - cached) / memoryBandwidth);
+  // A loop computes while its data is on the way.
   return (work.launches * overhead) + (work.flops / flops) +
-         (work.convolutionFlops / convolutionFlops) + (work.elementOps / elementOps) +
-         (work.draws / draws) + moving;
+         (work.convolutionFlops / convolutionFlops) + (work.draws / draws) +
+         std::max(work.elementOps / elementOps, moving);
 }
 
 static Link describedLink(const Figures &given, const Link &usual) {
@@ -66,10 +67,10 @@ static Link describedLink(const Figures &given, const Link &usual) {
 Link Link::between(const TaskSpec &from, const TaskSpec &to) {
   if (from.links.empty() && to.links.empty())
     return kTypicalNetwork;
-  for (auto [own, key] : {std::pair(&from, to.id.key()),
-                          {&to, from.id.key()},
-                          {&from, to.id.job},
-                          {&to, from.id.job}})
+  for (const auto &[own, key] : {std::pair(&from, to.id.key()),
+                                 {&to, from.id.key()},
+                                 {&from, to.id.job},
+                                 {&to, from.id.job}})
     if (auto found = own->links.find(key); found != own->links.end())
       return describedLink(found->second, kTypicalNetwork);
   // Each speaks of its own way into the network, and the slower one sets the pace.

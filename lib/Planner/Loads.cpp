@@ -49,9 +49,10 @@ void Loads::addReader(int32_t net, DeviceId device, int sign) {
   if (entry == first + cut.size) {
     *entry = {device, 1};
     ++cut.size;
-  } else if ((entry->count += sign) == 0) {
+  } else if (entry->count + sign == 0) {
     *entry = first[--cut.size];
   } else {
+    entry->count += sign;
     return;
   }
   addTransfer(net, devices[units.nets[net].source], device, sign);

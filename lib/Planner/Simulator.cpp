@@ -12,8 +12,8 @@ using CopyId = Routes::CopyId;
 
 /// The runtime does shorter work at once, ahead of what waits for a thread.
 constexpr double kSmallSeconds = 1e-5;
-/// Bounds the nodes that one prediction runs.
-constexpr size_t kMaxRuns = 8'000'000;
+/// Bounds the nodes that one prediction runs. Beyond it, fewer steps in flight stand for all.
+constexpr size_t kMaxRuns = 1'500'000;
 
 template <typename T>
 using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
@@ -174,7 +174,8 @@ private:
   }
 
   void allocate(DeviceId device, double bytes) {
-    if ((devices[device].liveBytes += bytes) > usage[device].peakBytes) {
+    devices[device].liveBytes += bytes;
+    if (devices[device].liveBytes > usage[device].peakBytes) {
       usage[device].peakBytes = devices[device].liveBytes;
       devices[device].peakTick = ++tick;
     }

@@ -56,7 +56,7 @@ public:
     std::vector<Cost> best(blocks + 1, {HUGE_VAL, HUGE_VAL});
     best[0] = {0, 0};
     std::vector<std::vector<int>> starts(devices.size(), std::vector<int>(blocks + 1));
-    int longest = std::min<int>(blocks, 32 * blocks / std::ssize(devices));
+    int longest = std::min<int>(blocks, int64_t{32} * blocks / std::ssize(devices));
     for (size_t index = 0; index < devices.size(); ++index) {
       DeviceId device = devices[index];
       const Link &in = units.machine.link(devices[index - (index > 0)], device);

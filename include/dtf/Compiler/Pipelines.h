@@ -29,6 +29,11 @@ void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions 
 void buildLoweringPipeline(mlir::OpPassManager &passes,
                            const gpu::ConvertToGpuPassOptions &forGpus = {});
 
+/// Its two halves: up to fused loop nests, and from there on.
+void buildFusingPipeline(mlir::OpPassManager &passes);
+void buildSchedulingPipeline(mlir::OpPassManager &passes,
+                             const gpu::ConvertToGpuPassOptions &forGpus);
+
 /// Adds the dialects that dtf's programs have at any stage.
 void registerDialects(mlir::DialectRegistry &registry);
 /// Makes dtf's passes and pipelines known by name.

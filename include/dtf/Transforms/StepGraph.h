@@ -17,6 +17,9 @@ double estimatedBytesOf(mlir::Type type, int64_t openSize);
 /// likely to save.
 planner::Work workOf(mlir::Operation *op, int64_t openSize);
 
+/// Notes on each loop nest what its ops do. Its launch keeps the note, and `workOf` reads that.
+void noteWorkOfNests(mlir::ModuleOp module, int64_t openSize);
+
 /// Whether a value of a function that is not lowered yet is likely to live only within a loop nest.
 bool willBeFused(mlir::Value value);
 

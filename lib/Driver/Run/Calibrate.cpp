@@ -151,10 +151,8 @@ private:
     for (const auto &[rate, probe] : probes) {
       DTF_ASSIGN(seconds.emplace_back(), time(probe));
     }
-    // The first two depend on each other, a little.
-    for (int round = 0; round < 4; ++round)
-      for (size_t index = 0; index < probes.size(); ++index)
-        fit(speed, probes[index].first, probes[index].second, seconds[index]);
+    for (size_t index = 0; index < probes.size(); ++index)
+      fit(speed, probes[index].first, probes[index].second, seconds[index]);
     return Figures{{"flops", rounded(speed.flops)},
                    {"convolution_flops", rounded(speed.convolutionFlops)},
                    {"element_ops", rounded(speed.elementOps)},
@@ -211,9 +209,9 @@ private:
     DTF_ASSIGN(Timing tiny, time(probe));
     DTF_ASSIGN(double perMessage, effortOf(probe, here, there, tiny, 1));
 
-    // Large enough to hide the latency and any burst that the link allows, but no larger.
+    // Large enough to outgrow the caches, or on a slow link, its latency and any burst it allows.
     const auto most =
-        static_cast<int64_t>(std::min<uint64_t>(8 << 20, leastMemory / 8) / sizeof(float));
+        static_cast<int64_t>(std::min<uint64_t>(16 << 20, leastMemory / 8) / sizeof(float));
     int64_t elements = most / 64;
     for (; elements * 4 <= most; elements *= 4) {
       DTF_ASSIGN(double seconds, secondsOf(probe, 1, elements));

@@ -75,11 +75,11 @@ Probe streamProbe(const DeviceName &device, int64_t bytes) {
                         "%fill = dtf.broadcast %twice : (tensor<f32>) -> ",
                         halves, "\n%other = dtf.reshape %fill : (", halves, ") -> $T"),
                  "%next = dtf.add %x, %other : $T"),
-          {.elementOps = size / 4, .bytes = 3 * size, .launches = kLoopLaunches + 1}};
+          {.bytes = 3 * size, .launches = kLoopLaunches + 1}};
 }
 
 Probe elementProbe(const DeviceName &device, int64_t bytes) {
-  constexpr double additions = 8 + 8 + 8 + 4;
+  constexpr double additions = (3 * 24) + 4;
   auto size = static_cast<double>(bytes);
   return {loopOn(device, vectorOf(bytes), kRandomStart, R"(
       %a = dtf.tanh %x : $T
@@ -89,7 +89,7 @@ Probe elementProbe(const DeviceName &device, int64_t bytes) {
       %e = dtf.mul %a, %c : $T
       %f = dtf.add %e, %half : ($T, tensor<f32>) -> $T
       %next = dtf.minimum %d, %f : $T)"),
-          {.elementOps = additions * size / 4, .bytes = 2 * size, .launches = kLoopLaunches + 1}};
+          {.elementOps = additions * size / 4, .launches = kLoopLaunches + 1}};
 }
 
 Probe productProbe(const DeviceName &device, int64_t side) {

@@ -11,7 +11,7 @@ namespace dtf {
 struct Probe {
   /// As `.mlir`. Its feeds are the turns, and a number of elements.
   std::string program;
-  /// Of one turn, as the compiler would count it.
+  /// Of one turn, as the compiler would count it, but for what the rest of the work hides.
   planner::Work work;
 };
 

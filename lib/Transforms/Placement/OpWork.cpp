@@ -21,6 +21,36 @@ double estimatedBytesOf(Type type, int64_t openSize) {
 
 static bool isPointwise(Operation *op) { return op->hasTrait<Elementwise>() || isIndexing(op); }
 
+static constexpr StringLiteral kAdditionsAttr = "additions";
+
+/// What an op takes for each element. The runtime's costs count a simple op with its share of the
+/// memory traffic, which the model has apart.
+static double additionsPerElement(Operation *op) {
+  int64_t cost = costPerElement(op);
+  return static_cast<double>(cost * (cost <= 1 ? 1 : cost <= 4 ? 2 : 3));
+}
+
+/// Each op counts at its own size, since work for a row or a scalar is done outside the inner loop.
+static double additionsIn(Operation *nest, int64_t openSize) {
+  double additions = 0;
+  nest->getRegion(0).walk([&](Operation *op) {
+    if (op->getNumResults() == 0)
+      return;
+    Value space = isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0);
+    additions +=
+        additionsPerElement(op) * estimatedBytesOf(space.getType(), openSize) / sizeof(float);
+  });
+  return additions;
+}
+
+void noteWorkOfNests(ModuleOp module, int64_t openSize) {
+  module.walk([&](Operation *op) {
+    if (isa<FusionOp, UpdateOp>(op))
+      op->setDiscardableAttr(kAdditionsAttr,
+                             Builder(op).getF64FloatAttr(additionsIn(op, openSize)));
+  });
+}
+
 bool willBeFused(Value value) {
   Operation *producer = value.getDefiningOp();
   if (!producer || !isPointwise(producer) || value.use_empty())
@@ -75,16 +105,15 @@ public:
             [&](auto) { work.elementOps = kSerial * largest; })
         .Case<AssignAddOp, AssignSubOp>([&](auto) { work.bytes += bytesOf(op->getOperand(0)); })
         .Case([&](UpdateOp update) { estimate(update); })
-        .Case([&](LaunchOp launch) { estimate(launch, largest); })
-        .Default([&](Operation *) {
-          work.elementOps = static_cast<double>(costPerElement(op)) * largest;
-        });
+        .Case([&](LaunchOp launch) { estimate(launch); })
+        .Default([&](Operation *) { work.elementOps = additionsPerElement(op) * largest; });
     return work;
   }
 
 private:
   // In additions, for each element.
-  static constexpr double kSoftmax = 13, kPooling = 8, kSerial = 16;
+  static constexpr double kSoftmax = 30, kPooling = 20, kSerial = 40;
+  static constexpr double kLanes = 8;
   /// A large product skips the zeros that a ReLU has left in its first operand.
   static constexpr double kSparseRows = 64, kSparseColumns = 256, kSparseGain = 1.4;
   /// A device's rate for convolutions is that of the usual ones, which take fewer multiplications.
@@ -153,24 +182,20 @@ private:
   }
 
   void estimate(UpdateOp update) {
-    for (Operation &inner : update.getRegion().front())
-      if (inner.getNumResults() > 0)
-        work.elementOps += static_cast<double>(costPerElement(&inner)) *
-                           bytesOf(inner.getResult(0)) / sizeof(float);
+    work.elementOps = additionsIn(update, openSize);
     if (update.getRows())
       for (Value variable : update.getVariables())
         work.bytes -= bytesOf(variable) - bytesOf(update.getResult(0));
   }
 
-  void estimate(LaunchOp launch, double largest) {
-    if (launch.getSparse()) {
-      largest = bytesOf(launch.getResult(0)) / sizeof(float);
-      work.bytes = largest * sizeof(float) *
+  void estimate(LaunchOp launch) {
+    if (launch.getSparse())
+      work.bytes = bytesOf(launch.getResult(0)) *
                    static_cast<double>(launch.getInputs().size() + launch.getValues().size());
-    }
-    // Its cost is half the sum over its ops, and one for the loop. A loop of scalars has none.
-    auto cost = static_cast<double>(launch.getElementCost());
-    work.elementOps = cost > 1e6 ? kSerial : std::max((2 * cost) - 1.5, 1.0) * largest;
+    if (auto additions = launch->getAttrOfType<FloatAttr>(kAdditionsAttr))
+      work.elementOps = additions.getValueAsDouble();
+    // Scalars fill no vectors.
+    work.elementOps *= launch.getDimSteps().empty() ? kLanes : 1;
   }
 
   Operation *op;

@@ -332,7 +332,8 @@ private:
       else if (op->hasTrait<Elementwise>() || isIndexing(op) || isa<ReduceOp>(op))
         for (Operation *user : op->getUsers())
           measurement = measurement ? measurement : ofOp.lookup(user);
-      if ((ofOp[op] = measurement))
+      ofOp[op] = measurement;
+      if (measurement)
         modelled[measurement] += node.seconds[step.model.kindLike(measurement->device)];
     }
     for (auto [op, node] : llvm::zip(step.ops, graph.nodes))
