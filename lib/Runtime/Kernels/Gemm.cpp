@@ -228,7 +228,7 @@ private:
 
   void multiplyStrip(int64_t first, int64_t count) {
     static constexpr int64_t start = 0;
-    std::array<int64_t, kStripRows + (2 * tiles::kMaxRows)> aRows, cRows;
+    std::array<int64_t, kStripRows + tiles::kMaxRows + 1> aRows, cRows;
     int64_t listed = packsA ? 1 : std::min(count + height, rows.end - first);
     product.aRows.list(first, std::span(aRows).first(listed));
     product.cRows.list(first, std::span(cRows).first(count));

@@ -186,10 +186,11 @@ private:
       }
 
       V sums[kVectors] = {};
-      if (slab > 0)
+      if (slab > 0) {
 #pragma unroll
         for (int i = 0; i < kVectors; ++i)
           sums[i] = load<V>(partial + (i * lanes));
+      }
       // Unrolling would add a branch that cannot be predicted.
 #pragma nounroll
       for (Entry entry : std::span(list, *count++)) {

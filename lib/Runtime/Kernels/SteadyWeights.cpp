@@ -10,7 +10,7 @@ static std::atomic<uint64_t> keptBytes = 0;
 static Buffer allocateWithinBudget(size_t bytes) {
   constexpr uint64_t maxBytes = 256 << 20;
   Buffer buffer;
-  if ((keptBytes += bytes) <= std::min(maxBytes, memoryLimit() / 16))
+  if (keptBytes.fetch_add(bytes) + bytes <= std::min(maxBytes, memoryLimit() / 16))
     buffer = Buffer::allocate(bytes, [](void *, size_t freed) { keptBytes -= freed; });
   if (!buffer)
     keptBytes -= bytes;
