@@ -25,6 +25,31 @@ constexpr size_t kMaxTasksForAllPairs = 8;
 /// More digits would be noise, and would tell alike devices apart.
 double rounded(double value) { return std::stod(strCat(std::setprecision(3), value)); }
 
+std::string hostOf(const TaskSpec &task) { return task.address.substr(0, task.address.rfind(':')); }
+
+/// Tasks of one host that measure about the same are the same. A plan that followed the noise
+/// would give one of them too much. Noise only slows a probe, so the best figures stand.
+void levelAlike(std::vector<TaskSpec> &tasks) {
+  constexpr double tolerance = 1.3;
+  std::vector<std::vector<TaskSpec *>> sets;
+  for (TaskSpec &task : tasks) {
+    auto alike = std::ranges::find_if(sets, [&](const std::vector<TaskSpec *> &set) {
+      double ratio = set.front()->speeds.at("cpu").at("flops") / task.speeds.at("cpu").at("flops");
+      return hostOf(*set.front()) == hostOf(task) && std::max(ratio, 1 / ratio) < tolerance;
+    });
+    (alike == sets.end() ? sets.emplace_back() : *alike).push_back(&task);
+  }
+  for (const std::vector<TaskSpec *> &set : sets) {
+    Figures best = set.front()->speeds.at("cpu");
+    for (const TaskSpec *task : set)
+      for (const auto &[name, figure] : task->speeds.at("cpu"))
+        best[name] =
+            name == "overhead" ? std::min(best[name], figure) : std::max(best[name], figure);
+    for (TaskSpec *task : set)
+      task->speeds["cpu"] = best;
+  }
+}
+
 class Calibration {
 public:
   Calibration(Session &session, const RunFlags &given)
@@ -39,6 +64,7 @@ public:
     std::vector<TaskSpec> tasks = session.cluster().tasks();
     for (TaskSpec &task : tasks)
       DTF_TRY(measureDevices(task).within("cannot calibrate task ", task.id.key()));
+    levelAlike(tasks);
     bool takesAll = tasks.size() <= kMaxTasksForAllPairs;
     for (size_t index = 0; index < tasks.size(); ++index) {
       size_t first = takesAll ? index + 1 : distantFrom(tasks, index);
@@ -58,11 +84,10 @@ public:
 private:
   /// The next task on another host, if there is one.
   static size_t distantFrom(const std::vector<TaskSpec> &tasks, size_t index) {
-    auto hostOf = [&](size_t task) {
-      return tasks[task].address.substr(0, tasks[task].address.rfind(':'));
-    };
+
     for (size_t step = 1; step < tasks.size(); ++step)
-      if (size_t other = (index + step) % tasks.size(); hostOf(other) != hostOf(index))
+      if (size_t other = (index + step) % tasks.size();
+          hostOf(tasks[other]) != hostOf(tasks[index]))
         return other;
     return (index + 1) % tasks.size();
   }
