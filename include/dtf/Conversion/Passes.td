@@ -9,7 +9,8 @@ def ConvertToLinalgPass : Pass<"dtf-convert-to-linalg", "::mlir::ModuleOp"> {
     pass over a row, or a loop of scalars.
     Example: test/Conversion/convert-to-linalg.mlir
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
+  let dependentDialects = ["::dtf::DtfDialect", "::mlir::arith::ArithDialect",
+                           "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
                            "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
                            "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"];
   let statistics = [Statistic<"numKernels", "kernels", "Distinct kernels">];

@@ -30,6 +30,7 @@ def PrefetchRowsPass : Pass<"dtf-prefetch-rows", "::mlir::func::FuncOp"> {
 def ExpandMathPass : Pass<"dtf-expand-math", "::mlir::ModuleOp"> {
   let summary = "Chooses how each mathematical function is computed";
   let description = [{
+    Requires: the kernels are vectorised.
     Ensures: exp, expm1, log, log1p, tanh, erf, sin, cos and pow of f32 are polynomials that vectorise.
     The last three leave extreme arguments to the C library, which also gets the functions for which
     LLVM has no accurate intrinsic.
@@ -47,4 +48,5 @@ def ExportKernelsPass : Pass<"dtf-export-kernels", "::mlir::ModuleOp"> {
     Ensures: each kernel's name is a function of `dtf::GeneratedKernel`'s type.
     Example: test/Target/kernel-pipeline.mlir
   }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }

@@ -2,7 +2,12 @@
 
 include "mlir/Pass/PassBase.td"
 
-def FlattenScopesPass : Pass<"dtf-flatten-scopes", "::mlir::func::FuncOp"> {
+// A function may hold none of the dialect's ops before such a pass, and some after it.
+class DtfPass<string name, string operation> : Pass<name, operation> {
+  let dependentDialects = ["::dtf::DtfDialect"];
+}
+
+def FlattenScopesPass : DtfPass<"dtf-flatten-scopes", "::mlir::func::FuncOp"> {
   let summary = "Gives each op the request and the group of the scopes around it";
   let description = [{
     Requires: calls are inlined.
@@ -11,7 +16,7 @@ def FlattenScopesPass : Pass<"dtf-flatten-scopes", "::mlir::func::FuncOp"> {
   }];
 }
 
-def DifferentiatePass : Pass<"dtf-differentiate", "::mlir::ModuleOp"> {
+def DifferentiatePass : DtfPass<"dtf-differentiate", "::mlir::ModuleOp"> {
   let summary = "Replaces requests for gradients and for optimizer steps by the ops that compute them";
   let description = [{
     Requires: scopes are flattened, and effects are not yet ordered.
@@ -27,17 +32,17 @@ def DifferentiatePass : Pass<"dtf-differentiate", "::mlir::ModuleOp"> {
   ];
 }
 
-def OrderEffectsPass : Pass<"dtf-order-effects", "::mlir::func::FuncOp"> {
+def OrderEffectsPass : DtfPass<"dtf-order-effects", "::mlir::func::FuncOp"> {
   let summary = "Adds the tokens that make a hand-written function follow program order";
   let description = [{
     Requires: scopes are flattened.
-    Ensures: ops on one variable happen in program order, though reads may overlap; so do prints. A
-    function with a `dtf.origin` has all its edges already, and is left alone.
+    Ensures: ops on one resource happen in program order, though reads may overlap. So do prints,
+    and ops on arrays. A function with a `dtf.origin` has all its edges already, and is left alone.
     Example: test/Transforms/order-effects.mlir
   }];
 }
 
-def PrunePass : Pass<"dtf-prune", "::mlir::ModuleOp"> {
+def PrunePass : DtfPass<"dtf-prune", "::mlir::ModuleOp"> {
   let summary = "Removes what the run does not need";
   let description = [{
     Requires: effects are ordered.
@@ -54,7 +59,7 @@ def PrunePass : Pass<"dtf-prune", "::mlir::ModuleOp"> {
   ];
 }
 
-def PlacePass : Pass<"dtf-place", "::mlir::ModuleOp"> {
+def PlacePass : DtfPass<"dtf-place", "::mlir::ModuleOp"> {
   let summary = "Chooses a device for every op";
   let description = [{
     Requires: scopes are flattened.
@@ -78,7 +83,7 @@ def PlacePass : Pass<"dtf-place", "::mlir::ModuleOp"> {
   ];
 }
 
-def AutoPlacePass : Pass<"dtf-auto-place", "::mlir::ModuleOp"> {
+def AutoPlacePass : DtfPass<"dtf-auto-place", "::mlir::ModuleOp"> {
   let summary = "Places as `dtf-place` does, but lets the planner choose what requests leave open";
   let description = [{
     Requires: scopes are flattened, and the entries are pruned.
@@ -96,7 +101,7 @@ def AutoPlacePass : Pass<"dtf-auto-place", "::mlir::ModuleOp"> {
   ];
 }
 
-def SimplifyTokensPass : Pass<"dtf-simplify-tokens", "::mlir::func::FuncOp"> {
+def SimplifyTokensPass : DtfPass<"dtf-simplify-tokens", "::mlir::func::FuncOp"> {
   let summary = "Drops token edges between devices that other edges imply";
   let description = [{
     Requires: every op is placed.
@@ -106,7 +111,7 @@ def SimplifyTokensPass : Pass<"dtf-simplify-tokens", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numDropped", "dropped", "Token edges dropped">];
 }
 
-def ReduceTrafficPass : Pass<"dtf-reduce-traffic", "::mlir::func::FuncOp"> {
+def ReduceTrafficPass : DtfPass<"dtf-reduce-traffic", "::mlir::func::FuncOp"> {
   let summary = "Moves and copies cheap ops, so that small tensors travel instead of large ones";
   let description = [{
     Requires: every op is placed.
@@ -116,7 +121,7 @@ def ReduceTrafficPass : Pass<"dtf-reduce-traffic", "::mlir::func::FuncOp"> {
   }];
 }
 
-def InsertSendRecvPass : Pass<"dtf-insert-send-recv", "::mlir::func::FuncOp"> {
+def InsertSendRecvPass : DtfPass<"dtf-insert-send-recv", "::mlir::func::FuncOp"> {
   let summary = "Turns edges between devices into send/recv pairs";
   let description = [{
     Requires: every op is placed.
@@ -127,7 +132,7 @@ def InsertSendRecvPass : Pass<"dtf-insert-send-recv", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numChannels", "channels", "Send/recv pairs created">];
 }
 
-def PartitionPass : Pass<"dtf-partition", "::mlir::ModuleOp"> {
+def PartitionPass : DtfPass<"dtf-partition", "::mlir::ModuleOp"> {
   let summary = "Gives each device a function of its own";
   let description = [{
     Requires: sends and receives are inserted.
@@ -137,18 +142,21 @@ def PartitionPass : Pass<"dtf-partition", "::mlir::ModuleOp"> {
   }];
 }
 
-def VerifyPlanPass : Pass<"dtf-verify-plan", "::mlir::ModuleOp"> {
+def VerifyPlanPass : DtfPass<"dtf-verify-plan", "::mlir::ModuleOp"> {
   let summary = "Checks the whole program's transfers";
   let description = [{
-    Fails unless every op is on a device of the cluster, every channel has one send and one receive
-    of the same type in matching branches and loops, and no receive waits for itself.
+    Requires: sends and receives are inserted. The entries may be partitioned.
+    Ensures: it changes nothing, and fails unless every op is on a device of the cluster, every
+    channel has one send and one receive of the same type in matching branches and loops, and no
+    receive waits for itself.
     Example: test/Transforms/verify-plan.mlir
   }];
 }
 
-def LoadWeightsPass : Pass<"dtf-load-weights", "::mlir::ModuleOp"> {
+def LoadWeightsPass : DtfPass<"dtf-load-weights", "::mlir::ModuleOp"> {
   let summary = "Reads the constants that are kept out of the text";
   let description = [{
+    Requires: the entries are placed, so that a constant has no request to keep.
     Ensures: there is no `dtf.weights`. An archive that is not where the op says is looked for, by its
     name, in `folder`.
     Example: test/Transforms/load-weights.py
@@ -156,16 +164,18 @@ def LoadWeightsPass : Pass<"dtf-load-weights", "::mlir::ModuleOp"> {
   let options = [Option<"folder", "folder", "std::string", "\".\"", "The program's folder">];
 }
 
-def DecomposePass : Pass<"dtf-decompose", "::mlir::func::FuncOp"> {
+def DecomposePass : DtfPass<"dtf-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites compound ops as the few that have loops or kernels";
   let description = [{
+    Requires: the function is a partition, or has no devices.
     Ensures: softmax, cross-entropy, argmax and mean are elementwise ops and reductions, and
-    accumulation is `dtf.update`. Narrow types are widened for products and sums.
+    accumulation is `dtf.update`. Narrow types are widened for products and sums. What a GPU runs
+    whole stays so in its partition.
     Example: test/Transforms/decompose.mlir
   }];
 }
 
-def FuseEpiloguesPass : Pass<"dtf-fuse-epilogues", "::mlir::func::FuncOp"> {
+def FuseEpiloguesPass : DtfPass<"dtf-fuse-epilogues", "::mlir::func::FuncOp"> {
   let summary = "Moves a scale, a bias and a clamp into the matmul or convolution before them";
   let description = [{
     Requires: the function is a partition, or has no devices. 
@@ -173,11 +183,10 @@ def FuseEpiloguesPass : Pass<"dtf-fuse-epilogues", "::mlir::func::FuncOp"> {
     a value between them.
     Example: test/Transforms/fuse-epilogues.mlir
   }];
-  let dependentDialects = ["::dtf::DtfDialect"];
   let statistics = [Statistic<"numFused", "fused", "Products that got an epilogue">];
 }
 
-def FusePass : Pass<"dtf-fuse", "::mlir::func::FuncOp"> {
+def FusePass : DtfPass<"dtf-fuse", "::mlir::func::FuncOp"> {
   let summary = "Gathers elementwise ops and reductions into loop nests";
   let description = [{
     Requires: the function is a partition, and is decomposed.
@@ -188,7 +197,7 @@ def FusePass : Pass<"dtf-fuse", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numFusions", "fusions", "Loop nests created">];
 }
 
-def FuseRowsPass : Pass<"dtf-fuse-rows", "::mlir::func::FuncOp"> {
+def FuseRowsPass : DtfPass<"dtf-fuse-rows", "::mlir::func::FuncOp"> {
   let summary = "Merges the fusions around reductions along the last axis, as in a softmax or a layer norm";
   let description = [{
     Requires: the function is fused. 
@@ -199,16 +208,17 @@ def FuseRowsPass : Pass<"dtf-fuse-rows", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numMerged", "merged", "Fusions merged into others">];
 }
 
-def SchedulePass : Pass<"dtf-schedule", "::mlir::func::FuncOp"> {
+def SchedulePass : DtfPass<"dtf-schedule", "::mlir::func::FuncOp"> {
   let summary = "Puts first the work that other devices wait for";
   let description = [{
+    Requires: the function is a partition.
     Ensures: in each block, what leads to a send comes before what does not. Among the ops that are
     ready, the runtime prefers the earlier.
     Example: test/Transforms/schedule.mlir
   }];
 }
 
-def PlanMemoryPass : Pass<"dtf-plan-memory", "::mlir::func::FuncOp"> {
+def PlanMemoryPass : DtfPass<"dtf-plan-memory", "::mlir::func::FuncOp"> {
   let summary = "Gives temporaries their places in each block's arena";
   let description = [{
     Requires: fusions have become launches.

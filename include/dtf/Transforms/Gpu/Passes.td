@@ -11,7 +11,7 @@ def OffloadPass : Pass<"dtf-offload", "::mlir::func::FuncOp"> {
     counters and their predicates never make the host wait for the GPU.
     Example: test/Transforms/offload.mlir
   }];
-  let dependentDialects = ["::dtf::gpu::DtfGpuDialect"];
+  let dependentDialects = ["::dtf::DtfDialect", "::dtf::gpu::DtfGpuDialect"];
   let statistics = [Statistic<"numOffloaded", "offloaded", "Ops that run on a GPU">];
 }
 
