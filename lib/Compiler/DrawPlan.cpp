@@ -135,23 +135,6 @@ private:
         [&](Operation *op) { return kept.contains(boxOf[op]) ? fold(nameOf(op), 0) : "others"; });
   }
 
-  /// The values that `value` stands for, if it only passes them on.
-  static SmallVector<Value> sourcesOf(Value value) {
-    auto argument = dyn_cast<BlockArgument>(value);
-    Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
-    unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
-    auto yielded = [&](unsigned region) {
-      return owner->getRegion(region).front().back().getOperand(index);
-    };
-    if (isa<IfOp>(owner))
-      return {yielded(0), yielded(1)};
-    if (!isa<WhileOp>(owner))
-      return owner->getOperands();
-    if (argument && argument.getParentRegion()->getRegionNumber() == 0)
-      return {owner->getOperand(index), yielded(1)};
-    return {cast<WhileOp>(owner).getCondition().getValues()[index]};
-  }
-
   void connectInputsOf(Operation *op) {
     // Each value goes with the channel that it came over, or -1.
     SetVector<std::pair<Value, int64_t>> pending;
@@ -169,7 +152,9 @@ private:
         for (Value sent : sends[recv.getChannel()]->getOperands())
           pending.insert({sent, static_cast<int64_t>(recv.getChannel())});
       } else {
-        for (Value earlier : sourcesOf(value))
+        // It only passes values on.
+        for (Value earlier :
+             source && !isControlFlow(source) ? inputsOf(source) : incomingValuesOf(value))
           pending.insert({earlier, channel});
       }
     }

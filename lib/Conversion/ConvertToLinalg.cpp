@@ -26,10 +26,6 @@ static constexpr int64_t kUnboundedCost = 1'000'000'000;
 
 static bool isScalarLoop(Operation *nest) { return !nest->getRegion(0).getOps<WhileOp>().empty(); }
 
-static bool isScalar(Type type) {
-  return isa<RankedTensorType>(type) && cast<ShapedType>(type).getRank() == 0;
-}
-
 /// Checks what `dtf-fuse-rows` ensures.
 static LogicalResult checkRows(Operation *nest) {
   Block &body = nest->getRegion(0).front();
@@ -62,10 +58,7 @@ static LogicalResult checkNest(Operation *nest) {
     if (auto constant = dyn_cast<ConstantOp>(op); constant && !constant.getValue().isSplat())
       return false;
     if (isLoop)
-      return llvm::all_of(op->getResultTypes(), isScalar) &&
-             llvm::all_of(op->getOperandTypes(), isScalar) &&
-             (op->hasTrait<Elementwise>() ||
-              isa<ConstantOp, UndefinedOp, IfOp, WhileOp, YieldOp, ConditionOp>(op));
+      return fitsScalarLoop(op);
     if (auto reduce = dyn_cast<ReduceOp>(op))
       return reduce.getReduction() != Reduction::Mean;
     if (auto sized = dyn_cast<SizedOpInterface>(op);

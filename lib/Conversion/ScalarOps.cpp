@@ -8,16 +8,6 @@ using namespace mlir;
 
 namespace dtf {
 
-Type computedType(Type element) {
-  return element.isUnsignedInteger()
-             ? IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth())
-             : element;
-}
-
-Type storedType(Type element) {
-  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : computedType(element);
-}
-
 static Value constant(ImplicitLocOpBuilder &builder, Type type, int64_t value) {
   TypedAttr number = isa<FloatType>(type)
                          ? TypedAttr(builder.getFloatAttr(type, static_cast<double>(value)))

@@ -3,14 +3,11 @@
 #ifndef DTF_CONVERSION_SCALAROPS_H
 #define DTF_CONVERSION_SCALAROPS_H
 
-#include "dtf/Dialect/Dialect.h"
+#include "dtf/Dialect/Tensors.h"
 
 namespace dtf {
 
-/// The type of an element in registers, where integers have no sign.
-mlir::Type computedType(mlir::Type element);
-/// The type of an element in memory, where a bool is a byte.
-mlir::Type storedType(mlir::Type element);
+/// Between an element's `computedType` and its `storedType`.
 mlir::Value toStored(mlir::ImplicitLocOpBuilder &builder, mlir::Value value);
 mlir::Value fromStored(mlir::ImplicitLocOpBuilder &builder, mlir::Value value, mlir::Type element);
 

@@ -25,6 +25,7 @@ target_compile_options(DtfPrecompiled PRIVATE ${DTF_MLIR_OPTIONS})
 add_dependencies(DtfPrecompiled DtfDialectGenerated)
 
 dtf_mlir_library(Dialect
-  SOURCES Annotations.cpp ControlOps.cpp Dialect.cpp Dims.cpp ElementwiseOps.cpp Expr.cpp Fusion.cpp
-          MathOps.cpp OpHelpers.cpp Ops.cpp PlanOps.cpp ShapeOps.cpp StateOps.cpp Syntax.cpp
-          Optimizers.cpp SharedOps.cpp StorageOps.cpp ExprShapes.cpp ListOps.cpp Tensors.cpp WindowOps.cpp)
+  SOURCES Annotations.cpp Attributes.cpp Dialect.cpp Dims.cpp Expr.cpp ExprShapes.cpp Fusion.cpp
+          OpHelpers.cpp Ops.cpp Optimizers.cpp Syntax.cpp Tensors.cpp Types.cpp
+          ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp PlanOps.cpp
+          ShapeOps.cpp SharedOps.cpp StateOps.cpp StorageOps.cpp TrainingOps.cpp WindowOps.cpp)

@@ -4,7 +4,35 @@ using namespace mlir;
 
 namespace dtf {
 
-LogicalResult IfOp::verifyRegions() {
+SmallVector<Value> incomingValuesOf(Value value) {
+  SmallVector<Value> incoming;
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    if (auto owner = dyn_cast<RegionBranchOpInterface>(argument.getOwner()->getParentOp()))
+      owner.getPredecessorValues(argument.getParentRegion(),
+                                 static_cast<int>(argument.getArgNumber()), incoming);
+  } else if (auto owner = value.getDefiningOp<RegionBranchOpInterface>()) {
+    owner.getPredecessorValues({owner, owner->getResults()},
+                               static_cast<int>(cast<OpResult>(value).getResultNumber()), incoming);
+  }
+  return incoming;
+}
+
+void IfOp::getSuccessorRegions(RegionBranchPoint point, SmallVectorImpl<RegionSuccessor> &regions) {
+  if (point.isParent())
+    regions.append({&getThenRegion(), &getElseRegion()});
+  else
+    regions.emplace_back(getOperation(), getResults());
+}
+
+void IfOp::getEntrySuccessorRegions(ArrayRef<Attribute> operands,
+                                    SmallVectorImpl<RegionSuccessor> &regions) {
+  if (std::optional<int64_t> predicate = splatIntegerOf(operands.front()))
+    regions.emplace_back(*predicate ? &getThenRegion() : &getElseRegion());
+  else
+    getSuccessorRegions(RegionBranchPoint::parent(), regions);
+}
+
+LogicalResult IfOp::verify() {
   return success(succeeded(verifyYield(getThenRegion(), getResultTypes(), "result")) &&
                  succeeded(verifyYield(getElseRegion(), getResultTypes(), "result")));
 }
@@ -44,9 +72,25 @@ ConditionOp WhileOp::getCondition() {
 
 YieldOp WhileOp::getYield() { return cast<YieldOp>(getBodyRegion().front().back()); }
 
-LogicalResult WhileOp::verifyRegions() {
+MutableOperandRange ConditionOp::getMutableSuccessorOperands(RegionSuccessor) {
+  return getValuesMutable();
+}
+
+OperandRange WhileOp::getEntrySuccessorOperands(RegionSuccessor) { return getInitial(); }
+
+void WhileOp::getSuccessorRegions(RegionBranchPoint point,
+                                  SmallVectorImpl<RegionSuccessor> &regions) {
+  if (isa_and_present<ConditionOp>(point.getTerminatorPredecessorOrNull())) {
+    regions.emplace_back(getOperation(), getResults());
+    regions.emplace_back(&getBodyRegion(), getBodyRegion().getArguments());
+  } else {
+    regions.emplace_back(&getConditionRegion(), getConditionRegion().getArguments());
+  }
+}
+
+LogicalResult WhileOp::verify() {
   Block &test = getConditionRegion().front();
-  if (test.empty() || !isa<ConditionOp>(test.back()))
+  if (test.empty() || !isa<ConditionOp>(test.back()) || test.back().getNumOperands() == 0)
     return emitOpError() << "region 0 must end in 'dtf.condition'";
   if (!llvm::equal(getBodyRegion().getArgumentTypes(), getResultTypes()))
     return emitOpError() << "has the results (" << getResultTypes() << "), but its body takes ("

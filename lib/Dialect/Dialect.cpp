@@ -3,7 +3,6 @@
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/GlobPattern.h"
 
 #include "Syntax.h"
 
@@ -97,81 +96,25 @@ LogicalResult DtfDialect::verifyOperationAttribute(Operation *op, NamedAttribute
   return op->emitError() << "unknown attribute '" << name << "'";
 }
 
-bool isResource(Type type) {
-  return isa<VariableType, QueueType, TableType, AccumulatorType, MeetingType>(type);
-}
-
-bool isStepVariable(Type type) {
-  auto variable = dyn_cast<VariableType>(type);
-  return variable && variable.getHeld().getRank() == 0 &&
-         variable.getHeld().getElementType().isSignlessInteger(64);
-}
-
-bool mayBeEqual(Type left, Type right) {
-  if (!isa<RankedTensorType>(left) || !isa<RankedTensorType>(right))
-    return left == right;
-  return getElementTypeOrSelf(left) == getElementTypeOrSelf(right) &&
-         succeeded(verifyCompatibleShape(left, right));
-}
-
-bool refines(Type exact, Type general) {
-  if (exact == general || !mayBeEqual(exact, general))
-    return exact == general;
-  return llvm::equal(
-      cast<ShapedType>(exact).getShape(), cast<ShapedType>(general).getShape(),
-      [](int64_t size, int64_t dim) { return ShapedType::isDynamic(dim) || dim == size; });
-}
-
-DeviceName DeviceAttr::getName() const { return *DeviceName::parse(getText()); }
-
-Attribute DeviceAttr::parse(AsmParser &parser, Type) {
-  DeviceAttr device;
-  if (parser.parseLess() || parseDevice(parser, device) || parser.parseGreater())
-    return {};
-  return device;
-}
-
-void DeviceAttr::print(AsmPrinter &printer) const { printer << "<\"" << getText() << "\">"; }
-
-LogicalResult TaskAttr::verify(function_ref<InFlightDiagnostic()> emitError, StringRef id, int cpus,
-                               int gpus, int) {
-  if (Result<TaskId> parsed = TaskId::parse(id); !parsed.ok())
-    return emitError() << parsed.status().message();
-  if (cpus < 1 || gpus < 0)
-    return emitError() << "task " << id << " cannot have " << cpus << " CPUs and " << gpus
-                       << " GPUs";
+/// An argument or a result may have only its name.
+static LogicalResult verifyName(Operation *op, NamedAttribute attribute) {
+  if (attribute.getName() != kNameAttr)
+    return op->emitError() << "an argument or a result can have a '" << kNameAttr << "', but no '"
+                           << attribute.getName().strref() << "'";
+  if (!isa<StringAttr>(attribute.getValue()))
+    return op->emitError() << "'" << kNameAttr << "' must be a string, but is "
+                           << attribute.getValue();
   return success();
 }
 
-static Result<Cluster> toCluster(ArrayRef<TaskAttr> tasks) {
-  Cluster cluster;
-  for (TaskAttr task : tasks)
-    DTF_TRY(cluster.addTask(
-        {*TaskId::parse(task.getId()), "", task.getCpus(), task.getGpus(), task.getDefaultGpu()}));
-  return cluster;
+LogicalResult DtfDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
+                                                   NamedAttribute attribute) {
+  return verifyName(op, attribute);
 }
 
-LogicalResult ClusterAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                  ArrayRef<TaskAttr> tasks) {
-  if (Result<Cluster> cluster = toCluster(tasks); !cluster.ok())
-    return emitError() << cluster.status().message();
-  return success();
-}
-
-ClusterAttr ClusterAttr::of(MLIRContext *context, const Cluster &cluster) {
-  return get(context, llvm::map_to_vector(cluster.tasks(), [&](const TaskSpec &task) {
-               return TaskAttr::get(context, task.id.key(), task.cpus, task.gpus, task.defaultGpu);
-             }));
-}
-
-Cluster ClusterAttr::getCluster() const { return *toCluster(getTasks()); }
-
-LogicalResult RuleAttr::verify(function_ref<InFlightDiagnostic()> emitError, DeviceAttr,
-                               StringAttr kind, StringAttr name) {
-  for (StringAttr glob : {kind, name})
-    if (glob && errorToBool(llvm::GlobPattern::create(glob, /*MaxSubPatterns=*/64).takeError()))
-      return emitError() << glob << " is not a valid glob";
-  return success();
+LogicalResult DtfDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
+                                                      NamedAttribute attribute) {
+  return verifyName(op, attribute);
 }
 
 } // namespace dtf

@@ -2,6 +2,7 @@
 
 #include "OpHelpers.h"
 
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -103,11 +104,13 @@ std::optional<Dim> Dims::trace(Operation *op, int64_t axis) {
       return traceBroadcast(op->getOperands().take_front(2), fromEnd);
     Value operand = op->getOperand(2 - fromEnd);
     bool transposed =
-        op->getAttrOfType<UnitAttr>(fromEnd == 2 ? "transpose_a" : "transpose_b") != nullptr;
+        llvm::TypeSwitch<Operation *, bool>(op).Case<MatmulOp, FusedMatmulOp>([&](auto product) {
+          return fromEnd == 2 ? product.getTransposeA() : product.getTransposeB();
+        });
     return of(operand, typeOf(operand).getRank() - (transposed ? 3 - fromEnd : fromEnd));
   }
   if (isa<ConvOp, FusedConvOp, PoolOp>(op)) {
-    Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+    Window window = cast<WindowOpInterface>(op).getWindow();
     if (axis == 3)
       return of(op->getOperand(isa<PoolOp>(op) ? 0 : 1), axis);
     if (axis == 0 || (window.isSame && window.strides[axis - 1] == 1))

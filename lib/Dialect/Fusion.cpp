@@ -47,6 +47,17 @@ bool keepsRowsApart(Block &body, ValueRange given, int64_t rank) {
   return true;
 }
 
+bool fitsScalarLoop(Operation *op) {
+  auto isScalar = [](Type type) {
+    TensorType tensor = toTensorType(type);
+    return isPlain(tensor.element) && tensor.dims.empty();
+  };
+  return (op->hasTrait<Elementwise>() ||
+          isa<ConstantOp, UndefinedOp, IfOp, WhileOp, YieldOp, ConditionOp>(op)) &&
+         llvm::all_of(op->getOperandTypes(), isScalar) &&
+         llvm::all_of(op->getResultTypes(), isScalar);
+}
+
 int64_t costPerElement(Operation *op) {
   if (isa<TransposeOp>(op))
     return 4;

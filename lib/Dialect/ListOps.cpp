@@ -19,4 +19,21 @@ LogicalResult ItemOp::verify() {
   return success();
 }
 
+static RankedTensorType rowTypeOf(RankedTensorType rows) {
+  return rows.clone(rows.getShape().drop_front());
+}
+
+LogicalResult StackOp::verify() {
+  if (Type held = itemTypeOf(getInput()); held && !mayBeEqual(rowTypeOf(typeOf(getResult())), held))
+    return emitOpError() << "cannot stack a list of " << held << " into " << getType();
+  return success();
+}
+
+LogicalResult UnstackOp::verify() {
+  Type row = rowTypeOf(typeOf(getInput()));
+  if (Type held = itemTypeOf(getResult()); held && !refines(row, held))
+    return emitOpError() << "cannot put " << row << " into a list of " << held;
+  return success();
+}
+
 } // namespace dtf

@@ -92,20 +92,6 @@ LogicalResult CrossEntropyOp::inferReturnTypes(MLIRContext *, OptionalLocation l
   return success();
 }
 
-LogicalResult FusedMatmulOp::verify() {
-  MatmulOp::Properties flags{.transpose_a = getTransposeAAttr(),
-                             .transpose_b = getTransposeBAttr()};
-  SmallVector<Type> types;
-  if (failed(MatmulOp::inferReturnTypes(getContext(), getLoc(),
-                                        MatmulOp::Adaptor(getOperands().take_front(2), {}, flags),
-                                        types)))
-    return failure();
-  if (!mayBeEqual(types.front(), getType()))
-    return emitOpError() << "has the result " << getType() << ", but its product is "
-                         << types.front();
-  return success();
-}
-
 LogicalResult ScanOp::verify() {
   if (getReduction() != Reduction::Sum && getReduction() != Reduction::Product)
     return emitOpError() << "takes a sum or a product, not a "
@@ -121,16 +107,6 @@ LogicalResult TopKOp::inferReturnTypes(MLIRContext *context, OptionalLocation lo
   // The count may stop being a constant, so only its user can declare a more exact type.
   shape.back() = ShapedType::kDynamic;
   types.push_back(RankedTensorType::get(shape, IntegerType::get(context, 64)));
-  return success();
-}
-
-LogicalResult GradientsOp::verify() {
-  auto wanted = llvm::map_to_vector(getSources().getTypes(), [](Type source) -> Type {
-    return isResource(source) ? heldBy(source).front() : source;
-  });
-  if (!llvm::equal(wanted, getResultTypes()))
-    return emitOpError() << "must have the results (" << TypeRange(wanted)
-                         << "), one for each source";
   return success();
 }
 

@@ -65,13 +65,4 @@ LogicalResult AccumulateOp::verify() {
   return verifyItems(*this, getGradient().getType(), {}, getAccumulator().getType().getHeld());
 }
 
-LogicalResult TableType::verify(function_ref<InFlightDiagnostic()> emitError, Type key,
-                                RankedTensorType value) {
-  if (!isa<StringType>(key) && !dtf::isInteger(toElementType(key)))
-    return emitError() << "a table's keys are strings or integers, not " << key;
-  if (!value.hasStaticShape())
-    return emitError() << "a table's values have a static shape, not " << value;
-  return success();
-}
-
 } // namespace dtf

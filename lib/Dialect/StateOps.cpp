@@ -1,5 +1,7 @@
 #include "OpHelpers.h"
 
+#include "dtf/Dialect/Fusion.h"
+
 using namespace mlir;
 
 namespace dtf {
@@ -19,21 +21,16 @@ LogicalResult AssignOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignAddOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignSubOp::verify() { return verifyWrite(*this); }
 
-template <typename Op>
-static LogicalResult verifyDraw(Op op) {
-  if (op.getPart().empty())
+LogicalResult verifyDraw(Operation *op) {
+  auto draw = cast<RandomOpInterface>(op);
+  if (draw.getPart().empty())
     return success();
-  if (op.getPart().size() != 2)
-    return op.emitOpError() << "needs a part's start and the whole's size, but has "
-                            << op.getPart().size() << " numbers";
-  return checkAxes(op.getLoc(), static_cast<int64_t>(op.getAxis()),
-                   op.getResult().getType().getRank());
+  if (draw.getPart().size() != 2)
+    return op->emitOpError() << "needs a part's start and the whole's size, but has "
+                             << draw.getPart().size() << " numbers";
+  return checkAxes(op->getLoc(), static_cast<int64_t>(draw.getAxis()),
+                   typeOf(op->getResult(0)).getRank());
 }
-
-LogicalResult RandomUniformOp::verify() { return verifyDraw(*this); }
-LogicalResult RandomNormalOp::verify() { return verifyDraw(*this); }
-LogicalResult RandomTruncatedNormalOp::verify() { return verifyDraw(*this); }
-LogicalResult RandomIntOp::verify() { return verifyDraw(*this); }
 
 LogicalResult AssignRowsOp::verify() {
   return verifyRows(*this, getCombining(), getVariable().getType().getHeld(), getIndices(),
@@ -62,8 +59,7 @@ LogicalResult UpdateOp::verifyRegions() {
     if (failed(verifyCompatibleShape(type, held.front())))
       return emitOpError() << "cannot update " << held.front() << " and " << type << " together";
   for (Operation &op : getBody()->without_terminator())
-    if (!op.hasTrait<Elementwise>() &&
-        !isa<ConstantOp, BroadcastOp, ExpandDimsOp, SqueezeOp, TransposeOp, IotaOp>(op))
+    if (!op.hasTrait<Elementwise>() && !isIndexing(&op) && !isa<ConstantOp>(op))
       return op.emitOpError() << "is not elementwise, and cannot be in an update";
   for (BlockArgument argument : getBody()->getArguments()) {
     // In place, an element may be read only for its own position.

@@ -112,19 +112,6 @@ void printWindow(AsmPrinter &printer, Operation *, WindowAttr attribute) {
     printPart("padding", window.padding, 0);
 }
 
-Attribute WindowAttr::parse(AsmParser &parser, Type) {
-  WindowAttr window;
-  if (parser.parseLess() || parseWindow(parser, window) || parser.parseGreater())
-    return {};
-  return window;
-}
-
-void WindowAttr::print(AsmPrinter &printer) const {
-  printer << '<';
-  printWindow(printer, nullptr, *this);
-  printer << '>';
-}
-
 static Type heldIn(Type list) {
   auto box = dyn_cast<BoxType>(getElementTypeOrSelf(list));
   return box ? box.getHeld() : Type();

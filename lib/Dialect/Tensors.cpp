@@ -37,6 +37,16 @@ ElementType toElementType(Type element) {
   return isa<BoxType>(element) ? ElementType::Nested : ElementType::None;
 }
 
+Type computedType(Type element) {
+  return element.isUnsignedInteger()
+             ? IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth())
+             : element;
+}
+
+Type storedType(Type element) {
+  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : computedType(element);
+}
+
 TensorType toTensorType(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)

@@ -4,12 +4,6 @@ using namespace mlir;
 
 namespace dtf {
 
-LogicalResult WindowAttr::verify(function_ref<InFlightDiagnostic()> emitError, Window window) {
-  if (Status status = window.check(); !status.ok())
-    return emitError() << status.message();
-  return success();
-}
-
 /// The type of what a window of `taps` makes of an image; null after an error.
 static RankedTensorType inferSwept(OptionalLocation location, const Window &window,
                                    RankedTensorType image, ArrayRef<int64_t> taps,
@@ -77,10 +71,6 @@ LogicalResult ConvTransposeOp::verify() {
 LogicalResult ConvFilterOp::verify() {
   return verifyOutput(*this, inferConv(getLoc(), getWindow(), getImage(), getResult()),
                       getOutput());
-}
-
-LogicalResult FusedConvOp::verify() {
-  return verifyOutput(*this, inferConv(getLoc(), getWindow(), getA(), getB()), getResult());
 }
 
 LogicalResult PoolOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,

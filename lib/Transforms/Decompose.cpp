@@ -125,7 +125,7 @@ static Expr withoutMultiplier(Operation *op, ExprBuilder &builder) {
   if (!isa<FloatType>(image.element()) || filter.getDimSize(2) != 1 || channels < 2 ||
       filter.getDimSize(3) <= channels)
     return {};
-  Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+  Window window = cast<WindowOpInterface>(op).getWindow();
   Exprs shape = isa<ConvTransposeOp>(op) ? declaredShapeOf(op, builder) : Exprs(image.shape());
   Exprs split = shape;
   split.push_back(builder.integer(filter.getDimSize(3) / channels));

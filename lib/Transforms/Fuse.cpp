@@ -35,30 +35,18 @@ bool isSizeOf(OpOperand &use) {
          (isa<BroadcastOp>(use.getOwner()) && use.getOperandNumber() > 0);
 }
 
-bool isScalar(Type type) { return isPlainTensor(type) && cast<ShapedType>(type).getRank() == 0; }
-
 /// Whether a loop can run as native code from end to end.
 bool isScalarLoop(WhileOp loop) {
   bool branches = false;
   WalkResult walk = loop.walk([&](Operation *op) {
     branches |= isa<IfOp>(op);
-    bool isNative = op->hasTrait<Elementwise>() ||
-                    isa<ConstantOp, UndefinedOp, IfOp, WhileOp, YieldOp, ConditionOp>(op);
-    return isNative && llvm::all_of(op->getOperandTypes(), isScalar) &&
-                   llvm::all_of(op->getResultTypes(), isScalar)
-               ? WalkResult::advance()
-               : WalkResult::interrupt();
+    return fitsScalarLoop(op) ? WalkResult::advance() : WalkResult::interrupt();
   });
   // A kernel needs all its inputs, while a branch may leave an undefined one alone.
+  auto isUndefined = [](Value value) { return value.getDefiningOp<UndefinedOp>() != nullptr; };
   auto mayBeUndefined = [&](Value input) {
-    auto branch = input.getDefiningOp<IfOp>();
-    return input.getDefiningOp<UndefinedOp>() ||
-           (branches && branch && llvm::any_of(branch->getRegions(), [&](Region &region) {
-              return region.front()
-                  .back()
-                  .getOperand(cast<OpResult>(input).getResultNumber())
-                  .getDefiningOp<UndefinedOp>();
-            }));
+    return isUndefined(input) || (branches && input.getDefiningOp<IfOp>() &&
+                                  llvm::any_of(incomingValuesOf(input), isUndefined));
   };
   return !walk.wasInterrupted() && llvm::none_of(inputsOf(loop), mayBeUndefined);
 }

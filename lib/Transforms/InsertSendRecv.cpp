@@ -176,19 +176,14 @@ private:
     Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
     if (!isControlFlow(owner) || hopsLeft == 0)
       return deviceOf(owner);
-    unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
-    auto either = [&](Value first, Value second) {
-      DeviceAttr home = guessHome(first, hopsLeft - 1);
-      return home ? home : guessHome(second, hopsLeft - 1);
-    };
-    auto yielded = [&](unsigned region) {
-      return owner->getRegion(region).front().back().getOperand(index);
-    };
-    if (isa<IfOp>(owner))
-      return either(yielded(0), yielded(1));
-    if (argument && argument.getParentRegion()->getRegionNumber() == 0)
-      return either(yielded(1), owner->getOperand(index));
-    return guessHome(cast<WhileOp>(owner).getCondition().getValues()[index], hopsLeft - 1);
+    SmallVector<Value> incoming = incomingValuesOf(value);
+    // A loop value is better off where each turn makes it than where it starts.
+    if (argument)
+      std::ranges::reverse(incoming);
+    for (Value source : incoming)
+      if (DeviceAttr home = guessHome(source, hopsLeft - 1))
+        return home;
+    return {};
   }
 
   /// The devices that take part in a branch or a loop, and those among them that hold its tokens.

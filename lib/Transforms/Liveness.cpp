@@ -27,17 +27,12 @@ void Liveness::followValue(Value value) {
   Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
   unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
   need(owner);
-  if (isa<IfOp>(owner))
-    for (Region &region : owner->getRegions())
-      need(region.front().back().getOperand(index));
+  for (Value source : incomingValuesOf(value))
+    need(source);
+  // A loop's result and its body's argument are one operand of its condition, so they stay
+  // together.
   auto loop = dyn_cast<WhileOp>(owner);
-  if (!loop)
-    return;
-  if (argument && argument.getParentRegion() == &loop.getConditionRegion()) {
-    need(loop.getInitial()[index]);
-    need(loop.getYield().getOperand(index));
-  } else {
-    need(loop.getCondition().getValues()[index]);
+  if (loop && value.getParentRegion() != &loop.getConditionRegion()) {
     need(loop.getResult(index));
     need(loop.getBodyRegion().getArgument(index));
   }

@@ -24,10 +24,8 @@ bool computesAfresh(Operation *op) {
   // Arenas are in the host's memory.
   if (gpu::offloadOf(op))
     return false;
-  return isa<LaunchOp, MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp, ConvTransposeOp, ConvFilterOp,
-             PoolOp, UnpoolOp, ScanOp, TopKOp, ConcatOp, PackOp, GatherOp, DimOp, IsInitializedOp,
-             RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, AssertOp,
-             PrintOp, AwaitOp>(op);
+  return isa<LaunchOp, MatmulOp, FusedMatmulOp, WindowOpInterface, ScanOp, TopKOp, ConcatOp, PackOp,
+             GatherOp, DimOp, IsInitializedOp, RandomOpInterface, AssertOp, PrintOp, AwaitOp>(op);
 }
 
 bool isTemporary(OpResult value) {

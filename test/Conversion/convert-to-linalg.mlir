@@ -68,3 +68,20 @@ func.func @rootless(%x: tensor<2xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @loop_of_strings(%text: tensor<!dtf.string>, %p: tensor<i1>) {
+  dtf.fusion : (tensor<i1>) {
+    %same = dtf.while(%text) : (tensor<!dtf.string>) -> tensor<!dtf.string> {
+    ^bb0(%a: tensor<!dtf.string>):
+      // expected-error @+1 {{'dtf.condition' cannot be part of this loop nest}}
+      dtf.condition(%p) %a : tensor<!dtf.string>
+    } do {
+    ^bb0(%a: tensor<!dtf.string>):
+      dtf.yield %a : tensor<!dtf.string>
+    }
+    dtf.yield %p : tensor<i1>
+  }
+  return
+}

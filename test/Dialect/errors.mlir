@@ -380,3 +380,42 @@ func.func private @bad() attributes {task = #dtf.task<"ps:0", cpus = 0>}
 
 // expected-error @+1 {{is not a task}}
 func.func private @bad() attributes {task = #dtf.task<"ps">}
+
+// -----
+
+// expected-error @+1 {{'dtf.name' must be a string, but is 3}}
+func.func private @bad(tensor<f32> {dtf.name = 3})
+
+// -----
+
+// expected-error @+1 {{an argument or a result can have a 'dtf.name', but no 'dtf.device'}}
+func.func private @bad() -> (tensor<f32> {dtf.device = #dtf.device<"/cpu:0">})
+
+// -----
+
+func.func @bad(%list: tensor<?x!dtf.box<tensor<3xf32>>>) {
+  // expected-error @+1 {{cannot stack a list of 'tensor<3xf32>' into 'tensor<?x4xf32>'}}
+  dtf.stack %list : (tensor<?x!dtf.box<tensor<3xf32>>>) -> tensor<?x4xf32>
+  return
+}
+
+// -----
+
+func.func @bad(%m: tensor<2x?xf32>) {
+  // expected-error @+1 {{cannot put 'tensor<?xf32>' into a list of 'tensor<3xf32>'}}
+  dtf.unstack %m : (tensor<2x?xf32>) -> tensor<?x!dtf.box<tensor<3xf32>>>
+  return
+}
+
+// -----
+
+// A loop looks at its condition before that has been verified.
+func.func @bad() {
+  // expected-error @+1 {{region 0 must end in 'dtf.condition'}}
+  dtf.while() : () -> () {
+    "dtf.condition"() : () -> ()
+  } do {
+    dtf.yield
+  }
+  return
+}

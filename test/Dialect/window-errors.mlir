@@ -110,3 +110,11 @@ func.func @item(%list: tensor<?x!dtf.box<tensor<f32>>>, %i: tensor<i64>) {
   %y = dtf.item %list[%i] : tensor<?x!dtf.box<tensor<f32>>> -> tensor<i32>
   return
 }
+
+// -----
+
+func.func @bias(%x: tensor<1x4x4x4xf32>, %bias: tensor<2xf32>) {
+  // expected-error @+1 {{needs a scale and a bias of 'tensor<4xf32>', but has 'tensor<2xf32>'}}
+  %y = dtf.fused_conv %x, %x plus %bias within 0.0, 1.0 : (tensor<1x4x4x4xf32>, tensor<1x4x4x4xf32>, tensor<2xf32>) -> tensor<1x4x1x4xf32>
+  return
+}

@@ -125,3 +125,22 @@ func.func @loop_twice(%x: tensor<f32>, %p: tensor<i1>) {
   %ddx = dtf.gradients %dx by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
   return
 }
+
+// -----
+
+func.func @unnamed(%v: !dtf.variable<tensor<f32>> loc("v"), %rate: tensor<f32>) {
+  %x, %read = dtf.read %v : tensor<f32>
+  // expected-error @+1 {{the variable 'v' is passed in, but an optimizer needs its name}}
+  dtf.minimize %x by sgd(%rate) over(%v : !dtf.variable<tensor<f32>>) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @unnamed_counter(%steps: !dtf.variable<tensor<i64>> loc("steps"), %rate: tensor<f32>) {
+  %v = dtf.variable "v" : tensor<f32>
+  %x, %read = dtf.read %v : tensor<f32>
+  // expected-error @+1 {{the variable 'steps' is passed in}}
+  dtf.minimize %x by sgd(%rate) counting %steps : tensor<f32>, tensor<f32>
+  return
+}

@@ -22,6 +22,8 @@ def Dtf_Dialect : Dialect {
   }];
   let hasConstantMaterializer = 1;
   let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }
@@ -111,7 +113,6 @@ def Dtf_StepVariable : Type<CPred<"::dtf::isStepVariable($_self)">, "variable of
 class Dtf_Trait<string name> : NativeOpTrait<name> { let cppNamespace = "::dtf"; }
 // Each result element depends on the operands' elements at that position, after broadcasting.
 def Dtf_Elementwise : Dtf_Trait<"Elementwise">;
-
 // It may wait for another op, of this step or of any other.
 def Dtf_Waiting : Dtf_Trait<"Waiting">;
 // It makes, reads or changes an array.
@@ -140,6 +141,22 @@ def Dtf_SizedOpInterface : OpInterface<"SizedOpInterface"> {
   let description = "An op that takes one scalar operand for each open dimension of its result.";
   let methods = [InterfaceMethod<"Those operands.", "::mlir::OperandRange", "getSizes">];
   let verify = [{ return ::dtf::verifySizes($_op, $_op->getResult(0), ::llvm::cast<ConcreteOp>($_op).getSizes()); }];
+}
+
+def Dtf_WindowOpInterface : OpInterface<"WindowOpInterface"> {
+  let cppNamespace = "::dtf";
+  let description = "A convolution, a pool, or one of their gradients.";
+  let methods = [InterfaceMethod<"How its window moves.", "::dtf::Window", "getWindow">];
+}
+
+def Dtf_RandomOpInterface : OpInterface<"RandomOpInterface"> {
+  let cppNamespace = "::dtf";
+  let description = "An op that draws its result from a stream of random numbers.";
+  let methods = [
+    InterfaceMethod<"For a slice of a larger draw, its start and the whole's size.", "::mlir::OperandRange", "getPart">,
+    InterfaceMethod<"The axis of that slice.", "uint64_t", "getAxis">,
+  ];
+  let verify = [{ return ::dtf::verifyDraw($_op); }];
 }
 
 class Dtf_Op<string mnemonic, list<Trait> traits = []> : Op<Dtf_Dialect, mnemonic, traits> {

@@ -12,8 +12,23 @@ def Dtf_YieldOp : Dtf_Op<"yield", [Pure, Terminator, ReturnLike,
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def Dtf_IfOp : Dtf_Op<"if", [RecursiveMemoryEffects, NoRegionArguments,
-                             SingleBlockImplicitTerminator<"YieldOp">]> {
+// MLIR's own analyses follow values through these ops. They check their types before the interface
+// does, since they can say which value is at fault.
+class Dtf_RegionBranchOp<string mnemonic, list<string> methods, list<Trait> traits>
+    : Dtf_Op<mnemonic, !listconcat([RecursiveMemoryEffects,
+                                    DeclareOpInterfaceMethods<RegionBranchOpInterface,
+                                                              !listconcat(["areTypesCompatible"], methods)>],
+                                   traits)> {
+  let extraClassDefinition = [{
+    bool $cppClass::areTypesCompatible(::mlir::Type left, ::mlir::Type right) {
+      return ::dtf::mayBeEqual(left, right);
+    }
+  }];
+  let hasVerifier = 1;
+}
+
+def Dtf_IfOp : Dtf_RegionBranchOp<"if", ["getEntrySuccessorRegions"],
+                                  [NoRegionArguments, SingleBlockImplicitTerminator<"YieldOp">]> {
   let summary = "Runs one of two regions";
   let description = "Nothing in the other region runs. A device request applies to the ops inside.";
   let arguments = (ins Dtf_Predicate:$predicate);
@@ -21,17 +36,17 @@ def Dtf_IfOp : Dtf_Op<"if", [RecursiveMemoryEffects, NoRegionArguments,
   let regions = (region SizedRegion<1>:$then_region, SizedRegion<1>:$else_region);
   let assemblyFormat = "$predicate" # Placement
                        # "`:` custom<TypeList>(type($results)) $then_region `else` $else_region";
-  let hasRegionVerifier = 1;
   let hasCanonicalizeMethod = 1;
 }
 
-def Dtf_ConditionOp : Dtf_Op<"condition", [Pure, Terminator, HasParent<"WhileOp">]> {
+def Dtf_ConditionOp : Dtf_Op<"condition", [Pure, Terminator, HasParent<"WhileOp">,
+                                           DeclareOpInterfaceMethods<RegionBranchTerminatorOpInterface>]> {
   let summary = "Hands values to the loop's body if the predicate holds, and to its results if not";
   let arguments = (ins Dtf_Predicate:$predicate, Variadic<Dtf_TensorOrToken>:$values);
   let assemblyFormat = "`(` $predicate `)` attr-dict ($values^ `:` type($values))?";
 }
 
-def Dtf_WhileOp : Dtf_Op<"while", [RecursiveMemoryEffects, SingleBlock]> {
+def Dtf_WhileOp : Dtf_RegionBranchOp<"while", ["getEntrySuccessorOperands"], [SingleBlock]> {
   let summary = "Runs a condition and a body in turn, as `scf.while` does";
   let description = [{
     The condition's arguments are the initial values, and then what the body yields. Their shapes may
@@ -43,7 +58,6 @@ def Dtf_WhileOp : Dtf_Op<"while", [RecursiveMemoryEffects, SingleBlock]> {
   let regions = (region SizedRegion<1>:$condition_region, SizedRegion<1>:$body_region);
   let assemblyFormat = "`(` $initial `)`" # Placement
       # "`:` functional-type($initial, $results) $condition_region `do` $body_region";
-  let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
     ConditionOp getCondition();
     YieldOp getYield();

@@ -36,7 +36,7 @@ inline llvm::hash_code hash_value(const Window &window) {
   return llvm::hash_combine_range(window.encode());
 }
 
-/// Whether it is the type of a variable, a queue, a table or an accumulator.
+/// Whether it is the type of a variable, a queue, a table, an accumulator or a meeting.
 bool isResource(mlir::Type type);
 bool isStepVariable(mlir::Type type);
 /// Whether one value could have both types.
@@ -44,7 +44,13 @@ bool mayBeEqual(mlir::Type left, mlir::Type right);
 /// Whether every value of type `exact` has type `general` too.
 bool refines(mlir::Type exact, mlir::Type general);
 
+/// What flows into a result or an argument of a branch or a loop: the op's operand first, and then
+/// what its regions hand on. Any other value has none.
+llvm::SmallVector<mlir::Value> incomingValuesOf(mlir::Value value);
+
+// The verifiers of `SizedOpInterface` and `RandomOpInterface`.
 mlir::LogicalResult verifySizes(mlir::Operation *op, mlir::Value result, mlir::ValueRange sizes);
+mlir::LogicalResult verifyDraw(mlir::Operation *op);
 
 } // namespace dtf
 

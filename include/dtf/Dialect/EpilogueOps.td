@@ -1,8 +1,9 @@
 // Products that finish their results while those are still in registers. `dtf-fuse-epilogues`
-// creates them for the CPU, and they become instructions.
+// creates them, and they become instructions.
 
-class Dtf_EpilogueOp<string mnemonic, string opSummary, dag attributes, string format>
-    : Dtf_Op<mnemonic, [Pure, SameOperandsAndResultElementType]> {
+class Dtf_EpilogueOp<string mnemonic, string opSummary, dag attributes, string format,
+                     list<Trait> traits = []>
+    : Dtf_Op<mnemonic, !listconcat([Pure, SameOperandsAndResultElementType], traits)> {
   let summary = opSummary;
   let description = [{
     The product is multiplied by `scale`, added to `bias`, and kept between `low` and `high`. Both
@@ -21,4 +22,4 @@ def Dtf_FusedMatmulOp : Dtf_EpilogueOp<"fused_matmul", "A `dtf.matmul` and its e
     (ins UnitAttr:$transpose_a, UnitAttr:$transpose_b),
     "$a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)?">;
 def Dtf_FusedConvOp : Dtf_EpilogueOp<"fused_conv", "A `dtf.conv` and its epilogue",
-    (ins Dtf_WindowAttr:$window), "$a `,` $b `` custom<Window>($window)">;
+    (ins Dtf_WindowAttr:$window), "$a `,` $b `` custom<Window>($window)", [Dtf_WindowOpInterface]>;

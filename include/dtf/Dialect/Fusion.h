@@ -19,6 +19,10 @@ bool goesByRows(mlir::Operation *nest);
 /// `local` values only in the row that they belong to.
 bool keepsRowsApart(mlir::Block &body, mlir::ValueRange local, int64_t rank);
 
+/// Whether the op can be part of a loop that runs as one native function: it is elementwise or
+/// control flow, on scalars of numbers or bools.
+bool fitsScalarLoop(mlir::Operation *op);
+
 /// What an op in a fused loop costs for each element, where an addition is 1.
 int64_t costPerElement(mlir::Operation *op);
 

@@ -45,6 +45,7 @@ def Dtf_StackOp : Dtf_Op<"stack", [Pure]>, Dtf_ListFormat {
   let arguments = (ins Dtf_List:$input, Optional<Dtf_ShapeVector>:$zeros);
   let results = (outs Non0RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>:$result);
   let assemblyFormat = "$input" # Zeros # InputToResult;
+  let hasVerifier = 1;
 }
 
 def Dtf_UnstackOp : Dtf_Op<"unstack", [Pure]> {
@@ -52,6 +53,7 @@ def Dtf_UnstackOp : Dtf_Op<"unstack", [Pure]> {
   let arguments = (ins Non0RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>:$input);
   let results = (outs Dtf_OpenList:$result);
   let assemblyFormat = "$input" # InputToResult;
+  let hasVerifier = 1;
 }
 
 def Dtf_ZeroItemsOp : Dtf_Op<"zero_items", [Pure, AllTypesMatch<["input", "result"]>]> {

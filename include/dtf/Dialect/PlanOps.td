@@ -84,9 +84,10 @@ def Dtf_PassTurnOp : Dtf_TurnOp<"pass_turn", "Lets the next step take a turn">;
 def Dtf_FusionOp : Dtf_Op<"fusion", [Pure, NoRegionArguments, SingleBlock]> {
   let summary = "Ops that become one loop nest";
   let description = [{
-    The last op is the root. The loops run over its result, or over its input if it is a reduction,
-    and any other result has that shape. A fusion of scalars may hold branches and loops. Created by
-    `dtf-fuse`, and replaced by `dtf-convert-to-linalg`.
+    The loops run over the first result, or over its input if that is a reduction, and any other
+    result has that shape. One that goes by rows may also use its reductions, which are along the
+    last axis. A fusion of scalars may hold branches and loops.
+    Created by `dtf-fuse` and `dtf-fuse-rows`, and replaced by `dtf-convert-to-linalg`.
   }];
   let results = (outs Variadic<Dtf_PlainTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
@@ -102,8 +103,7 @@ def Dtf_LaunchOp : Dtf_Op<"launch", [Dtf_OrderedOpInterface, AttrSizedOperandSeg
     `dim_steps` are triples, as `dtf::DimStep` defines them, that work out and check every size. The
     next attributes name steps by position: `loop_dims` the loops, and `result_dims` the dimensions
     of all results in turn. Threads can share a `parallel` kernel. Inputs that are variables come
-    first, and are replaced by the first results; if it is `sparse`, only in the rows that the next
-    input lists. Created by `dtf-convert-to-linalg`.
+    first, and are replaced by the first results; if it is `sparse`, only in the rows that the next input lists. It has effects only on those variables. Created by `dtf-convert-to-linalg`.
   }];
   let arguments = (ins SymbolRefAttr:$kernel,
                        Variadic<AnyTypeOf<[Dtf_Tensor, Dtf_VariableType]>>:$inputs,

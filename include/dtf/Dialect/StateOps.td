@@ -1,7 +1,5 @@
 // Ops with effects, and the state that they act on.
 
-include "mlir/IR/OpAsmInterface.td"
-
 class Dtf_EffectOp<string mnemonic, list<MemoryEffect> effects, list<Trait> traits = []>
     : Dtf_Op<mnemonic, !listconcat([Dtf_OrderedOpInterface, MemoryEffects<effects>], traits)>;
 
@@ -51,7 +49,10 @@ def Dtf_IsInitializedOp : Dtf_EffectOp<"is_initialized", [MemRead]> {
 
 def Dtf_VersionOp : Dtf_EffectOp<"version", [MemRead]> {
   let summary = "A number that each write to a variable raises by 1";
-  let description = "It starts anywhere. A copy of the variable is out of date once it has changed.";
+  let description = [{
+    It starts anywhere. A copy of the variable is out of date once it has changed.
+    Created by `dtf-divide-batch`, for the mirrors of an all-reduce.
+  }];
   let arguments = (ins Dtf_VariableType:$variable, Variadic<Dtf_TokenType>:$after);
   let results = (outs Dtf_Size:$result, Dtf_TokenType:$done);
   let assemblyFormat = "$variable" # After # Placement # "`:` custom<Held>(type($variable))";
@@ -108,7 +109,7 @@ def Dtf_UpdateOp : Dtf_EffectOp<"update", [MemRead, MemWrite],
 class Dtf_RandomOp<string mnemonic, string opSummary, Type type, dag bounds = (ins),
                    list<Trait> traits = []>
     : Dtf_EffectOp<mnemonic, [MemRead, MemWrite],
-                   !listconcat([Dtf_SizedOpInterface, AttrSizedOperandSegments], traits)> {
+                   !listconcat([Dtf_RandomOpInterface, Dtf_SizedOpInterface, AttrSizedOperandSegments], traits)> {
   let summary = opSummary;
   let description = [{
     With a seed, the numbers are TensorFlow's Philox stream for those seeds. Without, each client and
@@ -125,7 +126,6 @@ class Dtf_RandomOp<string mnemonic, string opSummary, Type type, dag bounds = (i
   let results = (outs type:$result, Dtf_TokenType:$done);
   string Seed = " (`part` `(` $part^ `)`)? (`axis` $axis^)? (`seed` $seed^)? (`seed2` $seed2^)? ";
   let assemblyFormat = Sizes # Seed # After # Placement # "`:` type($result)";
-  let hasVerifier = 1;
 }
 
 def Dtf_RandomUniformOp : Dtf_RandomOp<"random_uniform", "Draws from [0, 1)", Dtf_FloatTensor>;

@@ -12,6 +12,11 @@ namespace dtf {
 ElementType toElementType(mlir::Type element);
 mlir::Type fromElementType(mlir::MLIRContext *context, ElementType element);
 
+/// The type of an element in a kernel's registers, where integers have no sign.
+mlir::Type computedType(mlir::Type element);
+/// The type of an element in a kernel's memory, where a bool is also a byte.
+mlir::Type storedType(mlir::Type element);
+
 /// A handle is a scalar resource.
 TensorType toTensorType(mlir::Type type);
 mlir::RankedTensorType fromTensorType(mlir::MLIRContext *context, const TensorType &type);

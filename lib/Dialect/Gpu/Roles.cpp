@@ -5,8 +5,6 @@
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Support/KernelAbi.h"
 
-#include "llvm/ADT/TypeSwitch.h"
-
 using namespace mlir;
 
 namespace dtf::gpu {
@@ -18,13 +16,6 @@ static bool isList(Type type) {
 
 static bool takesFloats(Operation *op) {
   return isa<FloatType>(getElementTypeOrSelf(op->getOperand(0)));
-}
-
-static bool drawsPart(Operation *op) {
-  return llvm::TypeSwitch<Operation *, bool>(op)
-      .Case<RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(
-          [](auto draw) { return !draw.getPart().empty(); })
-      .Default(false);
 }
 
 Role roleOf(Operation *op) {
@@ -40,8 +31,8 @@ Role roleOf(Operation *op) {
   if (isa<ConstantOp, WeightsOp, VariableOp, IsInitializedOp, JoinOp, TaskIndexOp, LaunchOp,
           SummaryOp, VersionOp>(op))
     return Role::Host;
-  if (drawsPart(op))
-    return Role::None;
+  if (auto draw = dyn_cast<RandomOpInterface>(op))
+    return draw.getPart().empty() ? Role::Kernel : Role::None;
   // Their results' sizes depend on the data, so the host must see it anyway.
   if (isa<UniqueOp, NonzeroOp>(op))
     return takesFloats(op) ? Role::None : Role::Host;
@@ -53,8 +44,7 @@ Role roleOf(Operation *op) {
       op->hasTrait<Elementwise>() || isIndexing(op) ||
       isa<ReduceOp, ArgMaxOp, ArgMinOp, SoftmaxOp, LogSoftmaxOp, CrossEntropyOp, ScanOp, TopKOp,
           PoolOp, UnpoolOp, SumToOp, ConcatOp, PackOp, SliceOp, GatherOp, ScatterOp, ReadOp,
-          RefreshOp, AssignOp, AssignAddOp, AssignSubOp, AssignRowsOp, UpdateOp, RandomUniformOp,
-          RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, AssertOp>(op);
+          RefreshOp, AssignOp, AssignAddOp, AssignSubOp, AssignRowsOp, UpdateOp, AssertOp>(op);
   return hasKernel ? Role::Kernel : Role::None;
 }
 

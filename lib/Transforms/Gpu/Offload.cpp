@@ -36,10 +36,10 @@ private:
     return isToken(value) || (isSmall(value) && !onGpu.contains(value));
   }
 
-  void flow(ValueRange from, ValueRange to) {
-    for (auto [source, target] : llvm::zip(from, to))
-      if (!isOnHost(source))
-        hasChanged |= onGpu.insert(target).second;
+  /// `target` is wherever one of `sources` is.
+  void flow(ValueRange sources, Value target) {
+    if (!llvm::all_of(sources, [&](Value source) { return isOnHost(source); }))
+      hasChanged |= onGpu.insert(target).second;
   }
 
   bool isShapeArithmetic(Operation *op) const {
@@ -53,16 +53,14 @@ private:
 
   void visit(Operation *op) {
     Role role = roleOf(op);
-    if (auto loop = dyn_cast<WhileOp>(op)) {
-      flow(loop.getInitial(), loop.getConditionRegion().getArguments());
-      flow(loop.getYield().getValues(), loop.getConditionRegion().getArguments());
-      flow(loop.getCondition().getValues(), loop.getBodyRegion().getArguments());
-      flow(loop.getCondition().getValues(), loop.getResults());
-    } else if (isa<IfOp>(op)) {
+    if (isa<IfOp, WhileOp>(op)) {
       for (Region &region : op->getRegions())
-        flow(region.front().back().getOperands(), op->getResults());
+        for (Value argument : region.getArguments())
+          flow(incomingValuesOf(argument), argument);
+      for (Value result : op->getResults())
+        flow(incomingValuesOf(result), result);
     } else if (role == Role::View) {
-      flow(op->getOperand(0), op->getResults());
+      flow(op->getOperand(0), op->getResult(0));
     } else if (offloadOf(op)) {
       for (Value result : op->getResults())
         hasChanged |= onGpu.insert(result).second;

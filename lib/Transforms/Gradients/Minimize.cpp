@@ -18,22 +18,19 @@ StringAttr groupBeside(VariableOp variable) {
 }
 
 Rows mergeRows(ArrayRef<Rows> parts) {
-  ExprBuilder &builder = parts.front().values.builder();
-  SmallVector<Value> indices, values;
+  Exprs indices, values;
   for (const Rows &part : parts) {
-    Exprs shape{part.indices.count(llvm::to_vector(llvm::seq(part.indices.rank())))};
-    indices.push_back(part.indices.reshape(shape).to(builder.getI64Type()));
+    Exprs shape{part.indices.count()};
+    indices.push_back(part.indices.reshape(shape).wide());
     llvm::append_range(shape, llvm::drop_begin(part.values.shape(), part.indices.rank()));
     values.push_back(part.values.reshape(shape));
   }
-  Expr all = builder.make<ConcatOp>(indices, 0);
-  Expr rows = builder.make<ConcatOp>(values, 0);
-  auto unique = builder.emit<UniqueOp>(all.type().clone({ShapedType::kDynamic}), all.type(), all);
+  Expr all = concat(indices, 0);
+  Expr rows = concat(values, 0);
+  auto [distinct, positions] = unique(all);
   Exprs shape = rows.shape();
-  shape[0] = builder(unique.getValues()).dim(0);
-  Expr zeros = rows.like(0).broadcast(shape);
-  return {builder(unique.getValues()), builder.typed<ScatterOp>(zeros.type(), Combining::Add, zeros,
-                                                                unique.getPositions(), rows)};
+  shape[0] = distinct.dim(0);
+  return {distinct, rows.like(0).broadcast(shape).scatter(Combining::Add, positions, rows)};
 }
 namespace {
 
@@ -85,6 +82,11 @@ public:
   }
 
   void run(unsigned quorum) {
+    for (Value operand : op->getOperands())
+      if (isResource(operand.getType()) && !operand.getDefiningOp<VariableOp>())
+        builder.fail(
+            "the variable ", describe(operand.getLoc()),
+            " is passed in, but an optimizer needs its name; declare it with dtf.variable");
     SmallVector<Value> variables = op.getVariables();
     if (variables.empty())
       op->getParentOfType<func::FuncOp>().walk([&](VariableOp variable) {

@@ -192,7 +192,7 @@ static Expr ofScan(ScanOp op, Expr x, Expr y, Expr dy) {
 /// The three ops are one trilinear form of an image, a filter and an output, each solved for one.
 static Expr ofConvolution(Operation *op, unsigned index, Expr dy) {
   ExprBuilder &builder = dy.builder();
-  Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+  Window window = cast<WindowOpInterface>(op).getWindow();
   Expr first = builder(op->getOperand(0));
   Expr second = builder(op->getOperand(1));
   Expr image = isa<ConvTransposeOp>(op) ? dy : first;

@@ -1,0 +1,34 @@
+#include "OpHelpers.h"
+
+using namespace mlir;
+
+namespace dtf {
+
+/// `properties` are those of the `Product` that the op's first two operands would go to.
+template <typename Product, typename Op>
+static LogicalResult verifyEpilogue(Op op, const typename Product::Properties &properties) {
+  SmallVector<Type> types;
+  typename Product::Adaptor product(op.getOperands().take_front(2), {}, properties);
+  if (failed(Product::inferReturnTypes(op.getContext(), op.getLoc(), product, types)))
+    return failure();
+  if (!mayBeEqual(types.front(), op.getType()))
+    return op.emitOpError() << "has the result " << op.getType() << ", but its product is "
+                            << types.front();
+  Type row = op.getType().clone(op.getType().getShape().take_back());
+  for (Value vector : op.getOperands().drop_front(2))
+    if (!mayBeEqual(vector.getType(), row))
+      return op.emitOpError() << "needs a scale and a bias of " << row << ", but has "
+                              << vector.getType();
+  return success();
+}
+
+LogicalResult FusedMatmulOp::verify() {
+  return verifyEpilogue<MatmulOp>(
+      *this, {.transpose_a = getTransposeAAttr(), .transpose_b = getTransposeBAttr()});
+}
+
+LogicalResult FusedConvOp::verify() {
+  return verifyEpilogue<ConvOp>(*this, {.window = getWindowAttr()});
+}
+
+} // namespace dtf
