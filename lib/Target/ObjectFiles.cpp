@@ -1,29 +1,16 @@
 #include "ObjectFiles.h"
 
-#include "dtf/Support/Files.h"
+#include "Backend.h"
+#include "Linker.h"
+
 #include "dtf/Target/NativeCode.h"
 #include "dtf/Target/Passes.h"
 
-#include "lld/Common/Driver.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/LegacyPassManager.h"
-#include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
-
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
-#include <mutex>
-#include <thread>
-
-LLD_HAS_DRIVER(elf)
 
 using namespace mlir;
 
@@ -49,96 +36,18 @@ void setInstructionSet(llvm::Function &function, InstructionSet set) {
   function.setDoesNotThrow();
 }
 
-static Status optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager calls;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(calls);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, calls, modules);
-  // The loops arrive tiled and vectorised, so a short clean-up is all that pays for its time.
-  llvm::ModulePassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(
-          passes,
-          "cgscc(inline),globaldce,function(instcombine<no-verify-fixpoint>,simplifycfg,early-cse,"
-          "loop-mssa(loop-rotate,licm),instcombine<no-verify-fixpoint>,simplifycfg)"))
-    return Status(StatusCode::Internal, llvm::toString(std::move(error)));
-  passes.run(module, modules);
-  return {};
+/// The loops arrive tiled and vectorised, so a short clean-up is all that pays for its time.
+static llvm::Error addCleanUp(llvm::PassBuilder &builder, llvm::ModulePassManager &passes) {
+  return builder.parsePassPipeline(
+      passes,
+      "cgscc(inline),globaldce,function(instcombine<no-verify-fixpoint>,simplifycfg,early-cse,"
+      "loop-mssa(loop-rotate,licm),instcombine<no-verify-fixpoint>,simplifycfg)");
 }
 
 Result<std::string> emitObject(llvm::Module &module) {
-  static std::once_flag initialized;
-  std::call_once(initialized, [] {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-  });
-  llvm::Triple triple("x86_64-unknown-linux-gnu");
-  std::string problem;
-  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, problem);
-  if (!target)
-    return Status(StatusCode::Internal, problem);
-  std::unique_ptr<llvm::TargetMachine> machine(
-      target->createTargetMachine(triple, "x86-64", "", {}, llvm::Reloc::PIC_));
-  module.setTargetTriple(triple);
-  module.setDataLayout(machine->createDataLayout());
-  DTF_TRY(optimize(module, *machine));
-
-  SmallString<0> object;
-  llvm::raw_svector_ostream stream(object);
-  llvm::legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile))
-    return Status(StatusCode::Internal, "LLVM cannot write object files");
-  passes.run(module);
-  return std::string(object);
-}
-
-/// Reads a pipe that does not block, until it is empty and no more is to come.
-static std::string drain(int pipe, const std::stop_token &isWritten) {
-  std::string bytes;
-  std::array<char, 1 << 16> piece{};
-  pollfd readable{pipe, POLLIN, 0};
-  while (true) {
-    bool isLast = isWritten.stop_requested();
-    if (ssize_t count = read(pipe, piece.data(), piece.size()); count > 0)
-      bytes.append(piece.data(), count);
-    else if (isLast)
-      return bytes;
-    else
-      poll(&readable, 1, /*timeout=*/100);
-  }
-}
-
-Result<std::string> linkSharedObject(std::string_view object) {
-  DTF_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
-  std::string input = folder.path("kernels.o");
-  DTF_TRY(writeFile(input, object));
-  // lld keeps its state in globals.
-  static std::mutex mutex;
-  std::scoped_lock lock(mutex);
-  // For a regular file, LLVM would take over the process's signals, so as to remove it on a crash.
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
-    return fileFailure("create", "a pipe");
-  std::string output = strCat("/proc/self/fd/", ends[1]), library, log;
-  std::jthread reader([&](const std::stop_token &stop) { library = drain(ends[0], stop); });
-  llvm::raw_string_ostream stream(log);
-  lld::Result linked = lld::lldMain(
-      {"ld.lld", "-shared", "--strip-all", "--threads=1", "-o", output.c_str(), input.c_str()},
-      stream, stream, {{lld::Gnu, &lld::elf::link}});
-  reader.request_stop();
-  close(ends[1]);
-  reader.join();
-  close(ends[0]);
-  if (linked.retCode != 0)
-    return Status(StatusCode::Internal, "the kernels could not be linked: ", log);
-  return library;
+  DTF_ASSIGN(std::unique_ptr<llvm::TargetMachine> machine,
+             aimAt(module, "x86_64-unknown-linux-gnu", "x86-64", "", llvm::Reloc::PIC_));
+  return optimizeAndEmit(module, *machine, addCleanUp, llvm::CodeGenFileType::ObjectFile);
 }
 
 /// LLVM keeps a lone bf16 in an f32 register, and calls this to get it back, which is exact. Not

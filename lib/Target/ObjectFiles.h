@@ -15,8 +15,6 @@ Result<std::unique_ptr<llvm::Module>> translateToLLVM(mlir::ModuleOp module,
 void setInstructionSet(llvm::Function &function, InstructionSet set);
 /// Optimises and compiles.
 Result<std::string> emitObject(llvm::Module &module);
-Result<std::string> linkSharedObject(std::string_view object);
-
 } // namespace dtf
 
 #endif // DTF_TARGET_OBJECTFILES_H

@@ -2,7 +2,7 @@
 
 #include "dtf/Target/Program.h"
 
-#include "Interface.h"
+#include "Manifest.h"
 
 #include "dtf/Dialect/Gpu/Dialect.h"
 #include "dtf/Dialect/Tensors.h"
@@ -26,17 +26,21 @@ bool hasInstruction(Operation *op) {
   if (isa<gpu::UploadOp, gpu::DownloadOp>(op) ||
       (isa<SoftmaxOp, LogSoftmaxOp>(op) && gpu::offloadOf(op)))
     return true;
+  // By family, in the order of Ops.td.
   return isa<ConstantOp, IdentityOp, DimOp, ReshapeOp, SumToOp, ExpandDimsOp, SqueezeOp, ConcatOp,
-             PackOp, SliceOp, GatherOp, MatmulOp, VariableOp, ReadOp, IsInitializedOp, AssignOp,
-             RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp, PrintOp,
-             AssertOp, JoinOp, AwaitOp, IfOp, WhileOp, UndefinedOp, SendOp, RecvOp, LaunchOp,
-             ScatterOp, AssignRowsOp, UniqueOp, NonzeroOp, ToStringOp, QueueOp, EnqueueOp,
-             DequeueOp, CloseOp, CountOp, TableOp, InsertOp, LookupOp, EntriesOp, AccumulatorOp,
-             AccumulateOp, TakeOp, SetStepOp, MeetingOp, OfferOp, MeetOp, ClaimOp, ReleaseOp,
-             SummaryOp, SaveOp, RestoreOp, MergeSavedOp, ListOp, AppendOp, ItemOp, StackOp,
-             UnstackOp, ZeroItemsOp, ArrayOp, ShadowOp, LoadOp, StoreOp, PushOp, PopOp, ConvOp,
-             ConvTransposeOp, ConvFilterOp, PoolOp, UnpoolOp, FusedMatmulOp, FusedConvOp, ScanOp,
-             TopKOp, JoinStringsOp, VersionOp, TakeTurnOp, PassTurnOp>(op);
+             PackOp, SliceOp, GatherOp, ScatterOp, UniqueOp, NonzeroOp, ToStringOp, JoinStringsOp>(
+             op) ||
+         isa<MatmulOp, ScanOp, TopKOp, WindowOpInterface, FusedMatmulOp>(op) ||
+         isa<ResourceOpInterface, ReadOp, IsInitializedOp, VersionOp, AssignOp, AssignRowsOp,
+             RandomOpInterface, PrintOp, AssertOp, JoinOp, AwaitOp>(op) ||
+         isa<ListOp, AppendOp, ItemOp, StackOp, UnstackOp, ZeroItemsOp>(op) ||
+         op->hasTrait<ArrayAccess>() ||
+         isa<EnqueueOp, DequeueOp, CloseOp, CountOp, InsertOp, LookupOp, EntriesOp, AccumulateOp,
+             TakeOp, SetStepOp>(op) ||
+         isa<OfferOp, MeetOp, ClaimOp, ReleaseOp>(op) ||
+         isa<SummaryOp, SaveOp, RestoreOp, MergeSavedOp>(op) ||
+         isa<IfOp, WhileOp, UndefinedOp>(op) ||
+         isa<SendOp, RecvOp, TakeTurnOp, PassTurnOp, LaunchOp>(op);
 }
 
 SmallVector<Value> withoutTokens(ValueRange values) {
@@ -212,7 +216,7 @@ LogicalResult emitProgram(func::FuncOp entry, proto::Entry &program) {
     if (failed(emitter->emit(function.front(), {}, *partition.mutable_body())))
       return failure();
   }
-  emitInterface(entry, program);
+  emitManifest(entry, program);
   return success();
 }
 

@@ -13,12 +13,6 @@ SymbolRefAttr referenceTo(mlir::gpu::GPUModuleOp module, StringRef kernel) {
                             FlatSymbolRefAttr::get(module.getContext(), kernel));
 }
 
-Type storedTypeOf(Type element) {
-  return isa<FloatType>(element) ? element
-                                 : IntegerType::get(element.getContext(),
-                                                    std::max(element.getIntOrFloatBitWidth(), 8U));
-}
-
 Builtins::Builtins(mlir::gpu::GPUModuleOp module) : module(module) {
   for (auto kernel : module.getOps<mlir::gpu::GPUFuncOp>())
     defined.insert(kernel.getName());
@@ -37,7 +31,7 @@ Builtins::Kernel Builtins::defineNamed(function_ref<void(KernelBuilder &)> emit,
 }
 
 Type Builtins::unitOf(Type element) const {
-  return IntegerType::get(element.getContext(), storedTypeOf(element).getIntOrFloatBitWidth());
+  return IntegerType::get(element.getContext(), storedType(element).getIntOrFloatBitWidth());
 }
 
 Type Builtins::vectorUnit() const {
@@ -61,7 +55,7 @@ Builtins::Kernel Builtins::copy(Type unit, int64_t rank) {
 }
 
 Builtins::Kernel Builtins::sumTo(Type element, int64_t rank) {
-  Type stored = storedTypeOf(element);
+  Type stored = storedType(element);
   auto emit = [&](KernelBuilder &b) {
     Array result = b.takeArray(stored);
     Array input = b.takeArray(stored);
@@ -88,7 +82,7 @@ Builtins::Kernel Builtins::sumTo(Type element, int64_t rank) {
 class Indices {
 public:
   Indices(KernelBuilder &builder, Type type)
-      : array(builder.takeArray(storedTypeOf(type))), isSigned(!type.isUnsignedInteger()) {}
+      : array(builder.takeArray(storedType(type))), isSigned(!type.isUnsignedInteger()) {}
 
   Scalar operator[](Scalar position) const {
     return array[position].to(position.builder().getI64Type(), isSigned);
@@ -174,7 +168,7 @@ Builtins::Kernel Builtins::scatter(Combining how, Type element, Type index) {
   if (how == Combining::Replace)
     element = unitOf(element);
   auto emit = [&](KernelBuilder &b) {
-    Array target = b.takeArray(storedTypeOf(element));
+    Array target = b.takeArray(storedType(element));
     Array rows = b.takeArray(target.element);
     Indices indices(b, index);
     Array owners = b.takeArray(b.getI32Type());

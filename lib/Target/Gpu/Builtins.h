@@ -17,9 +17,6 @@ using Settings = mlir::NamedAttrList;
 
 mlir::SymbolRefAttr referenceTo(mlir::gpu::GPUModuleOp module, llvm::StringRef kernel);
 
-/// The type of an element in memory, where integers have no sign and a bool is a byte.
-mlir::Type storedTypeOf(mlir::Type element);
-
 class Builtins {
 public:
   using Kernel = mlir::SymbolRefAttr;

@@ -2,6 +2,8 @@
 
 #include "dtf/Target/Gpu/Code.h"
 
+#include "../Backend.h"
+
 #include "dtf/Support/Files.h"
 #include "dtf/Support/KernelAbi.h"
 #include "dtf/Target/Gpu/Passes.h"
@@ -12,16 +14,11 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
 
@@ -112,55 +109,23 @@ static Status linkLibdevice(llvm::Module &module, const std::string &path) {
   return {};
 }
 
-static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager calls;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(calls);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, calls, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+static llvm::Error addUsualPasses(llvm::PassBuilder &builder, llvm::ModulePassManager &passes) {
+  passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
+  return llvm::Error::success();
 }
 
 static Result<std::string> emitPtx(Operation *kernels, Architecture architecture,
                                    const std::string &libdevice) {
-  static std::once_flag initialized;
-  std::call_once(initialized, [] {
-    LLVMInitializeNVPTXTargetInfo();
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
-  });
-  llvm::Triple triple("nvptx64-nvidia-cuda");
-  std::string problem;
-  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, problem);
-  if (!target)
-    return Status(StatusCode::Internal, problem);
-  std::unique_ptr<llvm::TargetMachine> machine(
-      target->createTargetMachine(triple, strCat(kCubinPrefix, architecture), "+ptx78", {}, {}));
-
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module = translateModuleToLLVMIR(kernels, context);
   if (!module)
     return Status(StatusCode::Internal, "the GPU kernels could not be translated to LLVM IR");
-  module->setTargetTriple(triple);
-  module->setDataLayout(machine->createDataLayout());
+  DTF_ASSIGN(std::unique_ptr<llvm::TargetMachine> machine,
+             aimAt(*module, "nvptx64-nvidia-cuda", strCat(kCubinPrefix, architecture), "+ptx78"));
   useInstructions(*module);
   useAbsInstruction(*module);
   DTF_TRY(linkLibdevice(*module, libdevice));
-  optimize(*module, *machine);
-
-  SmallString<0> ptx;
-  llvm::raw_svector_ostream stream(ptx);
-  llvm::legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile))
-    return Status(StatusCode::Internal, "LLVM cannot write PTX");
-  passes.run(*module);
-  return std::string(ptx);
+  return optimizeAndEmit(*module, *machine, addUsualPasses, llvm::CodeGenFileType::AssemblyFile);
 }
 
 static void addCode(proto::Bundle &bundle, std::string name, std::string contents) {

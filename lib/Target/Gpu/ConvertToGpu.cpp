@@ -116,7 +116,7 @@ private:
     if (allowsTf32 &&
         isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp, ConvTransposeOp, ConvFilterOp>(op))
       settings.set("tf32", builder.getUnitAttr());
-    if (isa<ConvOp, FusedConvOp, ConvTransposeOp, ConvFilterOp, PoolOp, UnpoolOp>(op))
+    if (isa<WindowOpInterface>(op))
       builtins.addWindowKernels(op, settings);
     llvm::TypeSwitch<Operation *>(op)
         .Case<FusedMatmulOp, FusedConvOp>([&](auto fused) {
@@ -138,8 +138,7 @@ private:
         })
         .Case([&](ScanOp scan) { settings.set("rows", builtins.scan(scan)); })
         .Case([&](TopKOp top) { settings.set("rows", builtins.topK(elementOf(top.getInput()))); })
-        .Case<RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(
-            [&](Operation *) { settings.set("draw", builtins.random(op)); });
+        .Case([&](RandomOpInterface) { settings.set("draw", builtins.random(op)); });
   }
 
   mlir::gpu::GPUModuleOp module;

@@ -62,7 +62,7 @@ Builtins::Kernel Builtins::softmax(Type element, bool isLogarithmic, int64_t tea
 }
 
 Builtins::Kernel Builtins::scan(ScanOp op) {
-  Type element = storedTypeOf(op.getType().getElementType());
+  Type element = storedType(op.getType().getElementType());
   bool adds = op.getReduction() == Reduction::Sum;
   auto combine = [&](Scalar x, Scalar y) { return adds ? x + y : x * y; };
   auto emit = [&](KernelBuilder &b) {
@@ -98,7 +98,7 @@ Builtins::Kernel Builtins::scan(ScanOp op) {
 Builtins::Kernel Builtins::topK(Type element) {
   auto emit = [&](KernelBuilder &b) {
     Array result = b.takeArray(b.getI64Type());
-    Array input = b.takeArray(storedTypeOf(element));
+    Array input = b.takeArray(storedType(element));
     Scalar rows = b.takeIndex();
     Scalar length = b.takeIndex();
     Scalar count = b.takeIndex();

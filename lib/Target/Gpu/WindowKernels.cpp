@@ -283,7 +283,7 @@ struct Geometry {
     groupChannels = filter.dims.empty() ? kOpenDim : filter.dims[2];
     if (!image.isStatic() || !filter.isStatic())
       return;
-    Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+    Window window = cast<WindowOpInterface>(op).getWindow();
     Result<Sweep> sweep = filter.dims.empty()
                               ? Sweep::ofPool(window, image.dims)
                               : Sweep::ofConvolution(window, image.dims, filter.dims);
@@ -300,7 +300,7 @@ struct Geometry {
 
 void Builtins::addWindowKernels(Operation *op, Settings &settings) {
   Geometry geometry(op);
-  Type element = storedTypeOf(getElementTypeOrSelf(op->getResult(0)));
+  Type element = storedType(getElementTypeOrSelf(op->getResult(0)));
   int64_t widest = kVectorBytes * 8 / element.getIntOrFloatBitWidth();
   int64_t lanes = geometry.channels > 0 && geometry.channels % widest == 0 ? widest : 1;
   std::string sizes =

@@ -1,4 +1,4 @@
-#include "Interface.h"
+#include "Manifest.h"
 
 #include "dtf/Dialect/Annotations.h"
 #include "dtf/Dialect/Tensors.h"
@@ -51,7 +51,7 @@ static void emitState(func::FuncOp entry, proto::Entry &program) {
   }
 }
 
-void emitInterface(func::FuncOp entry, proto::Entry &program) {
+void emitManifest(func::FuncOp entry, proto::Entry &program) {
   program.set_name(entry.getName().str());
   program.set_caller(deviceOf(entry).getName().taskId().key());
   emitPorts(entry, program);
