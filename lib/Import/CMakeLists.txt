@@ -1,7 +1,7 @@
 dtf_mlir_library(Import
   SOURCES Branches.cpp Contents.cpp Converter.cpp Entry.cpp FeedTypes.cpp Flow.cpp Frames.cpp
-          Graph.cpp GraphImporter.cpp Inspect.cpp Limits.cpp Loops.cpp Origin.cpp Protos.cpp Scalars.cpp
-          TensorFlow.cpp Unsupported.cpp
+          Graph.cpp GraphImporter.cpp Inspect.cpp Limits.cpp Loops.cpp Origin.cpp Protos.cpp
+          Resources.cpp Scalars.cpp TensorFlow.cpp Unsupported.cpp
           Models/Model.cpp Models/SavedNames.cpp Models/Selection.cpp
           Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
           Ops/Lists.cpp Ops/Math.cpp Ops/Neural.cpp Ops/Normalization.cpp Ops/Optimizers.cpp

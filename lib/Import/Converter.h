@@ -128,12 +128,6 @@ const ConverterTable &converters();
 /// Null for an op that is not supported.
 const Converter *findConverter(llvm::StringRef op);
 
-/// For a node that declares a resource, its name in its container, and its key in a task.
-std::string sharedNameOf(const Node &node);
-std::optional<std::string> sharedKeyOf(const Node &node);
-/// For one that declares anything but a variable: whether each client has its own.
-bool isPrivate(const Node &node);
-
 } // namespace dtf::import
 
 #endif // DTF_IMPORT_CONVERTER_H

@@ -16,10 +16,6 @@ using namespace mlir;
 namespace dtf::import {
 namespace {
 
-bool isPlaceholder(const Node &node) {
-  return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
-}
-
 class EntryImporter {
 public:
   EntryImporter(const Model &model, func::FuncOp entry)

@@ -26,12 +26,6 @@ struct Frame {
   std::vector<Unit> units;
 };
 
-inline bool isOp(const Node &node, llvm::StringRef op) {
-  llvm::StringRef name = node.op();
-  name.consume_front("Ref");
-  return name == op;
-}
-
 /// Sorts `nodes` into frames, the outermost first. Edges from other nodes are ignored.
 Result<std::deque<Frame>> findFrames(llvm::ArrayRef<const Node *> nodes);
 

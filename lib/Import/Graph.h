@@ -41,6 +41,17 @@ struct Node {
   Status defect;
 };
 
+/// Whether the node is that op, or its twin for references.
+inline bool isOp(const Node &node, llvm::StringRef op) {
+  llvm::StringRef name = node.op();
+  name.consume_front("Ref");
+  return name == op;
+}
+
+inline bool isPlaceholder(const Node &node) {
+  return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
+}
+
 /// A graph or a function's body, with its edges resolved. It refers to the protos that it came
 /// from.
 class Graph {

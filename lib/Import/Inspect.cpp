@@ -36,7 +36,7 @@ std::string typeText(const Node &node) {
                   shape && shape->has_shape() ? &shape->shape() : known);
 }
 
-bool isOneOf(const Node &node, std::initializer_list<llvm::StringRef> prefixes) {
+bool opStartsWith(const Node &node, std::initializer_list<llvm::StringRef> prefixes) {
   return llvm::any_of(prefixes, [&](llvm::StringRef prefix) {
     return llvm::StringRef(node.op()).starts_with(prefix);
   });
@@ -74,25 +74,25 @@ private:
     std::set<const Node *> consumed;
     for (const Node &node : model.graph->nodes()) {
       // A value that is only trained on or summarized is still an output, as a loss is.
-      if (isHousekeeping(node) || isOneOf(node, {"ScalarSummary", "HistogramSummary"}))
+      if (isHousekeeping(node) || opStartsWith(node, {"ScalarSummary", "HistogramSummary"}))
         continue;
       for (const Edge &edge : node.inputs)
         consumed.insert(edge.node);
       consumed.insert(node.controls.begin(), node.controls.end());
     }
     for (const Node &node : model.graph->nodes()) {
-      bool isInput = isOneOf(node, {"Placeholder"});
+      bool isInput = opStartsWith(node, {"Placeholder"});
       bool isEnd = !consumed.contains(&node) &&
-                   !isOneOf(node, {"Const", "ReadVariableOp", "LookupTableExport"});
-      if (isOneOf(node, {"VarHandleOp", "VariableV2"}) || node.op() == "Variable")
+                   !opStartsWith(node, {"Const", "ReadVariableOp", "LookupTableExport"});
+      if (opStartsWith(node, {"VarHandleOp", "VariableV2"}) || node.op() == "Variable")
         variables.push_back(describeVariable(node));
       else if (isHousekeeping(node) || (!isInput && !isEnd))
         continue;
       else if (isInput)
         inputs.push_back(
             strCat(node.name(), "  ", typeText(node), node.inputs.empty() ? "" : ", optional"));
-      else if (isOneOf(node, {"NoOp", "Assign", "Apply", "ResourceApply", "QueueEnqueue",
-                              "QueueClose", "LookupTableInsert", "LookupTableImport"}))
+      else if (opStartsWith(node, {"NoOp", "Assign", "Apply", "ResourceApply", "QueueEnqueue",
+                                   "QueueClose", "LookupTableInsert", "LookupTableImport"}))
         targets.push_back(strCat(node.name(), "  ", node.op()));
       else
         outputs.push_back(strCat(node.name(), "  ", node.op(), "  ", typeText(node)));

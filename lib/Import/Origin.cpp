@@ -1,6 +1,7 @@
 #include "Origin.h"
 
 #include "Protos.h"
+#include "Resources.h"
 
 #include "dtf/Dialect/Tensors.h"
 

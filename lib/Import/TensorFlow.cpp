@@ -1,7 +1,10 @@
 #include "dtf/Import/TensorFlow.h"
 
-#include "Converter.h"
 #include "Entry.h"
+#include "Resources.h"
+
+#include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/Expr.h"
 
 #include "dtf/Dialect/Annotations.h"
 

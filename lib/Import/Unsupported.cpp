@@ -31,7 +31,7 @@ public:
     for (const Node *node : nodes) {
       if (state.hasFunction(node->op()) || isStructure(*node) || findConverter(node->op()))
         visitFunctionsOf(*node);
-      else if (!function.empty() || !StringRef(node->op()).starts_with("Placeholder"))
+      else if (!function.empty() || !isPlaceholder(*node))
         users[node->op()].push_back(strCat(
             "'", node->name(), "'", function.empty() ? "" : " in function '" + function + "'"));
     }
@@ -79,8 +79,7 @@ void suggestFeeds(Location location, ArrayRef<const Node *> nodes) {
 } // namespace
 
 bool isSupported(const Node &node) {
-  return isStructure(node) || findConverter(node.op()) || node.op() == "Placeholder" ||
-         node.op() == "PlaceholderV2";
+  return isStructure(node) || findConverter(node.op()) || isPlaceholder(node);
 }
 
 void checkSupported(ImportState &state, ArrayRef<const Node *> nodes) {

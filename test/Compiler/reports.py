@@ -45,3 +45,6 @@ for layers, ops, wanted in [
         words
     )
     assert Path(svg).read_text().count('class="node"') <= 30
+
+error = tool("dtf-compile", model(2, 3), CLUSTER, "--explain=layer_1/w/raed", status=1).stderr
+assert_mentions(error, "the run needs no node 'layer_1/w/raed'", "'layer_1/w/read'")

@@ -25,6 +25,11 @@ def ints(name, values, shape=None):
     return node(name, "Const", value=f"tensor {{ dtype: DT_INT32 {content} }}")
 
 
+def strings(name, *values):
+    content = f"tensor_shape {{ {dims([len(values)])} }} string_val: {list(values)}"
+    return node(name, "Const", value=f"tensor {{ dtype: DT_STRING {content} }}")
+
+
 def y(op, *inputs, **attributes):
     return node("y", op, *inputs, **attributes)
 
@@ -34,11 +39,11 @@ def conv(**attributes):
     return y("Conv2D", "image", "filter", **usual | attributes) + fed("filter", "FLOAT", 2, 2, 3, 1)
 
 
-def loop(body, condition="p"):
+def loop(body):
     frame = 's: "loop"'
     return (
         node("enter", "Enter", "s", frame_name=frame)
-        + node("goes_on", "Enter", condition, frame_name=frame)
+        + node("goes_on", "Enter", "p", frame_name=frame)
         + node("merge", "Merge", "enter", "next")
         + node("cond", "LoopCond", "goes_on")
         + node("switch", "Switch", "merge", "cond")
@@ -54,6 +59,25 @@ def library(body, result="a"):
     return f"library {{ function {{ {signature} {body.replace('node {', 'node_def {')} {returned} }} }}"
 
 
+def functions(**results):
+    """Each takes `a`, and returns some of that, its dead twin `never:0` and an `empty` optional."""
+    body = node("no", "Const", value="tensor { dtype: DT_BOOL }")
+    body += node("never", "Switch", "a", "no") + node("empty", "OptionalNone")
+    text = ""
+    for name, returned in results.items():
+        outputs = "".join(f'output_arg {{ name: "r{i}" }} ' for i in range(len(returned)))
+        text += f'function {{ signature {{ name: "{name}" input_arg {{ name: "a" }} {outputs} }} '
+        text += "".join(f'ret {{ key: "r{i}" value: "{x}" }} ' for i, x in enumerate(returned))
+        text += body.replace("node {", "node_def {") + "}"
+    return f"library {{ {text} }}"
+
+
+def vocabulary(**attributes):
+    table = node("table", "HashTableV2", key_dtype="type: DT_STRING", value_dtype="type: DT_INT64")
+    path = strings("path", scratch(".txt", "one\ntwo\n"))
+    return y("InitializeTableFromTextFileV2", "table", "path", **attributes) + table + path
+
+
 GIVEN = (
     "versions { producer: 27 }\n"
     + fed("x", "FLOAT", -1, 3) + fed("s", "FLOAT") + fed("p", "BOOL") + fed("q", "BOOL")
@@ -64,7 +88,10 @@ GIVEN = (
     + node("no", "Const", value="tensor { dtype: DT_BOOL }")
 )  # fmt: skip
 F = 'func { name: "f" }'
+G = 'func { name: "g" }'
 FLOAT = "type: DT_FLOAT"
+ROWS = node("rows", "TensorListFromTensor", "ns", "n", element_dtype="type: DT_INT32")
+NEGATED = node("body", "Neg", "switch:1")
 ITEMS = node("items", "EmptyTensorList", "n", "n", element_dtype=FLOAT)
 
 for graph, *words in [
@@ -190,6 +217,62 @@ for graph, *words in [
     (y("PartitionedCall", f=F) + library(""), "takes 1 arguments, but gets 0"),
     (y("f", "x") + library("", None), "nothing gives the result 'r'"),
     (y("f", "x") + library(node("again", "f", "a"), "again:r:0"), "recursive"),
+    (y("PlaceholderV9"), "op PlaceholderV9 is not supported; it is used by 1 node"),
+    (
+        y("Neg", "axes:1")
+        + node("axes", "BroadcastGradientArgs", "a", "b")
+        + node("a", "Shape", "x")
+        + node("b", "Shape", "ns"),
+        "holds axes that are not known",
+    ),
+    (loop(NEGATED).replace('"LoopCond"', '"Identity"'), "has no LoopCond"),
+    (
+        loop(
+            node("body", "Add", "switch:1", "z") + node("z", "Enter", "y", frame_name='s: "loop"')
+        ),
+        "takes in its own results",
+    ),
+    (
+        loop(node("body", "Switch", "switch:1", "goes_on")),
+        "a loop value is not computed in every turn",
+    ),
+    (
+        loop(NEGATED + node("z", "Switch", "goes_on", "goes_on")).replace(
+            node("cond", "LoopCond", "goes_on"), node("cond", "LoopCond", "z")
+        ),
+        "condition is not computed in every turn",
+    ),
+    (loop(NEGATED).replace('input: "s"', 'input: "v"'), "can carry only tensors"),
+    (
+        y("Switch", "p", "z") + node("z", "LoopCond", "p"),
+        "follows the test of a loop that it is not in",
+    ),
+    (y("f", "x") + functions(f=["never:1"]), "does not always compute its results"),
+    (
+        y("If", "p", "x", then_branch=F, else_branch=G) + functions(f=["a"], g=["a", "a"]),
+        "branches have 1 and 2 results",
+    ),
+    (y("While", "s", cond=F, body=G) + functions(f=["a"], g=[]), "0 results for 1 loop values"),
+    (y("While", "s", cond=F, body=G) + functions(f=["empty"], g=["a"]), "must give one tensor"),
+    (
+        y("OptionalGetValue", "items", output_types="list { type: [DT_FLOAT, DT_FLOAT] }") + ITEMS,
+        "does not hold 2 tensors",
+    ),
+    (y("TensorListConcat", "rows", element_dtype=FLOAT) + ROWS, "scalars cannot be joined"),
+    (y("TensorListSplit", "s", "n", "ns"), "cannot split", "by the lengths"),
+    (y("UnsortedSegmentMax", "z", "zero", "n") + strings("z", "a"), "expected numbers"),
+    (y("OnesLike", "z") + strings("z", "a"), "expected numbers"),
+    (y("DepthwiseConv2dNative", "image", "x"), "filter must have rank 4"),
+    (y("ScalarSummary", "s", "s"), "strings that are known before the run"),
+    (y("HistogramSummary", "z", "s") + strings("z", "a", "b"), "one tag, but has 2"),
+    (
+        y("RestoreV2", "z", "z", "z", dtypes="list { type: DT_FLOAT }") + strings("z", "a"),
+        "assigned to no variable or table",
+    ),
+    (y("StaticRegexFullMatch", "s", pattern='s: "a+"'), "regular expressions are not supported"),
+    (vocabulary(vocab_size="i: 3"), "wants 3 lines, but its file has 2"),
+    (vocabulary(value_index="i: 1"), "line 1 of its file has no column 1"),
+    (vocabulary(), "line 1 of its file has 'one' for a number"),
 ]:
     error = tool(
         "dtf-translate",
@@ -226,6 +309,45 @@ for graph, feeds, *words in [
         "index 4 is not in [0, 0)",
     ),
     (y("ReadVariableOp", "v"), [], "'y'", "variable 'v' is not initialized"),
+    (y("Neg", "s"), ["s=1", "s:0=2"], "'s:0'", "twice"),
+    (y("Range", "n", "n", "n"), ["n=0"], "'y'", "delta is 0"),
+    (y("BroadcastArgs", "z", "pair") + node("z", "Pack", "n"), ["n=3"], "'y'", "meet: 5 3"),
+    (y("Identity", "p", "^z") + node("z", "Assert", "p", "n"), ["p=false", "n=7"], "failed: 7"),
+    (y("CheckNumerics", "z") + node("z", "Log", "s"), ["s=0"], "'y'", "NaN or Inf"),
+    (y("Einsum", "ns", "pair", equation='s: "a,a->"'), ["ns=[1]"], "'y'", "to sum over: 1 2"),
+    (y("ResizeBilinear", "z", "pair") + ints("z", [1], [1] * 4), [], "'y'", "positive: 0 5"),
+    (y("Pad", "ns", "z") + node("z", "Pack", "n", "n"), ["ns=[1]", "n=-1"], "cannot be -1"),
+    (
+        y("SpaceToBatchND", "x", "z", "none") + node("z", "Pack", "n") + ints("none", [0, 0]),
+        ["x=[[1,2,3]]", "n=2"],
+        "not a multiple of its block's: 3 2",
+    ),
+    (
+        y("SpaceToBatchND", "x", "z", "none") + node("z", "Pack", "n") + ints("none", [0, 0]),
+        ["x=[[1,2,3]]", "n=0"],
+        "a block's size cannot be 0",
+    ),
+    (
+        y("DynamicPartition", "pair", "ns", num_partitions="i: 2"),
+        ["ns=[0]"],
+        "differ in a size: 2 1",
+    ),
+    (y("UnsortedSegmentSum", "ns", "ns", "n"), ["ns=[4]", "n=2"], "'y'", "segments are 4 2"),
+    (y("ReverseSequence", "x", "ns", seq_dim="i: 1"), ["x=[[1,2,3]]", "ns=[9]"], "length", "9"),
+    (
+        y("TensorListLength", "z") + node("z", "TensorListSplit", "pair", "n", "ns"),
+        ["ns=[1]", "n=0"],
+        "do not add up to the number of rows: [1] 2",
+    ),
+    (
+        y("SparseSoftmaxCrossEntropyWithLogits", "x", "ns"),
+        ["x=[[1,2,3]]", "ns=[0,0]"],
+        "first dimension: 1 2",
+    ),
+    (y("Sum", "x", "z") + node("z", "Pack", "n", "n"), ["x=[[1,2,3]]", "n=0"], "given twice"),
+    (y("ArgMax", "ns", "zero"), ["ns=[]"], "'y'", "the axis to search is empty"),
+    (y("Unpack", "ns", num="i: 2"), ["ns=[1]"], "'y'", "another size: 1"),
+    (y("Split", "zero", "ns", num_split="i: 2"), ["ns=[1,2,3]"], "'y'", "add up to the size 3"),
 ]:
     flags = [f"--feed={feed}" for feed in feeds]
     assert_mentions(

@@ -1,7 +1,7 @@
 #include "Selection.h"
 
-#include "../Converter.h"
 #include "../Protos.h"
+#include "../Resources.h"
 
 #include "dtf/Support/Training.h"
 

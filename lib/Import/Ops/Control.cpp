@@ -31,14 +31,18 @@ static Expr truthOf(Expr x) {
   return x.to(x.builder().getI1Type());
 }
 
+static void finishWith(NodeContext &node, const CallResult &called) {
+  node.outputs = called.results;
+  node.control = called.done;
+}
+
 static void convertCall(NodeContext &node) {
   Flows arguments = argumentsOf(node, 0);
   CallResult called =
       node.importer.state.hasFunction(node.node.op())
           ? node.importer.call(node.node, "", node.node.op(), arguments, node.control)
           : call(node, "f", "", arguments, node.control);
-  node.outputs = called.results;
-  node.control = called.done;
+  finishWith(node, called);
 }
 
 /// Calls `side` for each value that the predicate may have, and merges what the calls give.
@@ -64,11 +68,6 @@ static CallResult branch(NodeContext &node, const Flow &start, Expr predicate,
   }
   merged.done = node.builder.merge(first.done, second.done);
   return merged;
-}
-
-static void finishWith(NodeContext &node, const CallResult &called) {
-  node.outputs = called.results;
-  node.control = called.done;
 }
 
 static void convertIf(NodeContext &node) {
@@ -130,8 +129,9 @@ static void convertWhile(NodeContext &node) {
     initial.push_back(valueOf(argument));
   }
   // One more value carries the order of the loop's effects from turn to turn.
-  initial.push_back(
-      {node.builder.integer(0), node.control.token, {}, false, false, {}, node.control.writes});
+  initial.push_back({.value = node.builder.integer(0),
+                     .token = node.control.token,
+                     .writes = node.control.writes});
 
   Flows exits = buildLoop(node.builder, node.control, initial, [&](ArrayRef<Flow> carried) {
     Flows current = arguments;

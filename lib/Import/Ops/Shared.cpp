@@ -1,6 +1,7 @@
 // Queues, tables and accumulators.
 
 #include "../Converter.h"
+#include "../Resources.h"
 
 using namespace mlir;
 

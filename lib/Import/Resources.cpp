@@ -1,0 +1,36 @@
+#include "Resources.h"
+
+#include "dtf/Dialect/Annotations.h"
+
+namespace dtf::import {
+
+static std::string textOf(const Node &node, const std::string &key) {
+  const tf::AttrValue *value = node.attribute(key);
+  return value ? value->s() : "";
+}
+
+std::string sharedNameOf(const Node &node) {
+  // TensorFlow 2 gives this name to every variable that is not meant to be shared.
+  constexpr llvm::StringLiteral anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+  std::string name = textOf(node, "shared_name");
+  return name.empty() || name == anonymous ? node.name() : name;
+}
+
+std::optional<std::string> sharedKeyOf(const Node &node) {
+  llvm::StringRef op = node.op();
+  op.consume_back("V2");
+  if (!llvm::is_contained({"Variable", "VarHandleOp", "FIFOQueue", "PaddingFIFOQueue",
+                           "RandomShuffleQueue", "HashTable", "MutableHashTable",
+                           "MutableHashTableOfTensors", "ConditionalAccumulator",
+                           "ResourceConditionalAccumulator"},
+                          op))
+    return std::nullopt;
+  return resourceKey(textOf(node, "container"), sharedNameOf(node));
+}
+
+bool isPrivate(const Node &node) {
+  const tf::AttrValue *byName = node.attribute("use_node_name_sharing");
+  return textOf(node, "shared_name").empty() && !(byName && byName->b());
+}
+
+} // namespace dtf::import
