@@ -94,7 +94,8 @@ class Packer:
             for path in map(Path, re.findall(r"(/\S+) \(0x", needed)):
                 is_libc = re.match(r"(ld-linux|lib(c|m|dl|rt|pthread|resolv)\.so)", path.name)
                 archive.add(path, f"{'lib/libc' if is_libc else 'lib'}/{path.name}")
-        shutil.copy(Path(__file__).with_name("check.py"), self.folder)
+        for script in ("check.py", "peers.py"):
+            shutil.copy(Path(__file__).with_name(script), self.folder)
 
 
 def main() -> None:
