@@ -1,4 +1,7 @@
-"""Rewrites docs/dialect.md and docs/passes.md from the TableGen files. --check only compares.
+"""Rewrites what the manual takes from the sources. --check only compares.
+
+docs/dialect.md and docs/passes.md come from the TableGen files, and the table of supported ops in
+docs/tensorflow.md from the importer's converters.
 
 mlir-tblgen's own pages would run to thousands of lines, so this formats its records as tables.
 """
@@ -14,6 +17,9 @@ ROOT = Path(__file__).resolve().parent.parent
 SOURCES = ROOT / "include" / "dtf"
 LLVM = Path("/usr/lib/llvm-22")
 NOTICE = "`scripts/write_references.py` generates this page from the `.td` files."
+
+# The importer handles these itself, as it orders the graph. Each has a twin for references.
+CONTROL_FLOW = ["Enter", "Exit", "Merge", "NextIteration", "Switch"]
 
 Record = dict[str, Any]
 
@@ -88,6 +94,23 @@ def arguments(records: dict[str, Record], values: Record) -> str:
     return " ".join(f"`{name}{mark(constraint)}`" for constraint, name in values["args"])
 
 
+def effects(records: dict[str, Record], op: Record) -> str:
+    traits = [records[trait["def"]] for trait in op["traits"]]
+    declared = {x["def"] for each in traits for x in each.get("effects", [])}
+    names = {each.get("trait", "") for each in traits}
+    words = [
+        word
+        for word, applies in [
+            ("reads", "MemRead" in declared),
+            ("writes", "MemWrite" in declared),
+            ("waits", "Waiting" in names),
+            ("as its ops", "HasRecursiveMemoryEffects" in names),
+        ]
+        if applies
+    ]
+    return ", ".join(words)
+
+
 def ops_of(records: dict[str, Record], file: Path) -> str:
     heading = re.match(r"(//.*\n)*", file.read_text())
     rows = [
@@ -95,13 +118,25 @@ def ops_of(records: dict[str, Record], file: Path) -> str:
             f"`{op['opName']} {syntax(op)}".strip() + "`",
             arguments(records, op["arguments"]),
             arguments(records, op["results"]),
+            effects(records, op),
             meaning(op),
         ]
         for op in instances(records, "Op")
         if position(op)[0] == file.name
     ]
     introduction = flat(heading[0].replace("//", "") if heading else "")
-    return f"{introduction}\n\n" + table(["Op", "Takes", "Gives", "Meaning"], rows)
+    headings = ["Op", "Takes", "Gives", "Effects", "Meaning"]
+    if not any(row[3] for row in rows):
+        headings, *rows = (row[:3] + row[4:] for row in [headings, *rows])
+    return f"{introduction}\n\n" + table(headings, rows)
+
+
+def annotations() -> str:
+    """Each constant of Annotations.h, with the comment above it."""
+    header = (SOURCES / "Dialect/Annotations.h").read_text()
+    found = re.findall(r'((?:///.*\n)*)constexpr .* = "(dtf\.\w+)";', header)
+    rows = [[f"`{name}`", flat(comment.replace("///", ""))] for comment, name in found]
+    return table(["Name", "Meaning"], rows)
 
 
 def dialect_page() -> str:
@@ -113,11 +148,13 @@ def dialect_page() -> str:
 {flat(records["Dtf_Dialect"]["description"])}
 
 Each op's name begins with `dtf.`, and its request and group stand before the colon. `⟨ ⟩` marks what may be left out.
-Under *Takes*, `...` marks a list of operands, `?` an optional one, and `=` an attribute.
+Under *Takes*, `...` marks a list of operands, `?` an optional one, and `=` an attribute. *Effects* says whether an op
+reads or writes state, and whether it waits for another op. A family without that column has neither.
 """
     for title, kind, sigil in [("Types", "Dtf_Type", "!"), ("Attributes", "Dtf_Attr", "#")]:
         rows = [[f"`{sigil}dtf.{x['mnemonic']}`", meaning(x)] for x in instances(records, kind)]
         page += f"\n## {title}\n\n" + table(["Name", "Meaning"], rows)
+    page += "\n## Annotations\n\n" + annotations()
     for family in re.findall(r"/(\w+)Ops\.td", (SOURCES / "Dialect/Ops.td").read_text()):
         page += f"\n## {family} ops\n\n" + ops_of(records, SOURCES / f"Dialect/{family}Ops.td")
     gpu = SOURCES / "Dialect/Gpu/Ops.td"
@@ -126,7 +163,17 @@ Under *Takes*, `...` marks a list of operands, `?` an optional one, and `=` an a
     return page + f"\n## Ops of `{records[name]['name']}`\n\n" + ops_of(records, gpu)
 
 
+def check_contract(each: Record) -> None:
+    description = each["description"]
+    example = re.search(r"Example: (test/\S+)", description)
+    if not ("Requires:" in description and "Ensures:" in description and example):
+        sys.exit(f"{each['argument']} must say what it requires and ensures, and name an example")
+    if not (ROOT / example[1]).exists():
+        sys.exit(f"{each['argument']} names the example {example[1]}, which does not exist")
+
+
 def describe_pass(records: dict[str, Record], each: Record) -> str:
+    check_contract(each)
     text = re.sub(
         r" (Requires|Ensures|Examples?):", r"\n- **\1:**", " " + flat(each["description"])
     )
@@ -155,9 +202,21 @@ def passes_page() -> str:
     return page
 
 
+def tensorflow_page() -> str:
+    twins = [f"Ref{op}" for op in CONTROL_FLOW]
+    families = {"Structure": ["Placeholder", "PlaceholderV2", *CONTROL_FLOW, *twins]}
+    for source in sorted((ROOT / "lib/Import/Ops").glob("*.cpp")):
+        lists = re.findall(r'table\.add\(\s*((?:"[^"]*"\s*)+)', source.read_text())
+        families[source.stem] = " ".join(lists).replace('"', " ").split()
+    rows = [[family, " ".join(sorted(ops))] for family, ops in families.items() if ops]
+    old = (ROOT / "docs/tensorflow.md").read_text()
+    return re.sub(r"\| Family \| Ops \|\n(\|.*\n)*", table(["Family", "Ops"], rows), old)
+
+
 def main() -> int:
-    for name, text in [("dialect.md", dialect_page()), ("passes.md", passes_page())]:
-        page = ROOT / "docs" / name
+    pages = {"dialect": dialect_page(), "passes": passes_page(), "tensorflow": tensorflow_page()}
+    for name, text in pages.items():
+        page = ROOT / f"docs/{name}.md"
         if "--check" not in sys.argv:
             page.write_text(text)
         elif page.read_text() != text:
