@@ -13,22 +13,23 @@ from training import (
     folder,
     start_worker,
     steps_saved,
+    train,
     wait_until,
     weights_in,
 )
 
 
-def train(logdir, *flags):
-    return tool("dtf-run", MODEL, DATA, "--batch-size=4", f"--logdir={logdir}", *flags).stderr
+def train_in(logdir, *flags):
+    return train(f"--logdir={logdir}", *flags)
 
 
 # Random numbers and the position in the data go on as if nothing had happened.
-train(whole := folder(), "--stop-at-step=60", "--checkpoint-steps=10", "--keep-checkpoints=3")
+train_in(whole := folder(), "--stop-at-step=60", "--checkpoint-steps=10", "--keep-checkpoints=3")
 assert steps_saved(whole) == [40, 50, 60] and len(list(whole.glob("model.ckpt-*"))) == 6
-train(halves := folder(), "--steps=25")
-assert_mentions(train(halves, "--stop-at-step=60"), "restored", "ckpt-25")
+train_in(halves := folder(), "--steps=25")
+assert_mentions(train_in(halves, "--stop-at-step=60"), "restored", "ckpt-25")
 assert_same(weights_in(halves), weights_in(whole))
-assert_mentions(train(halves, "--stop-at-step=60"), "no step was taken")
+assert_mentions(train_in(halves, "--stop-at-step=60"), "no step was taken")
 # So they do without supervision, which itself changes no result.
 last = run(MODEL, DATA, "--batch-size=4", "--steps=60")
 assert run(MODEL, DATA, "--batch-size=4", "--steps=35", f"--restore={halves}/model.ckpt-25") == last
@@ -49,15 +50,7 @@ with Cluster(ps=2, worker=2) as cluster:
     tasks = cluster.start_all()
 
     def as_client(index, *flags, status=0):
-        command = [
-            MODEL,
-            cluster.connect(index=index),
-            SETTER,
-            DATA,
-            "--batch-size=4",
-            "--supervise",
-        ]
-        return tool("dtf-run", *command, *flags, status=status).stderr
+        return train(cluster.connect(index=index), SETTER, "--supervise", *flags, status=status)
 
     def count():
         return run(MODEL, cluster.connect(), SETTER, "--entry=weights")["count"]
@@ -78,7 +71,7 @@ with Cluster(ps=2, worker=2) as cluster:
 
     # State that was initialized by hand is kept, and is not replaced unasked.
     tool("dtf-run", cluster.connect(), "--reset")
-    tool("dtf-run", MODEL, cluster.connect(), SETTER, "--init=init", DATA, "--batch-size=4")
+    train(cluster.connect(), SETTER, "--init=init")
     assert_mentions(as_client(0, f"--restore={whole}", status=1), "--overwrite")
     assert_mentions(as_client(0), "initialized already")
     assert count() == 2

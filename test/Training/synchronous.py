@@ -2,9 +2,8 @@
 # RUN: %python %s
 
 import numpy as np
-from harness import Cluster, assert_mentions, run, tool
+from harness import Cluster, assert_mentions, run
 from training import (
-    DATA,
     MODEL,
     SETTER,
     assert_same,
@@ -12,31 +11,32 @@ from training import (
     folder,
     start_worker,
     steps_saved,
+    train,
     wait_until,
     weights_in,
 )
 
 
-def train(*flags):
+def weights_after(*flags):
     logdir = folder()
-    tool("dtf-run", MODEL, DATA, "--entry=plain", "--stop-at-step=40", f"--logdir={logdir}", *flags)
+    train("--entry=plain", "--stop-at-step=40", f"--logdir={logdir}", *flags)
     return weights_in(logdir)
 
 
-def train_together(workers, batch, *flags):
+def weights_of_workers(workers, batch, *flags):
     cluster = f"--cluster={Cluster(ps=2, worker=workers).file}"
-    return train(cluster, SETTER, "--sync-replicas", f"--batch-size={batch}", *flags)
+    return weights_after(cluster, SETTER, "--sync-replicas", f"--batch-size={batch}", *flags)
 
 
-alone = train("--batch-size=12")
+alone = weights_after("--batch-size=12")
 assert alone["count"] == 40
 for workers in (2, 3):
-    together = train_together(workers, 12 // workers)
+    together = weights_of_workers(workers, 12 // workers)
     for name, value in alone.items():
         np.testing.assert_allclose(together[name], value, rtol=1e-4, atol=1e-6)
 # Sums of three depend on their order, which must not depend on who comes first.
-assert_same(train_together(3, 4), together)
-assert not np.allclose(train("--batch-size=4")["dense"], alone["dense"], rtol=1e-4)
+assert_same(weights_of_workers(3, 4), together)
+assert not np.allclose(weights_after("--batch-size=4")["dense"], alone["dense"], rtol=1e-4)
 
 with Cluster(ps=1, worker=3) as cluster:
     # With a backup, two are enough, and the third may come and go.
@@ -78,19 +78,7 @@ with Cluster(ps=1, worker=2) as cluster:
         == 5
     )
 
-    unshared = [
-        MODEL,
-        DATA,
-        "--batch-size=4",
-        "--sync-replicas",
-        cluster_flag,
-        "--job_name=worker",
-        "--task_index=1",
-    ]
-    assert_mentions(tool("dtf-run", *unshared, status=1).stderr, "tasks that they share")
-    assert_mentions(
-        tool("dtf-run", *unshared, "--backup-workers=2", status=1).stderr, "cannot be backups"
-    )
-assert_mentions(
-    tool("dtf-run", MODEL, "--backup-workers=1", status=2).stderr, "needs --sync-replicas"
-)
+    unshared = ["--sync-replicas", cluster_flag, "--job_name=worker", "--task_index=1"]
+    assert_mentions(train(*unshared, status=1), "tasks that they share")
+    assert_mentions(train(*unshared, "--backup-workers=2", status=1), "cannot be backups")
+assert_mentions(train("--backup-workers=1", status=2), "needs --sync-replicas")

@@ -8,17 +8,9 @@ import numpy as np
 import tensorflow as tf
 from harness import Cluster, run, scratch, tool
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training import DATA, MODEL, folder, weights_in
+from training import DATA, MODEL, folder, train, weights_in
 
-tool(
-    "dtf-run",
-    MODEL,
-    DATA,
-    "--batch-size=4",
-    "--steps=30",
-    "--summary-steps=10",
-    f"--logdir={(logdir := folder())}",
-)
+train("--steps=30", "--summary-steps=10", f"--logdir={(logdir := folder())}")
 assert tf.train.latest_checkpoint(logdir) == f"{logdir}/model.ckpt-30"
 reader = tf.train.load_checkpoint(str(logdir))
 np.testing.assert_array_equal(reader.get_tensor("w"), weights_in(logdir)["dense"])

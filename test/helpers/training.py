@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from harness import PATIENCE, run, scratch
+from harness import PATIENCE, run, scratch, tool
 
 MODEL = str(Path(__file__).parent.parent / "Training" / "Inputs" / "model.mlir")
 SETTER = "--replica-setter=round-robin"
@@ -23,6 +23,11 @@ DATA = f"--feed={_data}"
 
 def folder():
     return Path(scratch("") + ".folder")
+
+
+def train(*flags, status=0):
+    """Runs the model, on batches of 4 unless told. Returns what it said on standard error."""
+    return tool("dtf-run", MODEL, DATA, "--batch-size=4", *flags, status=status).stderr
 
 
 def weights_in(checkpoint):
