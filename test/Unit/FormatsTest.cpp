@@ -1,10 +1,14 @@
 #include "dtf/Formats/Bundle.h"
+#include "dtf/Formats/Checkpoint.h"
 #include "dtf/Formats/NumPy.h"
 #include "dtf/Formats/TensorConversion.h"
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Formats/TensorText.h"
+#include "dtf/Support/Files.h"
 
 #include <gtest/gtest.h>
+
+#include <random>
 
 namespace dtf {
 namespace {
@@ -53,6 +57,56 @@ TEST(Bundle, NoticesEveryChangedByte) {
     std::string damaged = bytes;
     damaged[i] ^= 2;
     EXPECT_FALSE(decodeBundle(damaged).ok()) << i;
+  }
+}
+
+/// A box of a tensor of [5, 4, 3] whose elements are their positions.
+SavedTensor boxOf(const Shape &starts, const Shape &ends) {
+  Shape sizes;
+  std::vector<std::string> ranges;
+  for (size_t axis = 0; axis < starts.size(); ++axis) {
+    sizes.push_back(ends[axis] - starts[axis]);
+    ranges.push_back(strCat(starts[axis], ",", sizes.back()));
+  }
+  Tensor value = *Tensor::allocate(ElementType::I64, sizes);
+  int64_t *next = value.values<int64_t>().data();
+  for (int64_t i = starts[0]; i < ends[0]; ++i)
+    for (int64_t j = starts[1]; j < ends[1]; ++j)
+      for (int64_t k = starts[2]; k < ends[2]; ++k)
+        *next++ = (((i * 4) + j) * 3) + k;
+  return {"t", value, "5 4 3 " + strJoin(ranges, ":")};
+}
+
+TEST(Checkpoint, GivesAnyStretchOfAnyPartHoweverItWasDivided) {
+  const Shape whole{5, 4, 3};
+  std::mt19937_64 chance(1);
+  auto between = [&](int64_t least, int64_t most) {
+    return std::uniform_int_distribution(least, most)(chance);
+  };
+  TemporaryFolder folder = std::move(*TemporaryFolder::create());
+  for (int round = 0; round < 9; ++round) {
+    Shape firstEnds = whole, secondStarts(3);
+    firstEnds[round % 3] = secondStarts[round % 3] = between(1, whole[round % 3] - 1);
+    ASSERT_TRUE(
+        writeCheckpoint(folder.path("c"), {boxOf({0, 0, 0}, firstEnds), boxOf(secondStarts, whole)})
+            .ok());
+    Checkpoint checkpoint = *Checkpoint::open(folder.path("c"));
+    for (int attempt = 0; attempt < 50; ++attempt) {
+      Shape starts, ends;
+      for (int64_t size : whole) {
+        starts.push_back(between(0, size - 1));
+        ends.push_back(between(starts.back(), size));
+      }
+      SavedTensor wanted = boxOf(starts, ends);
+      EXPECT_EQ(checkpoint.read("t", wanted.part)->bytes(), wanted.value.bytes()) << wanted.part;
+      int64_t first = between(0, wanted.value.size());
+      int64_t count = between(0, wanted.value.size() - first);
+      EXPECT_EQ(checkpoint.readStretch("t", wanted.part, first, count)->bytes(),
+                wanted.value.reshaped({count}, first).bytes())
+          << wanted.part;
+    }
+    for (const char *part : {"5 4 3 2:-:-", "5 4 3 0,-1:-:-", "5 4 3 3,3:-:-", "5 4 3 -:-"})
+      EXPECT_EQ(checkpoint.read("t", part).status().code(), StatusCode::InvalidArgument) << part;
   }
 }
 

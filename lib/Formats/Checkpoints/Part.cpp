@@ -22,11 +22,14 @@ Result<Part> Part::parse(std::string_view text) {
   for (size_t i = 0; i + 1 < words.size(); ++i)
     part.whole.push_back(parseInteger(words[i]).value_or(invalid));
   for (const std::string &range : strSplit(words.empty() ? "" : words.back(), ':')) {
-    size_t comma = range.find(',');
-    part.starts.push_back(range == "-" ? 0
-                                       : parseInteger(range.substr(0, comma)).value_or(invalid));
-    part.lengths.push_back(range == "-" ? kOpenDim
-                                        : parseInteger(range.substr(comma + 1)).value_or(invalid));
+    std::vector<std::string> numbers = strSplit(range, ',');
+    auto number = [&](size_t index) {
+      std::optional<int64_t> value =
+          numbers.size() == 2 ? parseInteger(numbers[index]) : std::nullopt;
+      return value >= 0 ? *value : invalid;
+    };
+    part.starts.push_back(range == "-" ? 0 : number(0));
+    part.lengths.push_back(range == "-" ? kOpenDim : number(1));
   }
   if (!fitsItsWhole(part))
     return invalidArgument("'", text, "' is not a part of a tensor, such as '10 4 5,5:-'");
