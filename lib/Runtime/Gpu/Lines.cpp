@@ -1,6 +1,7 @@
 // Instructions in which a few threads go along each line of a tensor together.
 
 #include "../Kernels/Kernels.h"
+#include "../Kernels/ShapeRules.h"
 #include "Kernels.h"
 
 namespace dtf::gpu {
@@ -61,12 +62,8 @@ public:
 
 private:
   Status run(const Call &call) const override {
-    int64_t count = call.input(1).integerAt(0);
-    Shape shape = call.input(0).shape();
-    int64_t length = std::exchange(shape.back(), count);
-    if (count < 0 || count > length)
-      return invalidArgument("cannot take the ", count, " largest of ", length, " elements");
-    return alongAxis(call, shape.size() - 1, shape, {count});
+    DTF_ASSIGN(Shape shape, topKShapeOf(call));
+    return alongAxis(call, shape.size() - 1, shape, {shape.back()});
   }
 };
 

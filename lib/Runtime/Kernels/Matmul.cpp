@@ -1,6 +1,7 @@
-// Checks a matmul's shapes, and finds its matrices in their batches.
+// Finds a matmul's matrices in their batches.
 
 #include "Kernels.h"
+#include "ShapeRules.h"
 #include "SteadyWeights.h"
 
 namespace dtf {
@@ -56,21 +57,11 @@ public:
 
 private:
   Status run(const Call &call) const {
-    size_t batchRank = call.outputType(0).dims.size() - 2;
+    DTF_ASSIGN(Shape shape, matmulShapeOf(call, transposeA, transposeB));
+    size_t batchRank = shape.size() - 2;
     Operand a(call.input(0), transposeA, batchRank);
     Operand b(call.input(1), transposeB, batchRank);
-    Shape shape;
-    bool fits = a.columns == b.rows;
-    for (size_t axis = 0; axis < batchRank; ++axis) {
-      fits &= a.batch[axis] == b.batch[axis] || a.batch[axis] == 1 || b.batch[axis] == 1;
-      shape.push_back(a.batch[axis] == 1 ? b.batch[axis] : a.batch[axis]);
-    }
-    if (!fits)
-      return invalidArgument("cannot multiply ", formatShape(call.input(0).shape()),
-                             transposeA ? " transposed" : "", " by ",
-                             formatShape(call.input(1).shape()), transposeB ? " transposed" : "");
     DTF_ASSIGN(Epilogue epilogue, epilogueOf(call, bounds, b.columns));
-    shape.insert(shape.end(), {a.rows, b.columns});
     DTF_TRY(call.allocateOutput(0, shape));
 
     Operand c(call.output(0), false, batchRank);

@@ -2,6 +2,7 @@
 
 #include "Elements.h"
 #include "Kernels.h"
+#include "ShapeRules.h"
 
 #include <numeric>
 
@@ -67,11 +68,9 @@ void findLargest(const T *row, std::span<int64_t> order, std::span<int64_t> larg
 
 Status topK(const Call &call) {
   const Tensor &input = call.input(0);
-  int64_t count = call.input(1).integerAt(0);
-  Shape shape = input.shape();
-  int64_t length = std::exchange(shape.back(), count);
-  if (count < 0 || count > length)
-    return invalidArgument("cannot take the ", count, " largest of ", length, " elements");
+  DTF_ASSIGN(Shape shape, topKShapeOf(call));
+  int64_t count = shape.back();
+  int64_t length = input.shape().back();
   DTF_TRY(call.allocateOutput(0, shape));
   if (call.output(0).size() == 0)
     return {};

@@ -89,6 +89,15 @@ Result<Shape> sumToShapeOf(const Call &call) {
   return shape;
 }
 
+Result<Shape> topKShapeOf(const Call &call) {
+  int64_t count = call.input(1).integerAt(0);
+  Shape shape = call.input(0).shape();
+  int64_t length = std::exchange(shape.back(), count);
+  if (count < 0 || count > length)
+    return invalidArgument("cannot take the ", count, " largest of ", length, " elements");
+  return shape;
+}
+
 Result<Shape> matmulShapeOf(const Call &call, bool transposeA, bool transposeB) {
   const Shape &a = call.input(0).shape();
   const Shape &b = call.input(1).shape();

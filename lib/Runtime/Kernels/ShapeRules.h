@@ -27,6 +27,7 @@ Status indexOutOfRange(int64_t position, int64_t index, int64_t limit);
 Result<Shape> concatShapeOf(const Call &call, size_t axis);
 Result<Shape> packShapeOf(const Call &call, size_t axis);
 Result<Shape> sumToShapeOf(const Call &call);
+Result<Shape> topKShapeOf(const Call &call);
 Result<Shape> matmulShapeOf(const Call &call, bool transposeA, bool transposeB);
 
 } // namespace dtf
