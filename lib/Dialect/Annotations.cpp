@@ -86,12 +86,6 @@ std::string resultName(func::FuncOp entry, unsigned index) {
   return strCat("result", index);
 }
 
-bool isSameTensorName(StringRef left, StringRef right) {
-  left.consume_back(":0");
-  right.consume_back(":0");
-  return left == right;
-}
-
 SmallVector<func::FuncOp> entriesOf(ModuleOp module) {
   return llvm::filter_to_vector(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
     return function.isPublic() && !function.isExternal();

@@ -1,6 +1,7 @@
 #include "dtf/Support/Flags.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
@@ -57,10 +58,11 @@ void Flags::addInteger(std::string syntax, std::string help, int64_t least, int6
 
 void Flags::addSeconds(std::string syntax, std::string help, double &target) {
   add(std::move(syntax), std::move(help), [&target](const std::string &text) {
-    char *end = nullptr;
-    target = std::strtod(text.c_str(), &end);
-    if (*end || !std::isfinite(target) || target <= 0)
+    double seconds = 0;
+    auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+    if (error != std::errc() || *end || !std::isfinite(seconds) || seconds <= 0)
       return invalidArgument("expected a positive number of seconds, not '", text, "'");
+    target = seconds;
     return Status();
   });
 }

@@ -30,6 +30,13 @@ std::string toUpper(std::string_view text) {
   return upper;
 }
 
+bool isSameTensorName(std::string_view left, std::string_view right) {
+  for (std::string_view *name : {&left, &right})
+    if (name->ends_with(":0"))
+      name->remove_suffix(2);
+  return left == right;
+}
+
 std::optional<int64_t> parseInteger(std::string_view text) {
   int64_t value = 0;
   auto [end, error] = std::from_chars(text.begin(), text.end(), value);

@@ -69,8 +69,6 @@ std::string describe(mlir::Location location);
 std::string feedName(mlir::func::FuncOp entry, unsigned index);
 /// A result that is a token is a target, and any other is a fetch.
 std::string resultName(mlir::func::FuncOp entry, unsigned index);
-/// Whether two names mean one tensor, as `x` and `x:0` do.
-bool isSameTensorName(llvm::StringRef left, llvm::StringRef right);
 
 /// The public functions with a body.
 llvm::SmallVector<mlir::func::FuncOp> entriesOf(mlir::ModuleOp module);

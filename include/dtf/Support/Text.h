@@ -9,10 +9,13 @@
 
 namespace dtf {
 
+// Numbers become names and keys, so the locale of a program that embeds dtf must not shape them.
+
 /// Streams all parts into one string.
 template <typename... Parts>
 std::string strCat(const Parts &...parts) {
   std::ostringstream out;
+  out.imbue(std::locale::classic());
   ((out << parts), ...);
   return std::move(out).str();
 }
@@ -22,6 +25,7 @@ template <typename Range>
 std::string strJoin(const Range &items, std::string_view separator = ", ",
                     size_t limit = std::string::npos) {
   std::ostringstream out;
+  out.imbue(std::locale::classic());
   size_t count = 0;
   for (const auto &item : items)
     if (count++ < limit)
@@ -34,6 +38,9 @@ std::string strJoin(const Range &items, std::string_view separator = ", ",
 std::vector<std::string> strSplit(std::string_view text, char separator);
 std::string_view strTrim(std::string_view text);
 std::string toUpper(std::string_view text);
+
+/// Whether two names mean one tensor, as `x` and `x:0` do.
+bool isSameTensorName(std::string_view left, std::string_view right);
 
 /// Parses all of `text` as a decimal integer.
 std::optional<int64_t> parseInteger(std::string_view text);
