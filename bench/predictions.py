@@ -32,7 +32,7 @@ def main() -> int:
         for task in cluster["worker"].values():
             task["memory"] = cap << 20
         planned = plan(model, json.dumps(cluster), *flags)
-        with Workers(flags=[f"--memory-limit={cap}"] if cap else []) as workers:
+        with Workers(flags=[f"--memory-limit={cap}M"] if cap else []) as workers:
             seconds, peaks = workers.measure(planned)
         error = planned.seconds / seconds - 1
         row = f"{name:34}{1e3 * planned.seconds:13.2f}{1e3 * seconds:9.2f}{error:+7.0%}"

@@ -15,7 +15,7 @@ dtf_unit_test(support SOURCES Unit/SupportTest.cpp LINKS dtf::Support)
 dtf_unit_test(formats SOURCES Unit/FormatsTest.cpp LINKS dtf::Formats)
 dtf_unit_test(planner SOURCES Unit/PlannerTest.cpp LINKS dtf::Planner)
 dtf_unit_test(runtime SOURCES Unit/RuntimeTest.cpp LINKS dtf::Runtime)
-dtf_unit_test(embedding SOURCES Unit/EmbeddingTest.cpp LINKS dtf::Compiler dtf::Runtime)
+dtf_unit_test(in-process SOURCES Unit/InProcessTest.cpp LINKS dtf::Compiler dtf::Runtime)
 dtf_unit_test(public-api SOURCES Unit/PublicApiTest.cpp LINKS DTF::Compiler DTF::Runtime)
 
 set(countingBundle ${CMAKE_CURRENT_BINARY_DIR}/counting.dtfb)
@@ -30,7 +30,6 @@ else()
     DEPENDS Unit/Inputs/counting.mlir dtf-compile dtf-compiler)
 endif()
 dtf_unit_test(cluster SOURCES Unit/ClusterTest.cpp ${countingBundle} LINKS dtf::Training)
-
 
 add_subdirectory(Fuzz)
 

@@ -29,7 +29,7 @@ int main(void) {
   dtf_compilation_on_diagnostic(compilation, print_diagnostic, NULL);
   if (dtf_compilation_set(compilation, "cpu", "native") ||
       dtf_compile(compilation, program, strlen(program), "squares.mlir"))
-    fail(dtf_compilation_output(compilation, "error", NULL));
+    fail(dtf_compilation_error(compilation));
   size_t size = 0;
   const char *bundle = dtf_compilation_output(compilation, "bundle", &size);
 

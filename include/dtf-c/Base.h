@@ -1,8 +1,15 @@
 // What the two C libraries share. docs/embedding.md is their manual.
 //
-// A function that can fail returns a `dtf_code`, as an int, and leaves a message in its handle. A
-// `create` returns null only if memory has run out, and a `destroy` accepts null. No other pointer
-// may be null unless it says so. Whatever the caller passes in is copied before the call returns.
+// A function that can fail returns a `dtf_code`, as an int. Its handle's `error` then says why, and
+// is empty after a success; that text lives until the handle's next such call. A `create` returns
+// null only if memory has run out, and a `destroy` accepts null. No other pointer may be null
+// unless it says so. Whatever the caller passes in is copied before the call returns, and the
+// caller frees nothing but handles.
+//
+// Each library's interface has a major and a minor version. A program works with a library of the
+// major version that it was built for, and that minor version or a later one. A minor version may
+// add functions, options, outputs and enumerators, and fields at the end of a struct that only the
+// library allocates. The structs in this file never change.
 
 #ifndef DTF_C_BASE_H
 #define DTF_C_BASE_H

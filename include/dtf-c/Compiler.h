@@ -1,5 +1,4 @@
-// The compiler behind a C interface: libdtf-compiler.so. Within one major version, it only gains
-// functions and option names. docs/embedding.md lists the options.
+// The compiler behind a C interface: libdtf-compiler.so. docs/embedding.md lists the options.
 
 #ifndef DTF_C_COMPILER_H
 #define DTF_C_COMPILER_H
@@ -11,15 +10,20 @@ extern "C" {
 #endif
 
 #define DTF_COMPILER_API_MAJOR 1
+#define DTF_COMPILER_API_MINOR 0
+
+/// Those of the library.
+int dtf_compiler_api_major(void);
+int dtf_compiler_api_minor(void);
+/// The release, as in "0.1.0".
+const char *dtf_compiler_version(void);
 
 /// Options, and the outputs of one run of the compiler. One thread may use it at a time.
 typedef struct dtf_compilation dtf_compilation;
 
-/// The library's `DTF_COMPILER_API_MAJOR`.
-int dtf_compiler_api_major(void);
-
 dtf_compilation *dtf_compilation_create(void);
 void dtf_compilation_destroy(dtf_compilation *compilation);
+const char *dtf_compilation_error(const dtf_compilation *compilation);
 
 /// A node, or the one that leads a colocation group, as a placement callback sees it.
 typedef struct dtf_node {
@@ -57,8 +61,6 @@ void dtf_compilation_on_place(dtf_compilation *compilation,
 void dtf_compilation_on_diagnostic(dtf_compilation *compilation,
                                    void (*callback)(void *user, const dtf_diagnostic *diagnostic),
                                    void *user);
-
-/// The next four return 0 on success. On failure, the output "error" says why.
 
 /// Sets an option, or adds to one that repeats.
 int dtf_compilation_set(dtf_compilation *compilation, const char *option, const char *value);

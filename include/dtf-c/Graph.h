@@ -17,7 +17,6 @@ typedef struct dtf_graph dtf_graph;
 
 dtf_graph *dtf_graph_create(void);
 void dtf_graph_destroy(dtf_graph *graph);
-/// Why the last call failed; empty if it did not.
 const char *dtf_graph_error(const dtf_graph *graph);
 
 /// Begins another entry, with names of its own. What is added before the first goes to `main`.

@@ -1,5 +1,5 @@
-// The runtime behind a C interface: libdtf-runtime.so, which needs no LLVM. Within one major
-// version, it only gains functions and option names. docs/embedding.md lists the options.
+// The runtime behind a C interface: libdtf-runtime.so, which needs no LLVM. docs/embedding.md lists
+// the options.
 //
 // One thread creates a handle, sets its options, and starts, opens or loads it. From then on any
 // number of threads may share it, except for a `dtf_run`. Each keeps alive what it was made from,
@@ -15,9 +15,11 @@ extern "C" {
 #endif
 
 #define DTF_RUNTIME_API_MAJOR 1
+#define DTF_RUNTIME_API_MINOR 0
 
-/// The library's `DTF_RUNTIME_API_MAJOR`.
+/// Those of the library.
 int dtf_runtime_api_major(void);
+int dtf_runtime_api_minor(void);
 /// The release, as in "0.1.0".
 const char *dtf_runtime_version(void);
 
@@ -27,12 +29,11 @@ typedef struct dtf_task dtf_task;
 
 dtf_task *dtf_task_create(void);
 void dtf_task_destroy(dtf_task *task);
-/// Each `error` says why the handle's last call failed; it is empty if that did not.
 const char *dtf_task_error(const dtf_task *task);
 int dtf_task_set(dtf_task *task, const char *option, const char *value);
 int dtf_task_start(dtf_task *task);
 /// Returns 1 as soon as a client has asked the cluster to shut down, or 0 after `seconds`. If that
-/// is negative, it waits without end.
+/// is negative, it waits without end. The task serves until it is destroyed, either way.
 int dtf_task_wait(const dtf_task *task, double seconds);
 
 /// A client of one task, which is the caller of all that it runs.
@@ -42,14 +43,16 @@ dtf_session *dtf_session_create(void);
 void dtf_session_destroy(dtf_session *session);
 const char *dtf_session_error(const dtf_session *session);
 int dtf_session_set(dtf_session *session, const char *option, const char *value);
-/// Opens it on a task of this process, or on the one at `host:port`.
+/// Opens it on a task of this process, or on the one at `host:port`. If that connection is lost,
+/// all later calls fail: make a new session.
 int dtf_session_open(dtf_session *session, const dtf_task *task);
 int dtf_session_connect(dtf_session *session, const char *address);
 /// The value that the compiler's option "cluster", "task" or "cpu" needs for this session; null for
-/// another name, or if it is not open.
+/// another name, or if it is not open. It lives as long as the session.
 const char *dtf_session_get(const dtf_session *session, const char *option);
 
-/// One entry of a bundle, loaded into a session. The task keeps its code until the session ends.
+/// One entry of a bundle, loaded into a session. The tasks free its code and constants once it and
+/// its runs are destroyed. Its state stays.
 typedef struct dtf_entry dtf_entry;
 
 dtf_entry *dtf_entry_create(void);
@@ -72,13 +75,14 @@ dtf_run *dtf_run_create(const dtf_entry *entry);
 void dtf_run_destroy(dtf_run *run);
 const char *dtf_run_error(const dtf_run *run);
 int dtf_run_set(dtf_run *run, const char *option, const char *value);
-/// `callback` hears, on another thread, whom a step is waiting for. Null turns that off.
+/// `callback` hears, on another thread, whom a step is waiting for. Of this library it may call
+/// only `dtf_run_cancel`. Null turns it off.
 void dtf_run_on_notice(dtf_run *run, void (*callback)(void *user, const char *text), void *user);
 /// Copies a value, and converts it to the feed's type. It stays until it is replaced.
 int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value);
 int dtf_run_execute(dtf_run *run);
-/// Makes the `dtf_run_execute` that is under way, or else the next, end with `DTF_CANCELLED`. Any
-/// thread may call it.
+/// Makes the `dtf_run_execute` that is under way, or else the next, end with `DTF_CANCELLED`,
+/// unless its last step has ended already. Any thread may call it.
 void dtf_run_cancel(dtf_run *run);
 /// A view of a result, which lives until the run executes again or is destroyed.
 int dtf_run_fetch(dtf_run *run, const char *name, dtf_tensor *view);

@@ -50,11 +50,7 @@ public:
   }
 };
 
-inline const char *errorOf(const dtf_compilation *compilation) {
-  return dtf_compilation_output(compilation, "error", nullptr);
-}
-
-class Compiler : public Handle<dtf_compilation, dtf_compilation_destroy, errorOf> {
+class Compiler : public Handle<dtf_compilation, dtf_compilation_destroy, dtf_compilation_error> {
 public:
   explicit Compiler(const Options &options = {}) : Handle(dtf_compilation_create()) {
     set(options);

@@ -99,7 +99,7 @@ public:
     check(dtf_run_fetch_into(get(), name.c_str(), buffer, count * sizeof(T)));
   }
 
-  /// It is called on another thread, and must not throw.
+  /// It is called on another thread. It may `cancel`, and must not throw.
   std::function<void(const char *)> onNotice;
 
 private:

@@ -5,13 +5,13 @@
 #include "CallThreads.h"
 #include "GraphSession.h"
 #include "Tensors.h"
+#include "dtf/Support/Clock.h"
 
 #include <absl/container/flat_hash_set.h>
 
 namespace dtf {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using SessionPointer = std::shared_ptr<GraphSession>;
 
 constexpr std::string_view kService = "/tensorflow.MasterService/";
@@ -136,10 +136,7 @@ private:
 
   Result<master::CreateSessionResponse> createSession(master::CreateSessionRequest &request,
                                                       const std::stop_token &) {
-    constexpr double century = 3e9;
-    closeSessions(Clock::now() -
-                  std::chrono::duration_cast<Clock::duration>(
-                      std::chrono::duration<double>(std::min(options.sessionSeconds, century))));
+    closeSessions(Clock::now() - durationOf(options.sessionSeconds));
     std::unique_ptr<Session> own = task.load()->openSession();
     DTF_ASSIGN(Cluster visible,
                filterTasks(own->cluster(), own->task(), request.config().device_filters()));

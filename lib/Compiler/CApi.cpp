@@ -3,6 +3,7 @@
 #include "dtf/Compiler/Compiler.h"
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/CInterface.h"
+#include "dtf/Support/Flags.h"
 
 #include <map>
 
@@ -15,6 +16,7 @@ struct dtf_compilation {
   std::function<const char *(const dtf_node *)> place;
   std::function<void(const dtf_diagnostic *)> hear;
   std::map<std::string, std::string, std::less<>> outputs;
+  std::string error;
 };
 
 static Status setFeed(ImportRequest &request, const std::string &value) {
@@ -129,11 +131,7 @@ static Status set(dtf_compilation &compilation, const std::string &name, const s
 
 static int finish(dtf_compilation &compilation, const std::function<Status()> &work) {
   compilation.outputs.clear();
-  std::string error;
-  int code = runForC(error, work);
-  if (code != DTF_OK)
-    compilation.outputs["error"] = std::move(error);
-  return code;
+  return runForC(compilation.error, work);
 }
 
 /// As `finish`, for work on a program.
@@ -151,7 +149,7 @@ static int report(dtf_compilation &compilation, const void *program, size_t size
     return code;
   if (code != DTF_OK &&
       std::ranges::count(all, Severity::Error, &SourceDiagnostic::severity) == 0) {
-    std::string message = compilation.outputs["error"], place = strCat(path, ": error: ");
+    std::string message = compilation.error, place = strCat(path, ": error: ");
     all.push_back(
         {Severity::Error, message.substr(message.starts_with(place) ? place.size() : 0), "", path});
   }
@@ -187,10 +185,16 @@ static Result<Compilation> compileAndPlace(dtf_compilation &compilation, const S
 }
 
 int dtf_compiler_api_major() { return DTF_COMPILER_API_MAJOR; }
+int dtf_compiler_api_minor() { return DTF_COMPILER_API_MINOR; }
+// NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a literal.
+const char *dtf_compiler_version() { return version().data(); }
 
 dtf_compilation *dtf_compilation_create() { return createForC<dtf_compilation>(); }
 
 void dtf_compilation_destroy(dtf_compilation *compilation) { delete compilation; }
+const char *dtf_compilation_error(const dtf_compilation *compilation) {
+  return compilation->error.c_str();
+}
 
 void dtf_compilation_on_place(dtf_compilation *compilation,
                               const char *(*callback)(void *, const dtf_node *), void *user) {

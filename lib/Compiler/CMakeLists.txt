@@ -5,7 +5,6 @@ dtf_mlir_library(Compiler
         dtf::Transforms)
 
 dtf_c_library(Compiler SOURCES CApi.cpp CApiGraph.cpp CApiMlir.cpp LINKS dtf::Compiler)
-add_library(dtf::CompilerC ALIAS dtf-compiler)
 target_precompile_headers(dtf-compiler REUSE_FROM DtfPrecompiled)
 target_compile_options(dtf-compiler PRIVATE ${DTF_MLIR_OPTIONS})
 set_target_properties(dtf-compiler PROPERTIES DEFINE_SYMBOL "")

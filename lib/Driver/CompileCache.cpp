@@ -1,6 +1,7 @@
 #include "CompileCache.h"
 
 #include "dtf/Formats/Bundle.h"
+#include "dtf/Support/Cluster.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Hash.h"
 
@@ -54,7 +55,8 @@ static std::string keyOf(const ProgramFile &program, const CompilerOptions &opti
 /// Removes the least recently used files beyond the bound. A reader that has one open keeps it.
 static void trim(const fs::path &folder) {
   const char *chosen = std::getenv("DTF_CACHE_BYTES");
-  uintmax_t maxBytes = parseInteger(chosen ? chosen : "").value_or(kDefaultMaxBytes);
+  Result<uint64_t> bound = parseByteCount(chosen ? chosen : "");
+  uintmax_t maxBytes = bound.ok() ? *bound : kDefaultMaxBytes;
   std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> files;
   std::error_code error;
   for (fs::directory_iterator file(folder, error), end; !error && file != end;

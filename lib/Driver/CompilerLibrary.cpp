@@ -1,5 +1,6 @@
 #include "CompilerLibrary.h"
 
+#include "Process.h"
 #include "dtf-c/Compiler.h"
 
 #include <dlfcn.h>
@@ -10,11 +11,6 @@
 namespace dtf {
 
 namespace fs = std::filesystem;
-
-std::string ownExecutable() {
-  std::error_code ignored;
-  return fs::read_symlink("/proc/self/exe", ignored);
-}
 
 static fs::path libraryPath() {
   return fs::path(ownExecutable()).parent_path().parent_path() / "lib/libdtf-compiler.so";
@@ -36,22 +32,24 @@ Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &pr
                   " is not a bundle, and the compiler cannot be loaded: ", dlerror());
 #define DTF_FUNCTION(name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
   auto major = DTF_FUNCTION(dtf_compiler_api_major);
-  if (!major || major() != DTF_COMPILER_API_MAJOR)
+  auto minor = DTF_FUNCTION(dtf_compiler_api_minor);
+  if (!major || !minor || major() != DTF_COMPILER_API_MAJOR || minor() < DTF_COMPILER_API_MINOR)
     return Status(StatusCode::FailedPrecondition, libraryPath(),
                   " belongs to another release of dtf");
   std::unique_ptr<dtf_compilation, void (*)(dtf_compilation *)> compilation(
       DTF_FUNCTION(dtf_compilation_create)(), DTF_FUNCTION(dtf_compilation_destroy));
   auto set = DTF_FUNCTION(dtf_compilation_set);
+  auto error = DTF_FUNCTION(dtf_compilation_error);
   auto output = DTF_FUNCTION(dtf_compilation_output);
 #undef DTF_FUNCTION
 
   for (const auto &[name, value] : options)
     if (set(compilation.get(), name.c_str(), value.c_str()) != 0)
-      return invalidArgument("--", output(compilation.get(), "error", nullptr));
+      return invalidArgument("--", error(compilation.get()));
   auto run = reinterpret_cast<decltype(&dtf_compile)>(dlsym(library, action));
   if (run(compilation.get(), program.contents.data(), program.contents.size(),
           program.path.c_str()) != 0) {
-    std::string text = strCat(output(compilation.get(), "error", nullptr), '\n');
+    std::string text = strCat(error(compilation.get()), '\n');
     if (diagnostics)
       *diagnostics = text;
     else

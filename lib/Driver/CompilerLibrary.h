@@ -1,7 +1,7 @@
 #ifndef DTF_DRIVER_COMPILERLIBRARY_H
 #define DTF_DRIVER_COMPILERLIBRARY_H
 
-#include "dtf/Support/Status.h"
+#include "ProgramFile.h"
 
 #include <map>
 #include <vector>
@@ -10,10 +10,6 @@ namespace dtf {
 
 /// Options of the compiler's C interface.
 using CompilerOptions = std::vector<std::pair<std::string, std::string>>;
-
-struct ProgramFile {
-  std::string path, contents;
-};
 
 /// Outputs by name.
 using CompilerOutputs = std::map<std::string, std::string>;
@@ -26,9 +22,6 @@ Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &pr
 
 /// Changes whenever the library does. It does not load it.
 std::string compilerIdentity();
-
-/// The file of this process's program.
-std::string ownExecutable();
 
 } // namespace dtf
 

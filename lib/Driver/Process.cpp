@@ -6,8 +6,14 @@
 
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 
 namespace dtf {
+
+std::string ownExecutable() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
+}
 
 static std::vector<char *> pointersTo(const std::vector<std::string> &texts) {
   std::vector<char *> pointers;

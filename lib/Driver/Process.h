@@ -10,7 +10,7 @@
 
 namespace dtf {
 
-/// A child process, which never outlives this one. Start it from the main thread.
+/// A child process, which never outlives the thread that has started it.
 class Process {
 public:
   /// Looks for the first argument on the PATH. `settings` are `NAME=VALUE`, and overrule the
@@ -36,6 +36,9 @@ private:
   pid_t id;
   std::optional<bool> succeeded;
 };
+
+/// The file of this process's program.
+std::string ownExecutable();
 
 } // namespace dtf
 

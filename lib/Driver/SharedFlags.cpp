@@ -5,31 +5,8 @@
 #include "dtf/Training/Supervisor.h"
 
 #include <climits>
-#include <filesystem>
 
 namespace dtf {
-
-Result<ProgramFile> readProgram(const std::string &path) {
-  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
-    for (const char *name : {"saved_model.pb", "saved_model.pbtxt"})
-      if (std::filesystem::path file = std::filesystem::path(path) / name; isRegularFile(file))
-        return readProgram(file);
-    return invalidArgument(
-        path,
-        " is a folder without a saved_model.pb; if it holds versions of a model, name one of them");
-  }
-  DTF_ASSIGN(std::string contents, readFile(path));
-  if (contents.empty())
-    return invalidArgument(path, " is empty");
-  return ProgramFile{path, std::move(contents)};
-}
-
-bool isSameTensor(std::string_view left, std::string_view right) {
-  for (std::string_view *name : {&left, &right})
-    if (name->ends_with(":0"))
-      name->remove_suffix(2);
-  return left == right;
-}
 
 void SelectionFlags::addTo(Flags &flags) {
   flags.add("--feed=NAME=FILE.npy", "An input; also NAME=[1,2], or one FILE.npz for all. Repeats.",
@@ -67,7 +44,7 @@ Result<std::vector<FeedSource>> SelectionFlags::readFeeds() const {
   }
   for (size_t i = 0; i < values.size(); ++i)
     for (size_t j = 0; j < i; ++j)
-      if (isSameTensor(values[i].name, values[j].name))
+      if (isSameTensorName(values[i].name, values[j].name))
         return invalidArgument("'", values[i].name, "' is fed twice");
   return values;
 }

@@ -12,8 +12,6 @@
 
 namespace dtf {
 
-Result<ProgramFile> readProgram(const std::string &path);
-
 struct FeedSource {
   std::string name;
   /// Nothing if only the name was given.
@@ -73,9 +71,6 @@ struct ClusterFlags {
   /// What a scheduler has said, which counts if nothing else describes a cluster.
   std::optional<Cluster> scheduled;
 };
-
-/// Whether two names mean one tensor, as `x` and `x:0` do.
-bool isSameTensor(std::string_view left, std::string_view right);
 
 } // namespace dtf
 

@@ -1,1 +1,1 @@
-dtf_c_library(Runtime SOURCES Entry.cpp Run.cpp Session.cpp Task.cpp LINKS dtf::Driver)
+dtf_c_library(Runtime SOURCES Entry.cpp Run.cpp Session.cpp Task.cpp LINKS dtf::Training)

@@ -1,11 +1,10 @@
 #include "Handles.h"
 
-#include "../Driver/Entries.h"
-#include "../Driver/Run/Restore.h"
-
 #include "dtf/Formats/Bundle.h"
+#include "dtf/Formats/Entries.h"
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/Training.h"
+#include "dtf/Training/Restore.h"
 #include "dtf/Training/SavedState.h"
 
 using namespace dtf;
@@ -28,31 +27,35 @@ decodePorts(const google::protobuf::RepeatedPtrField<proto::Port> &encoded) {
   return ports;
 }
 
-static Result<Session::EntryHandle> send(const OpenSession &client, const proto::Bundle &bundle,
-                                         const proto::Entry &entry) {
-  proto::Bundle single;
-  *single.mutable_code() = bundle.code();
-  *single.add_entries() = entry;
-  single.mutable_entries(0)->clear_placement();
-  return client.session->load(single, client.space);
+using EntryPointer = std::shared_ptr<const capi::LoadedEntry>;
+
+static Result<EntryPointer> load(const std::shared_ptr<const OpenSession> &client,
+                                 const proto::Bundle &bundle, const proto::Entry &entry) {
+  DTF_ASSIGN(Session::EntryHandle handle,
+             client->session->load(bundleForRunning(entry, bundle), client->space));
+  auto loaded = std::make_shared<capi::LoadedEntry>(client, handle);
+  DTF_ASSIGN(loaded->feeds, decodePorts(entry.feeds()));
+  DTF_ASSIGN(loaded->fetches, decodePorts(entry.fetches()));
+  return EntryPointer(loaded);
 }
 
 /// Loads the state that the entry uses, and then fills a model's tables.
-static Status restoreFor(const dtf_entry &given, const OpenSession &client,
+static Status restoreFor(const dtf_entry &given, const std::shared_ptr<const OpenSession> &client,
                          const proto::Bundle &bundle, const proto::Entry &entry) {
   if (given.checkpoint.empty() && entry.checkpoint().empty())
     return {};
-  Result<const proto::Entry *> filler =
-      findEntry(bundle, client.session->task(), {std::string(kLocalInitEntry)});
-  std::vector<proto::State> state = stateOf(entry, {&entry});
-  std::erase_if(state, [](const proto::State &each) { return !each.is_used(); });
-  DTF_TRY(restore(StateClient(*client.session, client.space, client.patience), entry, state,
-                  {.restore = given.checkpoint, .overwrites = given.overwrites})
+  Session &session = *client->session;
+  std::vector<proto::State> state = stateOf(entry, /*entries=*/{});
+  DTF_TRY(restore(StateClient(session, client->space, client->patience), entry, state,
+                  given.checkpoint, given.overwrites)
               .status());
-  if (!filler.ok())
+
+  Result<const proto::Entry *> found =
+      findEntry(bundle, session.task(), {std::string(kLocalInitEntry)});
+  if (!found.ok())
     return {};
-  DTF_ASSIGN(Session::EntryHandle handle, send(client, bundle, **filler));
-  return client.session->run(handle, {}, client.patience).status();
+  DTF_ASSIGN(EntryPointer filler, load(client, bundle, **found));
+  return session.run(filler->handle, {}, client->patience).status();
 }
 
 static const char *describe(const std::vector<Port> &ports, size_t index, dtf_tensor *type) {
@@ -78,17 +81,12 @@ int dtf_entry_load(dtf_entry *entry, const dtf_session *session, const void *bun
     if (entry->loaded || !session->open)
       return Status(StatusCode::FailedPrecondition,
                     entry->loaded ? "the entry is loaded already" : "the session is not open");
-    const OpenSession &client = *session->open;
     DTF_ASSIGN(proto::Bundle decoded, decodeBundle({static_cast<const char *>(bundle), size}));
     DTF_ASSIGN(const proto::Entry *found,
-               findEntry(decoded, client.session->task(), {entry->name}));
-
-    capi::LoadedEntry loaded{session->open};
-    DTF_ASSIGN(loaded.feeds, decodePorts(found->feeds()));
-    DTF_ASSIGN(loaded.fetches, decodePorts(found->fetches()));
-    DTF_ASSIGN(loaded.handle, send(client, decoded, *found));
-    DTF_TRY(restoreFor(*entry, client, decoded, *found));
-    entry->loaded = std::make_shared<capi::LoadedEntry>(std::move(loaded));
+               findEntry(decoded, session->open->session->task(), {entry->name}));
+    DTF_ASSIGN(EntryPointer loaded, load(session->open, decoded, *found));
+    DTF_TRY(restoreFor(*entry, session->open, decoded, *found));
+    entry->loaded = std::move(loaded);
     return {};
   });
 }

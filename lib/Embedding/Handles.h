@@ -31,8 +31,6 @@ struct Handle {
   std::string error;
 };
 
-void addLinkOptions(Flags &options, LinkOptions &links);
-
 struct StartedTask {
   std::mutex mutex;
   std::condition_variable changed;
@@ -55,8 +53,13 @@ struct Port {
 };
 
 struct LoadedEntry {
-  std::shared_ptr<const OpenSession> client;
-  Session::EntryHandle handle = 0;
+  LoadedEntry(std::shared_ptr<const OpenSession> client, Session::EntryHandle handle)
+      : client(std::move(client)), handle(handle) {}
+  LoadedEntry(const LoadedEntry &) = delete;
+  ~LoadedEntry() { client->session->unload(handle); }
+
+  const std::shared_ptr<const OpenSession> client;
+  const Session::EntryHandle handle;
   std::vector<Port> feeds, fetches;
 };
 

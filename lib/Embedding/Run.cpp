@@ -1,7 +1,5 @@
 #include "Handles.h"
 
-#include "../Driver/SharedFlags.h"
-
 #include "dtf/Formats/TensorConversion.h"
 
 using namespace dtf;
@@ -17,7 +15,7 @@ struct Listener {
 
 Result<size_t> indexOf(const std::vector<Port> &ports, const char *role, const char *name) {
   for (size_t i = 0; i < ports.size(); ++i)
-    if (isSameTensor(ports[i].name, name))
+    if (isSameTensorName(ports[i].name, name))
       return i;
   std::vector<std::string> names;
   for (const Port &port : ports)

@@ -1,9 +1,11 @@
 #include "Handles.h"
 
+#include "dtf/Runtime/TaskFlags.h"
+
 using namespace dtf;
 
 dtf_session::dtf_session() {
-  capi::addLinkOptions(options, links);
+  addLinkFlags(options, links);
   options.add("namespace=NAME", "", space);
   options.addSeconds("peer-timeout=SECONDS", "", patience.peerTimeoutSeconds);
 }

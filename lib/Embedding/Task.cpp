@@ -1,19 +1,13 @@
 #include "Handles.h"
 
+#include "dtf/Runtime/TaskFlags.h"
+#include "dtf/Support/Clock.h"
+
+#include <cmath>
+
 using namespace dtf;
 
-void capi::addLinkOptions(Flags &options, LinkOptions &links) {
-  options.add("tls=FOLDER", "", links.tlsFolder);
-  options.add("transport=NAME", "", [&links](const std::string &name) {
-    if (name != "auto" && name != "grpc")
-      return invalidArgument("expected auto or grpc, but got '", name, "'");
-    links.sharesMemory = name == "auto";
-    return Status();
-  });
-}
-
 dtf_task::dtf_task() {
-  constexpr int64_t maxThreads = 4096;
   options.add("cluster=JSON", "", [this](const std::string &text) -> Status {
     DTF_ASSIGN(given.cluster, Cluster::parse(text));
     return {};
@@ -22,21 +16,11 @@ dtf_task::dtf_task() {
     DTF_ASSIGN(id, TaskId::parse(text));
     return {};
   });
-  options.add("listen=HOST:PORT", "", [this](const std::string &text) -> Status {
-    DTF_ASSIGN(given.listenAddress, parseAddress(text));
-    return {};
-  });
-  options.add("insecure", "", given.insecure);
-  capi::addLinkOptions(options, given.links);
-  options.addInteger("inter-op-threads=N", "", 0, maxThreads,
-                     [this](int64_t count) { given.threads.interOp = static_cast<int>(count); });
-  options.addInteger("intra-op-threads=N", "", 0, maxThreads,
-                     [this](int64_t count) { given.threads.intraOp = static_cast<int>(count); });
-  options.addInteger("gpu-memory-limit=BYTES", "", 0, INT64_MAX,
-                     [this](int64_t bytes) { given.gpus.memoryLimit = bytes; });
+  addTaskFlags(options, given);
 }
 
 int dtf_runtime_api_major() { return DTF_RUNTIME_API_MAJOR; }
+int dtf_runtime_api_minor() { return DTF_RUNTIME_API_MINOR; }
 
 // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a literal.
 const char *dtf_runtime_version() { return version().data(); }
@@ -74,13 +58,10 @@ int dtf_task_start(dtf_task *task) {
 }
 
 int dtf_task_wait(const dtf_task *task, double seconds) {
-  // The clock cannot count much further.
-  constexpr double endless = 1e9;
   if (!task->started)
     return 0;
   capi::StartedTask &state = *task->started;
   std::unique_lock lock(state.mutex);
-  return state.changed.wait_for(
-      lock, std::chrono::duration<double>(seconds >= 0 ? std::min(seconds, endless) : endless),
-      [&] { return state.isShutDown; });
+  return state.changed.wait_for(lock, durationOf(seconds < 0 ? HUGE_VAL : seconds),
+                                [&] { return state.isShutDown; });
 }

@@ -1,6 +1,6 @@
 dtf_library(Formats
-  SOURCES Bundle.cpp Npy.cpp Npz.cpp TensorConversion.cpp TensorEncoding.cpp TensorText.cpp
-          CInterface.cpp Crc32c.cpp DataTypes.cpp Rows.cpp Weights.cpp
+  SOURCES Bundle.cpp CInterface.cpp Crc32c.cpp DataTypes.cpp Entries.cpp Npy.cpp Npz.cpp Rows.cpp
+          TensorConversion.cpp TensorEncoding.cpp TensorText.cpp Weights.cpp
           Checkpoints/Folder.cpp Checkpoints/Index.cpp Checkpoints/Part.cpp Checkpoints/Read.cpp
           Checkpoints/Strings.cpp Checkpoints/Write.cpp
           Events/Graph.cpp Events/Summaries.cpp Events/Writer.cpp

@@ -7,30 +7,36 @@ else()
     DEPENDS dtf-gen-kernels)
 endif()
 
+set(executor
+  Executable.cpp Frame.cpp Kernel.cpp KernelLibrary.cpp Resources.cpp Runner.cpp Step.cpp
+  ThreadPool.cpp Tracer.cpp)
+
+set(distributed
+  Admission.cpp Board.cpp Client.cpp Coordinator.cpp Peers.cpp Questions.cpp RemoteSession.cpp
+  Store.cpp Task.cpp TaskFlags.cpp Ticker.cpp Worker.cpp)
+list(TRANSFORM distributed PREPEND Distributed/)
+
+set(gpu
+  Api.cpp Blas.cpp Commands.cpp CopyLane.cpp Device.cpp Kernels.cpp Launch.cpp Lines.cpp Matmul.cpp
+  Movement.cpp Multiplier.cpp Pool.cpp Program.cpp Queue.cpp Random.cpp Rows.cpp State.cpp Windows.cpp)
+list(TRANSFORM gpu PREPEND Gpu/)
+
+set(kernels
+  Accumulators.cpp Arrays.cpp Channelwise.cpp Checks.cpp Control.cpp Convolution.cpp Dots.cpp
+  Elements.cpp Gemm.cpp Generated.cpp Indexing.cpp LaunchPlan.cpp Lists.cpp Matmul.cpp Meetings.cpp
+  Narrow.cpp Normals.cpp Ordered.cpp Philox.cpp Pooling.cpp Products.cpp Queues.cpp Random.cpp Sets.cpp
+  ShapeRules.cpp Shapes.cpp Shared.cpp Sparse.cpp SteadyWeights.cpp Storage.cpp Strings.cpp Tables.cpp
+  Turns.cpp Variables.cpp Winograd.cpp)
+list(TRANSFORM kernels PREPEND Kernels/)
+
+set(transport
+  Address.cpp Calls.cpp Certificates.cpp Framing.cpp GrpcHandshake.cpp GrpcLink.cpp GrpcNetwork.cpp
+  SharedMemory.cpp)
+list(TRANSFORM transport PREPEND Transport/)
+
 dtf_library(Runtime
-  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
-          Executable.cpp Frame.cpp Kernel.cpp KernelLibrary.cpp Resources.cpp Runner.cpp Step.cpp
-          ThreadPool.cpp
-          Distributed/Client.cpp Distributed/Coordinator.cpp Distributed/Peers.cpp
-          Distributed/RemoteSession.cpp Distributed/Task.cpp Distributed/Worker.cpp
-          Kernels/Checks.cpp Kernels/Control.cpp Kernels/Gemm.cpp Kernels/Generated.cpp
-          Kernels/Indexing.cpp Kernels/Matmul.cpp Kernels/Philox.cpp Kernels/Random.cpp
-          Kernels/LaunchPlan.cpp Kernels/ShapeRules.cpp Kernels/Shapes.cpp Kernels/Variables.cpp
-          Kernels/Accumulators.cpp Kernels/Elements.cpp Kernels/Queues.cpp Kernels/Sets.cpp
-          Kernels/Shared.cpp Kernels/Strings.cpp Kernels/Tables.cpp Kernels/Lists.cpp
-          Kernels/Arrays.cpp Kernels/Channelwise.cpp Kernels/Convolution.cpp Kernels/Ordered.cpp
-          Kernels/Dots.cpp Kernels/Narrow.cpp Kernels/Normals.cpp Kernels/Pooling.cpp Kernels/Products.cpp
-          Kernels/Sparse.cpp Kernels/SteadyWeights.cpp Kernels/Winograd.cpp
-          Gpu/Api.cpp Gpu/Blas.cpp Gpu/Commands.cpp Gpu/CopyLane.cpp Gpu/Device.cpp Gpu/Kernels.cpp
-          Gpu/Launch.cpp Gpu/Lines.cpp Gpu/Matmul.cpp Gpu/Movement.cpp Gpu/Multiplier.cpp Gpu/Pool.cpp
-          Gpu/Program.cpp Gpu/Queue.cpp Gpu/Random.cpp Gpu/Rows.cpp Gpu/State.cpp Gpu/Windows.cpp
-          Transport/Address.cpp Transport/Framing.cpp Transport/GrpcLink.cpp
+  SOURCES ${executor} ${distributed} ${gpu} ${kernels} ${transport}
+          ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
         ${CMAKE_DL_LIBS})
-target_sources(DtfRuntime PRIVATE
-  Distributed/Board.cpp Distributed/Questions.cpp Distributed/Store.cpp
-  Distributed/Admission.cpp Distributed/Ticker.cpp Kernels/Meetings.cpp Kernels/Storage.cpp Tracer.cpp
-  Kernels/Turns.cpp
-  Transport/Calls.cpp Transport/Certificates.cpp Transport/GrpcHandshake.cpp Transport/GrpcNetwork.cpp
-  Transport/SharedMemory.cpp)
 target_compile_options(DtfRuntime PRIVATE -fno-math-errno -Wno-psabi)

@@ -1,5 +1,6 @@
 #include "KernelLibrary.h"
 
+#include "dtf/Support/Files.h"
 #include "dtf/Support/GpuAbi.h"
 #include "dtf/Support/Hash.h"
 
@@ -55,12 +56,8 @@ KernelLibrary::open(const google::protobuf::RepeatedPtrField<proto::Code> &choic
   // long as the library is loaded.
   std::shared_ptr<KernelLibrary> library(new KernelLibrary);
   library->file = memfd_create("dtf-kernels", MFD_CLOEXEC);
-  while (!bytes.empty()) {
-    ssize_t written = library->file < 0 ? -1 : write(library->file, bytes.data(), bytes.size());
-    if (written < 0)
-      return Status(StatusCode::ResourceExhausted, "cannot store the code: ", std::strerror(errno));
-    bytes.remove_prefix(written);
-  }
+  if (library->file < 0 || !writeAll(library->file, bytes))
+    return Status(StatusCode::ResourceExhausted, "cannot store the code: ", std::strerror(errno));
   library->handle = dlopen(strCat("/proc/self/fd/", library->file).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library->handle)
     return Status(StatusCode::DataLoss, "cannot load the code: ", dlerror());

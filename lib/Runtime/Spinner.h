@@ -1,8 +1,9 @@
 #ifndef DTF_RUNTIME_SPINNER_H
 #define DTF_RUNTIME_SPINNER_H
 
+#include "dtf/Support/Clock.h"
+
 #include <algorithm>
-#include <chrono>
 #include <thread>
 #include <utility>
 
@@ -15,7 +16,6 @@ public:
   /// Returns whether `hasCome` became true.
   template <typename Condition>
   bool await(Condition hasCome) {
-    using Clock = std::chrono::steady_clock;
     if (pauseLeft > 0) {
       --pauseLeft;
       return false;

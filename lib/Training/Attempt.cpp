@@ -238,7 +238,7 @@ Status Attempt::checkGeneration(const proto::Board &board) const {
 
 void Attempt::monitor(const std::stop_token &stop) {
   QuorumWatch quorum(job);
-  std::optional<Moment> stopSince;
+  std::optional<Clock::time_point> stopSince;
   proto::Board board;
   for (uint64_t answeredPause = 0; !stop.stop_requested();) {
     roster.waitUntil(
@@ -252,8 +252,8 @@ void Attempt::monitor(const std::stop_token &stop) {
         status.ok() && isStepping && step == currentStep)
       status = verdict;
     if (job.options.stop.stop_requested() && !stopSince)
-      stopSince = now();
-    if (stopSince && secondsAfter(*stopSince) > kGraceSeconds)
+      stopSince = Clock::now();
+    if (stopSince && secondsSince(*stopSince) > kGraceSeconds)
       status =
           Status(StatusCode::Cancelled, "the step did not end in time after the request to stop");
     if (!status.ok())

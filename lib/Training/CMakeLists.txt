@@ -1,4 +1,4 @@
 dtf_library(Training
-  SOURCES Attempt.cpp Batches.cpp Checkpointer.cpp Job.cpp Preparation.cpp Quorum.cpp Roster.cpp
-          SavedState.cpp StateClient.cpp Supervisor.cpp
+  SOURCES Attempt.cpp Batches.cpp Checkpointer.cpp Job.cpp Preparation.cpp Quorum.cpp Restore.cpp
+          Roster.cpp SavedState.cpp StateClient.cpp Supervisor.cpp
   LINKS dtf::Runtime)

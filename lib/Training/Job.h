@@ -1,19 +1,12 @@
 #ifndef DTF_TRAINING_JOB_H
 #define DTF_TRAINING_JOB_H
 
+#include "dtf/Support/Clock.h"
 #include "dtf/Training/Supervisor.h"
 
-#include <chrono>
 #include <cmath>
 
 namespace dtf {
-
-using Moment = std::chrono::steady_clock::time_point;
-
-inline Moment now() { return std::chrono::steady_clock::now(); }
-inline double secondsAfter(Moment start) {
-  return std::chrono::duration<double>(now() - start).count();
-}
 
 /// What every part of a worker's supervision knows of the job.
 struct Job {

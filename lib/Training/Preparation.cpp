@@ -194,7 +194,7 @@ Result<Prepared> awaitChief(const Job &job, Roster &roster) {
     return generation != 0 && generation != broken;
   };
   double limit = job.client.patience().peerTimeoutSeconds;
-  Moment lastSeen = now();
+  Clock::time_point lastSeen = Clock::now();
   for (bool hasNotified = false; !job.options.stop.stop_requested();) {
     if (roster.waitUntil(isReady, std::min(kNoticeSeconds, limit), job.options.stop)) {
       DTF_ASSIGN(uint64_t common, job.commonGeneration(job.options.stop));
@@ -207,8 +207,8 @@ Result<Prepared> awaitChief(const Job &job, Roster &roster) {
     DTF_TRY(roster.lost());
     // A chief that is there may take any time to compile or to restore.
     if (isPresent(cardOf(roster.board(), job.chief)))
-      lastSeen = now();
-    if (secondsAfter(lastSeen) >= limit)
+      lastSeen = Clock::now();
+    if (secondsSince(lastSeen) >= limit)
       return Status(StatusCode::DeadlineExceeded, "the chief, ", job.chief,
                     ", did not come within ", limit,
                     " s to initialize the state; start it, or raise --peer-timeout");

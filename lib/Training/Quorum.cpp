@@ -29,12 +29,12 @@ Status QuorumWatch::check(const proto::Board &board, uint64_t step) {
     return Status(spare > 0 ? StatusCode::OutOfRange : StatusCode::FailedPrecondition, need,
                   strJoin(finished, ", ", 8),
                   " finished before it; give all workers the same --stop-at-step");
-  shortSince = shortSince.value_or(now());
+  shortSince = shortSince.value_or(Clock::now());
   double limit = job.client.patience().peerTimeoutSeconds;
-  if (secondsAfter(*shortSince) > limit)
+  if (secondsSince(*shortSince) > limit)
     return Status(StatusCode::DeadlineExceeded, need, strJoin(absent, ", ", 8), " stayed away for ",
                   limit, " s; start them, raise --peer-timeout, or allow --backup-workers");
-  if (secondsAfter(*shortSince) > kNoticeSeconds && !std::exchange(hasNotified, true))
+  if (secondsSince(*shortSince) > kNoticeSeconds && !std::exchange(hasNotified, true))
     job.notify(need + "it is waiting for " + strJoin(absent, ", ", 8));
   return {};
 }

@@ -18,7 +18,7 @@ private:
   const Job &job;
   /// Cards of earlier jobs say `FINISHED` too.
   std::set<std::string> seen;
-  std::optional<Moment> shortSince;
+  std::optional<Clock::time_point> shortSince;
   bool hasNotified = false;
 };
 

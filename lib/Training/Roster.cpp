@@ -81,11 +81,10 @@ bool Roster::holds(absl::FunctionRef<bool(const proto::Board &)> test) const {
 
 bool Roster::waitUntil(absl::FunctionRef<bool(const proto::Board &)> test, double seconds,
                        const std::stop_token &stop) const {
-  constexpr double forever = 1e9;
   std::unique_lock lock(mutex);
-  return changed.wait_for(lock, stop, std::chrono::duration<double>(std::min(seconds, forever)),
-                          [&] { return !failure.ok() || (latest && test(*latest)); }) &&
-         failure.ok();
+  return changed.wait_for(lock, stop, durationOf(seconds), [&] {
+    return !failure.ok() || (latest && test(*latest));
+  }) && failure.ok();
 }
 
 void Roster::nudge() const {

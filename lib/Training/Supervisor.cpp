@@ -40,7 +40,7 @@ Result<std::optional<Values>> supervise(const StateClient &client, const Trainin
   Job job(client, program, options);
   DTF_TRY(checkJob(job));
   Progress progress;
-  std::optional<Moment> troubleSince;
+  std::optional<Clock::time_point> troubleSince;
   while (true) {
     uint64_t stepsBefore = progress.stepsTaken;
     Status status = Attempt(job, progress).run();
@@ -51,8 +51,8 @@ Result<std::optional<Values>> supervise(const StateClient &client, const Trainin
     if (status.ok() || (isMereEnd && options.stop.stop_requested()))
       return progress.fetches;
     if (!troubleSince || progress.stepsTaken > stepsBefore)
-      troubleSince = now();
-    if (secondsAfter(*troubleSince) > client.patience().peerTimeoutSeconds ||
+      troubleSince = Clock::now();
+    if (secondsSince(*troubleSince) > client.patience().peerTimeoutSeconds ||
         !isRecoverable(job, progress, status))
       return status;
     job.notify(status.message() + "; joining the job again");

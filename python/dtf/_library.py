@@ -60,29 +60,27 @@ DiagnosticCallback = ctypes.CFUNCTYPE(None, c_void_p, POINTER(Diagnostic))
 NoticeCallback = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
 
 
-def _lifetime(kind: str) -> dict[str, list[Any]]:
-    return {f"{kind}_create": [c_void_p], f"{kind}_destroy": [None, c_void_p]}
+def _handle(kind: str) -> dict[str, list[Any]]:
+    return {
+        f"{kind}_create": [c_void_p],
+        f"{kind}_destroy": [None, c_void_p],
+        f"{kind}_error": [c_char_p, c_void_p],
+    }
 
 
 def _configurable(kind: str) -> dict[str, list[Any]]:
-    return {
-        **_lifetime(kind),
-        f"{kind}_error": [c_char_p, c_void_p],
-        f"{kind}_set": [c_int, c_void_p, c_char_p, c_char_p],
-    }
+    return {**_handle(kind), f"{kind}_set": [c_int, c_void_p, c_char_p, c_char_p]}
 
 
 # Each function's result, and then its arguments.
 _SIGNATURES: dict[str, dict[str, list[Any]]] = {
     "compiler": {
-        **_lifetime("compilation"),
-        "compilation_set": [c_int, c_void_p, c_char_p, c_char_p],
+        **_configurable("compilation"),
         "compilation_on_place": [None, c_void_p, PlaceCallback, c_void_p],
         "compilation_on_diagnostic": [None, c_void_p, DiagnosticCallback, c_void_p],
         "compilation_output": [c_void_p, c_void_p, c_char_p, POINTER(c_size_t)],
         "compile": [c_int, c_void_p, c_char_p, c_size_t, c_char_p],
-        **_lifetime("graph"),
-        "graph_error": [c_char_p, c_void_p],
+        **_handle("graph"),
         "graph_entry": [c_int, c_void_p, c_char_p],
         "graph_feed": [c_int, c_void_p, c_char_p, c_char_p],
         "graph_constant": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
@@ -160,6 +158,7 @@ class Handle:
 
     def __init__(self, library: str, kind: str, *arguments: Any) -> None:
         self._pointer = None
+        self._process = os.getpid()
         self._library, self._kind = load(library), kind
         self._destroy = self.function("destroy")
         self._pointer = self.function("create")(*arguments)
@@ -167,8 +166,15 @@ class Handle:
             raise MemoryError
 
     def __del__(self) -> None:
-        if self._pointer:
+        if self._pointer and not self.is_inherited():
             self._destroy(self._pointer)
+
+    def is_inherited(self, getpid: Callable[[], int] = os.getpid) -> bool:
+        """A child of `fork` lacks the handle's threads, and would wait for them for ever.
+
+        `getpid` is bound early, since the module may be gone when the last handles go.
+        """
+        return getpid() != self._process
 
     @property
     def _as_parameter_(self) -> c_void_p:
@@ -181,13 +187,9 @@ class Handle:
     def ask(self, name: str, *arguments: Any) -> Any:
         return self.function(name)(self, *arguments)
 
-    def error(self) -> bytes:
-        message: bytes = self.ask("error")
-        return message
-
     def check(self, code: int) -> None:
         if code:
-            raise Error(decode(self.error()), code)
+            raise Error(decode(self.ask("error")), code)
 
     def call(self, name: str, *arguments: Any) -> None:
         self.check(self.ask(name, *arguments))

@@ -12,13 +12,14 @@ static const char program[] = "func.func @main(%x: tensor<f32>) -> tensor<f32> {
                               "}\n";
 
 static void report(const dtf_compilation *compilation, int status) {
-  const char *error = dtf_compilation_output(compilation, "error", NULL);
-  printf("%s: %s\n", status ? "failed" : "succeeded", error ? error : "no error");
+  const char *error = dtf_compilation_error(compilation);
+  printf("%s: %s\n", status ? "failed" : "succeeded", *error ? error : "no error");
 }
 
 int main(void) {
-  // CHECK: version 1
-  printf("version %d\n", dtf_compiler_api_major());
+  // CHECK: version 1.0 of release {{[0-9]+\.[0-9]+\.[0-9]+$}}
+  printf("version %d.%d of release %s\n", dtf_compiler_api_major(), dtf_compiler_api_minor(),
+         dtf_compiler_version());
   dtf_compilation *compilation = dtf_compilation_create();
 
   // CHECK: failed: colour: there is no such option

@@ -83,7 +83,7 @@ assert_mentions(tool("dtf-run", MODEL, capped, "--entry=init", status=1).stderr,
 SERIAL = "--inter-op-threads=1"
 assert_close(result(capped, SERIAL, "--auto-place=latency"), WANTED)
 assert_close(
-    result(f"--cluster={three.file}", "--memory-limit=12", SERIAL, "--auto-place=latency"), WANTED
+    result(f"--cluster={three.file}", "--memory-limit=12M", SERIAL, "--auto-place=latency"), WANTED
 )
 errors = tool(
     "dtf-compile",

@@ -36,6 +36,7 @@ for status, command, words in [
     (2, ["dtf-opt", PROGRAM, "--dtf-plaice"], ["--dtf-plaice"]),
     (2, ["dtf-compile", PROGRAM], ["nothing to do"]),
     (2, ["dtf-compile", PROGRAM, "--plan=plan.gif"], ["plan.gif"]),
+    (2, ["dtf-run", PROGRAM, "--memory-limit=512"], ["at least 1M", "512M"]),
     (2, ["dtf-translate", PROGRAM], ["--import-tensorflow"]),
     (1, ["dtf-run", "absent.mlir"], ["absent.mlir"]),
     (1, ["dtf-opt", "absent.mlir"], ["absent.mlir"]),

@@ -64,7 +64,7 @@ func.func @to_ps(%x: !block) -> !block {
 
 for transport in ("auto", "grpc"):
     with Cluster(ps=1, worker=2) as cluster:
-        ps = cluster.start("ps", 0, "--memory-limit=64", f"--transport={transport}")
+        ps = cluster.start("ps", 0, "--memory-limit=64M", f"--transport={transport}")
         worker = cluster.start("worker")
 
         def entry(name, *flags, cluster=cluster):

@@ -90,3 +90,10 @@ func.func @draw(%x: tensor<?xi64>, %n: tensor<i64>) -> tensor<i32> {
   %y, %done = dtf.random_int %n to %n : tensor<i32>
   return %y : tensor<i32>
 }
+
+// RUN: %{fails} --entry=untaken | FileCheck %s --check-prefix=UNTAKEN
+// UNTAKEN: fetch 'nothing' has no value, since the branch that computes it was not taken
+func.func @untaken(%x: tensor<?xi64>) -> tensor<?xi64> {
+  %nothing = dtf.undefined : tensor<?xi64>
+  return %nothing : tensor<?xi64>
+}

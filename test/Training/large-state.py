@@ -36,7 +36,7 @@ def assert_same(got):
     np.testing.assert_allclose(got["sums"], want["sums"], 1e-5)
 
 
-CAP = "--memory-limit=30"
+CAP = "--memory-limit=30M"
 with Cluster(ps=4, worker=3) as cluster:
     for job, addresses in cluster.addresses.items():
         for index in range(len(addresses)):

@@ -4,6 +4,7 @@
 
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/CheckpointFolder.h"
+#include "dtf/Formats/Entries.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Training/SavedState.h"
 #include "dtf/Training/Supervisor.h"
@@ -46,11 +47,8 @@ protected:
         *std::ranges::find_if(bundle.entries(), [&](const proto::Entry &each) {
           return each.name() == name && each.caller() == caller;
         });
-    proto::Bundle single;
-    *single.mutable_code() = bundle.code();
-    *single.add_entries() = entry;
     std::shared_ptr<Session> session = tasks[caller]->openSession();
-    return {session, &entry, must(session->load(single))};
+    return {session, &entry, must(session->load(bundleForRunning(entry, bundle)))};
   }
 
   const Cluster cluster =
@@ -114,6 +112,27 @@ TEST_F(ClusterTest, ATaskThatStopsFailsItsSteps) {
   tasks.erase("ps:0");
   for (std::future<Status> &run : runs)
     EXPECT_EQ(run.get().code(), StatusCode::Unavailable);
+}
+
+TEST_F(ClusterTest, ANoticeMayCancelItsRun) {
+  tasks.erase("ps:0");
+  std::stop_source stop;
+  RunOptions options{.notify = [stop](const std::string &) { stop.request_stop(); },
+                     .stop = stop.get_token()};
+  EXPECT_EQ(open(0, "count").run(options).status().code(), StatusCode::Cancelled);
+}
+
+TEST_F(ClusterTest, UnloadingLeavesTheStateAndOtherEntries) {
+  Client give = open(0, "give");
+  for (int i = 0; i < 20; ++i) {
+    Client twin = give;
+    twin.handle = must(give.session->load(bundleForRunning(*give.entry, bundle)));
+    must((i % 2 == 0 ? twin : give).run({}));
+    give.session->unload(twin.handle);
+    EXPECT_EQ(twin.run({}).status().code(), StatusCode::NotFound);
+  }
+  give.session->unload(give.handle);
+  EXPECT_EQ(must(open(1, "count").run({}))[0].integerAt(0), 20);
 }
 
 } // namespace

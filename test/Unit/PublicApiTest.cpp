@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <locale>
 #include <thread>
 
 using namespace dtf::embed;
@@ -104,6 +105,14 @@ TEST_F(Embed, ACancelEndsOneExecution) {
   EXPECT_EQ(codeOf([&] { wait.execute(); }), DTF_DEADLINE_EXCEEDED);
 }
 
+TEST_F(Embed, ARefusedOptionChangesNothing) {
+  auto wait = runOf("wait");
+  wait.set({{"timeout", "0.05"}});
+  for (const char *value : {"", "soon", "-1", "1e9x", "inf"})
+    EXPECT_EQ(dtf_run_set(wait.get(), "timeout", value), DTF_INVALID_ARGUMENT);
+  EXPECT_EQ(codeOf([&] { wait.execute(); }), DTF_DEADLINE_EXCEEDED);
+}
+
 TEST_F(Embed, AnEntryDescribesItself) {
   Entry set(session, bundle, {{"entry", "set"}});
   ASSERT_EQ(set.feeds().size(), 1U);
@@ -129,6 +138,22 @@ TEST_F(Embed, CallsOutOfOrderFail) {
   dtf_task_destroy(task);
   dtf_entry_destroy(entry);
   dtf_session_destroy(client);
+}
+
+TEST(Task, TakesItsOptionsAsTheToolTakesItsFlags) {
+  EXPECT_EQ(codeOf([] { Task(Options{{"gpu-memory-limit", "8G"}}); }), DTF_OK);
+  EXPECT_EQ(codeOf([] { Task(Options{{"transport", "mail"}}); }), DTF_INVALID_ARGUMENT);
+}
+
+TEST(Task, IgnoresTheProgramsLocale) {
+  struct Thousands : std::numpunct<char> {
+    std::string do_grouping() const override { return "\3"; }
+  };
+  std::locale before = std::locale::global({std::locale::classic(), new Thousands});
+  Options options =
+      Session(Task(Options{{"cluster", R"({"worker": {"1000": {}}})"}})).compilerOptions();
+  std::locale::global(before);
+  EXPECT_EQ(options[1].second, "worker:1000");
 }
 
 TEST(Compiler, WhatACallbackThrowsComesOut) {

@@ -60,9 +60,11 @@ public:
   virtual const TaskId &task() const = 0;
   virtual InstructionSet instructionSet() const = 0;
 
-  /// Makes the first entry of `bundle` runnable, for as long as the session lasts. It shares state
-  /// only with programs in the same namespace.
+  /// Makes the first entry of `bundle` runnable, until it is unloaded or the session ends. It
+  /// shares state only with programs in the same namespace.
   virtual Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space = "") = 0;
+  /// Frees the entry's code and constants on every task. It must not be running. Its state stays.
+  virtual void unload(EntryHandle entry) = 0;
   /// `feeds` are in the entry's order. Fails with `Unimplemented`, before anything has run, if a
   /// task's CPU is too old for the bundle's code.
   virtual Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) = 0;

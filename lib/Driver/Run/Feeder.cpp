@@ -1,6 +1,6 @@
 #include "Feeder.h"
 
-#include "../Entries.h"
+#include "dtf/Formats/Entries.h"
 
 #include "dtf/Formats/TensorConversion.h"
 #include "dtf/Formats/TensorEncoding.h"
@@ -9,6 +9,31 @@ namespace dtf {
 
 /// A file up to this size is loaded, which spares a system call for each row.
 static constexpr size_t kLoadedBytes = size_t{16} << 20;
+
+/// The source of each of the entry's feeds. All have values.
+static Result<std::vector<const FeedSource *>> arrangeFeeds(const proto::Entry &entry,
+                                                            const std::vector<FeedSource> &given) {
+  std::vector<std::string> names = namesOf(entry.feeds());
+  std::vector<const FeedSource *> feeds(names.size());
+  for (const FeedSource &source : given) {
+    const std::string &name = source.name;
+    std::optional<size_t> index = findTensorName(names, name);
+    if (!index)
+      return Status(StatusCode::NotFound, "entry '", entry.name(), "' has no feed '", name, "'",
+                    suggestNames(name, names));
+    feeds[*index] = source.value ? &source : nullptr;
+  }
+  std::vector<std::string> missing;
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    DTF_ASSIGN(TensorType type, decodeType(entry.feeds(static_cast<int>(i)).type()));
+    if (!feeds[i])
+      missing.push_back(strCat("'", names[i], "' (", type.str(), ")"));
+  }
+  if (!missing.empty())
+    return invalidArgument("no value is fed for ", strJoin(missing, ", ", 8),
+                           "; pass --feed=NAME=FILE.npy");
+  return feeds;
+}
 
 Status Feeder::addBatched(size_t position, const std::string &name, Rows rows,
                           const TensorType &type) {

@@ -1,9 +1,8 @@
 #include "LoadedProgram.h"
 
 #include "../CompileCache.h"
-#include "../Entries.h"
-
 #include "dtf/Formats/Bundle.h"
+#include "dtf/Formats/Entries.h"
 
 #include <iostream>
 
@@ -26,6 +25,15 @@ Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options)
   return bundle;
 }
 
+static Result<const proto::Entry *> findSelected(const proto::Bundle &bundle, const TaskId &caller,
+                                                 const SelectionFlags &selection) {
+  const std::string &name = selection.initializer;
+  if (name.empty())
+    return findEntry(bundle, caller, {selection.entry, selection.fetches, selection.targets});
+  Result<const proto::Entry *> function = findEntry(bundle, caller, {name});
+  return function.ok() ? function : findEntry(bundle, caller, {.targets = {name}});
+}
+
 Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &selection,
                                                       CompilerOptions options) {
   DTF_TRY(flags.placement.appendTo(options));
@@ -43,7 +51,7 @@ Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &sele
   }
   runnable.compiledWith = options;
   runnable.bundle = &bundles.back();
-  DTF_ASSIGN(runnable.compiled, findEntry(bundles.back(), session.task(), selection));
+  DTF_ASSIGN(runnable.compiled, findSelected(bundles.back(), session.task(), selection));
   return runnable;
 }
 
@@ -86,11 +94,8 @@ std::vector<LoadedProgram::Runnable> LoadedProgram::companionsOf(const Runnable 
 }
 
 Status LoadedProgram::Runnable::load(const proto::Bundle &code) {
-  proto::Bundle single;
-  *single.mutable_code() = code.code();
-  *single.add_entries() = *compiled;
-  single.mutable_entries(0)->clear_placement();
-  DTF_ASSIGN(handle, program->session.load(single, program->flags.space));
+  DTF_ASSIGN(handle,
+             program->session.load(bundleForRunning(*compiled, code), program->flags.space));
   return {};
 }
 

@@ -34,8 +34,8 @@ Status LocalCluster::start(const RunFlags &flags) {
                    {"--quiet", "--output=/dev/null", "--trace=", "--benchmark=false",
                     "--cluster=", "--ps_hosts=", "--worker_hosts=", "--job_name=" + other.id.job,
                     strCat("--task_index=", other.id.index)});
-    if (flags.memoryMiB)
-      command.push_back(strCat("--memory-limit=", *flags.memoryMiB));
+    if (flags.memoryBytes)
+      command.push_back(strCat("--memory-limit=", *flags.memoryBytes));
     DTF_ASSIGN(Process child, Process::start(command, {"TF_CONFIG=" + own.cluster.json()}));
     if (trains)
       workers.emplace_back(other.id, std::move(child));

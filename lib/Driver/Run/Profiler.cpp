@@ -1,5 +1,7 @@
 #include "Profiler.h"
 
+#include "dtf/Support/Clock.h"
+
 #include <nlohmann/json.hpp>
 
 #include <iomanip>
@@ -26,9 +28,9 @@ Result<Values> Profiler::observe(RunOptions options,
       std::scoped_lock lock(collected->mutex);
       collected->notes.push_back(notes);
     };
-  auto start = std::chrono::steady_clock::now();
+  auto start = Clock::now();
   Result<Values> results = step(options);
-  double elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  double elapsed = secondsSince(start);
   // The first step also sends the program and connects.
   if (options.wantsSpans)
     tracedSeconds.push_back(elapsed);

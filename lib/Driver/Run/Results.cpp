@@ -2,6 +2,7 @@
 
 #include "Terminal.h"
 
+#include "dtf/Formats/Entries.h"
 #include "dtf/Formats/TensorText.h"
 #include "dtf/Support/Files.h"
 
@@ -9,6 +10,18 @@
 #include <set>
 
 namespace dtf {
+
+std::vector<NamedTensor> nameFetches(const proto::Entry &entry, const Values &results,
+                                     const SelectionFlags &selection) {
+  std::vector<std::string> names = namesOf(entry.fetches());
+  std::vector<NamedTensor> fetches;
+  if (selection.fetches.empty() && selection.targets.empty())
+    for (size_t i = 0; i < results.size(); ++i)
+      fetches.push_back({names[i], results[i]});
+  for (const std::string &name : selection.fetches)
+    fetches.push_back({name, results[findTensorName(names, name).value_or(0)]});
+  return fetches;
+}
 
 static Status print(const std::vector<NamedTensor> &fetches) {
   std::string text;

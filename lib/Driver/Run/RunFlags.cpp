@@ -1,5 +1,6 @@
 #include "RunFlags.h"
 
+#include "dtf/Runtime/TaskFlags.h"
 #include "dtf/Support/MemoryLimit.h"
 
 namespace dtf {
@@ -58,8 +59,6 @@ static void addTrainingFlags(RunFlags &given, Flags &flags) {
 }
 
 static void addClusterFlags(RunFlags &given, Flags &flags) {
-  constexpr int64_t maxThreads = 4096;
-  TaskOptions &task = given.task;
   flags.add("--connect=HOST:PORT", "Runs on a live cluster, as that task's client.", given.connect);
   flags.add("--status", "Shows that cluster's resources, memory and waits.", given.showsStatus);
   flags.add("--reset", "Frees a namespace on that cluster.", given.resets);
@@ -81,47 +80,26 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
   flags.addSeconds("--peer-timeout=SECONDS",
                    "Bounds the wait for a task that is not up; by default 60.",
                    given.run.peerTimeoutSeconds);
-  flags.add("--listen=HOST:PORT", "Listens here instead of on the task's address.",
-            [&task](const std::string &text) -> Status {
-              DTF_ASSIGN(task.listenAddress, parseAddress(text));
-              return {};
-            });
-  flags.add("--plain-listen=HOST:PORT", "Also listens on this loopback address, without TLS.",
-            [&task](const std::string &text) -> Status {
-              DTF_ASSIGN(task.plainAddress, parseAddress(text));
-              return {};
-            });
+  addTaskFlags(flags, given.task);
   flags.add("--make-certificates=FOLDER", "Writes the credentials of a new cluster.",
             given.newCertificates);
-  flags.add("--tls=FOLDER", "Talks only to those who have these. So does DTF_TLS.",
-            task.links.tlsFolder);
-  flags.add("--insecure", "Listens beyond loopback without TLS. So does DTF_INSECURE=1.",
-            task.insecure);
-  flags.add("--transport=auto|grpc", "With auto, tasks on one host share memory.",
-            [&task](const std::string &name) {
-              task.links.sharesMemory = name == "auto";
-              return name == "auto" || name == "grpc"
-                         ? Status()
-                         : invalidArgument("expected auto or grpc, but got '", name, "'");
-            });
   flags.addInteger("--ps-tasks=N", "Under srun or mpirun, how many are ps tasks; by default 1.", 0,
                    INT_MAX,
                    [&given](int64_t count) { given.scheduler.psTasks = static_cast<int>(count); });
   flags.addInteger("--base-port=N", "There, each host's first port; by default from the job's id.",
                    1, UINT16_MAX,
                    [&given](int64_t port) { given.scheduler.basePort = static_cast<int>(port); });
-  flags.addInteger("--memory-limit=MIB",
-                   "A step that needs more fails; by default 90% of the host's.", 1, INT32_MAX,
-                   [&given](int64_t size) {
-                     given.memoryMiB = size;
-                     setMemoryLimit(size << 20);
-                   });
-  flags.addInteger("--inter-op-threads=N",
-                   "How many kernels may run at once; 0 is one for each core.", 0, maxThreads,
-                   [&task](int64_t count) { task.threads.interOp = static_cast<int>(count); });
-  flags.addInteger("--intra-op-threads=N", "How many threads one kernel may use; 0 likewise.", 0,
-                   maxThreads,
-                   [&task](int64_t count) { task.threads.intraOp = static_cast<int>(count); });
+  flags.add("--memory-limit=BYTES", "A step that needs more fails; by default 90% of the host's.",
+            [&given](const std::string &text) -> Status {
+              DTF_ASSIGN(uint64_t bytes, parseByteCount(text));
+              // Less can only mean that the unit was left out.
+              if (bytes < uint64_t{1} << 20)
+                return invalidArgument("expected at least 1M, as in 512M or 8G, but got '", text,
+                                       "'");
+              given.memoryBytes = bytes;
+              setMemoryLimit(bytes);
+              return {};
+            });
   flags.add("--quiet", "Neither announces that a task is serving, nor shows progress.",
             given.isQuiet);
 }
@@ -129,11 +107,6 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
 static void addGpuFlags(RunFlags &given, Flags &flags) {
   flags.add("--list-devices", "Lists this process's devices, or with --connect, that cluster's.",
             given.listsDevices);
-  flags.add("--gpu-memory-limit=BYTES", "The most that a task takes on each GPU, as in 8G.",
-            [&given](const std::string &text) -> Status {
-              DTF_ASSIGN(given.task.gpus.memoryLimit, parseByteCount(text));
-              return {};
-            });
   given.gpu.addTo(flags);
 }
 
@@ -153,7 +126,7 @@ bool RunFlags::plans() const {
 
 void RunFlags::adoptCaps(TaskOptions &own) const {
   const TaskSpec &spec = *own.cluster.find(own.id);
-  if (!memoryMiB && spec.memory > 0)
+  if (!memoryBytes && spec.memory > 0)
     setMemoryLimit(std::min(spec.memory, memoryLimit()));
   if (own.gpus.memoryLimit == 0)
     own.gpus.memoryLimit = spec.gpuMemory;

@@ -33,7 +33,7 @@ struct RunFlags {
   std::string parentRequest;
   bool benchmarks = false, endsWithInput = false;
   MasterOptions master;
-  std::optional<int64_t> memoryMiB;
+  std::optional<uint64_t> memoryBytes;
   std::vector<std::string> initializers, shown;
   bool serves = false, endsWithJob = false, logsPlacement = false, isQuiet = false;
   bool listsDevices = false, calibrates = false;

@@ -1,17 +1,16 @@
 // Opens a session, prepares the state, takes the steps and hands over the results.
 
-#include "../Entries.h"
 #include "Feeder.h"
 #include "LoadedProgram.h"
 #include "LocalCluster.h"
 #include "Modes.h"
 #include "Profiler.h"
-#include "Restore.h"
 #include "Results.h"
 #include "Terminal.h"
 
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Training.h"
+#include "dtf/Training/Restore.h"
 #include "dtf/Training/SavedState.h"
 
 #include <iostream>
@@ -180,8 +179,9 @@ private:
       std::erase_if(wanted, [](const proto::State &each) { return !each.is_used(); });
     StateClient client(*session, flags.space, options);
     bool restores = !flags.training.restore.empty() || !main.entry().checkpoint().empty();
-    DTF_ASSIGN(std::optional<uint64_t> firstStep,
-               restore(client, main.entry(), wanted, flags.training));
+    DTF_ASSIGN(
+        std::optional<uint64_t> firstStep,
+        restore(client, main.entry(), wanted, flags.training.restore, flags.training.overwrites));
     bool initializes = initializesItself() || !flags.initializers.empty();
     if (initializes)
       DTF_TRY(initialize(options));
@@ -205,9 +205,9 @@ private:
         return Status(StatusCode::Cancelled, "the run was stopped");
       options.steps = std::min(stretch, total - done);
       options.firstStep = firstStep ? std::optional(*firstStep + done) : std::nullopt;
-      auto start = std::chrono::steady_clock::now();
+      auto start = Clock::now();
       DTF_ASSIGN(results, takeSteps(firstStep.value_or(0) + done, options));
-      if (!stopsAtEach && std::chrono::steady_clock::now() - start < ProgressLine::kInterval / 2)
+      if (!stopsAtEach && Clock::now() - start < ProgressLine::kInterval / 2)
         stretch *= 2;
       if (shows)
         showProgress(static_cast<int64_t>(done + options.steps), total, results);
@@ -233,7 +233,7 @@ private:
     std::vector<NamedTensor> shown;
     for (const std::string &name : flags.shown) {
       auto found = std::ranges::find_if(
-          all, [&](const NamedTensor &fetch) { return isSameTensor(fetch.name, name); });
+          all, [&](const NamedTensor &fetch) { return isSameTensorName(fetch.name, name); });
       if (found == all.end())
         return Status(StatusCode::NotFound, "cannot show '", name,
                       "', since the run does not fetch it");

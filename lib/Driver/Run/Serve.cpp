@@ -82,12 +82,11 @@ Status serve(RunFlags &flags, StopSignals &signals) {
     sleeper.wait_for(lock, stop.get_token(), kLookInterval, [] { return false; });
 
   // A scheduler signals all of a job's tasks at once.
-  auto end = std::chrono::steady_clock::now() + kLinger;
+  auto end = Clock::now() + kLinger;
   auto isNeeded = [&](const proto::Board &board) {
     return isAwaitingCheckpoint(board, cluster->defaultCaller());
   };
-  while (!isShutDown && std::chrono::steady_clock::now() < end &&
-         std::ranges::any_of(task->boards(), isNeeded))
+  while (!isShutDown && Clock::now() < end && std::ranges::any_of(task->boards(), isNeeded))
     std::this_thread::sleep_for(kLookInterval);
   master->detach();
   return {};

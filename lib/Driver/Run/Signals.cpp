@@ -35,9 +35,9 @@ void StopSignals::listen(const std::stop_token &quit) {
   // A terminal and a parent may pass on one request twice.
   constexpr std::chrono::seconds echo{1};
   sigset_t signals = stopSignals();
-  std::optional<std::chrono::steady_clock::time_point> first;
+  std::optional<Clock::time_point> first;
   for (int received = 0; sigwait(&signals, &received) == 0 && !quit.stop_requested();) {
-    auto now = std::chrono::steady_clock::now();
+    auto now = Clock::now();
     first = first.value_or(now);
     if (!isHeeded || now - *first > echo) {
       tell("error: stopped by a signal");

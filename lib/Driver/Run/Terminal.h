@@ -4,8 +4,7 @@
 #define DTF_DRIVER_RUN_TERMINAL_H
 
 #include "dtf/Formats/NumPy.h"
-
-#include <chrono>
+#include "dtf/Support/Clock.h"
 
 namespace dtf {
 
@@ -29,7 +28,6 @@ public:
   static constexpr std::chrono::milliseconds kInterval{100};
 
 private:
-  using Clock = std::chrono::steady_clock;
   Clock::time_point shownAt;
   std::optional<int64_t> shownPosition;
   double stepsPerSecond = 0;

@@ -2,6 +2,7 @@
 
 #include "../Transport/Framing.h"
 
+#include "dtf/Formats/Entries.h"
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/Hash.h"
 
@@ -34,6 +35,14 @@ Status LoadedEntry::checkFeeds(const Values &values) const {
       return invalidArgument("feed '", name, "' must be ", type.str(), ", but is ",
                              values[i].tensorType().str());
   }
+  return {};
+}
+
+Status LoadedEntry::checkFetches(const Values &values) const {
+  for (size_t i = 0; i < std::min(values.size(), fetches.size()); ++i)
+    if (values[i].type() == ElementType::None)
+      return invalidArgument("fetch '", fetches[i],
+                             "' has no value, since the branch that computes it was not taken");
   return {};
 }
 
@@ -77,6 +86,7 @@ Status Client::load(uint64_t handle, const proto::Bundle &bundle, const std::str
     DTF_ASSIGN(TensorType type, decodeType(feed.type()));
     entry->feeds.emplace_back(feed.name(), type);
   }
+  entry->fetches = namesOf(encoded.fetches());
   DTF_ASSIGN(entry->ownShare, Executable::load(encoded.tasks(0), bundle.code(), target));
   for (const proto::Code &code : bundle.code()) {
     proto::Code &label = *entry->instructionSets.Add();
@@ -94,6 +104,38 @@ Status Client::load(uint64_t handle, const proto::Bundle &bundle, const std::str
   std::scoped_lock lock(mutex);
   entries[handle] = std::move(entry);
   return {};
+}
+
+LoadedEntry::Share *Client::findShare(const std::string &hash) {
+  for (const auto &[handle, entry] : entries)
+    for (LoadedEntry::Share &share : entry->shares)
+      if (share.hash == hash)
+        return &share;
+  return nullptr;
+}
+
+void Client::unload(uint64_t handle) {
+  std::scoped_lock lock(mutex);
+  auto unloaded = entries.extract(handle);
+  if (!unloaded)
+    return;
+  for (const LoadedEntry::Share &share : unloaded.mapped()->shares) {
+    LinkPointer link = share.installedOver.lock();
+    if (!link)
+      continue;
+    // The task still holds the client's private state.
+    askedOver.insert(link);
+    // Equal shares are one installation, which goes with the last of them.
+    if (LoadedEntry::Share *twin = findShare(share.hash)) {
+      if (twin->installedOver.expired())
+        twin->installedOver = link;
+      continue;
+    }
+    proto::Message message;
+    message.mutable_uninstall()->set_session(id);
+    message.mutable_uninstall()->set_hash(share.hash);
+    link->send(std::move(message));
+  }
 }
 
 Result<std::shared_ptr<LoadedEntry>> Client::find(uint64_t handle) {

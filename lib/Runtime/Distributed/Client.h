@@ -19,12 +19,14 @@ struct LoadedEntry {
   };
 
   Status checkFeeds(const Values &values) const;
+  Status checkFetches(const Values &values) const;
 
   uint64_t client = 0;
   /// Of the tasks that the client has run steps on, as they were at first. The coordinator's mutex
   /// guards it.
   std::shared_ptr<std::map<std::string, uint64_t>> incarnations;
   std::vector<std::pair<std::string, TensorType>> feeds;
+  std::vector<std::string> fetches;
   std::shared_ptr<const Executable> ownShare;
   std::vector<Share> shares;
   /// The instruction sets of the bundle's code, without the code.
@@ -43,10 +45,15 @@ public:
 
   Status load(uint64_t handle, const proto::Bundle &bundle, const std::string &space);
   Result<std::shared_ptr<LoadedEntry>> find(uint64_t handle);
+  /// Forgets an entry, here and on the other tasks. The caller holds the coordinator's mutex.
+  void unload(uint64_t handle);
 
   const uint64_t id;
 
 private:
+  /// Requires the mutex.
+  LoadedEntry::Share *findShare(const std::string &hash);
+
   Worker &worker;
   ResourceTable resources;
   std::shared_ptr<std::map<std::string, uint64_t>> incarnations =

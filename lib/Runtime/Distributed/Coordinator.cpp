@@ -89,7 +89,8 @@ void Coordinator::advance(const std::shared_ptr<Run> &run, Lock lock) {
   if (run->options.steps == 0 && run->flights.empty()) {
     runs.erase(run->nextStep);
     lock.unlock();
-    return run->done(run->failure, run->failure.ok() ? std::move(run->fetches) : Values());
+    Status outcome = run->failure.ok() ? run->entry->checkFetches(run->fetches) : run->failure;
+    return run->done(outcome, outcome.ok() ? std::move(run->fetches) : Values());
   }
   const std::shared_ptr<const Executable> &own = run->entry->ownShare;
   // The steps of a run share its work on the GPUs.
@@ -203,6 +204,14 @@ void Coordinator::abandon(uint64_t client, uint64_t request) {
   });
 }
 
+void Coordinator::unload(Client &client, uint64_t handle) {
+  Runner::Scope scope;
+  // Its constants are freed once the lock is.
+  Result<std::shared_ptr<LoadedEntry>> entry = client.find(handle);
+  Lock lock(mutex);
+  client.unload(handle);
+}
+
 void Coordinator::dismiss(Client &client) {
   Runner::Scope scope;
   failWhere([&](const Run &run) {
@@ -234,7 +243,7 @@ void Coordinator::onLost(const LinkPointer &link, const Status &reason) {
   });
 }
 
-Status Coordinator::checkDeadline(Run &run) {
+Status Coordinator::checkDeadline(Run &run, std::vector<std::function<void()>> &notices) {
   const RunOptions &options = run.options;
   double elapsed = secondsSince(run.stepBegan);
   std::vector<std::string> absent;
@@ -251,12 +260,16 @@ Status Coordinator::checkDeadline(Run &run) {
                   options.timeoutSeconds, " s", absent.empty() ? "" : " " + waiting);
   if (!absent.empty() && elapsed > kNoticeSeconds && options.notify &&
       !std::exchange(run.hasNotified, true))
-    options.notify(waiting);
+    notices.emplace_back(std::bind_front(options.notify, waiting));
   return {};
 }
 
 bool Coordinator::checkDeadlines() {
-  failWhere([&](Run &run) { return checkDeadline(run); });
+  // A client may well answer a notice by cancelling its run.
+  std::vector<std::function<void()>> notices;
+  failWhere([&](Run &run) { return checkDeadline(run, notices); });
+  for (const std::function<void()> &notify : notices)
+    notify();
   Lock lock(mutex);
   return !runs.empty();
 }

@@ -15,6 +15,7 @@ public:
   void run(Client &client, uint64_t request, uint64_t handle, Values feeds,
            const RunOptions &options, const Step::Callback &done);
   void abandon(uint64_t client, uint64_t request);
+  void unload(Client &client, uint64_t handle);
   /// Cancels the client's runs, and releases it.
   void dismiss(Client &client);
 
@@ -64,7 +65,8 @@ private:
   /// Lists the run's next step as begun, and returns what this task's share must know of it.
   StepContext launch(const std::shared_ptr<Run> &run);
   Status sendShares(Run &run);
-  Status checkDeadline(Run &run);
+  /// Adds to `notices` what the run's client should hear, once the lock is free.
+  Status checkDeadline(Run &run, std::vector<std::function<void()>> &notices);
   void failWhere(absl::FunctionRef<Status(Run &)> verdict);
 
   Worker &worker;

@@ -25,10 +25,11 @@ public:
       limit = std::min(limit, options.timeoutSeconds);
     std::unique_lock lock(mutex);
     auto isSettled = [&] { return greeted || !lost.ok(); };
-    if (!waitFor(lock, std::min(limit, kNoticeSeconds), isSettled) && limit > kNoticeSeconds) {
+    if (!changed.wait_for(lock, durationOf(std::min(limit, kNoticeSeconds)), isSettled) &&
+        limit > kNoticeSeconds) {
       if (options.notify)
         options.notify(strCat("waiting for the task at ", address, " (", link->lastError(), ")"));
-      waitFor(lock, limit - kNoticeSeconds, isSettled);
+      changed.wait_for(lock, durationOf(limit - kNoticeSeconds), isSettled);
     }
     if (isSettled())
       return lost;
@@ -49,6 +50,12 @@ public:
     message.mutable_load()->set_name_space(space);
     DTF_TRY(call(request, std::move(message), {payload}, {}).status());
     return request;
+  }
+
+  void unload(EntryHandle entry) override {
+    proto::Message message;
+    message.mutable_unload()->set_entry(entry);
+    link->send(std::move(message));
   }
 
   Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
@@ -84,13 +91,6 @@ private:
     std::optional<Result<Answer>> reply;
   };
 
-  bool waitFor(std::unique_lock<std::mutex> &lock, double seconds,
-               absl::FunctionRef<bool()> isSettled) {
-    constexpr double forever = 1e9;
-    return changed.wait_for(lock, std::chrono::duration<double>(std::min(seconds, forever)),
-                            isSettled);
-  }
-
   Result<Answer> call(uint64_t request, proto::Message message, const Values &tensors,
                       const RunOptions &options) {
     Pending call{options};
@@ -110,7 +110,7 @@ private:
         options.timeoutSeconds > 0
             ? (options.timeoutSeconds * static_cast<double>(options.steps)) + graceSeconds
             : HUGE_VAL;
-    waitFor(lock, limit, [&] { return call.reply || !lost.ok(); });
+    changed.wait_for(lock, durationOf(limit), [&] { return call.reply || !lost.ok(); });
     pending.erase(request);
     Status failure = lost;
     lock.unlock();

@@ -53,6 +53,8 @@ public:
     return handle;
   }
 
+  void unload(EntryHandle entry) override { services.coordinator.unload(client, entry); }
+
   Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &given) override {
     return await<Values>(given, [&](uint64_t request, const auto &done) {
       services.coordinator.run(client, request, entry, std::move(feeds), given,
@@ -188,6 +190,8 @@ private:
       coordinator.onDone(message.done().step(), decodeStatus(message.done().error()));
     else if (message.has_install())
       worker.onInstall(link, message.install(), tensors);
+    else if (message.has_uninstall())
+      worker.onUninstall(message.uninstall());
     else if (message.has_cancel())
       worker.cancel(message.cancel().step(),
                     Status(StatusCode::Cancelled, "the step was cancelled"));
@@ -239,6 +243,8 @@ private:
       DTF_TRY(fromPayload(tensors, bundle));
       Status status = client.load(message.load().request(), bundle, message.load().name_space());
       replyOver(link, message.load().request())(status.ok() ? Result(Answer()) : status);
+    } else if (message.has_unload()) {
+      coordinator.unload(client, message.unload().entry());
     } else if (message.has_run()) {
       onRun(link, client, message.run(), std::move(tensors));
     } else if (message.has_ask()) {

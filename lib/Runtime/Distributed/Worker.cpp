@@ -92,6 +92,11 @@ void Worker::onInstall(const LinkPointer &caller, const proto::Install &install,
                           : parsed);
 }
 
+void Worker::onUninstall(const proto::Uninstall &uninstall) {
+  if (auto guest = guests.find(uninstall.session()); guest != guests.end())
+    guest->second.programs.erase(uninstall.hash());
+}
+
 static StepContext contextOf(const LinkPointer &caller, const proto::Start &start) {
   const proto::Numbering &numbering = start.numbering();
   StepContext context{numbering.has_step() ? std::optional(numbering.step()) : std::nullopt,

@@ -14,7 +14,6 @@ public:
   Worker(std::string task, ThreadPool &pool, Peers &peers, Store &store, gpu::Devices &gpus)
       : task(std::move(task)), pool(pool), peers(peers), store(store), gpus(gpus) {}
 
-  const std::string &taskKey() const { return task; }
   /// Binds a program to this task's state in one namespace, and to that of one client.
   LoadTarget targetFor(const std::string &space, ResourceTable &client) {
     return {task, store.resourcesOf(space), client, &gpus};
@@ -30,6 +29,7 @@ public:
   /// Notes a client of another task, so as to forget it with its link.
   void welcome(const LinkPointer &caller, uint64_t client) { guests[client].caller = caller; }
   void onInstall(const LinkPointer &caller, const proto::Install &install, const Values &payload);
+  void onUninstall(const proto::Uninstall &uninstall);
   void onStart(const LinkPointer &caller, const proto::Start &start);
   void onData(const proto::Data &data, Values tensors);
   void onCredit(const proto::Credit &credit);

@@ -3,20 +3,13 @@
 
 #include "../Runner.h"
 
+#include "dtf/Support/Clock.h"
 #include "dtf/protocol.pb.h"
-
-#include <chrono>
 
 namespace dtf {
 
 /// Changes when a task of an earlier release would misread what is sent.
 constexpr uint32_t kProtocolVersion = 1;
-
-using Clock = std::chrono::steady_clock;
-
-inline double secondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 /// A long-lived stream to another process. It delivers in order, and sending never blocks. Nothing
 /// travels before both sides have accepted each other's greeting.

@@ -1,4 +1,4 @@
-// The compiler and the runtime, as libraries.
+// The compiler and the runtime in one process, through their own C++ classes.
 
 #include "dtf/Compiler/Compiler.h"
 #include "dtf/Formats/TensorText.h"
@@ -30,7 +30,7 @@ func.func @draw() -> tensor<4xf32> {
   return %noise : tensor<4xf32>
 })";
 
-class Embedding : public testing::Test {
+class InProcess : public testing::Test {
 protected:
   static Session::EntryHandle load(Session &client, const std::string &entry) {
     Result<Compilation> compiled = compile(
@@ -50,7 +50,7 @@ protected:
   std::unique_ptr<Session> session = task->openSession();
 };
 
-TEST_F(Embedding, ADeviceFunctionFillsWhatIsOpen) {
+TEST_F(InProcess, ADeviceFunctionFillsWhatIsOpen) {
   CompileOptions options{.entry = "main"};
   options.placement.cluster = *Cluster::parse(R"({"ps": ["a:1"], "worker": ["b:1", "b:2"]})");
   options.placement.deviceFunction = [](const NodeToPlace &node) {
@@ -68,7 +68,7 @@ TEST_F(Embedding, ADeviceFunctionFillsWhatIsOpen) {
   EXPECT_EQ(tasks["most"], "worker:0");
 }
 
-TEST_F(Embedding, ASteadyStepTakesNoNewBuffers) {
+TEST_F(InProcess, ASteadyStepTakesNoNewBuffers) {
   run(*session, load(*session, "init"));
   Session::EntryHandle entry = load(*session, "main");
   EXPECT_EQ(run(*session, entry, 5), "5");
@@ -78,7 +78,7 @@ TEST_F(Embedding, ASteadyStepTakesNoNewBuffers) {
   EXPECT_LE(Buffer::systemAllocations() - before, 8U);
 }
 
-TEST_F(Embedding, ThreadsMayShareASession) {
+TEST_F(InProcess, ThreadsMayShareASession) {
   run(*session, load(*session, "init"));
   Session::EntryHandle entry = load(*session, "main");
   std::vector<std::jthread> threads(4);
@@ -88,7 +88,7 @@ TEST_F(Embedding, ThreadsMayShareASession) {
   EXPECT_EQ(run(*session, entry), "1001");
 }
 
-TEST_F(Embedding, ARandomStreamBelongsToItsClientAndSurvivesARecompile) {
+TEST_F(InProcess, ARandomStreamBelongsToItsClientAndSurvivesARecompile) {
   std::string first = run(*session, load(*session, "draw"));
   std::string second = run(*session, load(*session, "draw"));
   EXPECT_NE(first, second);

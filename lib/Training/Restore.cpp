@@ -1,4 +1,4 @@
-#include "Restore.h"
+#include "dtf/Training/Restore.h"
 
 #include "dtf/Formats/CheckpointFolder.h"
 #include "dtf/Training/SavedState.h"
@@ -41,16 +41,16 @@ static Status restoreModel(const StateClient &client, const std::string &prefix,
 
 Result<std::optional<uint64_t>> restore(const StateClient &client, const proto::Entry &entry,
                                         const std::vector<proto::State> &state,
-                                        const SupervisorOptions &options) {
-  if (options.restore.empty()) {
+                                        const std::string &path, bool overwrites) {
+  if (path.empty()) {
     if (!entry.checkpoint().empty())
-      DTF_TRY(restoreModel(client, entry.checkpoint(), state, options.overwrites));
+      DTF_TRY(restoreModel(client, entry.checkpoint(), state, overwrites));
     return std::optional<uint64_t>();
   }
-  DTF_ASSIGN(Checkpoint checkpoint, findCheckpoint(options.restore));
+  DTF_ASSIGN(Checkpoint checkpoint, findCheckpoint(path));
   DTF_ASSIGN(std::vector<proto::State> saved, checkSavedState(checkpoint, state));
   DTF_ASSIGN(StateValues records, readWorkerRecords(checkpoint, ""));
-  DTF_TRY(restoreState(client, checkpoint, saved, options.overwrites));
+  DTF_TRY(restoreState(client, checkpoint, saved, overwrites));
   return stepsIn(records, client.caller());
 }
 

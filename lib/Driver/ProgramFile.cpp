@@ -1,0 +1,24 @@
+#include "ProgramFile.h"
+
+#include "dtf/Support/Files.h"
+
+#include <filesystem>
+
+namespace dtf {
+
+Result<ProgramFile> readProgram(const std::string &path) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    for (const char *name : {"saved_model.pb", "saved_model.pbtxt"})
+      if (std::filesystem::path file = std::filesystem::path(path) / name; isRegularFile(file))
+        return readProgram(file);
+    return invalidArgument(
+        path,
+        " is a folder without a saved_model.pb; if it holds versions of a model, name one of them");
+  }
+  DTF_ASSIGN(std::string contents, readFile(path));
+  if (contents.empty())
+    return invalidArgument(path, " is empty");
+  return ProgramFile{path, std::move(contents)};
+}
+
+} // namespace dtf

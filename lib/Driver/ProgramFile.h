@@ -1,0 +1,17 @@
+#ifndef DTF_DRIVER_PROGRAMFILE_H
+#define DTF_DRIVER_PROGRAMFILE_H
+
+#include "dtf/Support/Status.h"
+
+namespace dtf {
+
+struct ProgramFile {
+  std::string path, contents;
+};
+
+/// Takes a file of any kind, or a SavedModel's folder.
+Result<ProgramFile> readProgram(const std::string &path);
+
+} // namespace dtf
+
+#endif // DTF_DRIVER_PROGRAMFILE_H

@@ -1,0 +1,46 @@
+#include "dtf/Runtime/TaskFlags.h"
+
+namespace dtf {
+
+void addLinkFlags(Flags &flags, LinkOptions &links) {
+  flags.add("--tls=FOLDER", "Talks only to those who have these. So does DTF_TLS.",
+            links.tlsFolder);
+  flags.add("--transport=auto|grpc", "With auto, tasks on one host share memory.",
+            [&links](const std::string &name) {
+              if (name != "auto" && name != "grpc")
+                return invalidArgument("expected auto or grpc, but got '", name, "'");
+              links.sharesMemory = name == "auto";
+              return Status();
+            });
+}
+
+static Flags::Handler addressInto(std::string &target) {
+  return [&target](const std::string &text) -> Status {
+    DTF_ASSIGN(target, parseAddress(text));
+    return {};
+  };
+}
+
+void addTaskFlags(Flags &flags, TaskOptions &task) {
+  constexpr int64_t maxThreads = 4096;
+  flags.add("--listen=HOST:PORT", "Listens here instead of on the task's address.",
+            addressInto(task.listenAddress));
+  flags.add("--plain-listen=HOST:PORT", "Also listens on this loopback address, without TLS.",
+            addressInto(task.plainAddress));
+  flags.add("--insecure", "Listens beyond loopback without TLS. So does DTF_INSECURE=1.",
+            task.insecure);
+  addLinkFlags(flags, task.links);
+  flags.addInteger("--inter-op-threads=N",
+                   "How many kernels may run at once; 0 is one for each core.", 0, maxThreads,
+                   [&task](int64_t count) { task.threads.interOp = static_cast<int>(count); });
+  flags.addInteger("--intra-op-threads=N", "How many threads one kernel may use; 0 likewise.", 0,
+                   maxThreads,
+                   [&task](int64_t count) { task.threads.intraOp = static_cast<int>(count); });
+  flags.add("--gpu-memory-limit=BYTES", "The most that a task takes on each GPU, as in 8G.",
+            [&task](const std::string &text) -> Status {
+              DTF_ASSIGN(task.gpus.memoryLimit, parseByteCount(text));
+              return {};
+            });
+}
+
+} // namespace dtf
