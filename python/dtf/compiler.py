@@ -31,17 +31,27 @@ class Diagnostic(NamedTuple):
     column: int
 
 
-def read(program: Program) -> tuple[bytes, str]:
-    """The contents, and the path for messages and for the files beside it."""
-    if isinstance(program, Graph):
-        return str(program).encode(), "graph"
-    if isinstance(program, bytes):
-        return program, "program"
-    path = Path(program)
-    if path.is_dir():
-        text = path / "saved_model.pbtxt"
-        path = text if text.exists() else path / "saved_model.pb"
-    return path.read_bytes(), str(path)
+class Source(NamedTuple):
+    contents: bytes
+    # For messages, and to find the files beside it.
+    path: str
+
+    @staticmethod
+    def of(program: Program | Source) -> Source:
+        if isinstance(program, Source):
+            return program
+        if isinstance(program, Graph):
+            return Source(str(program).encode(), "graph")
+        if isinstance(program, bytes):
+            return Source(program, "program")
+        path = Path(program)
+        if path.is_dir():
+            binary, text = path / "saved_model.pb", path / "saved_model.pbtxt"
+            path = text if text.exists() and not binary.exists() else binary
+        return Source(path.read_bytes(), str(path))
+
+    def is_bundle(self) -> bool:
+        return self.contents.startswith(b"\x89DTFB\r\n\x1a")
 
 
 class _Compilation(Handle):
@@ -53,9 +63,6 @@ class _Compilation(Handle):
     def output(self, name: str) -> bytes:
         size = ctypes.c_size_t()
         return ctypes.string_at(self.ask("output", name.encode(), size), size.value)
-
-    def error(self) -> bytes:
-        return self.output("error")
 
     def _guard(self, work: Callable[[Any], int | None]) -> Callable[[Any, Any], int | None]:
         """No exception can pass through C, so the first waits until that has returned."""
@@ -97,7 +104,7 @@ class _Compilation(Handle):
 
 
 def compile(
-    program: Program,
+    program: Program | Source,
     *,
     place: Callable[[Node], str | None] | None = None,
     on_diagnostic: Callable[[Diagnostic], None] | None = None,
@@ -113,4 +120,4 @@ def compile(
         compilation.on_place(place)
     if on_diagnostic:
         compilation.on_diagnostic(on_diagnostic)
-    return compilation.compile(*read(program))
+    return compilation.compile(*Source.of(program))

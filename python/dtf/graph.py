@@ -5,11 +5,15 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import numpy as np
+
 from dtf._library import Handle, decode
 from dtf._tensors import to_view
 
 
 def _attribute(value: Any) -> str:
+    if isinstance(value, (np.generic, np.ndarray)):
+        return _attribute(value.tolist())
     if isinstance(value, dict):
         return "{" + _attributes(value) + "}"
     if isinstance(value, (list, tuple)):

@@ -13,9 +13,8 @@ import numpy as np
 from dtf import compiler
 from dtf._library import Error, Handle, NoticeCallback, Tensor, decode
 from dtf._tensors import ELEMENTS, to_array, to_view
-from dtf.compiler import Program
+from dtf.compiler import Program, Source
 
-_BUNDLE_MARK = b"\x89DTFB\r\n\x1a"
 _NOT_FOUND = 5
 # Python hears Ctrl-C only between calls of C.
 _ATTENTION_SECONDS = 0.2
@@ -34,9 +33,14 @@ class _Closable:
 
     @property
     def _handle(self) -> Handle:
-        handle = self._open
+        handle, kind = self._open, type(self).__name__.lower()
         if not handle:
-            raise ValueError(f"the {type(self).__name__.lower()} is closed")
+            raise ValueError(f"the {kind} is closed")
+        if handle.is_inherited():
+            raise RuntimeError(
+                f"the {kind} belongs to the process that forked this one; "
+                "start processes with 'spawn', and make it there"
+            )
         return handle
 
     def close(self) -> None:
@@ -96,7 +100,11 @@ class Entry(_Closable):
         if threading.current_thread() is not threading.main_thread():
             return run.call("execute")
         # The main thread stays in Python, so that Ctrl-C can end a step that waits.
-        pending = self._helper.submit(run.ask, "execute")
+        try:
+            pending = self._helper.submit(run.ask, "execute")
+        except RuntimeError:
+            # Python is exiting, and has no more threads for an `atexit` function.
+            return run.call("execute")
         try:
             code = pending.result()
         except BaseException:
@@ -130,18 +138,20 @@ class Session(_Closable):
         else:
             self._handle.call("open", (task or Task())._handle)
 
-    def compile(self, program: Program, **options: Any) -> bytes:
+    def compile(self, program: Program | Source, **options: Any) -> bytes:
         """As `dtf.compile`, for this session's cluster and task. A bundle comes back as it is."""
-        contents, path = compiler.read(program)
-        if contents.startswith(_BUNDLE_MARK):
+        source = Source.of(program)
+        if source.is_bundle():
             if options.keys() - {"entry"}:
-                raise ValueError(f"{path} is a bundle already, so it takes no compiler's options")
-            return contents
+                raise ValueError(
+                    f"{source.path} is a bundle already, so it takes no compiler's options"
+                )
+            return source.contents
         own = {name: self._handle.ask("get", name.encode()) for name in ("cluster", "task", "cpu")}
         # Other tasks may have other CPUs.
         if own["task"] != b"localhost:0":
             del own["cpu"]
-        return compiler.compile(program, **{**own, **options})
+        return compiler.compile(source, **{**own, **options})
 
     def load(
         self,
@@ -157,27 +167,33 @@ class Session(_Closable):
         return Entry(self._handle, bundle, dict(entry=entry, restore=restore, overwrite=overwrite))
 
 
+def _initialize(session: Session, bundle: bytes, timeout: float | None) -> None:
+    try:
+        initializer = session.load(bundle, "init")
+    except Error as error:
+        if error.code != _NOT_FOUND:
+            raise
+    else:
+        initializer.run(timeout=timeout)
+
+
 def run(
     program: Program,
     feeds: Mapping[str, Any] | None = None,
     *,
     entry: str | None = None,
     steps: int = 1,
+    timeout: float | None = None,
+    restore: Any = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Runs a program in this process as dtf-run does: first `init` if it has that, then `entry`."""
-    feeds = feeds or {}
-    if not compiler.read(program)[0].startswith(_BUNDLE_MARK):
+    """Runs `entry` in this process as dtf-run does: after `restore`, or else after any `init`."""
+    source, feeds = Source.of(program), feeds or {}
+    if not source.is_bundle():
         ranks = [f"{name}={np.ndim(value)}" for name, value in feeds.items()]
-        options = {"feed": ranks, "one_run": True, "with_init": True, **options}
+        options = {"feed": ranks, "one_run": True, "with_init": restore is None, **options}
     with Session() as session:
-        bundle = session.compile(program, entry=entry, **options)
-        try:
-            initializer = None if entry == "init" else session.load(bundle, "init")
-        except Error as error:
-            if error.code != _NOT_FOUND:
-                raise
-            initializer = None
-        if initializer:
-            initializer.run()
-        return session.load(bundle, entry).run(feeds, steps=steps)
+        bundle = session.compile(source, entry=entry, **options)
+        if restore is None and entry != "init":
+            _initialize(session, bundle, timeout)
+        return session.load(bundle, entry, restore=restore).run(feeds, steps=steps, timeout=timeout)

@@ -4,6 +4,7 @@
 import contextlib
 import logging
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -72,6 +73,10 @@ def tensors_come_back_as_they_went():
 
 def runs_refuse_what_does_not_fit():
     assert dtf.run(PROGRAM, {"x": 2}, steps=5) == {"total": 10}
+    # A pipe can be read only once.
+    out, into = os.pipe()
+    os.write(into, PROGRAM), os.close(into)
+    assert dtf.run(f"/dev/fd/{out}", {"x": 2}) == {"total": 2}
     entry = dtf.Session().load(PROGRAM)
     for feeds, options, words in [
         ({}, {}, "no value is fed for 'x' (i64[])"),
@@ -113,7 +118,51 @@ def tasks_share_nothing_and_threads_share_all():
         dtf.Session(task)
 
 
+def an_entry_takes_its_constants_with_it():
+    def program(seed):
+        graph = dtf.Graph()
+        x = graph.feed("x", "tensor<i64>")
+        for job in ("ps", "worker"):
+            table = graph.constant(np.arange(1 << 17) + seed)
+            graph.fetch(graph.op("gather", table, x, axis=0, device=f"/job:{job}", name=job))
+        return graph
+
+    with Cluster(ps=1, worker=1) as cluster:
+        cluster.start_all()
+        session = dtf.Session(cluster.addresses["worker"][0])
+        for seed in range(20):
+            bundle = session.compile(program(seed), cpu="native")
+            # The ps has one copy for both, which must outlast the first.
+            first, second = session.load(bundle), session.load(bundle)
+            assert first.run({"x": 1}) == second.run({"x": 1})
+            first.close()
+            assert second.run({"x": 2}) == {"ps": seed + 2, "worker": seed + 2}
+            second.close()
+        status = tool("dtf-run", cluster.connect(), "--status").stdout
+    peaks = [float(each) for each in re.findall(r"peaked at (\S+) MiB", status)]
+    assert len(peaks) == 2 and max(peaks) < 15, status
+
+
+def a_process_may_fork_and_exit():
+    script = """
+import atexit, os, sys, dtf
+graph = dtf.Graph()
+graph.fetch(graph.op("neg", graph.feed("x", "tensor<i64>"), name="y"))
+entry = dtf.Session().load(graph)
+entry.run({"x": 1})
+if os.fork() == 0:
+    entry.run({"x": 1})
+assert os.wait()[1] == 1 << 8
+atexit.register(lambda: print(entry.run({"x": 3})["y"]))
+"""
+    result = tool(sys.executable, "-c", script)
+    assert_mentions(result.stderr, "belongs to the process that forked this one")
+    assert result.stdout == "-3\n", result
+
+
 def a_wait_can_be_ended():
+    with raises(dtf.Error, "timeout", code=4):
+        dtf.run(PROGRAM, entry="wait", timeout=0.1)
     entry = dtf.Session().load(PROGRAM, "wait")
     with raises(dtf.Error, "timeout", code=4):
         entry.run(timeout=0.1)
@@ -189,8 +238,10 @@ def the_builder_checks_each_op():
     wide = graph.op("cast", square, types="tensor<2x2xi64>")
     graph.fetch(graph.op("compare", wide, n, comparison="gt", name="large"))
     graph.fetch(graph.op("concat", [x, square], axis=0, name="all"))
+    graph.fetch(graph.op("transpose", x, axes=np.array([1, 0]), name="turned"))
     got = dtf.run(graph, {"x": [[1, 2]]})
     assert got["large"].tolist() == [[False, False], [False, True]]
+    assert got["turned"].tolist() == [[1], [2]]
     assert got["all"].tolist() == [[1, 2], [1, 2], [2, 4]]
 
 
@@ -208,6 +259,7 @@ def models_get_their_variables():
 
     with tempfile.TemporaryDirectory() as logdir:
         tool("dtf-run", scratch(".mlir", PROGRAM), "--feed=x=7", f"--logdir={logdir}")
+        assert dtf.run(PROGRAM, {"x": 3}, restore=logdir) == {"total": 10}
         session = dtf.Session()
         assert session.load(PROGRAM, restore=logdir).run({"x": 1}) == {"total": 8}
         with raises(dtf.Error, "overwrite"):
@@ -257,6 +309,8 @@ with tempfile.TemporaryFile() as printed:
         tensors_come_back_as_they_went()
         runs_refuse_what_does_not_fit()
         tasks_share_nothing_and_threads_share_all()
+        an_entry_takes_its_constants_with_it()
+        a_process_may_fork_and_exit()
         a_wait_can_be_ended()
         the_compiler_calls_back()
         the_builder_checks_each_op()
