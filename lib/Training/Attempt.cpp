@@ -265,7 +265,8 @@ void Attempt::monitor(const std::stop_token &stop) {
       std::ignore = roster.editCard([&](proto::Card &card) {
         if (card.phase() == proto::Card::TRAINING) {
           card.set_pause(pause);
-          card.set_step(step);
+          // The worker may have announced a later one meanwhile.
+          card.set_step(std::max(step, card.step()));
         }
       });
     }

@@ -29,7 +29,10 @@ void Checkpointer::work(const std::stop_token &stop) {
 void Checkpointer::requestNow(const std::stop_token &stop) {
   isRequested = true;
   roster.nudge();
-  roster.waitUntil([&](const proto::Board &) { return !isRequested; }, HUGE_VAL, stop);
+  // A pause that is under way waits for the caller to halt, so it must not be waited out.
+  roster.waitUntil(
+      [&](const proto::Board &board) { return !isRequested || board.orders().pause() != 0; },
+      HUGE_VAL, stop);
 }
 
 Status Checkpointer::finish() {
@@ -127,10 +130,10 @@ Status Checkpointer::take(const std::stop_token &stop) {
     });
   };
   DTF_TRY(order(pause));
+  DTF_ASSIGN(std::vector<std::string> moving, haltWorkers(pause, stop));
+  // This cut serves every request so far.
   isRequested = false;
   roster.nudge();
-
-  DTF_ASSIGN(std::vector<std::string> moving, haltWorkers(pause, stop));
   proto::Board board = roster.board();
   std::map<std::string, uint64_t> steps;
   for (const auto &[worker, card] : board.cards())

@@ -38,6 +38,10 @@ for workers in (2, 3):
 assert_same(weights_of_workers(3, 4), together)
 assert not np.allclose(weights_after("--batch-size=4")["dense"], alone["dense"], rtol=1e-4)
 
+# A checkpoint falls due in a step that the pause for another has let the chief take.
+for flags in (["--backup-workers=1"], ["--checkpoint-seconds=0.0001"]):
+    assert weights_of_workers(3, 4, "--checkpoint-steps=1", *flags)["count"] >= 40
+
 with Cluster(ps=1, worker=3) as cluster:
     # With a backup, two are enough, and the third may come and go.
     cluster.start("ps")
