@@ -51,7 +51,10 @@ struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
     });
     try {
       for (Operation *op : requests) {
-        unifyHandles(op->getParentOfType<func::FuncOp>());
+        auto function = op->getParentOfType<func::FuncOp>();
+        if (!function)
+          ExprBuilder(op).fail("'", op->getName(), "' must be in a function");
+        unifyHandles(function);
         if (auto minimize = dyn_cast<MinimizeOp>(op))
           gradients::expandMinimize(minimize, syncReplicas, [&](VariableOp owner) {
             return initializerOf(owner, minimize.getLoc());

@@ -144,3 +144,36 @@ func.func @unnamed_counter(%steps: !dtf.variable<tensor<i64>> loc("steps"), %rat
   dtf.minimize %x by sgd(%rate) counting %steps : tensor<f32>, tensor<f32>
   return
 }
+
+// -----
+
+// A variable that is listed twice takes one step.
+// CHECK-LABEL: @listed_twice
+// CHECK: dtf.update
+// CHECK-NOT: dtf.update
+// CHECK: return
+func.func @listed_twice(%rate: tensor<f32>) {
+  %v = dtf.variable "v" : tensor<f32>
+  %x, %read = dtf.read %v : tensor<f32>
+  dtf.minimize %x by sgd(%rate) over(%v, %v : !dtf.variable<tensor<f32>>, !dtf.variable<tensor<f32>>) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+// A fusion has no operands, but its gradient is not zero.
+func.func @fused(%x: tensor<f32>) {
+  // expected-error @+1 {{'dtf.fusion' has no gradient}}
+  %y = dtf.fusion : (tensor<f32>) {
+    %e = dtf.exp %x : tensor<f32>
+    dtf.yield %e : tensor<f32>
+  }
+  %dx = dtf.gradients %y by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+%x = dtf.constant dense<1.0> : tensor<f32>
+// expected-error @+1 {{'dtf.gradients' must be in a function}}
+%dx = dtf.gradients %x by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>

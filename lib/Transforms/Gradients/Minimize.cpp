@@ -87,7 +87,9 @@ public:
         builder.fail(
             "the variable ", describe(operand.getLoc()),
             " is passed in, but an optimizer needs its name; declare it with dtf.variable");
-    SmallVector<Value> variables = op.getVariables();
+    // A variable that is listed twice still takes one step.
+    SmallVector<Value> variables =
+        SetVector<Value>(op.getVariables().begin(), op.getVariables().end()).takeVector();
     if (variables.empty())
       op->getParentOfType<func::FuncOp>().walk([&](VariableOp variable) {
         if (isa<FloatType>(variable.getType().getHeld().getElementType()))

@@ -272,7 +272,8 @@ void differentiateOp(Backward &backward, Operation *op) {
   Value result = op->getResult(0);
   if (isa<ReadOp, IdentityOp>(op))
     return backward.add(op->getOperand(0), backward.adjointOf(result));
-  if (isa<OrderedOpInterface, UniqueOp, ItemOp, AppendOp, StackOp, UnstackOp, GradientsOp>(op))
+  if (isa<OrderedOpInterface, UniqueOp, ItemOp, AppendOp, StackOp, UnstackOp, GradientsOp,
+          FusionOp>(op))
     builder.fail("'", op->getName(), "' has no gradient; put its result through dtf.stop_gradient");
   Expr dy = backward.denseOf(result);
   if (auto gather = dyn_cast<GatherOp>(op); gather && gather.getAxis() == 0)
