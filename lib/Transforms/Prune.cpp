@@ -94,11 +94,13 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
         recordConstraints(function, origin);
       kept->front().push_front(origin);
     }
-    func::FuncOp chosen = *kept;
+    // Entries that were partitioned by hand may share partitions.
+    SetVector<func::FuncOp> dropped;
     for (func::FuncOp function : entries)
-      if (function != chosen)
-        for (func::FuncOp partition : partitionsOf(function))
-          partition.erase();
+      dropped.insert_range(partitionsOf(function));
+    dropped.set_subtract(partitionsOf(*kept));
+    for (func::FuncOp partition : dropped)
+      partition.erase();
     return success();
   }
 
