@@ -2,6 +2,9 @@
 
 #include "dtf/Support/Hash.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 #include <climits>
 #include <cstring>
 
@@ -21,7 +24,13 @@ Result<std::string> encodeBundle(const proto::Bundle &bundle) {
   std::string bytes(kMagic);
   bytes.append(reinterpret_cast<const char *>(&kBundleVersion), sizeof(kBundleVersion));
   bytes.resize(kHeaderBytes);
-  bundle.AppendToString(&bytes);
+  {
+    // Maps would otherwise come in an order that differs from one process to the next.
+    google::protobuf::io::StringOutputStream end(&bytes);
+    google::protobuf::io::CodedOutputStream stream(&end);
+    stream.SetSerializationDeterministic(true);
+    bundle.SerializeToCodedStream(&stream);
+  }
   bytes.replace(kHashOffset, kHashBytes, sha256(std::string_view(bytes).substr(kHeaderBytes)));
   return bytes;
 }
