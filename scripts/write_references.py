@@ -132,10 +132,15 @@ def ops_of(records: dict[str, Record], file: Path) -> str:
 
 
 def annotations() -> str:
-    """Each constant of Annotations.h, with the comment above it."""
+    """The constants of Annotations.h, with the comments above them."""
     header = (SOURCES / "Dialect/Annotations.h").read_text()
-    found = re.findall(r'((?:///.*\n)*)constexpr .* = "(dtf\.\w+)";', header)
-    rows = [[f"`{name}`", flat(comment.replace("///", ""))] for comment, name in found]
+    rows = [
+        [
+            " ".join(f"`{name}`" for name in re.findall(r'"(dtf\.\w+)"', constants)),
+            flat(comment.replace("///", "")),
+        ]
+        for comment, constants in re.findall(r"((?:///.*\n)+)((?:constexpr .*\n)+)", header)
+    ]
     return table(["Name", "Meaning"], rows)
 
 
