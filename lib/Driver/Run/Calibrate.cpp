@@ -6,12 +6,11 @@
 #include "Probes.h"
 #include "Terminal.h"
 
+#include "dtf/Planner/Calibration.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Training/StateClient.h"
 
 #include <nlohmann/json.hpp>
-
-#include <iomanip>
 
 namespace dtf {
 namespace {
@@ -22,33 +21,7 @@ constexpr double kLeastSeconds = 0.02;
 /// Beyond so many tasks, each one's links are taken to be alike.
 constexpr size_t kMaxTasksForAllPairs = 8;
 
-/// More digits would be noise, and would tell alike devices apart.
-double rounded(double value) { return std::stod(strCat(std::setprecision(3), value)); }
-
-std::string hostOf(const TaskSpec &task) { return task.address.substr(0, task.address.rfind(':')); }
-
-/// Tasks of one host that measure about the same are the same. A plan that followed the noise
-/// would give one of them too much. Noise only slows a probe, so the best figures stand.
-void levelAlike(std::vector<TaskSpec> &tasks) {
-  constexpr double tolerance = 1.3;
-  std::vector<std::vector<TaskSpec *>> sets;
-  for (TaskSpec &task : tasks) {
-    auto alike = std::ranges::find_if(sets, [&](const std::vector<TaskSpec *> &set) {
-      double ratio = set.front()->speeds.at("cpu").at("flops") / task.speeds.at("cpu").at("flops");
-      return hostOf(*set.front()) == hostOf(task) && std::max(ratio, 1 / ratio) < tolerance;
-    });
-    (alike == sets.end() ? sets.emplace_back() : *alike).push_back(&task);
-  }
-  for (const std::vector<TaskSpec *> &set : sets) {
-    Figures best = set.front()->speeds.at("cpu");
-    for (const TaskSpec *task : set)
-      for (const auto &[name, figure] : task->speeds.at("cpu"))
-        best[name] =
-            name == "overhead" ? std::min(best[name], figure) : std::max(best[name], figure);
-    for (TaskSpec *task : set)
-      task->speeds["cpu"] = best;
-  }
-}
+using planner::roundedFigure;
 
 class Calibration {
 public:
@@ -64,7 +37,7 @@ public:
     std::vector<TaskSpec> tasks = session.cluster().tasks();
     for (TaskSpec &task : tasks)
       DTF_TRY(measureDevices(task).within("cannot calibrate task ", task.id.key()));
-    levelAlike(tasks);
+    planner::levelAlike(tasks);
     bool takesAll = tasks.size() <= kMaxTasksForAllPairs;
     for (size_t index = 0; index < tasks.size(); ++index) {
       size_t first = takesAll ? index + 1 : distantFrom(tasks, index);
@@ -87,7 +60,7 @@ private:
 
     for (size_t step = 1; step < tasks.size(); ++step)
       if (size_t other = (index + step) % tasks.size();
-          hostOf(tasks[other]) != hostOf(tasks[index]))
+          !planner::shareHost(tasks[other], tasks[index]))
         return other;
     return (index + 1) % tasks.size();
   }
@@ -132,15 +105,6 @@ private:
     return Timing{samples[kRepeats / 2], turns};
   }
 
-  /// Sets `rate` so that the model gives the probe's time. The other rates that it needs are known.
-  static void fit(planner::Speed &speed, double planner::Speed::*rate, const Probe &probe,
-                  double seconds) {
-    speed.*rate = HUGE_VAL;
-    double others = speed.secondsFor(probe.work);
-    speed.*rate = 1;
-    speed.*rate = (speed.secondsFor(probe.work) - others) / std::max(seconds - others, seconds / 4);
-  }
-
   Result<double> time(const Probe &probe) const {
     LoadedProgram program({"a probe", probe.program}, session, flags);
     DTF_ASSIGN(LoadedProgram::Runnable runnable, program.selectMain({}, false));
@@ -172,20 +136,11 @@ private:
     // A task with little memory holds nothing that the cache would not.
     if (3 * static_cast<double>(large) > 2 * speed.cacheBytes)
       probes.emplace_back(&Speed::memoryBandwidth, streamProbe(device, large));
-    std::vector<double> seconds;
     for (const auto &[rate, probe] : probes) {
-      DTF_ASSIGN(seconds.emplace_back(), time(probe));
+      DTF_ASSIGN(double seconds, time(probe));
+      planner::fitRate(speed, rate, probe.work, seconds);
     }
-    for (size_t index = 0; index < probes.size(); ++index)
-      fit(speed, probes[index].first, probes[index].second, seconds[index]);
-    return Figures{{"flops", rounded(speed.flops)},
-                   {"convolution_flops", rounded(speed.convolutionFlops)},
-                   {"element_ops", rounded(speed.elementOps)},
-                   {"draws", rounded(speed.draws)},
-                   {"cache_bandwidth", rounded(speed.cacheBandwidth)},
-                   {"memory_bandwidth", rounded(speed.memoryBandwidth)},
-                   {"cache_bytes", speed.cacheBytes},
-                   {"overhead", rounded(speed.overhead)}};
+    return planner::figuresOf(speed);
   }
 
   Status measureDevices(TaskSpec &task) {
@@ -247,11 +202,12 @@ private:
     DTF_ASSIGN(double perTransfer, effortOf(probe, here, there, bulk, elements));
     auto bytes = static_cast<double>(elements * sizeof(float));
     return Figures{
-        {"bandwidth", rounded(2 * bytes / std::max(bulk.seconds - tiny.seconds, bulk.seconds / 2))},
-        {"latency", rounded(tiny.seconds / 2)},
-        {"copy_bandwidth", rounded(bytes / perTransfer)},
+        {"bandwidth",
+         roundedFigure(2 * bytes / std::max(bulk.seconds - tiny.seconds, bulk.seconds / 2))},
+        {"latency", roundedFigure(tiny.seconds / 2)},
+        {"copy_bandwidth", roundedFigure(bytes / perTransfer)},
         // An end that waits for the answer may spin, which other work would not wait for.
-        {"overhead", rounded(std::min(perMessage, tiny.seconds / 4))}};
+        {"overhead", roundedFigure(std::min(perMessage, tiny.seconds / 4))}};
   }
 
   void announce(const std::string &what) const {
