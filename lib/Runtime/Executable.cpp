@@ -3,6 +3,7 @@
 #include "Frame.h"
 #include "Gpu/Program.h"
 #include "KernelLibrary.h"
+#include "MemoryGate.h"
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/DeviceName.h"
 
@@ -109,6 +110,7 @@ Executable::load(const proto::TaskProgram &program,
                  const google::protobuf::RepeatedPtrField<proto::Code> &code,
                  const LoadTarget &target) {
   auto executable = std::make_shared<Executable>();
+  executable->gate = std::make_shared<MemoryGate>();
   DTF_ASSIGN(executable->library, KernelLibrary::open(code).within("task ", target.task));
   constexpr uint32_t maxStepsInFlight = 1024;
   executable->stepsInFlight = std::min(program.steps_in_flight(), maxStepsInFlight);

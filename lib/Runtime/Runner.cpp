@@ -1,6 +1,7 @@
 #include "Runner.h"
 
 #include "Frame.h"
+#include "MemoryGate.h"
 #include "Tracer.h"
 
 #include "dtf/Support/OutOfMemory.h"
@@ -67,6 +68,42 @@ void Runner::execute(const Call &call) {
   }
 }
 
+/// A result with an open size is taken to be as large as the largest input.
+static uint64_t bytesOfResults(const Call &call) {
+  uint64_t largestInput = 0, total = 0;
+  for (size_t i = 0; i < call.numInputs(); ++i)
+    largestInput = std::max<uint64_t>(largestInput, call.input(i).byteSize());
+  for (size_t i = 0; i < call.numOutputs(); ++i) {
+    const TensorType &type = call.outputType(i);
+    std::optional<int64_t> elements = checkedProduct(type.dims);
+    total += elements && isPlain(type.element)
+                 ? std::min<uint64_t>(*elements, memoryLimit()) * sizeOf(type.element)
+                 : largestInput;
+  }
+  return total;
+}
+
+void Runner::executeLarge(const Call &call) {
+  uint64_t bytes = call.instruction ? bytesOfResults(call) : 0;
+  if (bytes < MemoryGate::kLeastBytes)
+    execute(call);
+  else if (call.step().gate()->enter({call, bytes, call.step().rankOf(*call.instruction)}))
+    executeAdmitted(call, bytes);
+}
+
+void Runner::executeAdmitted(const Call &call, uint64_t bytes) {
+  // The step may end with this call, and its program with it.
+  std::shared_ptr<MemoryGate> gate = call.step().gate();
+  execute(call);
+  for (const MemoryGate::Entrant &next : gate->leave(bytes))
+    next.call.step().pool().schedule(
+        [next] {
+          Scope scope;
+          executeAdmitted(next.call, next.bytes);
+        },
+        next.rank);
+}
+
 void Runner::handOver(std::vector<Call> calls) {
   ThreadPool &pool = calls.front().step().pool();
   const Call &next = calls.back();
@@ -76,7 +113,7 @@ void Runner::handOver(std::vector<Call> calls) {
         Scope scope;
         for (size_t i = 0; i + 1 < calls.size(); ++i)
           push(calls[i]);
-        execute(calls.back());
+        executeLarge(calls.back());
       },
       rank);
 }
@@ -127,7 +164,7 @@ void Runner::drain() {
       handOver({large[i]});
     large.clear();
     if (keepFirst)
-      execute(first);
+      executeLarge(first);
   }
 }
 

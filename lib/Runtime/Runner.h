@@ -33,6 +33,8 @@ private:
   static Status checkInputs(const Call &call);
   static int64_t costOf(const Call &call);
   static void execute(const Call &call);
+  static void executeLarge(const Call &call);
+  static void executeAdmitted(const Call &call, uint64_t bytes);
   static void handOver(std::vector<Call> calls);
 
   void drain();

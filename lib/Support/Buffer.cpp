@@ -81,6 +81,11 @@ public:
     peakBytes = liveBytes;
   }
 
+  size_t inUse() {
+    std::scoped_lock lock(mutex);
+    return liveBytes;
+  }
+
   size_t mostInUse(bool restart) {
     std::scoped_lock lock(mutex);
     return restart ? std::exchange(highWater, liveBytes) : highWater;
@@ -143,6 +148,8 @@ void Buffer::recycle(Header *header) {
 uint64_t allocationSize(uint64_t bytes) {
   return bytes > kLargestAllocation ? bytes : SizeClass(Buffer::kAlignment + bytes).bytes;
 }
+
+uint64_t memoryInUse() { return pool.inUse(); }
 
 uint64_t peakMemory(bool restart) { return pool.mostInUse(restart); }
 

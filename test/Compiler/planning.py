@@ -79,11 +79,11 @@ three = Cluster(worker=3)
 # The model has 18 MiB. No task may hold that, and they do enforce their caps.
 capped = described(three, memory="12M")
 assert_mentions(tool("dtf-run", MODEL, capped, "--entry=init", status=1).stderr, "out of memory")
-# Each further kernel that runs at once takes a temporary more, for which there is no room.
-SERIAL = "--inter-op-threads=1"
-assert_close(result(capped, SERIAL, "--auto-place=latency"), WANTED)
+# Each further kernel that ran at once would take a temporary more, for which there is no room.
+THREADS = "--inter-op-threads=8"
+assert_close(result(capped, THREADS, "--auto-place=latency"), WANTED)
 assert_close(
-    result(f"--cluster={three.file}", "--memory-limit=12M", SERIAL, "--auto-place=latency"), WANTED
+    result(f"--cluster={three.file}", "--memory-limit=12M", THREADS, "--auto-place=latency"), WANTED
 )
 errors = tool(
     "dtf-compile",

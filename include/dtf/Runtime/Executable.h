@@ -11,6 +11,7 @@ namespace dtf {
 
 class Kernel;
 class KernelLibrary;
+class MemoryGate;
 struct Frame;
 struct Block;
 namespace gpu {
@@ -77,6 +78,7 @@ struct Executable {
   std::set<std::string> peers;
   /// Zero, unless it is a pipeline.
   uint32_t stepsInFlight = 0;
+  std::shared_ptr<MemoryGate> gate;
 };
 
 } // namespace dtf

@@ -92,6 +92,7 @@ public:
   void onCredit(uint64_t channel, uint64_t bytes);
 
   ThreadPool &pool() const { return threads; }
+  const std::shared_ptr<MemoryGate> &gate() const { return executable->gate; }
   /// Where the work of an instruction stands among that of the program's other steps.
   JobRank rankOf(const Instruction &instruction) const {
     return {executable->stepsInFlight > 0 ? executable.get() : nullptr,

@@ -15,6 +15,8 @@ void setMemoryLimit(uint64_t bytes);
 /// What a buffer of this size counts against the limit: the pool rounds up.
 uint64_t allocationSize(uint64_t bytes);
 
+/// What the pool's buffers take now.
+uint64_t memoryInUse();
 /// The most that the pool's buffers have taken at once. With `restart`, it counts anew from now.
 uint64_t peakMemory(bool restart = false);
 
