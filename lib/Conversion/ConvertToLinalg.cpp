@@ -86,6 +86,24 @@ static LogicalResult checkNest(Operation *nest) {
   return success();
 }
 
+/// The inputs of which the loops read each element only just before they write that of the first
+/// result. Nothing then needs the element again.
+static SmallVector<int64_t> findOverwritable(Operation *nest, ArrayRef<Value> inputs) {
+  Block &body = nest->getRegion(0).front();
+  if (!isa<FusionOp>(nest) || isScalarLoop(nest) || !body.getOps<ReduceOp>().empty())
+    return {};
+  DenseSet<Value> moved;
+  for (Operation &op : llvm::reverse(body.without_terminator()))
+    if (!op.hasTrait<Elementwise>() || moved.contains(op.getResult(0)))
+      moved.insert_range(op.getOperands());
+  RankedTensorType result = typeOf(nest->getResult(0));
+  SmallVector<int64_t> indices;
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (!moved.contains(input) && result.getRank() > 0 && input.getType() == result)
+      indices.push_back(static_cast<int64_t>(index));
+  return indices;
+}
+
 static func::FuncOp declareKernel(Operation *nest, ArrayRef<Value> inputs) {
   OpBuilder builder(nest->getContext());
   SmallVector<Type> types;
@@ -149,6 +167,8 @@ public:
                          TokenType::get(nest->getContext()), kernel, operands,
                          update ? ValueRange(update.getAfter()) : ValueRange(), steps, loops,
                          resultDims, cost, isParallel, update && update.getRows());
+    if (SmallVector<int64_t> spent = findOverwritable(nest, operands); !spent.empty())
+      launch.setOverwrites(spent);
     launch->setDiscardableAttrs(nest->getDiscardableAttrDictionary());
     return launch;
   }

@@ -32,6 +32,10 @@ LogicalResult LaunchOp::verify() {
   if (getDimSteps().size() % 3 != 0 || std::ssize(getResultDims()) != ranks ||
       !llvm::all_of(getLoopDims(), isStep) || !llvm::all_of(getResultDims(), isStep))
     return emitOpError() << "has sizes that do not fit its " << steps << " steps and its results";
+  for (int64_t index : getOverwrites())
+    if (index < 0 || index >= std::ssize(getInputs()) || getValues().empty())
+      return emitOpError() << "cannot write a result over input " << index << " of "
+                           << getInputs().size();
   return success();
 }
 

@@ -10,11 +10,13 @@ Step &Call::step() const { return *frame->step; }
 
 const Tensor &Call::input(size_t index) const { return frame->slots[instruction->inputs[index]]; }
 
+bool Call::isLastUseOf(size_t index) const {
+  return frame->usesLeft[instruction->inputs[index]].load(std::memory_order_acquire) == 1;
+}
+
 Tensor Call::takeInput(size_t index) const {
-  uint32_t slot = instruction->inputs[index];
-  if (frame->usesLeft[slot].load(std::memory_order_acquire) == 1)
-    return std::exchange(frame->slots[slot], Tensor());
-  return frame->slots[slot];
+  Tensor &value = frame->slots[instruction->inputs[index]];
+  return isLastUseOf(index) ? std::exchange(value, Tensor()) : value;
 }
 
 Shape Call::integers(size_t first, size_t count) const {

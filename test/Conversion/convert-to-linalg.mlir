@@ -2,7 +2,7 @@
 
 // Equal nests share a kernel, and dense axes become one loop.
 // CHECK-LABEL: @twice
-// CHECK: dtf.launch @kernels::[[K:@kernel_[0-9a-f]+]](%arg0) {{.+}} parallel
+// CHECK: dtf.launch @kernels::[[K:@kernel_[0-9a-f]+]](%arg0) {{.+}} parallel overwrites [0]
 // CHECK: dtf.launch @kernels::[[K]](%arg1)
 // CHECK: func.func [[K]](
 // CHECK: sizes: [12], strides: [1]

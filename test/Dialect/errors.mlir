@@ -323,6 +323,14 @@ func.func @bad() {
 
 // -----
 
+func.func @bad() {
+  // expected-error @+1 {{cannot write a result over input 0 of 0}}
+  dtf.launch @bad() dims [] loops [] shapes [] cost 1 overwrites [0] : () -> ()
+  return
+}
+
+// -----
+
 // expected-error @+1 {{'dtf.device' must be a #dtf.device}}
 func.func private @bad() attributes {dtf.device = "/cpu:0"}
 

@@ -103,16 +103,21 @@ def Dtf_LaunchOp : Dtf_Op<"launch", [Dtf_OrderedOpInterface, AttrSizedOperandSeg
     `dim_steps` are triples, as `dtf::DimStep` defines them, that work out and check every size. The
     next attributes name steps by position: `loop_dims` the loops, and `result_dims` the dimensions
     of all results in turn. Threads can share a `parallel` kernel. Inputs that are variables come
-    first, and are replaced by the first results; if it is `sparse`, only in the rows that the next input lists. It has effects only on those variables. Created by `dtf-convert-to-linalg`.
+    first, and are replaced by the first results; if it is `sparse`, only in the rows that the next
+    input lists. It has effects only on those variables. The first result may take the memory of an
+    input that `overwrites` lists, if that has its shape and no other use.
+    Created by `dtf-convert-to-linalg`.
   }];
   let arguments = (ins SymbolRefAttr:$kernel,
                        Variadic<AnyTypeOf<[Dtf_Tensor, Dtf_VariableType]>>:$inputs,
                        Variadic<Dtf_TokenType>:$after, DenseI64ArrayAttr:$dim_steps,
                        DenseI64ArrayAttr:$loop_dims, DenseI64ArrayAttr:$result_dims,
-                       I64Attr:$element_cost, UnitAttr:$parallel, UnitAttr:$sparse);
+                       I64Attr:$element_cost, UnitAttr:$parallel, UnitAttr:$sparse,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$overwrites);
   let results = (outs Variadic<Dtf_PlainTensor>:$values, Dtf_TokenType:$done);
   let assemblyFormat = "$kernel `(` $inputs `)`" # After
       # "`dims` $dim_steps `loops` $loop_dims `shapes` $result_dims "
-      # "`cost` $element_cost (`parallel` $parallel^)? (`sparse` $sparse^)?" # Placement # "`:` functional-type($inputs, $values)";
+      # "`cost` $element_cost (`parallel` $parallel^)? (`sparse` $sparse^)? "
+      # "(`overwrites` $overwrites^)?" # Placement # "`:` functional-type($inputs, $values)";
   let hasVerifier = 1;
 }

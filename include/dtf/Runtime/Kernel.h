@@ -23,6 +23,7 @@ public:
 
   size_t numInputs() const { return instruction->inputs.size(); }
   const Tensor &input(size_t index) const;
+  bool isLastUseOf(size_t index) const;
   /// Moves the input out if this is its last use, so that its buffer may become unshared.
   Tensor takeInput(size_t index) const;
   /// The values of `count` scalar inputs.

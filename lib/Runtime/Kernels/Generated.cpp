@@ -17,7 +17,14 @@ class LaunchKernel : public Kernel, LaunchPlan {
 public:
   LaunchKernel(const KernelSetup &setup, GeneratedKernel code)
       : LaunchPlan(setup), code(code), elementCost(setup.integer("element_cost")),
-        isParallel(setup.integer("parallel")) {}
+        isParallel(setup.integer("parallel")) {
+    const Instruction &instruction = setup.instruction;
+    if (instruction.outputs.empty() || instruction.outputs.front().arenaOffset)
+      return;
+    for (int64_t index : setup.integers("overwrites"))
+      if (index >= 0 && index < std::ssize(instruction.inputs))
+        overwritable.push_back(index);
+  }
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -101,6 +108,8 @@ private:
       DTF_ASSIGN(Shape shape, resultShape(call, i, inputs, sizes));
       if (i < numVariables && inputs[i]->buffer().isUnshared())
         call.output(i) = *inputs[i];
+      else if (const Tensor *spent = i == 0 ? findSpent(call, shape) : nullptr)
+        call.output(i) = *spent;
       else
         DTF_TRY(call.allocateOutput(i, std::move(shape)));
       buffers.push_back(call.output(i).data());
@@ -110,6 +119,17 @@ private:
 
     split(call, sizes, buffers.data());
     return {};
+  }
+
+  /// An input that nothing else will see again, and whose memory the first result can have.
+  const Tensor *findSpent(const Call &call, const Shape &shape) const {
+    for (int64_t index : overwritable) {
+      const Tensor &input = call.input(index);
+      if (call.isLastUseOf(index) && input.buffer().isUnshared() && input.shape() == shape &&
+          input.type() == call.outputType(0).element && input.buffer().size() == input.byteSize())
+        return &input;
+    }
+    return nullptr;
   }
 
   void split(const Call &call, const Sizes &sizes, void *const *buffers) const {
@@ -126,6 +146,7 @@ private:
   GeneratedKernel code;
   int64_t elementCost;
   bool isParallel;
+  Shape overwritable;
 };
 
 } // namespace
