@@ -52,6 +52,10 @@ Forecast::Forecast(func::FuncOp entry, func::FuncOp lowered, const PlacementOpti
   std::iota(placement.begin(), placement.end(), 0);
   prediction = planner::simulate(graph, model.machine(), placement, stepsInFlight);
 
+  for (auto [usage, peak] :
+       llvm::zip(prediction.devices,
+                 planner::peaksUnderDelays(graph, model.machine(), placement, stepsInFlight)))
+    usage.peakBytes = std::max(usage.peakBytes, peak);
   // What merely precedes the work on its device does not stand out.
   for (const planner::Prediction::Leg &leg : prediction.criticalPath)
     if (Operation *op = step.ops[leg.node]; leg.end - leg.start > 1e-3 * prediction.latency)

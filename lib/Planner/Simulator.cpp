@@ -14,6 +14,10 @@ using CopyId = Routes::CopyId;
 constexpr double kSmallSeconds = 1e-5;
 /// Bounds the nodes that one prediction runs. Beyond it, fewer steps in flight stand for all.
 constexpr size_t kMaxRuns = 1'500'000;
+/// Of steps in flight. The first round fills the pipeline, and the last drains it.
+constexpr int kRounds = 4;
+/// How many times as long a device takes while it lags: it all but stands still.
+constexpr double kLag = 1000;
 
 template <typename T>
 using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
@@ -32,6 +36,8 @@ public:
       allocate(placement[resident.group], resident.bytes * (resident.isPerStep ? window : 1));
     }
   }
+
+  void delay(DeviceId device) { devices[device].slowness = kLag; }
 
   /// Returns the time at which each step ended, in order.
   std::vector<double> run(int steps) {
@@ -89,6 +95,7 @@ private:
   struct DeviceState {
     bool hasNodes = false, isRunning = false;
     NodeId latest = kNone;
+    double slowness = 1;
     double freeAt = 0, sendsUntil = 0, receivesUntil = 0;
     double sendSeconds = 0, receiveSeconds = 0, liveBytes = 0;
     uint64_t peakTick = 0;
@@ -195,6 +202,23 @@ private:
     }
   }
 
+  /// Ends the life of the input that `output` is written over, if the runtime would do that.
+  void overwrite(int32_t slot, NodeId node, CopyId output) {
+    ValueId input = graph.values[output].overwrites;
+    if (input == kNone)
+      return;
+    std::vector<int32_t> &usesLeft = slots[slot].usesLeft;
+    CopyId copy = *std::ranges::find(routes.inputs[node], input,
+                                     [&](CopyId each) { return routes.copies[each].value; });
+    while (usesLeft[copy] == 1 && routes.copies[copy].views != kNone)
+      copy = routes.copies[copy].views;
+    if (usesLeft[copy] == 1 && allocationOf(copy) == allocationOf(output)) {
+      release(slot, copy);
+      // The node's end must not release it again.
+      usesLeft[copy] = INT32_MAX;
+    }
+  }
+
   void release(int32_t slot, CopyId copy) {
     for (; copy != kNone && --slots[slot].usesLeft[copy] == 0; copy = routes.copies[copy].views) {
       if (graph.values[routes.copies[copy].value].storage == Value::Storage::Kept &&
@@ -234,12 +258,14 @@ private:
     if (timing.readyAt < now && device.latest != kNone)
       timing = {.cause = device.latest};
     timing.start = std::max(now, device.freeAt);
-    device.freeAt = timing.start + secondsOf(node);
+    device.freeAt = timing.start + (device.slowness * secondsOf(node));
     device.isRunning = true;
     device.latest = node;
     usage[id].busySeconds += secondsOf(node);
-    for (CopyId output : routes.outputs[node])
+    for (CopyId output : routes.outputs[node]) {
+      overwrite(slot, node, output);
       create(output);
+    }
     post(device.freeAt, Kind::Finish, slot, node);
   }
 
@@ -329,6 +355,10 @@ private:
 
 } // namespace
 
+static int windowFor(const Graph &graph, int stepsInFlight) {
+  return std::clamp<int>(kMaxRuns / kRounds / (graph.nodes.size() + 1), 1, stepsInFlight);
+}
+
 Prediction simulate(const Graph &graph, const Machine &machine, const Placement &placement,
                     int stepsInFlight) {
   Routes routes(graph, placement);
@@ -343,16 +373,35 @@ Prediction simulate(const Graph &graph, const Machine &machine, const Placement 
   if (stepsInFlight <= 1)
     return prediction;
 
-  // The first round fills the pipeline, and the last drains it.
-  constexpr int rounds = 4;
-  int window = std::clamp<int>(kMaxRuns / rounds / (graph.nodes.size() + 1), 1, stepsInFlight);
+  int window = windowFor(graph, stepsInFlight);
   Simulation pipelined(graph, machine, routes, placement, window);
-  std::vector<double> ends = pipelined.run(rounds * window);
-  double roundSeconds = (ends[((rounds - 1) * window) - 1] - ends[window - 1]) / (rounds - 2);
+  std::vector<double> ends = pipelined.run(kRounds * window);
+  double roundSeconds = (ends[((kRounds - 1) * window) - 1] - ends[window - 1]) / (kRounds - 2);
   prediction.period = std::max(bottleneck, roundSeconds / stepsInFlight);
   for (DeviceId device = 0; device < machine.size(); ++device)
     prediction.devices[device].peakBytes = pipelined.usage[device].peakBytes;
   return prediction;
+}
+
+std::vector<double> peaksUnderDelays(const Graph &graph, const Machine &machine,
+                                     const Placement &placement, int stepsInFlight) {
+  constexpr int maxBits = 3;
+  Routes routes(graph, placement);
+  int window = windowFor(graph, std::max(stepsInFlight, 1));
+  std::vector<double> peaks(machine.size());
+  // By the bits of their numbers, each of two devices nearby gets to lag behind the other.
+  for (int bit = 0; bit < maxBits && (machine.size() - 1) >> bit > 0; ++bit) {
+    for (int lagging : {0, 1}) {
+      Simulation simulation(graph, machine, routes, placement, window);
+      for (DeviceId device = 0; device < machine.size(); ++device)
+        if (((device >> bit) & 1) == lagging)
+          simulation.delay(device);
+      simulation.run(window > 1 ? 2 * window : 1);
+      for (DeviceId device = 0; device < machine.size(); ++device)
+        peaks[device] = std::max(peaks[device], simulation.usage[device].peakBytes);
+    }
+  }
+  return peaks;
 }
 
 std::vector<std::pair<std::string, double>> tensorsAtPeak(const Graph &graph,

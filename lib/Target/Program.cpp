@@ -4,6 +4,7 @@
 
 #include "Manifest.h"
 
+#include "dtf/Dialect/Fusion.h"
 #include "dtf/Dialect/Gpu/Dialect.h"
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Formats/TensorEncoding.h"
@@ -45,16 +46,6 @@ bool hasInstruction(Operation *op) {
 
 SmallVector<Value> withoutTokens(ValueRange values) {
   return llvm::filter_to_vector(values, std::not_fn(isToken));
-}
-
-/// Whether only another program could make `value` differ from one run to the next.
-bool isSteady(Value value) {
-  Operation *source = value.getDefiningOp();
-  if (isa_and_present<IdentityOp, ReshapeOp, ExpandDimsOp, SqueezeOp>(source))
-    return isSteady(source->getOperand(0));
-  if (isa_and_present<ReadOp>(source))
-    return llvm::all_of(source->getOperand(0).getUsers(), llvm::IsaPred<ReadOp, IsInitializedOp>);
-  return isa_and_present<ConstantOp>(source);
 }
 
 void encodeAttributes(Operation *op, proto::Instruction &instruction) {
@@ -99,7 +90,7 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
         encoded["shape"].add_ints(dim);
   if (isa<VariableOp, QueueOp, TableOp, AccumulatorOp>(op))
     encoded["type"].add_strings(llvm::to_string(op->getResult(0).getType()));
-  if (isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(op) && isSteady(op->getOperand(1)))
+  if (hasSteadyWeights(op))
     encoded["steady_weights"].add_ints(1);
   if (isa<LaunchOp>(op))
     encoded["num_variables"].add_ints(

@@ -1,6 +1,7 @@
 #include "Planner/Loads.h"
 
 #include "dtf/Planner/Benchmark.h"
+#include "dtf/Planner/Calibration.h"
 #include "dtf/Planner/Planner.h"
 #include "dtf/Planner/Trace.h"
 
@@ -256,6 +257,51 @@ TEST(Benchmark, KeepsColoursTogetherAndUnsupportedNodesOnACpu) {
                   .message()
                   .ends_with("no such node"));
   EXPECT_TRUE(instance("{}").status().message().starts_with("not an instance"));
+}
+
+TEST(Simulator, AResultTakesOverOnlyASpentInput) {
+  Sketch graph(1);
+  NodeId first = graph.add(1, 100), second = graph.add(1, 100, {first});
+  auto peak = [&] {
+    return simulate(graph, machineOf(1), Placement(graph.groups.size())).devices[0].peakBytes;
+  };
+  EXPECT_EQ(peak(), 200);
+  graph.values[second].overwrites = first;
+  EXPECT_EQ(peak(), 100);
+  graph.add(1, 0, {first, second});
+  EXPECT_EQ(peak(), 200);
+}
+
+TEST(Simulator, WhatIsSentToADelayedDevicePilesUp) {
+  Sketch graph(2);
+  Placement placement;
+  for (int pair = 0; pair < 3; ++pair) {
+    graph.add(1, 0, {graph.add(2, 100)});
+    placement.insert(placement.end(), {0, 1});
+  }
+  EXPECT_EQ(simulate(graph, machineOf(2), placement).devices[1].peakBytes, 100);
+  EXPECT_EQ(peaksUnderDelays(graph, machineOf(2), placement, 1)[1], 300);
+}
+
+TEST(Calibration, AFittedRateGivesTheMeasuredTime) {
+  Speed speed = Speed::of({}, "CPU");
+  Work work{.flops = 1e9, .bytes = 1e6, .launches = 3};
+  fitRate(speed, &Speed::flops, work, 0.25);
+  EXPECT_NEAR(speed.secondsFor(work), 0.25, 1e-9);
+  TaskSpec described{.speeds = {{"cpu", figuresOf(speed)}}};
+  EXPECT_NEAR(Speed::of(described, "CPU").secondsFor(work), 0.25, 1e-3);
+}
+
+TEST(Calibration, LevelsOnlyAlikeTasksOfOneHost) {
+  auto measured = [](std::string address, double flops, double overhead) {
+    return TaskSpec{.address = std::move(address),
+                    .speeds = {{"cpu", {{"flops", flops}, {"overhead", overhead}}}}};
+  };
+  std::vector tasks{measured("a:1", 100, 1), measured("a:2", 110, 2), measured("a:3", 50, 3),
+                    measured("b:1", 105, 4)};
+  levelAlike(tasks);
+  EXPECT_EQ(tasks, (std::vector{measured("a:1", 110, 1), measured("a:2", 110, 1),
+                                measured("a:3", 50, 3), measured("b:1", 105, 4)}));
 }
 
 } // namespace

@@ -41,6 +41,8 @@ struct Value {
   Storage storage = Storage::Temporary;
   /// An input of its node that stays alive for as long as it does.
   ValueId views = kNone;
+  /// An input of its node whose memory it takes over, if that has no other use left.
+  ValueId overwrites = kNone;
 };
 
 /// Memory that a group takes whether or not its nodes run.

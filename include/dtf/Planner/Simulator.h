@@ -38,6 +38,11 @@ struct Prediction {
 Prediction simulate(const Graph &graph, const Machine &machine, const Placement &placement,
                     int stepsInFlight = 1);
 
+/// The most that each device holds in a long run, in which some fall behind now and then, so that
+/// what is sent to them piles up.
+std::vector<double> peaksUnderDelays(const Graph &graph, const Machine &machine,
+                                     const Placement &placement, int stepsInFlight);
+
 /// What is on `device` when one step's memory peaks there, by name and size, the largest first.
 std::vector<std::pair<std::string, double>> tensorsAtPeak(const Graph &graph,
                                                           const Machine &machine,

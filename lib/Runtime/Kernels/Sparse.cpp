@@ -5,6 +5,8 @@
 
 #include "Lookahead.h"
 
+#include "dtf/Support/Shortcuts.h"
+
 #include <unistd.h>
 
 namespace dtf {
@@ -227,18 +229,16 @@ private:
 
 Result<bool> multiplySparse(const Call &call, const Gemm &gemm, const Product &product,
                             bool isThreaded) {
-  // Rows pay for packing B, and columns for listing A.
-  constexpr int64_t leastRows = 64, leastColumns = 256, leastDepth = 64;
   int64_t rows = product.aRows.count();
   int64_t depth = product.aDepth.count();
-  if (gemm.type != ElementType::F32 || rows < leastRows || product.columns < leastColumns ||
-      depth < leastDepth || !product.bDepth.isLine() ||
+  if (gemm.type != ElementType::F32 || !shortcuts::maySkipZeros(rows, depth, product.columns) ||
+      !product.bDepth.isLine() ||
       !(product.aDepth.isRun() || (product.aDepth.isLine() && product.aRows.isRun())) ||
       !isSparse(product))
     return false;
   // This bounds the memory of the lists.
-  constexpr int64_t bandElements = 1 << 18;
-  int64_t bands = divideUp(rows, std::max(bandElements / depth, 4 * leastRows));
+  constexpr int64_t bandElements = 1 << 18, leastBandRows = 256;
+  int64_t bands = divideUp(rows, std::max(bandElements / depth, leastBandRows));
   for (int64_t band = 0; band < bands; ++band) {
     DTF_ASSIGN(bool isDone,
                Band(gemm, product, shareOf({0, rows}, band, bands)).multiply(call, isThreaded));

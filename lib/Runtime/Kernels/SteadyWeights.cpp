@@ -1,6 +1,7 @@
 #include "SteadyWeights.h"
 
 #include "dtf/Support/MemoryLimit.h"
+#include "dtf/Support/Shortcuts.h"
 
 namespace dtf {
 
@@ -8,9 +9,8 @@ namespace dtf {
 static std::atomic<uint64_t> keptBytes = 0;
 
 static Buffer allocateWithinBudget(size_t bytes) {
-  constexpr uint64_t maxBytes = 256 << 20;
   Buffer buffer;
-  if (keptBytes.fetch_add(bytes) + bytes <= std::min(maxBytes, memoryLimit() / 16))
+  if (keptBytes.fetch_add(bytes) + bytes <= shortcuts::budgetForPackedWeights(memoryLimit()))
     buffer = Buffer::allocate(bytes, [](void *, size_t freed) { keptBytes -= freed; });
   if (!buffer)
     keptBytes -= bytes;
@@ -46,15 +46,14 @@ Buffer SteadyWeights::in(Form form, const Call &call, size_t bytes,
 
 Status SteadyWeights::multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
                                   absl::FunctionRef<Product(int64_t)> productAt) const {
-  // With more rows, packing is too small a part of the work to be worth a second copy.
-  constexpr int64_t manyRows = 1024;
   if (count != 1)
     return dtf::multiplyAll(call, gemm, count, productAt);
   Product product = productAt(0);
   Buffer packed;
   int64_t rows = product.aRows.count();
   // A single row reads weights that run along the depth as fast where they are.
-  bool gains = rows <= manyRows && (rows > 1 || !product.bDepth.isRun());
+  bool gains =
+      rows <= shortcuts::kMostRowsForPackedWeights && (rows > 1 || !product.bDepth.isRun());
   if (gains &&
       !gemm.isNarrow(product, {0, rows}, {0, product.columns}, {0, product.aDepth.count()}))
     packed = in(Form::Panels, call, gemm.packedBytes(product),

@@ -6,6 +6,7 @@
 #include "Simd.h"
 
 #include "dtf/Runtime/Step.h"
+#include "dtf/Support/Shortcuts.h"
 
 namespace dtf::winograd {
 namespace {
@@ -275,12 +276,13 @@ private:
 
 /// The transforms must be small beside the products, and the larger filter beside the tiles.
 bool pays(const Gemm &gemm, const Sweep &sweep) {
-  constexpr int64_t leastChannels = 16, leastTiles = 48;
+  constexpr int64_t leastTiles = 48;
   auto fits = [](const Slide &slide) {
     return slide.taps == 3 && slide.stride == 1 && slide.dilation == 1 && slide.output > 2;
   };
   return gemm.type == ElementType::F32 && sweep.groups == 1 && fits(sweep.height) &&
-         fits(sweep.width) && std::min(sweep.channels, sweep.outputChannels) >= leastChannels &&
+         fits(sweep.width) &&
+         std::min(sweep.channels, sweep.outputChannels) >= shortcuts::kLeastWinogradChannels &&
          Tiling(sweep.batch, sweep.height.output, sweep.width.output).count >= leastTiles;
 }
 

@@ -1,5 +1,6 @@
 #include "dtf/Dialect/Fusion.h"
 #include "dtf/Dialect/Tensors.h"
+#include "dtf/Support/Shortcuts.h"
 #include "dtf/Transforms/StepGraph.h"
 
 #include "mlir/IR/Matchers.h"
@@ -92,7 +93,8 @@ public:
         .Case<ConvOp, FusedConvOp>([&](auto) { convolve(op->getResult(0), op->getOperand(1)); })
         .Case([&](ConvTransposeOp conv) { convolve(conv.getOutput(), conv.getFilter()); })
         .Case([&](ConvFilterOp conv) { convolve(conv.getOutput(), conv.getResult()); })
-        .Case<PoolOp, UnpoolOp>([&](auto) { work.elementOps = kPooling * largest; })
+        .Case([&](PoolOp) { work.elementOps = kPooling * largest; })
+        .Case([&](UnpoolOp) { work.elementOps = kUnpooling * largest; })
         .Case<RandomUniformOp, RandomIntOp>(
             [&](auto) { work.draws = kUniformShare * elementsOf(op->getResult(0)); })
         .Case<RandomNormalOp, RandomTruncatedNormalOp>(
@@ -112,12 +114,12 @@ public:
 
 private:
   // In additions, for each element.
-  static constexpr double kSoftmax = 30, kPooling = 20, kSerial = 40;
+  static constexpr double kSoftmax = 30, kPooling = 20, kUnpooling = 50, kSerial = 40;
   static constexpr double kLanes = 8;
   /// A large product skips the zeros that a ReLU has left in its first operand.
-  static constexpr double kSparseRows = 64, kSparseColumns = 256, kSparseGain = 1.4;
+  static constexpr double kSparseGain = 1.25;
   /// A device's rate for convolutions is that of the usual ones, which take fewer multiplications.
-  static constexpr double kWinogradChannels = 16, kWinogradGain = 1.7;
+  static constexpr double kWinogradGain = 1.7;
   /// What a uniform number takes of the time of a normal one.
   static constexpr double kUniformShare = 0.5;
 
@@ -153,7 +155,7 @@ private:
     work.flops =
         widthOf(result) * planner::flopsOfProduct(elementsOf(result) / columns, depth, columns);
     if (followsRectifier(op->getOperand(0)) && typeOf(result).getRank() == 2 &&
-        columns >= kSparseColumns && std::min(depth, elementsOf(result) / columns) >= kSparseRows)
+        shortcuts::maySkipZeros(elementsOf(result) / columns, depth, columns))
       work.flops /= kSparseGain;
     // The second operand is read, and then written and read again in its packed form.
     work.bytes = bytesOf(op->getOperand(0)) + (3 * bytesOf(op->getOperand(1))) + bytesOf(result);
@@ -168,7 +170,7 @@ private:
     }
     Window window = op->getAttrOfType<WindowAttr>("window").getValue();
     bool isWinograd = dims[0] == 3 && dims[1] == 3 &&
-                      std::min(dims[2], dims[3]) >= kWinogradChannels &&
+                      std::min(dims[2], dims[3]) >= shortcuts::kLeastWinogradChannels &&
                       window.strides == Window().strides && window.dilations == Window().dilations;
     work.convolutionFlops =
         widthOf(output) * (isWinograd ? 1 : kWinogradGain) *

@@ -3,6 +3,7 @@
 #include "dtf/Dialect/Fusion.h"
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Support/MemoryLimit.h"
+#include "dtf/Support/Shortcuts.h"
 #include "dtf/Support/Training.h"
 
 using namespace mlir;
@@ -29,15 +30,6 @@ double allocationOf(double bytes) {
 
 bool writesVariable(Operation *op) {
   return isa<AssignOp, AssignAddOp, AssignSubOp, AssignRowsOp, UpdateOp, LaunchOp>(op);
-}
-
-bool isSteady(Value value) {
-  Operation *source = value.getDefiningOp();
-  while (isa_and_present<IdentityOp, ReshapeOp, ExpandDimsOp, SqueezeOp>(source))
-    source = source->getOperand(0).getDefiningOp();
-  return isa_and_present<ConstantOp, WeightsOp>(source) ||
-         (isa_and_present<ReadOp>(source) &&
-          llvm::none_of(source->getOperand(0).getUsers(), writesVariable));
 }
 
 class Builder {
@@ -199,18 +191,19 @@ private:
 
   /// As far as its budget goes, a task keeps a packed copy of the weights that no step changes.
   void addPackedWeights(Operation *op, GroupId group) {
-    constexpr double maxBytes = 256 << 20, shareOfMemory = 1.0 / 16, manyRows = 1024;
-    if (!isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(op) || !isSteady(op->getOperand(1)))
+    if (!hasSteadyWeights(op))
       return;
     Value weights = op->getOperand(1), result = op->getResult(0);
     double rowBytes = std::max<double>(typeOf(result).getShape().back(), 1) * sizeof(float);
     if (isa<MatmulOp, FusedMatmulOp>(op) &&
-        (typeOf(weights).getRank() > 2 || bytesOf(result) > manyRows * rowBytes))
+        (typeOf(weights).getRank() > 2 ||
+         bytesOf(result) > shortcuts::kMostRowsForPackedWeights * rowBytes))
       return;
     const planner::Device &device =
         step.model.machine().devices[step.model.idOf(enclosingDeviceOf(op).getName())];
-    if (!device.copies ||
-        packedBytes[group] + bytesOf(weights) > std::min(maxBytes, shareOfMemory * device.memory))
+    auto budget = static_cast<double>(
+        shortcuts::budgetForPackedWeights(static_cast<uint64_t>(std::min(device.memory, 0x1p63))));
+    if (!device.copies || packedBytes[group] + bytesOf(weights) > budget)
       return;
     packedBytes[group] += bytesOf(weights);
     graph.residents.push_back(
@@ -283,6 +276,22 @@ private:
     return viewed.empty() ? kNone : viewed.back();
   }
 
+  /// Of the inputs that the op's first result may be written over, the one likeliest to be spent.
+  ValueId overwrittenBy(Operation *op) const {
+    SmallVector<Value> inputs;
+    if (auto launch = dyn_cast<LaunchOp>(op))
+      for (int64_t index : launch.getOverwrites())
+        inputs.push_back(launch.getInputs()[index]);
+    else if (op->hasTrait<Elementwise>())
+      inputs = op->getOperands();
+    llvm::erase_if(inputs,
+                   [&](Value input) { return input.getType() != op->getResult(0).getType(); });
+    Sources candidates = sourcesOf(inputs);
+    llvm::erase_if(candidates,
+                   [&](ValueId id) { return graph.values[id].storage == Storage::State; });
+    return candidates.empty() ? kNone : candidates.back();
+  }
+
   void addResults(Operation *op, NodeId node, double times, double &arena) {
     if (fillsVariable(op)) {
       // It stays for good, as a view that nothing lets go of.
@@ -313,6 +322,8 @@ private:
       }
       ValueId value = addValue(node, result, storage, times);
       graph.values[value].views = viewed;
+      if (index == 0 && storage == Storage::Temporary)
+        graph.values[value].overwrites = overwrittenBy(op);
       sources[result] = {value};
       ++index;
     }

@@ -1,0 +1,29 @@
+// Where the runtime's products leave the plain method. The cost model has to know that too.
+
+#ifndef DTF_SUPPORT_SHORTCUTS_H
+#define DTF_SUPPORT_SHORTCUTS_H
+
+#include <algorithm>
+#include <cstdint>
+
+namespace dtf::shortcuts {
+
+/// Skipping the zeros of A pays from these sizes on: rows for packing B, and columns for listing A.
+constexpr bool maySkipZeros(int64_t rows, int64_t depth, int64_t columns) {
+  return rows >= 64 && depth >= 64 && columns >= 256;
+}
+
+/// With fewer channels, Winograd's transforms cost more than its products save.
+constexpr int64_t kLeastWinogradChannels = 16;
+
+/// With more rows, packing the weights is too small a part of the work to be worth a second copy.
+constexpr int64_t kMostRowsForPackedWeights = 1024;
+
+/// What all packed copies of weights may take of a process.
+constexpr uint64_t budgetForPackedWeights(uint64_t memoryLimit) {
+  return std::min<uint64_t>(256 << 20, memoryLimit / 16);
+}
+
+} // namespace dtf::shortcuts
+
+#endif // DTF_SUPPORT_SHORTCUTS_H
