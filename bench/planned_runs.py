@@ -29,11 +29,15 @@ def scratch(name: str, text: str = "") -> Path:
     return Path(path)
 
 
-def call(*command: str | Path) -> str:
+def complete(*command: str | Path) -> subprocess.CompletedProcess[str]:
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
-    return done.stdout
+    return done
+
+
+def call(*command: str | Path) -> str:
+    return complete(*command).stdout
 
 
 class Plan(NamedTuple):
@@ -42,23 +46,24 @@ class Plan(NamedTuple):
     seconds: float
     peaks: dict[int, float]
     explanation: str
+    remarks: str
 
 
-def read_plan(bundle: Path, explanation: str) -> Plan:
+def read_plan(bundle: Path, explanation: str, remarks: str = "") -> Plan:
     main = explanation.split("\nentry ")[0]
     number, unit = re.findall(r"predicted: .* ([\d.]+) (\w+)\n", main)[0]
     rows = re.findall(rf"task:(\d+)/device:CPU:0 +[\d.]+ \w*s +{SIZE}", main)
     peaks = {int(task): float(size) * BYTES[unit] for task, size, unit in rows}
-    return Plan(bundle, float(number) * SECONDS[unit], peaks, main)
+    return Plan(bundle, float(number) * SECONDS[unit], peaks, main, remarks)
 
 
 def plan(model: str, cluster: str, *flags: str) -> Plan:
     bundle = scratch(".dtfb")
     files: list[str | Path] = [scratch(".mlir", model), f"--cluster={scratch('.json', cluster)}"]
-    explanation = call(
+    done = complete(
         TOOLS / "dtf-compile", *files, *flags, "--cpu=native", "--explain", "-o", bundle
     )
-    return read_plan(bundle, explanation)
+    return read_plan(bundle, done.stdout, done.stderr)
 
 
 class Workers(contextlib.ExitStack):
@@ -88,14 +93,18 @@ class Workers(contextlib.ExitStack):
 
     def measure(self, planned: Plan, seconds: float = 0.5) -> tuple[float, dict[int, float]]:
         """The time from step to step, as the difference of two runs; and each worker's peak bytes."""
+        return self.measure_command([str(planned.bundle)], "init", seconds)
 
+    def measure_command(
+        self, command: Sequence[str], initializer: str, seconds: float
+    ) -> tuple[float, dict[int, float]]:
         def run(*flags: str) -> float:
             start = time.perf_counter()
-            call(*self.client, planned.bundle, *flags)
+            call(*self.client, *command, *flags)
             return time.perf_counter() - start
 
         call(*self.client, "--reset")
-        run("--entry=init")
+        run(f"--init={initializer}")
         # This also has the tasks forget the peak that initializing reached.
         run("--benchmark", "--steps=2")
         few = 4

@@ -1,6 +1,7 @@
 """Slows the link between two network namespaces, and runs the plans for both speeds over it.
 
-It needs root, and iproute2. The model has one narrow layer, a third of the way through.
+It needs root, and iproute2. The model has one narrow layer, a third of the way through. Over both
+links it also times the two ways to exchange gradients, beside what the compiler predicts for them.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ from measuring import verdict
 from planned_runs import Plan, Workers, call, plan
 
 MODEL = models.perceptron(512, [1024] * 3 + [8] + [1024] * 5)
+TRAINING = models.perceptron(2048, [256] * 5, "adam")
 SPACES = [f"dtf-{os.getpid()}-{end}" for end in "ab"]
 HOSTS = ["10.77.0.1", "10.77.0.2"]
 SLOW = "rate 200mbit burst 64kb latency 400ms"
@@ -28,8 +30,17 @@ def connect_namespaces(cleanup: contextlib.ExitStack) -> None:
             call("ip", "-n", space, *command.split())
 
 
+def compare_exchanges(workers: Workers, cluster: str) -> None:
+    flags = ["--replicas=2", "--batch-axis=v0"]
+    print(re.findall(r"the replicas use .*", plan(TRAINING, cluster, *flags).remarks)[0])
+    for way in "ps", "all-reduce":
+        planned = plan(TRAINING, cluster, *flags, f"--gradient-exchange={way}")
+        print(f"  a whole step by {way}: {1e3 * workers.measure(planned)[0]:.1f} ms")
+
+
 def plan_for(workers: Workers, link: str) -> Plan:
     cluster = workers.calibrate()
+    compare_exchanges(workers, cluster)
     planned = plan(MODEL, cluster, "--auto-place=throughput")
     bandwidth = float(re.findall(r'"bandwidth": ([\d.e+]+)', cluster)[0])
     sent = re.findall(r"([\d.]+ \w*B) \(\d+\)\n", planned.explanation)
@@ -54,7 +65,9 @@ def main() -> int:
             call(*f"tc -n {space} qdisc add dev wire root tbf {SLOW}".split())
         plans["its own plan"] = plan_for(workers, "slow")
         plans["one task"] = plan(MODEL, '{"worker": [{}, {}]}')
-        times = {name: workers.measure(each)[0] for name, each in plans.items()}
+        # They take turns and keep their best, since a machine's speed drifts.
+        rounds = [[workers.measure(each)[0] for each in plans.values()] for _ in range(3)]
+        times = dict(zip(plans, map(min, zip(*rounds, strict=True)), strict=True))
     for name, seconds in times.items():
         print(f"over the slow link, {name}: {1e3 * seconds:.1f} ms")
     print(f"its own plan was predicted at {1e3 * plans['its own plan'].seconds:.1f} ms")
