@@ -60,6 +60,9 @@ public:
     if (callers.empty())
       callers.push_back(options.placement.caller);
     overlapForThroughput();
+    // A synchronous round claims its variables whole.
+    if (options.placement.objective != Objective::None && options.syncReplicas == 0)
+      options.parallelism.splitsToFit = options.parallelism.splitsToFit.value_or(true);
     findHomes(*module, selections.front(), callers.front());
     for (const std::optional<TaskId> &caller : callers)
       for (const PrunePassOptions &selection : selections)

@@ -28,10 +28,11 @@ static void addCleanUp(OpPassManager &functions) {
   functions.addPass(createCSEPass());
 }
 
-PlacementHooks parallelRewrites(const parallel::Options &options,
-                                const PlacementOptions &placement) {
+PlacementHooks parallelRewrites(parallel::Options options, const PlacementOptions &placement) {
+  for (const auto &[key, task] : placement.homes)
+    options.settled.insert(key);
   auto split = [=](OpPassManager &passes) {
-    if (options.splits())
+    if (options.splits() || options.splitsToFit == true)
       passes.addPass(
           parallel::createSplitVariablesPass(options, placement.cluster, placement.assumedGpus));
   };
@@ -42,7 +43,7 @@ PlacementHooks parallelRewrites(const parallel::Options &options,
     addCleanUp(passes.nest<func::FuncOp>());
   };
   // The planner has to see the parts.
-  if (placement.objective != Objective::None)
+  if (placement.objective != Objective::None || options.splitsToFit == true)
     return {split, divide};
   // The batch comes first, so that each of its pieces asks a split table for its own rows.
   return {nullptr, [=](OpPassManager &passes) {

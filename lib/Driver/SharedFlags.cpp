@@ -85,7 +85,8 @@ void PlacementFlags::addTo(Flags &flags) {
   forward("batch-statistics", "=HOW", "For ops that mix rows: refuse, per-replica or shared.");
   forward("gradient-exchange", "=HOW", "auto, ps or all-reduce.");
   forward("bucket-size", "=BYTES", "What an all-reduce takes together; by default 4M.");
-  forward("split-variables", "[=BYTES]", "Splits larger ones over the ps tasks; by default 256K.");
+  forward("split-variables", "[=BYTES|fit]",
+          "Splits those above 256K or BYTES over the ps tasks, or those that crowd a task.");
   forward("split-rows", "=GLOB",
           "Splits these variables, or this matmul, over the workers. Repeats.");
   forward("split-columns", "=GLOB", "Likewise, by columns. Repeats.");

@@ -15,8 +15,7 @@ struct PlacementHooks {
 };
 
 /// The passes that `options` ask for.
-PlacementHooks parallelRewrites(const parallel::Options &options,
-                                const PlacementOptions &placement);
+PlacementHooks parallelRewrites(parallel::Options options, const PlacementOptions &placement);
 
 /// From source to one function for each device, with sends and receives. It leaves alone an entry
 /// that is placed or partitioned already. `placer` comes from `createPlacePass`.

@@ -151,6 +151,14 @@ bool DeviceSurvey::reconcileHomes(const proto::Bundle &compiled) {
   std::vector<proto::State> states;
   for (const proto::Entry &entry : compiled.entries())
     states.insert(states.end(), entry.state().begin(), entry.state().end());
+  // A variable that a task holds whole must not be split.
+  for (proto::State &state : states)
+    if (std::string whole = state.key().substr(0, state.key().rfind('/'));
+        !state.saved_part().empty() && !holders.contains(state.key()) && holders.contains(whole) &&
+        !homes.contains(whole)) {
+      state.set_key(whole);
+      state.clear_task();
+    }
   bool hasMissed = std::ranges::any_of(states, [&](const proto::State &state) {
     auto found = holders.find(state.key());
     return found != holders.end() && !found->second.contains(state.task()) &&

@@ -111,11 +111,11 @@ static const std::map<std::string_view, Setter> &setters() {
        [](Options &to, Text text) { return store(to.bucketBytes, parseBytes(text)); }},
       {"split-variables",
        [](Options &to, Text text) {
-         if (text == "false")
-           to.splitAbove.reset();
-         return text == "false"
-                    ? Status()
-                    : store(to.splitAbove, text == "true" ? kUsualSplitBytes : parseBytes(text));
+         to.splitAbove.reset();
+         to.splitsToFit = text == "fit";
+         if (text == "false" || text == "fit")
+           return Status();
+         return store(to.splitAbove, text == "true" ? kUsualSplitBytes : parseBytes(text));
        }},
       {"split-rows", [](Options &to, Text text) { return append(to.splitRows, parseGlob(text)); }},
       {"split-columns",

@@ -1,9 +1,8 @@
-// What is split, and where its pieces go, follows from the options, the cluster and each variable's
-// declaration alone. So all entries agree, even if they are compiled apart.
-
 #include "Batch.h"
+#include "Declarations.h"
 #include "VariableDivider.h"
 
+#include "dtf/Support/Training.h"
 #include "dtf/Transforms/Parallel/Passes.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -16,38 +15,6 @@ namespace dtf::parallel {
 #include "dtf/Transforms/Parallel/Passes.h.inc"
 
 namespace {
-
-/// What the module says of a variable.
-struct Declaration {
-  RankedTensorType type;
-  StringAttr savedAs;
-  /// It is a part already, or belongs to a worker.
-  bool isPart = false, isLocal = false;
-};
-using Declarations = std::map<std::string, Declaration>;
-
-Declarations findDeclarations(ModuleOp module, bool hasServers) {
-  Declarations all;
-  auto note = [&](StringRef key, Type type, Operation *op) -> Declaration & {
-    Declaration &declaration = all[key.str()];
-    declaration.type = cast<VariableType>(type).getHeld();
-    declaration.isLocal |=
-        hasServers && deviceOf(op) && deviceOf(op).getName().job.value_or("ps") != "ps";
-    return declaration;
-  };
-  module.walk([&](Operation *op) {
-    if (auto variable = dyn_cast<VariableOp>(op))
-      note(resourceKey(variable), variable.getType(), op);
-    auto node = dyn_cast<NodeOp>(op);
-    if (node && node.getSharedAs() &&
-        isa_and_present<VariableType>(node.getDeclares().value_or(Type()))) {
-      Declaration &declaration = note(*node.getSharedAs(), *node.getDeclares(), op);
-      declaration.savedAs = node.getSavedAsAttr();
-      declaration.isPart |= node.getSavedPart().has_value();
-    }
-  });
-  return all;
-}
 
 /// As `dtf.save` has it.
 std::string describePiece(RankedTensorType whole, int64_t axis, int64_t start, int64_t length) {
@@ -76,6 +43,11 @@ public:
       variables[key] = Layout::along(axis, type.getDimSize(axis), std::ssize(devices));
   }
 
+  /// By rows, or by columns if it has too few.
+  void add(const std::string &key, RankedTensorType type) {
+    add(key, type, type.getDimSize(0) < std::ssize(devices) ? type.getRank() - 1 : 0);
+  }
+
   LogicalResult apply(func::FuncOp entry, const Options &options,
                       const Declarations &declarations) {
     Layouts layouts;
@@ -87,7 +59,7 @@ public:
     replaceNodes(entry, divider, declarations);
     bool isTraining = trains(entry);
     layouts.propagate(entry.front(), [&](Operation *op, const Line &line, Layouts::Cause cause) {
-      return computes ? suitsWorkers(op, line, layouts)
+      return computes ? suitsWorkers(op, line, layouts, cause)
                       : suitsServers(op, line, layouts, cause, isTraining);
     });
     divider.run();
@@ -110,7 +82,11 @@ private:
   }
 
   /// Activations go to the weights, and not the other way.
-  static bool suitsWorkers(Operation *op, const Line &line, const Layouts &layouts) {
+  static bool suitsWorkers(Operation *op, const Line &line, const Layouts &layouts,
+                           Layouts::Cause cause) {
+    // Cutting a result anew is cheaper than cutting a table or a layer anew.
+    if ((cause == Layouts::Cause::Users || isa<GatherOp>(op)) && layouts.crosses(op, line))
+      return false;
     return !isa<MatmulOp, GatherOp>(op) ||
            llvm::none_of(wholeOperandsOn(op, line, layouts), isWeights);
   }
@@ -225,19 +201,6 @@ private:
   bool computes;
 };
 
-/// Each worker's GPUs if all have some, and otherwise their CPUs.
-std::vector<DeviceName> workersDevices(const Cluster &cluster, int assumedGpus) {
-  std::vector<TaskSpec> workers = cluster.tasks();
-  std::erase_if(workers, [](const TaskSpec &task) { return task.id.job == "ps"; });
-  auto gpusOf = [&](const TaskSpec &task) { return task.gpus > 0 ? task.gpus : assumedGpus; };
-  bool usesGpus = llvm::all_of(workers, [&](const TaskSpec &task) { return gpusOf(task) > 0; });
-  std::vector<DeviceName> devices;
-  for (const TaskSpec &task : workers)
-    for (int index = 0; index < (usesGpus ? gpusOf(task) : task.cpus); ++index)
-      devices.push_back(DeviceName::of(task.id, usesGpus ? "GPU" : "CPU", index));
-  return devices;
-}
-
 struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
   using Base::Base;
 
@@ -281,32 +244,44 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
              << "splitting rows or columns needs a cluster whose workers have several devices";
 
     Declarations declarations = findDeclarations(module, !servers.empty());
+    Room room = options.splitsToFit == true ? Room(cluster, declarations) : Room();
+    Split crowded(&getContext(), room.devices, /*computes=*/true);
     for (const auto &[key, each] : declarations) {
       if (!each.type.hasStaticShape() || each.type.getRank() == 0 || each.isPart)
         continue;
-      bool isLocal = llvm::any_of(scopesOf(key), [&](const std::string &scope) {
-        auto owner = declarations.find(scope);
-        return owner != declarations.end() && owner->second.isLocal;
-      });
       if (isNamedBy(options.splitRows, key))
         computed.add(key, each.type, 0);
       else if (isNamedBy(options.splitColumns, key))
         computed.add(key, each.type, each.type.getRank() - 1);
-      else if (!isLocal && options.splitAbove && knownBytesOf(each.type) > *options.splitAbove)
-        stored.add(key, each.type,
-                   each.type.getDimSize(0) < std::ssize(stored.devices) ? each.type.getRank() - 1
-                                                                        : 0);
+      else if (!each.isLocal && options.splitAbove && knownBytesOf(each.type) > *options.splitAbove)
+        stored.add(key, each.type);
+      else if (!each.isPinned && !options.settled.contains(key) && room.isCrowdedBy(each))
+        crowded.add(key, each.type);
     }
     remarkOnIdleNames(module, options, declarations);
     for (func::FuncOp entry : entriesOf(module)) {
       if (deviceOf(entry))
         return emitError(entry.getLoc()) << "variables are split before dtf-partition";
       if ((!stored.variables.empty() && failed(stored.apply(entry, options, declarations))) ||
+          (!crowded.variables.empty() && failed(fit(entry, crowded, declarations))) ||
           (hasNames && failed(computed.apply(entry, options, declarations))))
         return failure();
       eraseUnneeded(entry);
     }
     return success();
+  }
+
+  static LogicalResult fit(func::FuncOp entry, Split &crowded, const Declarations &declarations) {
+    if (!isHelperEntry(entry.getName())) {
+      std::vector<std::string> names;
+      for (StringRef key : crowded.variables.keys())
+        names.push_back(strCat("'", key.str(), "'"));
+      llvm::sort(names);
+      emitRemark(entry.getLoc()) << "to fit the tasks' memory, these variables are split over "
+                                 << crowded.devices.size() << " tasks: " << strJoin(names, ", ", 4)
+                                 << "; --split-variables=false keeps them whole";
+    }
+    return crowded.apply(entry, Options(), declarations);
   }
 
   /// An entry without products, such as an initializer, is not expected to have the named ones.

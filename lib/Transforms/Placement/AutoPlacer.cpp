@@ -238,8 +238,14 @@ private:
                                << "for '" << entry.getName() << "', the planner " << lines.front();
     for (const std::string &line : lines.drop_front())
       error.attachNote() << line;
-    return error << "; raise the tasks' memory, add tasks, or split large variables with "
-                    "--split-variables";
+    entry.walk([&](Operation *op) {
+      if (!isa<SaveOp, RestoreOp>(op))
+        return WalkResult::advance();
+      error.attachNote(op->getLoc())
+          << "this holds all its tensors at once; --restore and --logdir move a few MiB at a time";
+      return WalkResult::interrupt();
+    });
+    return error << "; raise the tasks' memory, or add tasks";
   }
 
   void settle(size_t group, DeviceId device) {

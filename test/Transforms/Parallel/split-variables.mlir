@@ -33,6 +33,21 @@ module attributes {dtf.cluster = #dtf.cluster<<"ps:0">, <"ps:1">, <"worker:0">, 
     return %rows : tensor<3x4xf32>
   }
 
+  // Nor is it cut by columns for a layer that wants its result so.
+  // CHECK-LABEL: func.func @embed
+  // CHECK-NOT: tensor<8x2xf32>
+  // CHECK: dtf.gather {{.+}} on "/job:worker/task:1" : (tensor<4x4xf32>, tensor<?xi64>)
+  // CHECK-NOT: tensor<8x2xf32>
+  func.func @embed(%ids: tensor<3xi32>) -> tensor<3x5xf32> {
+    %v = dtf.variable "down/words" : tensor<8x4xf32>
+    %w = dtf.variable "down/layer" : tensor<4x5xf32>
+    %table, %t = dtf.read %v : tensor<8x4xf32>
+    %layer, %u = dtf.read %w : tensor<4x5xf32>
+    %rows = dtf.gather %table[%ids] axis 0 : (tensor<8x4xf32>, tensor<3xi32>) -> tensor<3x4xf32>
+    %y = dtf.matmul %rows, %layer : (tensor<3x4xf32>, tensor<4x5xf32>) -> tensor<3x5xf32>
+    return %y : tensor<3x5xf32>
+  }
+
   // Columns and then rows need only one sum, at the end.
   // CHECK-LABEL: func.func @layers
   // CHECK-NOT: dtf.concat

@@ -6,6 +6,7 @@
 #include "dtf/Support/Status.h"
 
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace dtf::parallel {
@@ -41,6 +42,11 @@ struct Options {
 
   /// Variables of more bytes are split over the ps tasks.
   std::optional<int64_t> splitAbove;
+  /// Whether variables that would crowd any one task are split over the tasks. Unless it is said,
+  /// the planner turns it on.
+  std::optional<bool> splitsToFit;
+  /// The keys of variables that have their home already, and so stay whole though they crowd it.
+  std::set<std::string> settled;
   /// Globs for variables, and names of matmuls, that are split over the workers' devices.
   std::vector<std::string> splitRows, splitColumns;
 

@@ -51,10 +51,10 @@ def SplitVariablesPass : Pass<"dtf-split-variables", "::mlir::ModuleOp"> {
     Example: test/Transforms/Parallel/split-variables.mlir
   }];
   let options = [
-    Option<"above", "above", "std::string", "", "Split variables of more bytes over the ps tasks">,
+    Option<"above", "above", "std::string", "", "Split variables of more bytes over the ps tasks; or fit, for those that crowd a task">,
     ListOption<"rows", "rows", "std::string", "Variables or matmuls to split over the workers by rows">,
     ListOption<"columns", "columns", "std::string", "Those to split by columns">,
-    Option<"clusterFile", "cluster", "std::string", "", "The cluster file, if the module names no cluster">,
+    Option<"clusterFile", "cluster", "std::string", "", "The cluster file, with the tasks' memory; by default the module's cluster">,
   ];
   let dependentDialects = ["::dtf::DtfDialect"];
 }

@@ -1,0 +1,75 @@
+#include "Declarations.h"
+
+#include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/Tensors.h"
+#include "dtf/Transforms/Parallel/Options.h"
+
+using namespace mlir;
+
+namespace dtf::parallel {
+
+Declarations findDeclarations(ModuleOp module, bool hasServers) {
+  Declarations all;
+  auto note = [&](StringRef key, Type type, Operation *op) -> Declaration & {
+    Declaration &declaration = all[key.str()];
+    declaration.type = cast<VariableType>(type).getHeld();
+    DeviceName request = deviceOf(op) ? deviceOf(op).getName() : DeviceName();
+    declaration.isLocal |= hasServers && request.job.value_or("ps") != "ps";
+    declaration.isPinned |= request.task.has_value();
+    return declaration;
+  };
+  module.walk([&](Operation *op) {
+    if (auto variable = dyn_cast<VariableOp>(op))
+      note(resourceKey(variable), variable.getType(), op);
+    auto node = dyn_cast<NodeOp>(op);
+    if (node && node.getSharedAs() &&
+        isa_and_present<VariableType>(node.getDeclares().value_or(Type()))) {
+      Declaration &declaration = note(*node.getSharedAs(), *node.getDeclares(), op);
+      declaration.savedAs = node.getSavedAsAttr();
+      declaration.isPart |= node.getSavedPart().has_value();
+    }
+  });
+  for (auto &[key, each] : all) {
+    for (const std::string &scope : scopesOf(key)) {
+      if (auto owner = all.find(scope); owner != all.end()) {
+        each.isLocal |= owner->second.isLocal;
+        each.isPinned |= owner->second.isPinned;
+      }
+    }
+  }
+  return all;
+}
+
+std::vector<DeviceName> workersDevices(const Cluster &cluster, int assumedGpus) {
+  std::vector<TaskSpec> workers = cluster.tasks();
+  std::erase_if(workers, [](const TaskSpec &task) { return task.id.job == "ps"; });
+  auto gpusOf = [&](const TaskSpec &task) { return task.gpus > 0 ? task.gpus : assumedGpus; };
+  bool usesGpus = llvm::all_of(workers, [&](const TaskSpec &task) { return gpusOf(task) > 0; });
+  std::vector<DeviceName> devices;
+  for (const TaskSpec &task : workers)
+    for (int index = 0; index < (usesGpus ? gpusOf(task) : task.cpus); ++index)
+      devices.push_back(DeviceName::of(task.id, usesGpus ? "GPU" : "CPU", index));
+  return devices;
+}
+
+static double capOf(const TaskSpec &task) {
+  return task.memory > 0 ? static_cast<double>(task.memory) : HUGE_VAL;
+}
+
+Room::Room(const Cluster &cluster, const Declarations &declarations)
+    : largestCap(capOf(std::ranges::max(cluster.tasks(), {}, capOf))) {
+  for (const TaskSpec &task : cluster.tasks())
+    if (capOf(task) >= largestCap / 2)
+      devices.push_back(DeviceName::of(task.id, "CPU", 0));
+  for (const Declaration &each : llvm::make_second_range(declarations))
+    totalBytes += static_cast<double>(knownBytesOf(each.type));
+}
+
+bool Room::isCrowdedBy(const Declaration &variable) const {
+  // A variable in training has its gradient and two slots beside it.
+  constexpr double copies = 4, usableShare = 0.9;
+  auto bytes = static_cast<double>(knownBytesOf(variable.type));
+  return copies * bytes > usableShare * largestCap && totalBytes + bytes > usableShare * largestCap;
+}
+
+} // namespace dtf::parallel
