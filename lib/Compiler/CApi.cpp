@@ -1,6 +1,7 @@
 #include "dtf-c/Compiler.h"
 
-#include "dtf/Compiler/Compiler.h"
+#include "NamedOptions.h"
+
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/CInterface.h"
 #include "dtf/Support/Flags.h"
@@ -10,124 +11,12 @@
 using namespace dtf;
 
 struct dtf_compilation {
-  CompileOptions options;
-  bool hasChosenCpu = false, hasChosenGpu = false;
-  std::string weightsFile;
+  NamedOptions named;
   std::function<const char *(const dtf_node *)> place;
   std::function<void(const dtf_diagnostic *)> hear;
   std::map<std::string, std::string, std::less<>> outputs;
   std::string error;
 };
-
-static Status setFeed(ImportRequest &request, const std::string &value) {
-  constexpr int64_t maxRank = 254;
-  size_t equals = value.rfind('=');
-  std::optional<int64_t> rank =
-      equals == std::string::npos ? 0 : parseInteger(value.substr(equals + 1));
-  if (!rank || *rank < 0 || *rank > maxRank)
-    return invalidArgument("expected NAME or NAME=RANK, but got '", value, "'");
-  request.feeds.push_back({value.substr(0, equals),
-                           equals == std::string::npos ? std::nullopt : std::optional<int>(*rank)});
-  return {};
-}
-
-static Status setCpu(dtf_compilation &compilation, const std::string &value) {
-  std::vector<InstructionSet> &sets = compilation.options.instructionSets;
-  if (!std::exchange(compilation.hasChosenCpu, true))
-    sets.clear();
-  if (value == "none")
-    return {};
-  DTF_ASSIGN(InstructionSet set, parseInstructionSet(value));
-  if (std::ranges::find(sets, set) == sets.end())
-    sets.push_back(set);
-  return {};
-}
-
-static Status setGpu(dtf_compilation &compilation, const std::string &name,
-                     const std::string &value) {
-  CompileOptions &options = compilation.options;
-  if (name == "cuda-home") {
-    options.gpu.toolkit = value;
-    return {};
-  }
-  if (name == "gpus") {
-    std::optional<int64_t> count = parseInteger(value);
-    if (!count || *count < 0 || *count > 1024)
-      return invalidArgument("expected a number of GPUs, but got '", value, "'");
-    options.placement.assumedGpus = static_cast<int>(*count);
-    return {};
-  }
-  std::optional<gpu::Architecture> wanted = gpu::architectureOf(value, gpu::kCubinPrefix);
-  if (wanted.value_or(0) < gpu::kOldestArchitecture)
-    return invalidArgument("expected sm_", gpu::kOldestArchitecture, " or later, but got '", value,
-                           "'");
-  std::vector<gpu::Architecture> &chosen = options.gpu.architectures;
-  if (!std::exchange(compilation.hasChosenGpu, true))
-    chosen.clear();
-  if (std::ranges::find(chosen, *wanted) == chosen.end())
-    chosen.push_back(*wanted);
-  return {};
-}
-
-static Status set(dtf_compilation &compilation, const std::string &name, const std::string &value) {
-  CompileOptions &options = compilation.options;
-  PlacementOptions &placement = options.placement;
-  const std::map<std::string, bool *> switches = {
-      {"one-run", &options.isForOneRun},
-      {"with-init", &options.withInit},
-      {"supervised", &options.request.isSupervised},
-      {"tf32", &options.gpu.allowsTf32},
-      {"cubins", &options.gpu.makesCubins},
-      {"explain", &options.explains},
-      {"plan", &options.drawsPlan},
-      {"clear-devices", &placement.clearDevices},
-      {"allow-soft-placement", &placement.allowSoftPlacement}};
-  const std::map<std::string, std::vector<std::string> *> lists = {
-      {"fetch", &options.request.fetches},
-      {"target", &options.request.targets},
-      {"explain-node", &options.explainedNodes}};
-  if (auto found = switches.find(name); found != switches.end()) {
-    if (value != "true" && value != "false")
-      return invalidArgument("expected true or false, but got '", value, "'");
-    *found->second = value == "true";
-  } else if (auto list = lists.find(name); list != lists.end()) {
-    list->second->push_back(value);
-  } else if (name == "entry") {
-    options.entry = options.request.signature = value;
-  } else if (name == "initializer" || name == "weights-file") {
-    (name == "initializer" ? options.initializer : compilation.weightsFile) = value;
-  } else if (name == "feed") {
-    return setFeed(options.request, value);
-  } else if (name == "sync-replicas") {
-    std::optional<int64_t> count = parseInteger(value);
-    if (!count || *count < 0 || *count > INT32_MAX)
-      return invalidArgument("expected a number of replicas, but got '", value, "'");
-    options.syncReplicas = static_cast<unsigned>(*count);
-  } else if (parallel::Options::has(name)) {
-    return options.parallelism.set(name, value);
-  } else if (isPlanningOption(name)) {
-    return setPlanningOption(placement, name, value);
-  } else if (name == "cpu") {
-    return setCpu(compilation, value);
-  } else if (name == "gpus" || name == "gpu-arch" || name == "cuda-home") {
-    return setGpu(compilation, name, value);
-  } else if (name == "cluster") {
-    DTF_ASSIGN(placement.cluster, Cluster::parse(value));
-  } else if (name == "task") {
-    DTF_ASSIGN(TaskId task, TaskId::parse(value));
-    options.callers.push_back(task);
-  } else if (name == "remap-device") {
-    DTF_ASSIGN(auto remap, parseRemap(value));
-    placement.remaps.push_back(remap);
-  } else if (name == "placement-rules") {
-    DTF_ASSIGN(placement.rules, parsePlacementRules(value));
-  } else if (name == "replica-setter") {
-    DTF_ASSIGN(placement.replicaSetter, parseReplicaSetter(value));
-  } else {
-    return invalidArgument("there is no such option");
-  }
-  return {};
-}
 
 static int finish(dtf_compilation &compilation, const std::function<Status()> &work) {
   compilation.outputs.clear();
@@ -166,7 +55,7 @@ static int report(dtf_compilation &compilation, const void *program, size_t size
 }
 
 static Result<Compilation> compileAndPlace(dtf_compilation &compilation, const Source &source) {
-  CompileOptions options = compilation.options;
+  CompileOptions options = compilation.named.options;
   Status refusal;
   if (compilation.place)
     options.placement.deviceFunction = [&](const NodeToPlace &node) {
@@ -211,12 +100,12 @@ void dtf_compilation_on_diagnostic(dtf_compilation *compilation,
 }
 
 int dtf_compilation_set(dtf_compilation *compilation, const char *option, const char *value) {
-  return finish(*compilation, [&] { return set(*compilation, option, value).within(option); });
+  return finish(*compilation, [&] { return compilation->named.set(option, value).within(option); });
 }
 
 int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
   return report(*compilation, program, size, path, [&](const Source &source) -> Status {
-    const CompileOptions &options = compilation->options;
+    const CompileOptions &options = compilation->named.options;
     DTF_ASSIGN(Compilation compiled, compileAndPlace(*compilation, source));
     DTF_ASSIGN(compilation->outputs["bundle"], encodeBundle(compiled.bundle));
     if (options.explains)
@@ -230,8 +119,8 @@ int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, 
 int dtf_translate(dtf_compilation *compilation, const void *program, size_t size,
                   const char *path) {
   return report(*compilation, program, size, path, [&](const Source &source) -> Status {
-    DTF_ASSIGN(Translation translation,
-               translate(source, compilation->options.request, compilation->weightsFile));
+    DTF_ASSIGN(Translation translation, translate(source, compilation->named.options.request,
+                                                  compilation->named.weightsFile));
     compilation->outputs["mlir"] = std::move(translation.text);
     if (!translation.weights.empty())
       compilation->outputs["weights"] = std::move(translation.weights);
