@@ -9,17 +9,17 @@
 
 namespace dtf {
 
-/// Lets a program's kernels make large results side by side only while memory is plentiful. After
-/// that they go one at a time, which is what the planner has counted on. No kernel blocks, so a
-/// wait here always ends.
+/// Lets a program's kernels work on large tensors side by side only while memory is plentiful.
+/// After that they go one at a time, which is what the planner has counted on. No kernel blocks, so
+/// a wait here always ends.
 class MemoryGate {
 public:
-  /// Smaller results need not pass.
+  /// Work on smaller ones need not pass.
   static constexpr uint64_t kLeastBytes = 1 << 20;
 
   struct Entrant {
     Call call;
-    /// What its results will take.
+    /// What it may add to the memory in use.
     uint64_t bytes = 0;
     JobRank rank;
   };

@@ -68,8 +68,9 @@ void Runner::execute(const Call &call) {
   }
 }
 
-/// A result with an open size is taken to be as large as the largest input.
-static uint64_t bytesOfResults(const Call &call) {
+/// A result with an open size is taken to be as large as the largest input. That input counts in
+/// any case: while it is being read, an update of its variable has to make a copy.
+static uint64_t memoryAtStake(const Call &call) {
   uint64_t largestInput = 0, total = 0;
   for (size_t i = 0; i < call.numInputs(); ++i)
     largestInput = std::max<uint64_t>(largestInput, call.input(i).byteSize());
@@ -80,11 +81,11 @@ static uint64_t bytesOfResults(const Call &call) {
                  ? std::min<uint64_t>(*elements, memoryLimit()) * sizeOf(type.element)
                  : largestInput;
   }
-  return total;
+  return std::max(total, largestInput);
 }
 
 void Runner::executeLarge(const Call &call) {
-  uint64_t bytes = call.instruction ? bytesOfResults(call) : 0;
+  uint64_t bytes = call.instruction ? memoryAtStake(call) : 0;
   if (bytes < MemoryGate::kLeastBytes)
     execute(call);
   else if (call.step().gate()->enter({call, bytes, call.step().rankOf(*call.instruction)}))

@@ -83,6 +83,6 @@ assert_same(run(MODEL, small, PLAN, f"--restore={saved}"), wanted)
 with Cluster(worker=2) as live:
     for index in range(2):
         live.start("worker", index, "--memory-limit=42M")
-    run(MODEL, live.connect(), "--init=init", "--steps=2")
-    assert_same(run(MODEL, live.connect(), PLAN), wanted)
+    first = run(MODEL, live.connect(), "--init=init", "--fetch=out")
+    assert_same(run(MODEL, live.connect(), PLAN, "--fetch=out"), first)
     assert "part_" not in tool("dtf-run", live.connect(), "--status").stdout
