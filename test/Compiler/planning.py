@@ -95,6 +95,11 @@ errors = tool(
 ).stderr
 assert_mentions(errors, "no placement that fits", "over by", "its largest tensors are 'v")
 
+# What is partitioned already is left alone.
+parts = scratch(".mlir")
+tool("dtf-opt", MODEL, "--dtf-partition-pipeline=entry=main", "-o", parts)
+tool("dtf-compile", parts, "--auto-place=latency", "-o", scratch(".dtfb"))
+
 # A pipeline trains as one task does.
 assert_close(
     result(f"--cluster={three.file}", "--auto-place=throughput", "--entry=train", "--steps=3"),

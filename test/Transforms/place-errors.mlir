@@ -86,3 +86,10 @@ func.func @recursive() {
   call @recursive() : () -> ()
   return
 }
+
+// -----
+
+// expected-error @+1 {{'main' has a device, as a partition does, but no dtf.caller}}
+func.func @main() attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/cpu:0">} {
+  return
+}

@@ -64,7 +64,7 @@ public:
     layouts.propagate(entry.front(), [&](Operation *op, const Line &line, Layouts::Cause) {
       // A source is cut where it is, unless each piece can be drawn.
       bool isSource = llvm::is_contained(llvm::make_first_range(batch->sources), op->getResult(0));
-      return !layouts.crosses(op, line) && (!isSource || isRandom(op));
+      return !layouts.crosses(op, line) && (!isSource || isa<RandomOpInterface>(op));
     });
     FailureOr<DenseSet<Operation *>> own = checkRowMixing(entry, layouts, options.statistics);
     if (failed(own))

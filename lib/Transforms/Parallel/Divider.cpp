@@ -254,7 +254,7 @@ void Divider::divide(Operation *op, const Division &division) {
     enter(op, siteOf(op, piece), piece);
     Operation *copy = buildPiece(op, division, piece);
     Expr value = builder(copy->getResult(0));
-    if (isRandom(op)) {
+    if (isa<RandomOpInterface>(op)) {
       // A stream of random numbers belongs to a name.
       copy->setLoc(NameLoc::get(
           builder.getStringAttr(nameIn(op->getLoc()) + "/part_" + Twine(piece)), op->getLoc()));

@@ -6,10 +6,6 @@ using namespace mlir;
 
 namespace dtf::parallel {
 
-bool isRandom(Operation *op) {
-  return isa<RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(op);
-}
-
 namespace {
 
 constexpr int64_t kNone = Line::kNone;
@@ -22,7 +18,7 @@ public:
   SmallVector<Line> run() {
     if (op->hasTrait<Elementwise>())
       addBroadcasting(op->getNumOperands(), rank);
-    else if (isRandom(op) || isa<IotaOp>(op))
+    else if (isa<RandomOpInterface, IotaOp>(op))
       addSources();
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](BroadcastOp) { addBroadcasting(1, rank); })
@@ -62,8 +58,7 @@ private:
 
   void addSources() {
     // A part of a draw is not divided again.
-    if (auto segments = op->getAttrOfType<DenseI32ArrayAttr>("operandSegmentSizes");
-        segments && segments.asArrayRef().drop_back().back() > 0)
+    if (auto draw = dyn_cast<RandomOpInterface>(op); draw && !draw.getPart().empty())
       return;
     for (int64_t axis : llvm::seq(rank))
       add({}, axis);

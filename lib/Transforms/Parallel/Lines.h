@@ -26,8 +26,6 @@ struct Line {
 /// None for an op that can only be computed whole. Any other has one tensor result, its first.
 llvm::SmallVector<Line> linesThrough(mlir::Operation *op, Dims &dims);
 
-bool isRandom(mlir::Operation *op);
-
 } // namespace dtf::parallel
 
 #endif // DTF_TRANSFORMS_PARALLEL_LINES_H

@@ -28,7 +28,7 @@ SmallVector<std::string> lastingStateOf(Operation *op) {
     return {" output"};
   if (isa<SaveOp, RestoreOp, MergeSavedOp>(op))
     return {" files"};
-  if (isa<RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(op))
+  if (isa<RandomOpInterface>(op))
     return {" random " + describe(op->getLoc())};
   SmallVector<std::string> keys;
   for (Value operand : op->getOperands())

@@ -104,7 +104,7 @@ private:
     };
     if (isTraining && whole.size() > 1 && llvm::all_equal(llvm::map_to_vector(whole, sourceOf)))
       return false;
-    return isCheap || isRandom(op) ||
+    return isCheap || isa<RandomOpInterface>(op) ||
            isa<BroadcastOp, IotaOp, ReshapeOp, TransposeOp, ExpandDimsOp, SqueezeOp>(op);
   }
 
@@ -259,6 +259,8 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
         crowded.add(key, each.type);
     }
     remarkOnIdleNames(module, options, declarations);
+    if (!options.splits() && crowded.variables.empty())
+      return success();
     for (func::FuncOp entry : entriesOf(module)) {
       if (deviceOf(entry))
         return emitError(entry.getLoc()) << "variables are split before dtf-partition";

@@ -168,7 +168,7 @@ private:
       work.elementOps = 2 * widthOf(output) * elementsOf(output) * depth;
       return;
     }
-    Window window = op->getAttrOfType<WindowAttr>("window").getValue();
+    Window window = cast<WindowOpInterface>(op).getWindow();
     bool isWinograd = dims[0] == 3 && dims[1] == 3 &&
                       std::min(dims[2], dims[3]) >= shortcuts::kLeastWinogradChannels &&
                       window.strides == Window().strides && window.dilations == Window().dilations;

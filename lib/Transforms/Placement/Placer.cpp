@@ -289,6 +289,10 @@ static LogicalResult checkEntry(func::FuncOp entry) {
              << "an entry takes ranked tensors, and returns those and tokens, but '"
              << entry.getName() << "' has " << type;
   }
+  if (deviceOf(entry))
+    return emitError(entry.getLoc()) << "'" << entry.getName()
+                                     << "' has a device, as a partition does, but no dtf.caller; "
+                                        "to pin its ops, put them in a dtf.scope";
   bool isValid = entry.getBody().hasOneBlock();
   if (!isValid)
     return emitError(entry.getLoc()) << "an entry has one block; use dtf.if and dtf.while";
