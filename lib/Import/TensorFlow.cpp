@@ -6,8 +6,6 @@
 #include "dtf/Dialect/Annotations.h"
 #include "dtf/Dialect/Expr.h"
 
-#include "dtf/Dialect/Annotations.h"
-
 #include "mlir/IR/Verifier.h"
 
 using namespace mlir;

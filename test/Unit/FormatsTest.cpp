@@ -79,7 +79,7 @@ SavedTensor boxOf(const Shape &starts, const Shape &ends) {
 
 TEST(Checkpoint, GivesAnyStretchOfAnyPartHoweverItWasDivided) {
   const Shape whole{5, 4, 3};
-  std::mt19937_64 chance(1);
+  std::mt19937_64 chance(1); // NOLINT(bugprone-random-generator-seed): tests repeat.
   auto between = [&](int64_t least, int64_t most) {
     return std::uniform_int_distribution(least, most)(chance);
   };
