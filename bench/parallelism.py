@@ -115,7 +115,7 @@ def peak_of(*command: str | Path) -> float:
 
 
 @contextlib.contextmanager
-def serving(folder: Path, pins: bool = False, **counts: int) -> Iterator[Tasks]:
+def serving(folder: Path, *more: str, pins: bool = False, **counts: int) -> Iterator[Tasks]:
     addresses = iter(free_addresses(sum(counts.values())))
     tasks = Tasks(folder, {job: [next(addresses) for _ in range(n)] for job, n in counts.items()})
     cores = sorted(os.sched_getaffinity(0))
@@ -124,7 +124,9 @@ def serving(folder: Path, pins: bool = False, **counts: int) -> Iterator[Tasks]:
             for index in range(count):
                 prefix = ["taskset", "-c", str(cores[index % len(cores)])] if pins else []
                 flags = [f"--cluster={tasks.file}", f"--job_name={job}", f"--task_index={index}"]
-                task = subprocess.Popen([*prefix, TOOLS / "dtf-run", "--serve", "--quiet", *flags])
+                task = subprocess.Popen(
+                    [*prefix, TOOLS / "dtf-run", "--serve", "--quiet", *flags, *more]
+                )
                 stack.enter_context(task)
                 stack.callback(task.kill)
                 tasks.processes[f"{job}:{index}"] = task
@@ -196,23 +198,19 @@ def traffic(folder: Path) -> bool:
 
 
 def memory(folder: Path) -> bool:
+    """The model names no device, and every task's cap is below half its size."""
     rows = 1 << 19
     text, size = lopsided(rows, gathers=True), rows * 256 * 4 * 1.25 / MIB
     print(f"the model has {size:.0f} MiB")
-    (source := folder / "large.mlir").write_text(text + "\nfunc.func @idle() { return }")
-    split, logdir = "--split-variables=8M", folder / "checkpoints"
+    plan, logdir = "--auto-place=latency", folder / "checkpoints"
     peaks = {}
-    for phase, flags in [
-        ("initializing and saving", [f"--logdir={logdir}", "--entry=idle"]),
-        ("restoring", [f"--restore={logdir}", "--entry=idle"]),
+    for phase, flag in [
+        ("initializing, training and saving", f"--logdir={logdir}"),
+        ("restoring and training", f"--restore={logdir}"),
     ]:
-        with serving(folder, ps=4, worker=1) as tasks:
-            peaks[f"{phase}, client and its compiler"] = tasks.run(
-                source.read_text(), split, *flags
-            )
+        with serving(folder, "--memory-limit=300M", worker=4) as tasks:
+            peaks[f"{phase}, client and its compiler"] = tasks.run(text, plan, flag, "--steps=2")
             peaks |= {f"{phase}, {name}": peak for name, peak in tasks.peaks().items()}
-    flags = [split, f"--cluster={tasks.file}", "-o", str(folder / "large.dtfb")]
-    peaks["dtf-compile"] = peak_of(TOOLS / "dtf-compile", source, *flags)
     return all([verdict(name, peak, size, "MiB") for name, peak in peaks.items()])
 
 
