@@ -176,6 +176,7 @@ for graph, *words in [
         + node("b", "TensorListPushBack", "a", "s"),
         "differ in type or rank",
     ),
+    (y("TensorListGather", "rows", "n", "n", element_dtype=FLOAT) + ROWS, "but got rank 0"),
     (y("StackPopV2", "items") + ITEMS, "node 'y'"),
     (y("TensorArraySizeV3", "items") + ITEMS, "must be a tensor array"),
     (

@@ -70,6 +70,9 @@ Expr itemOrZeros(Expr list, Expr index, RankedTensorType type, Expr shape) {
 }
 
 Expr stacked(Expr list, RankedTensorType item, Expr shape) {
+  if (list.rank() != 1)
+    list.builder().fail("expected a list, or a vector of indices into one, but got rank ",
+                        list.rank());
   SmallVector<int64_t> sizes(item.getShape());
   sizes.insert(sizes.begin(), list.type().getDimSize(0));
   return list.builder().typed<StackOp>(item.clone(sizes), list,
