@@ -114,3 +114,42 @@ image, kernel = positive_with_infinity(4, 16, 16, 32), np.ones((3, 3, 32, 32), n
 cases = convolution_cases(image, kernel, [0] * 4, positive_with_infinity)
 assert all(np.isinf(case[3]).any() and not np.isnan(case[3]).any() for case in cases)
 check_exactly(cases)
+
+
+def rare(*shape):
+    """Positive in a few places, and 0 in all others."""
+    return abs(normal(*shape)) * (numbers.random((*shape[:3], 1)) < 0.05)
+
+
+def on_left(*shape):
+    values = abs(normal(*shape))
+    values[:, :, 7:] = 0
+    return values
+
+
+def on_right_in_one_channel(*shape):
+    values = normal(*shape)
+    values[:, :, :7, 5] = 0
+    return values
+
+
+# Where the direct sum is 0 or tiny, that method leaves no noise in its place.
+ring, faint = abs(normal(3, 3, 64, 64)), abs(normal(3, 3, 64, 64))
+ring[1, 1] = 0
+faint[1, 1] *= 1e-9
+for kernel in (ring, faint):
+    cases = convolution_cases(rare(4, 16, 16, 64), kernel, [1] * 4, rare)
+    cases += convolution_cases(on_left(4, 16, 16, 64), kernel, [1] * 4, rare)
+    for (text, _, _, expected), actual in zip(cases, compute(cases), strict=True):
+        np.testing.assert_allclose(actual, expected, 1e-2, err_msg=text)
+
+# With both signs, and with few enough zeros in the filter's gradient to mend them one by one.
+ring *= numbers.choice([-1, 1], ring.shape)
+cases = convolution_cases(rare(4, 16, 16, 64), ring, [1] * 4, rare)[:2]
+image = normal(4, 16, 16, 64)
+image[..., :8] = on_left(4, 16, 16, 8)
+cases += convolution_cases(image, ring, [1] * 4, on_right_in_one_channel)[2:]
+for (text, _, _, expected), actual in zip(cases, compute(cases), strict=True):
+    assert (expected == 0).any()
+    np.testing.assert_array_equal(actual == 0, expected == 0, text)
+    np.testing.assert_allclose(actual, expected, 0, 1e-3, err_msg=text)

@@ -29,9 +29,10 @@ Buffer SteadyWeights::in(Form form, const Call &call, size_t bytes,
       seen = weights;
     return {};
   }
-  if (seen.data() != weights.data() || seen.shape() != weights.shape()) {
+  if (!hasSeen(weights)) {
     seen = {};
     derived = {};
+    verdict = {};
     pauseLeft = pause = std::min(2 * pause, longestPause);
     return {};
   }
@@ -42,6 +43,15 @@ Buffer SteadyWeights::in(Form form, const Call &call, size_t bytes,
       derive(derived.data());
   }
   return derived;
+}
+
+bool SteadyWeights::satisfy(const Call &call, absl::FunctionRef<bool()> test) const {
+  if (std::scoped_lock lock(mutex); hasSeen(call.input(1))) {
+    if (!verdict)
+      verdict = test();
+    return *verdict;
+  }
+  return test();
 }
 
 Status SteadyWeights::multiplyAll(const Call &call, const Gemm &gemm, int64_t count,

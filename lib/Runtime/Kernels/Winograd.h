@@ -12,8 +12,9 @@
 namespace dtf::winograd {
 
 // Each takes the operands of its instruction, whose output is allocated and not empty. It returns
-// false if the direct method is due: because that is faster, or because a result is not finite. The
-// transforms subtract, so they can make a NaN where the direct sum is infinite.
+// false if the direct method is due: because that is faster, or because the difference would show.
+// The transforms add terms that cancel later. So they can make a NaN where the direct sum is
+// infinite, and noise of either sign where it is 0 or tiny.
 
 Result<bool> convolve(const Call &call, const Gemm &gemm, const Sweep &sweep,
                       const SteadyWeights &weights, const Epilogue &epilogue);
