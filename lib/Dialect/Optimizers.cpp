@@ -27,12 +27,16 @@ Exprs nesterov(const Exprs &state, Expr gradient, const Exprs &settings) {
   return {state[0] - ((gradient + (velocity * settings[1])) * settings[0]), velocity};
 }
 
-static Exprs adamRule(const Exprs &state, Expr gradient, const Exprs &settings, bool looksAhead) {
+static Expr adamStep(Expr direction, Expr meanSquare, const Exprs &settings) {
   Expr rate = settings[2] * sqrt(1 - settings[1]) / (1 - settings[0]);
+  return direction * rate / (sqrt(meanSquare) + settings[5]);
+}
+
+static Exprs adamRule(const Exprs &state, Expr gradient, const Exprs &settings, bool looksAhead) {
   Expr mean = blend(state[1], gradient, settings[3]);
   Expr meanSquare = blend(state[2], gradient * gradient, settings[4]);
   Expr direction = looksAhead ? blend(mean, gradient, settings[3]) : mean;
-  return {state[0] - (direction * rate / (sqrt(meanSquare) + settings[5])), mean, meanSquare};
+  return {state[0] - adamStep(direction, meanSquare, settings), mean, meanSquare};
 }
 
 Exprs adam(const Exprs &state, Expr gradient, const Exprs &settings) {
@@ -94,6 +98,28 @@ UpdateOp buildUpdate(ExprBuilder &builder, ValueRange variables, Value rows, Val
       formula(llvm::map_to_vector(body->getArguments(), [&](Value x) { return builder(x); }));
   YieldOp::create(builder, builder.location, llvm::to_vector_of<Value>(values));
   return op;
+}
+
+Value buildSparseAdam(ExprBuilder &builder, ValueRange variables, Value rows, Expr gradient,
+                      const Exprs &settings, ValueRange after) {
+  auto decay = [&](const Exprs &moments) {
+    return Exprs{moments[0] * settings[3], moments[1] * settings[4]};
+  };
+  auto addGradient = [&](const Exprs &moments) {
+    return Exprs{moments[0] + (gradient * (1 - settings[3])),
+                 moments[1] + (gradient * gradient * (1 - settings[4]))};
+  };
+  auto move = [&](const Exprs &state) {
+    return Exprs{state[0] - adamStep(state[1], state[2], settings), state[1], state[2]};
+  };
+  // Nothing changes until all that can fail or wait is over.
+  SmallVector<Value> ready(after);
+  for (Value needed : {Value(gradient), Value(settings[0]), Value(settings[2])})
+    if (!needed.getDefiningOp<ConstantOp>())
+      ready.push_back(builder.emit<AwaitOp>(needed));
+  Value decayed = buildUpdate(builder, variables.drop_front(), {}, ready, decay).getDone();
+  Value added = buildUpdate(builder, variables.drop_front(), rows, decayed, addGradient).getDone();
+  return buildUpdate(builder, variables, {}, added, move).getDone();
 }
 
 } // namespace dtf::optimizers

@@ -57,6 +57,14 @@ func.func @no_gradient(%x: tensor<2xf32>) {
 
 // -----
 
+func.func @numeric_laziness(%x: tensor<f32>) {
+  // expected-error @+1 {{adam's setting "lazy" must be true or false, but is 1.0}}
+  dtf.minimize %x by adam(%x, {lazy = 1.0}) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
 func.func @unknown_setting(%x: tensor<f32>) {
   // expected-error @+1 {{adam has no float setting "beta"; it has (beta1, beta2, epsilon)}}
   dtf.minimize %x by adam(%x, {beta = 0.5}) : tensor<f32>, tensor<f32>

@@ -26,12 +26,17 @@ func.func @main() -> (!w, !w, tensor<i64>) {{
   %step = dtf.variable "step{name}" : tensor<i64>
   %d:2 = dtf.read %dense : !w
   %t:2 = dtf.read %sparse : !w
-  %ids = dtf.constant dense<[2, 0, 2]> : tensor<3xi32>
-  %rows = dtf.gather %t[%ids] axis 0 : (!w, tensor<3xi32>) -> !w
+  // Rows 2, 0 and 2 in the first step, and each one further on in the next.
+  %first = dtf.constant dense<[2, 0, 2]> : tensor<3xi64>
+  %three = dtf.constant dense<3> : tensor<i64>
+  %now:2 = dtf.read %step : tensor<i64>
+  %moved = dtf.add %first, %now : (tensor<3xi64>, tensor<i64>) -> tensor<3xi64>
+  %ids = dtf.rem %moved, %three : (tensor<3xi64>, tensor<i64>) -> tensor<3xi64>
+  %rows = dtf.gather %t[%ids] axis 0 : (!w, tensor<3xi64>) -> !w
   %both = dtf.concat %d, %rows axis 0 : (!w, !w) -> tensor<6x2xf64>
   %loss = dtf.mul %both, %both : tensor<6x2xf64>
   %rate = dtf.constant dense<{rate}> : !s
-  dtf.minimize %loss by {name}(%rate{settings}) counting %step : tensor<6x2xf64>, !s
+  dtf.minimize %loss by {optimizer}(%rate{settings}) counting %step : tensor<6x2xf64>, !s
   %new_dense:2 = dtf.read %dense : !w
   %new_sparse:2 = dtf.read %sparse : !w
   %steps:2 = dtf.read %step : tensor<i64>
@@ -81,25 +86,38 @@ def ftrl(w, g, t, n=0.1, z=0):
     return np.where(abs(z) > 0.5, (np.sign(z) * 0.5 - z) / (n**0.4 / RATE + 2 * 0.25), 0), n, z
 
 
+def lazy_adam(*arguments):
+    return adam(*arguments)
+
+
 def follow(rule, w, uses):
+    """As in TensorFlow, only Adam moves a row that has no gradient."""
     slots = ()
     for t in range(1, STEPS + 1):
-        w, *slots = rule(w, 2 * w * uses, t, *slots)
+        if uses[t - 1] or rule is adam:
+            w, *slots = rule(w, 2 * w * uses[t - 1], t, *slots)
     return w
 
 
 SETTINGS = {
     momentum: "momentum = 0.5",
+    lazy_adam: "lazy = true",
     rmsprop: "momentum = 0.5",
     ftrl: "l1 = 0.5, l2 = 0.25, rate_power = -0.4",
 }
 with Cluster(ps=2, worker=1) as cluster:
     cluster.start_all()
-    for rule in (sgd, momentum, nesterov, adam, adagrad, adadelta, rmsprop, ftrl):
+    for rule in (sgd, momentum, nesterov, adam, lazy_adam, adagrad, adadelta, rmsprop, ftrl):
         settings = f", {{{SETTINGS[rule]}}}" if rule in SETTINGS else ""
         program = scratch(
             ".mlir",
-            PROGRAM.format(name=rule.__name__, start=START.tolist(), rate=RATE, settings=settings),
+            PROGRAM.format(
+                name=rule.__name__,
+                optimizer=rule.__name__.removeprefix("lazy_"),
+                start=START.tolist(),
+                rate=RATE,
+                settings=settings,
+            ),
         )
         results = run(
             program,
@@ -108,10 +126,10 @@ with Cluster(ps=2, worker=1) as cluster:
             "--replica-setter=round-robin",
             f"--steps={STEPS}",
         )
-        sparse = START.copy()
-        sparse[[0, 2]] = follow(rule, START[[0, 2]], np.array([[1], [2]]))
+        uses = np.array([np.roll([1, 0, 2], step) for step in range(STEPS)])
+        sparse = [follow(rule, row, uses[:, index]) for index, row in enumerate(START)]
         np.testing.assert_allclose(
-            results["new_dense"], follow(rule, START, 1), 1e-9, err_msg=rule.__name__
+            results["new_dense"], follow(rule, START, [1] * STEPS), 1e-9, err_msg=rule.__name__
         )
         np.testing.assert_allclose(results["new_sparse"], sparse, 1e-9, err_msg=rule.__name__)
         assert results["steps"] == STEPS

@@ -33,6 +33,11 @@ Exprs ftrl(const Exprs &state, Expr gradient, const Exprs &settings);
 UpdateOp buildUpdate(ExprBuilder &builder, mlir::ValueRange variables, mlir::Value rows,
                      mlir::ValueRange after, llvm::function_ref<Exprs(const Exprs &)> formula);
 
+/// Adam for a gradient that is 0 outside the distinct `rows`, where the moments decay and the
+/// variable moves all the same. It takes three updates, but no dense gradient. Returns the token.
+mlir::Value buildSparseAdam(ExprBuilder &builder, mlir::ValueRange variables, mlir::Value rows,
+                            Expr gradient, const Exprs &settings, mlir::ValueRange after);
+
 } // namespace dtf::optimizers
 
 #endif // DTF_DIALECT_OPTIMIZERS_H

@@ -71,6 +71,13 @@ public:
   Minimizer(MinimizeOp op, function_ref<func::FuncOp(VariableOp)> init)
       : op(op), init(init), builder(op), recipe(recipeFor(op.getOptimizer())) {
     for (NamedAttribute given : op.getSettings().value_or(builder.getDictionaryAttr({}))) {
+      if (op.getOptimizer() == Optimizer::Adam && given.getName() == "lazy") {
+        auto flag = dyn_cast<BoolAttr>(given.getValue());
+        if (!flag)
+          builder.fail("adam's setting \"lazy\" must be true or false, but is ", given.getValue());
+        isLazy = flag.getValue();
+        continue;
+      }
       auto *setting = llvm::find_if(
           recipe.settings, [&](const auto &each) { return each.first == given.getName(); });
       if (setting == recipe.settings.end() || !isa<FloatAttr>(given.getValue()))
@@ -188,8 +195,11 @@ private:
                                               RankedTensorType::get({}, builder.getI64Type()), 0));
 
     return {written, gradient,
-            [this, variable, state, counter](const Rows &rows, ValueRange after) {
+            [this, variable, state, counter](const Rows &rows, ValueRange after) -> Value {
               Exprs settings = settingsFor(variable, counter, after);
+              if (counter && rows.indices && !isLazy)
+                return optimizers::buildSparseAdam(builder, state, rows.indices, rows.values,
+                                                   settings, after);
               auto rule = [&](const Exprs &values) {
                 return recipe.rule(values, rows.values, settings);
               };
@@ -201,6 +211,8 @@ private:
   function_ref<func::FuncOp(VariableOp)> init;
   ExprBuilder builder;
   Recipe recipe;
+  /// Adam leaves alone the rows that a sparse gradient lacks.
+  bool isLazy = false;
 };
 
 } // namespace
