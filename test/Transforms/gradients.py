@@ -29,6 +29,7 @@ CASES += [
     for how in ["sum", "mean", "max", "min", "product"]
 ]
 CASES += [
+    ("!s", "%y = dtf.reduce product %a axes [0, 1] : (!m) -> !s"),
     ("!m", "%y = dtf.matmul %a, %b : !m"),
     ("!m", "%y = dtf.matmul %a transposed, %b transposed : !m"),
     ("!c", "%c = dtf.pack %a, %a axis 0 : (!m, !m) -> !c; %y = dtf.matmul %c, %b : (!c, !m) -> !c"),
@@ -192,3 +193,25 @@ PRODUCTS = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 }"""
 [dx] = run(scratch(".mlir", PRODUCTS), feeds={"x": np.float32([2, 0, 3, 0])}).values()
 np.testing.assert_array_equal(dx, [1, 2 + 2 * 3, 0, 0])
+
+# At the edges: a pole that no gradient reaches, a NaN beside a maximum, and a product that
+# underflows or is infinite.
+EDGES = """!v = tensor<2xf32>
+func.func @main(%x: !v, %dy: !v) -> !v {{
+  %y = dtf.{op}
+  %z = dtf.mul %y, %dy : ({type}, !v) -> !v
+  %dx = dtf.gradients %z by(%x) : (!v, !v) -> !v
+  return %dx : !v
+}}"""
+for name, x, dy, expected in [
+    ("sqrt", [0, 4], [0, 1], [0, 0.25]),
+    ("max", [np.nan, 1], [1, 0], [np.nan, np.nan]),
+    ("max", [2, 1], [np.nan, 0], [np.nan, np.nan]),
+    ("product", [1e-30, 1e-25], [1, 0], [1e-25, 1e-30]),
+    ("product", [np.inf, 2], [1, 0], [2, np.inf]),
+]:
+    type_ = "!v" if name == "sqrt" else "tensor<f32>"
+    op = "sqrt %x : !v" if name == "sqrt" else f"reduce {name} %x axes [0] : (!v) -> {type_}"
+    feeds = {"x": np.float32(x), "dy": np.float32(dy)}
+    [dx] = run(scratch(".mlir", EDGES.format(op=op, type=type_)), feeds=feeds).values()
+    np.testing.assert_array_equal(dx, np.float32(expected), name)

@@ -17,7 +17,7 @@ static Expr ofUnary(Operation *op, Expr x, Expr y, Expr dy) {
   return llvm::TypeSwitch<Operation *, Expr>(op)
       .Case([&](NegOp) { return -dy; })
       .Case([&](AbsOp) { return dy * apply<SignOp>(x); })
-      .Case([&](SqrtOp) { return dy * 0.5 / y; })
+      .Case([&](SqrtOp) { return masked(dy.compare(Comparison::NotEqual, 0), dy * 0.5 / y); })
       .Case([&](ExpOp) { return dy * y; })
       .Case([&](Expm1Op) { return dy * (y + 1); })
       .Case([&](LogOp) { return dy / x; })
@@ -55,8 +55,8 @@ static Expr ofBinary(Operation *op, bool isFirst, Expr a, Expr b, Expr y, Expr d
       .Case<RemOp, FloorModOp>(
           [&](Operation *) { return isFirst ? dy : -dy * apply<RoundOp>((a - y) / b); })
       .Case([&](PowOp) {
-        return isFirst ? masked(b.compare(Comparison::NotEqual, 0), dy * b * apply<PowOp>(a, b - 1))
-                       : masked(a.compare(Comparison::Greater, 0), dy * y * apply<LogOp>(a));
+        return isFirst ? dy * masked(b.compare(Comparison::NotEqual, 0), b * apply<PowOp>(a, b - 1))
+                       : dy * y * masked(a.compare(Comparison::Greater, 0), apply<LogOp>(a));
       })
       .Case([&](MaximumOp) { return ofChoice(Comparison::GreaterEqual); })
       .Case([&](MinimumOp) { return ofChoice(Comparison::LessEqual); })
@@ -67,22 +67,23 @@ static Expr ofBinary(Operation *op, bool isFirst, Expr a, Expr b, Expr y, Expr d
 static Expr ofReduce(ReduceOp op, Expr x, Expr y, Expr dy) {
   ArrayRef<int64_t> axes = op.getAxes();
   Expr spread = dy.expandDims(axes);
-  auto countOf = [&](Expr mask) {
-    return mask.to(x.element()).reduce(Reduction::Sum, axes, /*keepDims=*/true);
-  };
   if (op.getReduction() == Reduction::Sum)
     return spread.broadcast(x.shape());
   if (op.getReduction() == Reduction::Mean)
     return (spread / x.count(axes).to(x.element())).broadcast(x.shape());
   if (op.getReduction() != Reduction::Product) {
-    Expr isExtreme = x.compare(Comparison::Equal, y.expandDims(axes));
-    return masked(isExtreme, spread / countOf(isExtreme));
+    // Multiplying, unlike selecting, keeps a NaN visible.
+    Expr isExtreme = x.compare(Comparison::Equal, y.expandDims(axes)).to(x.element());
+    return isExtreme * (spread / isExtreme.reduce(Reduction::Sum, axes, /*keepDims=*/true));
   }
-  // The product of the others, found without dividing by zero.
-  Expr isZero = x.compare(Comparison::Equal, 0);
-  Expr factors = isZero.select(x.like(1), x);
-  return masked(countOf(isZero).compare(Comparison::Equal, isZero.to(x.element())),
-                spread * factors.reduce(Reduction::Product, axes, /*keepDims=*/true) / factors);
+  // The product of the others. Dividing the whole by x would fail wherever that is 0 or infinite.
+  for (int64_t axis : axes) {
+    spread =
+        spread * (x.scan(Reduction::Product, axis, /*isExclusive=*/true, /*isReversed=*/false) *
+                  x.scan(Reduction::Product, axis, /*isExclusive=*/true, /*isReversed=*/true));
+    x = x.reduce(Reduction::Product, axis, /*keepDims=*/true);
+  }
+  return spread;
 }
 
 static Expr ofMatmul(MatmulOp op, bool isFirst, Expr a, Expr b, Expr dy) {
