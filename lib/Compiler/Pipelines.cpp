@@ -86,6 +86,7 @@ void buildLoweringPipeline(OpPassManager &passes, const gpu::ConvertToGpuPassOpt
 
 void buildFusingPipeline(OpPassManager &passes) {
   OpPassManager &before = passes.nest<func::FuncOp>();
+  before.addPass(createInsertChecksPass());
   before.addPass(createDecomposePass());
   addCleanUp(before);
   before.addPass(createFuseEpiloguesPass());

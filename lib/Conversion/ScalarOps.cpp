@@ -2,7 +2,10 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
 
 using namespace mlir;
 
@@ -29,6 +32,29 @@ static bool isUnsigned(Type element) { return element.isUnsignedInteger() || ele
 
 static bool isHalf(Type element) { return isa<Float16Type, BFloat16Type>(element); }
 
+/// LLVM leaves the result undefined for a float that does not fit, and processors differ. This is
+/// what C does on x86, and so TensorFlow: see `dtf.cast`.
+static Value emitFloatToInteger(ImplicitLocOpBuilder &builder, Value value, Type to) {
+  unsigned width = to.getIntOrFloatBitWidth();
+  Type word = builder.getIntegerType(width < 32 || to.isSignlessInteger(32) ? 32 : 64);
+  int bits = static_cast<int>(word.getIntOrFloatBitWidth());
+  auto test = [&](arith::CmpFPredicate predicate, Value x, int exponent) -> Value {
+    Value bound = arith::ConstantOp::create(
+        builder, builder.getFloatAttr(value.getType(), std::ldexp(1, exponent)));
+    return arith::CmpFOp::create(builder, predicate, x, bound);
+  };
+  Value fits = test(arith::CmpFPredicate::OLT, math::AbsFOp::create(builder, value), bits - 1);
+  Value result =
+      arith::SelectOp::create(builder, fits, arith::FPToSIOp::create(builder, word, value),
+                              constant(builder, word, llvm::minIntN(bits)));
+  if (!to.isUnsignedInteger(64))
+    return emitCast(builder, result, word, to);
+  Value isInUpperHalf = arith::AndIOp::create(builder, test(arith::CmpFPredicate::OGE, value, 63),
+                                              test(arith::CmpFPredicate::OLT, value, 64));
+  return arith::SelectOp::create(builder, isInUpperHalf,
+                                 arith::FPToUIOp::create(builder, word, value), result);
+}
+
 Value emitCast(ImplicitLocOpBuilder &builder, Value value, Type from, Type to) {
   Type type = computedType(to);
   if (value.getType() == type)
@@ -45,11 +71,7 @@ Value emitCast(ImplicitLocOpBuilder &builder, Value value, Type from, Type to) {
     if (isa<FloatType>(to))
       return grows ? Value(arith::ExtFOp::create(builder, type, value))
                    : arith::TruncFOp::create(builder, type, value);
-    // Narrow integers wrap around, as they do in C on x86.
-    if (Type word = builder.getI32Type(); type.getIntOrFloatBitWidth() < 32)
-      return emitCast(builder, emitCast(builder, value, from, word), word, to);
-    return isUnsigned(to) ? Value(arith::FPToUIOp::create(builder, type, value))
-                          : arith::FPToSIOp::create(builder, type, value);
+    return emitFloatToInteger(builder, value, to);
   }
   if (to.isInteger(1))
     return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value,
@@ -185,7 +207,7 @@ public:
         .Case([&](MaximumOp) { return bySign<arith::MaxSIOp, arith::MaxUIOp>(x, y); })
         .Case([&](MinimumOp) { return bySign<arith::MinSIOp, arith::MinUIOp>(x, y); })
         .Case<DivOp, RemOp, FloorDivOp, FloorModOp>([&](Operation *) { return divide(op); })
-        .Case([&](PowOp) { return power(); })
+        .Case(binary<PowOp, math::IPowIOp>())
         .Case([&](ShiftLeftOp) { return make<arith::ShLIOp>(x, shiftCount()); })
         .Case([&](ShiftRightOp) { return bySign<arith::ShRSIOp, arith::ShRUIOp>(x, shiftCount()); })
         .Case([&](CompareOp compare) { return test(compare.getComparison(), x, y); })
@@ -212,7 +234,8 @@ private:
     return make<arith::MinUIOp>(count, number(x.getType().getIntOrFloatBitWidth() - 1));
   }
 
-  /// The processor traps on a divisor of 0, and on the least integer over -1.
+  /// The processor traps on the least integer over -1, and on a divisor of 0. That fails the step,
+  /// but still gets here in the unused lanes of a vector, and in the last turn of a loop.
   Value divide(Operation *op) {
     Value zero = number(0);
     Value negates = isSigned ? test(Comparison::Equal, y, number(-1))
@@ -229,23 +252,18 @@ private:
                                : choose(wraps, make<arith::AddIOp>(remainder, y), remainder);
   }
 
-  /// Squares and multiplies for each bit, without a branch that would stop vectors.
-  Value power() {
-    Value product = number(1);
-    Value square = x;
-    for (unsigned bit = 0; bit < x.getType().getIntOrFloatBitWidth(); ++bit) {
-      Value masked = make<arith::AndIOp>(y, number(static_cast<int64_t>(uint64_t{1} << bit)));
-      product = choose(test(Comparison::NotEqual, masked, number(0)),
-                       make<arith::MulIOp>(product, square), product);
-      square = make<arith::MulIOp>(square, square);
-    }
-    return product;
-  }
-
   bool isSigned;
 };
 
 } // namespace
+
+/// The folders of `arith` would keep a subnormal constant, which the processor takes for 0.
+static Value flushedIfKnown(ImplicitLocOpBuilder &builder, Value x) {
+  APFloat known(0.0);
+  if (!matchPattern(x, m_ConstantFloat(&known)) || !known.isDenormal())
+    return x;
+  return arith::ConstantOp::create(builder, builder.getFloatAttr(x.getType(), flushed(known)));
+}
 
 Value emitScalarOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange operands) {
   Type result = getElementTypeOrSelf(op->getResult(0));
@@ -259,12 +277,15 @@ Value emitScalarOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange oper
   if (isa<SelectOp>(op))
     return arith::SelectOp::create(builder, operands[0], operands[1], operands[2]);
   if (isa<CastOp>(op))
-    return emitCast(builder, operands[0], element, result);
+    return emitCast(builder,
+                    result.isInteger(1) ? flushedIfKnown(builder, operands[0]) : operands[0],
+                    element, result);
   if (isa<IntegerType>(element))
     return IntegerFormulas(builder, operands, !isUnsigned(element)).emit(op);
   Type wide = isHalf(element) ? builder.getF32Type() : element;
-  auto widened =
-      llvm::map_to_vector(operands, [&](Value x) { return emitCast(builder, x, element, wide); });
+  auto widened = llvm::map_to_vector(operands, [&](Value x) {
+    return emitCast(builder, flushedIfKnown(builder, x), element, wide);
+  });
   Value value = FloatFormulas(builder, widened).emit(op);
   return emitCast(builder, value, value.getType(), result);
 }

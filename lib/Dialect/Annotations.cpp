@@ -73,6 +73,22 @@ std::string describe(Location location) {
   return strCat("'", name.str(), "'", position.empty() ? "" : " (" + position + ")");
 }
 
+std::string streamOf(RandomOpInterface draw) {
+  return draw.getStream().empty() ? describe(draw.getLoc()) : draw.getStream().str();
+}
+
+void nameSharedStreams(Operation *root) {
+  llvm::StringMap<SmallVector<RandomOpInterface>> streams;
+  root->walk([&](RandomOpInterface draw) {
+    if (isSeeded(draw))
+      streams[streamOf(draw)].push_back(draw);
+  });
+  for (const auto &[name, draws] : streams)
+    if (draws.size() > 1)
+      for (RandomOpInterface draw : draws)
+        draw.setStream(name);
+}
+
 std::string feedName(func::FuncOp entry, unsigned index) {
   if (auto name = entry.getArgAttrOfType<StringAttr>(index, kNameAttr))
     return name.str();

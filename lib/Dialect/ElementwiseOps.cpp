@@ -62,13 +62,22 @@ static std::optional<APInt> foldIntegers(Operation *op, const APSInt &x, const A
       .Default([](Operation *) { return std::nullopt; });
 }
 
-static std::optional<APFloat> foldFloats(Operation *op, const APFloat &x, const APFloat &y) {
+APFloat flushed(const APFloat &value) {
+  // An f16 is computed in f32, where it is never subnormal.
+  return value.isDenormal() && &value.getSemantics() != &APFloat::IEEEhalf()
+             ? APFloat::getZero(value.getSemantics(), value.isNegative())
+             : value;
+}
+
+static std::optional<APFloat> foldFloats(Operation *op, const APFloat &left, const APFloat &right) {
+  APFloat x = flushed(left);
+  APFloat y = flushed(right);
   return llvm::TypeSwitch<Operation *, std::optional<APFloat>>(op)
-      .Case([&](NegOp) { return -x; })
-      .Case([&](AddOp) { return x + y; })
-      .Case([&](SubOp) { return x - y; })
-      .Case([&](MulOp) { return x * y; })
-      .Case([&](DivOp) { return x / y; })
+      .Case([&](NegOp) { return -left; })
+      .Case([&](AddOp) { return flushed(x + y); })
+      .Case([&](SubOp) { return flushed(x - y); })
+      .Case([&](MulOp) { return flushed(x * y); })
+      .Case([&](DivOp) { return flushed(x / y); })
       .Default([](Operation *) { return std::nullopt; });
 }
 
@@ -123,8 +132,11 @@ OpFoldResult CastOp::fold(FoldAdaptor adaptor) {
     return {};
   APSInt value = integerIn(splat);
   if (auto floatType = dyn_cast<FloatType>(type.getElementType())) {
-    APFloat converted(floatType.getFloatSemantics());
+    // At run time, 16-bit floats are rounded by way of f32.
+    APFloat converted(floatType.isF64() ? APFloat::IEEEdouble() : APFloat::IEEEsingle());
     converted.convertFromAPInt(value, value.isSigned(), APFloat::rmNearestTiesToEven);
+    bool isRounded = false;
+    converted.convert(floatType.getFloatSemantics(), APFloat::rmNearestTiesToEven, &isRounded);
     return DenseElementsAttr::get(type, converted);
   }
   unsigned width = type.getElementTypeBitWidth();

@@ -1,6 +1,7 @@
 #include "Frame.h"
 #include "Gpu/Kernels.h"
 #include "Kernels/Kernels.h"
+#include "Subnormals.h"
 
 #include <algorithm>
 
@@ -60,8 +61,10 @@ void Call::parallelFor(int64_t count, int64_t cost,
     body(0, count);
     return;
   }
-  pool.parallelFor(parts,
-                   [&](int64_t part) { body(count * part / parts, count * (part + 1) / parts); });
+  pool.parallelFor(parts, [&](int64_t part) {
+    FlushSubnormals flushing;
+    body(count * part / parts, count * (part + 1) / parts);
+  });
 }
 
 int64_t Kernel::cost(const Call &call) const {

@@ -1,6 +1,8 @@
 #ifndef DTF_RUNTIME_RUNNER_H
 #define DTF_RUNTIME_RUNNER_H
 
+#include "Subnormals.h"
+
 #include "dtf/Runtime/Kernel.h"
 
 namespace dtf {
@@ -22,6 +24,9 @@ public:
     Scope();
     Scope(const Scope &) = delete;
     ~Scope();
+
+  private:
+    FlushSubnormals flushing;
   };
 
   /// Both require a scope.

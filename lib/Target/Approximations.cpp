@@ -25,13 +25,13 @@ public:
   /// Results too small to be normal are 0, as they are in TensorFlow.
   Value exp(Value x) {
     x = clamp(x, -87.5, 89);
-    // The offset leaves the exponent of 2^(n - 1) in the low bits. The series is doubled to match,
-    // which lets 2^128 overflow by itself.
-    auto [n, bits] = roundProduct(x, log2e, 126);
+    // The offset leaves the exponent of 2^(n - 1) in the low bits, and the series is doubled to
+    // match. With n rounded up, that power is 0 or infinite just where the result is.
+    auto [n, bits] = roundProduct(fma(x, real(x, log2e), real(x, 0.5)), 1, 126);
     Value rest = fma(n, real(x, 2.12194440e-4), fma(n, real(x, -0.693359375), x));
-    // For |rest| <= ln(2) / 2.
+    // For -ln(2) <= rest <= 0.
     Value series = polynomial(
-        rest, {2, 2, 0.999999868, 0.33333041, 0.0833367798, 0.01673747116, 0.00276291194});
+        rest, {2, 2, 0.9999964833, 0.3332834244, 0.08307353407, 0.01602706499, 0.002008259995});
     return mul(series, powerOfTwo(bits, x));
   }
 
@@ -117,6 +117,19 @@ public:
     Value isInfinite = make<arith::OrIOp>(test(UGE, abs(x), HUGE_VAL), test(UGE, abs(y), HUGE_VAL));
     return {value,
             make<arith::OrIOp>(isInfinite, make<arith::AndIOp>(test(OEQ, x, 0), test(OLE, y, 0)))};
+  }
+
+  /// Squares and multiplies for each bit, without a branch that would stop vectors.
+  Value integerPower(Value x, Value y) {
+    Value product = integer(x, 1);
+    for (unsigned bit = 0; bit < getElementTypeOrSelf(x).getIntOrFloatBitWidth(); ++bit) {
+      Value one = integer(y, 1);
+      Value isSet = make<arith::CmpIOp>(arith::CmpIPredicate::eq, make<arith::AndIOp>(y, one), one);
+      product = select(isSet, make<arith::MulIOp>(product, x), product);
+      x = make<arith::MulIOp>(x, x);
+      y = make<arith::ShRUIOp>(y, one);
+    }
+    return product;
   }
 
 private:
@@ -211,6 +224,8 @@ private:
 } // namespace
 
 Approximation approximate(ImplicitLocOpBuilder &builder, Operation *op) {
+  if (auto power = dyn_cast<math::IPowIOp>(op))
+    return {Approximator(builder).integerPower(power.getLhs(), power.getRhs())};
   if (op->getNumOperands() == 0 || !getElementTypeOrSelf(op->getOperand(0)).isF32())
     return {};
   Approximator formulas(builder);

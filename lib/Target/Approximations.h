@@ -6,7 +6,7 @@
 namespace dtf {
 
 /// A formula for a function of f32s, or of vectors of them, that is good to a few units in the last
-/// place.
+/// place. There is also an exact one for the power of integers.
 struct Approximation {
   /// Null if the op has none.
   mlir::Value value;

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -82,10 +83,72 @@ static void callLibrary(Operation *op, SymbolTable &symbols) {
   op->erase();
 }
 
+/// Whether the op becomes many instructions: a polynomial, a call or a division in each lane, or
+/// the rounding to bf16.
+static bool isBulky(Operation *op) {
+  if (isa<arith::TruncFOp>(op))
+    return getElementTypeOrSelf(op->getResult(0)).isBF16();
+  if (isa<arith::RemFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+    return isa<VectorType>(op->getResult(0).getType());
+  return isa<math::MathDialect>(op->getDialect()) &&
+         !isa<math::AbsFOp, math::AbsIOp, math::CopySignOp, math::SqrtOp, math::FmaOp,
+              math::FloorOp, math::CeilOp, math::RoundEvenOp>(op);
+}
+
+static SmallVector<Operation *> bulkyOpsOf(func::FuncOp function) {
+  SmallVector<Operation *> ops;
+  function.walk([&](Operation *op) {
+    if (isBulky(op))
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+/// Replaces the op by a call of a private function, which all its likes share.
+static void outline(Operation *op, SymbolTable &symbols) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type type = op->getResult(0).getType();
+  auto vector = dyn_cast<VectorType>(type);
+  std::string name =
+      llvm::formatv("{0}.{1}{2}", op->getName(),
+                    vector ? llvm::formatv("{0}x", vector.getNumElements()).str() : "",
+                    getElementTypeOrSelf(type));
+  auto callee = symbols.lookup<func::FuncOp>(name);
+  if (!callee) {
+    callee = func::FuncOp::create(op->getLoc(), name,
+                                  builder.getFunctionType(op->getOperandTypes(), type));
+    callee.setPrivate();
+    symbols.insert(callee);
+    auto inside = ImplicitLocOpBuilder::atBlockEnd(op->getLoc(), callee.addEntryBlock());
+    Operation *copy = inside.clone(*op);
+    copy->setOperands(callee.getArguments());
+    func::ReturnOp::create(inside, copy->getResults());
+  }
+  op->replaceAllUsesWith(func::CallOp::create(builder, callee, op->getOperands()));
+  op->erase();
+}
+
+/// A bulky op takes LLVM milliseconds each time that it is written out, and a call microseconds.
+/// Calls cost the loop its registers, so they are for the kernels with the most, and only once a
+/// module has very many.
+static void outlineExcess(ArrayRef<func::FuncOp> kernels, SymbolTable &symbols) {
+  constexpr size_t maxInlined = 512;
+  auto all = llvm::map_to_vector(kernels, bulkyOpsOf);
+  llvm::stable_sort(all, [](const auto &a, const auto &b) { return a.size() < b.size(); });
+  size_t total = 0;
+  for (const SmallVector<Operation *> &ops : all)
+    if (total += ops.size(); total > maxInlined)
+      for (Operation *op : ops)
+        outline(op, symbols);
+}
+
 namespace {
 
 struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
   void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    auto kernels = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    outlineExcess(kernels, symbols);
     getOperation().walk([](Operation *op) {
       isa<arith::MaximumFOp, arith::MinimumFOp>(op) ? replaceExtreme(op)
                                                     : replaceByApproximation(op);
@@ -97,7 +160,12 @@ struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
     arith::populateExpandBFloat16Patterns(patterns);
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
       return signalPassFailure();
-    SymbolTable symbols(getOperation());
+    // What is left of the functions calls the library for each lane, so one call more is free.
+    for (func::FuncOp kernel : kernels)
+      for (Operation *op : bulkyOpsOf(kernel))
+        if (isa<VectorType>(op->getResult(0).getType()) &&
+            isa<FloatType>(getElementTypeOrSelf(op->getResult(0))))
+          outline(op, symbols);
     getOperation().walk([&](Operation *op) {
       if (isa<math::ExpM1Op, math::Log1pOp, math::ErfOp, math::ErfcOp>(op))
         callLibrary(op, symbols);

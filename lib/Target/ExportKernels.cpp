@@ -45,9 +45,17 @@ namespace {
 
 struct ExportKernelsPass : impl::ExportKernelsPassBase<ExportKernelsPass> {
   void runOnOperation() override {
-    for (LLVM::LLVMFuncOp function : llvm::to_vector(getOperation().getOps<LLVM::LLVMFuncOp>()))
-      if (!function.isExternal())
+    for (LLVM::LLVMFuncOp function : llvm::to_vector(getOperation().getOps<LLVM::LLVMFuncOp>())) {
+      if (function.isExternal())
+        continue;
+      if (function.isPublic()) {
         exportKernel(function);
+        continue;
+      }
+      // `dtf-expand-math` has outlined it to keep the kernels small.
+      function.setLinkage(LLVM::Linkage::Internal);
+      function.setNoInline(true);
+    }
   }
 };
 

@@ -33,6 +33,8 @@ void setInstructionSet(llvm::Function &function, InstructionSet set) {
   constexpr std::array levels = {"x86-64", "x86-64-v3", "x86-64-v4"};
   function.addFnAttr("target-cpu", levels[static_cast<size_t>(set)]);
   function.addFnAttr("prefer-vector-width", std::to_string(vectorBytesOf(set) * 8));
+  // The runtime sets the processor so, and constants must fold to match.
+  function.addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
   function.setDoesNotThrow();
 }
 
@@ -67,6 +69,8 @@ static void defineBFloat16Narrowing(llvm::Module &module) {
 
 Result<std::string> compileKernels(ModuleOp kernels, InstructionSet set) {
   PassManager passes(kernels.getContext());
+  // Verifying after each pass takes a quarter of their time, and LLVM verifies the outcome.
+  passes.enableVerifier(false);
   buildKernelPipeline(passes, set);
   if (failed(passes.run(kernels)))
     return Status(StatusCode::Internal, "the kernels could not be lowered");

@@ -33,6 +33,12 @@ struct Position {
   IRMapping values;
 };
 
+/// The loop of a sum that goes by blocks, and the turns that it takes in each.
+struct Blocking {
+  size_t depth;
+  int64_t turns;
+};
+
 class Vectorizer {
 public:
   Vectorizer(linalg::GenericOp op, Value neutral, Value part, Value parts, int vectorBytes)
@@ -43,6 +49,7 @@ public:
     orderLoops();
     chooseWidth(vectorBytes);
     tile(part, parts);
+    chooseBlocks();
   }
 
   void run() { emitLoops(0, {SmallVector<Value>(sizes.size())}, {}); }
@@ -125,6 +132,41 @@ private:
       return apply<arith::MinUIOp>(apply<arith::MulIOp>(first, unit), sizes[loop]);
     };
     bounds[loop] = {startOf(part), startOf(apply<arith::AddIOp>(part, index(1)))};
+  }
+
+  /// Each addition to a float sum rounds away more of its terms as the sum grows. So a long one
+  /// starts afresh for each block of turns, and the blocks are added in f64.
+  void chooseBlocks() {
+    constexpr int64_t maxTurns = 1024, turnsPerBlock = 128;
+    if (!neutral || !body.back().getOperand(0).getDefiningOp<arith::AddFOp>())
+      return;
+    int64_t inner = 1;
+    std::optional<Blocking> first;
+    for (size_t depth = order.size(); depth-- > numParallel;) {
+      int64_t length = getConstantIntValue(sizes[order[depth]]).value_or(INT32_MAX);
+      int64_t turns = llvm::divideCeilSigned(std::min<int64_t>(length, INT32_MAX),
+                                             isVectorLoop(order[depth]) ? width : 1);
+      if (!first && inner * turns > turnsPerBlock)
+        first = {depth, turnsPerBlock / inner};
+      if (inner *= turns; inner > maxTurns) {
+        blocking = first;
+        return;
+      }
+    }
+  }
+
+  bool isBlocked(size_t depth) const { return blocking && blocking->depth == depth; }
+
+  /// Between the elements' type and that of the sum of the blocks.
+  Value convertSum(Value sum, Type element) {
+    if (getElementTypeOrSelf(sum) == element)
+      return sum;
+    return element.isF64() ? Value(arith::ExtFOp::create(builder, vectorOf(element), sum))
+                           : arith::TruncFOp::create(builder, vectorOf(element), sum);
+  }
+
+  Value addBlock(Value total, Value block) {
+    return arith::AddFOp::create(builder, total, convertSum(block, builder.getF64Type()));
   }
 
   VectorType vectorOf(Type element) const { return VectorType::get({width}, element); }
@@ -244,7 +286,9 @@ private:
   Value emitLoops(size_t depth, Position at, Value total) {
     loadInputs(at);
     if (neutral && !total && depth == numParallel) {
-      total = emitLoops(depth, at, spread(neutral));
+      total = spread(neutral);
+      total = emitLoops(depth, at, blocking ? convertSum(total, builder.getF64Type()) : total);
+      total = convertSum(total, neutral.getType());
       const Access &result = accesses[op.getNumDpsInputs()];
       if (!sizes.empty() && !varies(result))
         total = vector::ReductionOp::create(
@@ -272,16 +316,34 @@ private:
                                            length ? index(*length % width) : left);
     return choose(
         builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ne, left, index(0)),
-        [&] { return emitLoops(depth + 1, at, total); }, [&] { return total; });
+        [&] {
+          return isBlocked(depth) ? addBlock(total, emitLoops(depth + 1, at, spread(neutral)))
+                                  : emitLoops(depth + 1, at, total);
+        },
+        [&] { return total; });
   }
 
   Value emitLoop(size_t depth, Position at, Value total, Value begin, Value end, int64_t step) {
+    auto emitTurn = [&](Value position, Value sum) {
+      at.indices[order[depth]] = position;
+      return emitLoops(depth + 1, at, sum);
+    };
+    if (!blocking || blocking->depth != depth)
+      return emitFor(begin, end, step, total, emitTurn);
+    int64_t length = blocking->turns * step;
+    return emitFor(begin, end, length, total, [&](Value first, Value sum) {
+      Value last = apply<arith::MinUIOp>(apply<arith::AddIOp>(first, index(length)), end);
+      return addBlock(sum, emitFor(first, last, step, spread(neutral), emitTurn));
+    });
+  }
+
+  Value emitFor(Value begin, Value end, int64_t step, Value total,
+                function_ref<Value(Value position, Value total)> emitTurn) {
     auto loop = scf::ForOp::create(builder, begin, end, index(step),
                                    total ? ValueRange(total) : ValueRange());
     OpBuilder::InsertionGuard restore(builder);
     builder.setInsertionPointToStart(loop.getBody());
-    at.indices[order[depth]] = loop.getInductionVar();
-    Value next = emitLoops(depth + 1, at, total ? loop.getRegionIterArg(0) : Value());
+    Value next = emitTurn(loop.getInductionVar(), total ? loop.getRegionIterArg(0) : Value());
     if (!total)
       return {};
     scf::YieldOp::create(builder, next);
@@ -299,6 +361,7 @@ private:
   SmallVector<unsigned> order;
   size_t numParallel = 0;
   int64_t width = 1;
+  std::optional<Blocking> blocking;
 };
 
 struct TileAndVectorizePass : impl::TileAndVectorizePassBase<TileAndVectorizePass> {

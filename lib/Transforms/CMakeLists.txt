@@ -1,7 +1,7 @@
 dtf_tablegen(generated Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Transforms)
 dtf_mlir_library(Transforms
   SOURCES ${generated} Decompose.cpp FlattenScopes.cpp Fuse.cpp FuseEpilogues.cpp FuseRows.cpp InsertSendRecv.cpp Liveness.cpp
-          LoadWeights.cpp
+          InsertChecks.cpp LoadWeights.cpp
           OrderEffects.cpp Partition.cpp Place.cpp PlanMemory.cpp Prune.cpp ReduceTraffic.cpp
           Rewriting.cpp Schedule.cpp SimplifyTokens.cpp VerifyPlan.cpp
           Differentiate.cpp Gradients/Adjoints.cpp Gradients/ControlFlow.cpp

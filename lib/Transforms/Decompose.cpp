@@ -108,6 +108,22 @@ static Expr inWideType(Operation *op, ExprBuilder &builder) {
   return builder(copy->getResult(0));
 }
 
+/// A maximum starts from the lowest finite value, which must be that of the type that was asked
+/// for.
+static Expr decomposePool(PoolOp op, ExprBuilder &builder) {
+  Expr wide = inWideType(op, builder);
+  auto real = dyn_cast<FloatType>(op.getType().getElementType());
+  if (!wide || !real || op.getReduction() != Reduction::Max || op.getGuide())
+    return wide;
+  return apply<MaximumOp>(
+      wide, APFloat::getLargest(real.getFloatSemantics(), /*Negative=*/true).convertToDouble());
+}
+
+/// The quotient of 16-bit floats is rounded to their type first, so that 1 over 0.1 is 10.
+static Expr decomposeFloorDiv(Expr x, Expr y) {
+  return isa<Float16Type, BFloat16Type>(x.element()) ? apply<FloorOp>(x / y) : Expr();
+}
+
 static Exprs declaredShapeOf(Operation *op, ExprBuilder &builder) {
   auto open = cast<SizedOpInterface>(op).getSizes().begin();
   return llvm::map_to_vector(typeOf(op->getResult(0)).getShape(), [&](int64_t size) {
@@ -162,31 +178,33 @@ static void decompose(Operation *op) {
   if (auto subtract = dyn_cast<AssignSubOp>(op))
     return decomposeAccumulation<SubOp>(subtract, builder);
   auto operand = [&](unsigned index) { return builder(op->getOperand(index)); };
-  Expr result = llvm::TypeSwitch<Operation *, Expr>(op)
-                    .Case([&](SoftmaxOp) { return softmax(widened(operand(0))); })
-                    .Case([&](LogSoftmaxOp) { return logSoftmax(widened(operand(0))); })
-                    .Case([&](CrossEntropyOp) {
-                      Expr logs = logSoftmax(widened(operand(0)));
-                      Expr terms = widened(operand(1)) * -logs;
-                      return terms.reduce(Reduction::Sum, terms.rank() - 1);
-                    })
-                    .Case([&](ArgMaxOp arg) {
-                      return indexOf(Reduction::Max, widened(operand(0)),
-                                     static_cast<int64_t>(arg.getAxis()));
-                    })
-                    .Case([&](ArgMinOp arg) {
-                      return indexOf(Reduction::Min, widened(operand(0)),
-                                     static_cast<int64_t>(arg.getAxis()));
-                    })
-                    .Case([&](ReduceOp reduce) { return decomposeReduction(reduce, builder); })
-                    .Case([&](PowOp power) { return decomposePower(power, builder); })
-                    .Case<ConvOp, ConvTransposeOp, ConvFilterOp>([&](Operation *) {
-                      Expr depthwise = withoutMultiplier(op, builder);
-                      return depthwise ? depthwise : inWideType(op, builder);
-                    })
-                    .Case<MatmulOp, PoolOp, UnpoolOp, ScanOp>(
-                        [&](Operation *) { return inWideType(op, builder); })
-                    .Default([](Operation *) { return Expr(); });
+  Expr result =
+      llvm::TypeSwitch<Operation *, Expr>(op)
+          .Case([&](SoftmaxOp) { return softmax(widened(operand(0))); })
+          .Case([&](LogSoftmaxOp) { return logSoftmax(widened(operand(0))); })
+          .Case([&](CrossEntropyOp) {
+            Expr logs = logSoftmax(widened(operand(0)));
+            Expr terms = widened(operand(1)) * -logs;
+            return terms.reduce(Reduction::Sum, terms.rank() - 1);
+          })
+          .Case([&](ArgMaxOp arg) {
+            return indexOf(Reduction::Max, widened(operand(0)),
+                           static_cast<int64_t>(arg.getAxis()));
+          })
+          .Case([&](ArgMinOp arg) {
+            return indexOf(Reduction::Min, widened(operand(0)),
+                           static_cast<int64_t>(arg.getAxis()));
+          })
+          .Case([&](ReduceOp reduce) { return decomposeReduction(reduce, builder); })
+          .Case([&](PowOp power) { return decomposePower(power, builder); })
+          .Case<ConvOp, ConvTransposeOp, ConvFilterOp>([&](Operation *) {
+            Expr depthwise = withoutMultiplier(op, builder);
+            return depthwise ? depthwise : inWideType(op, builder);
+          })
+          .Case([&](FloorDivOp) { return decomposeFloorDiv(operand(0), operand(1)); })
+          .Case([&](PoolOp pooled) { return decomposePool(pooled, builder); })
+          .Case<MatmulOp, UnpoolOp, ScanOp>([&](Operation *) { return inWideType(op, builder); })
+          .Default([](Operation *) { return Expr(); });
   if (!result)
     return;
   RankedTensorType type = typeOf(op->getResult(0));

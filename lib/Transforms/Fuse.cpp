@@ -20,6 +20,8 @@ namespace {
 
 /// Larger loops take long to compile, and run out of registers.
 constexpr size_t kMaxOps = 96;
+/// A loop of scalars is one block of code, and LLVM's time for that grows faster than its length.
+constexpr size_t kMaxScalarLoopOps = 1024;
 
 bool isPlainTensor(Type type) { return isPlain(toTensorType(type).element); }
 
@@ -38,9 +40,11 @@ bool isSizeOf(OpOperand &use) {
 /// Whether a loop can run as native code from end to end.
 bool isScalarLoop(WhileOp loop) {
   bool branches = false;
+  size_t size = 0;
   WalkResult walk = loop.walk([&](Operation *op) {
     branches |= isa<IfOp>(op);
-    return fitsScalarLoop(op) ? WalkResult::advance() : WalkResult::interrupt();
+    return fitsScalarLoop(op) && ++size <= kMaxScalarLoopOps ? WalkResult::advance()
+                                                             : WalkResult::interrupt();
   });
   // A kernel needs all its inputs, while a branch may leave an undefined one alone.
   auto isUndefined = [](Value value) { return value.getDefiningOp<UndefinedOp>() != nullptr; };

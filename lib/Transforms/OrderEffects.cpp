@@ -37,6 +37,8 @@ Keys resourcesOf(Operation *root) {
       keys.insert("");
     if (op->hasTrait<ArrayAccess>())
       keys.insert(" arrays");
+    if (auto draw = dyn_cast<RandomOpInterface>(*op); draw && !draw.getStream().empty())
+      keys.insert(" random " + streamOf(draw));
     for (Value operand : op->getOperands())
       if (auto resource = operand.getDefiningOp<ResourceOpInterface>())
         keys.insert(resourceKey(resource));
@@ -104,6 +106,7 @@ struct OrderEffectsPass : impl::OrderEffectsPassBase<OrderEffectsPass> {
     func::FuncOp function = getOperation();
     if (function.isExternal() || !function.getOps<OriginOp>().empty() || deviceOf(function))
       return markAllAnalysesPreserved();
+    nameSharedStreams(function);
     Histories histories;
     order(function.front(), histories);
   }

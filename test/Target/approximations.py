@@ -21,6 +21,8 @@ def spread(most):
 
 CASES = [
     ("exp", np.exp, [spread(100)], 2),
+    ("exp", np.exp, [np.linspace(-88, -86, 2 * COUNT, dtype=np.float32)], 2),
+    ("exp", np.exp, [np.linspace(88, 89, 2 * COUNT, dtype=np.float32)], 2),
     ("expm1", np.expm1, [spread(100)], 4),
     ("log1p", np.log1p, [spread(1e30)], 4),
     ("tanh", np.tanh, [spread(12)], 6),
@@ -47,7 +49,8 @@ for op, exact, inputs, limit in CASES:
     rounded = wanted.astype(np.float32)
     is_finite = np.isfinite(rounded)
     np.testing.assert_array_equal(got[~is_finite], rounded[~is_finite], op)
-    # What is about too small to be normal may be 0.
-    unit = np.where(abs(wanted) < 2e-38, 2e-38, abs(np.spacing(rounded)))
+    # What is too small to be normal is 0.
+    tiny = np.finfo(np.float32).tiny
+    unit = np.where(abs(wanted) < tiny, tiny, abs(np.spacing(rounded)))
     worst = (abs(got - wanted) / unit)[is_finite].max()
     assert worst <= limit, f"{op} is off by {worst} units"

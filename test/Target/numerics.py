@@ -99,6 +99,26 @@ for dtype, tolerance in [(np.float16, 2e-3), (np.float32, 3e-6), (np.float64, 1e
     cases += [(f"{name} %x, %y", apply(x, y)) for name, apply in floats.items()]
     check({"x": x, "y": y}, cases + comparisons(x, y) + [("cast %x", x != 0)], tolerance)
 
+# These are computed in f32, which must not show.
+x, image = np.float16([-1, -20]), np.float16([np.nan, -np.inf, np.nan, 3]).reshape(1, 1, 4, 1)
+check(
+    {"x": x, "y": np.float16(0.1), "image": image},
+    [
+        ("floor_div %x, %y", x * np.float16(10)),
+        ("pool max %image window [1, 2] strides [1, 2]", np.float16([[[[-65504], [3]]]])),
+    ],
+)
+
+# Each NaN is distinct, and the first of the two zeros stands for both.
+UNIQUE = """func.func @main(%x: tensor<5xf32>) -> (tensor<?xf32>, tensor<5xi64>) {
+  %y:2 = dtf.unique %x on "/cpu:0" : (tensor<5xf32>) -> (tensor<?xf32>, tensor<5xi64>)
+  return %y#0, %y#1 : tensor<?xf32>, tensor<5xi64>
+}"""
+feeds = {"x": np.float32([np.nan, -0.0, np.nan, 0, 1])}
+values, positions = run(scratch(".mlir", UNIQUE), feeds=feeds).values()
+np.testing.assert_array_equal(1 / values, [np.nan, -np.inf, np.nan, 1])
+np.testing.assert_array_equal(positions, [0, 1, 2, 1, 3])
+
 for dtype in [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]:
     limits = np.iinfo(dtype)
     x, y = pairs([limits.min, 0, 1, 2, 7, limits.max] + [-1, -3] * (limits.min < 0), dtype)
@@ -106,15 +126,15 @@ for dtype in [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uin
     integers = {**BINARY, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
     cases = [(f"{name} %x, %y", apply(x, y)) for name, apply in integers.items()]
     cases += [
-        ("floor_div %x, %y", x // divisor),
-        ("floor_mod %x, %y", x % divisor),
-        ("rem %x, %y", np.fmod(x, divisor)),
+        ("floor_div %x, %d", x // divisor),
+        ("floor_mod %x, %d", x % divisor),
+        ("rem %x, %d", np.fmod(x, divisor)),
     ]
-    cases += [("div %x, %y", (x - np.fmod(x, divisor)) // divisor), ("pow %x, %s", x**shift)]
+    cases += [("div %x, %d", (x - np.fmod(x, divisor)) // divisor), ("pow %x, %s", x**shift)]
     cases += [("shift_left %x, %y", x << shift), ("shift_right %x, %y", x >> shift)]
     cases += [("neg %x", -x), ("abs %x", abs(x)), ("sign %x", np.sign(x)), ("not %x", ~x)]
     cases += [("cast %x", x.astype(to)) for to in (bool, np.int8, np.uint16, np.int64, np.float64)]
-    check({"x": x, "y": y, "s": shift}, cases + comparisons(x, y))
+    check({"x": x, "y": y, "d": divisor, "s": shift}, cases + comparisons(x, y))
 
 x = numbers.normal(0, 30, (700, 301)).astype(np.float32)
 labels = numbers.dirichlet(np.ones(301), 700).astype(np.float32)

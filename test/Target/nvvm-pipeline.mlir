@@ -3,6 +3,7 @@
 
 // Without the Toolkit there is still PTX, as long as the functions are common ones.
 // RUN: env CUDA_HOME=%t.absent dtf-compile %s --entry=main -o %t.dtfb --ptx=- | FileCheck %s --check-prefix=PTX
+// RUN: dtf-compile %s --entry=halves -o %t.dtfb --ptx=- | FileCheck %s --check-prefix=HALVES
 // RUN: not env CUDA_HOME=%t.absent dtf-compile %s --entry=rare -o %t.dtfb 2>&1 | FileCheck %s --check-prefix=RARE
 
 // CHECK: gpu.module @gpu_kernels
@@ -14,9 +15,13 @@
 
 // PTX: .target sm_80
 // PTX: ld.global.v4.b32
-// PTX: sqrt.rn.f32
+// PTX: sqrt.rn.ftz.f32
 // PTX: shfl.sync.bfly.b32
 // PTX: bar.sync
+
+// Only f32 takes subnormals for 0.
+// HALVES-NOT: ftz
+// HALVES: add.rn.f16
 
 // RARE: error: 'tanf' on a GPU needs {{.+}}libdevice.10.bc {{.+}}install the CUDA Toolkit
 
@@ -26,6 +31,11 @@ module attributes {dtf.cluster = #dtf.cluster<#dtf.task<"worker:0", gpus = 1>>} 
     %power = dtf.exp %root : tensor<4096xf32>
     %y = dtf.reduce sum %power axes [0] : (tensor<4096xf32>) -> tensor<f32>
     return %y : tensor<f32>
+  }
+
+  func.func @halves(%x: tensor<64xf16>) -> tensor<64xf16> {
+    %y = dtf.add %x, %x : tensor<64xf16>
+    return %y : tensor<64xf16>
   }
 
   func.func @rare(%x: tensor<f32>) -> tensor<f32> {

@@ -1,6 +1,9 @@
 """Writes .mlir from NumPy values."""
 
+from pathlib import Path
+
 import numpy as np
+from harness import scratch, tool
 
 ELEMENTS = {"b": "i1", "f": "f{}", "i": "i{}", "u": "ui{}"}
 
@@ -24,3 +27,13 @@ def function(arguments, lines, results):
     returned = ", ".join(f"%{name}" for name in results)
     body = "\n".join(f"  {line}" for line in [*lines, f"return {returned} : {types}"])
     return f"func.func @main({signature}) -> ({types}) {{\n{body}\n}}\n"
+
+
+def bundles(program):
+    """Compiles the text for each instruction set that this machine has."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    for cpu, flag in [("portable", "sse2"), ("avx2", "avx2"), ("avx512", "avx512bw")]:
+        if flag in flags:
+            bundle = scratch(".dtfb")
+            tool("dtf-compile", scratch(".mlir", program), f"--cpu={cpu}", "-o", bundle)
+            yield cpu, bundle

@@ -1,5 +1,6 @@
 #include "dtf/Compiler/Pipelines.h"
 #include "dtf/Compiler/SourceNames.h"
+#include "dtf/Dialect/Annotations.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Flags.h"
 
@@ -60,6 +61,13 @@ struct NameOpsPass : PassWrapper<NameOpsPass, OperationPass<ModuleOp>> {
   StringRef source;
 };
 
+/// The output may be printed without locations.
+struct NameStreamsPass : PassWrapper<NameStreamsPass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(NameStreamsPass)
+
+  void runOnOperation() override { dtf::nameSharedStreams(getOperation()); }
+};
+
 dtf::Status optimize(const std::string &input, const std::string &output,
                      DialectRegistry &registry) {
   DTF_ASSIGN(std::string source, dtf::readFile(input));
@@ -70,7 +78,9 @@ dtf::Status optimize(const std::string &input, const std::string &output,
     // A whole pipeline given as text replaces what is there, so the names come first only
     // otherwise.
     passes.addPass(std::make_unique<NameOpsPass>(source));
-    return given.setupPassPipeline(passes);
+    LogicalResult result = given.setupPassPipeline(passes);
+    passes.addPass(std::make_unique<NameStreamsPass>());
+    return result;
   });
   std::string text;
   llvm::raw_string_ostream stream(text);

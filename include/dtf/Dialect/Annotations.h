@@ -66,6 +66,14 @@ llvm::StringRef nameIn(mlir::Location location);
 /// As in "'add' (model.mlir:3:7)", with whichever of the two is known.
 std::string describe(mlir::Location location);
 
+/// Without a seed, any numbers will do.
+inline bool isSeeded(RandomOpInterface draw) { return draw.getSeed() != 0 || draw.getSeed2() != 0; }
+/// What a client knows the op's random numbers by.
+std::string streamOf(RandomOpInterface draw);
+/// Seeded ops with one location, such as the copies of an inlined one, share a stream. This writes
+/// its name into them, so that it no longer takes the location to tell.
+void nameSharedStreams(mlir::Operation *root);
+
 std::string feedName(mlir::func::FuncOp entry, unsigned index);
 /// A result that is a token is a target, and any other is a fetch.
 std::string resultName(mlir::func::FuncOp entry, unsigned index);

@@ -155,6 +155,10 @@ def Dtf_RandomOpInterface : OpInterface<"RandomOpInterface"> {
   let methods = [
     InterfaceMethod<"For a slice of a larger draw, its start and the whole's size.", "::mlir::OperandRange", "getPart">,
     InterfaceMethod<"The axis of that slice.", "uint64_t", "getAxis">,
+    InterfaceMethod<"The first seed.", "uint64_t", "getSeed">,
+    InterfaceMethod<"The second seed.", "uint64_t", "getSeed2">,
+    InterfaceMethod<"Its stream's name; empty if that is its own.", "::llvm::StringRef", "getStream">,
+    InterfaceMethod<"Names its stream.", "void", "setStream", (ins "::llvm::StringRef":$name)>,
   ];
   let verify = [{ return ::dtf::verifyDraw($_op); }];
 }

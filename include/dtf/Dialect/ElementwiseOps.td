@@ -62,11 +62,11 @@ def Dtf_ErfcOp : Dtf_UnaryOp<"erfc", "1 - erf(x), accurate for large x">;
 def Dtf_AddOp : Dtf_BinaryOp<"add", "x + y; integers wrap around">;
 def Dtf_SubOp : Dtf_BinaryOp<"sub", "x - y; integers wrap around">;
 def Dtf_MulOp : Dtf_BinaryOp<"mul", "x * y; integers wrap around">;
-def Dtf_DivOp : Dtf_BinaryOp<"div", "x / y; integers round toward zero, and a divisor of 0 acts as 1">;
+def Dtf_DivOp : Dtf_BinaryOp<"div", "x / y; integers round toward zero, and a divisor of 0 fails the step">;
 def Dtf_RemOp : Dtf_BinaryOp<"rem", "What `dtf.div` leaves, with the sign of x">;
 def Dtf_FloorDivOp : Dtf_BinaryOp<"floor_div", "x / y, rounded down">;
 def Dtf_FloorModOp : Dtf_BinaryOp<"floor_mod", "What `dtf.floor_div` leaves, with the sign of y">;
-def Dtf_PowOp : Dtf_BinaryOp<"pow", "x to the power y; an integer exponent is taken as unsigned">;
+def Dtf_PowOp : Dtf_BinaryOp<"pow", "x to the power y; a negative integer exponent fails the step">;
 def Dtf_MaximumOp : Dtf_BinaryOp<"maximum", "The larger; NaN if either is">;
 def Dtf_MinimumOp : Dtf_BinaryOp<"minimum", "The smaller; NaN if either is">;
 def Dtf_Atan2Op : Dtf_BinaryOp<"atan2", "The angle of the point (rhs, lhs)", Dtf_FloatTensor>;
@@ -98,7 +98,11 @@ def Dtf_SelectOp : Dtf_ElementwiseOp<"select", "Takes each element from one of t
 
 def Dtf_CastOp : Dtf_Op<"cast", [Pure, Dtf_Elementwise, AllShapesMatch<["input", "result"]>]> {
   let summary = "Converts elements to another type";
-  let description = "Floats become integers by rounding toward zero. All but zero becomes true.";
+  let description = [{
+    Floats become integers by rounding toward zero, and all but zero becomes true. A NaN, or a float
+    beyond `i32` or `i64`, becomes that type's least value. Other integer types get the low bits of
+    that result: `ui32` and `ui64` from `i64`, and narrower ones from `i32`. `ui64` keeps all that fits it.
+  }];
   let arguments = (ins Dtf_PlainTensor:$input);
   let results = (outs Dtf_PlainTensor:$result);
   let assemblyFormat = "$input" # InputToResult;

@@ -122,7 +122,7 @@ def Dtf_ScatterOp : Dtf_Op<"scatter", [Pure, AllTypesMatch<["base", "result"]>]>
 
 def Dtf_UniqueOp : Dtf_Op<"unique", [Pure, AllElementTypesMatch<["input", "values"]>, AllShapesMatch<["input", "positions"]>]> {
   let summary = "A vector's distinct elements as they first occur, and where each element is among them";
-  let description = "Floats are told apart by their bits.";
+  let description = "Floats are compared as numbers: the two zeros are equal, and each NaN is distinct.";
   let arguments = (ins Dtf_Vector:$input);
   let results = (outs Dtf_Vector:$values, 1DTensorOf<[I64]>:$positions);
   let assemblyFormat = "$input" # Placement # "`:` functional-type(operands, results)";

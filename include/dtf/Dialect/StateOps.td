@@ -113,7 +113,8 @@ class Dtf_RandomOp<string mnemonic, string opSummary, Type type, dag bounds = (i
   let summary = opSummary;
   let description = [{
     With a seed, the numbers are TensorFlow's Philox stream for those seeds. Without, each client and
-    task draws its own. The stream belongs to the client and the op's name.
+    task draws its own. The stream belongs to the client and the op's name, or to the `stream` that it
+    names. Ops of one stream draw from it in program order.
 
     With `part(%start, %whole)`, the result is a slice of a larger draw, which is never made: that
     one has the size `whole` along `axis`, where the slice begins at `start`.
@@ -122,9 +123,11 @@ class Dtf_RandomOp<string mnemonic, string opSummary, Type type, dag bounds = (i
                                     Variadic<Dtf_TokenType>:$after,
                                     DefaultValuedAttr<I64Attr, "0">:$seed,
                                     DefaultValuedAttr<I64Attr, "0">:$seed2,
-                                    DefaultValuedAttr<I64Attr, "0">:$axis));
+                                    DefaultValuedAttr<I64Attr, "0">:$axis,
+                                    DefaultValuedStrAttr<StrAttr, "">:$stream));
   let results = (outs type:$result, Dtf_TokenType:$done);
-  string Seed = " (`part` `(` $part^ `)`)? (`axis` $axis^)? (`seed` $seed^)? (`seed2` $seed2^)? ";
+  string Seed = " (`part` `(` $part^ `)`)? (`axis` $axis^)? (`seed` $seed^)? (`seed2` $seed2^)? "
+                # "(`stream` $stream^)? ";
   let assemblyFormat = Sizes # Seed # After # Placement # "`:` type($result)";
 }
 

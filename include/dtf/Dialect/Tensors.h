@@ -39,6 +39,9 @@ int64_t knownBytesOf(mlir::Type type);
 std::optional<int64_t> splatIntegerOf(mlir::Attribute value);
 std::optional<int64_t> splatIntegerOf(mlir::Value value);
 
+/// What a float counts as in arithmetic, which takes subnormals for 0.
+llvm::APFloat flushed(const llvm::APFloat &value);
+
 } // namespace dtf
 
 #endif // DTF_DIALECT_TENSORS_H

@@ -7,7 +7,8 @@ def TileAndVectorizePass : Pass<"dtf-tile-and-vectorize", "::mlir::func::FuncOp"
   let description = [{
     Requires: the function is a kernel from `dtf-convert-to-linalg`.
     Ensures: each part of the kernel computes its own tile of one parallel loop. The innermost loop
-    goes by whole vectors and then one masked vector, and a reduction stays in registers.
+    goes by whole vectors and then one masked vector, and a reduction stays in registers. A long sum
+    of floats is made in blocks, which are added in f64.
     Example: test/Target/tile-and-vectorize.mlir
   }];
   let options = [Option<"vectorBytes", "vector-bytes", "int", "32", "The width of a register">];
@@ -33,7 +34,8 @@ def ExpandMathPass : Pass<"dtf-expand-math", "::mlir::ModuleOp"> {
     Requires: the kernels are vectorised.
     Ensures: exp, expm1, log, log1p, tanh, erf, sin, cos and pow of f32 are polynomials that vectorise.
     The last three leave extreme arguments to the C library, which also gets the functions for which
-    LLVM has no accurate intrinsic.
+    LLVM has no accurate intrinsic. A vector goes there by way of a private function that all kernels
+    share. In a module with more than 512 such ops, the largest kernels call the polynomials too.
     Example: test/Target/expand-math.mlir
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",

@@ -164,6 +164,16 @@ def LoadWeightsPass : DtfPass<"dtf-load-weights", "::mlir::ModuleOp"> {
   let options = [Option<"folder", "folder", "std::string", "\".\"", "The program's folder">];
 }
 
+def InsertChecksPass : DtfPass<"dtf-insert-checks", "::mlir::func::FuncOp"> {
+  let summary = "Makes an integer divisor of 0, or a negative integer exponent, fail the step";
+  let description = [{
+    Requires: the function is a partition, or has no devices.
+    Ensures: each such op waits for a `dtf.assert`, unless its operand is known to be fine. A loop of
+    scalars stays free of effects: it ends early, and the assertions follow it.
+    Example: test/Transforms/insert-checks.mlir
+  }];
+}
+
 def DecomposePass : DtfPass<"dtf-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites compound ops as the few that have loops or kernels";
   let description = [{
@@ -191,7 +201,7 @@ def FusePass : DtfPass<"dtf-fuse", "::mlir::func::FuncOp"> {
   let description = [{
     Requires: the function is a partition, and is decomposed.
     Ensures: every op that needs generated code is in a `dtf.fusion` or a `dtf.update`, and so is
-    every loop of scalars. No result waits for a receive that it did not wait for before.
+    every loop of up to 1,024 ops on scalars. No result waits for a receive that it did not wait for before.
     Example: test/Transforms/fuse.mlir
   }];
   let statistics = [Statistic<"numFusions", "fusions", "Loop nests created">];

@@ -34,7 +34,10 @@ static void convertRange(NodeContext &node) {
   Expr delta = node.input(2);
   if (start.rank() != 0 || limit.rank() != 0 || delta.rank() != 0)
     node.builder.fail("its start, limit and delta must be scalars");
-  node.check(delta.compare(Comparison::NotEqual, 0), "the range's delta is 0");
+  Expr moves = delta.compare(Comparison::NotEqual, 0);
+  node.check(moves, "the range's delta is 0");
+  // That is to be the error, and not the division's.
+  delta = moves.select(delta, delta.like(1));
   Expr steps = isa<IntegerType>(start.element()) ? -apply<FloorDivOp>(start - limit, delta)
                                                  : apply<CeilOp>((limit - start) / delta);
   Expr count = steps.to(node.builder.getI64Type());

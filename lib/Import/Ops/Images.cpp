@@ -158,6 +158,8 @@ static Expr blockSizeOf(NodeContext &node) {
 }
 
 static Expr exactQuotient(NodeContext &node, Expr size, Expr block) {
+  // A block that is too small has a check, and an error, of its own.
+  block = apply<MaximumOp>(block, 1);
   node.check(apply<RemOp>(size, block).compare(Comparison::Equal, 0),
              "a size is not a multiple of its block's:", {size, block});
   return size / block;

@@ -81,7 +81,14 @@ static void convertScatterNd(NodeContext &node) {
 
 template <Combining combining>
 static void convertTensorScatter(NodeContext &node) {
-  node.output(scatterNd(node, combining, node.input(0), node.input(1), node.input(2)));
+  Expr updates = node.input(2);
+  // Unlike the segment ops, these pass over an update that is NaN.
+  if ((combining == Combining::Max || combining == Combining::Min) &&
+      isa<FloatType>(updates.element()))
+    updates =
+        updates.compare(Comparison::Equal, updates)
+            .select(updates, updates.like(combining == Combining::Max ? -HUGE_VAL : HUGE_VAL));
+  node.output(scatterNd(node, combining, node.input(0), node.input(1), updates));
 }
 
 static void convertSparseToDense(NodeContext &node) {
@@ -158,11 +165,8 @@ static Expr countsOf(Expr ids, Expr count, Type element) {
       .scatter(Combining::Add, ids, builder.scalar(element, 1).broadcast(ids.shape()));
 }
 
-/// `dtf.unique` tells floats apart by their bits, and adding 0 gives both zeros the same.
-static Expr withOneZero(Expr x) { return isa<FloatType>(x.element()) ? x + 0 : x; }
-
 static void convertUnique(NodeContext &node) {
-  auto [values, positions] = unique(withOneZero(node.input(0)));
+  auto [values, positions] = unique(node.input(0));
   Type index = node.element("out_idx", tf::DT_INT32);
   node.output(values);
   node.output(positions.to(index));
@@ -184,7 +188,7 @@ static void convertListDiff(NodeContext &node) {
     kept = node.builder.pack(positions, node.builder.getI64Type());
   } else {
     // Values are numbered as they first occur, so those to remove have the lowest numbers.
-    Expr numbers = unique(withOneZero(concat({removed, x}, 0))).second;
+    Expr numbers = unique(concat({removed, x}, 0)).second;
     Expr limit = extentOf(numbers.sliceAlong(0, node.builder.integer(0), removed.dim(0)));
     kept = whereTrue(
         numbers.sliceAlong(0, removed.dim(0), x.dim(0)).compare(Comparison::GreaterEqual, limit));
@@ -227,11 +231,29 @@ static void convertUnsortedSegments(NodeContext &node) {
   node.output(all.sliceAlong(0, count.like(1), count));
 }
 
+/// Adds rows to the `zeros` that their increasing ids name. A long segment is first summed in
+/// blocks, which keeps its digits.
+static Expr sumInBlocks(Expr zeros, Expr ids, Expr rows) {
+  constexpr int64_t blockRows = 256;
+  if (!isa<FloatType>(rows.element()) ||
+      (ids.type().hasStaticShape() && ids.type().getDimSize(0) <= blockRows))
+    return zeros.scatter(Combining::Add, ids, rows);
+  // Each new id, and each new block, begins a new partial sum.
+  Expr wide = ids.wide();
+  Expr slots = wide + (ids.positions() / blockRows);
+  Expr count = zeros.dim(0) + (ids.dim(0) / blockRows);
+  Expr owners = wide.like(0).broadcast(count).scatter(Combining::Replace, slots, wide);
+  return zeros.scatter(Combining::Add, owners, rows.ungather(slots, 0, count));
+}
+
 /// A segment that no id names is zeros.
 static void convertSegments(NodeContext &node) {
   StringRef op = node.node.op();
   bool isSparse = op.consume_front("Sparse");
   Expr data = isSparse ? node.input(0).gather(node.input(1)) : node.input(0);
+  Type element = data.element();
+  if (isSparse && isa<Float16Type, BFloat16Type>(element))
+    data = data.to(node.builder.getF32Type());
   Expr ids = node.input(isSparse ? 2 : 1);
   if (ids.rank() != 1 || data.rank() == 0)
     node.builder.fail("it needs a vector of ids and rows of data, but has ", ids.getType(), " and ",
@@ -247,12 +269,14 @@ static void convertSegments(NodeContext &node) {
                     .scatter(op == "SegmentMax" ? Combining::Max : Combining::Min, ids, data));
     return;
   }
-  Expr sums = zeros.scatter(Combining::Add, ids, data);
+  // TensorFlow takes such care only of the sparse ones.
+  Expr sums = isSparse ? sumInBlocks(zeros, ids, data) : zeros.scatter(Combining::Add, ids, data);
   Expr sizes = apply<MaximumOp>(countsOf(ids, count, count.element()), 1)
                    .to(data.element())
                    .expandDims(axesBut(0, data.rank()));
-  node.output(op == "SegmentSum" ? sums
-                                 : sums / (op == "SegmentMean" ? sizes : apply<SqrtOp>(sizes)));
+  if (op != "SegmentSum")
+    sums = sums / (op == "SegmentMean" ? sizes : apply<SqrtOp>(sizes));
+  node.output(sums.to(element));
 }
 
 static Expr countInput(NodeContext &node, size_t index) {

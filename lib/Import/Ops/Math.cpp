@@ -8,27 +8,6 @@ using namespace mlir;
 
 namespace dtf::import {
 
-/// Sees through the max(size, 1) that the gradients of reductions divide by.
-static bool isNeverZero(Value integers) {
-  if (auto pack = integers.getDefiningOp<PackOp>())
-    return llvm::all_of(pack.getInputs(), isNeverZero);
-  if (auto floor = integers.getDefiningOp<MaximumOp>())
-    return splatIntegerOf(floor.getRhs()) > 0;
-  auto constant = integers.getDefiningOp<ConstantOp>();
-  return constant &&
-         llvm::none_of(constant.getValue().getValues<APInt>(), std::mem_fn(&APInt::isZero));
-}
-
-/// A division, which for integers fails on a divisor of zero.
-template <typename Op>
-static void convertDivision(NodeContext &node) {
-  Expr x = node.input(0);
-  Expr y = node.input(1);
-  if (isa<IntegerType>(y.element()) && !isNeverZero(y))
-    node.check(y.compare(Comparison::NotEqual, 0), "integer division by zero");
-  node.output(apply<Op>(x, y));
-}
-
 template <Comparison comparison>
 static Expr compare(Expr x, Expr y) {
   return x.compare(comparison, y);
@@ -65,16 +44,6 @@ static Expr add(Expr x, Expr y) {
   return x.builder().make<JoinStringsOp>(ValueRange{x.broadcast(shape), y.broadcast(shape)});
 }
 
-static void convertPow(NodeContext &node) {
-  Expr exponent = node.input(1);
-  if (exponent.element().isSignlessInteger()) {
-    Expr least = exponent.reduceAll(Reduction::Min);
-    node.check(least.compare(Comparison::GreaterEqual, 0),
-               "integers to negative integer powers are not allowed:", least);
-  }
-  node.output(apply<PowOp>(node.input(0), exponent));
-}
-
 /// Shapes that cannot broadcast may be asked to compare as unequal, in one bool.
 template <Comparison comparison>
 static void convertEquality(NodeContext &node) {
@@ -88,12 +57,14 @@ static void convertEquality(NodeContext &node) {
     node.output(node.builder.integer(comparison == Comparison::NotEqual, node.builder.getI1Type()));
 }
 
-/// With `Truncate`, a float that loses digits is rounded toward zero.
+/// With `Truncate`, a float that loses digits is rounded toward zero. TensorFlow ignores
+/// that on the way to bf16 from anything but f32.
 static void convertCast(NodeContext &node) {
   Expr x = node.input(0);
   auto from = dyn_cast<FloatType>(x.element());
   auto to = dyn_cast<FloatType>(node.element("DstT"));
-  if (node.flag("Truncate") && from && to && to.getFPMantissaWidth() < from.getFPMantissaWidth()) {
+  if (node.flag("Truncate") && from && to && to.getFPMantissaWidth() < from.getFPMantissaWidth() &&
+      (from.isF32() || !to.isBF16())) {
     Expr nearest = x.to(to).to(from);
     // This lies closest to the number just below `nearest`, even where that is a power of two.
     Expr below = nearest * (1 - (1.25 * std::ldexp(1, -static_cast<int>(to.getFPMantissaWidth()))));
@@ -130,24 +101,30 @@ static void addArithmetic(ConverterTable &table) {
   table.add("Add AddV2", add);
   table.add("Sub", binary<SubOp>);
   table.add("Mul", binary<MulOp>);
-  table.add("Div RealDiv", convertDivision<DivOp>);
-  table.add("TruncateDiv", [](NodeContext &node) {
-    convertDivision<DivOp>(node);
-    if (Expr quotient = node.builder(node.outputs[0].value); isa<FloatType>(quotient.element()))
-      node.outputs[0].value = quotient.compare(Comparison::Less, 0)
-                                  .select(apply<CeilOp>(quotient), apply<FloorOp>(quotient));
+  table.add("Div RealDiv", binary<DivOp>);
+  table.add("TruncateDiv", [](Expr x, Expr y) {
+    Expr quotient = x / y;
+    if (isa<IntegerType>(quotient.element()))
+      return quotient;
+    return quotient.compare(Comparison::Less, 0)
+        .select(apply<CeilOp>(quotient), apply<FloorOp>(quotient));
   });
-  table.add("Mod TruncateMod", convertDivision<RemOp>);
-  table.add("FloorDiv", convertDivision<FloorDivOp>);
-  table.add("FloorMod", convertDivision<FloorModOp>);
+  table.add("Mod TruncateMod", binary<RemOp>);
+  table.add("FloorDiv", binary<FloorDivOp>);
+  table.add("FloorMod", binary<FloorModOp>);
   table.add("DivNoNan", [](Expr x, Expr y) { return unlessZero(y, x / y); });
   table.add("MulNoNan", [](Expr x, Expr y) { return unlessZero(y, x * y); });
   table.add("Xdivy", [](Expr x, Expr y) { return unlessZero(x, x / y); });
   table.add("Xlogy", [](Expr x, Expr y) { return unlessZero(x, x * apply<LogOp>(y)); });
   table.add("Xlog1py", [](Expr x, Expr y) { return unlessZero(x, x * apply<Log1pOp>(y)); });
-  table.add("Pow", convertPow);
+  table.add("Pow", binary<PowOp>);
   table.add("ClipByValue", [](NodeContext &node) {
-    node.output(apply<MaximumOp>(apply<MinimumOp>(node.input(0), node.input(2)), node.input(1)));
+    // A bound that is NaN is none.
+    auto clip = [](Expr x, Comparison beyond, Expr bound) {
+      return x.compare(beyond, bound).select(bound, x);
+    };
+    Expr capped = clip(node.input(0), Comparison::Greater, node.input(2));
+    node.output(clip(capped, Comparison::Less, node.input(1)));
   });
   table.add("Maximum", binary<MaximumOp>);
   table.add("Minimum", binary<MinimumOp>);
@@ -184,11 +161,13 @@ static void addFunctions(ConverterTable &table) {
   table.add("Sigmoid", unary<SigmoidOp>);
   table.add("Erf", unary<ErfOp>);
   table.add("Erfc", unary<ErfcOp>);
-  table.add("ReciprocalGrad InvGrad", [](Expr y, Expr dy) { return -dy * y * y; });
-  table.add("SqrtGrad", [](Expr y, Expr dy) { return 0.5 * dy / y; });
-  table.add("RsqrtGrad", [](Expr y, Expr dy) { return -0.5 * dy * y * y * y; });
+  // Where no gradient arrives, the pole at 0 does not show.
+  table.add("ReciprocalGrad InvGrad",
+            [](Expr y, Expr dy) { return unlessZero(dy, -dy * (y * y)); });
+  table.add("SqrtGrad", [](Expr y, Expr dy) { return unlessZero(dy, 0.5 / y * dy); });
+  table.add("RsqrtGrad", [](Expr y, Expr dy) { return unlessZero(dy, -0.5 * (dy * y) * (y * y)); });
   table.add("TanhGrad", [](Expr y, Expr dy) { return dy * (1 - (y * y)); });
-  table.add("SigmoidGrad", [](Expr y, Expr dy) { return dy * y * (1 - y); });
+  table.add("SigmoidGrad", [](Expr y, Expr dy) { return dy * (y * (1 - y)); });
 }
 
 static void addLogic(ConverterTable &table) {

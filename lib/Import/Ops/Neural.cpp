@@ -65,7 +65,8 @@ static void addActivations(ConverterTable &table) {
     return kSeluScale * isNegative(x).select(kSeluAlpha * (apply<ExpOp>(x) - 1), x);
   });
   table.add("SeluGrad", [](Expr dy, Expr y) {
-    return dy * isNegative(y).select(y + (kSeluScale * kSeluAlpha), y.like(kSeluScale));
+    return dy * y.compare(Comparison::GreaterEqual, 0)
+                    .select(y.like(kSeluScale), y + (kSeluScale * kSeluAlpha));
   });
   table.add("Softplus", [](Expr x) {
     return apply<MaximumOp>(x, 0) + apply<Log1pOp>(apply<ExpOp>(-apply<AbsOp>(x)));
@@ -81,10 +82,11 @@ void addNeuralOps(ConverterTable &table) {
   table.add("BiasAdd BiasAddV1", convertBiasAdd);
   table.add("BiasAddGrad", convertBiasAddGrad);
   table.add("Relu", [](Expr x) { return apply<MaximumOp>(x, 0); });
-  table.add("ReluGrad", [](Expr dy, Expr x) { return isPositive(x).select(dy, dy.like(0)); });
+  // These multiply, so a NaN or an infinity that reaches a unit that is off stays visible.
+  table.add("ReluGrad", [](Expr dy, Expr x) { return dy * isPositive(x).to(dy.element()); });
   table.add("Relu6", [](Expr x) { return apply<MinimumOp>(apply<MaximumOp>(x, 0), 6); });
   table.add("Relu6Grad", [](Expr dy, Expr x) {
-    return apply<AndOp>(isPositive(x), x.compare(Comparison::Less, 6)).select(dy, dy.like(0));
+    return dy * apply<AndOp>(isPositive(x), x.compare(Comparison::Less, 6)).to(dy.element());
   });
   table.add("Softmax", [](Expr x) { return apply<SoftmaxOp>(x); });
   table.add("LogSoftmax", [](Expr x) { return apply<LogSoftmaxOp>(x); });

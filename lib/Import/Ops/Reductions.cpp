@@ -69,6 +69,9 @@ static Expr reduceChosen(NodeContext &node, Reduction reduction, Expr x) {
     total = total.reshape(split).reduce(isMean ? Reduction::Sum : reduction, axis);
     count = count * length;
   }
+  // The mean of no integers is 0.
+  if (isa<IntegerType>(total.element()))
+    count = apply<MaximumOp>(count, 1);
   total = (isMean ? total / count.to(total.element()) : total).to(x.element());
   return node.flag("keep_dims") ? total : total.reshape(shapeWithout(node, x, axes));
 }

@@ -31,12 +31,11 @@ DTF_INLINE inline void poolLines(const Sweep &sweep, Range lines, Reduction redu
         for (int i = 0; i < count; ++i)
           store(output + position.output + (i * channels) + channel, finish(totals[i]));
       };
-      using Limits = std::numeric_limits<T>;
       if (reduction == Reduction::Max) {
+        // As in TensorFlow, a NaN is passed over, and the result is never minus infinity.
         reduce(
-            Limits::has_infinity && position.count() > 0 ? -Limits::infinity() : Limits::lowest(),
-            // NOLINTNEXTLINE(misc-redundant-expression): a NaN wins.
-            [](V most, V x) DTF_INLINE { return x != x ? x : (x > most ? x : most); },
+            std::numeric_limits<T>::lowest(),
+            [](V most, V x) DTF_INLINE { return x > most ? x : most; },
             [](V most) DTF_INLINE { return most; });
       } else if constexpr (std::is_floating_point_v<T>) {
         auto divisor = static_cast<T>(reduction == Reduction::Mean ? position.count() : 1);

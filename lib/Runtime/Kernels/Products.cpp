@@ -1,5 +1,6 @@
 #include "Products.h"
 
+#include "../Subnormals.h"
 #include "Elements.h"
 #include "Sparse.h"
 
@@ -55,6 +56,7 @@ Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
   std::mutex mutex;
   Status failure;
   auto runPart = [&](int64_t part) {
+    FlushSubnormals flushing;
     if (Status status = call.step().hasFailed() ? Status() : body(part); !status.ok()) {
       std::scoped_lock lock(mutex);
       failure = status;

@@ -25,7 +25,9 @@ RandomStream::RandomStream(const std::string &, uint64_t seed, uint64_t seed2)
 Result<std::shared_ptr<RandomStream>> RandomStream::open(const KernelSetup &setup) {
   int64_t seed = setup.integer("seed");
   int64_t seed2 = setup.integer("seed2");
-  std::string name = strCat("random ", setup.encoded.node(), " ", seed, " ", seed2);
+  std::string stream = setup.string("stream");
+  std::string name =
+      strCat("random ", stream.empty() ? setup.encoded.node() : stream, " ", seed, " ", seed2);
   return setup.target.clientResources.open<RandomStream>(name, seed, seed2);
 }
 

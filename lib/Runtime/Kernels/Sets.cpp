@@ -4,7 +4,20 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <cmath>
+
 namespace dtf {
+
+/// What makes elements equal; nothing for a NaN, which equals none.
+static std::optional<std::string_view> keyAt(const Tensor &input, int64_t index) {
+  if (!isFloat(input.type()))
+    return bytesAt(input, index);
+  double value = visitPlain(
+      input.type(), [&]<typename T>(T) { return static_cast<double>(input.values<T>()[index]); });
+  if (std::isnan(value))
+    return std::nullopt;
+  return value == 0 ? std::string_view() : bytesAt(input, index);
+}
 
 static Status unique(const Call &call) {
   const Tensor &input = call.input(0);
@@ -13,10 +26,11 @@ static Status unique(const Call &call) {
   absl::flat_hash_map<std::string_view, int64_t, std::hash<std::string_view>> seen;
   std::vector<int64_t> firsts;
   for (int64_t i = 0; i < input.size(); ++i) {
-    auto [entry, isNew] = seen.try_emplace(bytesAt(input, i), firsts.size());
-    if (isNew)
+    std::optional<std::string_view> key = keyAt(input, i);
+    int64_t next = std::ssize(firsts);
+    positions[i] = key ? seen.try_emplace(*key, next).first->second : next;
+    if (positions[i] == next)
       firsts.push_back(i);
-    positions[i] = entry->second;
   }
   Tensor indices(ElementType::I64, {std::ssize(firsts)},
                  reinterpret_cast<std::byte *>(firsts.data()));

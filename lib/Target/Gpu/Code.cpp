@@ -14,6 +14,7 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/FileSystem.h"
@@ -71,6 +72,7 @@ static void useAbsInstruction(llvm::Module &module) {
   llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "", function));
   builder.CreateRet(
       builder.CreateBinaryIntrinsic(llvm::Intrinsic::abs, function->getArg(0), builder.getFalse()));
+  function->addFnAttr(llvm::Attribute::AlwaysInline);
   function->setLinkage(llvm::GlobalValue::InternalLinkage);
 }
 
@@ -109,6 +111,18 @@ static Status linkLibdevice(llvm::Module &module, const std::string &path) {
   return {};
 }
 
+/// As on the CPU, but a GPU has no such mode for f64. LLVM would also apply it to arithmetic on
+/// f16, whose subnormals are everyday numbers, so kernels on those go without.
+static void flushSubnormals(llvm::Module &module) {
+  auto givesHalf = [](const llvm::Instruction &instruction) {
+    return instruction.getType()->getScalarType()->isHalfTy();
+  };
+  for (llvm::Function &function : module)
+    if (function.getCallingConv() == llvm::CallingConv::PTX_Kernel &&
+        llvm::none_of(llvm::instructions(function), givesHalf))
+      function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+}
+
 static llvm::Error addUsualPasses(llvm::PassBuilder &builder, llvm::ModulePassManager &passes) {
   passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
   return llvm::Error::success();
@@ -125,6 +139,7 @@ static Result<std::string> emitPtx(Operation *kernels, Architecture architecture
   useInstructions(*module);
   useAbsInstruction(*module);
   DTF_TRY(linkLibdevice(*module, libdevice));
+  flushSubnormals(*module);
   return optimizeAndEmit(*module, *machine, addUsualPasses, llvm::CodeGenFileType::AssemblyFile);
 }
 

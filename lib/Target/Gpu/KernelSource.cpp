@@ -1,5 +1,8 @@
 #include "KernelSource.h"
 
+#include "../Approximations.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -78,6 +81,14 @@ Access KernelSource::accessOf(OpOperand &operand, Scalars &sizes) {
   return access;
 }
 
+/// For an op that has no lowering to NVVM.
+static Value expand(Operation *op) {
+  ImplicitLocOpBuilder before(op->getLoc(), op);
+  Value value = approximate(before, op).value;
+  op->erase();
+  return value;
+}
+
 Scalars KernelSource::compute(linalg::GenericOp op, ArrayRef<Scalar> operands,
                               ArrayRef<Scalar> position) {
   Block &body = *op.getBody();
@@ -87,6 +98,8 @@ Scalars KernelSource::compute(linalg::GenericOp op, ArrayRef<Scalar> operands,
   for (Operation &scalar : body.without_terminator()) {
     if (auto counter = dyn_cast<linalg::IndexOp>(scalar))
       substitute(counter, position[counter.getDim()]);
+    else if (isa<math::IPowIOp>(scalar))
+      outside.map(scalar.getResult(0), expand(builder.clone(scalar, outside)));
     else
       builder.clone(scalar, outside);
   }

@@ -137,12 +137,11 @@ public:
       }
       bool isMax = reduction == Reduction::Max;
       Scalars totals =
-          overTaps(at, Scalars(lanes, isMax ? lowest(tapsInside(at)) : zero),
+          overTaps(at, Scalars(lanes, isMax ? lowest() : zero),
                    [&](Scalar, Scalar pixel, ArrayRef<Scalar> carried) {
                      Scalars values = first.loadLanes((pixel * channels) + at[3], lanes);
                      for (auto [value, total] : llvm::zip(values, carried))
-                       value = isMax ? ((value > total) | value.isNan()).select(value, total)
-                                     : total + value;
+                       value = isMax ? (value > total).select(value, total) : total + value;
                      return values;
                    });
       return reduction == Reduction::Mean ? divide(totals, tapsInside(at)) : totals;
@@ -191,14 +190,12 @@ private:
                          [&](Scalar k, Scalar total) { return total + term(k); })};
   }
 
-  /// Where a maximum starts. One of no taps at all is finite, as in TensorFlow.
-  Scalar lowest(Scalar taps) {
+  /// Where a maximum starts. That is finite, as in TensorFlow.
+  Scalar lowest() {
     auto real = dyn_cast<FloatType>(result.element);
     if (!real)
       return zero.like(llvm::minIntN(result.element.getIntOrFloatBitWidth()));
-    return taps.equals(0).select(
-        zero.likeReal(APFloat::getLargest(real.getFloatSemantics(), true).convertToDouble()),
-        zero.likeReal(-HUGE_VAL));
+    return zero.likeReal(APFloat::getLargest(real.getFloatSemantics(), true).convertToDouble());
   }
 
   /// Stores what `compute` gives for each (image, y, x, channel).

@@ -50,7 +50,7 @@ Expr Divider::unitsBefore(int64_t units, unsigned piece) {
 Expr Divider::cutOf(Expr size, int64_t units, unsigned piece) {
   if (piece == 0 || piece == count)
     return piece == 0 ? builder.integer(0) : size;
-  return size * unitsBefore(units, piece) / unitsBefore(units, count);
+  return size * unitsBefore(units, piece) / apply<MaximumOp>(unitsBefore(units, count), 1);
 }
 
 Expr Divider::shareOf(Expr like, int64_t units, unsigned piece) {
@@ -160,17 +160,10 @@ static Exprs declaredShape(ExprBuilder &builder, RankedTensorType type, ValueRan
   });
 }
 
-/// Without a seed, any numbers will do for a piece.
-static bool isSeeded(Operation *op) {
-  return llvm::TypeSwitch<Operation *, bool>(op)
-      .Case<RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(
-          [](auto draw) { return draw.getSeed() != 0 || draw.getSeed2() != 0; })
-      .Default(false);
-}
-
 /// A GPU cannot draw a part, but is quick to draw the whole.
 static bool drawsWhole(Operation *op) {
-  return isSeeded(op) && deviceOf(op) && deviceOf(op).getName().type == "GPU";
+  auto draw = dyn_cast<RandomOpInterface>(op);
+  return draw && isSeeded(draw) && deviceOf(op) && deviceOf(op).getName().type == "GPU";
 }
 
 static void setSizes(Operation *op, ArrayRef<Expr> shape, RankedTensorType type) {
@@ -200,7 +193,7 @@ Operation *Divider::buildSized(Operation *op, ValueRange operands, Layout layout
     length = isLeftOver.select(size, length);
     // A later size of -1 would make up for a length that was rounded.
     if (llvm::any_of(type.getShape().drop_front(layout.axis + 1), ShapedType::isDynamic)) {
-      Expr all = unitsBefore(layout.units, count);
+      Expr all = apply<MaximumOp>(unitsBefore(layout.units, count), 1);
       Expr rest = apply<RemOp>(size * unitsBefore(layout.units, piece + 1), all);
       Value checked = builder.emit<AssertOp>(
           apply<OrOp>(isLeftOver, rest.compare(Comparison::Equal, 0)),
@@ -216,7 +209,7 @@ Operation *Divider::buildSized(Operation *op, ValueRange operands, Layout layout
   if (drawsWhole(copy))
     return copy;
   setSizes(copy, shape, type);
-  if (isSeeded(copy))
+  if (auto random = dyn_cast<RandomOpInterface>(copy); random && isSeeded(random))
     llvm::TypeSwitch<Operation *>(copy)
         .Case<RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(
             [&](auto draw) {
@@ -254,8 +247,10 @@ void Divider::divide(Operation *op, const Division &division) {
     enter(op, siteOf(op, piece), piece);
     Operation *copy = buildPiece(op, division, piece);
     Expr value = builder(copy->getResult(0));
-    if (isa<RandomOpInterface>(op)) {
+    if (auto draw = dyn_cast<RandomOpInterface>(copy)) {
       // A stream of random numbers belongs to a name.
+      if (!draw.getStream().empty())
+        draw.setStream(strCat(draw.getStream().str(), "/part_", piece));
       copy->setLoc(NameLoc::get(
           builder.getStringAttr(nameIn(op->getLoc()) + "/part_" + Twine(piece)), op->getLoc()));
       tokens.push_back(copy->getResult(1));

@@ -28,8 +28,8 @@ SmallVector<std::string> lastingStateOf(Operation *op) {
     return {" output"};
   if (isa<SaveOp, RestoreOp, MergeSavedOp>(op))
     return {" files"};
-  if (isa<RandomOpInterface>(op))
-    return {" random " + describe(op->getLoc())};
+  if (auto draw = dyn_cast<RandomOpInterface>(op))
+    return {" random " + streamOf(draw)};
   SmallVector<std::string> keys;
   for (Value operand : op->getOperands())
     if (auto resource = operand.getDefiningOp<ResourceOpInterface>())

@@ -63,6 +63,45 @@ def special_values(d):
 
 
 @case
+def masked_gradients(d):
+    """Each meets a pole where no gradient arrives, and a NaN where none passes."""
+    dtype = d.of(REALS)
+    values = [0.0, np.inf, -np.inf, np.nan, 0.5, -1.5, 7]
+    # TensorFlow's vector and scalar kernels differ, and these lengths leave it only the first.
+    x, y = (d.fed(np.resize(each, 64), dtype) for each in np.meshgrid(values, values))
+    names = "Sqrt Rsqrt Reciprocal Tanh Sigmoid Relu Relu6 LeakyRelu Elu Selu Softplus Softsign"
+    return [call(getattr(raw, f"{name}Grad"), x, y) for name in names.split()]
+
+
+@case
+def ignored_nans(d):
+    dtype = d.of(REALS)
+    x, y = (d.fed(d.random.choice([np.nan, -np.inf, 1, 2], 64), dtype) for _ in range(2))
+    rows = np.arange(64)[:, None]
+    return [
+        tf.nn.max_pool(tf.reshape(x, [1, 2, 2, 16]), [1, 1, 2, 1], [1] * 4, "VALID"),
+        tf.tensor_scatter_nd_max(x, rows, y),
+        tf.tensor_scatter_nd_min(x, rows, y),
+        raw.ClipByValue(t=x, clip_value_min=y, clip_value_max=y + 1),
+    ]
+
+
+@case
+def distinct_floats(d):
+    x = d.fed(d.random.choice([np.nan, 0.0, -0.0, 1, np.inf], d.size(20)), d.of(REALS))
+    values, positions, counts = tf.unique_with_counts(x)
+    return [1 / values, positions, counts, *raw.ListDiff(x=x, y=x[:3])]
+
+
+@case
+def long_sparse_segments(d):
+    count = d.int(3000, 9000)
+    ids = np.sort(d.random.choice([0, 1, 4], count))
+    op = d.of(tf.sparse.segment_sum, tf.sparse.segment_mean, tf.sparse.segment_sqrt_n)
+    return op(d.tensor([3, 2], d.of(FLOATS), 0.5, 1), d.indices([count], 3), d.fed(ids, tf.int32))
+
+
+@case
 def division(d):
     shape, dtype = d.shape(), d.of([*REALS, *INDICES, tf.int16, tf.uint8])
     y = (
