@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -29,6 +30,15 @@ config.environment["DTF_CACHE_DIR"] = ""
 # The differential tests need a Python with TensorFlow: this one, or the one that the variable names.
 if os.environ.get("DTF_TENSORFLOW_PYTHON") or importlib.util.find_spec("tensorflow"):
     config.available_features.add("tensorflow")
+
+# Some tests need a second user, or namespaces of their own.
+if os.geteuid() == 0:
+    config.available_features.add("root")
+if (
+    subprocess.run("unshare --net --mount --uts true", shell=True, capture_output=True).returncode
+    == 0
+):
+    config.available_features.add("namespaces")
 
 config.substitutions += [
     ("%tensorflow", os.environ.get("DTF_TENSORFLOW_PYTHON", sys.executable)),

@@ -1,6 +1,7 @@
 #include "Tensors.h"
 
 #include "dtf/Formats/DataTypes.h"
+#include "dtf/Support/OutOfMemory.h"
 
 #include <google/protobuf/io/coded_stream.h>
 
@@ -18,9 +19,12 @@ static Result<Tensor> decodeStrings(const std::string &content, const Shape &sha
       }))
     return damaged;
   DTF_ASSIGN(Tensor strings, Tensor::allocate(ElementType::String, shape));
-  for (size_t i = 0; i < lengths.size(); ++i)
-    if (!stream.ReadString(&strings.values<std::string>()[i], static_cast<int>(lengths[i])))
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    TensorString &text = strings.values<TensorString>()[i];
+    text.resize(lengths[i]);
+    if (!stream.ReadRaw(text.data(), static_cast<int>(lengths[i])))
       return damaged;
+  }
   return strings;
 }
 
@@ -35,7 +39,7 @@ Result<Tensor> fromWire(const master::Tensor &encoded) {
   if (!checkedProduct(shape))
     return invalidArgument("[", strJoin(shape), "] is not a possible shape");
   if (*element == ElementType::String)
-    return decodeStrings(encoded.content(), shape);
+    return orOutOfMemory([&] { return decodeStrings(encoded.content(), shape); });
   return Tensor::fromBytes(*element, shape, encoded.content());
 }
 
@@ -46,8 +50,8 @@ void toWire(const Tensor &tensor, master::Tensor &encoded) {
     shape.add_dim()->set_size(size);
   if (tensor.type() != ElementType::String)
     return encoded.set_content(tensor.data(), tensor.byteSize());
-  for (const std::string &text : tensor.values<std::string>())
-    encoded.add_strings(text);
+  for (const TensorString &text : tensor.values<TensorString>())
+    encoded.add_strings(text.data(), text.size());
 }
 
 } // namespace dtf

@@ -8,6 +8,7 @@
 
 #include "dtf/Compiler/Pipelines.h"
 #include "dtf/Compiler/SourceNames.h"
+#include "dtf/Compiler/Threads.h"
 #include "dtf/Conversion/Passes.h"
 #include "dtf/Import/TensorFlow.h"
 #include "dtf/Support/Flags.h"
@@ -36,7 +37,9 @@ class Job {
 public:
   Job(const Source &source, CompileOptions options)
       : source(source), options(std::move(options)), context(allDialects()), log(context, source),
-        kernels(ModuleOp::create(UnknownLoc::get(&context))), kernelSymbols(*kernels) {}
+        kernels(ModuleOp::create(UnknownLoc::get(&context))), kernelSymbols(*kernels) {
+    threads.serve(context);
+  }
 
   Result<Compilation> run() {
     bool isGraph = looksLikeTensorFlow(source.contents);
@@ -281,6 +284,7 @@ private:
 
   const Source &source;
   CompileOptions options;
+  CompilerThreads threads;
   MLIRContext context;
   DiagnosticLog log;
   /// Those of all entries. Equal names mean equal code.

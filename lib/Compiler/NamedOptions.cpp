@@ -4,7 +4,7 @@
 
 namespace dtf {
 
-static Status setFeed(ImportRequest &request, const std::string &value) {
+static Status setFeed(ImportRequest &request, const std::string &value, bool isOptional) {
   constexpr int64_t maxRank = 254;
   size_t equals = value.rfind('=');
   std::optional<int64_t> rank =
@@ -12,7 +12,8 @@ static Status setFeed(ImportRequest &request, const std::string &value) {
   if (!rank || *rank < 0 || *rank > maxRank)
     return invalidArgument("expected NAME or NAME=RANK, but got '", value, "'");
   request.feeds.push_back({value.substr(0, equals),
-                           equals == std::string::npos ? std::nullopt : std::optional<int>(*rank)});
+                           equals == std::string::npos ? std::nullopt : std::optional<int>(*rank),
+                           isOptional});
   return {};
 }
 
@@ -78,8 +79,8 @@ Status NamedOptions::set(const std::string &name, const std::string &value) {
     options.entry = options.request.signature = value;
   } else if (name == "initializer" || name == "weights-file") {
     (name == "initializer" ? options.initializer : weightsFile) = value;
-  } else if (name == "feed") {
-    return setFeed(options.request, value);
+  } else if (name == "feed" || name == "optional-feed") {
+    return setFeed(options.request, value, name != "feed");
   } else if (name == "sync-replicas") {
     std::optional<int64_t> count = parseInteger(value);
     if (!count || *count < 0 || *count > INT32_MAX)

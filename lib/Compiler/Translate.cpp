@@ -4,6 +4,7 @@
 
 #include "Diagnostics.h"
 
+#include "dtf/Compiler/Threads.h"
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Formats/Weights.h"
 #include "dtf/Import/TensorFlow.h"
@@ -39,7 +40,9 @@ static Result<WeightArchive> moveWeightsOut(ModuleOp module, const std::string &
 
 Result<Translation> translate(const Source &source, const ImportRequest &request,
                               const std::string &weightsFile) {
+  CompilerThreads threads;
   MLIRContext context;
+  threads.serve(context);
   DiagnosticLog log(context, source);
   OwningOpRef<ModuleOp> module = importTensorFlow(context, source.contents, source.path, request);
   if (!module)

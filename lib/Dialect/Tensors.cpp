@@ -67,8 +67,9 @@ Result<Tensor> toTensor(DenseElementsAttr value, bool firstOnly) {
   TensorType type = toTensorType(value.getType());
   DTF_ASSIGN(Tensor tensor, Tensor::allocate(type.element, firstOnly ? Shape() : type.dims));
   if (type.element == ElementType::String) {
-    std::copy_n(value.value_begin<StringRef>(), tensor.size(),
-                tensor.values<std::string>().begin());
+    auto from = value.value_begin<StringRef>();
+    for (TensorString &text : tensor.values<TensorString>())
+      text = std::string_view(*from++);
   } else if (type.element == ElementType::Bool) {
     std::copy_n(value.value_begin<bool>(), tensor.size(), tensor.values<bool>().begin());
   } else {
@@ -82,8 +83,9 @@ Result<Tensor> toTensor(DenseElementsAttr value, bool firstOnly) {
 DenseElementsAttr fromTensor(MLIRContext *context, const Tensor &tensor) {
   RankedTensorType type = fromTensorType(context, tensor.tensorType());
   if (tensor.type() == ElementType::String)
-    return DenseElementsAttr::get(type,
-                                  llvm::to_vector_of<StringRef>(tensor.values<std::string>()));
+    return DenseElementsAttr::get(
+        type, llvm::map_to_vector(tensor.values<TensorString>(),
+                                  [](std::string_view text) { return StringRef(text); }));
   if (tensor.type() == ElementType::Bool)
     return DenseElementsAttr::get(type, ArrayRef(tensor.values<bool>().data(), tensor.size()));
   return DenseElementsAttr::getFromRawBuffer(

@@ -1,5 +1,6 @@
 #include "dtf/Driver/Commands.h"
 
+#include "InputFiles.h"
 #include "Process.h"
 #include "SharedFlags.h"
 
@@ -7,7 +8,6 @@
 #include "dtf/Support/Files.h"
 #include "dtf/Support/GpuAbi.h"
 
-#include <csignal>
 #include <iostream>
 
 namespace dtf {
@@ -103,9 +103,9 @@ struct CompileFlags {
   ReplicaFlags replicas;
 };
 
-Status writePlan(const std::string &path, const std::string &dot) {
-  if (path.ends_with(".dot"))
-    return writeFile(path, dot);
+Result<std::string> drawPlan(const std::string &path, const std::string &dot) {
+  if (!path.ends_with(".svg"))
+    return dot;
   DTF_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
   DTF_TRY(writeFile(folder.path("plan.dot"), dot));
   DTF_ASSIGN(Process graphviz, Process::start({"dot", "-Tsvg", "-o", folder.path("plan.svg"),
@@ -113,14 +113,13 @@ Status writePlan(const std::string &path, const std::string &dot) {
   if (!graphviz.wait())
     return Status(StatusCode::FailedPrecondition, "cannot draw ", path,
                   " with Graphviz's 'dot'; install graphviz, or write a .dot file");
-  DTF_ASSIGN(std::string picture, readFile(folder.path("plan.svg")));
-  return writeFile(path, picture);
+  return readFile(folder.path("plan.svg"));
 }
 
-Status writePtx(const std::string &path, const proto::Bundle &bundle) {
+Result<std::string_view> findPtx(const proto::Bundle &bundle) {
   for (const proto::Code &code : bundle.code())
     if (code.instruction_set().starts_with(gpu::kPtxPrefix))
-      return writeFile(path, code.shared_object());
+      return std::string_view(code.shared_object());
   return invalidArgument("the bundle has no PTX; pass -o, and --gpu-arch or a cluster with GPUs");
 }
 
@@ -128,27 +127,31 @@ Status compile(const CompileFlags &flags) {
   DTF_ASSIGN(ProgramFile program, readProgram(flags.program));
   if (isBundle(program.contents))
     return invalidArgument(program.path, " is a bundle already");
-  for (const std::string &path : {flags.output, flags.plan})
-    if (!path.empty())
-      DTF_TRY(checkWritable(path));
+  DTF_TRY(InputFiles()
+              .add(program)
+              .add(flags.selection)
+              .add(flags.placement)
+              .add(flags.cluster.file)
+              .check({flags.output, flags.plan, flags.ptx}));
   DTF_ASSIGN(CompilerOptions options, flags.options());
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options));
   DTF_ASSIGN(proto::Bundle bundle, decodeBundle(outputs["bundle"]));
   for (const proto::Entry &entry : bundle.entries())
     std::cerr << strJoin(entry.remarks(), "");
-  if (!flags.ptx.empty())
-    DTF_TRY(writePtx(flags.ptx, bundle));
-  if (!flags.output.empty())
-    DTF_TRY(writeFile(flags.output, outputs["bundle"]));
-
-  DTF_TRY(writeFile("-", outputs["explanation"]));
-  return flags.plan.empty() ? Status() : writePlan(flags.plan, outputs["plan"]);
+  DTF_ASSIGN(std::string_view ptx, flags.ptx.empty() ? std::string_view() : findPtx(bundle));
+  DTF_ASSIGN(std::string plan, drawPlan(flags.plan, outputs["plan"]));
+  std::vector<FileContents> files{{flags.ptx, ptx},
+                                  {flags.output, outputs["bundle"]},
+                                  {flags.explains ? "-" : "", outputs["explanation"]},
+                                  {flags.plan, plan}};
+  std::erase_if(files, [](const FileContents &file) { return file.path.empty(); });
+  return writeFiles(files);
 }
 
 } // namespace
 
 int compileCommand(int argc, const char *const *argv) {
-  std::signal(SIGPIPE, SIG_IGN);
+  prepareTool();
   Flags flags("dtf-compile", kUsage, kExamples);
   CompileFlags given;
   given.addTo(flags);

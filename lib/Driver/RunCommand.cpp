@@ -4,10 +4,11 @@
 #include "Run/Modes.h"
 #include "Run/Terminal.h"
 
+#include "dtf/Support/Files.h"
+#include "dtf/Support/OutOfMemory.h"
+
 #include <absl/synchronization/mutex.h>
 #include <malloc.h>
-
-#include <csignal>
 
 namespace dtf {
 
@@ -42,7 +43,7 @@ static Status dispatch(RunFlags &flags, StopSignals &signals) {
 }
 
 int runCommand(int argc, const char *const *argv) {
-  std::signal(SIGPIPE, SIG_IGN);
+  prepareTool();
   // gRPC frees its buffers after each message. If malloc gave them back to the system at once,
   // every page that is received would take a fault. An idle task gives them back.
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
@@ -60,13 +61,13 @@ int runCommand(int argc, const char *const *argv) {
     return flags.reject(problem);
   given.arguments.assign(argv + 1, argv + argc);
   const char *insecure = std::getenv("DTF_INSECURE");
-  given.task.insecure |= insecure && std::string_view(insecure) == "1";
+  given.task.links.insecure |= insecure && std::string_view(insecure) == "1";
   if (const char *tls = std::getenv("DTF_TLS"); tls && given.task.links.tlsFolder.empty())
     given.task.links.tlsFolder = tls;
   given.run.notify = tell;
 
   StopSignals signals;
-  return flags.finish(dispatch(given, signals));
+  return flags.finish(orOutOfMemory([&] { return dispatch(given, signals); }));
 }
 
 } // namespace dtf

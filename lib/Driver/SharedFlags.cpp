@@ -1,10 +1,13 @@
 #include "SharedFlags.h"
 
 #include "dtf/Formats/TensorText.h"
+#include "dtf/Support/Document.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Training/Supervisor.h"
 
+#include <charconv>
 #include <climits>
+#include <set>
 
 namespace dtf {
 
@@ -15,9 +18,15 @@ void SelectionFlags::addTo(Flags &flags) {
   flags.add("--target=NAME", "A node to run. Repeats.", targets);
 }
 
+static bool isNumberOutOfRange(const std::string &text) {
+  double number = 0;
+  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc::result_out_of_range && *end == '\0';
+}
+
 static Result<FeedSource> readSource(const std::string &name, const std::string &text) {
   Result<Tensor> literal = parseTensor(text);
-  if (literal.ok() || text.starts_with('[') || text.starts_with('"')) {
+  if (literal.ok() || text.starts_with('[') || text.starts_with('"') || isNumberOutOfRange(text)) {
     DTF_TRY(literal.status());
     return FeedSource{name, Rows(*literal)};
   }
@@ -35,26 +44,32 @@ Result<std::vector<FeedSource>> SelectionFlags::readFeeds() const {
                  readSource(name, feed.substr(equals + 1)).within("feed '", name, "'"));
     } else if (feed.ends_with(".npz")) {
       DTF_ASSIGN(std::string bytes, readFile(feed));
-      DTF_ASSIGN(std::vector<NamedTensor> all, decodeNpz(bytes).within(feed));
-      for (const auto &[name, value] : all)
-        values.push_back({name, Rows(value), /*isFromFile=*/true});
+      DTF_ASSIGN(std::vector<NpzArray> all, decodeEachOfNpz(bytes).within(feed));
+      for (const auto &[name, value, rank] : all)
+        values.push_back({name, value.ok() ? std::optional(Rows(*value)) : std::nullopt,
+                          /*isFromFile=*/true, /*isOptional=*/true, value.status().within(feed),
+                          rank});
     } else {
       values.push_back({feed});
     }
   }
-  for (size_t i = 0; i < values.size(); ++i)
-    for (size_t j = 0; j < i; ++j)
-      if (isSameTensorName(values[i].name, values[j].name))
-        return invalidArgument("'", values[i].name, "' is fed twice");
+  std::set<std::string_view> names;
+  for (const FeedSource &source : values)
+    if (!names
+             .insert(std::string_view(source.name)
+                         .substr(0, source.name.size() - (source.name.ends_with(":0") ? 2 : 0)))
+             .second)
+      return invalidArgument("'", source.name, "' is fed twice");
   return values;
 }
 
 CompilerOptions SelectionFlags::optionsWith(const std::vector<FeedSource> &sources) const {
   CompilerOptions options{{"entry", entry}, {"initializer", initializer}};
-  for (const FeedSource &source : sources)
-    options.emplace_back("feed", source.value
-                                     ? strCat(source.name, "=", source.value->type().dims.size())
-                                     : source.name);
+  for (const FeedSource &source : sources) {
+    std::optional<size_t> rank = source.value ? source.value->type().dims.size() : source.rank;
+    options.emplace_back(source.isOptional ? "optional-feed" : "feed",
+                         rank ? strCat(source.name, "=", *rank) : source.name);
+  }
   for (const std::string &name : fetches)
     options.emplace_back("fetch", name);
   for (const std::string &name : targets)
@@ -101,7 +116,8 @@ Status PlacementFlags::appendTo(CompilerOptions &all) const {
     all.emplace_back("op-costs", trace);
   }
   if (!rulesFile.empty()) {
-    DTF_ASSIGN(std::string rules, readFile(rulesFile));
+    DTF_ASSIGN(std::string bytes, readFile(rulesFile));
+    DTF_ASSIGN(std::string rules, decodeText(bytes).within(rulesFile));
     all.emplace_back("placement-rules", rules);
   }
   return {};
@@ -157,6 +173,10 @@ Result<std::optional<Cluster>> ClusterFlags::readCluster() const {
   } else if (!describeCluster() && config && !strTrim(config).empty() && strTrim(config) != "{}") {
     DTF_ASSIGN(cluster, Cluster::parse(config).within("TF_CONFIG"));
   }
+  // An Estimator's evaluator is told of the cluster, but runs on its own.
+  if (job.empty() && cluster.ownTask() && cluster.ownTask()->job == "evaluator" &&
+      cluster.tasksOf("evaluator").empty())
+    cluster = {};
   DTF_TRY(cluster.addJob("ps", psHosts).within("--ps_hosts"));
   DTF_TRY(cluster.addJob("worker", workerHosts).within("--worker_hosts"));
   if (!cluster.tasks().empty())
@@ -171,9 +191,13 @@ Result<std::optional<Cluster>> ClusterFlags::readCluster() const {
 Result<std::optional<TaskId>> ClusterFlags::findTask(const Cluster &cluster) const {
   if (job.empty() && index)
     return invalidArgument("--task_index needs --job_name");
-  if (job.empty())
-    return cluster.ownTask();
-  DTF_ASSIGN(TaskId task, cluster.resolve(job, index));
+  const std::optional<TaskId> &own = cluster.ownTask();
+  if (job.empty() && !own)
+    return own;
+  DTF_ASSIGN(TaskId task,
+             job.empty()
+                 ? cluster.resolve(own->job, own->index).within(file.empty() ? "TF_CONFIG" : file)
+                 : cluster.resolve(job, index));
   return std::optional(task);
 }
 

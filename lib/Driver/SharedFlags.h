@@ -17,6 +17,11 @@ struct FeedSource {
   /// Nothing if only the name was given.
   std::optional<Rows> value;
   bool isFromFile = false;
+  /// An array of an `.npz`, which may be there for another program.
+  bool isOptional = false;
+  /// Why such an array has no value, and its rank all the same.
+  Status problem;
+  std::optional<size_t> rank;
 };
 
 /// Which part of a program.

@@ -1,10 +1,10 @@
 #include "dtf/Driver/Commands.h"
 
+#include "InputFiles.h"
 #include "SharedFlags.h"
 
 #include "dtf/Support/Files.h"
 
-#include <csignal>
 #include <filesystem>
 
 namespace dtf {
@@ -22,7 +22,7 @@ static constexpr const char *kExamples = R"(  dtf-translate --inspect graph.pb
 /// Empty if the text does not go to a file, beside which they could be.
 static std::string weightsFileFor(const std::string &output) {
   std::error_code ignored;
-  if (output == "-" || (std::filesystem::exists(output, ignored) && !isRegularFile(output)))
+  if (isStream(output))
     return "";
   return std::filesystem::absolute(output, ignored)
       .lexically_normal()
@@ -33,25 +33,26 @@ static Status translate(const std::string &path, const SelectionFlags &selection
                         const std::string &output) {
   DTF_ASSIGN(ProgramFile program, readProgram(path));
   DTF_ASSIGN(std::vector<FeedSource> feeds, selection.readFeeds());
-  DTF_TRY(checkWritable(output));
   CompilerOptions options = selection.optionsWith(feeds);
   std::string weightsFile = weightsFileFor(output);
+  DTF_TRY(InputFiles().add(program).add(selection).check({output, weightsFile}));
   options.insert(options.end(),
                  {{"weights-file", weightsFile}, {"supervised", isSupervised ? "true" : "false"}});
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_translate", program, options));
   if (outputs.contains("weights"))
-    DTF_TRY(writeFile(weightsFile, outputs["weights"]));
+    return writeFiles({{weightsFile, outputs["weights"]}, {output, outputs["mlir"]}});
   return writeFile(output, outputs["mlir"]);
 }
 
 static Status inspect(const std::string &path, const std::string &output) {
   DTF_ASSIGN(ProgramFile program, readProgram(path));
+  DTF_TRY(InputFiles().add(program).check({output}));
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_inspect", program, {}));
   return writeFile(output, outputs["report"]);
 }
 
 int translateCommand(int argc, const char *const *argv) {
-  std::signal(SIGPIPE, SIG_IGN);
+  prepareTool();
   Flags flags("dtf-translate", kUsage, kExamples);
   std::string program;
   std::string output = "-";

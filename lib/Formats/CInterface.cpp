@@ -21,7 +21,7 @@ Result<Tensor> copyFromC(const dtf_tensor &view) {
 
   if (element == ElementType::String) {
     const auto *from = static_cast<const dtf_string *>(view.data);
-    for (std::string &text : tensor.values<std::string>()) {
+    for (TensorString &text : tensor.values<TensorString>()) {
       if (!from->data && from->size > 0)
         return invalidArgument("a string has ", from->size, " bytes, but no data");
       text = std::string_view(from->data, from->size);
@@ -43,7 +43,7 @@ dtf_tensor viewForC(const Tensor &tensor, std::vector<dtf_string> &strings) {
   if (tensor.type() != ElementType::String)
     return view;
   strings.clear();
-  for (const std::string &text : tensor.values<std::string>())
+  for (const TensorString &text : tensor.values<TensorString>())
     strings.push_back({text.data(), text.size()});
   view.data = strings.data();
   return view;

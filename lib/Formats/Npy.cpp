@@ -100,7 +100,7 @@ std::string toRowMajor(std::string_view bytes, const Shape &shape, size_t itemBy
 }
 
 std::optional<ElementType> elementTypeOf(std::string_view descriptor) {
-  if (descriptor[0] == 'S' || descriptor[0] == 'U')
+  if (descriptor[0] == 'S' || descriptor[0] == 'U' || descriptor[0] == 'V')
     return ElementType::String;
   for (auto type = ElementType::F16; isPlain(type); type = ElementType(int(type) + 1))
     if (type != ElementType::BF16 && descriptor == descriptorOf(type))
@@ -109,6 +109,11 @@ std::optional<ElementType> elementTypeOf(std::string_view descriptor) {
 }
 
 } // namespace
+
+std::optional<size_t> findRank(std::string_view start) {
+  Result<Header> header = takeHeader(start);
+  return header.ok() ? std::optional(header->shape.size()) : std::nullopt;
+}
 
 std::optional<NpyLayout> findPlainLayout(std::string_view start) {
   std::string_view rest = start;
@@ -144,7 +149,7 @@ Result<Tensor> decodeNpy(std::string_view bytes) {
   std::string rewritten;
   if (header.fortranOrder)
     bytes = rewritten = toRowMajor(bytes, header.shape, itemBytes);
-  if (header.descriptor[0] == '>' && descriptor[0] != 'S') {
+  if (header.descriptor[0] == '>' && (unicode || isPlain(*type))) {
     bytes = rewritten = std::string(bytes);
     size_t word = unicode ? 4 : itemBytes;
     for (size_t i = 0; i < rewritten.size(); i += word)
@@ -158,8 +163,10 @@ Result<Tensor> decodeNpy(std::string_view bytes) {
     return tensor;
   }
   DTF_ASSIGN(Tensor tensor, Tensor::allocate(*type, header.shape));
-  for (size_t i = 0; i < count; ++i)
-    tensor.values<std::string>()[i] = decodeString(bytes.substr(i * itemBytes, itemBytes), unicode);
+  for (size_t i = 0; i < count; ++i) {
+    std::string_view item = bytes.substr(i * itemBytes, itemBytes);
+    tensor.values<TensorString>()[i] = descriptor[0] == 'V' ? item : decodeString(item, unicode);
+  }
   return tensor;
 }
 
@@ -171,15 +178,24 @@ Result<std::string> encodeNpy(const Tensor &tensor) {
   bool isString = tensor.type() == ElementType::String;
   if (!isString && !isPlain(tensor.type()))
     return invalidArgument("NumPy cannot hold a ", tensor.type(), " value");
-  size_t width = 1;
-  if (isString)
-    for (const std::string &text : tensor.values<std::string>())
+  size_t width = 1, shortest = SIZE_MAX;
+  bool anyEndsInNul = false;
+  if (isString) {
+    for (const TensorString &text : tensor.values<TensorString>()) {
       width = std::max(width, text.size());
+      shortest = std::min(shortest, text.size());
+      anyEndsInNul |= text.ends_with('\0');
+    }
+  }
+  if (anyEndsInNul && shortest != width)
+    return invalidArgument("a string ends in a NUL, which NumPy drops unless all have one length; "
+                           "print the strings, or fetch them from Python");
 
-  std::string dict =
-      strCat("{'descr': '", isString ? strCat("|S", width) : "<" + descriptorOf(tensor.type()),
-             "', 'fortran_order': False, 'shape': (", strJoin(tensor.shape()),
-             tensor.rank() == 1 ? "," : "", "), }");
+  std::string dict = strCat("{'descr': '",
+                            isString ? strCat(anyEndsInNul ? "|V" : "|S", width)
+                                     : "<" + descriptorOf(tensor.type()),
+                            "', 'fortran_order': False, 'shape': (", strJoin(tensor.shape()),
+                            tensor.rank() == 1 ? "," : "", "), }");
   // The elements start at a multiple of 64 bytes.
   dict.append(63 - ((kMagic.size() + 4 + dict.size()) % 64), ' ').push_back('\n');
   std::string bytes(kMagic);
@@ -188,7 +204,7 @@ Result<std::string> encodeNpy(const Tensor &tensor) {
   if (!isString)
     bytes += tensor.bytes();
   else
-    for (const std::string &text : tensor.values<std::string>())
+    for (const TensorString &text : tensor.values<TensorString>())
       bytes.append(text).append(width - text.size(), '\0');
   return bytes;
 }

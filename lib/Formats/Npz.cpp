@@ -1,5 +1,7 @@
 #include "dtf/Formats/NumPy.h"
 
+#include "dtf/Support/OutOfMemory.h"
+
 #include <array>
 #include <deque>
 #include <zip.h>
@@ -36,10 +38,10 @@ std::optional<std::string> readAll(Reader read) {
 
 } // namespace
 
-Result<std::vector<NamedTensor>> decodeNpz(std::string_view bytes) {
+Result<std::vector<NpzArray>> decodeEachOfNpz(std::string_view bytes) {
   Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
   DTF_ASSIGN(Archive archive, openArchive(source, ZIP_RDONLY));
-  std::vector<NamedTensor> tensors;
+  std::vector<NpzArray> arrays;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     const char *stored = zip_get_name(archive.get(), i, 0);
     std::string name = stored ? stored : "";
@@ -50,10 +52,22 @@ Result<std::vector<NamedTensor>> decodeNpz(std::string_view bytes) {
     std::optional<std::string> contents;
     if (file)
       contents = readAll([&](char *to, size_t size) { return zip_fread(file.get(), to, size); });
-    if (!contents)
-      return Status(StatusCode::DataLoss, "array '", name, "' is damaged");
-    DTF_ASSIGN(Tensor value, decodeNpy(*contents).within("array '", name, "'"));
-    tensors.push_back({name, std::move(value)});
+    if (contents)
+      arrays.push_back(
+          {name, orOutOfMemory([&] { return decodeNpy(*contents); }).within("array '", name, "'"),
+           findRank(*contents)});
+    else
+      arrays.push_back({name, Status(StatusCode::DataLoss, "array '", name, "' is damaged")});
+  }
+  return arrays;
+}
+
+Result<std::vector<NamedTensor>> decodeNpz(std::string_view bytes) {
+  DTF_ASSIGN(std::vector<NpzArray> arrays, decodeEachOfNpz(bytes));
+  std::vector<NamedTensor> tensors;
+  for (auto &[name, value, rank] : arrays) {
+    DTF_TRY(value.status());
+    tensors.push_back({name, std::move(*value)});
   }
   return tensors;
 }

@@ -1,5 +1,6 @@
 #include "dtf/Formats/TensorConversion.h"
 
+#include <cmath>
 #include <limits>
 
 namespace dtf {
@@ -21,7 +22,10 @@ Result<Tensor> convertElements(const Tensor &tensor, ElementType type) {
       To *next = converted.values<To>().data();
       for (From value : tensor.values<From>()) {
         if constexpr (!std::is_integral_v<To>) {
-          *next++ = To(static_cast<double>(value));
+          auto exact = static_cast<double>(value);
+          *next = To(exact);
+          if (std::isinf(static_cast<double>(*next++)) && !std::isinf(exact))
+            return invalidArgument("the value ", exact, " is too large for ", type);
         } else if constexpr (std::is_integral_v<From>) {
           if (Wide(value) < std::numeric_limits<To>::min() ||
               Wide(value) > std::numeric_limits<To>::max())

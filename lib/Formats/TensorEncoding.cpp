@@ -1,5 +1,7 @@
 #include "dtf/Formats/TensorEncoding.h"
 
+#include "dtf/Support/OutOfMemory.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -40,7 +42,7 @@ std::string encodeElements(const Tensor &tensor) {
   if (isPlain(tensor.type())) {
     bytes = tensor.bytes();
   } else if (tensor.type() == ElementType::String) {
-    for (const std::string &text : tensor.values<std::string>())
+    for (const TensorString &text : tensor.values<TensorString>())
       appendSized(bytes, text);
   } else if (tensor.type() == ElementType::Nested) {
     for (const Tensor &item : tensor.values<Tensor>()) {
@@ -70,7 +72,7 @@ static Result<Tensor> decodeNested(const TensorType &type, std::string_view byte
     if (!item)
       return damaged();
     if (type.element == ElementType::String) {
-      tensor.values<std::string>()[i] = *item;
+      tensor.values<TensorString>()[i] = *item;
       continue;
     }
     proto::Constant encoded;
@@ -83,7 +85,7 @@ static Result<Tensor> decodeNested(const TensorType &type, std::string_view byte
 }
 
 Result<Tensor> decodeElements(const TensorType &type, std::string_view bytes) {
-  return decodeNested(type, bytes, 0);
+  return orOutOfMemory([&] { return decodeNested(type, bytes, 0); });
 }
 
 void encodeConstant(const Tensor &tensor, proto::Constant &encoded) {
@@ -91,11 +93,8 @@ void encodeConstant(const Tensor &tensor, proto::Constant &encoded) {
   encoded.set_data(encodeElements(tensor));
 }
 
-Result<Tensor> decodeConstant(const proto::Constant &encoded) {
-  DTF_ASSIGN(TensorType type, decodeType(encoded.type()));
-  if (!encoded.splat() || type.element == ElementType::None)
-    return decodeElements(type, encoded.data());
-  DTF_ASSIGN(Tensor element, decodeElements({type.element, {}}, encoded.data()));
+static Result<Tensor> decodeSplat(const TensorType &type, std::string_view bytes) {
+  DTF_ASSIGN(Tensor element, decodeElements({type.element, {}}, bytes));
   DTF_ASSIGN(Tensor tensor, Tensor::allocate(type.element, type.dims));
   int64_t count = tensor.size();
   copyElements(type.element, tensor.data(), element.data(), std::min<int64_t>(count, 1));
@@ -103,6 +102,13 @@ Result<Tensor> decodeConstant(const proto::Constant &encoded) {
     copyElements(type.element, tensor.data() + (filled * sizeOf(type.element)), tensor.data(),
                  std::min(filled, count - filled));
   return tensor;
+}
+
+Result<Tensor> decodeConstant(const proto::Constant &encoded) {
+  DTF_ASSIGN(TensorType type, decodeType(encoded.type()));
+  if (!encoded.splat() || type.element == ElementType::None)
+    return decodeElements(type, encoded.data());
+  return orOutOfMemory([&] { return decodeSplat(type, encoded.data()); });
 }
 
 } // namespace dtf

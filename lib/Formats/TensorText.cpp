@@ -25,7 +25,7 @@ static std::string quote(std::string_view text) {
 
 static std::string formatElement(const Tensor &tensor, int64_t index) {
   if (tensor.type() == ElementType::String)
-    return quote(tensor.values<std::string>()[index]);
+    return quote(tensor.values<TensorString>()[index]);
   if (!isPlain(tensor.type()))
     return strCat("<", tensor.type(), ">");
   return visitPlain(tensor.type(), [&]<typename T>(T) -> std::string {
@@ -94,9 +94,14 @@ static ElementType elementTypeOf(const Json &leaf) {
 
 Result<Tensor> parseTensor(std::string_view text) {
   constexpr size_t maxRank = 32;
-  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (json.is_discarded())
+  Json json;
+  try {
+    json = Json::parse(text);
+  } catch (const Json::out_of_range &) {
+    return invalidArgument("'", text, "' has a number that is too large for f64");
+  } catch (const Json::exception &) {
     return invalidArgument("'", text, "' is not a value such as 2.5, true, \"text\" or [1, 2]");
+  }
   Shape shape;
   for (const Json *level = &json; level && level->is_array() && shape.size() < maxRank;
        level = level->empty() ? nullptr : &level->front())
@@ -119,7 +124,8 @@ Result<Tensor> parseTensor(std::string_view text) {
       tensor.values<T>()[i] = leaves[i]->get<T>();
   };
   if (type == ElementType::String)
-    fill(std::string());
+    for (size_t i = 0; i < leaves.size(); ++i)
+      tensor.values<TensorString>()[i] = leaves[i]->get_ref<const std::string &>();
   else if (type == ElementType::Bool)
     fill(bool());
   else if (type == ElementType::I64)

@@ -25,7 +25,7 @@ std::optional<Shape> decodeShape(const tf::TensorShapeProto &shape) {
 
 template <typename T>
 static const auto &listOf(const tf::TensorProto &tensor) {
-  if constexpr (std::is_same_v<T, std::string>)
+  if constexpr (std::is_same_v<T, TensorString>)
     return tensor.string_val();
   else if constexpr (std::is_same_v<T, float>)
     return tensor.float_val();
@@ -71,7 +71,7 @@ Result<DecodedTensor> decodeTensor(const tf::TensorProto &tensor) {
     }
     return DecodedTensor{value, shape};
   };
-  return isPlain(element) ? visitPlain(element, fromList) : fromList(std::string());
+  return isPlain(element) ? visitPlain(element, fromList) : fromList(TensorString());
 }
 
 } // namespace dtf::import

@@ -25,18 +25,18 @@ set(kernels
   Accumulators.cpp Arrays.cpp Channelwise.cpp Checks.cpp Control.cpp Convolution.cpp Dots.cpp
   Elements.cpp Gemm.cpp Generated.cpp Indexing.cpp LaunchPlan.cpp Lists.cpp Matmul.cpp Meetings.cpp
   Narrow.cpp Normals.cpp Ordered.cpp Philox.cpp Pooling.cpp Products.cpp Queues.cpp Random.cpp Sets.cpp
-  ShapeRules.cpp Shapes.cpp Shared.cpp Sparse.cpp SteadyWeights.cpp Storage.cpp Strings.cpp Tables.cpp
-  Turns.cpp Variables.cpp Winograd.cpp)
+  ShapeRules.cpp Shapes.cpp Shared.cpp Sparse.cpp SteadyWeights.cpp Storage.cpp Strings.cpp
+  TableEntries.cpp Tables.cpp Turns.cpp Variables.cpp Winograd.cpp)
 list(TRANSFORM kernels PREPEND Kernels/)
 
 set(transport
   Address.cpp Calls.cpp Certificates.cpp Framing.cpp GrpcHandshake.cpp GrpcLink.cpp GrpcNetwork.cpp
-  SharedMemory.cpp)
+  PeerUser.cpp PrivatePort.cpp Refusal.cpp SharedMemory.cpp Sockets.cpp)
 list(TRANSFORM transport PREPEND Transport/)
 
 dtf_library(Runtime
   SOURCES ${executor} ${distributed} ${gpu} ${kernels} ${transport}
           ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
-  LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set PkgConfig::Grpc Threads::Threads
-        ${CMAKE_DL_LIBS})
+  LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set absl::hash PkgConfig::Grpc
+        Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(DtfRuntime PRIVATE -fno-math-errno -Wno-psabi)

@@ -2,8 +2,9 @@
 
 #include "Spinner.h"
 
+#include "dtf/Support/ControlGroups.h"
+
 #include <absl/container/fixed_array.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
@@ -55,17 +56,11 @@ struct ThreadPool::Loop {
   std::atomic<bool> lacksMemory = false;
 };
 
-static int usableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0)
-    return CPU_COUNT(&cores);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
-
 ThreadPool::ThreadPool(ThreadOptions options) : limits(options) {
+  int cores = usableCores();
   for (int *limit : {&limits.interOp, &limits.intraOp})
     if (*limit <= 0)
-      *limit = usableCores();
+      *limit = cores;
   for (int i = 0; i < std::max(limits.interOp, limits.intraOp); ++i)
     threads.emplace_back([this, i] {
       numberOfThisThread = i;

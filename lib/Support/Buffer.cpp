@@ -35,6 +35,15 @@ struct SizeClass {
   size_t bytes;
 };
 
+/// What malloc adds to an aligned block. It matters only for small ones.
+size_t overheadOf(size_t bytes) { return bytes < 4096 ? Buffer::kAlignment : 0; }
+
+/// What the memory in use may come to, for the sake of an allocation of this size.
+uint64_t ceilingFor(size_t bytes) {
+  uint64_t limit = memoryLimit();
+  return bytes < kHugePage ? std::max(limit, limit + (limit / 16)) : limit;
+}
+
 class Pool {
 public:
   void *take(SizeClass size) {
@@ -44,35 +53,52 @@ public:
         freeLists[size.index] = block->next;
         idleBytes -= size.bytes;
         liveBytes += size.bytes;
-        highWater = std::max(highWater, liveBytes);
+        highWater = std::max(highWater, liveBytes + countedBytes);
         return block;
       }
       // Changing shapes would otherwise leave memory behind in every size class.
-      if (idleBytes > std::max(kIdleAllowance, peakBytes) ||
-          liveBytes + idleBytes + size.bytes > memoryLimit())
+      if (idleBytes > std::max(kIdleAllowance, peakBytes))
         releaseIdle();
-      if (size.bytes >= kHugePage && liveBytes + size.bytes > memoryLimit())
-        return nullptr;
     }
-    void *block = askSystem(size.bytes);
-    if (!block) {
-      trim();
+    size_t cost = size.bytes + overheadOf(size.bytes);
+    // Claimed before it is asked for, so that two threads do not both get the last of it.
+    heldBytes += cost;
+    void *block = nullptr;
+    if (staysWithin(ceilingFor(size.bytes))) {
       block = askSystem(size.bytes);
+      if (!block) {
+        trim();
+        block = askSystem(size.bytes);
+      }
     }
-    if (block) {
-      std::scoped_lock lock(mutex);
-      liveBytes += size.bytes;
-      peakBytes = std::max(peakBytes, liveBytes);
-      highWater = std::max(highWater, liveBytes);
+    if (!block) {
+      heldBytes -= cost;
+      return nullptr;
     }
+    std::scoped_lock lock(mutex);
+    liveBytes += size.bytes;
+    peakBytes = std::max(peakBytes, liveBytes);
+    highWater = std::max(highWater, liveBytes + countedBytes);
     return block;
   }
 
   void give(void *block, SizeClass size) {
     std::scoped_lock lock(mutex);
-    freeLists[size.index] = new (block) Free{freeLists[size.index]};
+    freeLists[size.index] = new (block) Free{freeLists[size.index], size.bytes};
     idleBytes += size.bytes;
     liveBytes -= size.bytes;
+  }
+
+  void count(int64_t bytes) { countedBytes.fetch_add(bytes, std::memory_order_relaxed); }
+
+  /// Whether all that is held, and `more`, is within `ceiling`. Past the limit, unused memory goes
+  /// first.
+  bool staysWithin(uint64_t ceiling, uint64_t more = 0) {
+    if (heldBytes + countedBytes + more <= memoryLimit())
+      return true;
+    std::scoped_lock lock(mutex);
+    releaseIdle();
+    return heldBytes + countedBytes + more <= ceiling;
   }
 
   void trim() {
@@ -83,12 +109,14 @@ public:
 
   size_t inUse() {
     std::scoped_lock lock(mutex);
-    return liveBytes;
+    return liveBytes + countedBytes;
   }
 
   size_t mostInUse(bool restart) {
     std::scoped_lock lock(mutex);
-    return restart ? std::exchange(highWater, liveBytes) : highWater;
+    size_t now = liveBytes + countedBytes;
+    highWater = std::max(highWater, now);
+    return restart ? std::exchange(highWater, now) : highWater;
   }
 
   uint64_t numSystemAllocations() const { return systemAllocations; }
@@ -96,6 +124,7 @@ public:
 private:
   struct Free {
     Free *next;
+    size_t bytes;
   };
 
   void *askSystem(size_t bytes) {
@@ -110,9 +139,14 @@ private:
   }
 
   void releaseIdle() {
-    for (Free *&list : freeLists)
-      while (list)
+    if (idleBytes == 0)
+      return;
+    for (Free *&list : freeLists) {
+      while (list) {
+        heldBytes -= list->bytes + overheadOf(list->bytes);
         std::free(std::exchange(list, list->next));
+      }
+    }
     idleBytes = 0;
   }
 
@@ -121,8 +155,11 @@ private:
   size_t idleBytes = 0;
   size_t liveBytes = 0;
   size_t peakBytes = 0;
-  /// As `peakBytes`, but it outlasts a trim.
+  /// As `peakBytes`, but with the counted memory, and it outlasts a trim.
   size_t highWater = 0;
+  /// All that the pool has from the system, in use or not.
+  std::atomic<size_t> heldBytes = 0;
+  std::atomic<size_t> countedBytes = 0;
   std::atomic<uint64_t> systemAllocations = 0;
 };
 
@@ -152,6 +189,26 @@ uint64_t allocationSize(uint64_t bytes) {
 uint64_t memoryInUse() { return pool.inUse(); }
 
 uint64_t peakMemory(bool restart) { return pool.mostInUse(restart); }
+
+Status checkMemoryFor(uint64_t bytes) {
+  if (bytes <= kLargestAllocation && pool.staysWithin(memoryLimit(), bytes))
+    return {};
+  return Status(StatusCode::ResourceExhausted, "out of memory: ", formatBytes(memoryInUse()),
+                " are in use, and ", formatBytes(bytes), " more would pass the limit of ",
+                formatBytes(memoryLimit()));
+}
+
+void countMemory(int64_t bytes) { pool.count(bytes); }
+
+bool tryToCountMemory(uint64_t bytes) {
+  if (bytes > kLargestAllocation)
+    return false;
+  pool.count(static_cast<int64_t>(bytes));
+  if (pool.staysWithin(ceilingFor(bytes)))
+    return true;
+  pool.count(-static_cast<int64_t>(bytes));
+  return false;
+}
 
 void Buffer::trimPool() {
   pool.trim();

@@ -1,5 +1,6 @@
 #include "dtf/Support/Cluster.h"
 
+#include "dtf/Support/Document.h"
 #include "dtf/Support/Files.h"
 
 #include <algorithm>
@@ -28,7 +29,7 @@ Result<std::string> parseAddress(std::string_view text) {
 static Result<int> parseCount(const Json &value, std::string_view key, int least, int most) {
   if (!value.is_number_integer() || value < least || value > most)
     return invalidArgument("'", key, "' must be an integer from ", least, " to ", most, ", not ",
-                           value.dump());
+                           quoteValue(value));
   return value.get<int>();
 }
 
@@ -46,7 +47,7 @@ static Result<Figures> parseFigures(const Json &json, const std::vector<std::str
   constexpr double least = 1e-12, most = 1e24;
   if (!json.is_object())
     return invalidArgument("expected an object with some of ", strJoin(known), ", not ",
-                           json.dump());
+                           quoteValue(json));
   Figures figures;
   for (const auto &item : json.items()) {
     if (std::ranges::find(known, item.key()) == known.end())
@@ -56,7 +57,7 @@ static Result<Figures> parseFigures(const Json &json, const std::vector<std::str
     if (isTime ? value < 0 || value > 1 / least : value < 1 || value > most)
       return invalidArgument("'", item.key(), "' must be ",
                              isTime ? "a number of seconds" : "a number from 1 to 1e24", ", not ",
-                             item.value().dump());
+                             quoteValue(item.value()));
     figures[item.key()] = value;
   }
   return figures;
@@ -71,7 +72,7 @@ static Result<std::map<std::string, Figures>> parseHardware(const std::string &f
   static const std::vector<std::string> ofLinks{"bandwidth", "latency", "copy_bandwidth",
                                                 "overhead"};
   if (!json.is_object())
-    return invalidArgument("'", field, "' must be an object, not ", json.dump());
+    return invalidArgument("'", field, "' must be an object, not ", quoteValue(json));
   std::map<std::string, Figures> parts;
   for (const auto &item : json.items()) {
     if (field == "speeds" && item.key() != "cpu" && item.key() != "gpu")
@@ -103,13 +104,13 @@ static Result<TaskSpec> parseTask(TaskId id, const Json &json) {
   TaskSpec task{std::move(id), ""};
   Json fields = json.is_string() ? Json{{"host", json}} : json;
   if (!fields.is_object())
-    return invalidArgument("expected an address or an object, not ", json.dump());
+    return invalidArgument("expected an address or an object, not ", quoteValue(json));
   for (const auto &field : fields.items()) {
     const std::string &key = field.key();
     if (key == "host") {
       const Json &host = field.value();
       DTF_ASSIGN(task.address,
-                 parseAddress(host.is_string() ? host.get<std::string>() : host.dump()));
+                 parseAddress(host.is_string() ? host.get<std::string>() : quoteValue(host)));
     } else if (key == "cpus") {
       DTF_ASSIGN(task.cpus, parseCount(field.value(), key, 1, kMaxDevicesPerTask));
     } else if (key == "gpus") {
@@ -118,9 +119,9 @@ static Result<TaskSpec> parseTask(TaskId id, const Json &json) {
       DTF_ASSIGN(task.defaultGpu, parseCount(field.value(), key, 0, kMaxDevicesPerTask - 1));
     } else if (key == "memory" || key == "gpu_memory") {
       const Json &size = field.value();
-      DTF_ASSIGN(
-          (key == "memory" ? task.memory : task.gpuMemory),
-          parseByteCount(size.is_string() ? size.get<std::string>() : size.dump()).within(key));
+      DTF_ASSIGN((key == "memory" ? task.memory : task.gpuMemory),
+                 parseByteCount(size.is_string() ? size.get<std::string>() : quoteValue(size))
+                     .within(key));
     } else if (key == "speeds" || key == "links") {
       DTF_ASSIGN((key == "links" ? task.links : task.speeds), parseHardware(key, field.value()));
     } else {
@@ -135,7 +136,7 @@ static Result<TaskSpec> parseTask(TaskId id, const Json &json) {
 static Status parseJob(const std::string &job, const Json &json, Cluster &cluster) {
   if (!json.is_array() && !json.is_object())
     return invalidArgument("job '", job, "' must be a list of addresses, or a map from index to ",
-                           "address, not ", json.dump());
+                           "address, not ", quoteValue(json));
   for (const auto &item : json.items()) {
     DTF_ASSIGN(TaskId id, TaskId::parse(strCat(job, ":", item.key())));
     DTF_ASSIGN(TaskSpec task, parseTask(id, item.value()).within("task ", id.key()));
@@ -144,48 +145,8 @@ static Status parseJob(const std::string &job, const Json &json, Cluster &cluste
   return {};
 }
 
-/// Rewrites what a dict pasted from Python has and JSON lacks: single quotes, tuples, comments and
-/// commas at the end of a list.
-static std::string fromPython(std::string_view text) {
-  std::string json;
-  char quote = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    char c = text[i];
-    if (quote || c == '"' || c == '\'') {
-      json += c == '\'' && quote != '"' ? '"' : c;
-      quote = !quote ? c : c == quote ? '\0' : quote;
-    } else if (c == '#' || text.substr(i).starts_with("//")) {
-      i = std::min(text.find('\n', i), text.size()) - 1;
-    } else {
-      size_t last =
-          c == ']' || c == ')' || c == '}' ? json.find_last_not_of(" \t\r\n") : std::string::npos;
-      if (last != std::string::npos && json[last] == ',')
-        json[last] = ' ';
-      json += c == '(' ? '[' : c == ')' ? ']' : c;
-    }
-  }
-  return json;
-}
-
-static Result<Json> parseJson(std::string text) {
-  if (!Json::accept(text, /*ignore_comments=*/true))
-    text = fromPython(text);
-  int depth = 0;
-  for (char c : text) {
-    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (depth > 32)
-      return invalidArgument("not a cluster: it is nested too deeply");
-  }
-  try {
-    return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception &error) {
-    std::string_view what = error.what();
-    return invalidArgument("not JSON: ", what.substr(what.find("] ") + 2));
-  }
-}
-
 Result<Cluster> Cluster::parse(std::string_view text) {
-  DTF_ASSIGN(Json json, parseJson(std::string(text)));
+  DTF_ASSIGN(Json json, parseDocument(text));
   if (!json.is_object())
     return invalidArgument(R"(expected an object of jobs, as in {"worker": ["host:2222"]})");
   bool isTfConfig = json.contains("cluster") && json["cluster"].is_object() &&
@@ -198,9 +159,9 @@ Result<Cluster> Cluster::parse(std::string_view text) {
   DTF_TRY(checkLinks(cluster));
   if (isTfConfig && json["task"].is_object() && json["task"]["type"].is_string()) {
     const Json &index = json["task"].value("index", Json(0));
-    DTF_ASSIGN(cluster.self,
-               TaskId::parse(strCat(json["task"]["type"].get<std::string>(), ":",
-                                    index.is_string() ? index.get<std::string>() : index.dump())));
+    DTF_ASSIGN(cluster.self, TaskId::parse(strCat(json["task"]["type"].get<std::string>(), ":",
+                                                  index.is_string() ? index.get<std::string>()
+                                                                    : quoteValue(index))));
   }
   return cluster;
 }
@@ -327,7 +288,7 @@ std::string Cluster::json() const {
         fields["links"][peer] = figures;
     jobs[task.id.job][std::to_string(task.id.index)] = fields;
   }
-  return jobs.dump();
+  return quoteValue(jobs);
 }
 
 } // namespace dtf

@@ -1,10 +1,15 @@
 #include "dtf/Support/Files.h"
 
+#include "dtf/Support/LargeFiles.h"
+
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <fcntl.h>
 #include <filesystem>
+#include <poll.h>
 #include <random>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,8 +43,18 @@ Status createFolder(const std::string &path) {
   return error ? fileFailure("create the folder", path, error.value()) : Status();
 }
 
+Status createPrivateFolder(const std::string &path) {
+  DTF_TRY(checkLocal(path));
+  fs::path folder = path.substr(0, path.find_last_not_of('/') + 1);
+  DTF_TRY(createFolder(folder.parent_path()));
+  return mkdir(path.c_str(), S_IRWXU) == 0 ? Status() : createFolder(path);
+}
+
 std::string partialNameOf(const std::string &path) {
-  return strCat(path, ".", std::hex, std::random_device()(), kPartialSuffix);
+  // The file's own name may be as long as a name can be.
+  constexpr size_t keptBytes = NAME_MAX - 32;
+  return strCat(path.substr(0, path.rfind('/') + 1 + keptBytes), ".", std::hex,
+                std::random_device()(), kPartialSuffix);
 }
 
 bool writeAll(int file, std::string_view contents) {
@@ -70,49 +85,143 @@ Result<std::string> readFile(const std::string &path) {
   return contents;
 }
 
-/// Writes and closes `file`. Returns 0 or the error number.
-static int writeAndClose(int file, std::string_view contents) {
-  if (file < 0)
-    return errno;
-  int error = writeAll(file, contents) ? 0 : errno;
-  return close(file) != 0 && !error ? errno : error;
+namespace {
+
+/// Where the bytes for a path go.
+struct Destination {
+  /// After links.
+  fs::path file;
+  /// A pipe or a device, which renaming would replace, or a descriptor.
+  bool isStream = false;
+  /// Set for one of this process, whose position and append mode must be kept.
+  std::optional<int64_t> descriptor;
+};
+
+} // namespace
+
+static Result<Destination> findDestination(const std::string &path) {
+  if (path == "-")
+    return Destination{path, /*isStream=*/true, STDOUT_FILENO};
+  DTF_TRY(checkLocal(path));
+  // This also lets the kernel refuse loops, and the links that it would not follow.
+  struct stat info{};
+  bool exists = stat(path.c_str(), &info) == 0;
+  if (!exists && errno != ENOENT)
+    return fileFailure("write", path);
+  if (exists && S_ISDIR(info.st_mode))
+    return fileFailure("write", path, EISDIR);
+  std::error_code error;
+  fs::path file = path;
+  for (int hops = 0; hops < MAXSYMLINKS && fs::is_symlink(file, error); ++hops) {
+    if (fs::equivalent(file.parent_path(), "/proc/self/fd", error))
+      return Destination{path, /*isStream=*/true, parseInteger(file.filename().string())};
+    file = file.parent_path() / fs::read_symlink(file, error);
+  }
+  if (exists && !S_ISREG(info.st_mode))
+    return Destination{path, /*isStream=*/true};
+  return Destination{file};
 }
 
-/// Devices, pipes and links are written through, since renaming would replace them.
-static bool isWrittenInPlace(const std::string &path) {
-  struct stat info{};
-  return lstat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode);
+static Status writeInPlace(const Destination &to, std::string_view contents) {
+  int file = to.descriptor ? fcntl(static_cast<int>(*to.descriptor), F_DUPFD_CLOEXEC, 0)
+                           : open(to.file.c_str(), O_WRONLY | O_CLOEXEC);
+  int error = file >= 0 && writeAll(file, contents) ? 0 : errno;
+  if (file >= 0 && close(file) != 0 && !error)
+    error = errno;
+  return error ? fileFailure("write", to.file.string(), error) : Status();
+}
+
+Status writeFiles(const std::vector<FileContents> &files) {
+  std::vector<OutputFile> written;
+  std::vector<std::pair<Destination, std::string_view>> streams;
+  for (const auto &[path, bytes] : files) {
+    DTF_ASSIGN(Destination to, findDestination(path));
+    if (to.isStream) {
+      streams.emplace_back(to, bytes);
+      continue;
+    }
+    DTF_ASSIGN(OutputFile file, OutputFile::create(to.file));
+    DTF_TRY(file.append(bytes));
+    // A power cut must not leave an empty file in place of the old one.
+    DTF_TRY(file.finish(/*syncs=*/isRegularFile(to.file)));
+    written.push_back(std::move(file));
+  }
+  for (OutputFile &file : written)
+    DTF_TRY(file.rename());
+  for (const auto &[to, bytes] : streams)
+    DTF_TRY(writeInPlace(to, bytes));
+  return {};
 }
 
 Status writeFile(const std::string &path, std::string_view contents) {
-  constexpr int flags = O_WRONLY | O_CREAT | O_CLOEXEC;
-  int error = 0;
-  if (path == "-") {
-    error = writeAndClose(dup(STDOUT_FILENO), contents);
-  } else if (isWrittenInPlace(path)) {
-    error = writeAndClose(open(path.c_str(), flags | O_TRUNC, 0666), contents);
-  } else {
-    std::string partial = partialNameOf(path);
-    error = writeAndClose(open(partial.c_str(), flags | O_EXCL, 0666), contents);
-    if (!error && rename(partial.c_str(), path.c_str()) != 0)
-      error = errno;
-    if (error)
-      unlink(partial.c_str());
-  }
-  return error ? fileFailure("write", path, error) : Status();
+  return writeFiles({{path, contents}});
+}
+
+bool isStream(const std::string &path) {
+  Result<Destination> to = findDestination(path);
+  return to.ok() && to->isStream;
 }
 
 Status checkWritable(const std::string &path) {
-  if (path == "-")
-    return {};
-  DTF_TRY(checkLocal(path));
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored))
-    return fileFailure("write", path, EISDIR);
-  std::string folder = fs::path(path).parent_path() / ".";
-  if (access(isWrittenInPlace(path) ? path.c_str() : folder.c_str(), W_OK) != 0)
+  DTF_ASSIGN(Destination to, findDestination(path));
+  if (to.descriptor)
+    return (fcntl(static_cast<int>(*to.descriptor), F_GETFL) & O_ACCMODE) == O_RDONLY
+               ? fileFailure("write", path, EBADF)
+               : Status();
+  if (access((to.isStream ? to.file : to.file.parent_path() / ".").c_str(), W_OK) != 0)
     return fileFailure("write", path);
   return {};
+}
+
+/// Whether two paths lead to one regular file, which need not exist yet.
+static bool isSameFile(const std::string &left, const std::string &right) {
+  std::error_code error;
+  if (fs::exists(left, error) || fs::exists(right, error))
+    return isRegularFile(left) && fs::equivalent(left, right, error);
+  Result<Destination> one = findDestination(left), other = findDestination(right);
+  return one.ok() && other.ok() && one->file.filename() == other->file.filename() &&
+         fs::equivalent(one->file.parent_path() / ".", other->file.parent_path() / ".", error);
+}
+
+Status checkOutputs(const std::vector<std::string> &outputs,
+                    const std::vector<std::string> &inputs) {
+  std::vector<std::string> earlier;
+  for (const std::string &output : outputs) {
+    if (output.empty())
+      continue;
+    DTF_TRY(checkWritable(output));
+    if (output == "-")
+      continue;
+    for (const std::string &input : inputs)
+      if (isRegularFile(output) && isSameFile(output, input == "-" ? "/dev/stdin" : input))
+        return invalidArgument("cannot write '", output, "': that would replace the input '", input,
+                               "'; choose another name");
+    for (const std::string &other : earlier)
+      if (!(isStream(output) && isStream(other)) && isSameFile(output, other))
+        return invalidArgument("cannot write '", output, "': the output '", other,
+                               "' is the same file; give each its own name");
+    earlier.push_back(output);
+  }
+  return {};
+}
+
+void reserveStandardStreams() {
+  std::array<pollfd, 3> streams{{{STDIN_FILENO}, {STDOUT_FILENO}, {STDERR_FILENO}}};
+  poll(streams.data(), streams.size(), 0);
+  for (const pollfd &stream : streams) {
+    if (!(stream.revents & POLLNVAL))
+      continue;
+    // A new descriptor gets the lowest free number. Only messages may be lost in silence.
+    int file = open("/dev/null", stream.fd == STDOUT_FILENO ? O_RDONLY : O_WRONLY);
+    if (file > STDERR_FILENO)
+      close(file);
+  }
+}
+
+void prepareTool() {
+  reserveStandardStreams();
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 Result<TemporaryFolder> TemporaryFolder::create() {

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -37,12 +38,32 @@ Status InputFile::read(uint64_t offset, void *to, size_t count) const {
   return {};
 }
 
-Result<OutputFile> OutputFile::create(const std::string &path) {
+/// Gives `file` the rights of the one at `path`.
+static void inheritRights(int file, const std::string &path, const struct stat &old) {
+  mode_t mode = old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO);
+  // What the old group could do must not pass to another, unless all could do it.
+  if (fchown(file, old.st_uid, old.st_gid) != 0 && fchown(file, geteuid(), old.st_gid) != 0)
+    mode &= ~S_IRWXG | (mode << 3);
+  // With an access list, the group's bits are only that list's mask.
+  constexpr const char *attribute = "system.posix_acl_access";
+  std::string list(std::max<ssize_t>(getxattr(path.c_str(), attribute, nullptr, 0), 0), '\0');
+  if (!list.empty() && getxattr(path.c_str(), attribute, list.data(), list.size()) > 0)
+    fsetxattr(file, attribute, list.data(), list.size(), 0);
+  else
+    fremovexattr(file, attribute);
+  fchmod(file, mode);
+}
+
+Result<OutputFile> OutputFile::create(const std::string &path, unsigned mode) {
   DTF_TRY(checkLocal(path));
+  struct stat old{};
+  bool replaces = stat(path.c_str(), &old) == 0 && S_ISREG(old.st_mode);
   std::string partial = partialNameOf(path);
-  int file = open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  int file = open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : mode);
   if (file < 0)
     return fileFailure("write", path);
+  if (replaces)
+    inheritRights(file, path, old);
   return OutputFile(path, partial, file);
 }
 
@@ -58,10 +79,22 @@ Status OutputFile::append(std::string_view contents) {
   return writeAll(file, contents) ? Status() : fileFailure("write", path);
 }
 
-Status OutputFile::commit() {
-  if (fsync(file) != 0 || rename(partial.c_str(), path.c_str()) != 0)
+Status OutputFile::finish(bool syncs) {
+  if ((syncs && fsync(file) != 0) || close(std::exchange(file, -1)) != 0)
+    return fileFailure("write", path);
+  return {};
+}
+
+Status OutputFile::rename() {
+  if (::rename(partial.c_str(), path.c_str()) != 0)
     return fileFailure("write", path);
   partial.clear();
+  return {};
+}
+
+Status OutputFile::commit() {
+  DTF_TRY(finish());
+  DTF_TRY(rename());
   // The name is in the folder, which must reach the disk too.
   std::string folder = std::filesystem::path(path).parent_path() / ".";
   if (int handle = open(folder.c_str(), O_RDONLY | O_CLOEXEC); handle >= 0) {

@@ -11,7 +11,7 @@ using Handle = std::shared_ptr<void>;
 template <typename Visitor>
 static decltype(auto) visitObject(ElementType type, Visitor &&visit) {
   if (type == ElementType::String)
-    return visit(static_cast<std::string *>(nullptr));
+    return visit(static_cast<TensorString *>(nullptr));
   if (type == ElementType::Resource)
     return visit(static_cast<Handle *>(nullptr));
   return visit(static_cast<Tensor *>(nullptr));

@@ -8,4 +8,5 @@ dtf_mlir_library(Transforms
           Gradients/LockStep.cpp Gradients/Minimize.cpp Gradients/Rules.cpp
           Placement/AutoPlacer.cpp Placement/OpWork.cpp Placement/StepGraph.cpp
           Placement/Complaints.cpp Placement/Groups.cpp Placement/Placer.cpp Placement/Requests.cpp
+          Placement/RulesFile.cpp
   LINKS dtf::GpuDialect dtf::Formats dtf::Planner)

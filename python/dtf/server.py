@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import socket
@@ -54,7 +55,10 @@ def _define_server(
 
 def _forward(lines: IO[str]) -> None:
     for line in lines:
-        sys.stderr.write(line)
+        # Python has none if it started with the stream closed. The task's pipe must still be read.
+        if sys.stderr:
+            with contextlib.suppress(OSError, ValueError):
+                sys.stderr.write(line)
 
 
 class Server:

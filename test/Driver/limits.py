@@ -97,7 +97,14 @@ for cluster, graph, feed in [
 np.save(pickled := scratch(".npy"), np.array([1, None]))
 np.savez(archive := scratch(".npz"), x=np.array([1, None]))
 for feed in (f"x={pickled}", archive):
-    said = tool("dtf-run", scratch(".pbtxt", GRAPH), f"--feed={feed}", "--fetch=y", status=1).stderr
+    said = tool(
+        "dtf-run",
+        scratch(".pbtxt", GRAPH),
+        f"--feed={feed}",
+        "--fetch=y",
+        "--clear-devices",
+        status=1,
+    ).stderr
     assert_mentions(said, "pickled Python objects")
 
 # Not every host has IPv6.

@@ -17,7 +17,7 @@ target_compile_options(FuzzCompiler PRIVATE ${DTF_MLIR_OPTIONS})
 
 # A second build of the compiler would take too long. So only the sources that read input are
 # compiled again, as one file, and the rest comes from the ordinary libraries.
-set(instrumented Compiler/Limits.cpp Compiler/SourceNames.cpp Transforms/Placement/Requests.cpp)
+set(instrumented Compiler/Limits.cpp Compiler/SourceNames.cpp Transforms/Placement/RulesFile.cpp)
 foreach(library Dialect Import)
   get_target_property(sources Dtf${library} SOURCES)
   list(TRANSFORM sources PREPEND ${library}/)

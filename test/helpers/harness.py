@@ -72,9 +72,9 @@ class Cluster(contextlib.ExitStack):
         )
         self.file = scratch(".json", self.text)
 
-    def spawn(self, *command):
+    def spawn(self, *command, **options):
         process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
         )
         self.enter_context(process)
         self.callback(process.kill)

@@ -10,11 +10,11 @@ def frame(kind, flags, stream, payload=b""):
 
 def connect(address):
     host, port = address.rsplit(":", 1)
-    return socket.create_connection((host, int(port)), timeout=60)
+    return socket.create_connection((host.strip("[]"), int(port)), timeout=60)
 
 
-def call(address, method, message, ends=True):
-    """Returns the first message of the answer, or None if the call ends without one."""
+def call(address, method, message, ends=True, wants_trailers=False):
+    """Returns the answer's first message. Without one, None, or the block of headers that ends it."""
     headers = {
         ":method": "POST",
         ":scheme": "http",
@@ -40,6 +40,8 @@ def call(address, method, message, ends=True):
             payload = replies.read(int.from_bytes(head[:3], "big"))
             if kind == 0 and payload:
                 return payload[5:]
+            if wants_trailers and kind == 1 and flags & 1:
+                return payload
             if kind in (3, 7) or (kind in (0, 1) and flags & 1):
                 break
     return None

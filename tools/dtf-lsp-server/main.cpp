@@ -1,11 +1,14 @@
 // The language server: errors, hovers, definitions and completions for dtf's .mlir files.
 
 #include "dtf/Compiler/Pipelines.h"
+#include "dtf/Compiler/Threads.h"
+#include "dtf/Support/Files.h"
 #include "dtf/Support/Flags.h"
 
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 
 int main(int argc, char **argv) {
+  dtf::reserveStandardStreams();
   dtf::Flags flags(
       "dtf-lsp-server",
       "dtf-lsp-server [FLAGS]\n\n"
@@ -30,6 +33,8 @@ int main(int argc, char **argv) {
 
   mlir::DialectRegistry registry;
   dtf::registerDialects(registry);
+  dtf::CompilerThreads threads;
+  threads.serve(registry);
   std::array<char *, 2> arguments{argv[0], log.data()};
   return mlir::failed(mlir::MlirLspServerMain(arguments.size(), arguments.data(), registry));
 }

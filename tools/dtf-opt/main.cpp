@@ -1,11 +1,13 @@
 #include "dtf/Compiler/Pipelines.h"
 #include "dtf/Compiler/SourceNames.h"
+#include "dtf/Compiler/Threads.h"
 #include "dtf/Dialect/Annotations.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Flags.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -68,12 +70,25 @@ struct NameStreamsPass : PassWrapper<NameStreamsPass, OperationPass<ModuleOp>> {
   void runOnOperation() override { dtf::nameSharedStreams(getOperation()); }
 };
 
+/// The files that the passes' options name, as in `cluster=FILE`.
+std::vector<std::string> filesOfPasses(ArrayRef<char *> arguments) {
+  std::vector<std::string> files;
+  for (StringRef argument : arguments)
+    for (StringRef option : {"cluster=", "placement-rules=", "op-costs="})
+      if (size_t start = argument.find(option); start != StringRef::npos)
+        files.push_back(
+            llvm::getToken(argument.substr(start + option.size()), " {}'\"").first.str());
+  return files;
+}
+
 dtf::Status optimize(const std::string &input, const std::string &output,
                      DialectRegistry &registry) {
   DTF_ASSIGN(std::string source, dtf::readFile(input));
   const MlirOptMainConfig given = MlirOptMainConfig::createFromCLOptions();
   MlirOptMainConfig config = given;
+  dtf::CompilerThreads threads;
   config.setPassPipelineSetupFn([&](PassManager &passes) {
+    threads.serve(*passes.getContext());
     passes.getContext()->printOpOnDiagnostic(false);
     // A whole pipeline given as text replaces what is there, so the names come first only
     // otherwise.
@@ -94,7 +109,8 @@ dtf::Status optimize(const std::string &input, const std::string &output,
 } // namespace
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  llvm::InitLLVM init(argc, argv, /*InstallPipeSignalExitHandler=*/false);
+  dtf::prepareTool();
   // Node names live in locations, so a file that may be compiled later must keep them.
   std::vector<char *> arguments(argv, argv + argc);
   std::string keepLocations = "--mlir-print-debuginfo";
@@ -119,7 +135,11 @@ int main(int argc, char **argv) {
   if (!cl::ParseCommandLineOptions(static_cast<int>(arguments.size()), arguments.data(), overview,
                                    &llvm::errs()))
     return 2;
-  dtf::Status status = optimize(input, output, registry);
+  std::vector<std::string> inputs = filesOfPasses(arguments);
+  inputs.push_back(input);
+  dtf::Status status = dtf::checkOutputs({output}, inputs);
+  if (status.ok())
+    status = optimize(input, output, registry);
   if (!status.message().empty())
     std::cerr << "dtf-opt: error: " << status.message() << '\n';
   return status.ok() ? 0 : 1;

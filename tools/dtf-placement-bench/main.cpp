@@ -11,6 +11,7 @@ static Status planFile(const std::string &path) {
 }
 
 int main(int argc, char **argv) {
+  prepareTool();
   Flags flags(
       "dtf-placement-bench",
       "dtf-placement-bench INSTANCE.json\n\nPlans an instance of the benchmark of Tarnawski "

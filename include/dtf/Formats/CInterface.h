@@ -4,6 +4,7 @@
 #define DTF_FORMATS_CINTERFACE_H
 
 #include "dtf-c/Base.h"
+#include "dtf/Support/Files.h"
 #include "dtf/Support/OutOfMemory.h"
 #include "dtf/Support/Tensor.h"
 
@@ -35,6 +36,7 @@ int runForC(std::string &error, Work &&work) {
 /// A new handle, or null.
 template <typename Handle, typename... Arguments>
 Handle *createForC(Arguments &&...arguments) {
+  reserveStandardStreams();
   try {
     return new Handle(std::forward<Arguments>(arguments)...);
   } catch (const std::bad_alloc &) {

@@ -15,6 +15,8 @@ struct NamedTensor {
 /// Reads either byte order and either axis order. Unicode arrays become UTF-8 strings.
 Result<Tensor> decodeNpy(std::string_view bytes);
 
+std::optional<size_t> findRank(std::string_view start);
+
 struct NpyLayout {
   TensorType type;
   uint64_t offset;
@@ -23,9 +25,18 @@ struct NpyLayout {
 /// them.
 std::optional<NpyLayout> findPlainLayout(std::string_view start);
 
-/// Writes bf16 as float32 and strings as an `S` array, which NumPy reads without trailing NULs.
+/// Writes bf16 as float32 and strings as an `S` array. NumPy drops trailing NULs from those, so if
+/// a string has one, all must be of one length, and become a `V` array.
 Result<std::string> encodeNpy(const Tensor &tensor);
 
+struct NpzArray {
+  std::string name;
+  Result<Tensor> value;
+  /// Its header may tell this even if its elements cannot be read.
+  std::optional<size_t> rank;
+};
+/// An array that cannot be read does not fail the others.
+Result<std::vector<NpzArray>> decodeEachOfNpz(std::string_view bytes);
 Result<std::vector<NamedTensor>> decodeNpz(std::string_view bytes);
 Result<std::string> encodeNpz(const std::vector<NamedTensor> &tensors);
 

@@ -11,6 +11,8 @@ struct Feed {
   std::string name;
   /// Settles a rank that the graph leaves open.
   std::optional<int> rank;
+  /// It is left out unless the fetches and the targets depend on it.
+  bool isOptional = false;
 };
 
 /// The part of a graph to import. Placeholders that it needs are fed whether listed or not.

@@ -5,6 +5,7 @@
 
 #include "dtf/Support/Status.h"
 
+#include <array>
 #include <functional>
 #include <stop_token>
 
@@ -15,10 +16,17 @@ struct LinkOptions {
   std::string tlsFolder;
   /// Whether a link within one host may move its bytes through shared memory, instead of gRPC.
   bool sharesMemory = true;
+  /// Without TLS, trusts whoever is at the other end. Otherwise that must be this user, on
+  /// loopback.
+  bool insecure = false;
+
+  bool allowsPublicAddress() const { return insecure || !tlsFolder.empty(); }
 };
 
-/// Writes the credentials of a new cluster: `ca.pem`, `cert.pem` and `key.pem`. It replaces
-/// nothing.
+/// Each follows the name of a folder of credentials.
+constexpr std::array kCertificateFiles = {"/ca.pem", "/cert.pem", "/key.pem"};
+
+/// Writes the credentials of a new cluster. It replaces nothing.
 Status createCertificates(const std::string &folder);
 
 /// A call of a gRPC method that is not dtf's own, with one message each way.

@@ -11,13 +11,11 @@ struct TaskOptions {
   TaskId id{"localhost", 0};
   /// Where to listen, if not on the task's address in the cluster.
   std::string listenAddress;
-  /// A second address, on loopback, for clients on this host that have no TLS.
+  /// A second address, on loopback, for this user's clients that have no TLS.
   std::string plainAddress;
   LinkOptions links;
   /// Serves other gRPC methods on the same ports.
   ForeignService foreignService;
-  /// Allows an address that other machines can reach, without TLS.
-  bool insecure = false;
   ThreadOptions threads;
   GpuOptions gpus;
   /// Called, on another thread, when a client asks the task to shut down.

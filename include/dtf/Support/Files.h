@@ -8,16 +8,40 @@ namespace dtf {
 /// Reads a whole file; `-` is standard input.
 Result<std::string> readFile(const std::string &path);
 
-/// Replaces a file in one step, so that no reader sees half of it and a failure loses nothing.
-/// `-` is standard output.
+/// Replaces a file in one step, so that no reader sees half of it and a failure loses nothing. The
+/// file keeps its mode, and a link to it stays. Pipes, devices and descriptors, such as `-` for
+/// standard output, are written as they are.
 Status writeFile(const std::string &path, std::string_view contents);
+
+struct FileContents {
+  std::string path;
+  std::string_view bytes;
+};
+/// As `writeFile`, but no file is replaced until all have been written.
+Status writeFiles(const std::vector<FileContents> &files);
+
+/// Whether `writeFile` writes `path` as it is.
+bool isStream(const std::string &path);
 
 /// Fails if `writeFile` clearly would, so that a long run is not wasted.
 Status checkWritable(const std::string &path);
 
+/// As `checkWritable`, and fails if an output is an input or another output, under any name. Empty
+/// paths do not count.
+Status checkOutputs(const std::vector<std::string> &outputs,
+                    const std::vector<std::string> &inputs);
+
+/// Keeps files and sockets from taking the number of a standard stream that is closed, where
+/// whatever is printed would end up in them. Such an input or output still fails when it is used.
+void reserveStandardStreams();
+/// A tool's first step. It also makes a write that fails an error, where it would be a signal.
+void prepareTool();
+
 bool isRegularFile(const std::string &path);
 /// Also creates the folders above it. The empty path is the current folder.
 Status createFolder(const std::string &path);
+/// As `createFolder`, but if the folder is new, only its owner may enter it.
+Status createPrivateFolder(const std::string &path);
 
 // For those who handle files themselves.
 

@@ -31,10 +31,12 @@ private:
   uint64_t bytes;
 };
 
-/// A file that takes its name only once it is whole and on the disk.
+/// A file that takes its name only once it is whole and on the disk. It has the mode of the file
+/// that it replaces and, as far as this process may give them, the owner and the group.
 class OutputFile {
 public:
-  static Result<OutputFile> create(const std::string &path);
+  /// `mode` is for a new file, and the umask narrows it.
+  static Result<OutputFile> create(const std::string &path, unsigned mode = 0666);
   OutputFile(OutputFile &&other) noexcept
       : path(std::move(other.path)), partial(std::exchange(other.partial, "")),
         file(std::exchange(other.file, -1)), bytes(other.bytes) {}
@@ -44,6 +46,10 @@ public:
   Status append(std::string_view contents);
   uint64_t size() const { return bytes; }
   Status commit();
+
+  /// The two halves of `commit`, for files that go together. Only the first can run out of room.
+  Status finish(bool syncs = true);
+  Status rename();
 
 private:
   OutputFile(std::string path, std::string partial, int file)

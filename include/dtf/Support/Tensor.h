@@ -3,6 +3,7 @@
 
 #include "dtf/Support/Buffer.h"
 #include "dtf/Support/ElementType.h"
+#include "dtf/Support/MemoryLimit.h"
 #include "dtf/Support/Status.h"
 
 #include <absl/container/inlined_vector.h>
@@ -11,6 +12,9 @@
 namespace dtf {
 
 using Shape = absl::InlinedVector<int64_t, 4>;
+
+/// An element of a string tensor. Its bytes count toward the memory limit.
+using TensorString = std::basic_string<char, std::char_traits<char>, CountingAllocator<char>>;
 
 /// In a TensorType, a dimension whose size is known only at run time.
 constexpr int64_t kOpenDim = -1;
@@ -87,6 +91,7 @@ public:
   std::byte *data() const { return elements; }
   template <typename T>
   std::span<T> values() const {
+    static_assert(!std::is_same_v<const T, const std::string>, "strings are TensorStrings");
     return {reinterpret_cast<T *>(elements), static_cast<size_t>(size())};
   }
   std::string_view bytes() const { return {reinterpret_cast<char *>(elements), byteSize()}; }

@@ -10,12 +10,16 @@ namespace dtf {
 
 /// Gives a device to the nodes whose kind and name match two globs.
 struct PlacementRule {
+  /// Bounds the alternatives that braces in a glob may stand for.
+  static constexpr size_t kMaxAlternatives = 64;
+
   std::string kind = "*", name = "*";
   DeviceName device;
 };
 
-/// Parses a rules file: on each line, `[kind GLOB] [name GLOB] on DEVICE`.
-Result<std::vector<PlacementRule>> parsePlacementRules(std::string_view text);
+/// Parses a rules file: on each line, `[kind GLOB] [name GLOB] on DEVICE`; or a list of such
+/// strings, or of objects with those keys, in any form that `parseDocument` reads.
+Result<std::vector<PlacementRule>> parsePlacementRules(std::string_view bytes);
 
 /// A node, as a device function sees it.
 struct NodeToPlace {

@@ -225,7 +225,7 @@ private:
 
 Status calibrate(RunFlags &flags) {
   std::string path = flags.output.empty() ? "-" : flags.output;
-  DTF_TRY(checkWritable(path));
+  DTF_TRY(flags.inputFiles().check({path}));
   LocalCluster children;
   std::unique_ptr<Task> task;
   if (flags.connect.empty()) {

@@ -15,9 +15,15 @@ static Result<std::vector<const FeedSource *>> arrangeFeeds(const proto::Entry &
                                                             const std::vector<FeedSource> &given) {
   std::vector<std::string> names = namesOf(entry.feeds());
   std::vector<const FeedSource *> feeds(names.size());
+  std::vector<std::string> spare;
   for (const FeedSource &source : given) {
     const std::string &name = source.name;
     std::optional<size_t> index = findTensorName(names, name);
+    if (!index && source.isOptional) {
+      spare.push_back(name);
+      continue;
+    }
+    DTF_TRY(source.problem);
     if (!index)
       return Status(StatusCode::NotFound, "entry '", entry.name(), "' has no feed '", name, "'",
                     suggestNames(name, names));
@@ -30,8 +36,9 @@ static Result<std::vector<const FeedSource *>> arrangeFeeds(const proto::Entry &
       missing.push_back(strCat("'", names[i], "' (", type.str(), ")"));
   }
   if (!missing.empty())
-    return invalidArgument("no value is fed for ", strJoin(missing, ", ", 8),
-                           "; pass --feed=NAME=FILE.npy");
+    return invalidArgument(
+        "no value is fed for ", strJoin(missing, ", ", 8), "; pass --feed=NAME=FILE.npy",
+        spare.empty() ? "" : ". These arrays match no feed: ", strJoin(spare, ", ", 8));
   return feeds;
 }
 

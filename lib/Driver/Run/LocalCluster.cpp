@@ -10,7 +10,7 @@ Status LocalCluster::start(const RunFlags &flags) {
     if (own.cluster.tasks().size() > 1)
       DTF_TRY((other.address.empty()
                    ? invalidArgument("it has no address")
-                   : checkListenable(other.address, own.insecure || !own.links.tlsFolder.empty()))
+                   : checkListenable(other.address, own.links.allowsPublicAddress()))
                   .within("cannot start task ", other.id.key(), " on this machine"));
 
   std::vector<TaskId> replicas =
@@ -26,7 +26,7 @@ Status LocalCluster::start(const RunFlags &flags) {
       command.insert(command.end(),
                      {"--serve", "--tls=" + own.links.tlsFolder,
                       own.links.sharesMemory ? "--transport=auto" : "--transport=grpc",
-                      strCat("--insecure=", own.insecure),
+                      strCat("--insecure=", own.links.insecure),
                       strCat("--gpu-memory-limit=", own.gpus.memoryLimit),
                       strCat("--inter-op-threads=", own.threads.interOp),
                       strCat("--intra-op-threads=", own.threads.intraOp)});

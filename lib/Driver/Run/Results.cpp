@@ -1,7 +1,5 @@
 #include "Results.h"
 
-#include "Terminal.h"
-
 #include "dtf/Formats/Entries.h"
 #include "dtf/Formats/TensorText.h"
 #include "dtf/Support/Files.h"
@@ -36,11 +34,6 @@ Status deliver(std::vector<NamedTensor> fetches, const std::string &path) {
   std::set<std::string> names;
   std::erase_if(fetches,
                 [&](const NamedTensor &fetch) { return !names.insert(fetch.name).second; });
-  for (const auto &[name, value] : fetches)
-    if (value.type() == ElementType::String &&
-        std::ranges::any_of(value.values<std::string>(),
-                            [](const std::string &text) { return text.ends_with('\0'); }))
-      tell("warning: NumPy drops the trailing NULs of strings in '" + name + "'");
   DTF_ASSIGN(std::string bytes, encodeNpz(fetches));
   return writeFile(path, bytes);
 }

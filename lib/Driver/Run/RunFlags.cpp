@@ -132,6 +132,16 @@ void RunFlags::adoptCaps(TaskOptions &own) const {
     own.gpus.memoryLimit = spec.gpuMemory;
 }
 
+InputFiles RunFlags::inputFiles() const {
+  InputFiles files;
+  files.add(selection).add(placement).add(cluster.file).add(hardware);
+  files.addCheckpoints(training.restore).addCheckpoints(training.logdir);
+  if (!task.links.tlsFolder.empty())
+    for (const char *name : kCertificateFiles)
+      files.add(task.links.tlsFolder + name);
+  return files;
+}
+
 std::string RunFlags::check() const {
   if (calibrates && (!program.empty() || serves || administers() || listsDevices || onEachWorker))
     return "--calibrate takes a --cluster or a --connect, and no program";

@@ -1,6 +1,7 @@
 #ifndef DTF_DRIVER_RUN_RUNFLAGS_H
 #define DTF_DRIVER_RUN_RUNFLAGS_H
 
+#include "../InputFiles.h"
 #include "../Scheduler.h"
 #include "../SharedFlags.h"
 
@@ -13,6 +14,8 @@ struct RunFlags {
   void addTo(Flags &flags);
   /// Returns the wrong usage, if any.
   std::string check() const;
+  /// Without the program.
+  InputFiles inputFiles() const;
 
   bool isSupervised() const {
     return supervises || onEachWorker || replicas.isSynchronous || !training.logdir.empty() ||

@@ -29,9 +29,7 @@ public:
   Status run(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
     DTF_ASSIGN(ProgramFile file, readProgram(flags.program));
     DTF_ASSIGN(std::vector<FeedSource> sources, flags.selection.readFeeds());
-    for (const std::string &path : {flags.output, flags.trace})
-      if (!path.empty())
-        DTF_TRY(checkWritable(path));
+    DTF_TRY(flags.inputFiles().add(file).check({flags.output, flags.trace}));
     if (flags.benchmarks || !flags.trace.empty())
       profiler.emplace(flags.training.stopAtStep ? std::nullopt : flags.training.steps);
     DTF_TRY(openSession(cluster, id));

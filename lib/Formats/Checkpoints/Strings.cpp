@@ -2,6 +2,8 @@
 
 #include "../Crc32c.h"
 
+#include "dtf/Support/OutOfMemory.h"
+
 namespace dtf {
 
 static uint32_t addLength(uint32_t crc, uint64_t length) {
@@ -11,7 +13,7 @@ static uint32_t addLength(uint32_t crc, uint64_t length) {
 std::string encodeSavedStrings(const Tensor &strings, uint32_t &crc) {
   std::string bytes;
   crc = 0;
-  for (const std::string &text : strings.values<std::string>()) {
+  for (const TensorString &text : strings.values<TensorString>()) {
     uint64_t length = text.size();
     crc = addLength(crc, length);
     for (; length >= 0x80; length >>= 7)
@@ -20,7 +22,7 @@ std::string encodeSavedStrings(const Tensor &strings, uint32_t &crc) {
   }
   size_t lengthBytes = bytes.size();
   bytes += bytesOf(maskCrc(crc));
-  for (const std::string &text : strings.values<std::string>())
+  for (const TensorString &text : strings.values<TensorString>())
     bytes += text;
   crc = crc32c(std::string_view(bytes).substr(lengthBytes), crc);
   return bytes;
@@ -48,12 +50,14 @@ Result<Tensor> decodeSavedStrings(std::string_view bytes, const Shape &shape, ui
   bytes.remove_prefix(sizeof(crc));
 
   DTF_ASSIGN(Tensor strings, Tensor::allocate(ElementType::String, shape));
-  for (size_t i = 0; i < lengths.size(); bytes.remove_prefix(lengths[i++])) {
-    if (lengths[i] > bytes.size())
-      return damaged;
-    strings.values<std::string>()[i] = bytes.substr(0, lengths[i]);
-  }
-  return strings;
+  return orOutOfMemory([&]() -> Result<Tensor> {
+    for (size_t i = 0; i < lengths.size(); bytes.remove_prefix(lengths[i++])) {
+      if (lengths[i] > bytes.size())
+        return damaged;
+      strings.values<TensorString>()[i] = bytes.substr(0, lengths[i]);
+    }
+    return strings;
+  });
 }
 
 } // namespace dtf

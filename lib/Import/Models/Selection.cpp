@@ -99,6 +99,37 @@ void addUnnamedInputs(const Model &model, const tf::SignatureDef &signature, Sel
   }
 }
 
+Result<std::vector<Feed>> withoutSpareFeeds(const Model &model, const tf::SignatureDef &signature,
+                                            const Selection &selection,
+                                            const std::vector<Feed> &all) {
+  if (llvm::none_of(all, [](const Feed &feed) { return feed.isOptional; }))
+    return all;
+  NodeSet needed = nodesBehind(model, rootsOf(selection), {}), unfed = needed;
+  std::vector<Feed> kept;
+  std::vector<std::string> unknown;
+  for (const Feed &feed : all) {
+    auto input = signature.inputs().find(feed.name);
+    Result<Edge> edge =
+        model.graph->resolve(input == signature.inputs().end() ? feed.name : input->second.name());
+    if (edge.ok())
+      unfed.erase(edge->node);
+    if (!feed.isOptional || (edge.ok() && needed.contains(edge->node)))
+      kept.push_back(feed);
+    else if (!edge.ok())
+      unknown.push_back(feed.name);
+  }
+  // Any other input that a slip of the pen leaves without a value is an error later.
+  std::vector<std::string> defaulted;
+  for (const Node *node : unfed)
+    if (node->op() == "PlaceholderWithDefault")
+      defaulted.push_back(node->name());
+  for (const std::string &name : unknown)
+    if (std::string hint = suggestNames(name, defaulted); !hint.empty())
+      return Status(StatusCode::NotFound, "feed '", name,
+                    "' is no node, and an input of a like name would keep its default", hint);
+  return kept;
+}
+
 Result<Selection> selectMain(const Model &model, const ImportRequest &request) {
   Selection selection{"main", {}, {}, request.targets};
   DTF_ASSIGN(const tf::SignatureDef *chosen, chooseSignature(model, request, selection.name));
@@ -110,7 +141,9 @@ Result<Selection> selectMain(const Model &model, const ImportRequest &request) {
     DTF_ASSIGN(std::string tensor, tensorOf(model, signature.outputs(), name, "fetch"));
     selection.fetches.push_back({name, tensor});
   }
-  for (const Feed &feed : request.feeds) {
+  DTF_ASSIGN(std::vector<Feed> feeds,
+             withoutSpareFeeds(model, signature, selection, request.feeds));
+  for (const Feed &feed : feeds) {
     DTF_ASSIGN(std::string tensor, tensorOf(model, signature.inputs(), feed.name, "feed"));
     Selection::Port &port = selection.feeds.emplace_back(Selection::Port{feed.name, tensor});
     if (feed.rank)

@@ -129,7 +129,7 @@ static Expr columnOf(NodeContext &node, ArrayRef<StringRef> lines, int64_t index
     if (index != lineNumber)
       field = fields[std::max<int64_t>(index, 0)];
     if (column.type() == ElementType::String) {
-      column.values<std::string>()[row] = field;
+      column.values<TensorString>()[row] = field;
       continue;
     }
     visitPlain(column.type(), [&]<typename T>(T) {

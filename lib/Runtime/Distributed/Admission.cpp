@@ -6,6 +6,8 @@ namespace dtf {
 static constexpr double kChallengeSeconds = 2;
 
 Status Admission::checkCluster(const proto::Hello &hello) const {
+  if (hello.cluster() == clusterText)
+    return {};
   DTF_ASSIGN(Cluster theirs, Cluster::parse(hello.cluster()));
   auto describe = [](const TaskSpec *task) {
     return task ? "is at " + task->address : "is missing";

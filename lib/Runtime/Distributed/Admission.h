@@ -10,7 +10,8 @@ namespace dtf {
 /// Decides which other tasks this one talks to. Only the network's listener uses it.
 class Admission {
 public:
-  Admission(const Cluster &cluster, TaskId self) : cluster(cluster), self(std::move(self)) {}
+  Admission(const Cluster &cluster, TaskId self)
+      : cluster(cluster), clusterText(cluster.json()), self(std::move(self)) {}
 
   /// As `LinkListener::mayGreet`. `dialled` is the task that this one meant to reach, if it began.
   Result<bool> consider(const LinkPointer &link, const proto::Hello &hello,
@@ -21,6 +22,7 @@ private:
   Status checkCluster(const proto::Hello &hello) const;
 
   const Cluster &cluster;
+  const std::string clusterText;
   const TaskId self;
   std::set<LinkPointer> admitted;
   /// Since when a newcomer's rival has been asked whether it still lives.

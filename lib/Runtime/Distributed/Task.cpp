@@ -306,10 +306,14 @@ Result<std::unique_ptr<Task>> Task::start(TaskOptions options) {
   std::string address = options.listenAddress.empty() ? spec->address : options.listenAddress;
   if (address.empty())
     return startTask(std::move(options), address, nullptr);
-  DTF_TRY(checkListenable(address, options.insecure || !options.links.tlsFolder.empty())
+  if (options.listenAddress.empty()) {
+    DTF_ASSIGN(address, chooseListenAddress(address, options.cluster, options.links)
+                            .within("task ", options.id.key()));
+  }
+  DTF_TRY(checkListenable(address, options.links.allowsPublicAddress())
               .within("task ", options.id.key()));
   if (!options.plainAddress.empty())
-    DTF_TRY(checkListenable(options.plainAddress, /*insecure=*/false)
+    DTF_TRY(checkListenable(options.plainAddress, /*mayBePublic=*/false)
                 .within("the plain address must be on loopback"));
   return startTask(options, address, [&](LinkListener &listener, const proto::Hello &self) {
     return createGrpcNetwork(listener, self, options.links);

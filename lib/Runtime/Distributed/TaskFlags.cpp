@@ -5,6 +5,8 @@ namespace dtf {
 void addLinkFlags(Flags &flags, LinkOptions &links) {
   flags.add("--tls=FOLDER", "Talks only to those who have these. So does DTF_TLS.",
             links.tlsFolder);
+  flags.add("--insecure", "Trusts other users and hosts without TLS. So does DTF_INSECURE=1.",
+            links.insecure);
   flags.add("--transport=auto|grpc", "With auto, tasks on one host share memory.",
             [&links](const std::string &name) {
               if (name != "auto" && name != "grpc")
@@ -27,12 +29,10 @@ void addTaskFlags(Flags &flags, TaskOptions &task) {
             addressInto(task.listenAddress));
   flags.add("--plain-listen=HOST:PORT", "Also listens on this loopback address, without TLS.",
             addressInto(task.plainAddress));
-  flags.add("--insecure", "Listens beyond loopback without TLS. So does DTF_INSECURE=1.",
-            task.insecure);
   addLinkFlags(flags, task.links);
-  flags.addInteger("--inter-op-threads=N",
-                   "How many kernels may run at once; 0 is one for each core.", 0, maxThreads,
-                   [&task](int64_t count) { task.threads.interOp = static_cast<int>(count); });
+  flags.addInteger(
+      "--inter-op-threads=N", "How many kernels may run at once; 0 is one for each usable core.", 0,
+      maxThreads, [&task](int64_t count) { task.threads.interOp = static_cast<int>(count); });
   flags.addInteger("--intra-op-threads=N", "How many threads one kernel may use; 0 likewise.", 0,
                    maxThreads,
                    [&task](int64_t count) { task.threads.intraOp = static_cast<int>(count); });

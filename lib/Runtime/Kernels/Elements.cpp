@@ -47,7 +47,7 @@ Status makeUnshared(Tensor &tensor) {
 
 std::string_view bytesAt(const Tensor &tensor, int64_t index) {
   if (tensor.type() == ElementType::String)
-    return tensor.values<std::string>()[index];
+    return tensor.values<TensorString>()[index];
   return tensor.bytes().substr(index * sizeOf(tensor.type()), sizeOf(tensor.type()));
 }
 

@@ -32,17 +32,26 @@ void copyPadded(const Tensor &item, const Tensor &stack, int64_t row) {
   }
 }
 
+/// What an item takes beside its tensors' buffers, which many items may share.
+uint64_t bytesPerItem(size_t numComponents) {
+  constexpr size_t inlined = sizeof(Values) / sizeof(Tensor), bookkeeping = 24;
+  return sizeof(Values) + bookkeeping +
+         (numComponents > inlined ? std::bit_ceil(numComponents) * sizeof(Tensor) : 0);
+}
+
 /// Enqueues and dequeues are each served in the order in which they came.
 class Queue : public SharedResource {
 public:
   Queue(std::string name, std::string declaration, const QueueSettings &settings)
       : SharedResource(std::move(name), std::move(declaration)), settings(settings),
         chance(settings.seed != 0 ? settings.seed : std::random_device()()) {}
+  ~Queue() override { countMemory(-countedBytes); }
 
   Status enqueue(const Call &call, std::deque<Values> offered) {
     std::scoped_lock lock(mutex);
     if (isClosed)
       return refusal();
+    numComponents = call.numInputs() - 1;
     enqueues.push_back({call, std::move(offered)});
     return {};
   }
@@ -118,6 +127,18 @@ private:
       moved = advanceEnqueue(outcomes);
       moved |= advanceDequeue(outcomes);
     }
+    countItems();
+  }
+
+  void countItems() {
+    size_t count = items.size();
+    for (const Enqueue &waiter : enqueues)
+      count += waiter.left.size();
+    for (const Dequeue &waiter : dequeues)
+      count += waiter.taken.size();
+    auto bytes = static_cast<int64_t>(count * bytesPerItem(numComponents));
+    if (bytes != countedBytes)
+      countMemory(bytes - std::exchange(countedBytes, bytes));
   }
 
   void giveUp(const Dequeue &waiter, const Status &status, Outcomes &outcomes) {
@@ -209,11 +230,17 @@ private:
   std::deque<Enqueue> enqueues;
   std::deque<Dequeue> dequeues;
   bool isClosed = false, cancelsEnqueues = false;
+  size_t numComponents = 1;
+  int64_t countedBytes = 0;
 };
 
 /// The items that a call offers. Those of a batch are views of it.
 Result<std::deque<Values>> itemsOf(const Call &call, bool isBatch, const Shape &declared) {
-  std::deque<Values> items(isBatch ? call.input(1).shape()[0] : 1);
+  uint64_t count = isBatch ? call.input(1).shape()[0] : 1;
+  // More than this fit nowhere, and would make the product overflow.
+  constexpr uint64_t countless = uint64_t{1} << 40;
+  DTF_TRY(checkMemoryFor(std::min(count, countless) * bytesPerItem(call.numInputs() - 1)));
+  std::deque<Values> items(count);
   const int64_t *dims = declared.data();
   for (size_t i = 1; i < call.numInputs(); ++i) {
     const Tensor &given = call.input(i);

@@ -49,7 +49,7 @@ private:
       call.step().addSummary(summary);
     if (call.numOutputs() > 0) {
       DTF_TRY(call.allocateOutput(0, {}));
-      call.output(0).values<std::string>()[0] = std::move(summary);
+      call.output(0).values<TensorString>()[0] = summary;
     }
     return {};
   }
@@ -58,7 +58,7 @@ private:
   bool isHistogram;
 };
 
-const std::string &textOf(const Tensor &scalar) { return scalar.values<std::string>()[0]; }
+std::string textOf(const Tensor &scalar) { return std::string(bytesAt(scalar, 0)); }
 
 /// The op's names and parts, without values.
 Result<std::vector<SavedTensor>> namesOf(const KernelSetup &setup, size_t count) {
@@ -104,8 +104,9 @@ Result<KernelPointer> createRestore(const KernelSetup &setup) {
 }
 
 Status mergeSaved(const Call &call) {
-  std::span sources = call.input(0).values<std::string>();
-  return mergeCheckpoints({sources.begin(), sources.end()}, textOf(call.input(1)));
+  std::span sources = call.input(0).values<TensorString>();
+  return mergeCheckpoints(std::vector<std::string>(sources.begin(), sources.end()),
+                          textOf(call.input(1)));
 }
 
 } // namespace

@@ -5,8 +5,8 @@
 namespace dtf {
 
 template <typename T>
-static std::string format(const std::string &pattern, T value) {
-  std::string text(std::snprintf(nullptr, 0, pattern.c_str(), value), '\0');
+static TensorString format(const std::string &pattern, T value) {
+  TensorString text(std::snprintf(nullptr, 0, pattern.c_str(), value), '\0');
   std::snprintf(text.data(), text.size() + 1, pattern.c_str(), value);
   return text;
 }
@@ -19,7 +19,7 @@ static Result<KernelPointer> createToString(const KernelSetup &setup) {
     const Tensor &input = call.input(0);
     DTF_TRY(call.allocateOutput(0, input.shape()));
     visitPlain(input.type(), [&]<typename T>(T) {
-      std::ranges::transform(input.values<T>(), call.output(0).values<std::string>().begin(),
+      std::ranges::transform(input.values<T>(), call.output(0).values<TensorString>().begin(),
                              [&](T value) {
                                if constexpr (std::is_same_v<T, bool>)
                                  return format(pattern, value ? "true" : "false");
@@ -45,9 +45,9 @@ static Status joinStrings(const Call &call) {
     shape = own.empty() ? shape : own;
   }
   DTF_TRY(call.allocateOutput(0, shape));
-  std::span<std::string> joined = call.output(0).values<std::string>();
+  std::span<TensorString> joined = call.output(0).values<TensorString>();
   for (size_t i = 0; i < call.numInputs(); ++i) {
-    std::span<std::string> parts = call.input(i).values<std::string>();
+    std::span<TensorString> parts = call.input(i).values<TensorString>();
     for (size_t position = 0; position < joined.size(); ++position)
       joined[position] += parts[position % parts.size()];
   }

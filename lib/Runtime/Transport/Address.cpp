@@ -1,64 +1,76 @@
 #include "dtf/Runtime/Address.h"
 
+#include "Sockets.h"
+
 #include <netdb.h>
-#include <netinet/in.h>
 #include <unistd.h>
 
-#include <cstring>
+#include <algorithm>
+#include <array>
+#include <climits>
 
 namespace dtf {
 
-static bool isLoopback(const addrinfo &address) {
-  if (address.ai_family == AF_INET6)
-    return IN6_IS_ADDR_LOOPBACK(
-        &reinterpret_cast<const sockaddr_in6 *>(address.ai_addr)->sin6_addr);
-  return ntohl(reinterpret_cast<const sockaddr_in *>(address.ai_addr)->sin_addr.s_addr) >> 24 ==
-         IN_LOOPBACKNET;
+static Status tryToListen(const std::string &address, bool mayBePublic) {
+  DTF_ASSIGN(std::vector<SocketAddress> all, resolve(address));
+  if (!mayBePublic && !std::ranges::all_of(all, &SocketAddress::isLoopback))
+    return Status(StatusCode::Unavailable,
+                  "a task runs any code that it is sent, and other machines can reach this "
+                  "address; pass --tls=FOLDER, or on a network that you trust, --insecure");
+  return bindAll(all).status();
 }
 
-/// Returns 0, or the error number.
-static int tryToBind(const addrinfo &address) {
-  int probe = socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (probe < 0)
-    return errno;
-  int reuse = 1;
-  setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse));
-  int error = bind(probe, address.ai_addr, address.ai_addrlen) == 0 ? 0 : errno;
-  close(probe);
-  return error;
+Status checkListenable(const std::string &address, bool mayBePublic) {
+  return tryToListen(address, mayBePublic).within("cannot listen on ", address);
 }
 
-Status checkListenable(const std::string &address, bool insecure) {
-  auto cannot = [&](const auto &...why) {
-    return Status(StatusCode::Unavailable, "cannot listen on ", address, ": ", why...);
-  };
-  size_t colon = address.rfind(':');
-  std::string host = address.substr(0, colon);
-  if (host.starts_with('['))
-    host = host.substr(1, host.size() - 2);
-  addrinfo hints{.ai_socktype = SOCK_STREAM};
+static bool isOnLoopback(const std::string &address) {
+  Result<std::vector<SocketAddress>> all = resolve(address);
+  return all.ok() && std::ranges::all_of(*all, &SocketAddress::isLoopback);
+}
+
+/// Whether `host` means the same on other machines, as neither a number nor `localhost` does here.
+static bool isNameOfMachine(const std::string &host) {
+  addrinfo hints{.ai_flags = AI_NUMERICHOST};
   addrinfo *found = nullptr;
-  if (int error = getaddrinfo(host.c_str(), address.substr(colon + 1).c_str(), &hints, &found))
-    return cannot(gai_strerror(error));
-  std::unique_ptr<addrinfo, void (*)(addrinfo *)> owner(found, freeaddrinfo);
-
-  // gRPC is content with any one of a name's addresses, which would hide a port that is in use.
-  int lastError = 0;
-  bool bound = false;
-  for (const addrinfo *each = found; each; each = each->ai_next) {
-    if (!insecure && !isLoopback(*each))
-      return cannot("a task runs any code that it is sent, and other machines can reach this "
-                    "address; pass --tls=FOLDER, or on a network that you trust, --insecure");
-    lastError = tryToBind(*each);
-    if (lastError == EADDRINUSE)
-      return cannot("the port is in use");
-    bound |= lastError == 0;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) == 0) {
+    freeaddrinfo(found);
+    return false;
   }
-  if (bound)
-    return {};
-  if (lastError == EADDRNOTAVAIL)
-    return cannot("it is not an address of this machine; behind NAT, pass --listen=HOST:PORT");
-  return cannot(std::strerror(lastError));
+  std::string name = toUpper(host);
+  return name.find("LOCALHOST") == std::string::npos && name.find("LOOPBACK") == std::string::npos;
+}
+
+static bool isThisHostsName(const std::string &host) {
+  std::array<char, HOST_NAME_MAX + 1> own{};
+  gethostname(own.data(), HOST_NAME_MAX);
+  return toUpper(strSplit(host, '.')[0]) == toUpper(strSplit(own.data(), '.')[0]);
+}
+
+Result<std::string> chooseListenAddress(const std::string &address, const Cluster &cluster,
+                                        const LinkOptions &links) {
+  std::string host = hostOf(address), port = portOf(address);
+  if (!isNameOfMachine(host) || !isOnLoopback(address))
+    return address;
+  const TaskSpec *remote = nullptr;
+  for (const TaskSpec &task : cluster.tasks()) {
+    if (task.address.empty() || hostOf(task.address) == host)
+      continue;
+    if (!isOnLoopback(task.address)) {
+      remote = &task;
+      break;
+    }
+    // Several names on loopback stand in for a cluster, and each needs its own port.
+    if (portOf(task.address) == port)
+      return address;
+  }
+  if (!links.tlsFolder.empty() || (links.insecure && (remote || isThisHostsName(host))))
+    return "0.0.0.0:" + port;
+  if (!remote)
+    return address;
+  return Status(StatusCode::Unavailable, "cannot listen on ", address, ": task ", remote->id.key(),
+                " is on another machine, and a task runs any code that it is sent; pass "
+                "--tls=FOLDER, or on a network that you trust, --insecure");
 }
 
 } // namespace dtf

@@ -2,12 +2,11 @@
 
 #include "dtf/Runtime/Links.h"
 #include "dtf/Support/Files.h"
+#include "dtf/Support/LargeFiles.h"
 
-#include <fcntl.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
-#include <unistd.h>
 
 #include <array>
 #include <vector>
@@ -25,7 +24,6 @@ using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Certificate = Owned<X509, X509_free>;
 using Stream = Owned<BIO, BIO_free>;
 
-constexpr std::array kFileNames = {"/ca.pem", "/cert.pem", "/key.pem"};
 constexpr long kDay = 24L * 60 * 60;
 constexpr long kValidDays = 3650;
 
@@ -68,18 +66,10 @@ Stream streamOf(const std::string &text) {
   return Stream(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
 }
 
-Status writePrivately(const std::string &path, const std::string &contents) {
-  int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  Status status = file >= 0 && writeAll(file, contents) ? Status() : fileFailure("write", path);
-  if (file >= 0)
-    close(file);
-  return status;
-}
-
 } // namespace
 
 Status createCertificates(const std::string &folder) {
-  for (const char *name : kFileNames)
+  for (const char *name : kCertificateFiles)
     if (isRegularFile(folder + name))
       return Status(StatusCode::FailedPrecondition, folder, name,
                     " exists, and a cluster may depend on it; choose another folder");
@@ -107,16 +97,23 @@ Status createCertificates(const std::string &folder) {
       toPem([&](BIO *to) { PEM_write_bio_X509(to, own.get()); }), toPem([&](BIO *to) {
         PEM_write_bio_PrivateKey(to, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
       })};
-  DTF_TRY(createFolder(folder));
-  for (size_t i = 0; i < contents.size(); ++i)
-    DTF_TRY(writePrivately(folder + kFileNames[i], contents[i]));
+  DTF_TRY(createPrivateFolder(folder));
+  std::vector<OutputFile> files;
+  for (size_t i = 0; i < contents.size(); ++i) {
+    DTF_ASSIGN(OutputFile file, OutputFile::create(folder + kCertificateFiles[i], 0600));
+    DTF_TRY(file.append(contents[i]));
+    DTF_TRY(file.finish());
+    files.push_back(std::move(file));
+  }
+  for (OutputFile &file : files)
+    DTF_TRY(file.rename());
   return {};
 }
 
 Result<Certificates> readCertificates(const std::string &folder) {
-  std::array<std::string, kFileNames.size()> texts;
+  std::array<std::string, kCertificateFiles.size()> texts;
   for (size_t i = 0; i < texts.size(); ++i) {
-    DTF_ASSIGN(texts[i], readFile(folder + kFileNames[i])
+    DTF_ASSIGN(texts[i], readFile(folder + kCertificateFiles[i])
                              .within("TLS needs a folder from dtf-run --make-certificates"));
   }
   // With no password to give, an encrypted key fails instead of asking for one.
@@ -125,7 +122,7 @@ Result<Certificates> readCertificates(const std::string &folder) {
   Certificate own(PEM_read_bio_X509(streamOf(texts[1]).get(), nullptr, noPassword, nullptr));
   Key key(PEM_read_bio_PrivateKey(streamOf(texts[2]).get(), nullptr, noPassword, nullptr));
   auto faulty = [&](size_t file, const auto &...why) {
-    return invalidArgument(folder, kFileNames[file], why...);
+    return invalidArgument(folder, kCertificateFiles[file], why...);
   };
   if (!authority || !own)
     return faulty(authority ? 1 : 0, " is not a certificate in PEM");

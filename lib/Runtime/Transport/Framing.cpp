@@ -1,7 +1,6 @@
 #include "Framing.h"
 
 #include "dtf/Formats/TensorEncoding.h"
-#include "dtf/Support/OutOfMemory.h"
 
 #include <climits>
 #include <cstring>
@@ -139,8 +138,7 @@ Status FrameParser::finishPart(Handler handle) {
   if (part == Part::Message && !message.ParseFromString(encoded))
     return damaged();
   if (part == Part::Tensor && !isPlain(type.element) && lack.ok()) {
-    Result<Tensor> decoded =
-        orOutOfMemory([&] { return decodeElements(type, tensors.back().bytes()); });
+    Result<Tensor> decoded = decodeElements(type, tensors.back().bytes());
     if (decoded.status().code() != StatusCode::ResourceExhausted)
       DTF_TRY(decoded.status());
     lack = decoded.status();

@@ -7,6 +7,10 @@ namespace dtf {
 static constexpr std::chrono::milliseconds kMaxRetryDelay{250};
 static constexpr std::chrono::milliseconds kVerdictInterval{50};
 
+static std::chrono::milliseconds lengthened(std::chrono::milliseconds delay) {
+  return std::min((delay * 5 / 4) + std::chrono::milliseconds(1), kMaxRetryDelay);
+}
+
 void GrpcLink::connect(ChannelMaker maker) {
   std::scoped_lock lock(mutex);
   makeChannel = std::move(maker);
@@ -16,6 +20,17 @@ void GrpcLink::connect(ChannelMaker maker) {
 
 /// Requires the mutex. A new channel has no back-off of its own, and looks the name up again.
 void GrpcLink::dial() {
+  Result<std::shared_ptr<grpc::Channel>> channel = makeChannel();
+  if (channel.ok() && !*channel)
+    return setAlarm(std::exchange(pollDelay, lengthened(pollDelay)));
+  pollDelay = {};
+  if (channel.status().code() == StatusCode::Unavailable)
+    return dialLater(channel.status().message());
+  if (!channel.ok()) {
+    // The link ends on the network's thread.
+    closeReason = channel.status();
+    return setAlarm({});
+  }
   proto::Message message;
   *message.mutable_hello() = home.self;
   if (memory)
@@ -24,9 +39,15 @@ void GrpcLink::dial() {
   handshake.append(message, {});
   clientStream.reset();
   clientContext = std::make_unique<grpc::ClientContext>();
-  clientStream = grpc::GenericStub(makeChannel())
-                     .PrepareCall(clientContext.get(), kExchangeMethod, home.queue);
+  clientStream =
+      grpc::GenericStub(*channel).PrepareCall(clientContext.get(), kExchangeMethod, home.queue);
   clientStream->StartCall(&opened);
+}
+
+/// Requires the mutex.
+void GrpcLink::dialLater(std::string error) {
+  connectError = std::move(error);
+  setAlarm(retryDelay = lengthened(retryDelay));
 }
 
 void GrpcLink::accept(IncomingCall::Pointer call) {
@@ -61,6 +82,8 @@ void GrpcLink::onFinished() {
   const std::string &text = clientStatus.error_message();
   if (clientStatus.error_code() == grpc::StatusCode::UNIMPLEMENTED)
     return end(Status(StatusCode::Unavailable, "what listens there is not a dtf task"));
+  if (clientStatus.error_code() == grpc::StatusCode::PERMISSION_DENIED)
+    return end(Status(StatusCode::FailedPrecondition, "it refused: ", text));
   if (!greeted && text.find("Ssl handshake failed") != std::string::npos)
     return end(Status(StatusCode::FailedPrecondition,
                       "the TLS handshake failed; it has another cluster's certificates, or none"));
@@ -70,9 +93,7 @@ void GrpcLink::onFinished() {
     return end(Status(StatusCode::Unavailable, "the connection was lost"));
   }
   isOpen = false;
-  connectError = explain(clientStatus);
-  setAlarm(retryDelay =
-               std::min((retryDelay * 5 / 4) + std::chrono::milliseconds(1), kMaxRetryDelay));
+  dialLater(explain(clientStatus));
 }
 
 std::string GrpcLink::lastError() {

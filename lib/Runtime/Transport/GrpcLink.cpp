@@ -145,7 +145,7 @@ void GrpcLink::close(const Status &reason) {
     alarm.Cancel();
   if (clientContext)
     clientContext->TryCancel();
-  else
+  else if (incomingCall)
     incomingCall->context.TryCancel();
 }
 

@@ -31,7 +31,8 @@ struct LinkHome {
 /// If they agree on shared memory, the ordered messages go through that instead.
 class GrpcLink : public Link {
 public:
-  using ChannelMaker = std::function<std::shared_ptr<grpc::Channel>()>;
+  /// It does not block. After a null channel it is asked again, and after `Unavailable` too.
+  using ChannelMaker = std::function<Result<std::shared_ptr<grpc::Channel>>()>;
 
   explicit GrpcLink(LinkHome &home);
 
@@ -53,6 +54,7 @@ private:
 
   // GrpcHandshake.cpp has these.
   void dial();
+  void dialLater(std::string error);
   void onOpened(bool ok);
   void onFinished();
   void onAlarm();
@@ -78,7 +80,7 @@ private:
   std::unique_ptr<grpc::ClientContext> clientContext;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> clientStream;
   grpc::Status clientStatus;
-  std::chrono::milliseconds retryDelay{5};
+  std::chrono::milliseconds retryDelay{5}, pollDelay{0};
   IncomingCall::Pointer incomingCall;
 
   grpc::ByteBuffer incoming;

@@ -3,15 +3,20 @@
 #include "Certificates.h"
 #include "GrpcLink.h"
 #include "Network.h"
+#include "PeerUser.h"
+#include "PrivatePort.h"
 
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
+#include <grpcpp/create_channel_posix.h>
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
 
 #include <condition_variable>
+#include <future>
 
 namespace dtf {
 namespace {
@@ -35,9 +40,10 @@ constexpr std::array<std::pair<const char *, int>, 9> kStreamArguments = {{
 
 class GrpcNetwork : public Network {
 public:
-  GrpcNetwork(LinkListener &listener, proto::Hello self, bool sharesMemory,
+  GrpcNetwork(LinkListener &listener, proto::Hello self, const LinkOptions &options,
               std::optional<Certificates> certificates)
-      : home{listener, std::move(self), sharesMemory}, certificates(std::move(certificates)) {
+      : home{listener, std::move(self), options.sharesMemory},
+        certificates(std::move(certificates)), isInsecure(options.insecure) {
     // Failures reach the user as errors of our own.
     if (!std::getenv("GRPC_VERBOSITY"))
       gpr_set_log_function([](gpr_log_func_args *) {});
@@ -58,13 +64,28 @@ public:
     for (auto [name, value] : kStreamArguments)
       builder.AddChannelArgument(name, value);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.AddListeningPort(address, serverCredentials());
+    std::vector<std::string> plain;
+    if (certificates)
+      builder.AddListeningPort(address, serverCredentials());
+    else
+      plain.push_back(address);
     if (!plainAddress.empty())
-      builder.AddListeningPort(plainAddress, grpc::InsecureServerCredentials());
+      plain.push_back(plainAddress);
+    if (isInsecure)
+      for (const std::string &each : std::exchange(plain, {}))
+        builder.AddListeningPort(each, grpc::InsecureServerCredentials());
     builder.RegisterAsyncGenericService(&service);
     server = builder.BuildAndStart();
     if (!server)
       return Status(StatusCode::Unavailable, "cannot listen on ", address);
+    auto admit = [this](Socket connection) {
+      prepareForGrpc(connection);
+      grpc::AddInsecureChannelFromFd(server.get(), connection.release());
+    };
+    for (const std::string &each : plain) {
+      DTF_ASSIGN(ports.emplace_back(),
+                 PrivatePort::open(each, admit).within("cannot listen on ", each));
+    }
     std::scoped_lock lock(mutex);
     awaitCall();
     return {};
@@ -75,7 +96,9 @@ public:
     if (stopping)
       return nullptr;
     std::shared_ptr<GrpcLink> link = addLink();
-    link->connect([this, address] { return channelTo(address); });
+    link->connect([this, address, attempt = std::make_shared<Attempt>()] {
+      return certificates || isInsecure ? channelTo(address) : checkedChannelTo(address, *attempt);
+    });
     return link;
   }
 
@@ -92,6 +115,7 @@ public:
     for (const auto &[address, link] : links)
       link->close(Status(StatusCode::Cancelled, "this process is stopping"));
     lock.unlock();
+    ports.clear();
     if (server)
       server->Shutdown(std::chrono::system_clock::now());
     lock.lock();
@@ -102,9 +126,10 @@ public:
   }
 
 private:
+  using Channel = std::shared_ptr<grpc::Channel>;
+  using Attempt = std::future<Result<Socket>>;
+
   std::shared_ptr<grpc::ServerCredentials> serverCredentials() const {
-    if (!certificates)
-      return grpc::InsecureServerCredentials();
     grpc::SslServerCredentialsOptions options(
         GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
     options.pem_root_certs = certificates->authority;
@@ -112,13 +137,18 @@ private:
     return grpc::SslServerCredentials(options);
   }
 
-  std::shared_ptr<grpc::Channel> channelTo(const std::string &address) const {
+  static grpc::ChannelArguments channelArguments() {
     grpc::ChannelArguments arguments;
     for (auto [name, value] : kStreamArguments)
       arguments.SetInt(name, value);
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    return arguments;
+  }
+
+  Channel channelTo(const std::string &address) const {
+    grpc::ChannelArguments arguments = channelArguments();
     if (!certificates)
       return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(),
                                        arguments);
@@ -127,6 +157,29 @@ private:
         "dns:///" + address,
         grpc::SslCredentials({certificates->authority, certificates->key, certificates->own}),
         arguments);
+  }
+
+  /// As `channelTo`, but a port on loopback must be this user's. Null while `attempt` goes on.
+  Result<Channel> checkedChannelTo(const std::string &address, Attempt &attempt) const {
+    if (!attempt.valid()) {
+      // Nobody waits for the thread, since looking up a name may take long.
+      std::packaged_task work([address] { return connectToOwnUser(address); });
+      Attempt begun = work.get_future();
+      try {
+        std::thread(std::move(work)).detach();
+      } catch (const std::system_error &error) {
+        return Status(StatusCode::Unavailable, "cannot start a thread: ", error.what());
+      }
+      attempt = std::move(begun);
+    }
+    if (attempt.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+      return Channel();
+    DTF_ASSIGN(Socket connection, attempt.get());
+    if (!connection)
+      return channelTo(address);
+    prepareForGrpc(connection);
+    return grpc::CreateCustomInsecureChannelFromFd(address, connection.release(),
+                                                   channelArguments());
   }
 
   bool awaitEvent(void *&tag, bool &ok) {
@@ -173,11 +226,13 @@ private:
 
   LinkHome home;
   const std::optional<Certificates> certificates;
+  const bool isInsecure;
   ForeignService foreignService;
   grpc::ServerBuilder builder;
   grpc::AsyncGenericService service;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
+  std::vector<std::unique_ptr<PrivatePort>> ports;
   Spinner spinner;
   std::thread thread;
   /// Kept until the completion that released them has returned.
@@ -199,8 +254,8 @@ Result<std::unique_ptr<Network>> createGrpcNetwork(LinkListener &listener, proto
     DTF_ASSIGN(certificates, readCertificates(options.tlsFolder));
   }
   self.set_protocol_version(kProtocolVersion);
-  return std::unique_ptr<Network>(std::make_unique<GrpcNetwork>(
-      listener, std::move(self), options.sharesMemory, std::move(certificates)));
+  return std::unique_ptr<Network>(
+      std::make_unique<GrpcNetwork>(listener, std::move(self), options, std::move(certificates)));
 }
 
 } // namespace dtf

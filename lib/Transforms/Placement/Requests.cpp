@@ -1,50 +1,8 @@
 #include "Requests.h"
 
-#include "llvm/ADT/StringExtras.h"
-
 using namespace mlir;
 
 namespace dtf {
-
-/// Bounds the alternatives that braces in a glob may stand for.
-static constexpr size_t kMaxAlternatives = 64;
-
-static Result<PlacementRule> parseRule(StringRef line) {
-  PlacementRule rule;
-  bool hasDevice = false;
-  for (auto [word, rest] = llvm::getToken(line); !word.empty();
-       std::tie(word, rest) = llvm::getToken(rest)) {
-    StringRef value;
-    std::tie(value, rest) = llvm::getToken(rest);
-    value = value.trim('"');
-    if (!llvm::is_contained({"kind", "name", "on"}, word) || value.empty())
-      return invalidArgument("expected 'kind GLOB', 'name GLOB' or 'on DEVICE', but got '",
-                             word.str(), "'");
-    if (word == "on") {
-      DTF_ASSIGN(rule.device, DeviceName::parse(value));
-      hasDevice = true;
-    } else if (errorToBool(llvm::GlobPattern::create(value, kMaxAlternatives).takeError())) {
-      return invalidArgument("'", value.str(), "' is not a valid glob");
-    } else {
-      (word == "kind" ? rule.kind : rule.name) = value;
-    }
-  }
-  if (!hasDevice)
-    return invalidArgument("the rule lacks 'on DEVICE'");
-  return rule;
-}
-
-Result<std::vector<PlacementRule>> parsePlacementRules(std::string_view text) {
-  std::vector<PlacementRule> rules;
-  size_t number = 0;
-  for (StringRef line : llvm::split(text, '\n')) {
-    ++number;
-    if (StringRef content = line.split('#').first.trim(); !content.empty()) {
-      DTF_ASSIGN(rules.emplace_back(), parseRule(content).within("line ", number));
-    }
-  }
-  return rules;
-}
 
 namespace placement {
 
@@ -62,7 +20,8 @@ RequestShaper::RequestShaper(const PlacementOptions &options, ModuleOp module)
     for (auto [pattern, text] :
          {std::pair(&rule.kind, &rule.source.kind), {&rule.name, &rule.source.name}})
       *pattern =
-          expectedToOptional(llvm::GlobPattern::create(*text, kMaxAlternatives)).value_or(*pattern);
+          expectedToOptional(llvm::GlobPattern::create(*text, PlacementRule::kMaxAlternatives))
+              .value_or(*pattern);
   }
 }
 
