@@ -1,7 +1,7 @@
 dtf_mlir_library(Compiler
   SOURCES Compiler.cpp Diagnostics.cpp DrawPlan.cpp Explain.cpp Forecast.cpp GraphBuilder.cpp
           Homes.cpp Limits.cpp NamedOptions.cpp Pipelines.cpp SourceNames.cpp Threads.cpp
-          Translate.cpp
+          Trainers.cpp Translate.cpp
   LINKS dtf::Conversion dtf::GpuTarget dtf::GpuTransforms dtf::Import dtf::Parallel dtf::Target
         dtf::Transforms)
 

@@ -5,6 +5,7 @@
 #include "Homes.h"
 #include "Limits.h"
 #include "Reports.h"
+#include "Trainers.h"
 
 #include "dtf/Compiler/Pipelines.h"
 #include "dtf/Compiler/SourceNames.h"
@@ -12,6 +13,7 @@
 #include "dtf/Conversion/Passes.h"
 #include "dtf/Import/TensorFlow.h"
 #include "dtf/Support/Flags.h"
+#include "dtf/Support/Hash.h"
 #include "dtf/Support/KernelAbi.h"
 #include "dtf/Support/Training.h"
 #include "dtf/Target/Gpu/Code.h"
@@ -72,6 +74,7 @@ public:
         if (failed(compileEntry(OwningOpRef<ModuleOp>(module->clone()).get(), selection, caller,
                                 caller == callers.front())))
           return log.failure();
+    annotateEntries(*module, isGraph);
     DTF_TRY(checkExplained());
     DTF_TRY(generateCode());
     compilation.bundle.set_producer(strCat("dtf ", version()));
@@ -253,6 +256,22 @@ private:
         if (!kernelSymbols.lookup(kernel.getName()))
           kernelSymbols.insert(kernel.clone());
     return success();
+  }
+
+  /// Adds what only the whole source tells.
+  void annotateEntries(ModuleOp module, bool isGraph) {
+    if (options.isForOneRun && !options.request.isSupervised)
+      return;
+    // Comments, spacing and the names of values make no other program.
+    std::string text;
+    if (llvm::raw_string_ostream stream(text); !isGraph)
+      module.print(stream);
+    std::string hash = sha256(isGraph ? std::string_view(source.contents) : text);
+    std::map<std::string, std::string> trainers = findTrainers(module);
+    for (proto::Entry &entry : *compilation.bundle.mutable_entries()) {
+      entry.set_source_hash(hash);
+      entry.set_trained_by(trainers[entry.name()]);
+    }
   }
 
   Status checkExplained() const {

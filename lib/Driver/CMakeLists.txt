@@ -1,7 +1,7 @@
 set(run
   Administer.cpp Calibrate.cpp ChildCompiler.cpp DeviceSurvey.cpp Feeder.cpp LoadedProgram.cpp
-  LocalCluster.cpp Probes.cpp Profiler.cpp Results.cpp RunFlags.cpp RunProgram.cpp Serve.cpp
-  Signals.cpp Terminal.cpp)
+  LocalCluster.cpp Prediction.cpp Probes.cpp Profiler.cpp Results.cpp RunFlags.cpp RunProgram.cpp
+  Serve.cpp Signals.cpp Terminal.cpp)
 list(TRANSFORM run PREPEND Run/)
 
 dtf_library(Driver

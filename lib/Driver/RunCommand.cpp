@@ -67,7 +67,12 @@ int runCommand(int argc, const char *const *argv) {
   given.run.notify = tell;
 
   StopSignals signals;
-  return flags.finish(orOutOfMemory([&] { return dispatch(given, signals); }));
+  Status status = orOutOfMemory([&] { return dispatch(given, signals); });
+  if (status.ok() || !signals.exitStatus())
+    return flags.finish(status);
+  if (!given.isQuiet || status.code() != StatusCode::Cancelled)
+    tell(status.message());
+  return *signals.exitStatus();
 }
 
 } // namespace dtf

@@ -4,8 +4,8 @@
 #include "dtf/Formats/Entries.h"
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/Training.h"
+#include "dtf/Training/ProgramState.h"
 #include "dtf/Training/Restore.h"
-#include "dtf/Training/SavedState.h"
 
 using namespace dtf;
 using capi::OpenSession;
@@ -47,7 +47,7 @@ static Status restoreFor(const dtf_entry &given, const std::shared_ptr<const Ope
   Session &session = *client->session;
   std::vector<proto::State> state = stateOf(entry, /*entries=*/{});
   DTF_TRY(restore(StateClient(session, client->space, client->patience), entry, state,
-                  given.checkpoint, given.overwrites)
+                  {given.checkpoint, given.overwrites})
               .status());
 
   Result<const proto::Entry *> found =

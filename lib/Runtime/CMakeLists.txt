@@ -8,8 +8,8 @@ else()
 endif()
 
 set(executor
-  Executable.cpp Frame.cpp Kernel.cpp KernelLibrary.cpp Resources.cpp Runner.cpp Step.cpp
-  ThreadPool.cpp Tracer.cpp)
+  Executable.cpp Frame.cpp Journal.cpp Kernel.cpp KernelLibrary.cpp Resources.cpp Runner.cpp
+  Step.cpp ThreadPool.cpp Tracer.cpp)
 
 set(distributed
   Admission.cpp Board.cpp Client.cpp Coordinator.cpp Peers.cpp Questions.cpp RemoteSession.cpp

@@ -12,6 +12,22 @@ namespace dtf {
 Block::Block() = default;
 Block::~Block() = default;
 
+StateEffect stateEffectOf(const proto::Instruction &instruction) {
+  std::string_view op = instruction.op();
+  bool isOnGpu = op.starts_with("gpu.");
+  op.remove_prefix(isOnGpu ? 4 : 0);
+  auto variables = instruction.attributes().find("num_variables");
+  bool updates = variables != instruction.attributes().end() &&
+                 std::ranges::any_of(variables->second.ints(), std::identity());
+  if (updates || op == "assign" || op == "assign_rows")
+    return isOnGpu ? StateEffect::Lasting : StateEffect::Variables;
+  if (op == "enqueue" || op == "dequeue" || op == "close")
+    return StateEffect::Items;
+  bool isLasting =
+      op == "insert" || op == "accumulate" || op == "take" || op == "set_step" || op == "claim";
+  return isLasting ? StateEffect::Lasting : StateEffect::None;
+}
+
 namespace {
 
 class Loader {
@@ -60,6 +76,7 @@ private:
 
     Instruction &instruction = block.instructions.emplace_back();
     instruction.op = encoded.op();
+    instruction.effect = stateEffectOf(encoded);
     instruction.place = strCat(encoded.node(), " on ", device);
     DTF_TRY(useSlots(block, encoded.inputs(), instruction.inputs));
     instruction.firstOutputSlot = block.useCounts.size();

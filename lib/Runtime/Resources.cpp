@@ -3,6 +3,65 @@
 #include <random>
 
 namespace dtf {
+namespace {
+
+class UnclaimedItems : public Resource {
+public:
+  bool hasItems() const override { return true; }
+
+  Report report() override {
+    std::scoped_lock lock(mutex);
+    return {"restored items; no program has named them yet",
+            saved.empty() ? 0 : saved.front().byteSize(), !saved.empty()};
+  }
+
+  Result<std::vector<Tensor>> save() override {
+    std::scoped_lock lock(mutex);
+    return saved;
+  }
+
+  Status restore(std::span<const Tensor> tensors) override {
+    std::scoped_lock lock(mutex);
+    saved.assign(tensors.begin(), tensors.end());
+    return {};
+  }
+
+  void reset() override { std::ignore = restore({}); }
+
+private:
+  std::mutex mutex;
+  std::vector<Tensor> saved;
+};
+
+} // namespace
+
+bool ResourceTable::isUnclaimed(const Resource &resource) {
+  return dynamic_cast<const UnclaimedItems *>(&resource) != nullptr;
+}
+
+Status ResourceTable::claim(std::shared_ptr<Resource> &entry, std::shared_ptr<Resource> declared) {
+  DTF_ASSIGN(std::vector<Tensor> saved, entry->save());
+  // The caller finds that the kinds clash.
+  if (!saved.empty() && !declared->hasItems())
+    return {};
+  if (!saved.empty())
+    DTF_TRY(declared->restore(saved));
+  entry = std::move(declared);
+  return {};
+}
+
+Result<std::shared_ptr<Resource>> ResourceTable::openForItems(const std::string &name) {
+  std::unique_lock lock(mutex);
+  std::shared_ptr<Resource> &entry = resources[name];
+  if (!entry)
+    entry = std::make_shared<UnclaimedItems>();
+  std::shared_ptr<Resource> existing = entry;
+  lock.unlock();
+  if (existing->hasItems())
+    return existing;
+  return invalidArgument("'", name, "' exists as ", existing->report().description,
+                         ", but the checkpoint has a queue or an accumulator of that name");
+}
 
 Status ResourceTable::clash(const std::string &name, Resource &existing, Resource &wanted) {
   std::string kind = wanted.report().description;

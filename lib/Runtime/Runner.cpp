@@ -1,6 +1,7 @@
 #include "Runner.h"
 
 #include "Frame.h"
+#include "Journal.h"
 #include "MemoryGate.h"
 #include "Tracer.h"
 
@@ -55,10 +56,13 @@ void Runner::execute(const Call &call) {
     return call.finish({});
   if (Status status = checkInputs(call); !status.ok())
     return call.finish(status);
-  if (Tracer *tracer = call.step().tracer())
-    tracer->begin(call);
   // A kernel throws only while the call is still its own, since finishing one never does.
   try {
+    if (call.instruction->effect != StateEffect::None)
+      if (Journal *journal = call.step().context().journal.get(); journal && !journal->admit(call))
+        return;
+    if (Tracer *tracer = call.step().tracer())
+      tracer->begin(call);
     call.instruction->kernel->start(call);
   } catch (const std::bad_alloc &) {
     // What it has made so far may be all the memory that there is.

@@ -1,4 +1,5 @@
 #include "Frame.h"
+#include "Journal.h"
 #include "Runner.h"
 #include "Tracer.h"
 
@@ -13,6 +14,8 @@ void Step::start(std::shared_ptr<const Executable> program, Values feeds, Callba
   executable = std::move(program);
   callback = std::move(done);
   self = shared_from_this();
+  if (told.journal)
+    told.journal->attach(self);
   if (!executable->devices.empty())
     if (Status status = beginOnDevices(); !status.ok())
       fail(status);
@@ -57,6 +60,8 @@ void Step::partitionEnded(Values results) {
   if (std::exchange(hasDeviceWork, false))
     return endOnDevices();
   told.devices.reset();
+  if (told.journal)
+    told.journal->attach(nullptr);
   std::shared_ptr<Step> keep = std::move(self);
   Status status;
   {
@@ -133,8 +138,8 @@ void Step::allowCancel() {
 }
 
 Waits Step::listWaits() {
-  Waits waits;
-  std::unique_lock lock(mutex);
+  Waits waits = listResourceWaits();
+  std::scoped_lock lock(mutex);
   for (const auto &[number, channel] : channels) {
     if (channel.waiter)
       waits.emplace_back(channel.waiter->place(),
@@ -143,6 +148,12 @@ Waits Step::listWaits() {
     if (channel.sender)
       waits.emplace_back(channel.sender->place(), "its receiver to catch up");
   }
+  return waits;
+}
+
+Waits Step::listResourceWaits() {
+  Waits waits;
+  std::unique_lock lock(mutex);
   std::set<std::shared_ptr<Waitable>> places = waitedAt;
   lock.unlock();
   for (const std::shared_ptr<Waitable> &place : places)

@@ -1,30 +1,49 @@
 #include "Attempt.h"
 
+#include "Joining.h"
 #include "Quorum.h"
+#include "WorkerRecord.h"
 
 namespace dtf {
 
-/// After a request to stop, a step has this long to end by itself.
-static constexpr double kGraceSeconds = 3;
 static constexpr double kMonitorSeconds = 0.1;
 
 Status Attempt::run() {
-  DTF_TRY(join());
-  DTF_TRY(train());
-  return leave();
+  Result<bool> hasWork = join();
+  if (!hasWork.ok())
+    return noteRecoverable(hasWork.status()) ? hasWork.status() : signOff(hasWork.status());
+  return *hasWork ? leave(train()) : signOff({});
 }
 
-Status Attempt::join() {
-  DTF_TRY(roster.editCard([](proto::Card &) {}));
-  DTF_ASSIGN(Prepared prepared, job.isChief() ? prepareAsChief(job, roster, progress.isFirstAttempt)
-                                              : awaitChief(job, roster));
-  needsCheckpoint = prepared.needsCheckpoint;
+Result<bool> Attempt::join() {
+  // A task that sees none of its job's workers for long ends.
+  proto::Question presence;
+  presence.mutable_post()->set_worker(job.self);
+  presence.mutable_post()->mutable_card();
+  if (job.isChief())
+    DTF_TRY(roster.editCard([](proto::Card &) {}));
+  for (const std::string &task : std::span(job.keepers).subspan(1))
+    DTF_TRY(job.client.ask(task, presence, {}, job.options.stop).status());
+
+  if (job.isChief()) {
+    DTF_ASSIGN(prepared, prepareAsChief(job, roster, archive, progress.isFirstAttempt));
+  } else {
+    DTF_ASSIGN(proto::Orders orders, awaitChief(job, roster, progress));
+    prepared = {orders.generation(), orders.run()};
+    if (hasEndedAtGoal(job, orders)) {
+      progress.run = orders.run();
+      return false;
+    }
+  }
+  progress.run = prepared.run;
   // After a mere loss of contact, what this worker has is newer than its record.
   if (prepared.generation != progress.generation) {
     DTF_ASSIGN(progress.nextStep, prepareWorker(job));
   }
+  if (prepared.afterLocalInit)
+    DTF_TRY(std::exchange(prepared.afterLocalInit, nullptr)());
   DTF_ASSIGN(std::optional<int64_t> round, job.readCount(job.rounds));
-  currentStep = progress.nextStep = round.value_or(progress.nextStep);
+  progress.nextStep = round.value_or(progress.nextStep);
   progress.generation = prepared.generation;
   progress.isFirstAttempt = false;
   if (job.options.steps && !progress.endStep)
@@ -33,47 +52,57 @@ Status Attempt::join() {
   DTF_TRY(roster.editCard([&](proto::Card &card) {
     card.set_phase(proto::Card::TRAINING);
     card.set_generation(progress.generation);
+    card.set_run(progress.run);
     card.set_step(progress.nextStep);
   }));
-  checkpointSteps = roster.board().orders().checkpoint_steps();
-  progress.hasCheckpoints = roster.board().orders().keeps_checkpoints();
-  if (job.options.logdir.empty())
-    return {};
-  DTF_ASSIGN(globalStep, job.readCount(job.globalStep));
-  TaskId self = job.client.caller();
-  DTF_ASSIGN(events, EventWriter::create(strCat(job.options.logdir, "/", self.job, "_", self.index),
-                                         globalStep.value_or(progress.nextStep)));
-  return events->addGraph(*job.program.entry);
+  proto::Orders orders = roster.board().orders();
+  checkpointSteps = orders.checkpoint_steps();
+  progress.hasCheckpoints |= keepsCheckpoints(orders);
+  // The job may have ended since this worker was let in.
+  DTF_TRY(checkOrders(roster.board()));
+  return true;
 }
 
 Status Attempt::train() {
+  stepper.emplace(job, roster, interrupter);
+  if (archive)
+    checkpointer.emplace(job, roster, *archive, prepared, interrupter);
+  if (prepared.needsCheckpoint)
+    checkpointer->requestNow();
   std::jthread monitoring([this](const std::stop_token &stop) { monitor(stop); });
   std::vector<std::jthread> background;
   background.reserve(job.program.background.size());
   for (const TrainingProgram::Background &work : job.program.background)
     background.emplace_back(
         [this, &work](const std::stop_token &stop) { runInBackground(work, stop); });
-  if (job.isChief() && !job.options.logdir.empty())
-    checkpointer.emplace(job, roster, progress.generation,
-                         [this](const Status &status) { interrupt(status); });
-  if (checkpointer && needsCheckpoint)
-    checkpointer->requestNow(interrupter.get_token());
 
   Status status = stepUntilDone();
-  if (Status reason = interruption();
-      !reason.ok() && (!status.ok() || reason.code() != StatusCode::OutOfRange))
+  if (Status reason = interrupter.reason(); !reason.ok() && !status.ok())
     status = reason;
+  if (status.code() != StatusCode::OutOfRange)
+    return status;
+  // A backup worker finds out in its step that the others have reached the end.
+  DTF_ASSIGN(bool isDone, isAtGoal());
+  if (lacksQuorum)
+    return isDone || !job.options.stopAtStep
+               ? Status()
+               : Status(StatusCode::FailedPrecondition, status.message());
   // A closed queue is how an input says that it has ended.
-  bool isStopped = status.code() == StatusCode::Cancelled && job.options.stop.stop_requested();
-  return status.code() == StatusCode::OutOfRange || isStopped ? Status() : status;
+  hasInputEnded = true;
+  job.notify(strCat("the input has ended at step ", position(), ": ", status.message()));
+  return {};
 }
 
 Status Attempt::stepUntilDone() {
-  while (true) {
-    DTF_TRY(obeyPause());
-    DTF_ASSIGN(bool done, isDone());
-    if (done)
+  for (bool isFirst = true;; isFirst = false) {
+    DTF_ASSIGN(bool isDone, isAtGoal());
+    if (isDone)
       return {};
+    DTF_TRY(stepper->obeyPause(progress.nextStep));
+    if (isFirst && !job.options.logdir.empty()) {
+      DTF_ASSIGN(globalStep, job.readCount(job.globalStep));
+      summaries.open(position());
+    }
     DTF_TRY(step());
     if (checkpointSteps > 0 && progress.nextStep % checkpointSteps == 0)
       meetCheckpoint();
@@ -88,82 +117,42 @@ void Attempt::meetCheckpoint() {
     return board.orders().pause() != 0 || !isActive(chief) || chief.step() >= progress.nextStep;
   };
   if (checkpointer)
-    checkpointer->requestNow(interrupter.get_token());
+    checkpointer->requestNow();
   else if (job.isStrict())
-    roster.waitUntil(mayGoOn, HUGE_VAL, interrupter.get_token());
+    roster.waitUntil(mayGoOn, HUGE_VAL, interrupter.token());
 }
 
-Result<bool> Attempt::isDone() {
-  DTF_TRY(interruption());
-  if (job.options.stop.stop_requested() ||
-      (progress.endStep && progress.nextStep >= *progress.endStep))
+Result<bool> Attempt::isAtGoal() {
+  if (progress.endStep && progress.nextStep >= *progress.endStep)
     return true;
   if (!job.options.stopAtStep)
     return false;
   DTF_ASSIGN(globalStep, job.readCount(job.globalStep));
-  return globalStep.value_or(progress.nextStep) >= *job.options.stopAtStep;
-}
-
-Status Attempt::obeyPause() {
-  uint64_t pause = 0;
-  auto mustWait = [&](const proto::Board &board) {
-    pause = board.orders().pause();
-    auto limit = board.orders().limits().find(job.self);
-    return pause != 0 && isPresent(cardOf(board, job.chief)) &&
-           (limit == board.orders().limits().end() || progress.nextStep >= limit->second);
-  };
-  auto announce = [&](proto::Card::Phase phase) {
-    return roster.editCard([&](proto::Card &card) {
-      card.set_phase(phase);
-      card.set_pause(pause);
-      card.set_step(progress.nextStep);
-    });
-  };
-  // Each post brings the latest board, so a pause that begins meanwhile is not missed.
-  for (bool isPaused = false;;) {
-    if (!roster.holds(mustWait)) {
-      if (!std::exchange(isPaused, false))
-        return {};
-      DTF_TRY(announce(proto::Card::TRAINING));
-      continue;
-    }
-    DTF_TRY(recordWorker(job, progress.nextStep, /*withOwnState=*/true));
-    DTF_TRY(announce(proto::Card::PAUSED));
-    uint64_t announced = pause;
-    roster.waitUntil(
-        [&](const proto::Board &board) { return !mustWait(board) || pause != announced; }, HUGE_VAL,
-        interrupter.get_token());
-    DTF_TRY(interruption());
-    isPaused = true;
-  }
+  return position() >= *job.options.stopAtStep;
 }
 
 Status Attempt::step() {
-  struct Summaries {
+  struct Collected {
     std::mutex mutex;
     std::string merged;
   };
-  std::shared_ptr<Summaries> summaries;
+  std::shared_ptr<Collected> collected;
   RunOptions options = job.client.patience();
   options.firstStep = progress.nextStep;
   options.replica = std::ranges::find(job.workers, job.self) - job.workers.begin();
-  options.stop = interrupter.get_token();
-  if (events && progress.nextStep % job.options.summarySteps == 0) {
+  if (summaries.isDue(progress.nextStep)) {
     DTF_ASSIGN(globalStep, job.readCount(job.globalStep));
-    summaries = std::make_shared<Summaries>();
+    collected = std::make_shared<Collected>();
     options.wantsSummaries = true;
-    options.onNotes = [summaries](const proto::Notes &notes) {
-      std::scoped_lock lock(summaries->mutex);
-      summaries->merged += notes.summaries();
+    options.onNotes = [collected](const proto::Notes &notes) {
+      std::scoped_lock lock(collected->mutex);
+      collected->merged += notes.summaries();
     };
   }
 
-  isStepping = true;
-  Result<Values> fetches = job.program.step(options);
-  isStepping = false;
-  DTF_TRY(fetches.status());
-  if (summaries && !summaries->merged.empty())
-    DTF_TRY(events->addSummary(globalStep.value_or(progress.nextStep), summaries->merged));
+  DTF_ASSIGN(progress.fetches, stepper->step(std::move(options)));
+  if (collected)
+    summaries.add(position(), collected->merged);
   ++progress.stepsTaken;
   ++progress.nextStep;
   // A backup worker that was too late skips to the round that the others are in.
@@ -171,8 +160,6 @@ Status Attempt::step() {
     DTF_ASSIGN(std::optional<int64_t> round, job.readCount(job.rounds));
     progress.nextStep = std::max<uint64_t>(progress.nextStep, round.value_or(0));
   }
-  currentStep = progress.nextStep;
-  progress.fetches = std::move(*fetches);
 
   if (const auto &report = job.options.onStep; report && job.options.stopAtStep)
     report(globalStep ? *globalStep + 1 : static_cast<int64_t>(progress.nextStep),
@@ -182,92 +169,56 @@ Status Attempt::step() {
   return {};
 }
 
-Status Attempt::leave() {
-  bool isStopped = job.options.stop.stop_requested();
-  auto announce = [&](proto::Card::Phase phase) {
-    return roster.editCard([&](proto::Card &card) {
-      card.set_phase(phase);
-      card.set_step(progress.nextStep);
-    });
-  };
-  DTF_TRY(recordWorker(job, progress.nextStep, progress.hasCheckpoints));
-  if (!job.isChief()) {
-    // The board's task may end as soon as it has heard this.
-    std::ignore = announce(isStopped ? proto::Card::GONE : proto::Card::FINISHED);
-    return {};
-  }
-
-  DTF_TRY(announce(isStopped ? proto::Card::LEAVING : proto::Card::CLOSING));
-  Status trouble;
-  auto othersAreDone = [&](const proto::Board &board) {
-    trouble = checkGeneration(board);
-    return !trouble.ok() || std::ranges::all_of(job.workers, [&](const std::string &worker) {
-      proto::Card card = cardOf(board, worker);
-      return worker == job.self ||
-             (job.options.expectsAllWorkers ? card.phase() == proto::Card::FINISHED
-                                            : !isPresent(card));
-    });
-  };
-  roster.waitUntil(othersAreDone, HUGE_VAL, job.options.stop);
-  DTF_TRY(roster.lost());
-  DTF_TRY(trouble);
-  if (checkpointer)
-    DTF_TRY(checkpointer->finish());
-
-  proto::Question question;
-  proto::Question::Post &post = *question.mutable_post();
-  isStopped = job.options.stop.stop_requested();
-  post.set_worker(job.self);
-  post.mutable_card()->set_phase(isStopped ? proto::Card::GONE : proto::Card::FINISHED);
-  post.mutable_card()->set_step(progress.nextStep);
-  *post.mutable_orders() = roster.board().orders();
-  post.mutable_orders()->set_has_ended(!isStopped);
-  for (const std::string &task : job.keepers)
-    std::ignore = job.client.ask(task, question);
-  return {};
-}
-
-Status Attempt::checkGeneration(const proto::Board &board) const {
-  if (board.orders().generation() != progress.generation)
+Status Attempt::checkOrders(const proto::Board &board) const {
+  const proto::Orders &orders = board.orders();
+  if (orders.generation() != progress.generation)
     return Status(StatusCode::Aborted, "the job's state is being replaced");
   for (const auto &[worker, card] : board.cards())
     if (card.phase() == proto::Card::WAITING && card.generation() == progress.generation)
       return Status(StatusCode::Aborted, worker, " has found that a ps task has restarted");
+  if (isClosed(job, orders) && !orders.failure().empty())
+    return Status(StatusCode::FailedPrecondition, "the chief has failed: ", orders.failure());
+  if (isClosed(job, orders))
+    return Status(StatusCode::Aborted, "the chief has left");
+  // A worker that was cut off may have missed the end of its run.
+  if (orders.run() != progress.run && keepsCheckpoints(orders))
+    return Status(StatusCode::Aborted, "the job has begun anew");
   return {};
 }
 
 void Attempt::monitor(const std::stop_token &stop) {
   QuorumWatch quorum(job);
-  std::optional<Clock::time_point> stopSince;
+  Clock::time_point chiefSeenAt = Clock::now();
   proto::Board board;
-  for (uint64_t answeredPause = 0; !stop.stop_requested();) {
+  for (std::pair<uint64_t, bool> answered; !stop.stop_requested();) {
     roster.waitUntil(
         [&](const proto::Board &latest) { return latest.version() != board.version(); },
         kMonitorSeconds, stop);
     board = roster.board();
-    Status status = roster.lost().ok() ? checkGeneration(board) : roster.lost();
+    Status status = roster.lost().ok() ? checkOrders(board) : roster.lost();
+    if (isPresent(cardOf(board, job.chief)))
+      chiefSeenAt = Clock::now();
+    if (status.ok() && progress.hasCheckpoints && secondsSince(chiefSeenAt) > job.peerTimeout())
+      status = Status(StatusCode::DeadlineExceeded, "the chief, ", job.chief, ", stayed away for ",
+                      job.peerTimeout(), " s, so nobody saves the steps; start it, or raise ",
+                      "--peer-timeout");
     // A worker that has finished the step meanwhile is not stuck in it.
-    uint64_t step = currentStep;
-    if (Status verdict = job.isSynchronous() ? quorum.check(board, step) : Status();
-        status.ok() && isStepping && step == currentStep)
+    std::optional<uint64_t> step = stepper->current();
+    if (Status verdict = job.isSynchronous() ? quorum.check(board, step.value_or(0)) : Status();
+        status.ok() && !verdict.ok() && step && step == stepper->current()) {
       status = verdict;
-    if (job.options.stop.stop_requested() && !stopSince)
-      stopSince = Clock::now();
-    if (stopSince && secondsSince(*stopSince) > kGraceSeconds)
-      status =
-          Status(StatusCode::Cancelled, "the step did not end in time after the request to stop");
+      lacksQuorum = true;
+    }
     if (!status.ok())
-      return interrupt(status);
+      return interrupter.interrupt(status);
 
-    // The chief needs to know which round a step is in that does not end.
-    if (uint64_t pause = board.orders().pause(); pause != 0 && isStepping && step == currentStep &&
-                                                 std::exchange(answeredPause, pause) != pause) {
+    // The chief needs to know which round a step is in that does not end, and who is to stop.
+    std::pair news(board.orders().pause(), job.isStopping());
+    if (step && news != std::pair<uint64_t, bool>() && std::exchange(answered, news) != news) {
       std::ignore = roster.editCard([&](proto::Card &card) {
-        if (card.phase() == proto::Card::TRAINING) {
-          card.set_pause(pause);
-          // The worker may have announced a later one meanwhile.
-          card.set_step(std::max(step, card.step()));
-        }
+        // The worker may have announced a later step meanwhile.
+        if (card.phase() == proto::Card::TRAINING)
+          stepper->describe(card, card.phase(), std::max(*step, card.step()), board);
       });
     }
   }
@@ -284,18 +235,7 @@ void Attempt::runInBackground(const TrainingProgram::Background &work,
   if (status.code() == StatusCode::OutOfRange)
     status = work.after ? work.after(options) : Status();
   if (!status.ok() && status.code() != StatusCode::Cancelled)
-    interrupt(status);
-}
-
-void Attempt::interrupt(const Status &reason) {
-  if (std::scoped_lock lock(mutex); interruptedBy.ok())
-    interruptedBy = reason;
-  interrupter.request_stop();
-}
-
-Status Attempt::interruption() {
-  std::scoped_lock lock(mutex);
-  return interruptedBy;
+    interrupter.interrupt(status);
 }
 
 } // namespace dtf

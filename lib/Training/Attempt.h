@@ -2,64 +2,61 @@
 #define DTF_TRAINING_ATTEMPT_H
 
 #include "Checkpointer.h"
-#include "Preparation.h"
-
-#include "dtf/Formats/Events.h"
+#include "Stepper.h"
+#include "SummaryLog.h"
 
 namespace dtf {
-
-/// What a worker carries from one attempt to the next.
-struct Progress {
-  bool isFirstAttempt = true;
-  uint64_t generation = 0;
-  uint64_t nextStep = 0;
-  /// The number of the first step that `--steps` no longer allows.
-  std::optional<uint64_t> endStep;
-  std::optional<Values> fetches;
-  uint64_t stepsTaken = 0;
-  /// Whether the chief could recover from the loss of a ps task.
-  bool hasCheckpoints = false;
-};
 
 /// A worker's time in the job, from joining until it has finished or something has failed.
 class Attempt {
 public:
-  Attempt(const Job &job, Progress &progress) : job(job), progress(progress), roster(job) {}
+  /// `archive` is null unless this is the chief of a job with a folder.
+  Attempt(const Job &job, Archive *archive, Progress &progress)
+      : job(job), archive(archive), progress(progress), roster(job), summaries(job) {}
 
   Status run();
+  /// Whether joining the job again may mend what `run` has failed of.
+  bool isRecoverable() const { return mayRecover; }
 
 private:
-  Status join();
+  /// Returns whether there is anything left to do.
+  Result<bool> join();
   Status train();
   Status stepUntilDone();
-  Result<bool> isDone();
+  Result<bool> isAtGoal();
   void meetCheckpoint();
-  Status obeyPause();
   Status step();
-  Status leave();
 
   /// Runs beside the steps, and interrupts one that should not go on.
   void monitor(const std::stop_token &stop);
-  Status checkGeneration(const proto::Board &board) const;
+  Status checkOrders(const proto::Board &board) const;
   void runInBackground(const TrainingProgram::Background &work, const std::stop_token &stop);
-  void interrupt(const Status &reason);
-  Status interruption();
+
+  // Leaving.cpp has the rest. `outcome` is how the steps have ended.
+  Status leave(const Status &outcome);
+  Status leaveAsWorker(Status outcome);
+  Status leaveAsChief(Status outcome);
+  Status awaitWorkers();
+  Status awaitAbsentChief();
+  bool noteRecoverable(const Status &failure);
+  /// Returns `outcome`, in words for the user.
+  Status signOff(const Status &outcome, const std::optional<proto::Orders> &orders = std::nullopt);
+  int64_t position() const { return globalStep.value_or(progress.nextStep); }
 
   const Job &job;
+  Archive *const archive;
   Progress &progress;
   Roster roster;
-  bool needsCheckpoint = false;
+  Interrupter interrupter;
+  Prepared prepared;
   uint64_t checkpointSteps = 0;
   std::optional<int64_t> globalStep;
-  /// The step that is being taken, or is next, and whether the former.
-  std::atomic<uint64_t> currentStep = 0;
-  std::atomic<bool> isStepping = false;
+  bool hasInputEnded = false, mayRecover = false;
+  /// Its step was given up while it waited for the other replicas.
+  std::atomic<bool> lacksQuorum = false;
 
-  std::mutex mutex;
-  Status interruptedBy;
-  std::stop_source interrupter;
-
-  std::optional<EventWriter> events;
+  SummaryLog summaries;
+  std::optional<Stepper> stepper;
   std::optional<Checkpointer> checkpointer;
 };
 

@@ -1,41 +1,50 @@
 #ifndef DTF_TRAINING_CHECKPOINTER_H
 #define DTF_TRAINING_CHECKPOINTER_H
 
-#include "Roster.h"
+#include "Interrupter.h"
+#include "Preparation.h"
 
 namespace dtf {
 
-/// Takes the chief's checkpoints, on a thread of its own. Each is a cut at which no worker is
-/// within a step, so it holds every step wholly or not at all. Workers wait only while the tensors
-/// travel to the file.
+/// Takes the chief's checkpoints on a thread of its own: when they are due, and before a task that
+/// has been asked to stop may go. Workers wait only while the tensors travel to the file.
 class Checkpointer {
 public:
-  /// `fail` hears why no more checkpoints can be taken.
-  Checkpointer(const Job &job, Roster &roster, uint64_t generation,
-               std::function<void(const Status &)> fail);
+  Checkpointer(const Job &job, Roster &roster, Archive &archive, const Prepared &prepared,
+               Interrupter &interrupter);
 
   /// Returns once the workers have been told to pause, so that the caller's next step comes after
   /// the cut.
-  void requestNow(const std::stop_token &stop);
-  /// Takes the last one, when the chief has stopped stepping.
-  Status finish();
+  void requestNow();
+  /// Takes the last one, when the chief has stopped stepping. The workers stay paused.
+  /// Unless the state `isWhole`, it only says whether the last one had been taken before.
+  Status finish(bool isWhole);
 
 private:
+  /// Where each worker is that has taken steps. It changes whenever the state may have.
+  using Positions = std::map<std::string, uint64_t>;
+  static Positions positionsOn(const proto::Board &board);
+
   void work(const std::stop_token &stop);
-  Status take(const std::stop_token &stop);
-  /// Returns the workers that did not come to a halt.
-  Result<std::vector<std::string>> haltWorkers(uint64_t pause, const std::stop_token &stop);
-  Status releaseLaggards(const proto::Board &board, bool releasesAll);
-  /// Writes the cut, and calls `resume` before it waits for the disk.
-  Status write(const proto::Board &board, const std::function<Status()> &resume) const;
+  /// Sets `leavers` to the requests to stop that it has served.
+  Status take(bool isLast, const std::stop_token &stop);
+  Status takeOnce(bool isLast, const std::stop_token &stop);
+  Status resume();
+  /// Whether training cannot go on without one of the `leavers`.
+  bool losesChiefOrHost() const;
+  Status dismiss();
 
   const Job &job;
   Roster &roster;
+  Archive &archive;
   const uint64_t generation;
-  const std::function<void(const Status &)> fail;
+  Interrupter &interrupter;
   std::atomic<bool> isRequested = false;
-  /// The workers' steps at the last checkpoint.
-  std::map<std::string, uint64_t> savedSteps;
+  std::optional<Positions> saved;
+  std::map<std::string, uint64_t> leavers;
+  bool isFailing = false;
+  /// The outcome of the checkpoint for a chief that has been stopped.
+  std::optional<Status> last;
   std::jthread thread;
 };
 

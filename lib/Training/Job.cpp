@@ -1,5 +1,6 @@
 #include "Job.h"
 
+#include "dtf/Support/Hash.h"
 #include "dtf/Support/Training.h"
 
 namespace dtf {
@@ -12,26 +13,65 @@ std::vector<TaskId> workersOf(const Cluster &cluster) {
   return workers;
 }
 
+std::vector<std::string> keepersOf(const Cluster &cluster) {
+  std::vector<std::string> keepers;
+  for (const TaskId &task : cluster.tasksOf("ps"))
+    keepers.push_back(task.key());
+  if (keepers.empty())
+    keepers.push_back(cluster.defaultCaller().key());
+  return keepers;
+}
+
+static void addOnce(std::vector<std::string> &tasks, const std::string &task) {
+  if (std::ranges::count(tasks, task) == 0)
+    tasks.push_back(task);
+}
+
+static std::string shortHash(const std::string &text) { return toHex(sha256(text).substr(0, 6)); }
+
 Job::Job(const StateClient &client, const TrainingProgram &program,
          const SupervisorOptions &options)
     : client(client), program(program), options(options), self(client.caller().key()),
-      chief(client.cluster().defaultCaller().key()) {
+      chief(client.cluster().defaultCaller().key()), keepers(keepersOf(client.cluster())) {
   for (const TaskId &task : workersOf(client.cluster()))
     workers.push_back(task.key());
-  for (const TaskId &task : client.cluster().tasksOf("ps"))
-    keepers.push_back(task.key());
-  if (keepers.empty())
-    keepers.push_back(chief);
 
-  const std::string &counter = program.entry->global_step();
+  const proto::Entry &entry = *program.entry;
+  std::string declarations, homes;
   for (const proto::State &state : program.state) {
-    if (state.key() == (counter.empty() ? "global_step" : counter))
+    if (state.key() == (entry.global_step().empty() ? "global_step" : entry.global_step()))
       globalStep = {state};
     if (state.key().starts_with(kRoundPrefix) && state.is_used())
       rounds.push_back(state);
     if (state.task() == self && std::ranges::count(keepers, self) == 0)
       ownState.push_back(state);
+    if (state.task().starts_with("ps:") && state.is_used()) {
+      declarations += strCat(state.key(), '\0', state.type().SerializeAsString());
+      homes += strCat(state.key(), '\0', state.task());
+    }
+    if (isChief() && state.task() != self)
+      addOnce(keepers, state.task());
   }
+  hosts = keepers;
+  for (const proto::TaskProgram &task : entry.tasks())
+    if (isChief())
+      addOnce(hosts, task.task());
+
+  // The first bundles have no hash of their source.
+  programName = shortHash(entry.source_hash().empty() ? declarations : entry.source_hash());
+  terms["--sync-replicas and --backup-workers"] =
+      isSynchronous() ? strCat("a step takes ", entry.quorum(), " workers") : "asynchronous";
+  if (!isSynchronous())
+    return;
+  terms.insert(program.terms.begin(), program.terms.end());
+  terms["the program"] = strCat("entry '", entry.name(), "' of program ", programName);
+  terms["where the variables are placed"] = "layout " + shortHash(homes);
+}
+
+RunOptions Job::cancellable() const {
+  RunOptions given = client.patience();
+  given.stop = options.stop;
+  return given;
 }
 
 void Job::notify(const std::string &text) const {
@@ -39,13 +79,18 @@ void Job::notify(const std::string &text) const {
     client.patience().notify(text);
 }
 
+Result<proto::Board> Job::readBoard(const std::string &task, const std::stop_token &stop) const {
+  proto::Question question;
+  question.mutable_post();
+  DTF_ASSIGN(Answer answer, client.ask(task, question, {}, stop));
+  return answer.fields.board();
+}
+
 Result<uint64_t> Job::commonGeneration(const std::stop_token &stop) const {
   std::set<uint64_t> generations;
   for (const std::string &task : keepers) {
-    proto::Question question;
-    question.mutable_post();
-    DTF_ASSIGN(Answer answer, client.ask(task, question, {}, stop));
-    generations.insert(answer.fields.board().orders().generation());
+    DTF_ASSIGN(proto::Board board, readBoard(task, stop));
+    generations.insert(board.orders().generation());
   }
   return generations.size() == 1 ? *generations.begin() : 0;
 }

@@ -3,17 +3,22 @@
 namespace dtf {
 
 Status QuorumWatch::check(const proto::Board &board, uint64_t step) {
-  std::vector<std::string> finished, absent;
+  std::vector<std::string> finished, starved, absent;
+  std::string misfit;
+  size_t numMisfits = 0;
   for (const std::string &worker : job.workers) {
     proto::Card card = cardOf(board, worker);
-    bool hasFinished = card.phase() == proto::Card::CLOSING ||
-                       (card.phase() == proto::Card::FINISHED && seen.contains(worker));
-    if (card.phase() == proto::Card::WAITING || isActive(card))
-      seen.insert(worker);
-    else if (!hasFinished)
+    bool isDone = card.phase() == proto::Card::CLOSING || hasFinished(board, worker);
+    if (!isDone && !isPresent(card))
       absent.push_back(worker);
-    else if (card.step() <= step)
+    if (isDone && card.step() <= step)
       finished.push_back(worker);
+    if (isDone && card.has_input_ended())
+      starved.push_back(worker);
+    if (!isPresent(card) && card.is_misfit() && isOfThisRun(card, board)) {
+      misfit = card.failure();
+      ++numMisfits;
+    }
   }
   size_t quorum = job.program.entry->quorum();
   size_t spare = job.workers.size() - quorum;
@@ -25,12 +30,17 @@ Status QuorumWatch::check(const proto::Board &board, uint64_t step) {
 
   std::string need =
       strCat("step ", step, " needs ", quorum, " of the ", job.workers.size(), " workers, but ");
+  if (numMisfits > spare)
+    return Status(StatusCode::FailedPrecondition, need, misfit);
   if (finished.size() > spare || (spare > 0 && !finished.empty()))
     return Status(spare > 0 ? StatusCode::OutOfRange : StatusCode::FailedPrecondition, need,
-                  strJoin(finished, ", ", 8),
-                  " finished before it; give all workers the same --stop-at-step");
+                  starved.empty()
+                      ? strJoin(finished, ", ", 8) +
+                            " finished before it; give all workers the same --stop-at-step"
+                      : "the input of " + strJoin(starved, ", ", 8) +
+                            " has ended; give all workers the same amount of data");
   shortSince = shortSince.value_or(Clock::now());
-  double limit = job.client.patience().peerTimeoutSeconds;
+  double limit = job.peerTimeout();
   if (secondsSince(*shortSince) > limit)
     return Status(StatusCode::DeadlineExceeded, need, strJoin(absent, ", ", 8), " stayed away for ",
                   limit, " s; start them, raise --peer-timeout, or allow --backup-workers");

@@ -10,14 +10,12 @@ class QuorumWatch {
 public:
   explicit QuorumWatch(const Job &job) : job(job) {}
 
-  /// For a worker at `step`. Fails with `OutOfRange` if the others have finished and this is only
-  /// a backup, and with an error for the user if the step can never end.
+  /// For a worker at `step`. Fails with `OutOfRange` if the others have finished and this may be
+  /// only a backup, and with another code if the step can never end.
   Status check(const proto::Board &board, uint64_t step);
 
 private:
   const Job &job;
-  /// Cards of earlier jobs say `FINISHED` too.
-  std::set<std::string> seen;
   std::optional<Clock::time_point> shortSince;
   bool hasNotified = false;
 };

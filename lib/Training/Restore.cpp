@@ -9,6 +9,7 @@ namespace dtf {
 /// beside each variable tells them from another model's of the same name.
 static Status restoreModel(const StateClient &client, const std::string &prefix,
                            std::vector<proto::State> state, bool overwrites) {
+  std::erase_if(state, [](const proto::State &each) { return each.has_items(); });
   if (state.empty())
     return {};
   DTF_ASSIGN(Checkpoint checkpoint,
@@ -41,16 +42,35 @@ static Status restoreModel(const StateClient &client, const std::string &prefix,
 
 Result<std::optional<uint64_t>> restore(const StateClient &client, const proto::Entry &entry,
                                         const std::vector<proto::State> &state,
-                                        const std::string &path, bool overwrites) {
-  if (path.empty()) {
+                                        const RestoreOptions &options) {
+  using Over = StateClient::Over;
+  auto initialize = [&] { return options.initialize ? options.initialize() : Status(); };
+  if (options.path.empty()) {
     if (!entry.checkpoint().empty())
-      DTF_TRY(restoreModel(client, entry.checkpoint(), state, overwrites));
+      DTF_TRY(restoreModel(client, entry.checkpoint(), state, options.overwrites));
+    DTF_TRY(initialize());
     return std::optional<uint64_t>();
   }
-  DTF_ASSIGN(Checkpoint checkpoint, findCheckpoint(path));
-  DTF_ASSIGN(std::vector<proto::State> saved, checkSavedState(checkpoint, state));
+  DTF_ASSIGN(Checkpoint checkpoint, findCheckpoint(options.path));
+  DTF_ASSIGN(std::vector<proto::State> saved,
+             checkSavedState(checkpoint, state, options.initializedLocally));
   DTF_ASSIGN(StateValues records, readWorkerRecords(checkpoint, ""));
-  DTF_TRY(restoreState(client, checkpoint, saved, overwrites));
+  DTF_ASSIGN(StateValues items, readSavedItems(checkpoint, state));
+  DTF_TRY(restoreState(client, checkpoint, saved, options.overwrites));
+
+  // An initializer may both read what is restored and assign to it.
+  DTF_TRY(initialize());
+  std::erase_if(
+      saved, [&](const proto::State &each) { return !options.initialized.contains(each.key()); });
+  DTF_TRY(loadState(client, checkpoint, saved, Over::Anything));
+
+  // A queue that the run fills itself is its input, and not that of the job that saved it.
+  std::erase_if(items, [&](const auto &each) {
+    return options.initializedLocally.contains(each.first.key());
+  });
+  dropSpentInput(items, {});
+  bool replaces = options.overwrites || !options.initialized.empty();
+  DTF_TRY(client.write(items, replaces ? Over::Anything : Over::Nothing));
   return stepsIn(records, client.caller());
 }
 

@@ -2,14 +2,6 @@
 
 namespace dtf {
 
-proto::Card cardOf(const proto::Board &board, const std::string &worker) {
-  if (auto found = board.cards().find(worker); found != board.cards().end())
-    return found->second;
-  proto::Card absent;
-  absent.set_phase(proto::Card::GONE);
-  return absent;
-}
-
 Status Roster::editCard(absl::FunctionRef<void(proto::Card &)> edit) {
   std::scoped_lock lock(posting);
   edit(card);
@@ -24,6 +16,20 @@ Status Roster::editOrders(absl::FunctionRef<void(proto::Orders &)> edit) {
   proto::Question question;
   edit(*question.mutable_post()->mutable_orders() = board().orders());
   return post(question);
+}
+
+void Roster::signOff(absl::FunctionRef<void(proto::Card &)> edit,
+                     const std::optional<proto::Orders> &orders) {
+  std::scoped_lock lock(posting);
+  edit(card);
+  proto::Question question;
+  question.mutable_post()->set_worker(job.self);
+  *question.mutable_post()->mutable_card() = card;
+  if (orders)
+    *question.mutable_post()->mutable_orders() = *orders;
+  // A task may end as soon as the board has this, so that is the last to hear.
+  for (size_t i = job.hosts.size(); i-- > 0 && watcher.joinable() && lost().ok();)
+    std::ignore = job.client.hasty().ask(job.hosts[i], question);
 }
 
 Status Roster::post(const proto::Question &question) {

@@ -1,6 +1,7 @@
 #ifndef DTF_TRAINING_ROSTER_H
 #define DTF_TRAINING_ROSTER_H
 
+#include "Cards.h"
 #include "Job.h"
 
 #include <condition_variable>
@@ -17,6 +18,9 @@ public:
   Status editCard(absl::FunctionRef<void(proto::Card &)> edit);
   /// Only the chief gives orders.
   Status editOrders(absl::FunctionRef<void(proto::Orders &)> edit);
+  /// The worker's last word, to each of the job's hosts that is still there.
+  void signOff(absl::FunctionRef<void(proto::Card &)> edit,
+               const std::optional<proto::Orders> &orders = std::nullopt);
 
   proto::Board board() const;
   /// Why the copy is no longer kept up, if so.
@@ -46,16 +50,6 @@ private:
   Status failure;
   std::jthread watcher;
 };
-
-/// A worker that has posted nothing is `GONE`.
-proto::Card cardOf(const proto::Board &board, const std::string &worker);
-inline bool isPresent(const proto::Card &card) {
-  return card.phase() != proto::Card::FINISHED && card.phase() != proto::Card::GONE;
-}
-/// Whether it may be changing the state.
-inline bool isActive(const proto::Card &card) {
-  return card.phase() == proto::Card::TRAINING || card.phase() == proto::Card::PAUSED;
-}
 
 } // namespace dtf
 

@@ -1,35 +1,12 @@
 #include "dtf/Training/SavedState.h"
 
+#include "dtf/Formats/SavedItems.h"
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/Training.h"
 
 namespace dtf {
 
 static constexpr std::string_view kStepsSuffix = "/steps";
-
-std::vector<proto::State> stateOf(const proto::Entry &running,
-                                  const std::vector<const proto::Entry *> &entries) {
-  std::map<std::pair<std::string, std::string>, proto::State> found;
-  std::set<std::string> tasks{running.caller()};
-  for (const proto::State &state : running.state()) {
-    if (state.is_used()) {
-      found.try_emplace({state.task(), state.key()}, state);
-      tasks.insert(state.task());
-    }
-  }
-  for (const proto::Entry *entry : entries) {
-    for (proto::State state : entry->state()) {
-      state.set_is_used(false);
-      if (tasks.contains(state.task()) || state.task().starts_with("ps:"))
-        found.try_emplace({state.task(), state.key()}, state);
-    }
-  }
-  std::vector<proto::State> all;
-  all.reserve(found.size());
-  for (auto &[place, state] : found)
-    all.push_back(std::move(state));
-  return all;
-}
 
 static std::vector<std::string> savedNamesOf(const proto::State &state) {
   if (state.table_declaration().empty())
@@ -55,7 +32,7 @@ static int64_t bytesOf(const proto::State &state) {
 }
 
 bool goesInStretches(const proto::State &state) {
-  return state.table_declaration().empty() &&
+  return state.table_declaration().empty() && !state.has_items() &&
          isPlain(static_cast<ElementType>(state.type().element())) &&
          bytesOf(state) > kStretchBytes;
 }
@@ -142,13 +119,15 @@ static Status checkValues(const Checkpoint &checkpoint, const proto::State &stat
 }
 
 Result<std::vector<proto::State>> checkSavedState(const Checkpoint &checkpoint,
-                                                  const std::vector<proto::State> &state) {
+                                                  const std::vector<proto::State> &state,
+                                                  const std::set<std::string> &spareKeys) {
   std::vector<proto::State> found;
   std::vector<std::string> faults;
   StatusCode code = StatusCode::Ok;
   for (const proto::State &each : state) {
-    bool isOptional = !each.is_used() || each.key().starts_with(kRoundPrefix);
-    if (isOptional && !checkpoint.contains(savedNamesOf(each).front()))
+    bool isOptional =
+        !each.is_used() || each.key().starts_with(kRoundPrefix) || spareKeys.contains(each.key());
+    if (each.has_items() || (isOptional && !checkpoint.contains(savedNamesOf(each).front())))
       continue;
     Status status = checkValues(checkpoint, each);
     if (status.ok()) {
@@ -208,7 +187,6 @@ Status loadState(const StateClient &client, const Checkpoint &checkpoint,
 
 Status restoreState(const StateClient &client, const Checkpoint &checkpoint,
                     const std::vector<proto::State> &state, bool overwrites) {
-
   // This also waits for every task, so that an absent one leaves the others as they were.
   DTF_ASSIGN(std::vector<std::string> initialized, client.findInitialized(state));
   if (!initialized.empty() && !overwrites)
@@ -216,6 +194,32 @@ Status restoreState(const StateClient &client, const Checkpoint &checkpoint,
                   "restoring would replace what is initialized already: ",
                   strJoin(initialized, ", ", 8), "; pass --overwrite, or another --namespace");
   return loadState(client, checkpoint, state, StateClient::Over::Anything);
+}
+
+Result<StateValues> readSavedItems(const Checkpoint &checkpoint,
+                                   const std::vector<proto::State> &state) {
+  StateValues items;
+  for (const proto::State &each : state) {
+    if (!each.has_items() || !checkpoint.contains(each.saved_as()))
+      continue;
+    DTF_ASSIGN(Tensor saved,
+               checkpoint.read(each.saved_as())
+                   .within("cannot restore '", each.key(), "' from ", checkpoint.prefix()));
+    items.emplace_back(each, Values{saved});
+  }
+  return items;
+}
+
+void dropSpentInput(StateValues &values, const std::set<std::string> &filledOnce) {
+  std::set<std::string> closed;
+  for (const auto &[state, tensors] : values) {
+    Result<proto::SavedItems> header = state.has_items() ? readItems(tensors.front()) : Status();
+    if (header.ok() && header->count() > 0)
+      return;
+    if (header.ok() && header->is_closed() && !filledOnce.contains(state.key()))
+      closed.insert(state.key());
+  }
+  std::erase_if(values, [&](const auto &each) { return closed.contains(each.first.key()); });
 }
 
 std::string stepsKeyOf(const TaskId &worker) {

@@ -1,6 +1,7 @@
 #include "dtf/Training/StateClient.h"
 
 #include "dtf/Formats/TensorEncoding.h"
+#include "dtf/Support/Training.h"
 
 namespace dtf {
 
@@ -12,6 +13,12 @@ Result<Answer> StateClient::ask(const std::string &task, proto::Question questio
   if (stop.stop_possible())
     own.stop = std::move(stop);
   return session.ask(id, question, tensors, own);
+}
+
+StateClient StateClient::hasty(double seconds) const {
+  RunOptions brief = options;
+  brief.peerTimeoutSeconds = std::min(brief.peerTimeoutSeconds, seconds);
+  return {session, space, brief};
 }
 
 static std::map<std::string, Values> byKey(const Answer &answer) {
@@ -55,16 +62,30 @@ Result<StateValues> StateClient::readAll(const std::string &task, const std::str
   return found;
 }
 
+Result<std::vector<proto::State>> StateClient::list(const std::string &task) const {
+  proto::Question question;
+  question.mutable_inspect();
+  DTF_ASSIGN(Answer answer, ask(task, question));
+  std::vector<proto::State> held;
+  for (const proto::ResourceReport &report : answer.fields.resources()) {
+    if (report.state().has_items()) {
+      held.push_back(itemsState(task, report.key()));
+    } else if (report.has_state() && report.has_value()) {
+      held.push_back(plainVariable(task, report.key()));
+      held.back().MergeFrom(report.state());
+    }
+  }
+  return held;
+}
+
 Result<std::vector<std::string>>
 StateClient::findInitialized(const std::vector<proto::State> &state) const {
   std::set<std::pair<std::string, std::string>> initialized;
   for (const std::string &task : tasksOf(state)) {
-    proto::Question question;
-    question.mutable_inspect();
-    DTF_ASSIGN(Answer answer, ask(task, question));
-    for (const proto::ResourceReport &report : answer.fields.resources())
-      if (report.has_value())
-        initialized.emplace(task, report.key());
+    DTF_ASSIGN(std::vector<proto::State> held, list(task));
+    for (const proto::State &each : held)
+      if (!each.has_items())
+        initialized.emplace(task, each.key());
   }
   std::vector<std::string> keys;
   for (const proto::State &each : state)
@@ -91,6 +112,14 @@ proto::State plainVariable(const std::string &task, const std::string &key) {
   state.set_task(task);
   state.set_key(key);
   state.set_saved_as(key);
+  return state;
+}
+
+proto::State itemsState(const std::string &task, const std::string &key) {
+  proto::State state = plainVariable(task, key);
+  state.set_saved_as(strCat(kItemsPrefix, key));
+  state.set_has_items(true);
+  encodeType({ElementType::U8, {kOpenDim}}, *state.mutable_type());
   return state;
 }
 

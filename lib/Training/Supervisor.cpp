@@ -1,6 +1,7 @@
 #include "dtf/Training/Supervisor.h"
 
 #include "Attempt.h"
+#include "Joining.h"
 
 #include "dtf/Support/Files.h"
 
@@ -22,39 +23,62 @@ static Status checkJob(const Job &job) {
   return createFolder(job.options.logdir);
 }
 
-/// Whether joining the job again may mend the failure.
-static bool isRecoverable(const Job &job, const Progress &progress, const Status &failure) {
-  if (progress.isFirstAttempt || job.options.stop.stop_requested())
-    return false;
-  if (failure.code() == StatusCode::Aborted || failure.code() == StatusCode::Unavailable)
-    return progress.hasCheckpoints;
-  // A ps that has come back between two steps has no variables.
-  if (failure.code() != StatusCode::FailedPrecondition || !progress.hasCheckpoints)
-    return false;
-  Result<uint64_t> generation = job.commonGeneration(job.options.stop);
-  return !generation.ok() || *generation != progress.generation;
+void reportFailure(const StateClient &client, const Status &failure) {
+  proto::Question look, report;
+  look.mutable_post();
+  report.mutable_post()->set_worker(client.caller().key());
+  report.mutable_post()->mutable_card()->set_phase(proto::Card::GONE);
+  report.mutable_post()->mutable_card()->set_failure(failure.message());
+  for (const std::string &task : keepersOf(client.cluster())) {
+    Result<Answer> answer = client.hasty().ask(task, look);
+    if (!answer.ok())
+      return;
+    // Another client may be this worker, and be well.
+    if (!isPresent(cardOf(answer->fields.board(), client.caller().key())))
+      std::ignore = client.hasty().ask(task, report);
+  }
+}
+
+/// Whether a worker has come so late that the job's other tasks have ended.
+static bool isJobGone(const Job &job) {
+  proto::Question look;
+  look.mutable_post();
+  return !job.isChief() && isGoalSaved(job) &&
+         !job.client.hasty(kNoticeSeconds).ask(job.keepers.front(), look).ok();
+}
+
+static Result<std::optional<Archive>> openArchive(const Job &job) {
+  DTF_TRY(checkJob(job));
+  if (!job.isChief() || job.options.logdir.empty())
+    return std::optional<Archive>();
+  DTF_ASSIGN(Archive archive, Archive::open(job));
+  return std::optional(std::move(archive));
 }
 
 Result<std::optional<Values>> supervise(const StateClient &client, const TrainingProgram &program,
                                         const SupervisorOptions &options) {
   Job job(client, program, options);
-  DTF_TRY(checkJob(job));
+  Result<std::optional<Archive>> archive = openArchive(job);
+  if (!archive.ok()) {
+    reportFailure(client, archive.status());
+    return archive.status();
+  }
   Progress progress;
+  if (isJobGone(job))
+    return progress.fetches;
   std::optional<Clock::time_point> troubleSince;
   while (true) {
     uint64_t stepsBefore = progress.stepsTaken;
-    Status status = Attempt(job, progress).run();
-    // The other tasks may have been told to stop too, and only the chief has anything left to do
-    // then.
-    bool isMereEnd = status.code() == StatusCode::Cancelled ||
-                     (status.code() == StatusCode::Unavailable && !job.isChief());
-    if (status.ok() || (isMereEnd && options.stop.stop_requested()))
+    Attempt attempt(job, *archive ? &**archive : nullptr, progress);
+    Status status = attempt.run();
+    if (status.ok())
       return progress.fetches;
     if (!troubleSince || progress.stepsTaken > stepsBefore)
       troubleSince = Clock::now();
-    if (secondsSince(*troubleSince) > client.patience().peerTimeoutSeconds ||
-        !isRecoverable(job, progress, status))
-      return status;
+    if (!attempt.isRecoverable() || secondsSince(*troubleSince) > job.peerTimeout()) {
+      bool hasMissedEnd = status.code() == StatusCode::Unavailable && !job.isChief();
+      return hasMissedEnd && isGoalSaved(job) ? Result(progress.fetches) : status;
+    }
     job.notify(status.message() + "; joining the job again");
     // Whatever fails at once must not be tried at full speed.
     std::this_thread::sleep_for(std::chrono::milliseconds(50));

@@ -49,6 +49,11 @@ struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
       if (isa<GradientsOp, MinimizeOp>(op))
         requests.push_back(op);
     });
+    if (syncReplicas > 1 && llvm::none_of(requests, llvm::IsaPred<MinimizeOp>)) {
+      emitError(getOperation().getLoc())
+          << "--sync-replicas works through a 'dtf.minimize', but the program has none";
+      return signalPassFailure();
+    }
     try {
       for (Operation *op : requests) {
         auto function = op->getParentOfType<func::FuncOp>();

@@ -1,8 +1,9 @@
-# Kills, freezes, cuts off and restarts the tasks of a synchronous job, at random. It must go on
-# after each fault, and end with the weights of an undisturbed run. Where it may, the test gives each
-# task a network namespace; elsewhere the tasks are on loopback, and are never cut off.
+# Kills, stops, freezes, cuts off and restarts the tasks of a synchronous job at random, and fills its
+# disk. It must go on after each fault, and end with the weights of an undisturbed run. Where it may,
+# the test gives each task a network namespace, and the job a small disk. Elsewhere the tasks are on
+# loopback, and meet neither of those two faults.
 # Arguments: the number of faults, and the first seed.
-# RUN: %python %s 6
+# RUN: %python %s 8
 
 import json
 import os
@@ -12,7 +13,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from collections import Counter
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 ISOLATE = ["unshare", "--net", "--mount"]
@@ -32,6 +34,7 @@ IS_ISOLATED = "IS_ISOLATED" in os.environ
 FAULTS_IN_A_JOB = 10
 # Longer than it takes to give up on a peer.
 LONG_SECONDS = 15
+SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
 TASKS = [("ps", 0), ("ps", 1), ("worker", 0), ("worker", 1), ("worker", 2)]
 
 # The steps are chaotic, so one that is lost, repeated or torn changes the end beyond recognition.
@@ -117,7 +120,12 @@ tool(
 class Job(ExitStack):
     def __init__(self, *flags):
         super().__init__()
-        self.logdir = folder()
+        self.disk = folder()
+        self.disk.mkdir()
+        if IS_ISOLATED:
+            tool("mount", "-t", "tmpfs", "-o", "size=16m", "none", self.disk)
+            self.callback(tool, "umount", "--lazy", self.disk)
+        self.logdir = self.disk / "log"
         self.flags = [
             BUNDLE,
             CLUSTER,
@@ -139,6 +147,7 @@ class Job(ExitStack):
                 [*place, "dtf-run", *self.flags, f"--job_name={job}", f"--task_index={index}"],
                 stdout=log,
                 stderr=log,
+                preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
             )
         self.callback(process.wait)
         self.callback(process.kill)
@@ -156,32 +165,63 @@ class Job(ExitStack):
             before = self.saved()
             wait_until(lambda before=before: self.saved() > before)
 
-    def finish(self):
-        assert [process.wait(PATIENCE) for process in self.processes] == [0] * len(TASKS)
+    def finish(self, status):
+        assert [process.wait(PATIENCE) for process in self.processes] == [status] * len(TASKS)
         return run(PROGRAM, "--entry=weights", f"--restore={self.logdir}")
 
+    def fill_disk(self, seconds):
+        # The removal of an old checkpoint may still make room.
+        end = time.monotonic() + seconds
+        with (self.disk / "filler").open("wb", buffering=0) as filler:
+            while time.monotonic() < end:
+                with suppress(OSError):
+                    filler.write(bytes(16 << 20))
+                time.sleep(0.02)
+        (self.disk / "filler").unlink()
+
+    def stop(self, hosts, number, meanwhile):
+        for host in hosts:
+            self.processes[host].send_signal(number)
+        meanwhile()
+        for host in hosts:
+            assert self.processes[host].wait(PATIENCE) == 128 + number
+        for host in hosts:
+            self.processes[host] = self.start(host)
+
     def disturb(self, chance, is_long):
+        """Returns the kind of fault."""
         host = chance.randrange(len(TASKS))
-        fault = chance.choice(["kill", "kill", "freeze", "cut"][: 4 if IS_ISOLATED else 3])
+        faults = ["kill", "kill", "freeze", "stop", "stop", "stop all"]
+        fault = chance.choice(faults + ["cut", "full disk", "stop on a full disk"] * IS_ISOLATED)
         seconds = LONG_SECONDS if is_long else chance.uniform(0, 0.3)
+        number = chance.choice(SIGNALS)
         time.sleep(chance.uniform(0, 0.05))
         if chance.random() < 0.3:
             wait_until(lambda: self.saved() >= 0 and any(self.logdir.glob("*.partial")), interval=0)
         with self.log.open("a") as log:
             print(f"== {fault} {TASKS[host]} for {seconds:.2f} s", file=log)
         process = self.processes[host]
-        if fault == "cut":
-            ip(f"link set cable{host} nomaster")
-        else:
-            process.send_signal(signal.SIGKILL if fault == "kill" else signal.SIGSTOP)
-        time.sleep(seconds)
-        if fault == "cut":
-            ip(f"link set cable{host} master switch")
-        elif fault == "freeze":
-            process.send_signal(signal.SIGCONT)
-        else:
+        if fault == "kill":
+            process.kill()
             process.wait()
+            time.sleep(seconds)
             self.processes[host] = self.start(host)
+        elif fault == "freeze":
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(seconds)
+            process.send_signal(signal.SIGCONT)
+        elif fault == "cut":
+            ip(f"link set cable{host} nomaster")
+            time.sleep(seconds)
+            ip(f"link set cable{host} master switch")
+        elif fault == "full disk":
+            self.fill_disk(seconds + 0.2)
+        elif fault == "stop on a full disk":
+            self.stop([host], number, lambda: self.fill_disk(seconds + 0.2))
+        else:
+            hosts = chance.sample(range(len(TASKS)), len(TASKS)) if fault == "stop all" else [host]
+            self.stop(hosts, number, lambda: time.sleep(seconds))
+        return fault
 
 
 def check(seed, faults):
@@ -190,17 +230,19 @@ def check(seed, faults):
     with Job("--stop-at-step=1000000000", "--checkpoint-steps=20", transport) as job:
         job.await_progress()
         for fault in range(faults):
-            job.disturb(chance, is_long=fault == FAULTS_IN_A_JOB - 1)
+            tally[job.disturb(chance, is_long=fault == FAULTS_IN_A_JOB - 1)] += 1
             job.await_progress()
         for process in job.processes:
             process.terminate()
-        disturbed = job.finish()
+        disturbed = job.finish(128 + signal.SIGTERM)
         steps = steps_saved(job.logdir)[-1]
     with Job(f"--stop-at-step={steps}") as job:
-        assert_same(disturbed, job.finish())
+        assert_same(disturbed, job.finish(0))
     print(f"seed {seed}: {faults} faults in {steps} steps", flush=True)
 
 
+tally = Counter()
 total, first_seed = int(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 0
 for done in range(0, total, FAULTS_IN_A_JOB):
     check(first_seed + done // FAULTS_IN_A_JOB, min(FAULTS_IN_A_JOB, total - done))
+print(dict(tally))

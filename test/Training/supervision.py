@@ -86,7 +86,7 @@ with Cluster(ps=1, worker=2) as cluster:
     for task in tasks:
         task.terminate()
     for task in tasks:
-        finish(task)
+        finish(task, status=143)
     first, last = steps_saved(logdir)
     assert first == 0 and weights_in(logdir)["count"] == last > 0
 

@@ -59,7 +59,7 @@ with Cluster(ps=1, worker=3) as cluster:
     for worker in two:
         worker.terminate()
     for worker in two:
-        finish(worker)
+        finish(worker, status=143)
     assert weights_in(logdir)["count"] == steps_saved(logdir)[-1]
 
 with Cluster(ps=1, worker=2) as cluster:

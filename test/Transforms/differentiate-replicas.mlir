@@ -58,3 +58,15 @@ func.func @in_a_branch(%trains: tensor<i1>, %rate: tensor<f32>) {
   }
   return
 }
+
+// -----
+
+// Updates that are written by hand would not meet.
+// expected-error @below {{--sync-replicas works through a 'dtf.minimize', but the program has none}}
+module {
+  func.func @main(%change: tensor<f32>) {
+    %w = dtf.variable "w" : tensor<f32>
+    dtf.assign_add %w, %change : tensor<f32>
+    return
+  }
+}

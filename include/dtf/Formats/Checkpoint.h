@@ -29,12 +29,27 @@ struct SavedTensor {
   std::string part;
 };
 
+/// Where a job's checkpoint comes from. They are in the index's header, so that two checkpoints of
+/// the same state have the same tensors. All are zero or empty if no job wrote them.
+struct CheckpointNotes {
+  /// The same for all checkpoints of a folder that follow from each other, which `serial` counts.
+  uint64_t lineage = 0, serial = 0;
+  /// That of the job's state, as control.proto has it.
+  uint64_t generation = 0;
+  /// The fingerprint of the checkpoint that the job was told to start from, and the path by which.
+  uint64_t origin = 0;
+  std::string originPath;
+  /// A serialised `proto::State` for each resource that the chief's program does not name.
+  std::vector<std::string> unnamedState;
+};
+
 /// A checkpoint that is open for reading, by one thread at a time.
 class Checkpoint {
 public:
   static Result<Checkpoint> open(const std::string &prefix);
 
   const std::string &prefix() const { return path; }
+  const CheckpointNotes &notes() const { return remarks; }
   /// Changes with any tensor.
   uint64_t fingerprint() const;
   std::vector<std::string> names() const;
@@ -49,18 +64,30 @@ public:
   Result<Tensor> readStretch(const std::string &name, const std::string &part, int64_t first,
                              int64_t count) const;
 
+  /// Reads all of it, and fails with `DataLoss` if anything is damaged or missing.
+  Status verify() const;
+  /// How many tensors hold a NaN or an infinity.
+  Result<size_t> countNonFinite() const;
+
 private:
+  friend class CheckpointWriter;
+
   /// The stored pieces that make up a part of a tensor.
   struct Cover;
 
   Result<Cover> findCover(const std::string &name, const std::string &part) const;
   Result<InputFile> openData(const logs::CheckpointEntry &entry) const;
   Status checkData(const logs::CheckpointEntry &entry) const;
+  /// The entries that hold the data of a tensor, by their keys.
+  Result<std::map<std::string, logs::CheckpointEntry>> piecesOf(const std::string &name) const;
+  /// As `checkData`, once for each key. Of an element type that dtf lacks, it checks only the size.
+  Status checkPiece(const std::string &key, const logs::CheckpointEntry &entry) const;
   Status findEntry(const std::string &key, logs::CheckpointEntry &entry) const;
   Result<Tensor> readData(const logs::CheckpointEntry &entry) const;
 
   std::string path;
   int numShards = 0;
+  CheckpointNotes remarks;
   std::map<std::string, std::string> index;
   /// The entries that `check` has been through, so that parts of one tensor take one pass.
   mutable std::set<std::string> checked;
@@ -75,8 +102,14 @@ public:
   /// `stretchAt` gives the next of the numbers, as a vector, given how many have come.
   Status add(const std::string &name, const std::string &part, const TensorType &type,
              const std::function<Result<Tensor>(int64_t)> &stretchAt);
-  /// The index is written last, so a reader finds all of the checkpoint or none.
-  Status commit();
+  /// Copies a tensor of any type as it is. It fails with `DataLoss` if the fault is the source's.
+  Status copy(const Checkpoint &source, const std::string &name);
+
+  bool contains(const std::string &name) const { return index.contains(name); }
+  /// What `Checkpoint::fingerprint` would give.
+  uint64_t fingerprint() const;
+  /// The index takes its name last, so a reader finds all of the checkpoint or none.
+  Status commit(const CheckpointNotes &notes = {});
 
 private:
   CheckpointWriter(std::string prefix, OutputFile data)

@@ -23,8 +23,21 @@ struct Output {
   std::optional<uint64_t> arenaOffset;
 };
 
+/// What an instruction does to the state that outlives its step.
+enum class StateEffect : uint8_t {
+  None,
+  /// It writes the variables that are its first inputs.
+  Variables,
+  /// It moves items in or out of a queue.
+  Items,
+  /// Anything else, which cannot be taken back.
+  Lasting,
+};
+StateEffect stateEffectOf(const proto::Instruction &instruction);
+
 struct Instruction {
   std::string op;
+  StateEffect effect = StateEffect::None;
   /// The node and its device, for errors.
   std::string place;
   std::vector<uint32_t> inputs;

@@ -47,6 +47,7 @@ public:
   void runBlock(size_t index, Values arguments) const;
 
 private:
+  friend class Journal;
   friend class Runner;
   friend class Tracer;
   friend struct Frame;

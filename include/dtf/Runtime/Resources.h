@@ -28,6 +28,8 @@ public:
   virtual Status restore(std::span<const Tensor> tensors) { return {}; }
   /// Makes it as it was before its first use.
   virtual void reset() {}
+  /// Whether it saves as dtf/Formats/SavedItems.h says.
+  virtual bool hasItems() const { return false; }
 };
 
 /// Resources by name. A task has one table for each namespace, and one for each client.
@@ -42,6 +44,8 @@ public:
     std::shared_ptr<Resource> &entry = resources[name];
     if (!entry)
       entry = std::make_shared<T>(name, arguments...);
+    else if (isUnclaimed(*entry))
+      DTF_TRY(claim(entry, std::make_shared<T>(name, arguments...)));
     std::shared_ptr<Resource> existing = entry;
     lock.unlock();
     if (std::shared_ptr<T> resource = std::dynamic_pointer_cast<T>(existing))
@@ -49,6 +53,10 @@ public:
     T wanted(name, arguments...);
     return clash(name, *existing, wanted);
   }
+
+  /// For a restore. Only a program can declare a queue or an accumulator, so until one has, a
+  /// stand-in keeps its items.
+  Result<std::shared_ptr<Resource>> openForItems(const std::string &name);
 
   /// Null if there is none.
   std::shared_ptr<Resource> find(const std::string &name);
@@ -59,6 +67,9 @@ public:
 
 private:
   static Status clash(const std::string &name, Resource &existing, Resource &wanted);
+  static bool isUnclaimed(const Resource &resource);
+  /// Replaces a stand-in.
+  static Status claim(std::shared_ptr<Resource> &entry, std::shared_ptr<Resource> declared);
 
   std::mutex mutex;
   Entries resources;

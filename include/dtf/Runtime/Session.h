@@ -38,6 +38,9 @@ struct RunOptions {
   /// Fails with `Aborted` if a task has restarted since the session first ran a step there. Only a
   /// session in the task's own process honours it.
   bool abortsAfterRestart = false;
+  /// Unless it is zero, each task keeps a journal of the step's changes under this number, until
+  /// the session's next such step. `proto::Question::Journal` asks about it.
+  uint64_t journal = 0;
 };
 
 struct Answer {

@@ -7,6 +7,7 @@
 
 namespace dtf {
 
+class Journal;
 class Tracer;
 class Turns;
 namespace proto {
@@ -36,7 +37,6 @@ public:
 
 /// What the run says of one of its steps, to each task that takes part.
 struct StepContext {
-
   std::optional<uint64_t> number;
   uint32_t replica = 0;
   bool wantsSummaries = false, wantsSpans = false;
@@ -50,6 +50,8 @@ struct StepContext {
   std::shared_ptr<Turns> turns, earlierTurns;
   /// In a pipeline, the steps are numbered as they begin.
   uint64_t position = 0;
+  /// Null unless the step belongs to a job.
+  std::shared_ptr<Journal> journal;
 };
 
 /// One run of an executable on one task. Tensors may be delivered before it starts.
@@ -79,6 +81,8 @@ public:
   /// A call that is about to wait asks for this first, and looks at `hasFailed` after.
   void wakeOnFailure(std::shared_ptr<Waitable> place);
   Waits listWaits();
+  /// Those among them that only another step can end.
+  Waits listResourceWaits();
   /// What generated code polls.
   void *failureFlag() { return &failed; }
 

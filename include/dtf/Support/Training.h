@@ -16,6 +16,10 @@ constexpr std::string_view kBackgroundPrefix = "background_";
 /// The entry with this before a background entry's name runs when that one's input has ended.
 constexpr std::string_view kAfterPrefix = "after_";
 
+/// Keys and saved names that begin so are dtf's own.
+constexpr std::string_view kOwnPrefix = "dtf/";
+/// A checkpoint has each queue and accumulator under this and its key.
+constexpr std::string_view kItemsPrefix = "dtf/items/";
 /// Variables whose keys begin so count the rounds of synchronous replicas.
 constexpr std::string_view kRoundPrefix = "dtf/rounds/";
 

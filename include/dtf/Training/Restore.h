@@ -5,12 +5,22 @@
 
 namespace dtf {
 
-/// For a run that is not supervised: loads `state` from the checkpoint at `path`, or if that is
-/// empty from the entry's own, if it has one. Returns the step at which the caller had been, if
-/// that is recorded.
+struct RestoreOptions {
+  /// Empty for the entry's own checkpoint, if it has one.
+  std::string path;
+  bool overwrites = false;
+  /// Runs once the state is there. What it does to the restored state among `initialized` is
+  /// undone.
+  std::function<Status()> initialize;
+  /// The keys that `initialize` names, and those that the local initializer will.
+  std::set<std::string> initialized, initializedLocally;
+};
+
+/// For a run that is not supervised: loads `state`, and initializes the rest. Returns the step at
+/// which the caller had been, if that is recorded.
 Result<std::optional<uint64_t>> restore(const StateClient &client, const proto::Entry &entry,
                                         const std::vector<proto::State> &state,
-                                        const std::string &path, bool overwrites);
+                                        const RestoreOptions &options);
 
 } // namespace dtf
 

@@ -8,11 +8,6 @@
 
 namespace dtf {
 
-/// What a checkpoint of a run should hold: all that `running` uses, and what else `entries` declare
-/// on the ps tasks or beside that.
-std::vector<proto::State> stateOf(const proto::Entry &running,
-                                  const std::vector<const proto::Entry *> &entries);
-
 // State travels a few megabytes at a time, so the caller never holds more of it.
 
 /// Whether it is a variable that may be larger than that.
@@ -22,10 +17,12 @@ bool goesInStretches(const proto::State &state);
 Status saveState(const StateClient &client, const std::vector<proto::State> &state,
                  CheckpointWriter &writer);
 
-/// Checks every value, and names all that are damaged or do not fit. Returns the state that is
-/// there: what the run does not use may be missing, and so may the count of rounds.
+/// Checks every variable and table, and names all that are damaged or do not fit. Returns those
+/// that are there: what the run does not use may be missing, and so may the count of rounds and
+/// `spareKeys`.
 Result<std::vector<proto::State>> checkSavedState(const Checkpoint &checkpoint,
-                                                  const std::vector<proto::State> &state);
+                                                  const std::vector<proto::State> &state,
+                                                  const std::set<std::string> &spareKeys = {});
 /// Gives the tasks the values of state that has been checked.
 Status loadState(const StateClient &client, const Checkpoint &checkpoint,
                  const std::vector<proto::State> &state, StateClient::Over over);
@@ -34,6 +31,13 @@ Status loadState(const StateClient &client, const Checkpoint &checkpoint,
 /// may not `overwrite` that.
 Status restoreState(const StateClient &client, const Checkpoint &checkpoint,
                     const std::vector<proto::State> &state, bool overwrites);
+
+/// The queues and accumulators among `state` that the checkpoint has.
+Result<StateValues> readSavedItems(const Checkpoint &checkpoint,
+                                   const std::vector<proto::State> &state);
+/// If no item is left anywhere, the input has ended, and a new run begins it anew. So this leaves
+/// out the closed queues then, apart from those that the new run will not fill.
+void dropSpentInput(StateValues &values, const std::set<std::string> &filledOnce);
 
 /// Each worker keeps its step count and its own variables under this prefix, and then its name.
 constexpr std::string_view kWorkerPrefix = "dtf/workers/";

@@ -5,8 +5,7 @@
 
 namespace dtf {
 
-/// Variables and tables with their values: one tensor for a variable, and keys and values for a
-/// table.
+/// State with its values: keys and values for a table, and one tensor for anything else.
 using StateValues = std::vector<std::pair<proto::State, Values>>;
 
 /// Reads and writes what the tasks of a cluster hold in one namespace. Tasks are named `job:index`.
@@ -19,6 +18,8 @@ public:
   const Cluster &cluster() const { return session.cluster(); }
   const TaskId &caller() const { return session.task(); }
   const RunOptions &patience() const { return options; }
+  /// One that hardly waits for a task, since that may have ended.
+  StateClient hasty(double seconds = 1) const;
 
   Result<Answer> ask(const std::string &task, proto::Question question, const Values &tensors = {},
                      std::stop_token stop = {}) const;
@@ -27,7 +28,9 @@ public:
   Result<StateValues> read(const std::vector<proto::State> &state) const;
   /// The variables on `task` whose keys begin with `prefix`.
   Result<StateValues> readAll(const std::string &task, const std::string &prefix) const;
-  /// The keys among `state` that have a value.
+  /// What a task holds that checkpoints can hold too. Tables come without their types.
+  Result<std::vector<proto::State>> list(const std::string &task) const;
+  /// The keys of the variables and tables among `state` that have a value.
   Result<std::vector<std::string>> findInitialized(const std::vector<proto::State> &state) const;
 
   enum class Over : uint8_t { Anything, Nothing };
@@ -41,6 +44,8 @@ private:
 
 /// A variable that only the runner uses.
 proto::State plainVariable(const std::string &task, const std::string &key);
+/// A queue or an accumulator.
+proto::State itemsState(const std::string &task, const std::string &key);
 /// An i64 scalar.
 Result<Values> counterValue(int64_t count);
 /// The value of a scalar of any number type.

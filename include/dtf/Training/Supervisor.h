@@ -20,6 +20,10 @@ struct TrainingProgram {
 
   const proto::Entry *entry = nullptr;
   std::vector<proto::State> state;
+  /// The keys of the resources that any entry names, and that each of the initializers does.
+  std::set<std::string> named, initialized, initializedLocally;
+  /// What synchronous workers must agree on beside the program, by the words that users know.
+  std::map<std::string, std::string> terms;
   /// These may be null.
   Action initialize, initializeLocal;
   std::vector<Background> background;
@@ -30,9 +34,9 @@ struct TrainingProgram {
 struct SupervisorOptions {
   /// For checkpoints and event files. The chief goes on from its latest checkpoint.
   std::string logdir;
-  /// Where to start from if `logdir` has no checkpoint, instead of initializing.
+  /// Where the job starts from, instead of initializing.
   std::string restore;
-  /// Restores even over the state of a job that is running.
+  /// Replaces whatever the tasks hold, and lets `restore` go before the checkpoints in `logdir`.
   bool overwrites = false;
 
   double checkpointSeconds = 600;
@@ -44,8 +48,15 @@ struct SupervisorOptions {
   /// Training ends after this many steps of this worker, or at this global step.
   std::optional<uint64_t> steps;
   std::optional<int64_t> stopAtStep;
-  /// The chief does not end before every worker has come and finished.
-  bool expectsAllWorkers = false;
+  enum class Others : uint8_t {
+    /// The chief waits only for those that have joined.
+    MayStayAway,
+    /// It also gives the rest a while to come.
+    Expected,
+    /// They have been started, so it waits for them all.
+    Started,
+  };
+  Others others = Others::MayStayAway;
 
   /// Hears, after each step, how far the training is and where it will end, and the step's fetches.
   std::function<void(int64_t position, std::optional<int64_t> end, const Values &)> onStep;
@@ -53,9 +64,13 @@ struct SupervisorOptions {
   std::stop_token stop;
 };
 
-/// Returns the last step's fetches, or nothing if there was no step left to take.
+/// Returns the last step's fetches, or nothing if there was no step left to take. Fails with
+/// `Cancelled` if it was stopped short of its end.
 Result<std::optional<Values>> supervise(const StateClient &client, const TrainingProgram &program,
                                         const SupervisorOptions &options);
+
+/// Lets the job's other tasks know of a worker that has failed before it could join.
+void reportFailure(const StateClient &client, const Status &failure);
 
 } // namespace dtf
 

@@ -60,6 +60,7 @@ Status Feeder::addBatched(size_t position, const std::string &name, Rows rows,
     rows = Rows(all);
   }
   order.numRows = count;
+  hasOpenRows &= type.dims.front() == kOpenDim;
   batched.push_back({position, name, std::move(rows), type.element});
   return {};
 }
@@ -87,9 +88,11 @@ Result<Feeder> Feeder::create(const proto::Entry &entry, const std::vector<FeedS
   return feeder;
 }
 
-Result<Values> Feeder::feedsFor(uint64_t step) const {
+Result<Values> Feeder::feedsFor(uint64_t step, std::optional<int64_t> numRows) const {
   Values feeds = fixed;
   std::vector<int64_t> indices = batched.empty() ? std::vector<int64_t>() : order.rowsOf(step);
+  if (numRows)
+    indices.resize(*numRows);
   for (const Batched &each : batched) {
     DTF_ASSIGN(Tensor batch, each.rows.take(indices));
     DTF_ASSIGN(feeds[each.position],

@@ -17,7 +17,11 @@ public:
                                std::optional<BatchOrder> order = std::nullopt);
 
   bool changesEachStep() const { return !batched.empty(); }
-  Result<Values> feedsFor(uint64_t step) const;
+  int64_t numRows() const { return order.numRows; }
+  /// Whether the entry takes a batch of any size.
+  bool takesShortBatches() const { return hasOpenRows; }
+  /// With `numRows`, only the first so many of the batch.
+  Result<Values> feedsFor(uint64_t step, std::optional<int64_t> numRows = std::nullopt) const;
 
 private:
   struct Batched {
@@ -32,6 +36,7 @@ private:
   Values fixed;
   std::vector<Batched> batched;
   BatchOrder order;
+  bool hasOpenRows = true;
 };
 
 } // namespace dtf

@@ -8,6 +8,8 @@
 
 namespace dtf {
 
+bool LoadedProgram::isCompiledAhead() const { return isBundle(file.contents); }
+
 Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options) {
   const CompilerOptions given = options;
   std::string diagnostics;

@@ -31,6 +31,7 @@ public:
   LoadedProgram(ProgramFile file, Session &session, const RunFlags &flags)
       : file(std::move(file)), session(session), flags(flags), survey(session, flags) {}
 
+  bool isCompiledAhead() const;
   /// Compiles the entry that the flags select, with its helpers; `init` is one only `withInit`.
   Result<Runnable> selectMain(const std::vector<FeedSource> &feeds, bool withInit);
   Result<Runnable> selectInitializer(const std::string &name);

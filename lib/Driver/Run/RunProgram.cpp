@@ -4,14 +4,15 @@
 #include "LoadedProgram.h"
 #include "LocalCluster.h"
 #include "Modes.h"
+#include "Prediction.h"
 #include "Profiler.h"
 #include "Results.h"
 #include "Terminal.h"
 
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Training.h"
+#include "dtf/Training/ProgramState.h"
 #include "dtf/Training/Restore.h"
-#include "dtf/Training/SavedState.h"
 
 #include <iostream>
 
@@ -24,16 +25,21 @@ using Runnable = LoadedProgram::Runnable;
 
 class ProgramRun {
 public:
-  ProgramRun(RunFlags &flags, StopSignals &signals) : flags(flags), signals(signals) {}
+  ProgramRun(RunFlags &flags, StopSignals &signals)
+      : flags(flags), signals(signals), hasCountOfSteps(flags.training.steps || flags.benchmarks) {
+    if (!flags.training.stopAtStep && !flags.training.steps)
+      flags.training.steps = flags.benchmarks ? kBenchmarkSteps : 1;
+  }
 
   Status run(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
-    DTF_ASSIGN(ProgramFile file, readProgram(flags.program));
-    DTF_ASSIGN(std::vector<FeedSource> sources, flags.selection.readFeeds());
-    DTF_TRY(flags.inputFiles().add(file).check({flags.output, flags.trace}));
-    if (flags.benchmarks || !flags.trace.empty())
-      profiler.emplace(flags.training.stopAtStep ? std::nullopt : flags.training.steps);
-    DTF_TRY(openSession(cluster, id));
-    DTF_TRY(compile(std::move(file), sources));
+    // The other tasks of a job wait for this one, and should hear of any failure.
+    bool joinsOthers = id && flags.isSupervised();
+    if (joinsOthers)
+      DTF_TRY(openSession(cluster, id));
+    Status prepared = prepare(cluster, id);
+    if (!prepared.ok() && joinsOthers)
+      reportFailure(StateClient(*session, flags.space, flags.run), prepared);
+    DTF_TRY(prepared);
 
     std::stop_source stop = signals.takeCharge();
     flags.training.stop = stop.get_token();
@@ -42,6 +48,11 @@ public:
     bool supervises = flags.isSupervised() || main.entry().quorum() > 0;
     Result<std::optional<Values>> results = supervises ? train() : runAlone();
     progress.reset();
+    // A worker that has failed is why the others were stopped.
+    if (!results.ok() && stop.stop_requested() && !signals.exitStatus())
+      if (Status failure = children.awaitWorkers(); !failure.ok())
+        return Status(failure.code(), failure.message(), ", so the job was ",
+                      results.status().message());
     DTF_TRY(results.status());
     DTF_TRY(children.awaitWorkers());
     if (flags.benchmarks)
@@ -56,6 +67,34 @@ public:
   }
 
 private:
+  Status prepare(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
+    DTF_ASSIGN(ProgramFile file, readProgram(flags.program));
+    DTF_ASSIGN(std::vector<FeedSource> sources, flags.selection.readFeeds());
+    DTF_TRY(flags.inputFiles().add(file).check({flags.output, flags.trace}));
+    if (flags.benchmarks || !flags.trace.empty())
+      profiler.emplace(flags.training.stopAtStep ? std::nullopt : flags.training.steps);
+    if (!session)
+      DTF_TRY(openSession(cluster, id));
+    DTF_TRY(compile(std::move(file), sources));
+    return checkSynchronous();
+  }
+
+  /// An entry that does not meet the other replicas would train asynchronously.
+  Status checkSynchronous() const {
+    size_t workers = workersOf(session->cluster()).size();
+    size_t quorum = workers - std::min<size_t>(flags.replicas.backups, workers);
+    const proto::Entry &entry = main.entry();
+    if (!flags.replicas.isSynchronous || workers == 1 || entry.quorum() == quorum ||
+        !changesState(entry))
+      return {};
+    if (program->isCompiledAhead())
+      return invalidArgument("the bundle's entry '", entry.name(), "' was compiled for ",
+                             entry.quorum(), " synchronous workers, but the flags ask for ", quorum,
+                             "; pass dtf-compile the same --sync-replicas and --backup-workers");
+    return invalidArgument("--sync-replicas works through a 'dtf.minimize', but entry '",
+                           entry.name(), "' changes the state without one");
+  }
+
   Status openSession(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
     if (!flags.connect.empty()) {
       DTF_ASSIGN(session, Session::connect(flags.connect, flags.run, flags.task.links));
@@ -85,17 +124,18 @@ private:
     DTF_ASSIGN(main, program->selectMain(sources,
                                          initializesItself() ||
                                              (flags.isSupervised() && flags.initializers.empty())));
+    predicts =
+        flags.batchSize && !hasCountOfSteps && !flags.isSupervised() && !changesState(main.entry());
     DTF_ASSIGN(feeder, Feeder::create(main.entry(), sources, batchOrder()));
     DTF_TRY(nameShown(Values(main.entry().fetches_size())).status());
 
-    std::vector<const proto::Entry *> all;
     for (const Runnable &other : program->companionsOf(main)) {
       const std::string &name = other.entry().name();
-      all.push_back(&other.entry());
+      entries.push_back(&other.entry());
       if (isHelperEntry(name) && name != main.entry().name())
         helpers[name] = other;
     }
-    state = stateOf(main.entry(), all);
+    state = stateOf(main.entry(), entries);
     if (auto init = helpers.find(std::string(kInitEntry));
         init != helpers.end() && flags.initializers.empty())
       initializers.push_back(init->second);
@@ -108,6 +148,8 @@ private:
   std::optional<BatchOrder> batchOrder() const {
     if (!flags.batchSize)
       return std::nullopt;
+    if (predicts)
+      return BatchOrder{.batchSize = *flags.batchSize};
     BatchOrder order{.batchSize = *flags.batchSize,
                      .seed = flags.shuffles ? std::optional(flags.shuffleSeed) : std::nullopt};
     std::vector<TaskId> workers = workersOf(session->cluster());
@@ -134,7 +176,27 @@ private:
     };
   }
 
+  std::set<std::string> keysOfInitializers() const {
+    std::vector<const proto::Entry *> all;
+    for (const Runnable &initializer : initializers)
+      all.push_back(&initializer.entry());
+    return keysNamedBy(all);
+  }
+
+  std::set<std::string> keysOfLocalInitializer() const {
+    auto found = helpers.find(std::string(kLocalInitEntry));
+    return found == helpers.end() ? std::set<std::string>()
+                                  : keysNamedBy(std::array{&found->second.entry()});
+  }
+
   Status initialize(const RunOptions &options) {
+    // A bundle is what gets shipped, and looks like a finished model.
+    const proto::Entry &entry = main.entry();
+    if (program->isCompiledAhead() && !entry.trained_by().empty() && flags.initializers.empty())
+      return Status(StatusCode::FailedPrecondition, "entry '", entry.name(),
+                    "' reads variables that '", entry.trained_by(),
+                    "' trains, but the bundle has no trained values; pass --restore with a ",
+                    "checkpoint, or --init=", kInitEntry, " to use the initial ones");
     for (Runnable &initializer : initializers)
       DTF_TRY(runWithoutFeeds(initializer, options));
     return {};
@@ -142,16 +204,34 @@ private:
 
   Result<Values> takeSteps(uint64_t first, const RunOptions &options) {
     DTF_ASSIGN(Values feeds, feeder->feedsFor(first));
+    return runMain(feeds, options);
+  }
+
+  Result<Values> runMain(const Values &feeds, const RunOptions &options) {
     if (profiler)
       return profiler->observe(options,
                                [&](const RunOptions &given) { return main.run(feeds, given); });
     return main.run(feeds, options);
   }
 
+  /// Workers take turns at the rows of one sequence.
+  std::map<std::string, std::string> dataTerms() const {
+    if (!flags.batchSize)
+      return {{"--batch-size", "none"}};
+    return {{"--batch-size", strCat(*flags.batchSize)},
+            {"--shuffle and --shuffle-seed", flags.shuffles ? strCat(flags.shuffleSeed) : "false"},
+            {"the rows of data", strCat(feeder->numRows())}};
+  }
+
   Result<std::optional<Values>> train() {
-    TrainingProgram job{&main.entry(), state,
-                        [this](const RunOptions &options) { return initialize(options); },
-                        helper(kLocalInitEntry)};
+    TrainingProgram job{.entry = &main.entry(),
+                        .state = state,
+                        .named = keysNamedBy(entries),
+                        .initialized = keysOfInitializers(),
+                        .initializedLocally = keysOfLocalInitializer(),
+                        .terms = dataTerms(),
+                        .initialize = std::bind_front(&ProgramRun::initialize, this),
+                        .initializeLocal = helper(kLocalInitEntry)};
     for (const auto &[name, entry] : helpers)
       if (name.starts_with(kBackgroundPrefix))
         job.background.push_back({helper(name), helper(strCat(kAfterPrefix, name))});
@@ -160,9 +240,11 @@ private:
     };
 
     SupervisorOptions options = flags.training;
-    options.expectsAllWorkers = startsAllTasks && flags.onEachWorker;
-    if (options.restore.empty())
-      options.restore = main.entry().checkpoint();
+    using Others = SupervisorOptions::Others;
+    if (startsAllTasks && flags.onEachWorker)
+      options.others = Others::Started;
+    else if (!startsAllTasks && flags.connect.empty())
+      options.others = Others::Expected;
     if (showsProgress())
       options.onStep = std::bind_front(&ProgramRun::showProgress, this);
     return supervise(StateClient(*session, flags.space, flags.run), job, options);
@@ -177,18 +259,34 @@ private:
       std::erase_if(wanted, [](const proto::State &each) { return !each.is_used(); });
     StateClient client(*session, flags.space, options);
     bool restores = !flags.training.restore.empty() || !main.entry().checkpoint().empty();
-    DTF_ASSIGN(
-        std::optional<uint64_t> firstStep,
-        restore(client, main.entry(), wanted, flags.training.restore, flags.training.overwrites));
+    RestoreOptions restoring{flags.training.restore, flags.training.overwrites};
+    restoring.initializedLocally = keysOfLocalInitializer();
     bool initializes = initializesItself() || !flags.initializers.empty();
-    if (initializes)
-      DTF_TRY(initialize(options));
+    if (initializes) {
+      restoring.initialize = [&] { return initialize(options); };
+      restoring.initialized = keysOfInitializers();
+    }
+    DTF_ASSIGN(std::optional<uint64_t> firstStep, restore(client, main.entry(), wanted, restoring));
     if (TrainingProgram::Action local = helper(kLocalInitEntry); local && (restores || initializes))
       DTF_TRY(local(options));
     if (flags.benchmarks)
       takePeaks();
-    DTF_ASSIGN(Values results, stepFrom(firstStep, options));
+    DTF_ASSIGN(Values results, predicts ? predict(options) : stepFrom(firstStep, options));
     return std::optional(std::move(results));
+  }
+
+  Result<Values> predict(const RunOptions &options) {
+    return predictAllRows(
+        main.entry(), *feeder, *flags.batchSize,
+        [&](const Values &feeds) -> Result<Values> {
+          if (options.stop.stop_requested())
+            return Status(StatusCode::Cancelled, "the run was stopped");
+          return runMain(feeds, options);
+        },
+        [&](int64_t done, int64_t total, const Values &fetches) {
+          if (total > 1 && showsProgress())
+            showProgress(done, total, fetches);
+        });
   }
 
   /// The caller's task runs the loop, as far as nothing has to happen here between steps.
@@ -249,6 +347,9 @@ private:
 
   RunFlags &flags;
   StopSignals &signals;
+  const bool hasCountOfSteps;
+  /// Whether it goes through all rows of its feeds once.
+  bool predicts = false;
   bool startsAllTasks = false;
   LocalCluster children;
   std::unique_ptr<Task> task;
@@ -256,6 +357,7 @@ private:
 
   std::optional<LoadedProgram> program;
   Runnable main;
+  std::vector<const proto::Entry *> entries;
   std::vector<Runnable> initializers;
   std::map<std::string, Runnable> helpers;
   std::vector<proto::State> state;
@@ -276,8 +378,6 @@ Status runProgram(RunFlags &flags, StopSignals &signals) {
     flags.endsWithJob = true;
     return serve(flags, signals);
   }
-  if (!flags.training.stopAtStep && !flags.training.steps)
-    flags.training.steps = flags.benchmarks ? kBenchmarkSteps : 1;
   return ProgramRun(flags, signals).run(cluster, id);
 }
 

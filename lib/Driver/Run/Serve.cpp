@@ -2,31 +2,13 @@
 #include "Modes.h"
 #include "Terminal.h"
 
+#include "dtf/Training/Hosting.h"
+
 #include <unistd.h>
 
 #include <condition_variable>
 
 namespace dtf {
-
-/// How long a task that is told to stop waits for a chief to take its last checkpoint.
-static constexpr std::chrono::seconds kLinger{20};
-static constexpr std::chrono::milliseconds kLookInterval{100};
-
-static bool hasJobEnded(const std::vector<proto::Board> &boards) {
-  bool anyHasEnded = false;
-  for (const proto::Board &board : boards) {
-    if (board.has_orders() && !board.orders().has_ended())
-      return false;
-    anyHasEnded |= board.has_orders();
-  }
-  return anyHasEnded;
-}
-
-static bool isAwaitingCheckpoint(const proto::Board &board, const TaskId &chief) {
-  auto card = board.cards().find(chief.key());
-  return board.orders().keeps_checkpoints() && card != board.cards().end() &&
-         card->second.phase() != proto::Card::GONE && card->second.phase() != proto::Card::FINISHED;
-}
 
 /// A parent that holds the other end takes this task with it, however it ends.
 static void stopWithInput(std::stop_source stop) {
@@ -54,11 +36,7 @@ Status serve(RunFlags &flags, StopSignals &signals) {
     return invalidArgument("task ", options.id.key(), " has no address to listen on");
 
   std::stop_source stop = signals.takeCharge();
-  std::atomic<bool> isShutDown = false;
-  options.onShutdown = [&] {
-    isShutDown = true;
-    stop.request_stop();
-  };
+  options.onShutdown = [&] { stop.request_stop(); };
   flags.master.compile = [&flags](const GraphRequest &request) {
     return compileInChild(flags, request);
   };
@@ -76,20 +54,15 @@ Status serve(RunFlags &flags, StopSignals &signals) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any sleeper;
-  if (!flags.endsWithJob)
+  Status outcome;
+  if (flags.endsWithJob)
+    outcome = awaitEndOfJobs(*task, flags.run.peerTimeoutSeconds, stop.get_token());
+  else
     sleeper.wait(lock, stop.get_token(), [] { return false; });
-  while (!stop.stop_requested() && !hasJobEnded(task->boards()))
-    sleeper.wait_for(lock, stop.get_token(), kLookInterval, [] { return false; });
-
-  // A scheduler signals all of a job's tasks at once.
-  auto end = Clock::now() + kLinger;
-  auto isNeeded = [&](const proto::Board &board) {
-    return isAwaitingCheckpoint(board, cluster->defaultCaller());
-  };
-  while (!isShutDown && Clock::now() < end && std::ranges::any_of(task->boards(), isNeeded))
-    std::this_thread::sleep_for(kLookInterval);
+  awaitLastCheckpoints(*task);
   master->detach();
-  return {};
+  // Only a signal leaves a job unfinished against its user's will.
+  return outcome.code() == StatusCode::Cancelled && !signals.exitStatus() ? Status() : outcome;
 }
 
 } // namespace dtf

@@ -11,6 +11,10 @@ static sigset_t stopSignals() {
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
+  // `nohup` ignores it, but one that is blocked would be heard all the same.
+  if (struct sigaction action{};
+      sigaction(SIGHUP, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
+    sigaddset(&signals, SIGHUP);
   return signals;
 }
 
@@ -31,6 +35,11 @@ std::stop_source StopSignals::takeCharge() {
   return source;
 }
 
+std::optional<int> StopSignals::exitStatus() const {
+  constexpr int bySignal = 128;
+  return firstSignal != 0 ? std::optional(bySignal + firstSignal) : std::nullopt;
+}
+
 void StopSignals::listen(const std::stop_token &quit) {
   // A terminal and a parent may pass on one request twice.
   constexpr std::chrono::seconds echo{1};
@@ -38,10 +47,11 @@ void StopSignals::listen(const std::stop_token &quit) {
   std::optional<Clock::time_point> first;
   for (int received = 0; sigwait(&signals, &received) == 0 && !quit.stop_requested();) {
     auto now = Clock::now();
-    first = first.value_or(now);
-    if (!isHeeded || now - *first > echo) {
-      tell("error: stopped by a signal");
-      std::_Exit(1);
+    if (!std::exchange(first, first.value_or(now)))
+      firstSignal = received;
+    if (!isHeeded || (received == SIGINT && now - *first > echo)) {
+      tell("stopped by a signal");
+      std::_Exit(*exitStatus());
     }
     source.request_stop();
   }

@@ -1,6 +1,7 @@
 #include "Index.h"
 
 #include "dtf/Support/Files.h"
+#include "dtf/Support/Hash.h"
 #include "dtf/Support/LargeFiles.h"
 #include "dtf/tensorflow_logs.pb.h"
 
@@ -91,7 +92,7 @@ std::string encodeIndex(const CheckpointIndex &index) {
   return std::move(sink.bytes);
 }
 
-Result<std::pair<CheckpointIndex, int>> readIndex(const std::string &prefix) {
+Result<IndexFile> IndexFile::read(const std::string &prefix) {
   std::string path = prefix + ".index";
   DTF_ASSIGN(std::string bytes, readFile(path));
   DTF_ASSIGN(CheckpointIndex index, decodeIndex(bytes).within(path));
@@ -103,15 +104,38 @@ Result<std::pair<CheckpointIndex, int>> readIndex(const std::string &prefix) {
     return Status(StatusCode::Unimplemented, path,
                   header.is_big_endian() ? " is from a big-endian machine" : " has a later format");
   index.erase("");
-  return std::pair(std::move(index), header.num_shards());
+  const logs::CheckpointNotes &notes = header.notes();
+  return IndexFile{std::move(index),
+                   header.num_shards(),
+                   {notes.lineage(),
+                    notes.serial(),
+                    notes.generation(),
+                    notes.origin(),
+                    notes.origin_path(),
+                    {notes.unnamed_state().begin(), notes.unnamed_state().end()}}};
 }
 
-Status writeIndex(const std::string &prefix, CheckpointIndex index, int numShards) {
+std::string IndexFile::encode() && {
   logs::CheckpointHeader header;
   header.set_num_shards(numShards);
   header.mutable_version()->set_producer(kFormatVersion);
-  index[""] = header.SerializeAsString();
-  return commitFile(prefix + ".index", encodeIndex(index));
+  if (notes.lineage != 0) {
+    logs::CheckpointNotes &encoded = *header.mutable_notes();
+    encoded.set_lineage(notes.lineage);
+    encoded.set_serial(notes.serial);
+    encoded.set_generation(notes.generation);
+    encoded.set_origin(notes.origin);
+    encoded.set_origin_path(notes.originPath);
+    encoded.mutable_unnamed_state()->Add(notes.unnamedState.begin(), notes.unnamedState.end());
+  }
+  entries[""] = header.SerializeAsString();
+  return encodeIndex(entries);
+}
+
+uint64_t fingerprintOf(const CheckpointIndex &index) {
+  uint64_t start = 0;
+  sha256(encodeIndex(index)).copy(reinterpret_cast<char *>(&start), sizeof(start));
+  return start;
 }
 
 std::string shardPath(const std::string &prefix, int shard, int numShards) {

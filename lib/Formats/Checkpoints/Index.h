@@ -3,9 +3,7 @@
 #ifndef DTF_FORMATS_CHECKPOINTS_INDEX_H
 #define DTF_FORMATS_CHECKPOINTS_INDEX_H
 
-#include "dtf/Support/Status.h"
-
-#include <map>
+#include "dtf/Formats/Checkpoint.h"
 
 namespace dtf {
 
@@ -14,10 +12,17 @@ using CheckpointIndex = std::map<std::string, std::string>;
 Result<CheckpointIndex> decodeIndex(std::string_view bytes);
 std::string encodeIndex(const CheckpointIndex &index);
 
-/// Reads PREFIX.index, and returns it with the number of shards.
-Result<std::pair<CheckpointIndex, int>> readIndex(const std::string &prefix);
-/// Adds the header.
-Status writeIndex(const std::string &prefix, CheckpointIndex index, int numShards);
+/// The contents of PREFIX.index.
+struct IndexFile {
+  static Result<IndexFile> read(const std::string &prefix);
+  std::string encode() &&;
+
+  CheckpointIndex entries;
+  int numShards = 1;
+  CheckpointNotes notes;
+};
+
+uint64_t fingerprintOf(const CheckpointIndex &index);
 
 std::string shardPath(const std::string &prefix, int shard, int numShards);
 

@@ -6,7 +6,6 @@
 #include "Strings.h"
 
 #include "dtf/Formats/DataTypes.h"
-#include "dtf/Support/Hash.h"
 
 #include <ranges>
 
@@ -15,15 +14,14 @@ namespace dtf {
 Result<Checkpoint> Checkpoint::open(const std::string &prefix) {
   Checkpoint checkpoint;
   checkpoint.path = prefix;
-  DTF_ASSIGN(std::tie(checkpoint.index, checkpoint.numShards), readIndex(prefix));
+  DTF_ASSIGN(IndexFile file, IndexFile::read(prefix));
+  checkpoint.index = std::move(file.entries);
+  checkpoint.numShards = file.numShards;
+  checkpoint.remarks = std::move(file.notes);
   return checkpoint;
 }
 
-uint64_t Checkpoint::fingerprint() const {
-  uint64_t start = 0;
-  sha256(encodeIndex(index)).copy(reinterpret_cast<char *>(&start), sizeof(start));
-  return start;
-}
+uint64_t Checkpoint::fingerprint() const { return fingerprintOf(index); }
 
 std::vector<std::string> Checkpoint::names() const {
   std::vector<std::string> all;
@@ -63,12 +61,14 @@ Result<TensorType> Checkpoint::typeOf(const std::string &name) const {
 }
 
 Result<InputFile> Checkpoint::openData(const logs::CheckpointEntry &entry) const {
-  DTF_ASSIGN(TensorType type, typeIn(entry));
   DTF_ASSIGN(InputFile file, InputFile::open(shardPath(path, entry.shard(), numShards)));
   auto size = static_cast<uint64_t>(entry.size());
   if (size > file.size() ||
       std::cmp_greater(static_cast<uint64_t>(entry.offset()), file.size() - size))
     return Status(StatusCode::DataLoss, "'", file.path(), "' is cut short");
+  if (!fromDataType(entry.data_type()))
+    return file;
+  DTF_ASSIGN(TensorType type, typeIn(entry));
   if (isPlain(type.element) && product(type.dims) * sizeOf(type.element) != size)
     return Status(StatusCode::DataLoss, size, " bytes cannot hold ", type.str());
   return file;
@@ -115,6 +115,88 @@ Status Checkpoint::checkData(const logs::CheckpointEntry &entry) const {
   return compareChecksum(entry, file, crc);
 }
 
+Status Checkpoint::checkPiece(const std::string &key, const logs::CheckpointEntry &entry) const {
+  if (!checked.contains(key))
+    DTF_TRY(fromDataType(entry.data_type()) ? checkData(entry) : openData(entry).status());
+  checked.insert(key);
+  return {};
+}
+
+Result<std::map<std::string, logs::CheckpointEntry>>
+Checkpoint::piecesOf(const std::string &name) const {
+  std::map<std::string, logs::CheckpointEntry> pieces;
+  logs::CheckpointEntry entry;
+  DTF_TRY(findEntry(name, entry));
+  Shape whole;
+  for (const logs::Shape::Dim &dim : entry.shape().dim())
+    whole.push_back(dim.size());
+  for (const logs::Slice &slice : entry.slices()) {
+    DTF_ASSIGN(Part stored, Part::of(slice, whole));
+    DTF_TRY(findEntry(stored.keyFor(name), pieces[stored.keyFor(name)]));
+  }
+  if (pieces.empty())
+    pieces[name] = entry;
+  return pieces;
+}
+
+Status Checkpoint::verify() const {
+  for (const std::string &name : names()) {
+    DTF_ASSIGN(auto pieces, piecesOf(name).within("'", name, "'"));
+    for (const auto &[key, entry] : pieces) {
+      Status status = checkPiece(key, entry);
+      if (status.code() == StatusCode::NotFound)
+        return Status(StatusCode::DataLoss, status.message());
+      DTF_TRY(status.within("'", name, "'"));
+    }
+  }
+  return {};
+}
+
+/// A NaN or an infinity has all the bits of its exponent set.
+template <typename Bits>
+static bool hasFullExponent(const Tensor &numbers, Bits exponent) {
+  Bits found = 0;
+  for (Bits bits : numbers.values<Bits>())
+    found |= (bits & exponent) == exponent;
+  return found != 0;
+}
+
+static bool hasNonFinite(const Tensor &numbers) {
+  switch (numbers.type()) {
+  case ElementType::F16:
+    return hasFullExponent<uint16_t>(numbers, 0x7c00);
+  case ElementType::BF16:
+    return hasFullExponent<uint16_t>(numbers, 0x7f80);
+  case ElementType::F32:
+    return hasFullExponent<uint32_t>(numbers, 0x7f80'0000);
+  default:
+    return hasFullExponent<uint64_t>(numbers, 0x7ff0'0000'0000'0000);
+  }
+}
+
+Result<size_t> Checkpoint::countNonFinite() const {
+  size_t count = 0;
+  for (const std::string &name : names()) {
+    DTF_ASSIGN(auto pieces, piecesOf(name));
+    bool isFinite = true;
+    for (const auto &[key, entry] : pieces) {
+      ElementType element = fromDataType(entry.data_type()).value_or(ElementType::None);
+      if (!isFloat(element))
+        continue;
+      DTF_ASSIGN(InputFile file, openData(entry));
+      for (int64_t done = 0; isFinite && done < entry.size(); done += kStretchBytes) {
+        int64_t bytes = std::min(kStretchBytes, entry.size() - done);
+        DTF_ASSIGN(Tensor stretch,
+                   Tensor::allocate(element, {bytes / static_cast<int64_t>(sizeOf(element))}));
+        DTF_TRY(file.read(entry.offset() + done, stretch.data(), bytes));
+        isFinite = !hasNonFinite(stretch);
+      }
+    }
+    count += isFinite ? 0 : 1;
+  }
+  return count;
+}
+
 struct Checkpoint::Cover {
   ElementType element;
   Part wanted;
@@ -158,11 +240,8 @@ Result<Checkpoint::Cover> Checkpoint::findCover(const std::string &name,
 
 Result<TensorType> Checkpoint::check(const std::string &name, const std::string &part) const {
   DTF_ASSIGN(Cover cover, findCover(name, part));
-  for (const auto &[stored, entry] : cover.pieces) {
-    if (!checked.contains(stored.keyFor(name)))
-      DTF_TRY(checkData(entry));
-    checked.insert(stored.keyFor(name));
-  }
+  for (const auto &[stored, entry] : cover.pieces)
+    DTF_TRY(checkPiece(index.contains(stored.keyFor(name)) ? stored.keyFor(name) : name, entry));
   return TensorType{cover.element, cover.wanted.shape()};
 }
 

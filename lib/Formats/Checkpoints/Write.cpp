@@ -94,9 +94,41 @@ Status CheckpointWriter::add(const std::string &name, const std::string &part,
   return list(name, part, type, offset, crc).within("cannot save '", name, "'");
 }
 
-Status CheckpointWriter::commit() {
+Status CheckpointWriter::copy(const Checkpoint &source, const std::string &name) {
+  auto lost = [](const Status &cause) { return Status(StatusCode::DataLoss, cause.message()); };
+  auto pieces = source.piecesOf(name);
+  if (!pieces.ok())
+    return lost(pieces.status());
+  CheckpointIndex copied{{name, source.index.at(name)}};
+  for (auto &[key, entry] : *pieces) {
+    Status checked = source.checkPiece(key, entry);
+    Result<InputFile> file = source.openData(entry);
+    if (!checked.ok() || !file.ok())
+      return lost(checked.ok() ? file.status() : checked);
+    auto offset = static_cast<int64_t>(data.size());
+    std::string bytes;
+    for (int64_t done = 0; done < entry.size(); done += std::ssize(bytes)) {
+      bytes.resize(std::min(kStretchBytes, entry.size() - done));
+      if (Status read = file->read(entry.offset() + done, bytes.data(), bytes.size()); !read.ok())
+        return lost(read);
+      DTF_TRY(data.append(bytes));
+    }
+    entry.set_shard(0);
+    entry.set_offset(offset);
+    copied[key] = entry.SerializeAsString();
+  }
+  index.merge(copied);
+  return {};
+}
+
+uint64_t CheckpointWriter::fingerprint() const { return fingerprintOf(index); }
+
+Status CheckpointWriter::commit(const CheckpointNotes &notes) {
+  // So data without an index always has a partial one beside it, which shows that a crash left it.
+  DTF_ASSIGN(OutputFile file, OutputFile::create(prefix + ".index"));
+  DTF_TRY(file.append(IndexFile{std::move(index), 1, notes}.encode()));
   DTF_TRY(data.commit());
-  return writeIndex(prefix, std::move(index), 1);
+  return file.commit();
 }
 
 Status writeCheckpoint(const std::string &prefix, const std::vector<SavedTensor> &tensors) {
@@ -110,8 +142,8 @@ Status mergeCheckpoints(const std::vector<std::string> &sources, const std::stri
   CheckpointIndex merged;
   std::vector<std::string> shards;
   for (const std::string &source : sources) {
-    DTF_ASSIGN(auto opened, readIndex(source));
-    const auto &[index, numShards] = opened;
+    DTF_ASSIGN(IndexFile opened, IndexFile::read(source));
+    const auto &[index, numShards, notes] = opened;
     for (const auto &[key, encoded] : index) {
       logs::CheckpointEntry entry;
       if (!entry.ParseFromString(encoded))
@@ -130,7 +162,7 @@ Status mergeCheckpoints(const std::vector<std::string> &sources, const std::stri
   for (int shard = 0; shard < count; ++shard)
     if (std::rename(shards[shard].c_str(), shardPath(prefix, shard, count).c_str()) != 0)
       return fileFailure("move", shards[shard]);
-  DTF_TRY(writeIndex(prefix, std::move(merged), std::max(count, 1)));
+  DTF_TRY(commitFile(prefix + ".index", IndexFile{std::move(merged), std::max(count, 1)}.encode()));
   for (const std::string &source : sources) {
     if (source == prefix)
       continue;

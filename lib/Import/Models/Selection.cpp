@@ -229,6 +229,24 @@ void addQueueRunners(const Model &model, NodeSet &needed, std::vector<Selection>
   }
 }
 
+/// A SyncReplicasOptimizer's step waits for a token. Those come from a thread that the chief's hook
+/// starts, which a MetaGraphDef does not record.
+Status checkTokensCome(const NodeSet &needed) {
+  auto usesTokens = [&](llvm::StringRef op) {
+    return llvm::find_if(needed, [&](const Node *node) {
+      const tf::AttrValue *queue =
+          node->inputs.empty() ? nullptr : node->inputs.front().node->attribute("shared_name");
+      return llvm::StringRef(node->op()).starts_with(op) && queue && queue->s() == "sync_token_q";
+    });
+  };
+  auto taker = usesTokens("QueueDequeue");
+  if (taker == needed.end() || usesTokens("QueueEnqueue") != needed.end())
+    return {};
+  return Status(StatusCode::Unimplemented, "node '", (*taker)->name(),
+                "' waits for the tokens of a SyncReplicasOptimizer, but the graph has no queue ",
+                "runner that gives them; run the script itself with 'python -m dtf'");
+}
+
 } // namespace
 
 std::map<std::string, const tf::SignatureDef *> signaturesOf(const Model &model) {
@@ -247,8 +265,10 @@ Result<std::vector<Selection>> selectEntries(const Model &model, const ImportReq
     return entries;
 
   NodeSet needed = nodesBehind(model, rootsOf(main), main.feeds);
-  if (request.isSupervised)
+  if (request.isSupervised) {
     addQueueRunners(model, needed, entries);
+    DTF_TRY(checkTokensCome(needed));
+  }
   if (std::vector<std::string> shared = sharedInitializersOf(model); !isSaved && !shared.empty())
     entries.push_back({std::string(kInitEntry), {}, {}, shared});
   if (std::vector<std::string> local = workFor(model, localInitializersOf(model), needed);

@@ -44,8 +44,10 @@ void Board::forget(uint64_t client) {
   watchers.erase(client);
   size_t owned = std::erase_if(owners, [&](const auto &owner) {
     proto::Card &card = (*board.mutable_cards())[owner.first];
-    if (owner.second == client && card.phase() != proto::Card::FINISHED)
+    if (owner.second == client && card.phase() != proto::Card::FINISHED) {
+      card.set_was_lost(card.phase() == proto::Card::TRAINING);
       card.set_phase(proto::Card::GONE);
+    }
     return owner.second == client;
   });
   if (owned > 0)

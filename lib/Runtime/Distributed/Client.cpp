@@ -24,6 +24,7 @@ void encodeNumbering(const RunOptions &options, proto::Numbering &numbering) {
   numbering.set_replica(options.replica);
   numbering.set_wants_summaries(options.wantsSummaries);
   numbering.set_wants_spans(options.wantsSpans);
+  numbering.set_journal(options.journal);
 }
 
 Status LoadedEntry::checkFeeds(const Values &values) const {

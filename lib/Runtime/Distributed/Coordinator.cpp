@@ -57,7 +57,7 @@ Status Coordinator::sendShares(Run &run) {
     start.set_session(entry.client);
     start.set_hash(entry.shares[i].hash);
     start.set_peer_timeout_seconds(run.options.peerTimeoutSeconds);
-    if (run.options.firstStep || run.options.onNotes)
+    if (run.options.firstStep || run.options.onNotes || run.options.journal)
       encodeNumbering(run.options, *start.mutable_numbering());
     run.links[i]->send(std::move(message));
   }
@@ -77,6 +77,7 @@ StepContext Coordinator::launch(const std::shared_ptr<Run> &run) {
   if (!run->flights.empty())
     context.earlierTurns = run->flights.back().turns;
   context.position = numStepsBegun++;
+  context.journal = worker.journalFor(run->entry->client, options.journal);
   run->flights.push_back({run->nextStep, run->links.size() + 1, context.turns});
   runs[run->nextStep = uniqueNumber()] = run;
   --options.steps;

@@ -20,18 +20,39 @@ std::vector<std::pair<std::string, Store::Space *>> Store::all() {
   return listed;
 }
 
+std::shared_ptr<Journal> Store::journalFor(uint64_t client, uint64_t id) {
+  std::scoped_lock lock(mutex);
+  std::shared_ptr<Journal> &journal = journals[client];
+  if (!journal || journal->id != id)
+    journal = std::make_shared<Journal>(id);
+  return journal;
+}
+
 void Store::forget(uint64_t client) {
   for (auto &[name, space] : all())
     space->board.forget(client);
   std::scoped_lock lock(mutex);
   std::erase_if(transits, [&](const auto &each) { return std::get<0>(each.first) == client; });
+  journals.erase(client);
 }
 
 std::vector<proto::Board> Store::boards() {
   std::vector<proto::Board> contents;
   for (auto &[name, space] : all())
-    contents.push_back(space->board.contents());
+    contents.emplace_back(space->board.contents()).set_name_space(name);
   return contents;
+}
+
+static void describeState(Resource &resource, proto::ResourceReport &report) {
+  if (auto *variable = dynamic_cast<Variable *>(&resource)) {
+    std::scoped_lock lock(variable->mutex);
+    encodeType(variable->value.tensorType(), *report.mutable_state()->mutable_type());
+  } else if (resource.hasItems()) {
+    report.mutable_state()->set_has_items(true);
+  } else if (auto *shared = dynamic_cast<SharedResource *>(&resource);
+             shared && shared->declaration.starts_with("!dtf.table<")) {
+    report.mutable_state()->set_table_declaration(shared->declaration);
+  }
 }
 
 Answer Store::inspect(const proto::Question &question) {
@@ -47,12 +68,24 @@ Answer Store::inspect(const proto::Question &question) {
       report.set_description(contents.description);
       report.set_bytes(contents.bytes);
       report.set_has_value(contents.hasValue);
+      describeState(*resource, report);
     }
   }
   return answer;
 }
 
-static Result<Answer> read(ResourceTable &resources, const proto::Question::Read &wanted) {
+Result<std::vector<Tensor>> Store::save(Resource &resource) {
+  std::vector<std::shared_ptr<Change>> unfinished;
+  std::vector<Change *> changes;
+  std::unique_lock lock(mutex);
+  for (const auto &[client, journal] : journals)
+    if (std::shared_ptr<Change> change = journal->heldChangeTo(resource))
+      changes.push_back(unfinished.emplace_back(change).get());
+  lock.unlock();
+  return changes.empty() ? resource.save() : changes.front()->saveWithout(changes);
+}
+
+Result<Answer> Store::read(ResourceTable &resources, const proto::Question::Read &wanted) {
   ResourceTable::Entries found;
   if (!wanted.prefix().empty())
     found = resources.withPrefix(wanted.prefix());
@@ -61,7 +94,7 @@ static Result<Answer> read(ResourceTable &resources, const proto::Question::Read
       found[key] = resource;
   Answer answer;
   for (const auto &[key, resource] : found) {
-    DTF_ASSIGN(std::vector<Tensor> tensors, resource->save());
+    DTF_ASSIGN(std::vector<Tensor> tensors, save(*resource));
     for (const Tensor &tensor : tensors) {
       answer.fields.add_keys(key);
       answer.tensors.push_back(tensor);
@@ -72,6 +105,8 @@ static Result<Answer> read(ResourceTable &resources, const proto::Question::Read
 
 static Result<std::shared_ptr<Resource>> openState(ResourceTable &resources,
                                                    const proto::State &state) {
+  if (state.has_items())
+    return resources.openForItems(state.key());
   if (state.table_declaration().empty()) {
     DTF_ASSIGN(std::shared_ptr<Resource> variable, resources.open<Variable>(state.key()));
     return variable;
@@ -119,7 +154,7 @@ Result<Answer> Store::readStretch(uint64_t client, const proto::Question &questi
     DTF_ASSIGN(value, resumeTransit(key, wanted.first()));
   } else if (auto variable = std::dynamic_pointer_cast<Variable>(
                  resourcesOf(question.name_space()).find(wanted.key()))) {
-    DTF_ASSIGN(std::vector<Tensor> saved, variable->save());
+    DTF_ASSIGN(std::vector<Tensor> saved, save(*variable));
     value = saved.empty() ? Tensor() : saved.front();
   }
   Answer answer;
@@ -160,6 +195,25 @@ Result<Answer> Store::writeStretch(uint64_t client, const proto::Question &quest
   return Answer();
 }
 
+Answer Store::consultJournal(uint64_t client, const proto::Question::Journal &question) {
+  using Action = proto::Question::Journal;
+  std::shared_ptr<Journal> journal = journalFor(client, question.id());
+  if (question.action() == Action::HOLD)
+    journal->hold();
+  else if (question.action() == Action::RELEASE)
+    journal->release();
+  Answer answer;
+  answer.fields.set_is_running(journal->isRunning());
+  bool undoes = question.action() == Action::UNDO && !answer.fields.is_running();
+  answer.fields.set_can_undo(undoes ? journal->undo() : journal->canUndo());
+  for (const auto &[node, what] : journal->listWaits()) {
+    proto::WaitReport &report = *answer.fields.add_waits();
+    report.set_node(node);
+    report.set_waits_for(what);
+  }
+  return answer;
+}
+
 static Answer answerWith(const proto::Board &board) {
   Answer answer;
   *answer.fields.mutable_board() = board;
@@ -182,9 +236,14 @@ void Store::answer(uint64_t client, const proto::Question &question, const Value
     return done(writeStretch(client, question, tensors));
   case proto::Question::kReset:
     space.resources.reset(question.reset().prefix());
+    for (const std::string &key : question.reset().keys())
+      if (std::shared_ptr<Resource> resource = space.resources.find(key))
+        resource->reset();
     if (question.reset().prefix().empty())
       space.board.clear();
     return done(Answer());
+  case proto::Question::kJournal:
+    return done(consultJournal(client, question.journal()));
   case proto::Question::kPost:
     return done(answerWith(space.board.post(client, question.post())));
   case proto::Question::kWatch:

@@ -1,6 +1,7 @@
 #ifndef DTF_RUNTIME_DISTRIBUTED_STORE_H
 #define DTF_RUNTIME_DISTRIBUTED_STORE_H
 
+#include "../Journal.h"
 #include "Board.h"
 
 #include "dtf/Runtime/Resources.h"
@@ -18,6 +19,8 @@ public:
   /// Answers all but a shutdown. A watch is answered later, or never if its client goes.
   void answer(uint64_t client, const proto::Question &question, const Values &tensors,
               const AnswerCallback &done);
+  /// A client has one at a time, which the first to name it creates.
+  std::shared_ptr<Journal> journalFor(uint64_t client, uint64_t id);
   void forget(uint64_t client);
   std::vector<proto::Board> boards();
 
@@ -31,6 +34,10 @@ private:
   Space &open(const std::string &space);
   std::vector<std::pair<std::string, Space *>> all();
   Answer inspect(const proto::Question &question);
+  /// Without the changes of steps that are held.
+  Result<std::vector<Tensor>> save(Resource &resource);
+  Result<Answer> read(ResourceTable &resources, const proto::Question::Read &wanted);
+  Answer consultJournal(uint64_t client, const proto::Question::Journal &question);
 
   /// A client, its namespace, and a variable that it is reading or writing in stretches.
   using TransitKey = std::tuple<uint64_t, std::string, std::string, bool>;
@@ -44,6 +51,7 @@ private:
   std::mutex mutex;
   std::map<std::string, Space> spaces;
   std::map<TransitKey, std::pair<Tensor, uint64_t>> transits;
+  std::map<uint64_t, std::shared_ptr<Journal>> journals;
 };
 
 } // namespace dtf

@@ -228,6 +228,7 @@ private:
     given.replica = run.numbering().replica();
     given.wantsSummaries = run.numbering().wants_summaries();
     given.wantsSpans = run.numbering().wants_spans();
+    given.journal = run.numbering().journal();
     if (given.wantsSummaries || given.wantsSpans)
       given.onNotes = recordOver(link, run.request());
     coordinator.run(client, run.request(), run.entry(), std::move(feeds), given,

@@ -132,6 +132,7 @@ void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
     if (auto program = guest->second.programs.find(start.hash());
         program != guest->second.programs.end()) {
       StepContext context = contextOf(caller, start);
+      context.journal = journalFor(start.session(), start.numbering().journal());
       status = program->second.status();
       if (status.ok() && (*program->second)->stepsInFlight > 0)
         status = lineUp(start, context);

@@ -19,6 +19,11 @@ public:
     return {task, store.resourcesOf(space), client, &gpus};
   }
 
+  /// Null for the id zero.
+  std::shared_ptr<Journal> journalFor(uint64_t client, uint64_t id) {
+    return id == 0 ? nullptr : store.journalFor(client, id);
+  }
+
   /// `caller` is null for a step of this task's own.
   void run(uint64_t id, const std::shared_ptr<const Executable> &executable, Values feeds,
            const LinkPointer &caller, double peerTimeoutSeconds, StepContext context,

@@ -1,5 +1,7 @@
 #include "Shared.h"
 
+#include "dtf/Formats/SavedItems.h"
+
 #include <deque>
 
 namespace dtf {
@@ -36,6 +38,37 @@ public:
   void setStep(int64_t value) {
     std::scoped_lock lock(mutex);
     step = value;
+  }
+
+  bool hasItems() const override { return true; }
+
+  Result<std::vector<Tensor>> save() override {
+    std::scoped_lock lock(mutex);
+    proto::SavedItems header;
+    header.set_type(typeName());
+    header.set_count(gathered > 0 ? 1 : 0);
+    header.set_step(step);
+    header.set_gathered(gathered);
+    ItemsWriter writer(header);
+    if (gathered > 0)
+      writer.add(std::span(&total, 1));
+    DTF_ASSIGN(Tensor saved, writer.finish());
+    return std::vector{saved};
+  }
+
+  Status restore(std::span<const Tensor> tensors) override {
+    Tensor sum;
+    auto take = [&](std::span<const Tensor> item) { sum = item.empty() ? Tensor() : item[0]; };
+    DTF_ASSIGN(proto::SavedItems header, readItems(tensors[0], take).within("'", name, "'"));
+    DTF_TRY(checkSavedType(header));
+    {
+      std::scoped_lock lock(mutex);
+      total = sum;
+      gathered = isPlain(sum.type()) ? header.gathered() : 0;
+      step = header.step();
+    }
+    wake();
+    return {};
   }
 
 private:

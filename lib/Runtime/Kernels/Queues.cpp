@@ -1,13 +1,17 @@
 #include "Shared.h"
 
+#include "../Journal.h"
+
+#include "dtf/Formats/SavedItems.h"
 #include "dtf/Support/OutOfMemory.h"
 
-#include <random>
-
 #include <deque>
+#include <random>
 
 namespace dtf {
 namespace {
+
+constexpr ptrdiff_t kMaxKeptDequeues = 64;
 
 struct QueueSettings {
   size_t capacity = SIZE_MAX;
@@ -40,7 +44,7 @@ uint64_t bytesPerItem(size_t numComponents) {
 }
 
 /// Enqueues and dequeues are each served in the order in which they came.
-class Queue : public SharedResource {
+class Queue : public SharedResource, public std::enable_shared_from_this<Queue> {
 public:
   Queue(std::string name, std::string declaration, const QueueSettings &settings)
       : SharedResource(std::move(name), std::move(declaration)), settings(settings),
@@ -71,7 +75,55 @@ public:
     wake();
   }
 
+  bool hasItems() const override { return true; }
+  Result<std::vector<Tensor>> save() override { return saveWithout({}); }
+
+  Status restore(std::span<const Tensor> tensors) override {
+    std::deque<Item> saved;
+    auto take = [&](std::span<const Tensor> item) {
+      saved.push_back({{item.begin(), item.end()}});
+    };
+    DTF_ASSIGN(proto::SavedItems header, readItems(tensors[0], take).within("'", name, "'"));
+    DTF_TRY(checkSavedType(header));
+    {
+      std::scoped_lock lock(mutex);
+      items = std::move(saved);
+      isClosed = header.is_closed();
+      cancelsEnqueues = false;
+      if (!header.random_state().empty())
+        std::istringstream(header.random_state()) >> chance;
+    }
+    wake();
+    return {};
+  }
+
 private:
+  struct Item {
+    Values components;
+    /// The journal of the step that has put it in, or zero.
+    uint64_t author = 0;
+  };
+
+  /// The items that one step has put in and taken out. The queue's mutex guards them.
+  struct Traffic : Change {
+    Traffic(std::shared_ptr<Queue> queue, uint64_t author)
+        : queue(std::move(queue)), author(author) {}
+
+    bool canUndo() override {
+      std::scoped_lock lock(queue->mutex);
+      return queue->hasAllOf(*this);
+    }
+    bool undo() override { return queue->undo(*this); }
+    Result<std::vector<Tensor>> saveWithout(std::span<Change *const> changes) override {
+      return queue->saveWithout(changes);
+    }
+
+    const std::shared_ptr<Queue> queue;
+    const uint64_t author;
+    ptrdiff_t numPut = 0, numDequeues = 0;
+    std::vector<Item> taken;
+  };
+
   struct Enqueue {
     Call call;
     std::deque<Values> left;
@@ -80,11 +132,79 @@ private:
   struct Dequeue {
     Call call;
     /// Taking items as they come makes room for more than the capacity.
-    std::vector<Values> taken;
+    std::vector<Item> taken;
     size_t count;
     bool orFewer;
     const std::vector<Shape> *shapes;
   };
+
+  /// Null unless the call's step keeps a journal that may still be of use.
+  Traffic *trafficOf(const Call &call) {
+    Journal *journal = call.step().context().journal.get();
+    if (!journal || journal->hasLasting())
+      return nullptr;
+    return &journal->changeTo<Traffic>(*this, shared_from_this(), journal->id);
+  }
+
+  /// Whether no other step has got an item that this one has put in.
+  bool hasAllOf(const Traffic &traffic) const {
+    auto countIn = [&](const auto &some) {
+      return std::ranges::count(some, traffic.author, &Item::author);
+    };
+    ptrdiff_t found = traffic.numPut > 0 ? countIn(items) + countIn(traffic.taken) : 0;
+    for (const Dequeue &waiter : dequeues)
+      found += countIn(waiter.taken);
+    return found == traffic.numPut;
+  }
+
+  bool undo(Traffic &traffic) {
+    {
+      std::scoped_lock lock(mutex);
+      if (!hasAllOf(traffic))
+        return false;
+      auto isOwn = [&](const Item &item) { return item.author == traffic.author; };
+      items.insert(items.begin(), traffic.taken.begin(), traffic.taken.end());
+      std::erase_if(items, isOwn);
+      for (Dequeue &waiter : dequeues)
+        std::erase_if(waiter.taken, isOwn);
+    }
+    wake();
+    return true;
+  }
+
+  Result<std::vector<Tensor>> saveWithout(std::span<Change *const> changes) {
+    std::unique_lock lock(mutex);
+    std::vector<Item> all;
+    std::set<uint64_t> unfinished;
+    for (Change *change : changes) {
+      auto &traffic = static_cast<Traffic &>(*change);
+      if (!hasAllOf(traffic))
+        return changedMeanwhile(name);
+      unfinished.insert(traffic.author);
+      all.insert(all.end(), traffic.taken.begin(), traffic.taken.end());
+    }
+    for (const Dequeue &waiter : dequeues)
+      all.insert(all.end(), waiter.taken.begin(), waiter.taken.end());
+    all.insert(all.end(), items.begin(), items.end());
+    // A job takes its unfinished step again, but nobody would offer the other items once more.
+    for (const Enqueue &waiter : enqueues)
+      for (const Values &offered : waiter.left)
+        if (!waiter.call.step().context().journal)
+          all.push_back({offered});
+    std::erase_if(all, [&](const Item &item) { return unfinished.contains(item.author); });
+
+    proto::SavedItems header;
+    header.set_type(typeName());
+    header.set_is_closed(isClosed);
+    header.set_count(all.size());
+    header.set_random_state(settings.reserve ? strCat(chance) : "");
+    lock.unlock();
+    ItemsWriter writer(header);
+    for (const Item &item : all)
+      writer.add(item.components);
+    DTF_ASSIGN(Tensor saved, writer.finish());
+    return std::vector{saved};
+  }
 
   Status refusal() const { return Status(StatusCode::Cancelled, "queue '", name, "' is closed"); }
 
@@ -92,8 +212,8 @@ private:
 
   Report contents() const override {
     Report held{strCat(isClosed ? "closed, " : "", "with ", size(), " items"), 0, !items.empty()};
-    for (const Values &item : items)
-      for (const Tensor &component : item)
+    for (const Item &item : items)
+      for (const Tensor &component : item.components)
         held.bytes += component.byteSize();
     return held;
   }
@@ -151,8 +271,11 @@ private:
       return false;
     std::deque<Values> &left = enqueues.front().left;
     bool moved = left.empty();
+    Traffic *traffic = trafficOf(enqueues.front().call);
     for (; !left.empty() && items.size() < settings.capacity; left.pop_front()) {
-      items.push_back(std::move(left.front()));
+      items.push_back({std::move(left.front()), traffic ? traffic->author : 0});
+      if (traffic)
+        ++traffic->numPut;
       moved = true;
     }
     if (left.empty()) {
@@ -183,6 +306,12 @@ private:
                         : orOutOfMemory([&] { return deliver(waiter); });
     for (size_t i = 0; !status.ok() && i < waiter.call.numOutputs(); ++i)
       waiter.call.output(i) = Tensor();
+    if (Traffic *traffic = status.ok() ? trafficOf(waiter.call) : nullptr) {
+      std::ranges::move(waiter.taken, std::back_inserter(traffic->taken));
+      // A step that loops over its input must not keep all of that.
+      if (++traffic->numDequeues > kMaxKeptDequeues)
+        waiter.call.step().context().journal->noteLasting();
+    }
     if (status.ok())
       outcomes.emplace_back(waiter.call, status);
     else
@@ -195,13 +324,13 @@ private:
     const Call &call = waiter.call;
     for (size_t component = 0; component < call.numOutputs(); ++component) {
       if (!waiter.shapes) {
-        call.output(component) = waiter.taken[0][component];
+        call.output(component) = waiter.taken[0].components[component];
         continue;
       }
-      Shape item =
-          waiter.taken.empty() ? (*waiter.shapes)[component] : waiter.taken[0][component].shape();
-      for (const Values &values : waiter.taken) {
-        const Shape &own = values[component].shape();
+      Shape item = waiter.taken.empty() ? (*waiter.shapes)[component]
+                                        : waiter.taken[0].components[component].shape();
+      for (const Item &each : waiter.taken) {
+        const Shape &own = each.components[component].shape();
         if (own != item && !settings.pads)
           return invalidArgument("cannot stack items of the shapes ", formatShape(item), " and ",
                                  formatShape(own));
@@ -213,7 +342,7 @@ private:
       if (settings.pads && isPlain(stack.type()))
         std::ranges::fill_n(stack.data(), std::ssize(stack.bytes()), std::byte());
       for (int64_t row = 0; row < item[0]; ++row) {
-        const Tensor &value = waiter.taken[row][component];
+        const Tensor &value = waiter.taken[row].components[component];
         if (settings.pads)
           copyPadded(value, stack, row);
         else
@@ -226,7 +355,7 @@ private:
 
   const QueueSettings settings;
   std::mt19937_64 chance;
-  std::deque<Values> items;
+  std::deque<Item> items;
   std::deque<Enqueue> enqueues;
   std::deque<Dequeue> dequeues;
   bool isClosed = false, cancelsEnqueues = false;

@@ -49,6 +49,13 @@ void SharedResource::reset() {
   wake();
 }
 
+Status SharedResource::checkSavedType(const proto::SavedItems &saved) const {
+  if (saved.type() == typeName())
+    return {};
+  return invalidArgument("'", name, "' was saved as ", saved.type(),
+                         ", but this program declares it as ", typeName());
+}
+
 int64_t SharedResource::count() {
   std::scoped_lock lock(mutex);
   return size();

@@ -30,6 +30,10 @@ protected:
   /// kernels.
   using Outcomes = std::vector<std::pair<Call, Status>>;
 
+  /// Its declaration without the settings, which may change from one run to the next.
+  std::string typeName() const { return declaration.substr(0, declaration.rfind('>') + 1); }
+  Status checkSavedType(const proto::SavedItems &saved) const;
+
   // All require the mutex.
   virtual void listWaiters(std::vector<Call> &calls) const {}
   virtual Report contents() const = 0;

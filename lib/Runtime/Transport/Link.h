@@ -9,7 +9,7 @@
 namespace dtf {
 
 /// Changes when a task of an earlier release would misread what is sent.
-constexpr uint32_t kProtocolVersion = 1;
+constexpr uint32_t kProtocolVersion = 2;
 
 /// A long-lived stream to another process. It delivers in order, and sending never blocks. Nothing
 /// travels before both sides have accepted each other's greeting.

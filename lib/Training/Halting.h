@@ -1,0 +1,20 @@
+// How the chief brings all workers to one cut.
+
+#ifndef DTF_TRAINING_HALTING_H
+#define DTF_TRAINING_HALTING_H
+
+#include "Roster.h"
+
+namespace dtf {
+
+/// Orders a pause, and waits until no worker is within a step unless that is held. Fails with
+/// `DeadlineExceeded` if a step stays blocked half-way. `isLast` says that no checkpoint will
+/// follow.
+Status haltWorkers(const Job &job, Roster &roster, bool isLast, const std::stop_token &stop);
+
+/// The requests to stop that wait for a checkpoint, by their cards' names.
+std::map<std::string, uint64_t> stopRequestsOn(const proto::Board &board);
+
+} // namespace dtf
+
+#endif // DTF_TRAINING_HALTING_H

@@ -1,0 +1,190 @@
+// How a worker ends its attempt, and what the chief saves then.
+
+#include "Attempt.h"
+
+#include "WorkerRecord.h"
+
+namespace dtf {
+
+/// How long after its own last step the chief waits for workers that have yet to take theirs.
+static constexpr double kLateSeconds = 15;
+
+bool Attempt::noteRecoverable(const Status &failure) {
+  if (progress.isFirstAttempt || !progress.hasCheckpoints || job.isStopping())
+    return false;
+  if (failure.code() == StatusCode::Aborted || failure.code() == StatusCode::Unavailable)
+    return mayRecover = true;
+  // A ps that has come back between two steps has no variables.
+  if (failure.code() != StatusCode::FailedPrecondition ||
+      !roster.board().orders().failure().empty())
+    return false;
+  Result<uint64_t> generation = job.commonGeneration(job.options.stop);
+  return mayRecover = !generation.ok() || *generation != progress.generation;
+}
+
+Status Attempt::signOff(const Status &outcome, const std::optional<proto::Orders> &orders) {
+  bool isStopped = !outcome.ok() && job.isStopping();
+  roster.signOff(
+      [&](proto::Card &card) {
+        if (stepper)
+          stepper->describe(card, card.phase(), progress.nextStep, {});
+        card.set_phase(outcome.ok() ? proto::Card::FINISHED : proto::Card::GONE);
+        card.set_run(card.is_misfit() ? card.run() : progress.run);
+        card.set_failure(isStopped ? "" : outcome.message());
+        card.set_has_input_ended(hasInputEnded);
+      },
+      orders);
+  return outcome;
+}
+
+Status Attempt::leave(const Status &outcome) {
+  if (!outcome.ok() && noteRecoverable(outcome))
+    return outcome;
+  // After a failure, the other tasks may be gone.
+  Status recorded = outcome.ok() || !stepper->hasTorn() || lacksQuorum
+                        ? recordWorker(job, outcome.ok() ? job.client : job.client.hasty(),
+                                       progress.nextStep, progress.hasCheckpoints)
+                        : Status();
+  if (outcome.ok() && noteRecoverable(recorded))
+    return recorded;
+  Status first = outcome.ok() ? recorded : outcome;
+  return job.isChief() ? leaveAsChief(first) : leaveAsWorker(first);
+}
+
+/// A worker's steps are done only once somebody is there to save them.
+Status Attempt::awaitAbsentChief() {
+  auto isThere = [&](const proto::Board &board) {
+    proto::Card chief = cardOf(board, job.chief);
+    return (isPresent(chief) && isOfThisRun(chief, board)) ||
+           board.orders().standing() != proto::Orders::RUNNING;
+  };
+  if (!progress.hasCheckpoints || roster.holds(isThere))
+    return {};
+  DTF_TRY(roster.editCard([&](proto::Card &card) {
+    stepper->describe(card, proto::Card::CLOSING, progress.nextStep, {});
+  }));
+  if (roster.waitUntil(isThere, job.peerTimeout(), job.options.stop))
+    return checkOrders(roster.board());
+  DTF_TRY(roster.lost());
+  return Status(StatusCode::DeadlineExceeded, "the chief, ", job.chief,
+                ", did not come back within ", job.peerTimeout(),
+                " s to save the last steps; start it, or raise --peer-timeout");
+}
+
+Status Attempt::leaveAsWorker(Status outcome) {
+  if (outcome.ok()) {
+    outcome = awaitAbsentChief();
+    if (noteRecoverable(outcome))
+      return outcome;
+  }
+  if (!outcome.ok() && job.isStopping())
+    outcome = Status(StatusCode::Cancelled, "stopped at this worker's step ", progress.nextStep);
+  return signOff(outcome);
+}
+
+Status Attempt::awaitWorkers() {
+  // With a global step as the goal, a late worker has nothing to add.
+  bool waitsForLate = archive && (!job.options.stopAtStep || hasInputEnded) && !job.isSynchronous();
+  bool areStarted = job.options.others == SupervisorOptions::Others::Started;
+  std::vector<std::string> missing;
+  Status trouble;
+  auto isSettled = [&](const proto::Board &board) {
+    trouble = checkOrders(board);
+    missing.clear();
+    for (const std::string &worker : board.orders().workers()) {
+      proto::Card card = cardOf(board, worker);
+      bool hasFailed = isOfThisRun(card, board) && !card.failure().empty();
+      if ((waitsForLate || areStarted) && !hasFinished(board, worker) && !hasFailed)
+        missing.push_back(worker);
+    }
+    return !trouble.ok() || std::ranges::none_of(job.workers, [&](const std::string &worker) {
+      return worker != job.self && isPresent(cardOf(board, worker));
+    });
+  };
+
+  double limit = areStarted ? HUGE_VAL : std::min(job.peerTimeout(), kLateSeconds);
+  Clock::time_point busyAt = Clock::now();
+  for (bool hasNotified = false;;) {
+    DTF_TRY(roster.lost());
+    DTF_TRY(lacksQuorum ? Status() : interrupter.reason());
+    proto::Board board = roster.board();
+    bool isQuiet = isSettled(board);
+    DTF_TRY(trouble);
+    if (isQuiet && (missing.empty() || secondsSince(busyAt) > limit))
+      return {};
+    if (job.isStopping())
+      return waitsForLate ? Status(StatusCode::Cancelled, "stopped") : Status();
+    if (!isQuiet)
+      busyAt = Clock::now();
+    if (secondsSince(busyAt) > 1 && !areStarted && !std::exchange(hasNotified, true)) {
+      job.notify(strCat("waiting up to ", limit, " s for ", strJoin(missing, ", ", 8)));
+      checkpointer->requestNow();
+    }
+    roster.waitUntil(
+        [&](const proto::Board &latest) { return latest.version() != board.version(); }, 0.1,
+        job.options.stop);
+  }
+}
+
+/// Synchronous workers that had data left when the chief had none.
+static Status findStranded(const Job &job, const proto::Board &board) {
+  for (const std::string &worker : job.workers)
+    if (proto::Card card = cardOf(board, worker);
+        isOfThisRun(card, board) && !card.failure().empty())
+      return Status(StatusCode::FailedPrecondition, worker, " has failed: ", card.failure());
+  return {};
+}
+
+Status Attempt::leaveAsChief(Status outcome) {
+  // To synchronous workers, `CLOSING` says that the chief has finished.
+  Status posted = roster.editCard([&](proto::Card &card) {
+    stepper->describe(card, outcome.ok() ? proto::Card::CLOSING : proto::Card::WAITING,
+                      progress.nextStep, {});
+    card.set_generation(outcome.ok() ? progress.generation : 0);
+    card.set_has_input_ended(hasInputEnded);
+  });
+  if (outcome.ok())
+    outcome = posted.ok() ? awaitWorkers() : posted;
+  if (outcome.ok() && hasInputEnded && job.isSynchronous())
+    outcome = findStranded(job, roster.board());
+  if (noteRecoverable(outcome))
+    return outcome;
+
+  Status saved;
+  // The end of an input is no accident, and half of a round has not changed what is trained.
+  bool isWhole = !stepper->hasTorn() || hasInputEnded || lacksQuorum;
+  if (checkpointer)
+    saved = checkpointer->finish(isWhole);
+  checkpointer.reset();
+  if (noteRecoverable(saved) && outcome.ok())
+    return saved;
+  mayRecover = false;
+
+  if (Result<std::optional<int64_t>> count =
+          outcome.ok() || (archive && saved.ok()) ? job.readCount(job.globalStep) : Status();
+      count.ok())
+    globalStep = *count;
+  bool isStopped = !outcome.ok() && job.isStopping();
+  if (isStopped)
+    outcome = Status(StatusCode::Cancelled, "stopped at step ", position());
+  if (archive && (!outcome.ok() || !saved.ok())) {
+    std::string latest = archive->latestPrefix();
+    std::string fate = saved.ok()
+                           ? "all steps are saved in " + latest
+                           : strCat("the last steps are not saved (", saved.message(), ")",
+                                    latest.empty() ? "" : "; the latest checkpoint is ", latest);
+    outcome = outcome.ok() ? Status(saved.code(), fate)
+                           : Status(outcome.code(), outcome.message(), "; ", fate);
+  }
+
+  proto::Orders orders = roster.board().orders();
+  orders.set_standing(outcome.ok() ? proto::Orders::ENDED : proto::Orders::SUSPENDED);
+  orders.set_failure(isStopped ? "" : outcome.message());
+  orders.set_is_saved(archive && saved.ok());
+  orders.set_reached(position());
+  orders.set_pause(0);
+  orders.clear_limits();
+  return signOff(outcome, orders);
+}
+
+} // namespace dtf
