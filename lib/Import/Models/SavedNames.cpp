@@ -22,11 +22,12 @@ static std::vector<std::string> constantStringsAt(const Edge &edge) {
   const tf::AttrValue *value = pastCopies(edge).node->attribute("value");
   if (!value || value->tensor().dtype() != tf::DT_STRING)
     return {};
-  // The last of the list repeats.
-  std::vector<std::string> strings(value->tensor().string_val().begin(),
-                                   value->tensor().string_val().end());
-  int64_t count =
-      checkedProduct(decodeShape(value->tensor().tensor_shape()).value_or(Shape())).value_or(0);
+  Result<DecodedTensor> decoded = decodeTensor(value->tensor());
+  if (!decoded.ok())
+    return {};
+  std::span<TensorString> listed = decoded->value.values<TensorString>();
+  std::vector<std::string> strings(listed.begin(), listed.end());
+  int64_t count = product(decoded->shape);
   strings.resize(std::min(count, std::ssize(strings) + maxRepeats),
                  strings.empty() ? "" : strings.back());
   return strings;
