@@ -59,6 +59,7 @@ Status NamedOptions::set(const std::string &name, const std::string &value) {
       {"one-run", &options.isForOneRun},
       {"with-init", &options.withInit},
       {"supervised", &options.request.isSupervised},
+      {"extensible", &options.request.isExtensible},
       {"tf32", &options.gpu.allowsTf32},
       {"cubins", &options.gpu.makesCubins},
       {"explain", &options.explains},

@@ -30,7 +30,10 @@ Contents &ContentsTable::current(Contents &contents) {
 Contents &ContentsTable::named(StringRef name) { return current(byName[name]); }
 
 void ContentsTable::widen(Contents &contents, const Contents &other) {
-  auto facts = [&] { return std::tuple(contents.itemType(), contents.known); };
+  auto facts = [&] {
+    return std::tuple(contents.itemType(), contents.known, contents.forms.size(),
+                      contents.hasBlanks && !contents.forms.empty());
+  };
   auto before = facts();
   contents.ranksDiffer |= other.ranksDiffer;
   contents.hasBlanks |= other.hasBlanks;
@@ -49,6 +52,9 @@ void ContentsTable::widen(Contents &contents, const Contents &other) {
   }
   if (contents.hasBlanks || contents.ranksDiffer)
     contents.known.clear();
+  for (Contents *form : other.forms)
+    if (!llvm::is_contained(contents.forms, form))
+      contents.forms.push_back(form);
   revisions += contents.wasRead && facts() != before;
   contents.inner = unite(contents.inner, other.inner);
 }
@@ -74,13 +80,14 @@ Contents *ContentsTable::unite(Contents *first, Contents *second) {
   merged.leader = &kept;
   revisions += kept.wasRead || merged.wasRead;
   kept.wasRead |= merged.wasRead;
+  kept.mayKnowShape |= merged.mayKnowShape || kept.declared != merged.declared;
+  kept.shape = kept.shape == merged.shape ? kept.shape : Value();
+  kept.learnsShape |= merged.learnsShape;
   if (kept.declared && merged.declared)
     kept.declared = cast_if_present<RankedTensorType>(commonType(kept.declared, merged.declared));
   else if (merged.declared ? !kept.written : merged.written != nullptr)
     // One side's promise does not bind what was put into the other.
     kept.declared = merged.declared;
-  for (auto [own, theirs] : llvm::zip(kept.fields, merged.fields))
-    unite(own, theirs);
   widen(kept, merged);
   return &kept;
 }

@@ -1,5 +1,5 @@
-// TensorFlow's lists, tensor arrays and stacks do not say what they hold: often not even its rank.
-// The importer learns it from what is put in, anywhere in the graph.
+// TensorFlow's lists, tensor arrays, stacks and optionals do not say what they hold: often not even
+// its rank. The importer learns it from what is put in, anywhere in the graph.
 
 #ifndef DTF_IMPORT_CONTENTS_H
 #define DTF_IMPORT_CONTENTS_H
@@ -23,8 +23,18 @@ struct Contents {
   bool hasBlanks = false;
   /// What the items hold, if they are lists or arrays themselves.
   Contents *inner = nullptr;
-  /// For an optional of several tensors, each of them.
+  /// TensorFlow reads an unset item as zeros only if it knows their shape. It may know more than
+  /// `declared` says; and `shape`, if that is not null, is what it knows.
+  bool mayKnowShape = false;
+  mlir::Value shape;
+  /// For an array: TensorFlow takes that shape from the first item written.
+  bool learnsShape = false;
+  /// For an optional, one for each node that may have filled it.
+  llvm::SmallVector<Contents *, 0> forms;
+  /// For one of those, or for a queue: each of the tensors that make an item.
   llvm::SmallVector<Contents *, 0> fields;
+  /// For one of those, the side of a branch that its node is on.
+  std::string side;
   /// For an array, the node that makes it.
   mlir::StringAttr home;
   /// An op has been typed by the above.
@@ -44,13 +54,13 @@ public:
   /// For two lists that flow into one place. Either may be null.
   Contents *unite(Contents *first, Contents *second);
   void allowBlanks(Contents &contents);
+  /// Notes that `contents` may hold whatever `other` does.
+  void widen(Contents &contents, const Contents &other);
 
   /// Counts the changes to what had been read already. A loop is written until there are none.
   int revisions = 0;
 
 private:
-  void widen(Contents &contents, const Contents &other);
-
   llvm::StringMap<Contents> byName;
 };
 

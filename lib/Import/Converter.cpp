@@ -31,8 +31,6 @@ Expr NodeContext::input(size_t index) {
   const Flow &given = flow(index);
   if (given.isReference)
     return read(given.value);
-  if (given.sumsTo && !given.value)
-    builder.fail("input ", index, " holds axes that are not known before the run");
   if (!given.value || given.isResource())
     builder.fail("input ", index, " must be a tensor");
   if (!given.aliasOf || !(control.writes & builder.bitOf(given.aliasOf)) ||
@@ -163,16 +161,9 @@ void NodeContext::checkIndices(Expr indices, Expr limit, StringRef what) {
         (what + " is out of range; it and its limit are").str(), {offender, limit});
 }
 
-int Converter::firstOutputOf(StringRef name) const {
-  auto names = llvm::split(outputNames, ' ');
-  auto found = llvm::find(names, name);
-  return found == names.end() ? 0 : static_cast<int>(std::distance(names.begin(), found));
-}
-
-void ConverterTable::add(StringRef ops, const std::function<void(NodeContext &)> &convert,
-                         StringRef outputNames) {
+void ConverterTable::add(StringRef ops, const Converter &convert) {
   for (StringRef op : llvm::split(ops, ' '))
-    converters[op] = {convert, outputNames};
+    converters[op] = convert;
 }
 
 void ConverterTable::add(StringRef ops, Expr (*formula)(Expr)) {
@@ -189,10 +180,10 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const ConverterTable &converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add :
-         {addArrayOps, addControlOps, addEinsumOps, addImageOps, addIndexingOps, addListOps,
-          addMathOps, addNeuralOps, addNormalizationOps, addOptimizerOps, addReductionOps,
-          addSharedOps, addSlicingOps, addStateOps, addStorageOps, addTensorArrayOps, addWindowOps})
+    for (auto *add : {addArrayOps, addControlOps, addEinsumOps, addImageOps, addIndexingOps,
+                      addListOps, addMathOps, addNeuralOps, addNormalizationOps, addOptimizerOps,
+                      addOptionalOps, addReductionOps, addSharedOps, addSlicingOps, addStateOps,
+                      addStorageOps, addTensorArrayOps, addWindowOps})
       add(all);
     return all;
   }();

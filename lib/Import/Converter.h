@@ -85,20 +85,12 @@ public:
   mlir::StringAttr follows;
 };
 
-struct Converter {
-  /// The first output behind one of a function's `node:name:index`.
-  int firstOutputOf(llvm::StringRef name) const;
-
-  std::function<void(NodeContext &)> convert;
-  /// The names of the op's outputs, apart by spaces, if it has several.
-  llvm::StringRef outputNames;
-};
+using Converter = std::function<void(NodeContext &)>;
 
 class ConverterTable {
 public:
   /// `ops` are apart by spaces.
-  void add(llvm::StringRef ops, const std::function<void(NodeContext &)> &convert,
-           llvm::StringRef outputNames = "");
+  void add(llvm::StringRef ops, const Converter &convert);
   /// For an op whose one output is a formula of its first inputs.
   void add(llvm::StringRef ops, Expr (*formula)(Expr));
   void add(llvm::StringRef ops, Expr (*formula)(Expr, Expr));
@@ -116,6 +108,7 @@ void addMathOps(ConverterTable &table);
 void addNeuralOps(ConverterTable &table);
 void addNormalizationOps(ConverterTable &table);
 void addOptimizerOps(ConverterTable &table);
+void addOptionalOps(ConverterTable &table);
 void addReductionOps(ConverterTable &table);
 void addSharedOps(ConverterTable &table);
 void addSlicingOps(ConverterTable &table);

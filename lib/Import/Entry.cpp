@@ -5,6 +5,7 @@
 #include "FeedTypes.h"
 #include "Limits.h"
 #include "Origin.h"
+#include "Resources.h"
 #include "Structure.h"
 #include "Unsupported.h"
 
@@ -18,36 +19,28 @@ namespace {
 
 class EntryImporter {
 public:
-  EntryImporter(const Model &model, func::FuncOp entry)
-      : graph(*model.graph), entry(entry), state(model.def(), entry), builder(state.builder),
-        importer(state, graph) {}
+  EntryImporter(const Model &model, const Selection &request, func::FuncOp entry, int depth = 0)
+      : model(model), graph(*model.graph), request(request), entry(entry), depth(depth),
+        state(model.def(), entry), builder(state.builder), importer(state, graph),
+        feedTypes(graph) {
+    state.rankPutInto = std::bind_front(&EntryImporter::rankPutInto, this);
+  }
 
-  void run(const Selection &request, const SavedNames &savedNames) {
+  void run(const SavedNames &savedNames) {
     std::vector<Edge> roots;
     for (const Selection::Port &port : request.fetches)
       roots.push_back(resolve(port.tensor, "fetch"));
     for (const std::string &name : request.targets)
       roots.push_back({resolve(name, "target").node, Edge::kControl});
-    for (const Selection::Port &feed : request.feeds)
-      addFeed(resolve(feed.tensor, "feed"), feed);
-
-    auto isCut = [&](const Edge &edge) { return importer.isFed(edge); };
-    std::vector<const Node *> nodes = nodesNeededBy(roots, isCut);
-    checkSupported(state, nodes);
-    builder.location = entry.getLoc();
-    checkSize(state, nodes);
-    for (const Node *node : nodes)
-      if (isPlaceholder(*node))
-        addFeed({node, 0}, {node->name()});
-    std::erase_if(nodes, [](const Node *node) { return isPlaceholder(*node); });
-    recordNodes(importer, graph, savedNames, nodes);
+    std::vector<const Node *> nodes = cutAtFeeds(roots);
+    recordNodes(importer, model, savedNames, nodes, request.isSupervised);
     builder.location = entry.getLoc();
     importer.importNodes(nodes, {});
 
     SmallVector<Value> results;
     for (auto [index, root] : llvm::enumerate(roots))
       results.push_back(index < request.fetches.size() ? fetch(root) : target(*root.node));
-    finish(results, request);
+    finish(results);
   }
 
 private:
@@ -59,22 +52,57 @@ private:
     return *edge;
   }
 
-  std::optional<Shape> declaredShapeOf(const Edge &edge) const {
-    const Node &node = *edge.node;
-    if (const tf::AttrValue *shape = node.attribute("shape"); shape && shape->has_shape()) {
-      // Before this version, no dimensions meant any shape.
-      constexpr int firstWithScalars = 22;
-      bool isAmbiguous =
-          isPlaceholder(node) && state.producer < firstWithScalars && shape->shape().dim().empty();
-      return isAmbiguous ? std::nullopt : decodeShape(shape->shape());
+  /// Adds the entry's arguments, and returns the nodes that are left to import.
+  std::vector<const Node *> cutAtFeeds(ArrayRef<Edge> roots) {
+    for (const Selection::Port &feed : request.feeds)
+      addFeed(resolve(feed.tensor, "feed"), feed);
+    auto isCut = [&](const Edge &edge) { return importer.isFed(edge); };
+    std::vector<const Node *> nodes = nodesNeededBy(roots, isCut);
+    checkSupported(state, nodes);
+    builder.location = entry.getLoc();
+    checkSize(state, nodes);
+    for (const Node *node : nodes)
+      if (isPlaceholder(*node))
+        addFeed({node, 0}, {node->name()});
+    std::erase_if(nodes, [](const Node *node) { return isPlaceholder(*node); });
+    return nodes;
+  }
+
+  /// Imports a tensor that the run may not need into a function that is thrown away.
+  std::optional<int64_t> rankOf(const Edge &edge) const {
+    ScopedDiagnosticHandler silence(entry->getContext(), [](Diagnostic &) {});
+    OwningOpRef<func::FuncOp> scratch =
+        func::FuncOp::create(entry->getLoc(), "scratch", builder.getFunctionType({}, {}));
+    scratch->addEntryBlock();
+    try {
+      EntryImporter trial(model, request, *scratch, depth + 1);
+      trial.importer.importNodes(trial.cutAtFeeds(edge), {});
+      Flow flow = trial.importer.flowOf(edge);
+      return NodeContext(trial.importer, *edge.node, {flow}, flow).input(0).rank();
+    } catch (const InvalidOp &) {
+      return std::nullopt;
     }
-    if (const tf::AttrValue *value = node.attribute("value"); value && value->has_tensor())
-      return decodeShape(value->tensor().tensor_shape());
-    if (const tf::TensorShapeProto *listed = listedShapeOf(edge))
-      return decodeShape(*listed);
-    if (const tf::AttrValue *shapes = node.attribute("_output_shapes");
-        shapes && edge.index < shapes->list().shape_size())
-      return decodeShape(shapes->list().shape(edge.index));
+  }
+
+  std::optional<int64_t> rankPutInto(StringRef key, size_t input) const {
+    // A queue may be filled from another, or from itself.
+    constexpr int maxDepth = 4, maxTrials = 2;
+    int trials = depth < maxDepth ? maxTrials : 0;
+    for (const Node &node : graph.nodes()) {
+      StringRef op = node.op();
+      if (input >= node.inputs.size() ||
+          (!op.starts_with("QueueEnqueue") && !op.ends_with("AccumulatorApplyGradient")))
+        continue;
+      const Node *resource = resourceBehind(node.inputs.front());
+      if (!resource || sharedKeyOf(*resource) != key)
+        continue;
+      std::optional<Shape> shape = declaredShapeOf(node.inputs[input], state.producer);
+      std::optional<int64_t> rank = shape          ? std::optional(std::ssize(*shape))
+                                    : trials-- > 0 ? rankOf(node.inputs[input])
+                                                   : std::nullopt;
+      if (rank)
+        return std::max<int64_t>(*rank - (op.contains("Many") ? 1 : 0), 0);
+    }
     return std::nullopt;
   }
 
@@ -82,12 +110,12 @@ private:
     importer.focusOn(*edge.node);
     if (edge.index == Edge::kControl || importer.isFed(edge))
       builder.fail("'", feed.name, "' is fed twice, or is not a tensor");
-    std::optional<tf::DataType> type = elementOf(graph, edge);
+    std::optional<tf::DataType> type = feedTypes.elementOf(edge);
     Result<ElementType> element = decodeElementType(type.value_or(tf::DT_INVALID));
     if (!element.ok())
       builder.fail("it cannot be fed: ",
                    type ? element.status().message() : "its type is not recorded");
-    std::optional<Shape> shape = declaredShapeOf(edge);
+    std::optional<Shape> shape = declaredShapeOf(edge, state.producer);
     if (!shape && !feed.shape)
       builder.fail("it must be fed, and only a value can tell its rank: pass --feed=", feed.name,
                    "=FILE.npy");
@@ -148,17 +176,19 @@ private:
     }
   }
 
-  void finish(ValueRange results, const Selection &request) {
+  void finish(ValueRange results) {
     builder.guard.clear();
     func::ReturnOp::create(builder, entry.getLoc(), results);
     entry.setType(builder.getFunctionType(entry.front().getArgumentTypes(), results.getTypes()));
-    for (auto [index, name] : llvm::enumerate(feedNames))
-      entry.setArgAttr(index, kNameAttr, builder.getStringAttr(name));
+    auto named = [&](const std::string &name) {
+      return builder.getDictionaryAttr(
+          builder.getNamedAttr(kNameAttr, builder.getStringAttr(name)));
+    };
+    entry.setAllArgAttrs(llvm::map_to_vector(feedNames, named));
     auto names =
         llvm::map_to_vector(request.fetches, [](const Selection::Port &port) { return port.name; });
     llvm::append_range(names, request.targets);
-    for (auto [index, name] : llvm::enumerate(names))
-      entry.setResultAttr(index, kNameAttr, builder.getStringAttr(name));
+    entry.setAllResultAttrs(llvm::map_to_vector(names, named));
     holdPredicates(builder, entry.front());
     structureBranches(builder, entry.front());
     // Taking shapes apart leaves ops that nothing uses.
@@ -168,18 +198,24 @@ private:
     });
   }
 
+  const Model &model;
   const Graph &graph;
+  const Selection &request;
   func::FuncOp entry;
+  /// How many trials this one is inside.
+  int depth;
   ImportState state;
   GuardedBuilder &builder;
   GraphImporter importer;
+  FeedTypes feedTypes;
   std::vector<std::string> feedNames;
 };
 
 } // namespace
+
 void importEntry(const Model &model, const SavedNames &savedNames, const Selection &selection,
                  func::FuncOp entry) {
-  EntryImporter(model, entry).run(selection, savedNames);
+  EntryImporter(model, selection, entry).run(savedNames);
 }
 
 } // namespace dtf::import

@@ -1,13 +1,10 @@
 #include "FeedTypes.h"
 
+#include "Outputs.h"
+
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace dtf::import {
-
-static bool isOneOf(const Node &node, llvm::StringRef ops) {
-  return llvm::is_contained(llvm::split(ops, ' '), node.op());
-}
 
 static std::optional<tf::DataType> firstTypeAmong(const Node &node,
                                                   std::initializer_list<const char *> keys) {
@@ -17,55 +14,49 @@ static std::optional<tf::DataType> firstTypeAmong(const Node &node,
   return std::nullopt;
 }
 
-/// A parser's dense tensors come after three for each sparse one.
-static int positionInList(const Edge &edge) {
-  const tf::AttrValue *sparse = edge.node->attribute("sparse_types");
-  return edge.index - (sparse ? 3 * sparse->list().type_size() : 0);
+/// Nearly every op has it under one of a few names.
+static std::optional<tf::DataType> typeOfFirstInput(const Node &node) {
+  if (node.inputs.empty() ||
+      llvm::is_contained({"Select", "SelectV2", "Fill", "OneHot", "Split", "Concat", "ScatterNd",
+                          "SparseToDense", "DynamicStitch", "ParallelDynamicStitch",
+                          "StridedSliceGrad", "AvgPoolGrad", "Conv2DBackpropInput",
+                          "DepthwiseConv2dNativeBackpropInput"},
+                         node.op()))
+    return std::nullopt;
+  return firstTypeAmong(node, {"SrcT", "Tparams", "T"});
 }
 
-const tf::TensorShapeProto *listedShapeOf(const Edge &edge) {
-  const tf::AttrValue *shapes = edge.node->attribute("output_shapes");
-  return shapes && edge.index >= 0 && edge.index < shapes->list().shape_size()
-             ? &shapes->list().shape(edge.index)
-             : nullptr;
-}
-
-std::optional<tf::DataType> producedElementOf(const Edge &edge) {
-  const Node &node = *edge.node;
-  if (isOneOf(node, "Equal NotEqual Less LessEqual Greater GreaterEqual IsNan IsInf IsFinite "
-                    "LogicalAnd LogicalOr LogicalNot All Any InTopK InTopKV2 LoopCond"))
-    return tf::DT_BOOL;
-  if (isOneOf(node, "Mfcc AudioSpectrogram DecodeWav ResizeBilinear ResizeBicubic ResizeArea"))
-    return edge.index == 0 ? tf::DT_FLOAT : tf::DT_INT32;
-  if (isOneOf(node, "DecodeJpeg DecodePng DecodeBmp DecodeGif DecodeImage"))
-    return firstTypeAmong(node, {"dtype"}).value_or(tf::DT_UINT8);
-  if (isOneOf(node, "AsString StringJoin ReadFile"))
-    return tf::DT_STRING;
-  if (isOneOf(node, "Where ArgMax ArgMin"))
-    return firstTypeAmong(node, {"output_type"}).value_or(tf::DT_INT64);
-  if (isOneOf(node, "Shape ShapeN Size Rank") ||
-      (edge.index > 0 && isOneOf(node, "Merge TopK TopKV2 Unique UniqueWithCounts ListDiff")))
-    return firstTypeAmong(node, {"out_type", "out_idx", "index_type"}).value_or(tf::DT_INT32);
-  for (const char *key :
-       {"output_types", "component_types", "Tdense", "OUT_TYPE", "dtypes", "Tout", "T"})
-    if (const tf::AttrValue *types = node.attribute(key);
-        types && positionInList(edge) >= 0 && positionInList(edge) < types->list().type_size())
-      return types->list().type(positionInList(edge));
-  return firstTypeAmong(node, {"dtype", "DstT", "out_type", "output_type", "Tout", "Tparams", "T",
-                               "Tidx", "element_dtype", "elem_type"});
-}
-
-std::optional<tf::DataType> elementOf(const Graph &graph, const Edge &edge) {
-  if (std::optional<tf::DataType> type = producedElementOf(edge))
+std::optional<tf::DataType> FeedTypes::elementOf(const Edge &edge) {
+  if (std::optional<tf::DataType> type = outputTypeOf(edge))
     return type;
-  // Nearly every op has the type of its first input under one of these names.
-  for (const Node &user : graph.nodes())
-    if (!user.inputs.empty() && user.inputs.front() == edge &&
-        !isOneOf(
-            user,
-            "Select SelectV2 Fill OneHot Split Concat ScatterNd RandomUniform Conv2DBackpropInput"))
-      if (std::optional<tf::DataType> type = firstTypeAmong(user, {"SrcT", "Tparams", "T"}))
-        return type;
+  if (!toldByUsers) {
+    toldByUsers.emplace();
+    for (const Node &user : graph.nodes())
+      if (std::optional<tf::DataType> type = typeOfFirstInput(user))
+        toldByUsers->try_emplace(user.inputs.front(), *type);
+  }
+  if (auto found = toldByUsers->find(edge); found != toldByUsers->end())
+    return found->second;
+  return edge.index == 0 ? firstTypeAmong(*edge.node, {"dtype", "out_type", "T"}) : std::nullopt;
+}
+
+std::optional<Shape> declaredShapeOf(const Edge &edge, int producer) {
+  const Node &node = *edge.node;
+  if (const tf::AttrValue *shape = node.attribute("shape");
+      edge.index == 0 && shape && shape->has_shape()) {
+    // Before this version, no dimensions meant any shape.
+    constexpr int firstWithScalars = 22;
+    bool isAmbiguous =
+        isPlaceholder(node) && producer < firstWithScalars && shape->shape().dim().empty();
+    return isAmbiguous ? std::nullopt : decodeShape(shape->shape());
+  }
+  if (const tf::AttrValue *value = node.attribute("value"); value && value->has_tensor())
+    return decodeShape(value->tensor().tensor_shape());
+  // The first is an input pipeline's.
+  for (const char *key : {"output_shapes", "_output_shapes"})
+    if (const tf::AttrValue *shapes = node.attribute(key);
+        shapes && edge.index >= 0 && edge.index < shapes->list().shape_size())
+      return decodeShape(shapes->list().shape(edge.index));
   return std::nullopt;
 }
 

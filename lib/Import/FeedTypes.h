@@ -1,21 +1,27 @@
-// A graph records types as attributes of ops, each in its own way, and some ops record none.
+// The types of the tensors at which a graph is cut.
 
 #ifndef DTF_IMPORT_FEEDTYPES_H
 #define DTF_IMPORT_FEEDTYPES_H
 
 #include "Graph.h"
 
-#include "dtf/Support/Tensor.h"
-
 namespace dtf::import {
 
-/// The element type of a tensor, as far as its node tells.
-std::optional<tf::DataType> producedElementOf(const Edge &edge);
-/// The same, or else as far as the nodes that use it tell.
-std::optional<tf::DataType> elementOf(const Graph &graph, const Edge &edge);
+class FeedTypes {
+public:
+  explicit FeedTypes(const Graph &graph) : graph(graph) {}
 
-/// The shape that an input pipeline's node lists for a tensor; null if it lists none.
-const tf::TensorShapeProto *listedShapeOf(const Edge &edge);
+  /// What the op's definition says. For a custom op, what the nodes that use the tensor tell.
+  std::optional<tf::DataType> elementOf(const Edge &edge);
+
+private:
+  const Graph &graph;
+  /// Filled when it is first needed.
+  std::optional<std::map<Edge, tf::DataType>> toldByUsers;
+};
+
+/// Nothing if the node does not record the rank. `producer` is the version of the graph's format.
+std::optional<Shape> declaredShapeOf(const Edge &edge, int producer);
 
 } // namespace dtf::import
 

@@ -4,6 +4,8 @@ using namespace mlir;
 
 namespace dtf::import {
 
+static constexpr size_t kMaxFillings = 16;
+
 void Flow::require(const Literal &literal) {
   auto *place =
       llvm::partition_point(guard, [&](const Literal &each) { return each.order < literal.order; });
@@ -92,6 +94,13 @@ Flow GuardedBuilder::when(Flow flow, Value predicate, bool holds) {
   return flow;
 }
 
+bool GuardedBuilder::implies(const Guard &literals) const {
+  return llvm::all_of(literals, [&](const Literal &literal) {
+    return !literal.predicate || llvm::is_contained(guard, literal) ||
+           llvm::is_contained(assumed, literal);
+  });
+}
+
 Value GuardedBuilder::materialize(Value token) {
   return token ? token : JoinOp::create(*this, location, ValueRange());
 }
@@ -111,8 +120,12 @@ Flow GuardedBuilder::merge(const Flow &first, const Flow &second) {
   if (split == first.guard.end() || opposite != second.guard || !split->predicate)
     fail("its inputs are not the two sides of one predicate, so the graph cannot be structured");
 
-  // An optional that only one side fills stays that side's tensor, undefined on the other.
   Flow merged = first.value ? first : second;
+  merged.fillings.clear();
+  for (const Flow *side : {&first, &second})
+    for (const Filling &filling : side->fillings)
+      merged.fillings.emplace_back(filling).guard.push_back(
+          side->guard[split - first.guard.begin()]);
   llvm::erase_if(merged.guard, [&](const Literal &each) { return each.order == split->order; });
   merged.writes = first.writes | second.writes;
   merged.contents = contents.unite(first.contents, second.contents);
@@ -127,6 +140,9 @@ Flow GuardedBuilder::merge(const Flow &first, const Flow &second) {
   }
   if (mergesTokens)
     types.push_back(TokenType::get(getContext()));
+  // An optional that passes many branches would otherwise double its fillings in each.
+  if (merged.fillings.size() > kMaxFillings)
+    merged.fillings.clear();
   guard = merged.guard;
   if (types.empty())
     return merged;

@@ -25,13 +25,16 @@ struct Literal {
 /// Literals in order. All must hold.
 using Guard = llvm::SmallVector<Literal, 0>;
 
+struct Filling;
+struct Node;
+
 struct Flow {
   /// Takes on the history and the guard of `other`, but for its token, which needs an op.
   void absorb(const Flow &other);
   void require(const Literal &literal);
   bool isResource() const { return value && dtf::isResource(value.getType()); }
 
-  /// A tensor or a resource. Null on a control edge, and for an optional without a value.
+  /// A tensor or a resource. Null on a control edge.
   mlir::Value value;
   /// Stands for every effect upstream; null if there are none.
   mlir::Value token;
@@ -46,8 +49,19 @@ struct Flow {
   uint64_t writes = 0;
   /// For the axes that `BroadcastGradientArgs` gives: the shape that summing over them leads to.
   std::optional<llvm::SmallVector<Expr, 0>> sumsTo;
-  /// For a list, or the handle of a tensor array or a stack.
+  /// For a list or an optional; for the handle of a tensor array, a stack or a queue without
+  /// shapes.
   Contents *contents = nullptr;
+  /// For a table, the node that declares it.
+  const Node *table = nullptr;
+  /// For an optional, what it is known to hold. Their guards exclude each other.
+  std::vector<Filling> fillings;
+};
+
+/// The tensors that an optional holds wherever `guard` holds.
+struct Filling {
+  Guard guard;
+  std::vector<Flow> tensors;
 };
 
 using Flows = llvm::SmallVector<Flow, 1>;
@@ -66,6 +80,8 @@ public:
   Flow when(Flow flow, mlir::Value predicate, bool holds);
   /// Whichever of two flows is live. Their guards must differ in one literal.
   Flow merge(const Flow &first, const Flow &second);
+  /// Whether new ops run only where all of `literals` hold.
+  bool implies(const Guard &literals) const;
   /// A token for `token`, even if that is null.
   mlir::Value materialize(mlir::Value token);
   uint64_t bitOf(mlir::Value variable);

@@ -1,6 +1,8 @@
 #include "Graph.h"
 
-#include "Converter.h"
+#include "Outputs.h"
+
+#include "dtf/Support/Text.h"
 
 namespace dtf::import {
 
@@ -18,8 +20,15 @@ std::vector<std::string> Node::colocated() const {
   return names;
 }
 
-Status Graph::add(const tf::NodeDef &def) {
-  nodeList.push_back({&def, nodeList.size()});
+Library libraryOf(const tf::GraphDef &graph) {
+  Library library;
+  for (const tf::FunctionDef &function : graph.library().function())
+    library[function.signature().name()] = &function;
+  return library;
+}
+
+Status Graph::add(const tf::NodeDef &def, const Library &library) {
+  nodeList.push_back({.def = &def, .number = nodeList.size(), .callee = library.lookup(def.op())});
   if (!byName.try_emplace(def.name(), &nodeList.back()).second)
     return invalidArgument("two nodes are called '", def.name(), "'");
   return {};
@@ -37,16 +46,16 @@ Result<Edge> Graph::resolve(llvm::StringRef name, bool suggest) const {
     return Status(StatusCode::NotFound, "the graph has no node '", nodeName.str(), "'",
                   suggestNames(nodeName, candidates));
   }
-  int first = 0;
-  if (auto [argument, position] = output.split(':'); !position.empty()) {
-    const Converter *converter = findConverter(node->op());
-    first = converter ? converter->firstOutputOf(argument) : 0;
-    output = position;
-  }
+  llvm::StringRef group;
+  if (output.contains(':'))
+    std::tie(group, output) = output.split(':');
   uint16_t index = 0;
   if (!output.empty() && output.getAsInteger(10, index))
     return invalidArgument("'", name.str(), "' is not a tensor's name, such as 'node' or 'node:1'");
-  return Edge{node, isControl ? Edge::kControl : first + index};
+  if (isControl || group.empty())
+    return Edge{node, isControl ? Edge::kControl : index};
+  DTF_ASSIGN(int position, findOutput(*node, group, index));
+  return Edge{node, position};
 }
 
 void Graph::connect() {
@@ -65,22 +74,23 @@ void Graph::connect() {
 
 Result<std::unique_ptr<Graph>> Graph::of(const tf::GraphDef &def) {
   auto graph = std::make_unique<Graph>();
+  Library library = libraryOf(def);
   for (const tf::NodeDef &node : def.node())
-    DTF_TRY(graph->add(node));
+    DTF_TRY(graph->add(node, library));
   graph->connect();
   return graph;
 }
 
-Result<std::unique_ptr<Graph>> Graph::of(const tf::FunctionDef &function) {
+Result<std::unique_ptr<Graph>> Graph::of(const tf::FunctionDef &function, const Library &library) {
   auto graph = std::make_unique<Graph>();
   for (const tf::OpDef::ArgDef &argument : function.signature().input_arg()) {
     tf::NodeDef &def = graph->argumentDefs.emplace_back();
     def.set_name(argument.name());
     def.set_op("_Arg");
-    DTF_TRY(graph->add(def));
+    DTF_TRY(graph->add(def, library));
   }
   for (const tf::NodeDef &node : function.node_def())
-    DTF_TRY(graph->add(node));
+    DTF_TRY(graph->add(node, library));
   graph->connect();
   for (const tf::OpDef::ArgDef &result : function.signature().output_arg()) {
     auto source = function.ret().find(result.name());

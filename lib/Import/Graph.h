@@ -39,6 +39,8 @@ struct Node {
   std::vector<const Node *> controls;
   /// Why an input could not be resolved. It matters only if the node is needed.
   Status defect;
+  /// The function of the graph's library that its op names, if any.
+  const tf::FunctionDef *callee = nullptr;
 };
 
 /// Whether the node is that op, or its twin for references.
@@ -52,13 +54,17 @@ inline bool isPlaceholder(const Node &node) {
   return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
 }
 
+using Library = llvm::StringMap<const tf::FunctionDef *>;
+Library libraryOf(const tf::GraphDef &graph);
+
 /// A graph or a function's body, with its edges resolved. It refers to the protos that it came
 /// from.
 class Graph {
 public:
   static Result<std::unique_ptr<Graph>> of(const tf::GraphDef &graph);
   /// The function's arguments are the first nodes.
-  static Result<std::unique_ptr<Graph>> of(const tf::FunctionDef &function);
+  static Result<std::unique_ptr<Graph>> of(const tf::FunctionDef &function,
+                                           const Library &library = {});
 
   const std::deque<Node> &nodes() const { return nodeList; }
   const Node *find(llvm::StringRef name) const { return byName.lookup(name); }
@@ -73,7 +79,7 @@ public:
   std::vector<Edge> controlResults;
 
 private:
-  Status add(const tf::NodeDef &def);
+  Status add(const tf::NodeDef &def, const Library &library);
   void connect();
 
   std::deque<tf::NodeDef> argumentDefs;

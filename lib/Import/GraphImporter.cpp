@@ -13,10 +13,8 @@ namespace dtf::import {
 
 ImportState::ImportState(const tf::GraphDef &def, func::FuncOp entry)
     : builder(entry.getContext(), entry.getLoc()), producer(def.versions().producer()),
-      origin(originOf(entry)) {
+      origin(originOf(entry)), library(libraryOf(def)) {
   builder.setInsertionPointToEnd(&entry.front());
-  for (const tf::FunctionDef &function : def.library().function())
-    functionDefs[function.signature().name()] = &function;
 }
 
 const Graph &ImportState::function(const std::string &name) {
@@ -24,7 +22,7 @@ const Graph &ImportState::function(const std::string &name) {
     builder.fail("the graph's library has no function '", name, "'");
   std::unique_ptr<Graph> &graph = functions[name];
   if (!graph) {
-    Result<std::unique_ptr<Graph>> built = Graph::of(*functionDefs[name]);
+    Result<std::unique_ptr<Graph>> built = Graph::of(*library[name], library);
     if (!built.ok())
       builder.fail("function '", name, "': ", built.status().message());
     graph = std::move(*built);
@@ -163,6 +161,8 @@ void GraphImporter::importNode(const Node &node, const Flow &start) {
   inputs.truncate(node.op() == "ControlTrigger" ? 0 : node.inputs.size());
 
   NodeContext context(*this, node, std::move(inputs), control);
+  if (control.guard.size() > kMaxBranchDepth)
+    builder().fail("branches nest deeper than the limit of ", kMaxBranchDepth);
   if (control.isDead) {
     imported[node.number] = {{}, control};
     return;
@@ -171,7 +171,7 @@ void GraphImporter::importNode(const Node &node, const Flow &start) {
     importSwitch(context);
   else if (const Converter *converter =
                findConverter(state.hasFunction(node.op()) ? "PartitionedCall" : node.op()))
-    converter->convert(context);
+    (*converter)(context);
   else
     builder().fail("the op ", node.op(), " is not supported");
   if (context.follows && context.follows != record.getNodeNameAttr())
@@ -307,7 +307,9 @@ CallResult GraphImporter::call(const Node &caller, StringRef role, const std::st
                                ArrayRef<Flow> arguments, const Flow &start) {
   llvm::SaveAndRestore deeper(state.callDepth, state.callDepth + 1);
   if (state.callDepth > kMaxCallDepth)
-    builder().fail("function '", function, "' is recursive, or calls nest too deeply");
+    builder().fail("function '", function,
+                   "' is recursive, or calls and branches nest deeper than the limit of ",
+                   kMaxCallDepth);
   const Graph &body = state.function(function);
   if (arguments.size() != body.numArguments())
     builder().fail("function '", function, "' takes ", body.numArguments(), " arguments, but gets ",
@@ -316,6 +318,7 @@ CallResult GraphImporter::call(const Node &caller, StringRef role, const std::st
   GraphImporter callee(state, body,
                        strCat(nameOf(caller), "/", role.str(), role.empty() ? "" : "/"),
                        deviceOf(caller));
+  callee.role = role;
   for (auto [node, argument] : llvm::zip(body.nodes(), arguments)) {
     Flow flow = argument;
     flow.guard = start.guard;

@@ -13,7 +13,7 @@ public:
 
   /// Fails if there is no such function.
   const Graph &function(const std::string &name);
-  bool hasFunction(const std::string &name) const { return functionDefs.contains(name); }
+  bool hasFunction(const std::string &name) const { return library.contains(name); }
   /// Those that the library has, once for each time that the node names them.
   std::vector<std::string> functionsCalledBy(const Node &node) const;
   /// Lists a node in the entry's `dtf.origin`, or finds it there.
@@ -24,11 +24,14 @@ public:
   /// The version of TensorFlow's graph format that wrote the file.
   const int producer;
   int callDepth = 0;
+  /// The rank of the tensors that any node of the graph, needed or not, puts into the queue or the
+  /// accumulator of this key, as its input number `input`.
+  std::function<std::optional<int64_t>(llvm::StringRef key, size_t input)> rankPutInto;
 
 private:
   OriginOp origin;
   llvm::StringMap<NodeOp> recorded;
-  llvm::StringMap<const tf::FunctionDef *> functionDefs;
+  Library library;
   llvm::StringMap<std::unique_ptr<Graph>> functions;
 };
 
@@ -66,6 +69,8 @@ public:
 
   GuardedBuilder &builder() const { return state.builder; }
   ImportState &state;
+  /// For a function, what it is to its caller, such as `then` or `body`.
+  std::string role;
 
 private:
   struct Imported {

@@ -2,9 +2,9 @@
 
 #include "dtf/Import/TensorFlow.h"
 
-#include "FeedTypes.h"
 #include "Models/SavedNames.h"
 #include "Models/Selection.h"
+#include "Outputs.h"
 #include "Protos.h"
 #include "Unsupported.h"
 
@@ -32,7 +32,8 @@ std::string typeText(const Node &node) {
   const tf::AttrValue *listed = node.attribute("_output_shapes");
   const tf::TensorShapeProto *known =
       listed && listed->list().shape_size() > 0 ? &listed->list().shape(0) : nullptr;
-  return typeText(producedElementOf({&node, 0}),
+  const tf::AttrValue *held = node.op() == "VarHandleOp" ? node.attribute("dtype") : nullptr;
+  return typeText(held ? held->type() : outputTypeOf({&node, 0}),
                   shape && shape->has_shape() ? &shape->shape() : known);
 }
 

@@ -214,6 +214,7 @@ Flows buildLoop(GuardedBuilder &builder, const Flow &entry, ArrayRef<Flow> initi
       exit.guard = entry.guard;
       exit.writes |= entry.writes | writes;
       exit.sumsTo.reset();
+      exit.fillings.clear();
     }
     return attempt.turn.exits;
   }

@@ -11,28 +11,15 @@ using namespace mlir;
 
 namespace dtf::import {
 
-static const Node *variableBehind(const Edge &edge) {
-  constexpr int maxHops = 64;
-  const Node *node = edge.node;
-  for (int hop = 0; hop < maxHops; ++hop) {
-    if (sharedKeyOf(*node))
-      return node;
-    if ((!isOp(*node, "Switch") && !isOp(*node, "Enter")) || node->inputs.empty())
-      break;
-    node = node->inputs.front().node;
-  }
-  return nullptr;
-}
-
 /// An optimizer binds its slots to its variable, even in the run that only initializes them.
 static void recordVariablesOf(const Node &node, NodeOp record, bool isOptimizer) {
-  const Node *variable = node.inputs.empty() ? nullptr : variableBehind(node.inputs.front());
+  const Node *variable = node.inputs.empty() ? nullptr : resourceBehind(node.inputs.front());
   if (!variable)
     return;
   record.setFollows(variable->name());
   std::vector<std::string> names = node.colocated();
   for (const Edge &edge : llvm::drop_begin(node.inputs))
-    if (const Node *slot = isOptimizer ? variableBehind(edge) : nullptr)
+    if (const Node *slot = isOptimizer ? resourceBehind(edge) : nullptr)
       names.push_back(slot->name());
   if (!names.empty())
     record.setColocatedAttr(Builder(record).getStrArrayAttr(llvm::to_vector_of<StringRef>(names)));
@@ -79,8 +66,23 @@ static void recordState(const Node &node, const std::string &key, const SavedNam
     record.setSavedPart(saved->second.part);
 }
 
-void recordNodes(GraphImporter &importer, const Graph &graph, const SavedNames &savedNames,
-                 ArrayRef<const Node *> needed) {
+/// The nodes that any of the model's signatures needs.
+static DenseSet<const Node *> nodesOfSignatures(const Model &model) {
+  std::vector<Edge> roots;
+  for (const auto &[name, signature] : model.meta.signature_def())
+    for (const auto &[key, info] : signature.outputs())
+      if (Result<Edge> edge = model.graph->resolve(info.name()); edge.ok())
+        roots.push_back(*edge);
+  return {llvm::from_range, nodesNeededBy(roots, [](const Edge &) { return false; })};
+}
+
+void recordNodes(GraphImporter &importer, const Model &model, const SavedNames &savedNames,
+                 ArrayRef<const Node *> needed, bool isSupervised) {
+  const Graph &graph = *model.graph;
+  // A SavedModel's variables are loaded as runs need them, and Keras exports copies that none does.
+  std::optional<DenseSet<const Node *>> loaded;
+  if (model.container == Model::Container::SavedModel && !isSupervised)
+    loaded = nodesOfSignatures(model);
   DenseSet<const Node *> isNeeded(needed.begin(), needed.end());
   llvm::StringSet<> isNamed;
   for (const Node &node : graph.nodes())
@@ -101,6 +103,8 @@ void recordNodes(GraphImporter &importer, const Graph &graph, const SavedNames &
       recordState(node, *key, savedNames, record);
     else if (!isUsed)
       recordVariablesOf(node, record, isOptimizer);
+    if (key && !isUsed && loaded && !loaded->contains(&node))
+      record.setResource(0);
   }
 }
 

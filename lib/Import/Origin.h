@@ -8,8 +8,8 @@ namespace dtf::import {
 
 /// Lists the `needed` nodes in the graph's order, and with them those that only constrain placement
 /// or belong in checkpoints.
-void recordNodes(GraphImporter &importer, const Graph &graph, const SavedNames &savedNames,
-                 llvm::ArrayRef<const Node *> needed);
+void recordNodes(GraphImporter &importer, const Model &model, const SavedNames &savedNames,
+                 llvm::ArrayRef<const Node *> needed, bool isSupervised);
 
 } // namespace dtf::import
 

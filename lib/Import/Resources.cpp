@@ -9,11 +9,17 @@ static std::string textOf(const Node &node, const std::string &key) {
   return value ? value->s() : "";
 }
 
-std::string sharedNameOf(const Node &node) {
+bool isAnonymous(const Node &node) {
   // TensorFlow 2 gives this name to every variable that is not meant to be shared.
   constexpr llvm::StringLiteral anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
   std::string name = textOf(node, "shared_name");
-  return name.empty() || name == anonymous ? node.name() : name;
+  return name.empty() || name == anonymous;
+}
+
+std::string sharedNameOf(const Node &node) {
+  if (node.attribute(kScopedNameAttr))
+    return textOf(node, kScopedNameAttr);
+  return isAnonymous(node) ? node.name() : textOf(node, "shared_name");
 }
 
 std::optional<std::string> sharedKeyOf(const Node &node) {
@@ -26,6 +32,19 @@ std::optional<std::string> sharedKeyOf(const Node &node) {
                           op))
     return std::nullopt;
   return resourceKey(textOf(node, "container"), sharedNameOf(node));
+}
+
+const Node *resourceBehind(const Edge &edge) {
+  constexpr int maxHops = 64;
+  const Node *node = edge.node;
+  for (int hop = 0; hop < maxHops; ++hop) {
+    if (sharedKeyOf(*node))
+      return node;
+    if ((!isOp(*node, "Switch") && !isOp(*node, "Enter")) || node->inputs.empty())
+      break;
+    node = node->inputs.front().node;
+  }
+  return nullptr;
 }
 
 bool isPrivate(const Node &node) {

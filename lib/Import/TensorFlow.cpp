@@ -1,6 +1,7 @@
 #include "dtf/Import/TensorFlow.h"
 
 #include "Entry.h"
+#include "Models/Scopes.h"
 #include "Resources.h"
 
 #include "dtf/Dialect/Annotations.h"
@@ -33,6 +34,7 @@ OwningOpRef<ModuleOp> importTensorFlow(MLIRContext &context, StringRef contents,
   if (!parsed.ok())
     return failWith(parsed.status());
   import::Model &model = **parsed;
+  import::scopeResources(model, request.isExtensible ? "" : contents);
   import::SavedNames savedNames = import::findSavedNames(model);
   Result<std::vector<import::Selection>> selections = import::selectEntries(model, request);
   if (!selections.ok())

@@ -55,6 +55,10 @@ with Cluster(worker=1) as cluster:
 
     session = open_session()
     assert fields(call("RunStep", session + step(2) + field(8, 5))[1][0])[1] == [b"y:0"]
+    # The elements may also be listed, and the last then repeats.
+    listed = field(1, 1) + field(2, field(2, field(1, 3))) + field(5, struct.pack("<2f", 1, 2))
+    listed = field(2, field(1, b"x:0") + field(2, listed)) + field(3, b"y:0")
+    assert struct.pack("<3f", -1, -2, -2) in call("RunStep", session + listed)[1][0]
     aborted, invalid, data_loss = [10], [3], [15]
     assert call("RunStep", session + step(2) + field(8, 5))[3] == aborted
     assert call("RunStep", session + step(1 << 40, b"x"))[3] == data_loss

@@ -1,33 +1,8 @@
 # What is wrong with a graph is said of the node where it is.
 # RUN: %python %s
 
+from graphs import fed, ints, node, strings
 from harness import assert_mentions, scratch, tool
-
-
-def node(name, op, *inputs, device="", **attributes):
-    fields = [f'name: "{name}" op: "{op}" device: "{device}"', *(f'input: "{x}"' for x in inputs)]
-    fields += [f'attr {{ key: "{key}" value {{ {value} }} }}' for key, value in attributes.items()]
-    return f"node {{ {' '.join(fields)} }}\n"
-
-
-def dims(shape):
-    return " ".join(f"dim {{ size: {size} }}" for size in shape)
-
-
-def fed(name, dtype, *shape):
-    return node(name, "Placeholder", dtype=f"type: DT_{dtype}", shape=f"shape {{ {dims(shape)} }}")
-
-
-def ints(name, values, shape=None):
-    content = (
-        f"tensor_shape {{ {dims([len(values)] if shape is None else shape)} }} int_val: {values}"
-    )
-    return node(name, "Const", value=f"tensor {{ dtype: DT_INT32 {content} }}")
-
-
-def strings(name, *values):
-    content = f"tensor_shape {{ {dims([len(values)])} }} string_val: {list(values)}"
-    return node(name, "Const", value=f"tensor {{ dtype: DT_STRING {content} }}")
 
 
 def y(op, *inputs, **attributes):
@@ -60,9 +35,9 @@ def library(body, result="a"):
 
 
 def functions(**results):
-    """Each takes `a`, and returns some of that, its dead twin `never:0` and an `empty` optional."""
+    """Each takes `a`, and returns some of that and of its dead twin `never:0`."""
     body = node("no", "Const", value="tensor { dtype: DT_BOOL }")
-    body += node("never", "Switch", "a", "no") + node("empty", "OptionalNone")
+    body += node("never", "Switch", "a", "no")
     text = ""
     for name, returned in results.items():
         outputs = "".join(f'output_arg {{ name: "r{i}" }} ' for i in range(len(returned)))
@@ -72,9 +47,9 @@ def functions(**results):
     return f"library {{ {text} }}"
 
 
-def vocabulary(**attributes):
+def vocabulary(text="one\ntwo\n", **attributes):
     table = node("table", "HashTableV2", key_dtype="type: DT_STRING", value_dtype="type: DT_INT64")
-    path = strings("path", scratch(".txt", "one\ntwo\n"))
+    path = strings("path", scratch(".txt", text))
     return y("InitializeTableFromTextFileV2", "table", "path", **attributes) + table + path
 
 
@@ -90,6 +65,8 @@ GIVEN = (
 F = 'func { name: "f" }'
 G = 'func { name: "g" }'
 FLOAT = "type: DT_FLOAT"
+FLOATS = "list { type: DT_FLOAT }"
+QUEUE = node("queue", "FIFOQueueV2", component_types=FLOATS)
 ROWS = node("rows", "TensorListFromTensor", "ns", "n", element_dtype="type: DT_INT32")
 NEGATED = node("body", "Neg", "switch:1")
 ITEMS = node("items", "EmptyTensorList", "n", "n", element_dtype=FLOAT)
@@ -135,7 +112,14 @@ for graph, *words in [
     (y("Split", "zero", "x"), "cannot split into 0"),
     (y("UnsortedSegmentSum", "s", "ns", "n"), "no higher rank"),
     (y("QueueSizeV2", "v"), "must be a queue"),
-    (y("FIFOQueueV2", component_types="list { type: DT_FLOAT }"), "a shape for each component"),
+    (
+        y("FIFOQueueV2", component_types=FLOATS, shapes="list { shape {} shape {} }"),
+        "a shape for each component",
+    ),
+    (y("QueueEnqueueV2", "queue", "s", "s") + QUEUE, "has 1 components, but gets 2"),
+    (y("QueueDequeueManyV2", "queue", "n") + QUEUE, "only a queue with shapes"),
+    (y("Const", value='tensor { dtype: DT_STRING tensor_content: "\\005ab" }'), "do not fill"),
+    (y("f", "x") + library(node("z", "Unique", "a"), "z:count:0"), "no output 'count:0'", "y, idx"),
     (
         y("ConditionalAccumulator", dtype="type: DT_FLOAT", shape="shape { unknown_rank: true }"),
         "rank of what it holds",
@@ -204,7 +188,10 @@ for graph, *words in [
     (y("StridedSlice", "x", "triple", "triple", "triple"), "3 indices"),
     (y("Unpack", "x", axis="i: 1", num="i: 2"), "cannot unpack 2"),
     (y("SparseSoftmaxCrossEntropyWithLogits", "s", "n"), "a matrix of logits"),
-    (y("OptionalGetValue", "z") + node("z", "OptionalNone"), "has no value"),
+    (
+        y("OptionalGetValue", "z", output_types=FLOATS) + node("z", "OptionalNone"),
+        "nothing tells the rank",
+    ),
     (y("Switch", "x", "s"), "must be one bool"),
     (y("Merge", "by_p:0", "by_q:1"), "node 'y'", "cannot be structured"),
     (y("Merge", "by_p:0", "x_by_p:1"), "one branch gives"),
@@ -219,13 +206,6 @@ for graph, *words in [
     (y("f", "x") + library("", None), "nothing gives the result 'r'"),
     (y("f", "x") + library(node("again", "f", "a"), "again:r:0"), "recursive"),
     (y("PlaceholderV9"), "op PlaceholderV9 is not supported; it is used by 1 node"),
-    (
-        y("Neg", "axes:1")
-        + node("axes", "BroadcastGradientArgs", "a", "b")
-        + node("a", "Shape", "x")
-        + node("b", "Shape", "ns"),
-        "holds axes that are not known",
-    ),
     (loop(NEGATED).replace('"LoopCond"', '"Identity"'), "has no LoopCond"),
     (
         loop(
@@ -254,11 +234,7 @@ for graph, *words in [
         "branches have 1 and 2 results",
     ),
     (y("While", "s", cond=F, body=G) + functions(f=["a"], g=[]), "0 results for 1 loop values"),
-    (y("While", "s", cond=F, body=G) + functions(f=["empty"], g=["a"]), "must give one tensor"),
-    (
-        y("OptionalGetValue", "items", output_types="list { type: [DT_FLOAT, DT_FLOAT] }") + ITEMS,
-        "does not hold 2 tensors",
-    ),
+    (y("While", "s", cond=F, body=G) + functions(f=["a", "a"], g=["a"]), "must give one tensor"),
     (y("TensorListConcat", "rows", element_dtype=FLOAT) + ROWS, "scalars cannot be joined"),
     (y("TensorListSplit", "s", "n", "ns"), "cannot split", "by the lengths"),
     (y("UnsortedSegmentMax", "z", "zero", "n") + strings("z", "a"), "expected numbers"),
@@ -273,6 +249,8 @@ for graph, *words in [
     (y("StaticRegexFullMatch", "s", pattern='s: "a+"'), "regular expressions are not supported"),
     (vocabulary(vocab_size="i: 3"), "wants 3 lines, but its file has 2"),
     (vocabulary(value_index="i: 1"), "line 1 of its file has no column 1"),
+    (vocabulary("one\n\ntwo\n"), ".txt has nothing on line 2"),
+    (vocabulary(""), ".txt has nothing on line 1"),
     (vocabulary(), "line 1 of its file has 'one' for a number"),
 ]:
     error = tool(
@@ -308,6 +286,19 @@ for graph, feeds, *words in [
         ["n=4"],
         "'y'",
         "index 4 is not in [0, 0)",
+    ),
+    (
+        y("OptionalGetValue", "z", output_types=FLOATS, output_shapes="list { shape {} }")
+        + node("z", "OptionalNone"),
+        [],
+        "'y'",
+        "the optional has no value",
+    ),
+    (
+        y("StridedSlice", "pair", "zero", "one", "z") + node("z", "Pack", "n"),
+        ["n=0"],
+        "'y'",
+        "a stride is 0",
     ),
     (y("ReadVariableOp", "v"), [], "'y'", "variable 'v' is not initialized"),
     (y("Neg", "s"), ["s=1", "s:0=2"], "'s:0'", "twice"),

@@ -24,6 +24,8 @@ struct ImportRequest {
   std::string signature;
   /// Also the entries that a supervisor runs: the initializers, and what works in the background.
   bool isSupervised = false;
+  /// The graph has its session to itself, and later imports may find it longer.
+  bool isExtensible = false;
 };
 
 } // namespace dtf

@@ -15,7 +15,8 @@ static constexpr const char *kGraphName = "the session's graph";
 
 static CompilerOptions optionsFor(const GraphRequest &request) {
   const TaskId &caller = request.session->task();
-  CompilerOptions options{{"one-run", "true"}, {"cubins", "false"}, {"task", caller.key()}};
+  CompilerOptions options{
+      {"one-run", "true"}, {"extensible", "true"}, {"cubins", "false"}, {"task", caller.key()}};
   // The other tasks' CPUs are not known before a step reaches them, unless they are on this host.
   const std::string &own = request.cluster.find(caller)->address;
   auto isBeside = [&](const TaskSpec &task) {

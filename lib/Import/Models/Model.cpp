@@ -1,5 +1,7 @@
 #include "Model.h"
 
+#include "../Limits.h"
+
 #include "dtf/Import/TensorFlow.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -52,6 +54,16 @@ struct FirstError : google::protobuf::io::ErrorCollector {
   Status status;
 };
 
+/// A text spells out the message in an `Any`, under TensorFlow's name for its type.
+struct TypeFinder : google::protobuf::TextFormat::Finder {
+  const google::protobuf::Descriptor *FindAnyType(const google::protobuf::Message &,
+                                                  const std::string &,
+                                                  const std::string &name) const override {
+    return name == "tensorflow.AssetFileDef" ? tf::AssetFileDef::descriptor()
+                                             : tf::Ignored::descriptor();
+  }
+};
+
 bool hasNodes(const tf::GraphDef &graph) {
   return !graph.node().empty() && llvm::none_of(graph.node(), [](const tf::NodeDef &node) {
     return node.name().empty() || node.op().empty();
@@ -81,7 +93,9 @@ Status parseContainer(std::string_view contents, Model &model) {
       return message.ParseFromArray(contents.data(), static_cast<int>(contents.size()));
     google::protobuf::TextFormat::Parser parser;
     parser.AllowUnknownField(true);
-    parser.SetRecursionLimit(100);
+    TypeFinder finder;
+    parser.SetFinder(&finder);
+    parser.SetRecursionLimit(kMaxMessageDepth);
     parser.RecordErrorsTo(&errors);
     return parser.ParseFromString(withoutMark(contents).str(), &message);
   };
@@ -98,6 +112,10 @@ Status parseContainer(std::string_view contents, Model &model) {
     return {};
   }
   DTF_TRY(errors.status);
+  for (const google::protobuf::Descriptor *root :
+       {tf::GraphDef::descriptor(), tf::MetaGraphDef::descriptor(), tf::SavedModel::descriptor()})
+    if (!isText && nestsTooDeeply(contents, *root))
+      return invalidArgument("its messages nest deeper than the limit of ", kMaxMessageDepth);
   return invalidArgument(
       "not a GraphDef, a MetaGraphDef or a SavedModel with nodes; it may be damaged or cut short");
 }

@@ -67,18 +67,27 @@ Result<std::string> tensorOf(const Model &model, const Ports &ports, const std::
   return name;
 }
 
+std::vector<Edge> edgesOf(const Model &model, llvm::ArrayRef<std::string> names) {
+  std::vector<Edge> edges;
+  for (const std::string &name : names)
+    if (Result<Edge> edge = model.graph->resolve(name); edge.ok())
+      edges.push_back(*edge);
+  return edges;
+}
+
+std::set<Edge> edgesOf(const Model &model, llvm::ArrayRef<Selection::Port> ports) {
+  std::set<Edge> edges;
+  for (const Selection::Port &port : ports)
+    if (Result<Edge> edge = model.graph->resolve(port.tensor); edge.ok())
+      edges.insert(*edge);
+  return edges;
+}
+
 NodeSet nodesBehind(const Model &model, llvm::ArrayRef<std::string> roots,
                     llvm::ArrayRef<Selection::Port> feeds) {
-  std::vector<Edge> edges;
-  std::set<Edge> cuts;
-  for (const std::string &root : roots)
-    if (Result<Edge> edge = model.graph->resolve(root); edge.ok())
-      edges.push_back(*edge);
-  for (const Selection::Port &feed : feeds)
-    if (Result<Edge> edge = model.graph->resolve(feed.tensor); edge.ok())
-      cuts.insert(*edge);
+  std::set<Edge> cuts = edgesOf(model, feeds);
   std::vector<const Node *> nodes =
-      nodesNeededBy(edges, [&](const Edge &edge) { return cuts.contains(edge); });
+      nodesNeededBy(edgesOf(model, roots), [&](const Edge &edge) { return cuts.contains(edge); });
   return {nodes.begin(), nodes.end()};
 }
 
@@ -92,11 +101,22 @@ std::vector<std::string> rootsOf(const Selection &selection) {
 /// The graph is cut at the signature's inputs even if nothing is fed yet, as when it is compiled
 /// ahead.
 void addUnnamedInputs(const Model &model, const tf::SignatureDef &signature, Selection &selection) {
-  for (const auto &[key, info] : inOrder(signature.inputs())) {
-    Result<Edge> edge = model.graph->resolve(info->name());
-    if (edge.ok() && nodesBehind(model, rootsOf(selection), selection.feeds).contains(edge->node))
+  std::map<Edge, bool> isReached;
+  for (const auto &[key, info] : signature.inputs())
+    if (Result<Edge> edge = model.graph->resolve(info.name()); edge.ok())
+      isReached[*edge] = false;
+  std::set<Edge> cuts = edgesOf(model, selection.feeds);
+  nodesNeededBy(edgesOf(model, rootsOf(selection)), [&](const Edge &edge) {
+    Edge tensor{edge.node, std::max(edge.index, 0)};
+    auto input = isReached.find(tensor);
+    if (cuts.contains(tensor) || input == isReached.end())
+      return cuts.contains(tensor);
+    return input->second = true;
+  });
+  for (const auto &[key, info] : inOrder(signature.inputs()))
+    if (Result<Edge> edge = model.graph->resolve(info->name());
+        edge.ok() && std::exchange(isReached[*edge], false))
       selection.feeds.push_back({key, info->name(), decodeShape(info->tensor_shape())});
-  }
 }
 
 Result<std::vector<Feed>> withoutSpareFeeds(const Model &model, const tf::SignatureDef &signature,
@@ -274,6 +294,8 @@ Result<std::vector<Selection>> selectEntries(const Model &model, const ImportReq
   if (std::vector<std::string> local = workFor(model, localInitializersOf(model), needed);
       !local.empty())
     entries.push_back({std::string(kLocalInitEntry), {}, {}, local});
+  for (Selection &entry : entries)
+    entry.isSupervised = request.isSupervised;
   return entries;
 }
 

@@ -18,6 +18,8 @@ struct Selection {
   std::string name;
   std::vector<Port> feeds, fetches;
   std::vector<std::string> targets;
+  /// Its job restores and saves all of the model's state.
+  bool isSupervised = false;
 };
 
 /// The model's signatures by name, without those that TensorFlow keeps for itself.

@@ -209,10 +209,7 @@ static void convertBroadcastArgs(NodeContext &node) {
 }
 
 static void convertZerosLike(NodeContext &node) {
-  // That of an optional without a value has none either.
-  if (!node.flow(0).value && !node.flow(0).sumsTo)
-    node.output({});
-  else if (node.flow(0).contents && !contentsOf(node, 0).home)
+  if (node.flow(0).contents && !contentsOf(node, 0).home)
     zeroList(node);
   else
     node.output(node.input(0).like(0).broadcast(node.input(0).shape()));

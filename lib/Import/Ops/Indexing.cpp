@@ -134,12 +134,30 @@ static std::optional<Exprs> knownOrder(ArrayRef<Expr> indices) {
       sources, [&](auto entry) { return indices[0].builder().integer(entry.second); });
 }
 
+/// The number of rows that all `indices` name, where each is known or is a remainder that cannot
+/// exceed those. The gradient of a reduction stitches a shape so.
+static std::optional<int64_t> knownExtent(ArrayRef<Expr> indices) {
+  int64_t named = -1, possible = -1;
+  for (Expr part : indices) {
+    auto remainder = part.getDefiningOp<FloorModOp>();
+    if (std::optional<SmallVector<int64_t>> known = knownIntegersOf(part)) {
+      for (int64_t index : *known)
+        named = std::max(named, index);
+    } else if (remainder && splatIntegerOf(remainder.getRhs()) > 0) {
+      possible = std::max(possible, *splatIntegerOf(remainder.getRhs()) - 1);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return possible <= named && named < INT64_MAX ? std::optional(named + 1) : std::nullopt;
+}
+
 static void convertDynamicStitch(NodeContext &node) {
   size_t count = std::max<size_t>(node.numInputs() / 2, 1);
   Exprs indices, parts;
   for (size_t i = 0; i < count; ++i) {
     parts.push_back(asRows(node, node.input(count + i), node.input(i).rank()));
-    indices.push_back(node.input(i).flatten());
+    indices.push_back(node.input(i).rank() == 1 ? node.input(i) : node.input(i).flatten());
   }
   // Gradients stitch shapes together, which must stay known.
   auto hasRowEach = [](auto pair) {
@@ -150,8 +168,9 @@ static void convertDynamicStitch(NodeContext &node) {
     node.output(concat(parts, 0).gather(node.builder.pack(*order, node.builder.getI64Type())));
     return;
   }
-  Expr stitched =
-      parts[0].like(0).broadcast(withRowsOf({extentOf(concat(indices, 0))}, parts[0], 1));
+  std::optional<int64_t> known = knownExtent(indices);
+  Expr extent = known ? node.builder.integer(*known) : extentOf(concat(indices, 0));
+  Expr stitched = parts[0].like(0).broadcast(withRowsOf({extent}, parts[0], 1));
   for (auto [some, rows] : llvm::zip(indices, parts))
     stitched = stitched.scatter(Combining::Replace, some, rows);
   node.output(stitched);
@@ -343,8 +362,8 @@ void addIndexingOps(ConverterTable &table) {
   table.add("SparseToDense", convertSparseToDense);
   table.add("DynamicPartition", convertDynamicPartition);
   table.add("DynamicStitch ParallelDynamicStitch", convertDynamicStitch);
-  table.add("Unique UniqueWithCounts", convertUnique, "y idx count");
-  table.add("ListDiff", convertListDiff, "out idx");
+  table.add("Unique UniqueWithCounts", convertUnique);
+  table.add("ListDiff", convertListDiff);
   table.add("Where", [](Expr x) { return apply<NonzeroOp>(x.to(x.builder().getI1Type())); });
   table.add("UnsortedSegmentSum", convertUnsortedSegments<Combining::Add>);
   table.add("UnsortedSegmentMax", convertUnsortedSegments<Combining::Max>);
@@ -352,7 +371,7 @@ void addIndexingOps(ConverterTable &table) {
   table.add("SegmentSum SegmentMean SegmentMax SegmentMin SparseSegmentSum SparseSegmentMean "
             "SparseSegmentSqrtN",
             convertSegments);
-  table.add("TopK TopKV2", convertTopK, "values indices");
+  table.add("TopK TopKV2", convertTopK);
   table.add("InTopK InTopKV2", convertInTopK);
   table.add("ReverseSequence", convertReverseSequence);
 }

@@ -14,15 +14,13 @@ Contents &newContents(NodeContext &node, StringRef part) {
 
 Contents &contentsOf(NodeContext &node, size_t input) {
   if (!node.flow(input).contents)
-    node.builder.fail("input ", input,
-                      " must be a list, a tensor array or a stack that the graph makes");
+    node.builder.fail(
+        "input ", input,
+        " must be a list, an optional, a tensor array or a stack that the graph makes");
   return ContentsTable::current(*node.flow(input).contents);
 }
 
 Expr putInput(NodeContext &node, Contents &contents, size_t index) {
-  // An optional that is never filled has no tensor at all.
-  if (const Flow &given = node.flow(index); !given.value && !given.sumsTo)
-    return node.builder.typed<UndefinedOp>(listType(node.builder.getContext()));
   Expr item = node.input(index);
   node.builder.contents.put(contents, item, node.flow(index).contents);
   return item;
@@ -64,19 +62,36 @@ static Expr zerosOperand(ExprBuilder &builder, Expr shape) {
   return shape && shape.rank() == 1 ? shape.wide() : builder.pack({}, builder.getI64Type());
 }
 
+Expr shapeOfOthers(ExprBuilder &builder, RankedTensorType item) {
+  return builder.integer(-1).broadcast(builder.integer(item.getRank() + 1));
+}
+
+Expr writtenItem(Expr list, Expr index, RankedTensorType type) {
+  return itemOrZeros(list.gather(index.expandDims(0)), list.builder().integer(0), type,
+                     shapeOfOthers(list.builder(), type));
+}
+
 Expr itemOrZeros(Expr list, Expr index, RankedTensorType type, Expr shape) {
   return list.builder().typed<ItemOp>(type, list, index.wide(),
                                       zerosOperand(list.builder(), shape));
 }
 
-Expr stacked(Expr list, RankedTensorType item, Expr shape) {
+static RankedTensorType stackedType(Expr list, RankedTensorType item) {
   if (list.rank() != 1)
     list.builder().fail("expected a list, or a vector of indices into one, but got rank ",
                         list.rank());
   SmallVector<int64_t> sizes(item.getShape());
   sizes.insert(sizes.begin(), list.type().getDimSize(0));
-  return list.builder().typed<StackOp>(item.clone(sizes), list,
+  return item.clone(sizes);
+}
+
+Expr stacked(Expr list, RankedTensorType item, Expr shape) {
+  return list.builder().typed<StackOp>(stackedType(list, item), list,
                                        zerosOperand(list.builder(), shape));
+}
+
+Expr writtenItems(Expr list, RankedTensorType item) {
+  return list.builder().typed<StackOp>(stackedType(list, item), list, Value());
 }
 
 static void putType(NodeContext &node, Contents &contents, RankedTensorType type) {
@@ -114,12 +129,11 @@ static Exprs repeat(NodeContext &node, Expr count, const Exprs &initial,
 }
 
 void outputJoined(NodeContext &node, Expr list, RankedTensorType item,
-                  function_ref<Expr(Expr)> blankShape) {
+                  function_ref<Expr(Expr)> partAt) {
   if (item.getRank() == 0)
     node.builder.fail("scalars cannot be joined; stack them instead");
   Expr count = list.dim(0);
   Expr zero = node.builder.integer(0);
-  auto partAt = [&](Expr turn) { return itemOrZeros(list, turn, item, blankShape(turn)); };
   Expr lengths = repeat(node, count, {zero.broadcast(count)}, [&](Expr turn, const Exprs &state) {
     return Exprs{state[0].scatter(Combining::Replace, turn, partAt(turn).dim(0))};
   })[0];
@@ -163,9 +177,16 @@ void addLists(NodeContext &node) {
 }
 
 void zeroList(NodeContext &node) {
-  node.builder.contents.allowBlanks(contentsOf(node, 0));
+  Contents *contents = &contentsOf(node, 0);
+  // What is known of the tensors in the original optional stays known.
+  if (!contents->forms.empty()) {
+    contents->wasRead = true;
+    node.builder.contents.widen(newContents(node), *contents);
+    contents = &newContents(node);
+  }
+  node.builder.contents.allowBlanks(*contents);
   Expr list = node.input(0);
-  outputList(node, contentsOf(node, 0), node.builder.typed<ZeroItemsOp>(list.type(), list));
+  outputList(node, *contents, node.builder.typed<ZeroItemsOp>(list.type(), list));
 }
 
 } // namespace dtf::import

@@ -25,16 +25,22 @@ Expr appended(Expr list, Expr item);
 /// An unset item is zeros of the type, and of `shape` where that is not null.
 Expr itemOrZeros(Expr list, Expr index, mlir::RankedTensorType type, Expr shape = {});
 Expr stacked(Expr list, mlir::RankedTensorType item, Expr shape = {});
+/// A shape for those two with which the zeros are like the items that are set. If there are none,
+/// or if they differ, the step fails.
+Expr shapeOfOthers(ExprBuilder &builder, mlir::RankedTensorType item);
+/// One item, or all of them stacked. An unset one fails the step.
+Expr writtenItem(Expr list, Expr index, mlir::RankedTensorType type);
+Expr writtenItems(Expr list, mlir::RankedTensorType item);
 /// A list of a tensor's rows, which are noted as items.
 Expr unstacked(NodeContext &node, Contents &contents, Expr rows);
 /// Outputs the items joined along their first axis, and their sizes along it.
-/// `blankShape` gives the shape of an unset item from its index, or null.
+/// `partAt` gives the item of an index.
 void outputJoined(NodeContext &node, Expr list, mlir::RankedTensorType item,
-                  llvm::function_ref<Expr(Expr)> blankShape);
+                  llvm::function_ref<Expr(Expr)> partAt);
 /// A list of consecutive parts of `rows`, which are noted as items.
 Expr splitRows(NodeContext &node, Contents &contents, Expr rows, Expr lengths);
 
-/// `AddN` and `ZerosLike`, for lists.
+/// `AddN` and `ZerosLike`, for lists and optionals.
 void addLists(NodeContext &node);
 void zeroList(NodeContext &node);
 

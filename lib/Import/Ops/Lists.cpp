@@ -1,4 +1,4 @@
-// TensorFlow 2's lists and optionals, which are values.
+// TensorFlow 2's lists, which are values.
 
 #include "Items.h"
 
@@ -32,7 +32,39 @@ static Contents &declare(NodeContext &node, size_t shape) {
   contents.declared = contents.declared && type
                           ? cast_if_present<RankedTensorType>(commonType(contents.declared, type))
                           : type;
+  if (Expr given = shapeInput(node, shape); given && !knownIntegersOf(given)) {
+    contents.mayKnowShape = true;
+    // A value of a loop's turn cannot be seen from the other turns.
+    if (type && node.builder.loopDepth == 0)
+      contents.shape = given;
+  }
   return contents;
+}
+
+/// Whether neither the list nor the input `shape` can tell TensorFlow all sizes of an item.
+static bool leavesShapeOpen(NodeContext &node, const Contents &contents, size_t shape) {
+  if (contents.mayKnowShape || (shapeInput(node, shape) && !knownIntegersOf(node.input(shape))))
+    return false;
+  RankedTensorType joint =
+      Contents{.declared = contents.declared, .written = typeFromShape(node, shape)}.itemType();
+  return !joint || !joint.hasStaticShape();
+}
+
+/// The shape of the zeros that an unset item stands for. `shape` is the input that helps.
+static Expr blankShape(NodeContext &node, const Contents &contents, RankedTensorType item,
+                       size_t shape) {
+  if (leavesShapeOpen(node, contents, shape))
+    return shapeOfOthers(node.builder, item);
+  auto fits = [&](Value sizes) {
+    return sizes && typeOf(sizes).getRank() == 1 && typeOf(sizes).getDimSize(0) == item.getRank();
+  };
+  Expr given = shapeInput(node, shape);
+  if (item.hasStaticShape())
+    return {};
+  if (!fits(contents.shape))
+    return given;
+  Expr own = node.builder(contents.shape).wide();
+  return fits(given) ? apply<MaximumOp>(own, given.wide()) : own;
 }
 
 static Expr listInput(NodeContext &node) {
@@ -47,27 +79,27 @@ static void convertReserve(NodeContext &node) {
 }
 
 /// `shape` is the input that holds the item's shape.
-static void outputItemAt(NodeContext &node, Expr index, size_t shape) {
+static void outputItemAt(NodeContext &node, Expr index, size_t shape, bool looksAtOthers) {
   Contents &contents = contentsOf(node, 0);
-  if (!holdsVariants(node))
+  Expr list = node.input(0);
+  if (holdsVariants(node)) {
+    if (!contents.inner)
+      contents.inner = &newContents(node, "item");
     return outputItem(node, contents,
-                      itemOrZeros(node.input(0), index,
-                                  itemTypeOf(node, contents, typeFromShape(node, shape)),
-                                  shapeInput(node, shape)));
-  // The item may be an optional without a value.
-  if (contents.wasRead = true; !contents.written)
-    node.output({});
-  else
-    outputItem(node, contents,
-               node.builder.typed<ItemOp>(itemTypeOf(node, contents), node.input(0), index.wide(),
-                                          Value()));
+                      itemOrZeros(list, index, list.type(), node.builder.integer(0).expandDims(0)));
+  }
+  RankedTensorType item = itemTypeOf(node, contents, typeFromShape(node, shape));
+  outputItem(node, contents,
+             !looksAtOthers && contents.hasBlanks && leavesShapeOpen(node, contents, shape)
+                 ? writtenItem(list, index, item)
+                 : itemOrZeros(list, index, item, blankShape(node, contents, item, shape)));
 }
 
 static void convertPopBack(NodeContext &node) {
   Expr list = listInput(node);
   Expr last = list.dim(0) - 1;
   outputList(node, contentsOf(node, 0), list.sliceAlong(0, last.like(0), last));
-  outputItemAt(node, last, 1);
+  outputItemAt(node, last, 1, /*looksAtOthers=*/false);
 }
 
 /// The list, cut short or with unset items added.
@@ -95,8 +127,8 @@ static void convertStack(NodeContext &node) {
   size_t shape = node.node.op() == "TensorListGather" ? 2 : 1;
   if (shape == 2)
     list = list.gather(node.input(1));
-  Expr all = stacked(list, itemTypeOf(node, contentsOf(node, 0), typeFromShape(node, shape)),
-                     shapeInput(node, shape));
+  RankedTensorType item = itemTypeOf(node, contentsOf(node, 0), typeFromShape(node, shape));
+  Expr all = stacked(list, item, blankShape(node, contentsOf(node, 0), item, shape));
   if (int64_t count = node.integer("num_elements", -1); count >= 0 && all.type().isDynamicDim(0)) {
     SmallVector<int64_t> sizes(all.type().getShape());
     sizes[0] = count;
@@ -118,7 +150,7 @@ static void convertListConcat(NodeContext &node) {
                                                            : Exprs(item.getRank(), unknown);
   outputJoined(node, list, item, [&](Expr index) {
     shape[0] = lengths ? lengths.gather(index) : unknown;
-    return node.builder.pack(shape, unknown.element());
+    return itemOrZeros(list, index, item, node.builder.pack(shape, unknown.element()));
   });
 }
 
@@ -140,48 +172,12 @@ static void convertElementShape(NodeContext &node) {
     node.output(node.builder.integer(-1, element));
     return;
   }
-  node.output(node.builder.pack(
-      llvm::map_to_vector(toTensorType(item).dims,
-                          [&](int64_t size) { return node.builder.integer(size); }),
-      element));
-}
-
-/// `cond` wraps what its gradient needs in optionals, and reads each only where it was filled. So
-/// an optional of one tensor is that tensor, which is undefined on the other branch. Several are a
-/// list.
-static void convertOptionalFromValue(NodeContext &node) {
-  if (node.numInputs() == 1) {
-    node.forward(0);
-    return;
-  }
-  Contents &contents = newContents(node);
-  contents.fields.resize(node.numInputs());
-  Expr list = newList(node.builder);
-  for (auto [index, field] : llvm::enumerate(contents.fields)) {
-    field = &newContents(node, std::to_string(index));
-    list = appended(list, putInput(node, *field, index));
-  }
-  outputList(node, contents, list);
-}
-
-static void convertOptionalGetValue(NodeContext &node) {
-  const tf::AttrValue *types = node.node.attribute("output_types");
-  size_t count = types ? types->list().type_size() : 1;
-  if (!node.flow(0).value)
-    node.builder.fail("the optional has no value");
-  if (count == 1) {
-    node.forward(0);
-    return;
-  }
-  if (contentsOf(node, 0).fields.size() != count)
-    node.builder.fail("the optional does not hold ", count, " tensors");
-  for (auto [index, field] : llvm::enumerate(contentsOf(node, 0).fields)) {
-    Contents &own = ContentsTable::current(*field);
-    outputItem(node, own,
-               node.builder.typed<ItemOp>(itemTypeOf(node, own), node.input(0),
-                                          node.builder.integer(static_cast<int64_t>(index)),
-                                          Value()));
-  }
+  Exprs sizes = llvm::map_to_vector(toTensorType(item).dims,
+                                    [&](int64_t size) { return node.builder.integer(size); });
+  if (contents.shape && typeOf(contents.shape).getDimSize(0) == item.getRank())
+    for (auto [size, given] : llvm::zip(sizes, scalarsOf(node.builder(contents.shape))))
+      size = splatIntegerOf(size) == kOpenDim ? given : size;
+  node.output(node.builder.pack(sizes, element));
 }
 
 static void addBulkOps(ConverterTable &table) {
@@ -198,8 +194,9 @@ static void addBulkOps(ConverterTable &table) {
   table.add("TensorListScatterIntoExistingList", [](NodeContext &node) {
     outputScattered(node, contentsOf(node, 0), node.input(0), node.input(1), node.input(2));
   });
-  table.add("TensorListConcat TensorListConcatV2", convertListConcat, "tensor lengths");
+  table.add("TensorListConcat TensorListConcatV2", convertListConcat);
   table.add("TensorListSplit", [](NodeContext &node) {
+    newContents(node).mayKnowShape = true;
     outputList(node, newContents(node),
                splitRows(node, newContents(node), node.input(0), node.input(2)));
   });
@@ -218,16 +215,15 @@ void addListOps(ConverterTable &table) {
     Expr item = putInput(node, contentsOf(node, 0), 1);
     outputList(node, contentsOf(node, 0), appended(node.input(0), item));
   });
-  table.add("TensorListPopBack", convertPopBack, "output_handle tensor");
-  table.add("TensorListGetItem", [](NodeContext &node) { outputItemAt(node, node.input(1), 2); });
+  table.add("TensorListPopBack", convertPopBack);
+  table.add("TensorListGetItem", [](NodeContext &node) {
+    outputItemAt(node, node.input(1), 2, /*looksAtOthers=*/true);
+  });
   table.add("TensorListSetItem", convertSetItem);
   table.add("TensorListLength", [](NodeContext &node) {
     node.output(listInput(node).dim(0).to(node.builder.getI32Type()));
   });
   table.add("TensorListElementShape", convertElementShape);
-  table.add("OptionalNone", [](NodeContext &node) { node.output({}); });
-  table.add("OptionalFromValue", convertOptionalFromValue);
-  table.add("OptionalGetValue", convertOptionalGetValue);
 }
 
 } // namespace dtf::import

@@ -90,8 +90,8 @@ void addNeuralOps(ConverterTable &table) {
   });
   table.add("Softmax", [](Expr x) { return apply<SoftmaxOp>(x); });
   table.add("LogSoftmax", [](Expr x) { return apply<LogSoftmaxOp>(x); });
-  table.add("SoftmaxCrossEntropyWithLogits", convertCrossEntropy, "loss backprop");
-  table.add("SparseSoftmaxCrossEntropyWithLogits", convertSparseCrossEntropy, "loss backprop");
+  table.add("SoftmaxCrossEntropyWithLogits", convertCrossEntropy);
+  table.add("SparseSoftmaxCrossEntropyWithLogits", convertSparseCrossEntropy);
   table.add("L2Loss", [](Expr x) { return (x * x).reduceAll(Reduction::Sum) / 2; });
 }
 

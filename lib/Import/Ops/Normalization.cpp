@@ -122,11 +122,9 @@ static void convertResponseNormGradient(NodeContext &node) {
 }
 
 void addNormalizationOps(ConverterTable &table) {
-  table.add("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", convertBatchNorm,
-            "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3");
-  table.add(
-      "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", convertBatchNormGradient,
-      "x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4 reserve_space_5");
+  table.add("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", convertBatchNorm);
+  table.add("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
+            convertBatchNormGradient);
   table.add("BatchNormWithGlobalNormalization", convertGlobalNorm);
   table.add("LRN", [](NodeContext &node) {
     Expr x = singleInput(node, 0);

@@ -81,7 +81,7 @@ static void convertReduction(NodeContext &node) {
   Expr x = node.input(0);
   const Flow &given = node.flow(1);
   // A gradient reshapes this sum to the same shape next.
-  if (reduction == Reduction::Sum && given.sumsTo && !given.value) {
+  if (reduction == Reduction::Sum && given.sumsTo) {
     // A batched matmul broadcasts only the leading axes.
     Exprs shape(given.sumsTo->begin(), given.sumsTo->end());
     llvm::append_range(shape, llvm::drop_begin(x.shape(), std::min(std::ssize(shape), x.rank())));
@@ -122,7 +122,7 @@ static void convertScan(NodeContext &node) {
 }
 
 /// The axes over which each of two shapes was broadcast. Where open sizes leave that undecided,
-/// only a `Sum` can use the result.
+/// so is their number, and a `Sum` goes by the shape instead.
 static void convertBroadcastGradientArgs(NodeContext &node) {
   std::array<SmallVector<Expr>, 2> shapes{node.scalars(0), node.scalars(1)};
   int64_t rank = std::max(std::ssize(shapes[0]), std::ssize(shapes[1]));
@@ -142,9 +142,14 @@ static void convertBroadcastGradientArgs(NodeContext &node) {
         axes.push_back(node.builder.integer(axis));
       isDecided &= own.isKnown() || own == other || other.size == 1;
     }
+    if (isDecided) {
+      node.output(node.builder.pack(axes, element));
+      continue;
+    }
     SmallVector<Expr, 0> kept(rank - shapes[side].size(), node.builder.integer(1));
     llvm::append_range(kept, shapes[side]);
-    node.output(isDecided ? node.builder.pack(axes, element) : Value()).sumsTo = kept;
+    Expr isOne = node.builder.pack(kept, element).compare(Comparison::Equal, 1);
+    node.output(apply<NonzeroOp>(isOne).squeeze(1).to(element)).sumsTo = kept;
   }
 }
 
@@ -158,7 +163,7 @@ void addReductionOps(ConverterTable &table) {
   table.add("ArgMin", convertArg<ArgMinOp>);
   table.add("Cumsum", convertScan<Reduction::Sum>);
   table.add("Cumprod", convertScan<Reduction::Product>);
-  table.add("BroadcastGradientArgs", convertBroadcastGradientArgs, "r0 r1");
+  table.add("BroadcastGradientArgs", convertBroadcastGradientArgs);
 }
 
 } // namespace dtf::import

@@ -1,6 +1,10 @@
 // Queues, tables and accumulators.
 
-#include "../Converter.h"
+#include "Items.h"
+#include "Tables.h"
+
+#include "../FeedTypes.h"
+#include "../GraphImporter.h"
 #include "../Resources.h"
 
 using namespace mlir;
@@ -24,20 +28,27 @@ static RankedTensorType stacked(ArrayRef<int64_t> outer, RankedTensorType item) 
 
 template <typename Op, typename... More>
 static void declare(NodeContext &node, Type type, More... more) {
-
   node.output(node.builder.emit<Op>(type, sharedNameOf(node.node), node.text("container"),
                                     isPrivate(node.node), more...));
 }
 
+/// A queue without shapes holds tensors of any rank. Each goes in as two: its elements in a row,
+/// and its shape.
 static void convertQueue(NodeContext &node) {
   const auto &elements = node.attribute("component_types").list().type();
-  if (elements.empty() || !node.node.attribute("shapes") ||
-      node.attribute("shapes").list().shape_size() != elements.size())
-    node.builder.fail(
-        "a queue needs a shape for each component, since ranks must be known before the run");
+  const tf::AttrValue *shapes = node.node.attribute("shapes");
+  bool hasShapes = shapes && shapes->list().shape_size() > 0;
+  if (elements.empty() || (hasShapes && shapes->list().shape_size() != elements.size()))
+    node.builder.fail("a queue needs components, and a shape for each component or for none");
+  tf::TensorShapeProto row;
+  row.add_dim()->set_size(-1);
   SmallVector<RankedTensorType> components;
-  for (auto [element, shape] : llvm::zip(elements, node.attribute("shapes").list().shape()))
-    components.push_back(typeFrom(node, static_cast<tf::DataType>(element), shape));
+  for (int i = 0; i < elements.size(); ++i) {
+    components.push_back(typeFrom(node, static_cast<tf::DataType>(elements[i]),
+                                  hasShapes ? shapes->list().shape(i) : row));
+    if (!hasShapes)
+      components.push_back(typeFrom(node, tf::DT_INT64, row));
+  }
   int64_t capacity = node.integer("capacity", -1);
   StringRef op = node.node.op();
   declare<QueueOp>(node, QueueType::get(node.builder.getContext(), components),
@@ -46,19 +57,88 @@ static void convertQueue(NodeContext &node) {
                        ? node.builder.getI64IntegerAttr(node.integer("min_after_dequeue"))
                        : IntegerAttr(),
                    node.integer("seed"), node.integer("seed2"), op.starts_with("Padding"));
+  if (hasShapes)
+    return;
+  Contents &contents = newContents(node);
+  contents.fields.resize(elements.size());
+  for (auto [index, field] : llvm::enumerate(contents.fields))
+    field = &newContents(node, std::to_string(index));
+  node.outputs.back().contents = &contents;
+}
+
+/// What goes into a queue without shapes.
+static SmallVector<Value> flattenedInputs(NodeContext &node, bool isBatch) {
+  ArrayRef<Contents *> fields = contentsOf(node, 0).fields;
+  if (fields.size() != node.numInputs() - 1)
+    node.builder.fail("the queue has ", fields.size(), " components, but gets ",
+                      node.numInputs() - 1);
+  SmallVector<Value> values;
+  for (auto [index, field] : llvm::enumerate(fields)) {
+    Expr x = node.input(index + 1);
+    Exprs outer = isBatch ? Exprs{x.dim(0)} : Exprs();
+    auto axes = llvm::to_vector(llvm::seq<int64_t>(std::ssize(outer), x.rank()));
+    Exprs sizes = llvm::map_to_vector(axes, [&](int64_t axis) { return x.dim(axis); });
+    auto rowsOf = [&](Expr length) {
+      Exprs shape = outer;
+      shape.push_back(length);
+      return shape;
+    };
+    values.push_back(x.reshape(rowsOf(x.count(axes))));
+    values.push_back(node.builder.pack(sizes, node.builder.getI64Type())
+                         .broadcast(rowsOf(node.builder.integer(std::ssize(sizes)))));
+    node.builder.contents.widen(
+        *field, {.written = x.type().clone(x.type().getShape().drop_front(outer.size()))});
+  }
+  return values;
 }
 
 static void convertEnqueue(NodeContext &node) {
   Value queue = node.resource<QueueType>(0);
-  SmallVector<Value> values = node.inputRange(1, node.numInputs() - 1);
-  node.happened(node.builder.emit<EnqueueOp>(queue, values, node.after(),
-                                             StringRef(node.node.op()).contains("Many")));
+  bool isBatch = StringRef(node.node.op()).contains("Many");
+  SmallVector<Value> values = node.flow(0).contents ? flattenedInputs(node, isBatch)
+                                                    : node.inputRange(1, node.numInputs() - 1);
+  node.happened(node.builder.emit<EnqueueOp>(queue, values, node.after(), isBatch));
+}
+
+/// The rank that the graph gives a component of a queue without shapes. A graph that only takes
+/// from it, as that of a ps does which waits for its workers, gets scalars.
+static int64_t rankOfComponent(NodeContext &node, Value queue, size_t index) {
+  ImportState &state = node.importer.state;
+  if (std::optional<Shape> listed =
+          declaredShapeOf({&node.node, static_cast<int>(index)}, state.producer))
+    return std::ssize(*listed);
+  Contents &field = *contentsOf(node, 0).fields[index];
+  if (!field.written && !field.declared) {
+    std::string key = resourceKey(queue.getDefiningOp<ResourceOpInterface>());
+    field.declared = RankedTensorType::get(
+        SmallVector<int64_t>(state.rankPutInto(key, index + 1).value_or(0), ShapedType::kDynamic),
+        node.builder.getI1Type());
+  }
+  return (field.written ? field.written : field.declared).getRank();
+}
+
+/// Undoes `flattenedInputs`.
+static void outputUnflattened(NodeContext &node, Value queue, ValueRange values) {
+  ExprBuilder &builder = node.builder;
+  for (size_t index = 0; index < values.size() / 2; ++index) {
+    Expr rank = builder.integer(rankOfComponent(node, queue, index));
+    Expr shape = builder(values[(2 * index) + 1]);
+    node.check(shape.dim(0).compare(Comparison::Equal, rank),
+               strCat("component ", index, " was expected to have rank ", *splatIntegerOf(rank),
+                      "; give the queue its `shapes`, since an item has the shape"),
+               shape);
+    // So that the check comes first.
+    shape = builder.typed<IdentityOp>(shape.type(), shape, node.after());
+    node.output(builder(values[2 * index]).reshape(scalarsOf(shape.reshape(rank))));
+  }
 }
 
 static void convertDequeue(NodeContext &node) {
   auto queue = node.resource<QueueType>(0);
   bool orFewer = StringRef(node.node.op()).contains("UpTo");
   Value count = node.numInputs() > 1 ? node.input(1).to(node.builder.getI64Type()) : Value();
+  if (count && node.flow(0).contents)
+    node.builder.fail("only a queue with shapes can give several items at once");
   SmallVector<int64_t> outer;
   if (count) {
     int64_t known = orFewer ? -1 : splatIntegerOf(count).value_or(-1);
@@ -69,6 +149,8 @@ static void convertDequeue(NodeContext &node) {
                           [&](RankedTensorType item) -> Type { return stacked(outer, item); });
   auto op = node.builder.emit<DequeueOp>(types, token(node), queue, count, node.after(), orFewer);
   node.happened(op.getDone());
+  if (node.flow(0).contents)
+    return outputUnflattened(node, queue, op.getValues());
   for (Value value : op.getValues())
     node.output(value);
 }
@@ -96,20 +178,39 @@ static void convertTable(NodeContext &node) {
   if (!type)
     throw InvalidOp();
   declare<TableOp>(node, type);
+  node.outputs.back().table = &node.node;
 }
 
-template <bool replaces>
 static void convertInsert(NodeContext &node) {
   Value table = node.resource<TableType>(0);
   Expr keys = node.input(1);
   Expr values = node.input(2);
-  node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after(), replaces));
+  node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after(), /*replaces=*/false));
+}
+
+void fillTable(NodeContext &node, Expr keys, Expr values) {
+  Value table = node.resource<TableType>(0);
+  node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after(), /*replaces=*/true));
+  const Node *declaration = node.flow(0).table;
+  if (const tf::AttrValue *name = declaration ? declaration->attribute(kPublicNameAttr) : nullptr) {
+    Value copy = node.builder.emit<TableOp>(table.getType(), name->s(),
+                                            table.getDefiningOp<TableOp>().getContainer(), false);
+    node.happened(node.builder.emit<InsertOp>(copy, keys, values, node.after(), /*replaces=*/true));
+  }
 }
 
 static void convertFind(NodeContext &node) {
   auto table = node.resource<TableType>(0);
   Expr keys = node.input(1);
   Expr fallback = node.input(2);
+  if (const Node *declaration = node.flow(0).table;
+      declaration && declaration->attribute(kHasKeysAttr)) {
+    auto count = node.builder.emit<CountOp>(table, node.after());
+    node.happened(count.getDone());
+    node.check(
+        node.builder(count.getResult()).compare(Comparison::Greater, 0),
+        strCat("table '", declaration->name(), "' is not initialized; run its initializer first"));
+  }
   auto op = node.builder.emit<LookupOp>(stacked(keys.type().getShape(), table.getType().getValue()),
                                         token(node), table, keys, fallback, node.after());
   node.happened(op.getDone());
@@ -127,8 +228,16 @@ static void convertExport(NodeContext &node) {
 }
 
 static void convertAccumulator(NodeContext &node) {
-  RankedTensorType held =
-      typeFrom(node, node.attribute("dtype").type(), node.attribute("shape").shape());
+  tf::TensorShapeProto shape = node.attribute("shape").shape();
+  if (std::optional<int64_t> rank =
+          shape.unknown_rank()
+              ? node.importer.state.rankPutInto(sharedKeyOf(node.node).value_or(""), 2)
+              : std::nullopt) {
+    shape.Clear();
+    while (shape.dim_size() < *rank)
+      shape.add_dim()->set_size(-1);
+  }
+  RankedTensorType held = typeFrom(node, node.attribute("dtype").type(), shape);
   declare<AccumulatorOp>(node, AccumulatorType::get(node.builder.getContext(), held),
                          node.text("reduction_type") == "SUM");
 }
@@ -167,11 +276,14 @@ void addSharedOps(ConverterTable &table) {
   table.add("HashTable HashTableV2 MutableHashTable MutableHashTableV2 MutableHashTableOfTensors "
             "MutableHashTableOfTensorsV2",
             convertTable);
-  table.add("LookupTableInsert LookupTableInsertV2", convertInsert<false>);
+  table.add("LookupTableInsert LookupTableInsertV2", convertInsert);
   table.add("InitializeTable InitializeTableV2 LookupTableImport LookupTableImportV2",
-            convertInsert<true>);
+            [](NodeContext &node) {
+              Expr keys = node.input(1);
+              fillTable(node, keys, node.input(2));
+            });
   table.add("LookupTableFind LookupTableFindV2", convertFind);
-  table.add("LookupTableExport LookupTableExportV2", convertExport, "keys values");
+  table.add("LookupTableExport LookupTableExportV2", convertExport);
   table.add("LookupTableSize LookupTableSizeV2", convertCount<TableType, 64>);
   table.add("ConditionalAccumulator ResourceConditionalAccumulator", convertAccumulator);
   table.add("AccumulatorApplyGradient ResourceAccumulatorApplyGradient", convertAccumulate);

@@ -15,10 +15,17 @@ struct Part {
     starts.assign(x.rank(), x.builder().integer(0));
   }
 
-  Expr of(Expr x) const { return x.slice(starts, sizes, steps).squeeze(dropped).expandDims(added); }
+  Expr of(Expr x) const {
+    x = x.slice(starts, sizes, steps);
+    for (auto [axis, indices] : gathered)
+      x = x.gather(indices, axis);
+    return x.squeeze(dropped).expandDims(added);
+  }
 
   SmallVector<Expr> starts, sizes;
   SmallVector<int64_t> steps, dropped, added;
+  /// The axes whose steps depend on data, with the indices that those lead to.
+  SmallVector<std::pair<int64_t, Expr>> gathered;
 };
 
 } // namespace
@@ -46,14 +53,31 @@ static void sliceAxis(Part &part, int64_t axis, Expr begin, Expr end, int64_t st
         apply<MaximumOp>(-apply<FloorDivOp>(first - last, size.builder().integer(step)), 0);
 }
 
+/// The same for a step that depends on data, and that is not 0.
+static void gatherAxis(Part &part, int64_t axis, Expr begin, Expr end, Expr step) {
+  Expr size = part.sizes[axis];
+  Expr rises = step.compare(Comparison::Greater, 0);
+  Expr low = rises.select(size.like(0), size.like(-1));
+  Expr high = size + low;
+  auto bound = [&](Expr given, Expr fallback) {
+    return given ? apply<MinimumOp>(apply<MaximumOp>(fromEndIfNegative(given.wide(), size), low),
+                                    high)
+                 : fallback;
+  };
+  Expr first = bound(begin, rises.select(low, high));
+  Expr last = bound(end, rises.select(high, low));
+  Expr count = apply<MaximumOp>(-apply<FloorDivOp>(first - last, step), 0);
+  part.gathered.emplace_back(axis, first + (size.builder().iota(count, size.element()) * step));
+}
+
 /// The part of `x` that the inputs 1 to 3 and the masks describe.
 static Expr stridedSliceOf(NodeContext &node, Expr x) {
   SmallVector<Expr> begins = node.scalars(1);
   SmallVector<Expr> ends = node.scalars(2);
-  SmallVector<int64_t> steps = node.constants(3);
+  SmallVector<Expr> steps = node.scalars(3);
   int64_t count = std::ssize(steps);
-  if (std::ssize(begins) != count || std::ssize(ends) != count || llvm::is_contained(steps, 0) ||
-      count > 32)
+  if (std::ssize(begins) != count || std::ssize(ends) != count ||
+      llvm::any_of(steps, [](Expr step) { return splatIntegerOf(step) == 0; }) || count > 32)
     node.builder.fail("it needs as many begins and ends as strides, and no stride of 0");
   auto has = [&](const char *mask, int64_t index) {
     return ((node.integer(mask) >> index) & 1) != 0;
@@ -68,6 +92,10 @@ static Expr stridedSliceOf(NodeContext &node, Expr x) {
   int64_t axis = 0;
   int64_t skipped = x.rank() - named;
   for (int64_t i = 0; i < count; ++i) {
+    if (!splatIntegerOf(steps[i]))
+      node.check(steps[i].compare(Comparison::NotEqual, 0), "a stride is 0");
+    Expr begin = has("begin_mask", i) ? Expr() : begins[i];
+    Expr end = has("end_mask", i) ? Expr() : ends[i];
     if (has("ellipsis_mask", i)) {
       axis += std::exchange(skipped, 0);
     } else if (has("new_axis_mask", i)) {
@@ -76,9 +104,12 @@ static Expr stridedSliceOf(NodeContext &node, Expr x) {
       part.starts[axis] = fromEndIfNegative(begins[i].wide(), part.sizes[axis]);
       part.sizes[axis] = node.builder.integer(1);
       part.dropped.push_back(axis++);
+    } else if (std::optional<int64_t> step = splatIntegerOf(steps[i])) {
+      sliceAxis(part, axis++, begin, end, *step);
     } else {
-      sliceAxis(part, axis++, has("begin_mask", i) ? Expr() : begins[i],
-                has("end_mask", i) ? Expr() : ends[i], steps[i]);
+      Expr isZero = steps[i].compare(Comparison::Equal, 0);
+      // The check may run later than the division.
+      gatherAxis(part, axis++, begin, end, isZero.select(steps[i].like(1), steps[i]).wide());
     }
   }
   return part.of(x);

@@ -1,6 +1,7 @@
 // Summaries, the ops of savers, and tables that are read from files.
 
-#include "../Converter.h"
+#include "Tables.h"
+
 #include "../Models/SavedNames.h"
 #include "../Protos.h"
 
@@ -149,15 +150,20 @@ static void convertTableFromFile(NodeContext &node) {
   std::string contents = node.orFail(readFile(paths.empty() ? "" : paths.front().str()));
   llvm::erase(contents, '\r');
   SmallVector<StringRef> lines;
-  StringRef(contents).split(lines, '\n', -1, /*KeepEmpty=*/false);
+  StringRef(contents).split(lines, '\n');
+  if (lines.back().empty())
+    lines.pop_back();
   if (int64_t wanted = node.integer("vocab_size", -1); wanted > std::ssize(lines))
     node.builder.fail("it wants ", wanted, " lines, but its file has ", lines.size());
   else if (wanted >= 0)
     lines.truncate(wanted);
+  if (const auto *blank = llvm::find(lines, ""); blank != lines.end() || lines.empty())
+    node.builder.fail("its file ", paths.front(), " has nothing on line ",
+                      blank - lines.begin() + 1);
   Expr keys = columnOf(node, lines, node.integer("key_index"), table.getType().getKey());
   Expr values = columnOf(node, lines, node.integer("value_index"),
                          table.getType().getValue().getElementType());
-  node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after(), /*replaces=*/true));
+  fillTable(node, keys, values);
 }
 
 void addStorageOps(ConverterTable &table) {

@@ -41,6 +41,7 @@ static RankedTensorType declaredType(NodeContext &node) {
 static void convertTensorArray(NodeContext &node) {
   Contents &contents = outputArray(node, node.input(0), node.flag("dynamic_size"));
   contents.declared = declaredType(node);
+  contents.learnsShape = node.flag("identical_element_shapes");
   node.builder.contents.allowBlanks(contents);
   outputFlow(node);
 }
@@ -52,7 +53,10 @@ static void convertGradient(NodeContext &node) {
   Contents &source = contentsOf(node, 0);
   Contents &shadow = newContents(node);
   source.wasRead = true;
-  shadow = {.declared = source.itemType(), .ranksDiffer = true, .home = source.home};
+  shadow = {.declared = source.itemType(),
+            .ranksDiffer = true,
+            .mayKnowShape = true,
+            .home = source.home};
   node.output(op.getShadow()).contents = &shadow;
   outputFlow(node);
 }
@@ -67,6 +71,50 @@ static Expr itemsOf(NodeContext &node) {
 
 static RankedTensorType itemType(NodeContext &node) {
   return itemTypeOf(node, contentsOf(node, 0), declaredType(node));
+}
+
+/// Whether TensorFlow is told the shape of the zeros that an unset item stands for.
+static bool isShapeGiven(NodeContext &node) {
+  const Contents &contents = contentsOf(node, 0);
+  RankedTensorType joint =
+      Contents{.declared = contents.declared, .written = declaredType(node)}.itemType();
+  return contents.mayKnowShape || (joint && joint.hasStaticShape());
+}
+
+static Expr readItem(NodeContext &node, Expr items, Expr index) {
+  RankedTensorType item = itemType(node);
+  if (isShapeGiven(node))
+    return itemOrZeros(items, index, item);
+  return contentsOf(node, 0).learnsShape
+             ? itemOrZeros(items, index, item, shapeOfOthers(node.builder, item))
+             : writtenItem(items, index, item);
+}
+
+/// Null `indices` are all.
+static void outputGathered(NodeContext &node, Expr indices) {
+  Expr all = itemsOf(node);
+  Expr items = indices ? all.gather(indices) : all;
+  RankedTensorType item = itemType(node);
+  if (isShapeGiven(node)) {
+    node.output(stacked(items, item));
+    return;
+  }
+  node.check(items.dim(0).compare(Comparison::Greater, 0),
+             "there are no items to stack, and the array's element_shape is not fully known");
+  if (!contentsOf(node, 0).learnsShape) {
+    node.output(writtenItems(items, item));
+    return;
+  }
+  // The item that shows the shape need not be among those gathered.
+  Expr shape = shapeOfOthers(node.builder, item);
+  if (indices && indices.rank() == 1) {
+    Expr checked = node.builder.typed<IdentityOp>(indices.type(), indices, node.after());
+    Expr first = readItem(node, all, checked.gather(node.builder.integer(0)));
+    // It fails if nothing was written, even where its type tells the shape.
+    node.happened(node.builder.join({node.control.token, node.builder.emit<AwaitOp>(first)}));
+    shape = node.builder.pack(first.shape(), shape.element());
+  }
+  node.output(stacked(items, item, shape));
 }
 
 /// Null `indices` count from 0.
@@ -86,26 +134,21 @@ static void convertPop(NodeContext &node) {
 }
 
 void addTensorArrayOps(ConverterTable &table) {
-  table.add("TensorArray TensorArrayV2 TensorArrayV3", convertTensorArray, "handle flow");
-  table.add("TensorArrayGrad TensorArrayGradV2 TensorArrayGradV3", convertGradient,
-            "grad_handle flow_out");
+  table.add("TensorArray TensorArrayV2 TensorArrayV3", convertTensorArray);
+  table.add("TensorArrayGrad TensorArrayGradV2 TensorArrayGradV3", convertGradient);
   table.add("TensorArraySize TensorArraySizeV2 TensorArraySizeV3", [](NodeContext &node) {
     node.output(itemsOf(node).dim(0).to(node.builder.getI32Type()));
   });
-  table.add("TensorArrayRead TensorArrayReadV2 TensorArrayReadV3", [](NodeContext &node) {
-    node.output(itemOrZeros(itemsOf(node), node.input(1), itemType(node)));
+  table.add("TensorArrayRead TensorArrayReadV2 TensorArrayReadV3",
+            [](NodeContext &node) { node.output(readItem(node, itemsOf(node), node.input(1))); });
+  table.add("TensorArrayGather TensorArrayGatherV2 TensorArrayGatherV3",
+            [](NodeContext &node) { outputGathered(node, node.input(1)); });
+  table.add("TensorArrayPack", [](NodeContext &node) { outputGathered(node, {}); });
+  table.add("TensorArrayConcat TensorArrayConcatV2 TensorArrayConcatV3", [](NodeContext &node) {
+    Expr items = itemsOf(node);
+    outputJoined(node, items, itemType(node),
+                 [&](Expr index) { return readItem(node, items, index); });
   });
-  table.add("TensorArrayGather TensorArrayGatherV2 TensorArrayGatherV3", [](NodeContext &node) {
-    node.output(stacked(itemsOf(node).gather(node.input(1)), itemType(node)));
-  });
-  table.add("TensorArrayPack",
-            [](NodeContext &node) { node.output(stacked(itemsOf(node), itemType(node))); });
-  table.add(
-      "TensorArrayConcat TensorArrayConcatV2 TensorArrayConcatV3",
-      [](NodeContext &node) {
-        outputJoined(node, itemsOf(node), itemType(node), [](Expr) { return Expr(); });
-      },
-      "value lengths");
   table.add("TensorArrayWrite TensorArrayWriteV2 TensorArrayWriteV3", [](NodeContext &node) {
     store(node, node.input(1).expandDims(0),
           appended(newList(node.builder), putInput(node, contentsOf(node, 0), 2)));

@@ -122,6 +122,11 @@ Shape narrowed(Shape shape, const Call &call, size_t index) {
   return shape;
 }
 
+/// Whether only the other items can give an unset one its shape.
+bool asksOthers(const Call &call, size_t index, size_t rank) {
+  return index < call.numInputs() && std::cmp_greater(call.input(index).size(), rank);
+}
+
 Status unknownShape(const TensorType &type) {
   return invalidArgument("an item of type ", type.str(), " is unset, and nothing tells its shape");
 }
@@ -134,6 +139,13 @@ Status item(const Call &call) {
   if (isSet(items[index]) || call.numInputs() < 3)
     return yieldItem(call, items[index]);
   TensorType type{call.outputType(0).element, narrowed(call.outputType(0).dims, call, 2)};
+  if (asksOthers(call, 2, type.dims.size())) {
+    auto model = std::ranges::find_if(items, isSet);
+    if (model == items.end() || std::ranges::any_of(items, [&](const Tensor &other) {
+          return isSet(other) && other.shape() != model->shape();
+        }))
+      return unknownShape(type);
+  }
   auto model =
       type.isStatic() ? items.end() : std::ranges::find_if(items, [&](const Tensor &other) {
         return isSet(other) && type.admits(other.shape());
@@ -166,7 +178,10 @@ private:
                                each.tensorType().str(), ", with items of ", type.str());
       type.dims = isSet(each) ? each.shape() : type.dims;
     }
-    if (!type.isStatic() && !items.empty())
+    bool lacksModel = asksOthers(call, 1, type.dims.size()) && std::ranges::none_of(items, isSet);
+    if (lacksModel && items.empty())
+      return invalidArgument("there are no items to stack, and nothing tells their shape");
+    if (lacksModel || (!type.isStatic() && !items.empty()))
       return unknownShape(type);
     Shape shape = type.dims;
     std::ranges::replace(shape, kOpenDim, 0);

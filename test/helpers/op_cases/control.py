@@ -182,3 +182,66 @@ def loop_in_a_branch(d):
         return tf.foldl(lambda total, i: tf.sin(total) + tf.gather(table, i), ids, table[0])
 
     return d.gradients(tf.cond(d.fed(np.array(d.flag())), summed, lambda: tf.reduce_prod(table, 0)))
+
+
+def drawn_flow(d, x, weights, depth):
+    """A random nest of branches and loops, from `x` to a tensor of its shape."""
+
+    def inner(value):
+        return drawn_flow(d, value, weights, depth - 1)
+
+    def sides(count):
+        return [lambda: inner(x) for _ in range(count)]
+
+    def count():
+        return tf.cast(tf.abs(tf.reduce_sum(tf.stop_gradient(x))) * 7, tf.int32) % 3
+
+    def loop(turns):
+        return tf.while_loop(lambda i, _: i < turns, lambda i, y: (i + 1, inner(y)), [0, x])[1]
+
+    leaves = [
+        lambda: tf.sin(x) * weights,
+        lambda: tf.reduce_mean(tf.sin(x[..., None] * x[:, None]), 2),
+        lambda: tf.cast(tf.cos(tf.cast(x, tf.float32) * 2), x.dtype) * x,
+        lambda: tf.tanh(tf.transpose(tf.transpose(x) * tf.reduce_sum(x, 1))),
+        lambda: tf.gather(tf.exp(x / 4), tf.range(tf.shape(x)[0])[::-1]) * tf.sin(weights),
+    ]
+    nests = [
+        lambda: tf.cond(count() > 0, *sides(2)),
+        lambda: tf.switch_case(count(), sides(3)),
+        lambda: loop(count()),
+        lambda: tf.map_fn(lambda row: inner(row[None])[0], x),
+    ]
+    y = tf.reshape(d.of(nests if depth > 0 and d.int(0, 4) else leaves)(), tf.shape(x))
+    y.set_shape(x.shape)
+    return y
+
+
+@case
+def nested_control_flow(d):
+    width = d.int(1, 3)
+    x, weights = d.tensor([d.int(1, 3), width]), d.tensor([width])
+    y = drawn_flow(d, x, weights, 2)
+    # TensorFlow 1's loops have no second gradient.
+    if tf.control_flow_v2_enabled() and d.flag():
+        y = tf.convert_to_tensor(tf.gradients(y * y, x)[0])
+    return d.gradients(y)
+
+
+@case
+def second_gradient_of_broadcast(d):
+    batch = d.shape(1, 2, empty=False)
+    left, right = d.tensor([*batch, 2, 3]), d.tensor([*d.broadcastable(batch), 3, 3])
+    y = tf.sin(left @ right if d.flag() else left * right[..., :1, :])
+    return d.gradients(tf.gradients(y, d.of(left, right))[0] ** 2)
+
+
+@case
+def stride_from_data(d):
+    x = d.tensor(d.shape(2, 3))
+
+    def drawn_slice():
+        bounds = (d.of(None, d.setting(d.int(-6, 6))) for _ in range(2))
+        return slice(*bounds, d.setting(d.of(-3, -2, -1, 1, 2, 4)))
+
+    return d.gradients(x[drawn_slice(), None, ..., drawn_slice()])
