@@ -15,6 +15,7 @@
 #include "dtf/Support/Flags.h"
 #include "dtf/Support/Hash.h"
 #include "dtf/Support/KernelAbi.h"
+#include "dtf/Support/TensorNames.h"
 #include "dtf/Support/Training.h"
 #include "dtf/Target/Gpu/Code.h"
 #include "dtf/Target/NativeCode.h"
@@ -95,13 +96,12 @@ private:
   }
 
   bool offersAllAsked(func::FuncOp entry) const {
+    TensorNames offered;
+    for (unsigned index = 0; index < entry.getNumResults(); ++index)
+      offered.add(resultName(entry, index));
     return llvm::all_of(
         llvm::concat<const std::string>(options.request.fetches, options.request.targets),
-        [&](const std::string &name) {
-          return llvm::any_of(llvm::seq(entry.getNumResults()), [&](unsigned index) {
-            return isSameTensorName(resultName(entry, index), name);
-          });
-        });
+        [&](const std::string &name) { return offered.find(name).has_value(); });
   }
 
   Result<std::string> chooseEntry(const std::vector<std::string> &names, ModuleOp module) const {
@@ -195,6 +195,15 @@ private:
                parallel::isNamedBy(parallelism.splitColumns, key);
       };
     PlacementHooks rewrites = parallelRewrites(parallelism, placement);
+    // The devices that a split gives its parts are not the program's, so they are not rewritten.
+    if (rewrites.before && (parallelism.splits() || parallelism.splitsToFit == true)) {
+      rewrites.before = [given = placement, split = rewrites.before](OpPassManager &passes) {
+        passes.addNestedPass<func::FuncOp>(createRewriteRequestsPass(given));
+        split(passes);
+      };
+      placement.clearDevices = false;
+      placement.remaps.clear();
+    }
     PassManager partitioning(&context);
     buildPartitionPipeline(partitioning, selection, createPlacePass(std::move(placement)),
                            {options.syncReplicas}, rewrites);
@@ -212,7 +221,7 @@ private:
     if (failed(fusing.run(module)))
       return failure();
     if (isForForecast)
-      noteWorkOfNests(module, options.placement.costs.openSize);
+      noteWorkOfNests(module, options.placement.costs);
     PassManager lowering(&context);
     buildSchedulingPipeline(lowering, {options.gpu.allowsTf32});
     if (std::optional<unsigned> steps = options.parallelism.stepsInFlight)

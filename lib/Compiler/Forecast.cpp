@@ -64,7 +64,9 @@ Forecast::Forecast(func::FuncOp entry, func::FuncOp lowered, const PlacementOpti
     guesses.emplace_back(
         "the speeds are those of typical hardware; dtf-run --calibrate measures yours");
   if (step.isRough)
-    guesses.push_back(strCat("an open dimension counts as ", options.costs.openSize,
+    guesses.push_back(strCat("an open dimension ",
+                             options.costs.feedShapes.empty() ? "" : "that the feeds do not give ",
+                             "counts as ", options.costs.openSize,
                              " (--open-size), and a loop of unknown length as one turn"));
 }
 

@@ -5,6 +5,7 @@ set(run
 list(TRANSFORM run PREPEND Run/)
 
 dtf_library(Driver
-  SOURCES CompileCache.cpp CompileCommand.cpp CompilerLibrary.cpp InputFiles.cpp Process.cpp
-          ProgramFile.cpp RunCommand.cpp Scheduler.cpp SharedFlags.cpp TranslateCommand.cpp ${run}
+  SOURCES CompileCache.cpp CompileCommand.cpp CompilerLibrary.cpp FeedShapes.cpp InputFiles.cpp
+          Process.cpp ProgramFile.cpp RunCommand.cpp Scheduler.cpp SharedFlags.cpp
+          TranslateCommand.cpp ${run}
   LINKS absl::synchronization dtf::Compat dtf::Planner dtf::Training)

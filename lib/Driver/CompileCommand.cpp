@@ -1,5 +1,6 @@
 #include "dtf/Driver/Commands.h"
 
+#include "FeedShapes.h"
 #include "InputFiles.h"
 #include "Process.h"
 #include "SharedFlags.h"
@@ -75,6 +76,7 @@ struct CompileFlags {
   Result<CompilerOptions> options() const {
     DTF_ASSIGN(std::vector<FeedSource> feeds, selection.readFeeds());
     CompilerOptions all = selection.optionsWith(feeds);
+    addFeedShapes(all, feeds);
     DTF_TRY(addCluster(all));
     DTF_TRY(placement.appendTo(all));
     for (const std::string &list : output.empty() ? std::vector<std::string>{"none"} : cpus)

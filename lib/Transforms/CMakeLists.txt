@@ -6,7 +6,7 @@ dtf_mlir_library(Transforms
           Rewriting.cpp Schedule.cpp SimplifyTokens.cpp VerifyPlan.cpp
           Differentiate.cpp Gradients/Adjoints.cpp Gradients/ControlFlow.cpp
           Gradients/LockStep.cpp Gradients/Minimize.cpp Gradients/Rules.cpp
-          Placement/AutoPlacer.cpp Placement/OpWork.cpp Placement/StepGraph.cpp
+          Placement/AutoPlacer.cpp Placement/LikelyShapes.cpp Placement/OpWork.cpp Placement/StepGraph.cpp
           Placement/Complaints.cpp Placement/Groups.cpp Placement/Placer.cpp Placement/Requests.cpp
           Placement/RulesFile.cpp
   LINKS dtf::GpuDialect dtf::Formats dtf::Planner)

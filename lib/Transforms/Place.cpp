@@ -1,7 +1,11 @@
 #include "Placement/Placer.h"
+#include "Placement/Requests.h"
 
 #include "dtf/Support/Files.h"
+#include "dtf/Support/TensorNames.h"
 #include "dtf/Transforms/Passes.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -28,7 +32,8 @@ Result<Objective> parseObjective(std::string_view text) {
 }
 
 bool isPlanningOption(std::string_view name) {
-  return name == "auto-place" || name == "open-size" || name == "op-costs" || name == "home";
+  return name == "auto-place" || name == "open-size" || name == "feed-shape" ||
+         name == "op-costs" || name == "home";
 }
 
 Status setPlanningOption(PlacementOptions &options, std::string_view name, std::string_view value) {
@@ -41,6 +46,15 @@ Status setPlanningOption(PlacementOptions &options, std::string_view name, std::
     if (!size || *size < 1)
       return invalidArgument("expected a size from 1 on, but got '", value, "'");
     options.costs.openSize = *size;
+    for (auto &[feed, shape] : options.costs.feedShapes)
+      shape.front() = -1;
+  } else if (name == "feed-shape") {
+    auto [feed, sizes] = StringRef(value).rsplit('=');
+    std::vector<int64_t> shape;
+    for (StringRef size : llvm::split(sizes, ','))
+      if (size.getAsInteger(10, shape.emplace_back()))
+        return invalidArgument("expected NAME=SIZE,SIZE,..., but got '", value, "'");
+    options.costs.feedShapes[canonicalTensorName(feed)] = shape;
   } else {
     size_t equals = value.rfind('=');
     if (equals == std::string_view::npos)
@@ -130,7 +144,30 @@ struct AutoPlacePass : impl::AutoPlacePassBase<AutoPlacePass> {
   }
 };
 
+struct RewriteRequestsPass : PassWrapper<RewriteRequestsPass, OperationPass<func::FuncOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RewriteRequestsPass)
+
+  void runOnOperation() override {
+    if (deviceOf(getOperation()) || getOperation()->hasAttr(kCallerAttr))
+      return;
+    getOperation().walk([&](Operation *op) {
+      if (DeviceAttr written = deviceOf(op)) {
+        DeviceName request = placement::rewriteRequest(written.getName(), options);
+        setDevice(op, request.isEmpty() ? DeviceAttr() : DeviceAttr::get(&getContext(), request));
+      }
+    });
+  }
+
+  PlacementOptions options;
+};
+
 } // namespace
+
+std::unique_ptr<Pass> createRewriteRequestsPass(const PlacementOptions &options) {
+  auto pass = std::make_unique<RewriteRequestsPass>();
+  pass->options = {.clearDevices = options.clearDevices, .remaps = options.remaps};
+  return pass;
+}
 
 std::unique_ptr<Pass> createPlacePass(PlacementOptions options) {
   auto pass = std::make_unique<PlacePass>();

@@ -13,6 +13,9 @@ namespace dtf {
 
 /// `dtf-place`, with options that are already parsed.
 std::unique_ptr<mlir::Pass> createPlacePass(PlacementOptions options);
+/// The part of `dtf-place` that clears or remaps the program's requests. It runs apart where a pass
+/// in between makes requests of its own.
+std::unique_ptr<mlir::Pass> createRewriteRequestsPass(const PlacementOptions &options);
 
 #define GEN_PASS_REGISTRATION
 #include "dtf/Transforms/Passes.h.inc"

@@ -52,7 +52,9 @@ Result<Objective> parseObjective(std::string_view text);
 
 /// What the planner and the predictions know of a program, beyond its text.
 struct CostOptions {
-  /// What a tensor's first open dimension counts as.
+  /// By canonical name. A negative size tells nothing.
+  std::map<std::string, std::vector<int64_t>> feedShapes;
+  /// What a tensor's first open dimension counts as, where those do not tell.
   int64_t openSize = 1;
   /// These replace the model's times.
   planner::Measurements measured;
@@ -89,7 +91,8 @@ struct PlacementOptions {
   std::map<std::string, TaskId> homes;
 };
 
-/// Whether `name` is `auto-place`, `open-size`, `op-costs` (a trace) or `home` (`KEY=job:index`).
+/// Whether `name` is `auto-place`, `open-size`, `feed-shape` (`NAME=SIZE,SIZE`), `op-costs` (a
+/// trace) or `home` (`KEY=job:index`). An `open-size` replaces the rows of the shapes before it.
 bool isPlanningOption(std::string_view name);
 Status setPlanningOption(PlacementOptions &options, std::string_view name, std::string_view value);
 

@@ -5,20 +5,16 @@
 
 #include "dtf/Dialect/Annotations.h"
 #include "dtf/Planner/Graph.h"
-#include "dtf/Transforms/Placement.h"
+#include "dtf/Transforms/LikelyShapes.h"
 
 namespace dtf {
 
-/// The bytes of a tensor or a resource. A tensor's first open dimension counts as `openSize`, and
-/// any other as 1.
-double estimatedBytesOf(mlir::Type type, int64_t openSize);
-
 /// What one run of an op does. Before lowering, it leaves out the memory traffic that fusion is
 /// likely to save.
-planner::Work workOf(mlir::Operation *op, int64_t openSize);
+planner::Work workOf(mlir::Operation *op, const LikelyShapes &shapes);
 
 /// Notes on each loop nest what its ops do. Its launch keeps the note, and `workOf` reads that.
-void noteWorkOfNests(mlir::ModuleOp module, int64_t openSize);
+void noteWorkOfNests(mlir::ModuleOp module, const CostOptions &options);
 
 /// Whether a value of a function that is not lowered yet is likely to live only within a loop nest.
 bool willBeFused(mlir::Value value);

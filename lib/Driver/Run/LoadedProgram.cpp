@@ -1,6 +1,7 @@
 #include "LoadedProgram.h"
 
 #include "../CompileCache.h"
+#include "../FeedShapes.h"
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/Entries.h"
 
@@ -57,22 +58,11 @@ Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &sele
   return runnable;
 }
 
-/// Without a given size, the rows of the feeds. They are rounded up to a power of two, so that a
-/// stream of differing shapes does not compile each time.
-static uint64_t likelyBatchSize(const std::vector<FeedSource> &feeds,
-                                std::optional<int64_t> given) {
-  int64_t rows = 1;
-  for (const FeedSource &feed : feeds)
-    if (feed.value && !feed.value->type().dims.empty())
-      rows = std::max(rows, feed.value->type().dims.front());
-  return given ? *given : std::bit_ceil(static_cast<uint64_t>(rows));
-}
-
 Result<LoadedProgram::Runnable> LoadedProgram::selectMain(const std::vector<FeedSource> &feeds,
                                                           bool withInit) {
   CompilerOptions options = flags.selection.optionsWith(feeds);
   if (flags.plans())
-    options.emplace_back("open-size", std::to_string(likelyBatchSize(feeds, flags.batchSize)));
+    addFeedShapes(options, feeds, flags.batchSize);
   options.insert(options.end(), {{"with-init", withInit ? "true" : "false"},
                                  {"supervised", flags.isSupervised() ? "true" : "false"}});
   return select(flags.selection, options);

@@ -22,7 +22,8 @@ Declarations findDeclarations(ModuleOp module, bool hasServers) {
     if (auto variable = dyn_cast<VariableOp>(op))
       note(resourceKey(variable), variable.getType(), op);
     auto node = dyn_cast<NodeOp>(op);
-    if (node && node.getSharedAs() &&
+    // One without bytes is never given a value.
+    if (node && node.getSharedAs() && node.getResource() != 0 &&
         isa_and_present<VariableType>(node.getDeclares().value_or(Type()))) {
       Declaration &declaration = note(*node.getSharedAs(), *node.getDeclares(), op);
       declaration.savedAs = node.getSavedAsAttr();

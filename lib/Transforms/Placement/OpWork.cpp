@@ -12,14 +12,6 @@ using namespace mlir;
 
 namespace dtf {
 
-double estimatedBytesOf(Type type, int64_t openSize) {
-  if (isa<TokenType>(type))
-    return 0;
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return static_cast<double>(knownBytesOf(type)) *
-         static_cast<double>(tensor && !tensor.hasStaticShape() ? openSize : 1);
-}
-
 static bool isPointwise(Operation *op) { return op->hasTrait<Elementwise>() || isIndexing(op); }
 
 static constexpr StringLiteral kAdditionsAttr = "additions";
@@ -32,23 +24,22 @@ static double additionsPerElement(Operation *op) {
 }
 
 /// Each op counts at its own size, since work for a row or a scalar is done outside the inner loop.
-static double additionsIn(Operation *nest, int64_t openSize) {
+static double additionsIn(Operation *nest, const LikelyShapes &shapes) {
   double additions = 0;
   nest->getRegion(0).walk([&](Operation *op) {
     if (op->getNumResults() == 0)
       return;
     Value space = isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0);
-    additions +=
-        additionsPerElement(op) * estimatedBytesOf(space.getType(), openSize) / sizeof(float);
+    additions += additionsPerElement(op) * shapes.bytesOf(space) / sizeof(float);
   });
   return additions;
 }
 
-void noteWorkOfNests(ModuleOp module, int64_t openSize) {
+void noteWorkOfNests(ModuleOp module, const CostOptions &options) {
+  LikelyShapes shapes(llvm::to_vector(module.getOps<func::FuncOp>()), options);
   module.walk([&](Operation *op) {
     if (isa<FusionOp, UpdateOp>(op))
-      op->setDiscardableAttr(kAdditionsAttr,
-                             Builder(op).getF64FloatAttr(additionsIn(op, openSize)));
+      op->setDiscardableAttr(kAdditionsAttr, Builder(op).getF64FloatAttr(additionsIn(op, shapes)));
   });
 }
 
@@ -69,7 +60,7 @@ namespace {
 
 class Estimator {
 public:
-  Estimator(Operation *op, int64_t openSize) : op(op), openSize(openSize) {}
+  Estimator(Operation *op, const LikelyShapes &shapes) : op(op), shapes(shapes) {}
 
   planner::Work run() {
     // These only hand on references.
@@ -123,14 +114,9 @@ private:
   /// What a uniform number takes of the time of a normal one.
   static constexpr double kUniformShare = 0.5;
 
-  double bytesOf(Value value) const { return estimatedBytesOf(value.getType(), openSize); }
+  double bytesOf(Value value) const { return shapes.bytesOf(value); }
 
-  SmallVector<double> dimsOf(Value tensor) const {
-    int64_t open = openSize;
-    return llvm::map_to_vector(typeOf(tensor).getShape(), [&](int64_t size) {
-      return static_cast<double>(ShapedType::isDynamic(size) ? std::exchange(open, 1) : size);
-    });
-  }
+  SmallVector<double> dimsOf(Value tensor) const { return shapes.dimsOf(tensor); }
 
   double elementsOf(Value tensor) const {
     SmallVector<double> dims = dimsOf(tensor);
@@ -184,7 +170,7 @@ private:
   }
 
   void estimate(UpdateOp update) {
-    work.elementOps = additionsIn(update, openSize);
+    work.elementOps = additionsIn(update, shapes);
     if (update.getRows())
       for (Value variable : update.getVariables())
         work.bytes -= bytesOf(variable) - bytesOf(update.getResult(0));
@@ -201,7 +187,7 @@ private:
   }
 
   Operation *op;
-  int64_t openSize;
+  const LikelyShapes &shapes;
   planner::Work work;
 };
 
@@ -248,7 +234,9 @@ double turnsUnder(Value predicate, WhileOp loop, int depthLeft = 8) {
 
 } // namespace
 
-planner::Work workOf(Operation *op, int64_t openSize) { return Estimator(op, openSize).run(); }
+planner::Work workOf(Operation *op, const LikelyShapes &shapes) {
+  return Estimator(op, shapes).run();
+}
 
 LoopTurns countTurns(ArrayRef<func::FuncOp> functions) {
   LoopTurns turns;

@@ -279,9 +279,9 @@ static void dropUnusedNodes(OriginOp origin) {
 }
 
 static LogicalResult checkEntry(func::FuncOp entry) {
+  bool takesTokens = llvm::any_of(entry.getArgumentTypes(), llvm::IsaPred<TokenType>);
   for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(), entry.getResultTypes())) {
-    bool isResultToken =
-        isa<TokenType>(type) && !llvm::is_contained(entry.getArgumentTypes(), type);
+    bool isResultToken = isa<TokenType>(type) && !takesTokens;
     if (!isResultToken &&
         (!isa<RankedTensorType>(type) || toTensorType(type).element == ElementType::None ||
          toTensorType(type).element == ElementType::Nested))

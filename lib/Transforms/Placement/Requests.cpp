@@ -25,18 +25,22 @@ RequestShaper::RequestShaper(const PlacementOptions &options, ModuleOp module)
   }
 }
 
+DeviceName rewriteRequest(const DeviceName &written, const PlacementOptions &options) {
+  if (options.clearDevices)
+    return {};
+  auto remap =
+      llvm::find_if(options.remaps, [&](const auto &each) { return each.first.covers(written); });
+  return remap == options.remaps.end() ? written
+                                       : remap->second.inside(written.without(remap->first));
+}
+
 DeviceName RequestShaper::ownRequestOf(NodeOp node) {
   DeviceAttr written = deviceOf(node);
-  if (!written || options.clearDevices)
+  if (!written)
     return {};
   auto [entry, isNew] = rewritten.try_emplace(written);
-  if (isNew) {
-    DeviceName name = written.getName();
-    auto remap =
-        llvm::find_if(options.remaps, [&](const auto &each) { return each.first.covers(name); });
-    entry->second =
-        remap == options.remaps.end() ? name : remap->second.inside(name.without(remap->first));
-  }
+  if (isNew)
+    entry->second = rewriteRequest(written.getName(), options);
   return entry->second;
 }
 

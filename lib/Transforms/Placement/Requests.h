@@ -21,6 +21,9 @@ struct Request {
   void explain(const std::string &clause) { reason += (reason.empty() ? "" : "; ") + clause; }
 };
 
+/// A request of the program, cleared or remapped.
+DeviceName rewriteRequest(const DeviceName &written, const PlacementOptions &options);
+
 class RequestShaper {
 public:
   /// `options` have their cluster and caller.

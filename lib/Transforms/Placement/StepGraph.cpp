@@ -34,7 +34,8 @@ bool writesVariable(Operation *op) {
 
 class Builder {
 public:
-  explicit Builder(StepGraph &step) : step(step), graph(step.graph) {}
+  explicit Builder(StepGraph &step)
+      : step(step), graph(step.graph), shapes(step.functions, step.options) {}
 
   void run() {
     for (func::FuncOp function : step.functions) {
@@ -62,9 +63,7 @@ private:
     bool isWritten = false;
   };
 
-  double bytesOf(Value value) const {
-    return estimatedBytesOf(value.getType(), step.options.openSize);
-  }
+  double bytesOf(Value value) const { return shapes.bytesOf(value); }
 
   NodeId addNode(Operation *op, std::string name, planner::Work work, Sources inputs,
                  double times) {
@@ -233,7 +232,7 @@ private:
       inputs.append(predicate);
     // A loop of scalars has become one kernel.
     auto launch = dyn_cast<LaunchOp>(op);
-    planner::Work work = workOf(op, step.options.openSize);
+    planner::Work work = workOf(op, shapes);
     work.elementOps *=
         launch && launch.getDimSteps().empty() ? step.turns.lookup_or(op->getLoc(), 1) : 1;
     NodeId node = addNode(op, nameOf(op), work, inputs, times);
@@ -356,6 +355,7 @@ private:
 
   StepGraph &step;
   planner::Graph &graph;
+  const LikelyShapes shapes;
   bool isPartition = false;
   DenseMap<Value, Sources> sources;
   /// What every device has for free, with the constant whose memory that takes, if any.

@@ -1,0 +1,275 @@
+#include "dtf/Transforms/LikelyShapes.h"
+
+#include "dtf/Dialect/Dims.h"
+#include "dtf/Support/KernelAbi.h"
+#include "dtf/Support/TensorNames.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/CheckedArithmetic.h"
+
+#include <deque>
+
+using namespace mlir;
+
+namespace dtf {
+namespace {
+
+using Sizes = SmallVector<int64_t, 4>;
+using Number = std::optional<int64_t>;
+
+/// It is below all sizes, so the larger of two is the one that is known.
+constexpr int64_t kUnknown = ShapedType::kDynamic;
+
+Number numberOf(int64_t size) { return size < 0 ? Number() : size; }
+
+/// Runs a program on sizes alone.
+class SizeInterpreter {
+public:
+  explicit SizeInterpreter(DenseMap<Value, Sizes> &shapes) : shapes(shapes) {}
+
+  void feed(Value argument, ArrayRef<int64_t> sizes) {
+    auto type = dyn_cast<RankedTensorType>(argument.getType());
+    if (!type || type.getRank() != std::ssize(sizes))
+      return;
+    Sizes &shape = shapes[argument] = Sizes(type.getShape());
+    for (auto [own, size] : llvm::zip(shape, sizes))
+      own = own == kUnknown && size >= 0 ? size : own;
+  }
+
+  /// Each function goes on until it has to wait for a send of another.
+  void run(ArrayRef<func::FuncOp> functions) {
+    std::vector<std::deque<Operation *>> left(functions.size());
+    for (auto [function, ops] : llvm::zip(functions, left))
+      function->walk([&](Operation *op, const WalkStage &stage) {
+        if (op != function)
+          ops.push_back(op);
+      });
+    for (bool isStuck = false; !llvm::all_of(left, [](auto &ops) { return ops.empty(); });) {
+      bool skips = std::exchange(isStuck, true);
+      for (std::deque<Operation *> &ops : left) {
+        for (; !ops.empty(); ops.pop_front()) {
+          auto recv = dyn_cast<RecvOp>(ops.front());
+          if (recv && !sent.contains(recv.getChannel()) && !std::exchange(skips, false))
+            break;
+          visit(ops.front());
+          isStuck = false;
+        }
+      }
+    }
+  }
+
+private:
+  Sizes shapeOf(Value tensor) const {
+    auto found = shapes.find(tensor);
+    return found == shapes.end() ? Sizes(typeOf(tensor).getShape()) : found->second;
+  }
+
+  Number valueOf(Value scalar) const {
+    auto found = scalars.find(scalar);
+    return found == scalars.end() ? splatIntegerOf(scalar) : found->second;
+  }
+
+  /// An op with regions is visited before, between and after them.
+  void visit(Operation *op) {
+    if (auto send = dyn_cast<SendOp>(op))
+      sent[send.getChannel()] = send.getValue();
+    for (Region &region : op->getRegions())
+      for (Value argument : isControlFlow(op) ? region.getArguments() : Block::BlockArgListType())
+        takeLargest(argument, incomingValuesOf(argument));
+    for (OpResult result : op->getResults()) {
+      if (isControlFlow(op))
+        takeLargest(result, incomingValuesOf(result));
+      else if (auto fusion = dyn_cast<FusionOp>(op))
+        takeLargest(result, fusion.getBody()->back().getOperand(result.getResultNumber()));
+      else if (auto recv = dyn_cast<RecvOp>(op); recv && sent.lookup(recv.getChannel()))
+        takeLargest(result, sent[recv.getChannel()]);
+      else if (isa<RankedTensorType>(result.getType()))
+        compute(op, result);
+    }
+  }
+
+  void takeLargest(Value value, ArrayRef<Value> sources) {
+    auto type = dyn_cast<RankedTensorType>(value.getType());
+    if (Number number = type && sources.size() == 1 ? valueOf(sources.front()) : Number())
+      scalars[value] = *number;
+    if (!type || type.hasStaticShape())
+      return;
+    Sizes shape(type.getShape());
+    for (Value source : sources)
+      for (auto [own, size] : llvm::zip(shape, shapeOf(source)))
+        own = std::max(own, size);
+    shapes[value] = shape;
+  }
+
+  void compute(Operation *op, OpResult result) {
+    RankedTensorType type = typeOf(result);
+    if (Number number = type.getRank() == 0 ? evaluate(op) : Number())
+      scalars[result] = *number;
+    if (type.hasStaticShape())
+      return;
+    Sizes shape(type.getShape());
+    for (auto [axis, size] : llvm::enumerate(shape)) {
+      if (size != kUnknown)
+        continue;
+      Dim dim = dims.of(result, static_cast<int64_t>(axis));
+      Number traced = dim.isKnown()  ? dim.size
+                      : dim.axis < 0 ? valueOf(dim.source)
+                                     : numberOf(shapeOf(dim.source)[dim.axis]);
+      traced = traced >= 0 ? traced : sizeMadeBy(op, result, static_cast<int64_t>(axis));
+      size = traced >= 0 ? *traced : kUnknown;
+    }
+    // The size that a reshape leaves open is what the others leave.
+    if (isa<ReshapeOp>(op) && llvm::count(shape, kUnknown) == 1) {
+      int64_t &open = *llvm::find(shape, kUnknown) = 1;
+      Number all = countOf(shapeOf(op->getOperand(0))), others = countOf(shape);
+      open = all && others > 0 ? *all / *others : kUnknown;
+    }
+    shapes[result] = shape;
+  }
+
+  static Number countOf(ArrayRef<int64_t> shape) {
+    Number count = 1;
+    for (int64_t size : shape)
+      count = count && size >= 0 ? llvm::checkedMul(*count, size) : Number();
+    return count;
+  }
+
+  /// For a size that is not simply another tensor's.
+  Number sizeMadeBy(Operation *op, OpResult result, int64_t axis) const {
+    RankedTensorType type = typeOf(result);
+    if (op->hasTrait<Elementwise>() || isa<MatmulOp, FusedMatmulOp>(op)) {
+      int64_t largest = kUnknown;
+      for (Value operand : op->getOperands())
+        if (int64_t own = axis - type.getRank() + typeOf(operand).getRank(); own >= 0)
+          largest =
+              std::max(largest, shapeOf(operand)[own] == 1 ? kUnknown : shapeOf(operand)[own]);
+      return numberOf(largest);
+    }
+    if (isa<ConcatOp>(op)) {
+      Number sum = 0;
+      for (Value part : op->getOperands())
+        sum = sum && shapeOf(part)[axis] >= 0 ? llvm::checkedAdd(*sum, shapeOf(part)[axis])
+                                              : Number();
+      return sum;
+    }
+    if (isa<ConvOp, FusedConvOp, PoolOp>(op) && (axis == 1 || axis == 2)) {
+      Number size = numberOf(shapeOf(op->getOperand(0))[axis]);
+      int64_t stride = cast<WindowOpInterface>(op).getWindow().strides[axis - 1];
+      return size ? llvm::divideCeilSigned(*size, stride) : size;
+    }
+    if (auto sized = dyn_cast<SizedOpInterface>(op))
+      return valueOf(sized.getSizes()[type.getDynamicDimIndex(axis)]);
+    if (auto launch = dyn_cast<LaunchOp>(op)) {
+      for (Value earlier : launch.getValues().take_front(result.getResultNumber()))
+        axis += typeOf(earlier).getRank();
+      return numberOf(stepsOf(launch)[launch.getResultDims()[axis]]);
+    }
+    return std::nullopt;
+  }
+
+  Sizes stepsOf(LaunchOp launch) const {
+    Sizes sizes;
+    for (ArrayRef<int64_t> steps = launch.getDimSteps(); !steps.empty();
+         steps = steps.drop_front(3)) {
+      auto [a, b] = std::pair(steps[1], steps[2]);
+      switch (static_cast<DimStep>(steps[0])) {
+      case DimStep::Constant:
+        sizes.push_back(a);
+        break;
+      case DimStep::InputDim:
+        sizes.push_back(isResource(launch.getInputs()[a].getType())
+                            ? kUnknown
+                            : shapeOf(launch.getInputs()[a])[b]);
+        break;
+      case DimStep::InputValue:
+        sizes.push_back(valueOf(launch.getInputs()[a]).value_or(kUnknown));
+        break;
+      case DimStep::Broadcast:
+      case DimStep::Equal:
+        sizes.push_back(std::max(sizes[a], sizes[b]));
+        break;
+      case DimStep::Expand:
+        sizes.push_back(sizes[b]);
+        break;
+      }
+    }
+    return sizes;
+  }
+
+  /// The arithmetic that sizes go through.
+  Number evaluate(Operation *op) const {
+    if (auto dim = dyn_cast<DimOp>(op))
+      return numberOf(shapeOf(dim.getInput())[dim.getAxis()]);
+    if (op->getNumResults() != 1 || !isa<IntegerType>(getElementTypeOrSelf(op->getResult(0))))
+      return std::nullopt;
+    Sizes x;
+    for (Value operand : op->getOperands()) {
+      Number number = isa<RankedTensorType>(operand.getType()) ? valueOf(operand) : Number();
+      if (!number)
+        return std::nullopt;
+      x.push_back(*number);
+    }
+    return llvm::TypeSwitch<Operation *, Number>(op)
+        .Case<CastOp, IdentityOp>([&](auto) { return x[0]; })
+        .Case([&](NegOp) { return llvm::checkedSub<int64_t>(0, x[0]); })
+        .Case([&](AddOp) { return llvm::checkedAdd(x[0], x[1]); })
+        .Case([&](SubOp) { return llvm::checkedSub(x[0], x[1]); })
+        .Case([&](MulOp) { return llvm::checkedMul(x[0], x[1]); })
+        .Case<DivOp, FloorDivOp>(
+            [&](auto) { return x[1] > 0 ? llvm::divideFloorSigned(x[0], x[1]) : Number(); })
+        .Case([&](MaximumOp) { return std::max(x[0], x[1]); })
+        .Case([&](MinimumOp) { return std::min(x[0], x[1]); })
+        .Case([&](SelectOp) { return x[0] != 0 ? x[1] : x[2]; })
+        .Case([&](CompareOp compare) {
+          return compare.getComparison() == Comparison::Less    ? Number(x[0] < x[1])
+                 : compare.getComparison() == Comparison::Equal ? Number(x[0] == x[1])
+                                                                : Number();
+        })
+        .Default([](Operation *) { return Number(); });
+  }
+
+  DenseMap<Value, Sizes> &shapes;
+  DenseMap<Value, int64_t> scalars;
+  DenseMap<uint64_t, Value> sent;
+  Dims dims;
+};
+
+} // namespace
+
+LikelyShapes::LikelyShapes(ArrayRef<func::FuncOp> functions, const CostOptions &options)
+    : openSize(options.openSize) {
+  if (options.feedShapes.empty())
+    return;
+  SizeInterpreter interpreter(shapes);
+  for (func::FuncOp function : functions)
+    for (BlockArgument argument : function.getArguments())
+      if (auto found = options.feedShapes.find(
+              canonicalTensorName(feedName(function, argument.getArgNumber())));
+          found != options.feedShapes.end())
+        interpreter.feed(argument, found->second);
+  interpreter.run(functions);
+}
+
+SmallVector<double> LikelyShapes::dimsOf(Value tensor) const {
+  ArrayRef<int64_t> declared = typeOf(tensor).getShape();
+  auto found = shapes.find(tensor);
+  int64_t open = openSize;
+  SmallVector<double> dims;
+  for (auto [own, likely] : llvm::zip(declared, found == shapes.end() ? declared : found->second)) {
+    int64_t guess = own == kUnknown ? std::exchange(open, 1) : own;
+    dims.push_back(static_cast<double>(likely == kUnknown ? guess : likely));
+  }
+  return dims;
+}
+
+double LikelyShapes::bytesOf(Value value) const {
+  if (isToken(value))
+    return 0;
+  auto bytes = static_cast<double>(knownBytesOf(value.getType()));
+  if (auto type = dyn_cast<RankedTensorType>(value.getType()); type && !type.hasStaticShape())
+    for (auto [own, likely] : llvm::zip(type.getShape(), dimsOf(value)))
+      bytes *= own == kUnknown ? likely : 1;
+  return bytes;
+}
+
+} // namespace dtf
