@@ -28,12 +28,28 @@ GraphBuilder::GraphBuilder()
 Status GraphBuilder::beginEntry(StringRef name) {
   if (name.empty() || module->lookupSymbol(name))
     return invalidArgument("an entry needs a name that no other has");
+  writeSignature();
   OpBuilder builder = OpBuilder::atBlockEnd(module->getBody());
   entry = func::FuncOp::create(builder, module->getLoc(), name, builder.getFunctionType({}, {}));
   builder.setInsertionPointToEnd(entry.addEntryBlock());
   func::ReturnOp::create(builder, module->getLoc());
   values.clear();
+  feedNames.clear();
+  fetchNames.clear();
   return {};
+}
+
+void GraphBuilder::writeSignature() {
+  if (!entry)
+    return;
+  entry.setType(FunctionType::get(&context, entry.front().getArgumentTypes(),
+                                  entry.front().getTerminator()->getOperandTypes()));
+  entry.setAllArgAttrs(feedNames);
+  entry.setAllResultAttrs(fetchNames);
+}
+
+static DictionaryAttr named(Builder builder, StringRef name) {
+  return builder.getDictionaryAttr(builder.getNamedAttr(kNameAttr, builder.getStringAttr(name)));
 }
 
 Result<Location> GraphBuilder::locationFor(StringRef name) {
@@ -71,13 +87,8 @@ Status GraphBuilder::addFeed(StringRef name, StringRef type) {
   DTF_ASSIGN(SmallVector<Type> types, parseTypes(type));
   if (types.size() != 1 || !isa<RankedTensorType>(types.front()))
     return invalidArgument("expected a type such as tensor<?x3xf32>, but got '", type.str(), "'");
-  Builder builder(&context);
-  unsigned index = entry.getNumArguments();
-  DictionaryAttr named =
-      builder.getDictionaryAttr(builder.getNamedAttr(kNameAttr, builder.getStringAttr(name)));
-  if (failed(entry.insertArgument(index, types.front(), named, location)))
-    return complaint();
-  values[name] = {entry.getArgument(index)};
+  feedNames.push_back(named(Builder(&context), name));
+  values[name] = {entry.front().addArgument(types.front(), location)};
   return {};
 }
 
@@ -228,16 +239,13 @@ Status GraphBuilder::addFetch(StringRef name) {
   DTF_ASSIGN(Value value, find(name));
   if (!isa<RankedTensorType, TokenType>(value.getType()))
     return invalidArgument("it is neither a tensor nor a token");
-  Builder builder(&context);
-  DictionaryAttr named =
-      builder.getDictionaryAttr(builder.getNamedAttr(kNameAttr, builder.getStringAttr(name)));
-  if (failed(entry.insertResult(entry.getNumResults(), value.getType(), named)))
-    return complaint();
+  fetchNames.push_back(named(Builder(&context), name));
   cast<func::ReturnOp>(entry.front().getTerminator()).getOperandsMutable().append(value);
   return {};
 }
 
 std::string GraphBuilder::text() {
+  writeSignature();
   std::string printed;
   llvm::raw_string_ostream stream(printed);
   module->print(stream, OpPrintingFlags().enableDebugInfo().useLocalScope().printNameLocAsPrefix());

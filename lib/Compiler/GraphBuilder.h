@@ -26,6 +26,8 @@ public:
   std::string text();
 
 private:
+  /// Once for all feeds and fetches, since each change copies the whole signature.
+  void writeSignature();
   /// Fails unless the name is free in the entry, which it begins if there is none.
   Result<mlir::Location> locationFor(llvm::StringRef name);
   Result<mlir::Value> find(llvm::StringRef name) const;
@@ -43,6 +45,7 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> module;
   mlir::func::FuncOp entry;
   llvm::StringMap<llvm::SmallVector<mlir::Value, 2>> values;
+  llvm::SmallVector<mlir::DictionaryAttr> feedNames, fetchNames;
 };
 
 } // namespace dtf

@@ -59,6 +59,31 @@ private:
   int depth = 0;
 };
 
+/// Finds how deeply branches and loops nest, with calls inlined.
+class DepthFinder {
+public:
+  explicit DepthFinder(ModuleOp module) : symbols(module) {}
+
+  int depthOf(Operation *op) {
+    if (auto call = dyn_cast<func::CallOp>(op)) {
+      Operation *callee = symbols.lookup(call.getCallee());
+      if (auto [known, isNew] = depths.try_emplace(callee, 0); !isNew || !callee)
+        return known->second;
+      int depth = depthOf(callee);
+      return depths[callee] = depth;
+    }
+    int inner = 0;
+    for (Region &region : op->getRegions())
+      for (Operation &each : region.getOps())
+        inner = std::max(inner, depthOf(&each));
+    return inner + (isa<IfOp, WhileOp>(op) ? 1 : 0);
+  }
+
+private:
+  SymbolTable symbols;
+  DenseMap<Operation *, int> depths;
+};
+
 } // namespace
 
 LogicalResult checkSize(ModuleOp module) {
@@ -68,6 +93,11 @@ LogicalResult checkSize(ModuleOp module) {
       return emitError(entry.getLoc())
              << "with its calls inlined, '" << entry.getName() << "' exceeds the limits of "
              << kMaxOps << " ops and " << kMaxNesting << " nested calls; use a dtf.while";
+  DepthFinder finder(module);
+  for (func::FuncOp entry : entriesOf(module))
+    if (int depth = finder.depthOf(entry); depth > kMaxNesting)
+      return emitError(entry.getLoc()) << "in '" << entry.getName() << "', branches and loops nest "
+                                       << depth << " deep, and the limit is " << kMaxNesting;
   return success();
 }
 

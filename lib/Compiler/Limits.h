@@ -12,7 +12,8 @@ namespace dtf {
 
 /// MLIR's parser recurses into brackets.
 Status checkNesting(llvm::StringRef text);
-/// Counts a function's ops once for each call, as inlining will.
+/// Counts a function's ops once for each call, as inlining will, and the branches and loops
+/// around each.
 mlir::LogicalResult checkSize(mlir::ModuleOp module);
 
 } // namespace dtf

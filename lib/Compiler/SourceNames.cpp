@@ -43,20 +43,25 @@ void attachSourceNames(ModuleOp module, StringRef source) {
     auto end = dyn_cast<func::ReturnOp>(function.front().back());
     if (!function.isPublic() || !end)
       continue;
-    for (BlockArgument argument : function.getArguments())
-      function.setArgAttr(
-          argument.getArgNumber(), kNameAttr,
-          StringAttr::get(module.getContext(), feedName(function, argument.getArgNumber())));
-    for (auto [index, result] : llvm::enumerate(end.getOperands())) {
-      auto member = dyn_cast<OpResult>(result);
-      StringRef name = nameIn(result.getLoc());
-      unsigned number = member ? member.getResultNumber() : 0;
-      if (!name.empty() && !function.getResultAttr(index, kNameAttr))
-        function.setResultAttr(
-            index, kNameAttr,
-            StringAttr::get(module.getContext(),
-                            number > 0 ? strCat(name.str(), ":", number) : name.str()));
-    }
+    // Setting them one by one would copy all the others each time.
+    auto withName = [&](DictionaryAttr given, const std::string &name) {
+      NamedAttrList attributes(given);
+      if (!name.empty() && !attributes.get(kNameAttr))
+        attributes.set(kNameAttr, StringAttr::get(module.getContext(), name));
+      return attributes.getDictionary(module.getContext());
+    };
+    function.setAllArgAttrs(
+        llvm::map_to_vector(llvm::seq(function.getNumArguments()), [&](unsigned index) {
+          return withName(function.getArgAttrDict(index), feedName(function, index));
+        }));
+    function.setAllResultAttrs(
+        llvm::map_to_vector(llvm::seq(end.getNumOperands()), [&](unsigned index) {
+          auto member = dyn_cast<OpResult>(end.getOperand(index));
+          std::string name = nameIn(end.getOperand(index).getLoc()).str();
+          if (!name.empty() && member && member.getResultNumber() > 0)
+            name += strCat(":", member.getResultNumber());
+          return withName(function.getResultAttrDict(index), name);
+        }));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "dtf/Support/Files.h"
 
+#include <climits>
 #include <filesystem>
 
 namespace dtf {
@@ -15,6 +16,9 @@ Result<ProgramFile> readProgram(const std::string &path) {
         path,
         " is a folder without a saved_model.pb; if it holds versions of a model, name one of them");
   }
+  if (std::error_code error;
+      std::filesystem::file_size(path, error) > INT_MAX && !error && !path.ends_with(".mlir"))
+    return invalidArgument(path, ": a graph or a bundle cannot be larger than 2 GiB");
   DTF_ASSIGN(std::string contents, readFile(path));
   if (contents.empty())
     return invalidArgument(path, " is empty");

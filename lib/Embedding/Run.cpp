@@ -1,6 +1,9 @@
 #include "Handles.h"
 
 #include "dtf/Formats/TensorConversion.h"
+#include "dtf/Support/TensorNames.h"
+
+#include <ranges>
 
 using namespace dtf;
 using capi::Port;
@@ -13,10 +16,14 @@ struct Listener {
   std::function<void(const std::string &)> hear;
 };
 
-Result<size_t> indexOf(const std::vector<Port> &ports, const char *role, const char *name) {
-  for (size_t i = 0; i < ports.size(); ++i)
-    if (isSameTensorName(ports[i].name, name))
-      return i;
+TensorNames namesOf(const std::vector<Port> &ports) {
+  return TensorNames(std::views::transform(ports, &Port::name));
+}
+
+Result<size_t> indexOf(const std::vector<Port> &ports, const TensorNames &positions,
+                       const char *role, const char *name) {
+  if (std::optional<size_t> index = positions.find(name))
+    return *index;
   std::vector<std::string> names;
   for (const Port &port : ports)
     names.push_back(port.name);
@@ -76,7 +83,7 @@ struct dtf_run : capi::Handle {
     if (!results)
       return Status(StatusCode::FailedPrecondition,
                     "the run has not succeeded, so it has no results");
-    return indexOf(entry->fetches, "fetch", name);
+    return indexOf(entry->fetches, fetchNames, "fetch", name);
   }
 
   std::stop_source stopSource() {
@@ -85,6 +92,7 @@ struct dtf_run : capi::Handle {
   }
 
   const std::shared_ptr<const capi::LoadedEntry> entry;
+  const TensorNames feedNames = namesOf(entry->feeds), fetchNames = namesOf(entry->fetches);
   RunOptions given;
   std::function<void(const std::string &)> notify;
   Values feeds;
@@ -115,7 +123,7 @@ void dtf_run_on_notice(dtf_run *run, void (*callback)(void *, const char *), voi
 
 int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value) {
   return runForC(run->error, [&]() -> Status {
-    DTF_ASSIGN(size_t index, indexOf(run->entry->feeds, "feed", name));
+    DTF_ASSIGN(size_t index, indexOf(run->entry->feeds, run->feedNames, "feed", name));
     const TensorType &type = run->entry->feeds[index].type;
     // A failure must not leave the old value to be taken for the new.
     run->feeds[index] = Tensor();

@@ -35,6 +35,17 @@ Result<std::string> encodeBundle(const proto::Bundle &bundle) {
   return bytes;
 }
 
+bool parseWithPrograms(std::string_view bytes, google::protobuf::MessageLite &message) {
+  // Two for each of the 200 branches and loops that the compiler admits, and those that it adds.
+  constexpr int maxDepth = 512;
+  if (bytes.size() > INT_MAX)
+    return false;
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t *>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(maxDepth);
+  return message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+}
+
 Result<proto::Bundle> decodeBundle(std::string_view bytes) {
   if (bytes.size() < kHeaderBytes || !bytes.starts_with(kMagic))
     return Status(StatusCode::DataLoss, "the bundle is damaged: its header is incomplete");
@@ -45,9 +56,10 @@ Result<proto::Bundle> decodeBundle(std::string_view bytes) {
                   ", and this dtf reads up to ", kBundleVersion, "; upgrade dtf");
   std::string_view payload = bytes.substr(kHeaderBytes);
   proto::Bundle bundle;
-  if (sha256(payload) != bytes.substr(kHashOffset, kHashBytes) || payload.size() > INT_MAX ||
-      !bundle.ParseFromArray(payload.data(), static_cast<int>(payload.size())))
+  if (sha256(payload) != bytes.substr(kHashOffset, kHashBytes))
     return Status(StatusCode::DataLoss, "the bundle is damaged: its checksum does not match");
+  if (!parseWithPrograms(payload, bundle))
+    return Status(StatusCode::DataLoss, "the bundle is damaged: it holds no program");
   return bundle;
 }
 

@@ -1,5 +1,6 @@
 #include "dtf/Formats/Entries.h"
 
+#include "dtf/Support/TensorNames.h"
 #include "dtf/Support/Training.h"
 
 #include <algorithm>
@@ -14,27 +15,22 @@ std::vector<std::string> namesOf(const google::protobuf::RepeatedPtrField<proto:
   return names;
 }
 
-std::optional<size_t> findTensorName(const std::vector<std::string> &names, std::string_view name) {
-  auto found = std::ranges::find_if(
-      names, [&](const std::string &each) { return isSameTensorName(each, name); });
-  return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
-}
-
 /// An entry may return more than is asked for, but must not do more.
 static Status checkFits(const proto::Entry &entry, const EntryChoice &choice) {
   std::vector<std::string> fetches = namesOf(entry.fetches());
   std::vector<std::string> targets(entry.targets().begin(), entry.targets().end());
+  TensorNames fetched(fetches), run(targets), asked(choice.targets);
   for (const std::string &name : choice.fetches)
-    if (!findTensorName(fetches, name))
+    if (!fetched.find(name))
       return Status(StatusCode::NotFound, "entry '", entry.name(), "' has no fetch '", name, "'",
                     fetches.empty() ? "" : "; it has " + strJoin(fetches, ", ", 8));
   for (const std::string &name : choice.targets)
-    if (!findTensorName(targets, name) && !findTensorName(fetches, name))
+    if (!run.find(name) && !fetched.find(name))
       return Status(StatusCode::NotFound, "entry '", entry.name(), "' has no target '", name, "'");
   if (choice.fetches.empty() && choice.targets.empty())
     return {};
   for (const std::string &name : targets)
-    if (!findTensorName(choice.targets, name))
+    if (!asked.find(name))
       return invalidArgument("entry '", entry.name(), "' also runs the target '", name,
                              "'; pass it to --target, or compile an entry without it");
   return {};

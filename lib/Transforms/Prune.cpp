@@ -1,5 +1,6 @@
 #include "Liveness.h"
 
+#include "dtf/Support/TensorNames.h"
 #include "dtf/Transforms/Passes.h"
 
 using namespace mlir;
@@ -104,15 +105,12 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
     return success();
   }
 
-  FailureOr<unsigned> findResult(func::FuncOp function, const std::string &name, bool isTarget) {
+  static LogicalResult reportMissing(func::FuncOp function, const std::string &name,
+                                     bool isTarget) {
     std::vector<std::string> names;
-    for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
-      if (!isTarget && isa<TokenType>(type))
-        continue;
-      names.push_back(resultName(function, index));
-      if (isSameTensorName(names.back(), name))
-        return static_cast<unsigned>(index);
-    }
+    for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
+      if (isTarget || !isa<TokenType>(type))
+        names.push_back(resultName(function, index));
     std::string hint = suggestNames(name, names);
     return emitError(function.getLoc())
            << "entry '" << function.getName() << "' has no " << (isTarget ? "target" : "fetch")
@@ -125,13 +123,19 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
     OpBuilder builder(end);
     SmallVector<Value> results;
     SmallVector<Attribute> attributes;
+    llvm::StringMap<Value> tensors, all;
+    for (auto [index, result] : llvm::enumerate(end->getOperands())) {
+      std::string name = canonicalTensorName(resultName(function, index));
+      all.try_emplace(name, result);
+      if (!isToken(result))
+        tensors.try_emplace(name, result);
+    }
     for (auto [position, name] :
          llvm::enumerate(llvm::concat<const std::string>(*fetches, *targets))) {
       bool isTarget = position >= fetches.size();
-      FailureOr<unsigned> index = findResult(function, name, isTarget);
-      if (failed(index))
-        return failure();
-      Value result = end->getOperand(*index);
+      Value result = (isTarget ? all : tensors).lookup(canonicalTensorName(name));
+      if (!result)
+        return reportMissing(function, name, isTarget);
       if (isTarget && !isToken(result)) {
         auto await = AwaitOp::create(builder, result.getLoc(), result);
         if (!deviceOf(function))
@@ -162,13 +166,17 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
           node.setUnused(true);
 
     BitVector unneeded;
+    TensorNames kept(*feeds);
+    Builder builder(function);
+    SmallVector<DictionaryAttr> attributes;
     for (BlockArgument argument : function.getArguments()) {
       std::string name = feedName(function, argument.getArgNumber());
-      function.setArgAttr(argument.getArgNumber(), kNameAttr, StringAttr::get(&getContext(), name));
-      unneeded.push_back(argument.use_empty() && llvm::none_of(feeds, [&](const std::string &feed) {
-                           return isSameTensorName(feed, name);
-                         }));
+      NamedAttrList own(function.getArgAttrDict(argument.getArgNumber()));
+      own.set(kNameAttr, builder.getStringAttr(name));
+      attributes.push_back(own.getDictionary(&getContext()));
+      unneeded.push_back(argument.use_empty() && !kept.find(name));
     }
+    function.setAllArgAttrs(attributes);
     return function.eraseArguments(unneeded);
   }
 };

@@ -3,9 +3,11 @@
 
 import contextlib
 import json
+import os
 import socket
 
 import numpy as np
+from graphs import fed, node
 from harness import Cluster, assert_mentions, run, scratch, tool
 
 
@@ -60,10 +62,55 @@ LOOP = """op: "While" attr { key: "body" value { func { name: "%s" } } }
   attr { key: "cond" value { func { name: "test" } } }"""
 for call in ('op: "%s"', CALL, LOOP):
     assert_mentions(imported(60, 2, call, status=1), "exceeds the limit of 10000000 nodes")
-assert_mentions(imported(100, 1, CALL, status=1), "nest too deeply")
+assert_mentions(imported(100, 1, CALL, status=1), "nest deeper than the limit of 64")
 assert_mentions(imported(13, 1, LOOP, status=1), "loops nest deeper than the limit of 12")
 imported(12, 1, LOOP, status=0)
 imported(8, 2, CALL, status=0)
+
+
+def switches(depth):
+    graph = "versions { producer: 100 }" + fed("s0", "BOOL") + node("m0", "Identity", "y1")
+    for i in range(1, depth + 1):
+        graph += node(f"p{i}", "LogicalNot", f"s{i - 1}:{min(i - 1, 1)}")
+        graph += node(f"s{i}", "Switch", f"p{i}", f"p{i}")
+        graph += node(f"y{i}", "Merge", f"y{i + 1}" if i < depth else f"s{i}:1", f"s{i}:0")
+    return scratch(".pbtxt", graph)
+
+
+# Whatever is within the limits also fits a bundle, and reaches another task.
+with Cluster(worker=1) as cluster:
+    cluster.start_all()
+    assert not run(switches(200), cluster.connect(), "--feed=s0=false", "--fetch=m0")["m0"]
+error = tool("dtf-run", switches(202), "--feed=s0=false", "--fetch=m0", status=1).stderr
+assert_mentions(error, "branches nest deeper than the limit of 200")
+branches = [
+    f"""func.func private @f{i}(%p: tensor<i1>) {{
+      {"dtf.if %p : () {" * 70} func.call @f{i + 1}(%p) : (tensor<i1>) -> () {"} else {}" * 70} return }}"""
+    for i in range(3)
+]
+ends = """func.func private @f3(%p: tensor<i1>) { return }
+  func.func @main(%p: tensor<i1>) { func.call @f0(%p) : (tensor<i1>) -> () return }"""
+assert_mentions(refused("\n".join(branches) + ends), "nest 210 deep, and the limit is 200")
+
+
+def field(number, content):
+    return bytes([number << 3 | 2, len(content) & 127 | 128, len(content) >> 7]) + content
+
+
+attribute = b""
+for _ in range(40):
+    attribute = field(2, field(10, field(2, field(1, b"f") + attribute)))
+for deep in (field(5, attribute), b"\x7b" * 200 + b"\x7c" * 200):
+    graph = field(1, field(1, b"y") + field(2, b"NoOp") + deep)
+    for container in (graph, field(2, graph), field(2, field(2, graph))):
+        error = tool("dtf-run", scratch(".pb", container), "--target=y", status=1).stderr
+        assert_mentions(error, "messages nest deeper than the limit of 100")
+deep = 'node { name: "y" op: "NoOp" ' + 'attr { key: "f" value { func { ' * 40 + "} } }" * 40 + "}"
+for container in ("%s", "graph_def { %s }", "meta_graphs { graph_def { %s } }"):
+    error = tool("dtf-run", scratch(".pbtxt", container % deep), "--target=y", status=1).stderr
+    assert_mentions(error, "limit of 100")
+os.truncate(huge := scratch(".pb"), 1 << 31)
+assert_mentions(tool("dtf-run", huge, "--target=y", status=1).stderr, "larger than 2 GiB")
 
 GRAPH = """
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }

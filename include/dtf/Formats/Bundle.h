@@ -13,6 +13,9 @@ bool isBundle(std::string_view bytes);
 
 Result<std::string> encodeBundle(const proto::Bundle &bundle);
 
+/// Parses a message that holds programs, whose blocks may nest deeper than protobuf's own limit.
+bool parseWithPrograms(std::string_view bytes, google::protobuf::MessageLite &message);
+
 /// Checks the version and the checksum.
 Result<proto::Bundle> decodeBundle(std::string_view bytes);
 

@@ -24,9 +24,6 @@ proto::Bundle bundleForRunning(const proto::Entry &entry, const proto::Bundle &b
 
 std::vector<std::string> namesOf(const google::protobuf::RepeatedPtrField<proto::Port> &ports);
 
-/// The position of a tensor's name among `names`, however either is spelled.
-std::optional<size_t> findTensorName(const std::vector<std::string> &names, std::string_view name);
-
 } // namespace dtf
 
 #endif // DTF_FORMATS_ENTRIES_H

@@ -4,6 +4,7 @@
 
 #include "dtf/Formats/TensorConversion.h"
 #include "dtf/Formats/TensorEncoding.h"
+#include "dtf/Support/TensorNames.h"
 
 namespace dtf {
 
@@ -14,11 +15,12 @@ static constexpr size_t kLoadedBytes = size_t{16} << 20;
 static Result<std::vector<const FeedSource *>> arrangeFeeds(const proto::Entry &entry,
                                                             const std::vector<FeedSource> &given) {
   std::vector<std::string> names = namesOf(entry.feeds());
+  TensorNames positions(names);
   std::vector<const FeedSource *> feeds(names.size());
   std::vector<std::string> spare;
   for (const FeedSource &source : given) {
     const std::string &name = source.name;
-    std::optional<size_t> index = findTensorName(names, name);
+    std::optional<size_t> index = positions.find(name);
     if (!index && source.isOptional) {
       spare.push_back(name);
       continue;

@@ -3,6 +3,7 @@
 #include "dtf/Formats/Entries.h"
 #include "dtf/Formats/TensorText.h"
 #include "dtf/Support/Files.h"
+#include "dtf/Support/TensorNames.h"
 
 #include <algorithm>
 #include <set>
@@ -12,12 +13,13 @@ namespace dtf {
 std::vector<NamedTensor> nameFetches(const proto::Entry &entry, const Values &results,
                                      const SelectionFlags &selection) {
   std::vector<std::string> names = namesOf(entry.fetches());
+  TensorNames positions(names);
   std::vector<NamedTensor> fetches;
   if (selection.fetches.empty() && selection.targets.empty())
     for (size_t i = 0; i < results.size(); ++i)
       fetches.push_back({names[i], results[i]});
   for (const std::string &name : selection.fetches)
-    fetches.push_back({name, results[findTensorName(names, name).value_or(0)]});
+    fetches.push_back({name, results[positions.find(name).value_or(0)]});
   return fetches;
 }
 

@@ -21,7 +21,7 @@ static std::string describeConstant(const tf::TensorProto &proto) {
   if (isPlain(value.type()))
     bytes = value.bytes();
   else
-    for (std::string_view text : value.values<std::string>())
+    for (std::string_view text : value.values<TensorString>())
       bytes.append(std::to_string(text.size())).append(":").append(text);
   return strCat(value.type(), formatShape(decoded->shape), digestOf(bytes));
 }

@@ -1,5 +1,6 @@
 #include "Framing.h"
 
+#include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/TensorEncoding.h"
 
 #include <climits>
@@ -162,8 +163,8 @@ Result<Tensor> toPayload(const google::protobuf::MessageLite &message) {
 }
 
 Status fromPayload(const Values &payload, google::protobuf::MessageLite &message) {
-  if (payload.size() != 1 || payload[0].type() != ElementType::U8 || payload[0].size() > INT_MAX ||
-      !message.ParseFromArray(payload[0].data(), static_cast<int>(payload[0].size())))
+  if (payload.size() != 1 || payload[0].type() != ElementType::U8 ||
+      !parseWithPrograms(payload[0].bytes(), message))
     return damaged();
   return {};
 }
