@@ -4,8 +4,10 @@
 #include "dtf/Support/GpuAbi.h"
 #include "dtf/Support/Hash.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -37,6 +39,29 @@ chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices, Instr
   return usable.rbegin()->second;
 }
 
+/// The loader tells libraries apart by their paths, and a descriptor's number is soon used again.
+/// So the path also spells out the file's inode, which stays taken while the library is mapped.
+static std::string uniquePathOf(int file, ino_t inode) {
+  std::string path = "/proc/self/fd/";
+  for (; inode != 0; inode /= 2)
+    path += inode % 2 == 0 ? "./" : ".//";
+  return strCat(path, file);
+}
+
+static Result<void *> loadSharedObject(std::string_view bytes) {
+  int file = memfd_create("dtf-kernels", MFD_CLOEXEC);
+  absl::Cleanup closeFile = [file] {
+    if (file >= 0)
+      close(file);
+  };
+  struct stat info{};
+  if (file < 0 || !writeAll(file, bytes) || fstat(file, &info) != 0)
+    return Status(StatusCode::ResourceExhausted, "cannot store the code: ", std::strerror(errno));
+  if (void *handle = dlopen(uniquePathOf(file, info.st_ino).c_str(), RTLD_NOW | RTLD_LOCAL))
+    return handle;
+  return Status(StatusCode::DataLoss, "cannot load the code: ", dlerror());
+}
+
 Result<std::shared_ptr<const KernelLibrary>>
 KernelLibrary::open(const google::protobuf::RepeatedPtrField<proto::Code> &choices) {
   DTF_ASSIGN(const proto::Code *code, chooseCode(choices, hostInstructionSet()));
@@ -52,15 +77,8 @@ KernelLibrary::open(const google::protobuf::RepeatedPtrField<proto::Code> &choic
   if (std::shared_ptr<const KernelLibrary> known = entry.lock())
     return known;
 
-  // The loader tells libraries apart by path, so the file stays open, and its number taken, for as
-  // long as the library is loaded.
   std::shared_ptr<KernelLibrary> library(new KernelLibrary);
-  library->file = memfd_create("dtf-kernels", MFD_CLOEXEC);
-  if (library->file < 0 || !writeAll(library->file, bytes))
-    return Status(StatusCode::ResourceExhausted, "cannot store the code: ", std::strerror(errno));
-  library->handle = dlopen(strCat("/proc/self/fd/", library->file).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library->handle)
-    return Status(StatusCode::DataLoss, "cannot load the code: ", dlerror());
+  DTF_ASSIGN(library->handle, loadSharedObject(bytes));
   entry = library;
   return std::shared_ptr<const KernelLibrary>(library);
 }
@@ -68,8 +86,6 @@ KernelLibrary::open(const google::protobuf::RepeatedPtrField<proto::Code> &choic
 KernelLibrary::~KernelLibrary() {
   if (handle)
     dlclose(handle);
-  if (file >= 0)
-    close(file);
 }
 
 Result<GeneratedKernel> KernelLibrary::find(const std::string &symbol) const {

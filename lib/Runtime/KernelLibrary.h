@@ -23,7 +23,6 @@ public:
 private:
   KernelLibrary() = default;
 
-  int file = -1;
   void *handle = nullptr;
 };
 
