@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 #define DTF_COMPILER_API_MAJOR 1
-#define DTF_COMPILER_API_MINOR 0
+#define DTF_COMPILER_API_MINOR 1
 
 /// Those of the library.
 int dtf_compiler_api_major(void);
@@ -65,12 +65,18 @@ void dtf_compilation_on_diagnostic(dtf_compilation *compilation,
 /// Sets an option, or adds to one that repeats.
 int dtf_compilation_set(dtf_compilation *compilation, const char *option, const char *value);
 /// Compiles a program, whose `path` is used in messages and to find files beside it. Its outputs
-/// are "bundle", and "explanation" and "plan" if they were asked for.
+/// are "bundle", and "explanation" and "plan" if they were asked for. Since 1.1, "inputs" lists the
+/// other files that the bundle depends on: for each, its SHA-256 in hexadecimal, or nothing if it
+/// was absent, and then a space, its path and a NUL.
 int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path);
 /// Imports a TensorFlow graph. Its outputs are "mlir", and "weights" if the text needs that file.
 int dtf_translate(dtf_compilation *compilation, const void *program, size_t size, const char *path);
 /// Describes a TensorFlow file. Its output is "report".
 int dtf_inspect(dtf_compilation *compilation, const void *program, size_t size, const char *path);
+
+/// Since 1.1. Makes the call of those three that is under way, and all later ones, end with
+/// `DTF_CANCELLED`, once the compiler has finished its present stage. Any thread may call it.
+void dtf_compilation_cancel(dtf_compilation *compilation);
 
 /// Returns an output, with a NUL after it, or null if there is none of that name. It lives until
 /// the next call that takes the compilation without `const`. `size` may be null.

@@ -1,6 +1,71 @@
 #include "GraphSession.h"
 
+#include "CheckpointAudit.h"
+
+#include "dtf/Support/FileLog.h"
+
 namespace dtf {
+
+static constexpr std::string_view kStillCompiling =
+    "the step has not started, since it is still being compiled; run it again";
+
+struct GraphSession::LoadedStep {
+  LoadedStep(Session &session, Session::EntryHandle handle, CompiledGraph compiled)
+      : session(session), handle(handle), inputs(std::move(compiled.inputs)),
+        isAudited(usesCheckpoints(compiled.bundle.entries(0))) {}
+  LoadedStep(const LoadedStep &) = delete;
+  ~LoadedStep() { session.unload(handle); }
+
+  Session &session;
+  const Session::EntryHandle handle;
+  const std::string inputs;
+  const bool isAudited;
+};
+
+namespace {
+
+/// Stops when the session closes or the caller leaves.
+class EitherStop {
+public:
+  EitherStop(const std::stop_token &first, const std::stop_token &second)
+      : onFirst(first, Relay{source}), onSecond(second, Relay{source}) {}
+  std::stop_token token() const { return source.get_token(); }
+
+private:
+  struct Relay {
+    void operator()() const { source.request_stop(); }
+    std::stop_source &source;
+  };
+
+  std::stop_source source;
+  std::stop_callback<Relay> onFirst, onSecond;
+};
+
+} // namespace
+
+bool isStillCompiling(const Status &status) {
+  return status.code() == StatusCode::Unavailable && status.message() == kStillCompiling;
+}
+
+/// TensorFlow's client makes a step's timeout the deadline of its call, which no server can move.
+/// But TensorFlow 2 repeats a call that is unavailable, with a new deadline, if it hears so in
+/// time.
+static Clock::time_point lastMomentToAnswer(const Caller &caller) {
+  return caller.deadline -
+         std::min<Clock::duration>((caller.deadline - Clock::now()) / 5, std::chrono::seconds(1));
+}
+
+/// python/dtf/_timeouts.py subtracts a timeout from this, so that the client sets no deadline, and
+/// the time counts only from the step's start.
+static constexpr int64_t kDeferredTimeouts = -(int64_t{1} << 62);
+
+static double timeoutSecondsOf(const master::RunOptions &options, const master::Config &config) {
+  int64_t milliseconds = options.timeout_in_ms();
+  if (milliseconds < kDeferredTimeouts)
+    milliseconds = kDeferredTimeouts - milliseconds;
+  return 1e-3 *
+         static_cast<double>(milliseconds > 0 ? milliseconds : config.operation_timeout_in_ms());
+}
 
 Result<Cluster> filterTasks(const Cluster &cluster, const TaskId &own,
                             const google::protobuf::RepeatedPtrField<std::string> &filters) {
@@ -18,11 +83,10 @@ Result<Cluster> filterTasks(const Cluster &cluster, const TaskId &own,
 }
 
 GraphSession::GraphSession(const MasterOptions &options, std::unique_ptr<Session> session,
-                           Cluster visible, master::CreateSessionRequest request)
+                           Cluster visible, master::Config config)
     : options(options), session(std::move(session)), visible(std::move(visible)),
-      config(request.config()),
-      space(config.isolate_session_state() ? strCat("session ", uniqueNumber()) : ""),
-      graph(std::move(*request.mutable_graph())) {}
+      config(std::move(config)),
+      space(this->config.isolate_session_state() ? strCat("session ", uniqueNumber()) : "") {}
 
 GraphSession::~GraphSession() {
   proto::Question question;
@@ -38,14 +102,17 @@ Result<int64_t> GraphSession::extend(const std::string &nodes, int64_t fromVersi
   if (fromVersion != version)
     return Status(StatusCode::Aborted, "the graph is at version ", version,
                   ", but the client extends version ", fromVersion);
-  if (graph.size() + nodes.size() > INT_MAX)
-    return Status(StatusCode::ResourceExhausted, "a graph cannot be larger than 2 GiB");
-  graph += nodes;
+  DTF_TRY(graph.add(nodes));
   return ++version;
 }
 
-Result<Session::EntryHandle> GraphSession::compile(const master::CallableOptions &step,
-                                                   const Values &feeds) {
+Result<GraphSession::StepPointer> GraphSession::prepare(const master::CallableOptions &step,
+                                                        const Values &feeds, const Caller &caller) {
+  if (std::cmp_not_equal(feeds.size(), step.feeds_size()))
+    return invalidArgument("the callable takes ", step.feeds_size(), " feeds, but got ",
+                           feeds.size());
+  if (step.fetches().empty() && step.targets().empty())
+    return StepPointer();
   std::string key;
   for (const auto *names : {&step.feeds(), &step.fetches(), &step.targets()}) {
     for (const std::string &name : *names)
@@ -59,57 +126,65 @@ Result<Session::EntryHandle> GraphSession::compile(const master::CallableOptions
   Compiled &entry = compiled[key];
   lock.unlock();
   std::scoped_lock once(entry.mutex);
-  if (entry.handle)
-    return *entry.handle;
+  if (!entry.loaded || !areFilesUnchanged(entry.loaded->inputs)) {
+    DTF_ASSIGN(entry.loaded, compile(step, feeds, caller));
+  }
+  return entry.loaded;
+}
 
-  lock.lock();
-  GraphRequest request{graph,
-                       {},
-                       {step.fetches().begin(), step.fetches().end()},
-                       {step.targets().begin(), step.targets().end()},
-                       config.allow_soft_placement(),
-                       visible,
-                       session.get()};
-  lock.unlock();
+Result<GraphSession::StepPointer> GraphSession::compile(const master::CallableOptions &step,
+                                                        const Values &feeds, const Caller &caller) {
+  EitherStop stop(closing.get_token(), caller.stop);
+  GraphRequest request{.fetches = {step.fetches().begin(), step.fetches().end()},
+                       .targets = {step.targets().begin(), step.targets().end()},
+                       .allowsSoftPlacement = config.allow_soft_placement(),
+                       .cluster = visible,
+                       .session = session.get(),
+                       .stop = stop.token(),
+                       .deadline = lastMomentToAnswer(caller)};
   for (const Tensor &feed : feeds)
     request.feeds.emplace_back(step.feeds(static_cast<int>(request.feeds.size())), feed.rank());
-  DTF_ASSIGN(proto::Bundle bundle, options.compile(request));
+  std::unique_lock lock(mutex);
+  DTF_ASSIGN(request.graph, graph.serializeFor(step));
+  lock.unlock();
 
-  const proto::Entry &program = bundle.entries(0);
+  Result<CompiledGraph> made = options.compile(request);
+  if (made.status().code() == StatusCode::Cancelled)
+    return request.stop.stop_requested() ? Status(StatusCode::Cancelled, "the session was closed")
+                                         : Status(StatusCode::Unavailable, kStillCompiling);
+  DTF_TRY(made.status());
+  const proto::Entry &program = made->bundle.entries(0);
   if (std::cmp_greater(program.feeds_size(), feeds.size()))
     return invalidArgument("you must feed a value for the placeholder '",
                            program.feeds(static_cast<int>(feeds.size())).name(), "'");
   if (config.log_device_placement() && options.notify)
     for (const proto::PlacedNode &node : program.placement())
       options.notify(strCat(node.name(), ": (", node.op(), "): ", node.device()));
-  DTF_ASSIGN(entry.handle, session->load(bundle, space));
-  return *entry.handle;
+  DTF_ASSIGN(Session::EntryHandle handle, session->load(made->bundle, space));
+  return StepPointer(std::make_shared<LoadedStep>(*session, handle, std::move(*made)));
 }
 
-Result<Values> GraphSession::run(const master::CallableOptions &step, const Values &feeds,
-                                 const std::stop_token &stop) {
-  if (std::cmp_not_equal(feeds.size(), step.feeds_size()))
-    return invalidArgument("the callable takes ", step.feeds_size(), " feeds, but got ",
-                           feeds.size());
-  if (step.fetches().empty() && step.targets().empty())
-    return Values();
-  DTF_ASSIGN(Session::EntryHandle entry, compile(step, feeds));
-
-  std::stop_source either;
-  std::stop_callback onClose(closing.get_token(), [&] { either.request_stop(); });
-  std::stop_callback onLeave(stop, [&] { either.request_stop(); });
-  if (either.stop_requested())
+Result<Values> GraphSession::run(const LoadedStep &loaded, const master::CallableOptions &step,
+                                 const Values &feeds, const Caller &caller) {
+  EitherStop stop(closing.get_token(), caller.stop);
+  if (stop.token().stop_requested())
     return Status(StatusCode::Cancelled, "the session was closed");
-  int64_t milliseconds = step.run_options().timeout_in_ms() > 0 ? step.run_options().timeout_in_ms()
-                                                                : config.operation_timeout_in_ms();
-  // TensorFlow's recovery waits for this error, and takes an uninitialized variable for the user's
-  // fault.
-  return session->run(entry, feeds,
-                      {.timeoutSeconds = 1e-3 * static_cast<double>(milliseconds),
-                       .peerTimeoutSeconds = options.peerTimeoutSeconds,
-                       .notify = options.notify,
-                       .stop = either.get_token(),
-                       .abortsAfterRestart = true});
+  // TensorFlow's recovery waits for the error of a restart, and takes an uninitialized variable for
+  // the user's fault.
+  RunOptions given{.timeoutSeconds = timeoutSecondsOf(step.run_options(), config),
+                   .peerTimeoutSeconds = options.peerTimeoutSeconds,
+                   .notify = options.notify,
+                   .stop = stop.token(),
+                   .abortsAfterRestart = true};
+  if (!loaded.isAudited)
+    return session->run(loaded.handle, feeds, given);
+
+  // Notes may still come after the step has failed.
+  auto audit = std::make_shared<CheckpointAudit>();
+  given.onNotes = [audit](const proto::Notes &notes) { audit->add(notes); };
+  DTF_ASSIGN(Values fetches, session->run(loaded.handle, feeds, given));
+  DTF_TRY(audit->check(caller.peer, options.sharedFolders));
+  return fetches;
 }
 
 int64_t GraphSession::keep(master::CallableOptions callable) {

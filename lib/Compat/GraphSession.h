@@ -1,10 +1,9 @@
 #ifndef DTF_COMPAT_GRAPHSESSION_H
 #define DTF_COMPAT_GRAPHSESSION_H
 
-#include "dtf/Compat/Master.h"
-#include "dtf/tensorflow_master.pb.h"
+#include "CanonicalGraph.h"
 
-#include <chrono>
+#include "dtf/Compat/Master.h"
 
 namespace dtf {
 
@@ -12,19 +11,41 @@ namespace dtf {
 Result<Cluster> filterTasks(const Cluster &cluster, const TaskId &own,
                             const google::protobuf::RepeatedPtrField<std::string> &filters);
 
+/// The client, during one of its calls.
+struct Caller {
+  /// As in `ForeignCall`.
+  std::string peer;
+  std::stop_token stop;
+  Clock::time_point deadline;
+};
+
+/// Whether this is the failure of a step that has not started, since the compiler needs longer than
+/// the caller waits.
+bool isStillCompiling(const Status &status);
+
 /// One `tf.Session`: a graph that grows, and what has been compiled from it. Threads may share one.
 class GraphSession {
 public:
+  /// A step that is loaded for as long as this lives.
+  struct LoadedStep;
+  using StepPointer = std::shared_ptr<const LoadedStep>;
+
   GraphSession(const MasterOptions &options, std::unique_ptr<Session> session, Cluster visible,
-               master::CreateSessionRequest request);
+               master::Config config);
   GraphSession(const GraphSession &) = delete;
   ~GraphSession();
 
   const Cluster &cluster() const { return visible; }
+  /// For the nodes that the session begins with.
+  Status addNodes(const std::string &nodes) { return graph.add(nodes); }
   /// Returns the new version.
   Result<int64_t> extend(const std::string &nodes, int64_t fromVersion);
-  Result<Values> run(const master::CallableOptions &step, const Values &feeds,
-                     const std::stop_token &stop);
+  /// Compiles a step, unless it has been and the files that went into it are still the same. Null
+  /// if it has nothing to do.
+  Result<StepPointer> prepare(const master::CallableOptions &step, const Values &feeds,
+                              const Caller &caller);
+  Result<Values> run(const LoadedStep &loaded, const master::CallableOptions &step,
+                     const Values &feeds, const Caller &caller);
   /// Cancels what runs, now and later.
   void close() { closing.request_stop(); }
 
@@ -36,10 +57,11 @@ private:
   struct Compiled {
     /// Held while it is compiled, so that happens once.
     std::mutex mutex;
-    std::optional<Session::EntryHandle> handle;
+    StepPointer loaded;
   };
 
-  Result<Session::EntryHandle> compile(const master::CallableOptions &step, const Values &feeds);
+  Result<StepPointer> compile(const master::CallableOptions &step, const Values &feeds,
+                              const Caller &caller);
 
   const MasterOptions &options;
   const std::unique_ptr<Session> session;
@@ -49,8 +71,7 @@ private:
   std::stop_source closing;
 
   std::mutex mutex;
-  /// Serialised graphs merge by concatenation.
-  std::string graph;
+  CanonicalGraph graph;
   int64_t version = 0;
   std::map<std::string, Compiled> compiled;
   std::map<int64_t, std::shared_ptr<const master::CallableOptions>> callables;

@@ -9,6 +9,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <set>
+
 namespace dtf {
 namespace {
 
@@ -21,6 +23,21 @@ constexpr size_t kRequestsRemembered = 100'000;
 std::string toAscii(std::string text) {
   std::ranges::replace_if(text, [](char c) { return static_cast<unsigned char>(c) > 127; }, '?');
   return text;
+}
+
+/// TensorFlow names a task's default container after the task's job.
+std::vector<proto::Question> resetsFor(const TaskId &task, const master::ResetRequest &request) {
+  std::set<std::string> containers(request.containers().begin(), request.containers().end());
+  if (containers.empty())
+    containers.insert(task.job);
+  containers.erase("");
+  std::vector<proto::Question> questions;
+  for (const std::string &container : containers) {
+    questions.emplace_back().mutable_reset()->set_prefix(container + ":");
+    if (container == task.job)
+      questions.emplace_back().mutable_reset()->set_spares_containers(true);
+  }
+  return questions;
 }
 
 class MasterService : public Master {
@@ -51,13 +68,14 @@ private:
   };
 
   template <typename Request, typename Response>
-  Result<std::string> invoke(Result<Response> (MasterService::*method)(Request &,
-                                                                       const std::stop_token &),
+  Result<std::string> invoke(Result<Response> (MasterService::*method)(Request &, const Caller &),
                              ForeignCall &call) {
+    Caller caller{call.peer, call.stop, Clock::now() + durationOf(call.secondsLeft)};
     Request request;
-    if (!request.ParseFromString(std::exchange(call.request, {})))
+    DTF_ASSIGN(std::string bytes, call.takeRequest());
+    if (!request.ParseFromString(std::exchange(bytes, {})))
       return invalidArgument("the request to ", call.method, " is malformed");
-    DTF_ASSIGN(Response response, (this->*method)(request, call.stop));
+    DTF_ASSIGN(Response response, (this->*method)(request, caller));
     if (response.ByteSizeLong() > INT_MAX)
       return Status(StatusCode::ResourceExhausted,
                     "TensorFlow's client cannot take more than 2 GiB from one step");
@@ -135,13 +153,14 @@ private:
   }
 
   Result<master::CreateSessionResponse> createSession(master::CreateSessionRequest &request,
-                                                      const std::stop_token &) {
+                                                      const Caller &) {
     closeSessions(Clock::now() - durationOf(options.sessionSeconds));
     std::unique_ptr<Session> own = task.load()->openSession();
     DTF_ASSIGN(Cluster visible,
                filterTasks(own->cluster(), own->task(), request.config().device_filters()));
     auto session = std::make_shared<GraphSession>(options, std::move(own), std::move(visible),
-                                                  std::move(request));
+                                                  request.config());
+    DTF_TRY(session->addNodes(request.graph()));
     master::CreateSessionResponse response;
     response.set_session(strCat(std::hex, uniqueNumber()));
     std::scoped_lock lock(mutex);
@@ -152,7 +171,7 @@ private:
   }
 
   Result<master::ExtendSessionResponse> extendSession(master::ExtendSessionRequest &request,
-                                                      const std::stop_token &) {
+                                                      const Caller &) {
     DTF_ASSIGN(SessionPointer session, find(request.session()));
     DTF_ASSIGN(int64_t version, session->extend(request.graph(), request.graph_version()));
     master::ExtendSessionResponse response;
@@ -160,9 +179,17 @@ private:
     return response;
   }
 
-  Result<Values> takeStep(master::RunStepRequest &request, const std::stop_token &stop) {
+  /// A request counts only once its step is about to start, so the client may repeat it until then.
+  Result<Values> runOnce(GraphSession &session, int64_t request,
+                         const master::CallableOptions &step, const Values &feeds,
+                         const Caller &caller) {
+    DTF_ASSIGN(GraphSession::StepPointer compiled, session.prepare(step, feeds, caller));
+    DTF_TRY(checkIsFirst(request));
+    return compiled ? session.run(*compiled, step, feeds, caller) : Values();
+  }
+
+  Result<Values> takeStep(master::RunStepRequest &request, const Caller &caller) {
     DTF_ASSIGN(SessionPointer session, find(request.session()));
-    DTF_TRY(checkIsFirst(request.request()));
     // The same feeds in another order are the same step.
     std::sort(request.mutable_feeds()->pointer_begin(), request.mutable_feeds()->pointer_end(),
               [](const master::NamedTensor *left, const master::NamedTensor *right) {
@@ -177,14 +204,14 @@ private:
     *step.mutable_fetches() = request.fetches();
     *step.mutable_targets() = request.targets();
     *step.mutable_run_options() = request.options();
-    return session->run(step, feeds, stop);
+    return runOnce(*session, request.request(), step, feeds, caller);
   }
 
-  Result<master::RunStepResponse> runStep(master::RunStepRequest &request,
-                                          const std::stop_token &stop) {
+  Result<master::RunStepResponse> runStep(master::RunStepRequest &request, const Caller &caller) {
     master::RunStepResponse response;
-    Result<Values> fetches = takeStep(request, stop);
-    if (!request.errors_in_response())
+    Result<Values> fetches = takeStep(request, caller);
+    // The client repeats only a call that has itself failed.
+    if (!request.errors_in_response() || isStillCompiling(fetches.status()))
       DTF_TRY(fetches.status());
     response.set_error_code(static_cast<int>(fetches.status().code()));
     response.set_error_message(toAscii(fetches.status().message()));
@@ -198,7 +225,7 @@ private:
 
   /// It is compiled when it first runs, since only its feeds tell their ranks.
   Result<master::MakeCallableResponse> makeCallable(master::MakeCallableRequest &request,
-                                                    const std::stop_token &) {
+                                                    const Caller &) {
     DTF_ASSIGN(SessionPointer session, find(request.session()));
     if (!request.options().connections().empty())
       return Status(StatusCode::Unimplemented,
@@ -209,31 +236,28 @@ private:
   }
 
   Result<master::RunCallableResponse> runCallable(master::RunCallableRequest &request,
-                                                  const std::stop_token &stop) {
+                                                  const Caller &caller) {
     DTF_ASSIGN(SessionPointer session, find(request.session()));
-    DTF_TRY(checkIsFirst(request.request()));
     DTF_ASSIGN(std::shared_ptr<const master::CallableOptions> step,
                session->find(request.callable()));
     Values feeds;
     for (const master::Tensor &feed : request.feeds()) {
       DTF_ASSIGN(feeds.emplace_back(), fromWire(feed).within("a feed"));
     }
-    DTF_ASSIGN(Values fetches, session->run(*step, feeds, stop));
+    DTF_ASSIGN(Values fetches, runOnce(*session, request.request(), *step, feeds, caller));
     master::RunCallableResponse response;
     for (const Tensor &fetch : fetches)
       toWire(fetch, *response.add_fetches());
     return response;
   }
 
-  Result<master::Nothing> releaseCallable(master::ReleaseCallableRequest &request,
-                                          const std::stop_token &) {
+  Result<master::Nothing> releaseCallable(master::ReleaseCallableRequest &request, const Caller &) {
     DTF_ASSIGN(SessionPointer session, find(request.session()));
     session->release(request.callable());
     return master::Nothing();
   }
 
-  Result<master::ListDevicesResponse> listDevices(master::SessionRequest &request,
-                                                  const std::stop_token &) {
+  Result<master::ListDevicesResponse> listDevices(master::SessionRequest &request, const Caller &) {
     std::unique_ptr<Session> own = task.load()->openSession();
     DTF_ASSIGN(SessionPointer session,
                request.session().empty() ? SessionPointer() : find(request.session()));
@@ -248,7 +272,7 @@ private:
     return response;
   }
 
-  Result<master::Nothing> closeSession(master::SessionRequest &request, const std::stop_token &) {
+  Result<master::Nothing> closeSession(master::SessionRequest &request, const Caller &) {
     // One that a reset or a restart has ended is closed already.
     Result<SessionPointer> session = find(request.session());
     if (session.ok())
@@ -258,20 +282,16 @@ private:
     return master::Nothing();
   }
 
-  Result<master::Nothing> reset(master::ResetRequest &request, const std::stop_token &stop) {
+  Result<master::Nothing> reset(master::ResetRequest &request, const Caller &caller) {
     closeSessions(Clock::time_point::max());
     std::unique_ptr<Session> own = task.load()->openSession();
     DTF_ASSIGN(Cluster chosen, filterTasks(own->cluster(), own->task(), request.device_filters()));
-    if (request.containers().empty())
-      request.add_containers();
     for (const TaskSpec &each : chosen.tasks()) {
-      for (const std::string &container : request.containers()) {
-        proto::Question question;
-        question.mutable_reset()->set_prefix(container.empty() ? "" : container + ":");
+      for (const proto::Question &question : resetsFor(each.id, request)) {
         Status status =
             own->ask(each.id, question, {},
                      {.peerTimeoutSeconds = std::min(options.peerTimeoutSeconds, kNoticeSeconds),
-                      .stop = stop})
+                      .stop = caller.stop})
                 .status();
         // A task that is down has no state.
         if (status.code() != StatusCode::Unavailable)

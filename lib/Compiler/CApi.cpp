@@ -4,6 +4,7 @@
 
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/CInterface.h"
+#include "dtf/Support/FileLog.h"
 #include "dtf/Support/Flags.h"
 
 #include <map>
@@ -16,6 +17,7 @@ struct dtf_compilation {
   std::function<void(const dtf_diagnostic *)> hear;
   std::map<std::string, std::string, std::less<>> outputs;
   std::string error;
+  std::stop_source cancellation;
 };
 
 static int finish(dtf_compilation &compilation, const std::function<Status()> &work) {
@@ -34,6 +36,9 @@ static int report(dtf_compilation &compilation, const void *program, size_t size
                  path,
                  [&](const SourceDiagnostic &said) { all.push_back(said); }});
   });
+  if (compilation.cancellation.stop_requested())
+    return finish(compilation,
+                  [] { return Status(StatusCode::Cancelled, "the compilation was cancelled"); });
   if (!compilation.hear)
     return code;
   if (code != DTF_OK &&
@@ -56,12 +61,13 @@ static int report(dtf_compilation &compilation, const void *program, size_t size
 
 static Result<Compilation> compileAndPlace(dtf_compilation &compilation, const Source &source) {
   CompileOptions options = compilation.named.options;
+  options.stop = compilation.cancellation.get_token();
   Status refusal;
   if (compilation.place)
     options.placement.deviceFunction = [&](const NodeToPlace &node) {
       std::string name(node.name), kind(node.kind), request = node.request.str();
       dtf_node shown{name.c_str(), kind.c_str(), request.c_str(), node.isResource};
-      const char *answer = compilation.place(&shown);
+      const char *answer = options.stop.stop_requested() ? nullptr : compilation.place(&shown);
       Result<DeviceName> device = DeviceName::parse(answer ? answer : "");
       if (refusal.ok())
         refusal =
@@ -99,6 +105,10 @@ void dtf_compilation_on_diagnostic(dtf_compilation *compilation,
     compilation->hear = std::bind_front(callback, user);
 }
 
+void dtf_compilation_cancel(dtf_compilation *compilation) {
+  compilation->cancellation.request_stop();
+}
+
 int dtf_compilation_set(dtf_compilation *compilation, const char *option, const char *value) {
   return finish(*compilation, [&] { return compilation->named.set(option, value).within(option); });
 }
@@ -106,7 +116,9 @@ int dtf_compilation_set(dtf_compilation *compilation, const char *option, const 
 int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
   return report(*compilation, program, size, path, [&](const Source &source) -> Status {
     const CompileOptions &options = compilation->named.options;
+    FileLog inputs;
     DTF_ASSIGN(Compilation compiled, compileAndPlace(*compilation, source));
+    compilation->outputs["inputs"] = inputs.text();
     DTF_ASSIGN(compilation->outputs["bundle"], encodeBundle(compiled.bundle));
     if (options.explains)
       compilation->outputs["explanation"] = std::move(compiled.explanation);

@@ -179,6 +179,10 @@ private:
     }
   }
 
+  LogicalResult runUnlessStopped(PassManager &passes, ModuleOp module) const {
+    return options.stop.stop_requested() ? failure() : passes.run(module);
+  }
+
   LogicalResult partition(ModuleOp module, const PrunePassOptions &selection,
                           const std::optional<TaskId> &caller) {
     PlacementOptions placement = options.placement;
@@ -207,7 +211,7 @@ private:
     PassManager partitioning(&context);
     buildPartitionPipeline(partitioning, selection, createPlacePass(std::move(placement)),
                            {options.syncReplicas}, rewrites);
-    if (failed(partitioning.run(module)))
+    if (failed(runUnlessStopped(partitioning, module)))
       return failure();
     noteHomes(module, options.placement);
     return success();
@@ -218,7 +222,7 @@ private:
     if (!isForForecast)
       fusing.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
     buildFusingPipeline(fusing);
-    if (failed(fusing.run(module)))
+    if (failed(runUnlessStopped(fusing, module)))
       return failure();
     if (isForForecast)
       noteWorkOfNests(module, options.placement.costs);
@@ -226,7 +230,7 @@ private:
     buildSchedulingPipeline(lowering, {options.gpu.allowsTf32});
     if (std::optional<unsigned> steps = options.parallelism.stepsInFlight)
       lowering.addPass(parallel::createOverlapStepsPass({*steps}));
-    return lowering.run(module);
+    return runUnlessStopped(lowering, module);
   }
 
   LogicalResult report(ModuleOp module, bool explains, bool draws) {
@@ -297,6 +301,8 @@ private:
     if (kernels->getBody()->empty())
       return {};
     for (InstructionSet set : options.instructionSets) {
+      if (options.stop.stop_requested())
+        return log.failure();
       Result<std::string> object =
           compileKernels(OwningOpRef<ModuleOp>(kernels->clone()).get(), set);
       if (!object.ok())

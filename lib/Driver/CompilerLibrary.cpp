@@ -58,7 +58,7 @@ Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &pr
   }
   CompilerOutputs outputs;
   size_t size = 0;
-  for (const char *name : {"bundle", "explanation", "plan", "mlir", "weights", "report"})
+  for (const char *name : {"bundle", "inputs", "explanation", "plan", "mlir", "weights", "report"})
     if (const char *bytes = output(compilation.get(), name, &size))
       outputs[name].assign(bytes, size);
   return outputs;

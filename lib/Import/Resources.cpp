@@ -19,7 +19,10 @@ bool isAnonymous(const Node &node) {
 std::string sharedNameOf(const Node &node) {
   if (node.attribute(kScopedNameAttr))
     return textOf(node, kScopedNameAttr);
-  return isAnonymous(node) ? node.name() : textOf(node, "shared_name");
+  std::string name = isAnonymous(node) ? node.name() : textOf(node, "shared_name");
+  // In a key, what comes before the first colon is the container.
+  bool looksContained = textOf(node, "container").empty() && name.find(':') != std::string::npos;
+  return looksContained ? ":" + name : name;
 }
 
 std::optional<std::string> sharedKeyOf(const Node &node) {

@@ -31,12 +31,12 @@ list(TRANSFORM kernels PREPEND Kernels/)
 
 set(transport
   Address.cpp Calls.cpp Certificates.cpp Framing.cpp GrpcHandshake.cpp GrpcLink.cpp GrpcNetwork.cpp
-  PeerUser.cpp PrivatePort.cpp Refusal.cpp SharedMemory.cpp Sockets.cpp)
+  Inflate.cpp PeerUser.cpp PrivatePort.cpp Refusal.cpp SharedMemory.cpp Sockets.cpp)
 list(TRANSFORM transport PREPEND Transport/)
 
 dtf_library(Runtime
   SOURCES ${executor} ${distributed} ${gpu} ${kernels} ${transport}
           ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set absl::hash PkgConfig::Grpc
-        Threads::Threads ${CMAKE_DL_LIBS})
+        Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_compile_options(DtfRuntime PRIVATE -fno-math-errno -Wno-psabi)

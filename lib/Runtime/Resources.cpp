@@ -84,12 +84,18 @@ ResourceTable::Entries ResourceTable::withPrefix(const std::string &prefix) {
   return found;
 }
 
-void ResourceTable::reset(const std::string &prefix) {
+void ResourceTable::reset(const std::string &prefix, bool sparesContainers) {
+  auto isMeant = [&](const std::string &name) {
+    size_t colon = name.find(':');
+    return name.starts_with(prefix) &&
+           (!sparesContainers || colon == 0 || colon == std::string::npos);
+  };
   for (const auto &[name, resource] : withPrefix(prefix))
-    resource->reset();
+    if (isMeant(name))
+      resource->reset();
   std::scoped_lock lock(mutex);
   std::erase_if(resources, [&](const auto &entry) {
-    return entry.first.starts_with(prefix) && entry.second.use_count() == 1;
+    return isMeant(entry.first) && entry.second.use_count() == 1;
   });
 }
 

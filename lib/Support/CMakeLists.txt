@@ -1,7 +1,7 @@
 dtf_library(Support
   SOURCES Buffer.cpp Cluster.cpp ControlGroups.cpp DeviceName.cpp Document.cpp ElementType.cpp
-          Files.cpp Flags.cpp Hash.cpp InstructionSet.cpp LargeFiles.cpp MemoryLimit.cpp Tensor.cpp
-          Text.cpp Window.cpp
+          FileLog.cpp Files.cpp Flags.cpp Hash.cpp InstructionSet.cpp LargeFiles.cpp MemoryLimit.cpp
+          Tensor.cpp Text.cpp Window.cpp
   LINKS absl::inlined_vector absl::strings nlohmann_json::nlohmann_json OpenSSL::Crypto
         PkgConfig::Yaml)
 set_source_files_properties(Flags.cpp PROPERTIES

@@ -1,5 +1,6 @@
 #include "dtf/Support/Files.h"
 
+#include "dtf/Support/FileLog.h"
 #include "dtf/Support/LargeFiles.h"
 
 #include <array>
@@ -82,6 +83,7 @@ Result<std::string> readFile(const std::string &path) {
   Status status = count < 0 ? fileFailure("read", path) : Status();
   close(file);
   DTF_TRY(status);
+  FileLog::noteRead(path, contents);
   return contents;
 }
 

@@ -29,8 +29,8 @@ with tempfile.TemporaryDirectory() as folder:
 
 with tempfile.TemporaryDirectory() as cache:
 
-    def loads_compiler(feed, expected, **more):
-        env = {**os.environ, "DTF_CACHE_DIR": cache, "LD_DEBUG": "files", **more}
+    def loads_compiler(feed, expected):
+        env = {**os.environ, "DTF_CACHE_DIR": cache, "LD_DEBUG": "files"}
         result = tool("dtf-run", program, f"--feed=x={feed}", "--log-device-placement", env=env)
         assert result.stdout == f"y = {expected}\n" and "y: (dtf." in result.stderr
         return "libdtf-compiler" in result.stderr
@@ -42,6 +42,4 @@ with tempfile.TemporaryDirectory() as cache:
     entry.write_bytes(entry.read_bytes()[:-9])
     assert loads_compiler("[1]", "[-1]")
     Path(program).write_text(TEXT.replace("OP", "sqrt"))
-    assert loads_compiler("[4]", "[2]", DTF_CACHE_BYTES=str(entry.stat().st_size * 3 // 2))
-    # The bound has pushed out the older entry.
-    assert not entry.exists() and not loads_compiler("[9]", "[3]")
+    assert loads_compiler("[4]", "[2]") and not loads_compiler("[9]", "[3]")

@@ -13,7 +13,7 @@ def connect(address):
     return socket.create_connection((host.strip("[]"), int(port)), timeout=60)
 
 
-def call(address, method, message, ends=True, wants_trailers=False):
+def call(address, method, message, ends=True, wants_trailers=False, encoding=None):
     """Returns the answer's first message. Without one, None, or the block of headers that ends it."""
     headers = {
         ":method": "POST",
@@ -23,10 +23,12 @@ def call(address, method, message, ends=True, wants_trailers=False):
         "content-type": "application/grpc",
         "te": "trailers",
     }
+    if encoding:
+        headers["grpc-encoding"] = encoding
     block = b"".join(
         bytes([0, len(k), *k.encode(), len(v), *v.encode()]) for k, v in headers.items()
     )
-    data = struct.pack(">BI", 0, len(message)) + message
+    data = struct.pack(">BI", bool(encoding), len(message)) + message
     with connect(address) as peer, peer.makefile("rb") as replies:
         peer.sendall(
             b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"

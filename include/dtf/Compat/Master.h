@@ -4,6 +4,7 @@
 #define DTF_COMPAT_MASTER_H
 
 #include "dtf/Runtime/Task.h"
+#include "dtf/Support/Clock.h"
 
 namespace dtf {
 
@@ -18,17 +19,28 @@ struct GraphRequest {
   /// The tasks that it may use, among those of the session that will run it.
   Cluster cluster;
   Session *session = nullptr;
+  /// Either ends the wait for the compiler with `Cancelled`. It goes on, for a later request.
+  std::stop_token stop;
+  Clock::time_point deadline = Clock::time_point::max();
+};
+
+struct CompiledGraph {
+  proto::Bundle bundle;
+  /// The text of a `FileLog`: the files that are compiled into it.
+  std::string inputs;
 };
 
 struct MasterOptions {
   /// It may block, and several threads may call it. It fails with `Unimplemented` for unsupported
   /// ops.
-  std::function<Result<proto::Bundle>(const GraphRequest &)> compile;
+  std::function<Result<CompiledGraph>(const GraphRequest &)> compile;
   /// Gets placement logs, and what a user should hear while a step waits.
   std::function<void(const std::string &)> notify;
   double peerTimeoutSeconds = 60;
   /// A session that has not been used for this long is taken to have been abandoned.
   double sessionSeconds = 24 * 60 * 60;
+  /// Folders that clients on other hosts are known to see, under the same paths.
+  std::vector<std::string> sharedFolders;
 };
 
 class Master {

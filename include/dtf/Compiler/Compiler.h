@@ -10,6 +10,8 @@
 #include "dtf/Transforms/Placement.h"
 #include "dtf/program.pb.h"
 
+#include <stop_token>
+
 namespace dtf {
 
 /// One thing that the compiler says of a program. What is not known is empty, or zero.
@@ -55,6 +57,9 @@ struct CompileOptions {
   /// Nodes whose placement the explanation accounts for.
   std::vector<std::string> explainedNodes;
   bool drawsPlan = false;
+
+  /// Makes the compilation fail before its next stage.
+  std::stop_token stop;
 };
 
 struct Compilation {

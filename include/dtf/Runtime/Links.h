@@ -31,7 +31,16 @@ Status createCertificates(const std::string &folder);
 
 /// A call of a gRPC method that is not dtf's own, with one message each way.
 struct ForeignCall {
+  /// Takes the message out, inflated if it came compressed. That may take long, or fail.
+  Result<std::string> takeRequest();
+
   std::string method, request;
+  bool isCompressed = false;
+  /// The connection, in gRPC's words: `ipv4:HOST:PORT` or `ipv6:[HOST]:PORT` for the caller's end,
+  /// or `fd:N` for a socket that gRPC was handed.
+  std::string peer;
+  /// When the caller gives up; infinite if it never does.
+  double secondsLeft = 0;
   /// Requested when the caller has gone, or its deadline has passed.
   std::stop_token stop;
   /// Must be called once, from any thread.

@@ -62,8 +62,8 @@ public:
   std::shared_ptr<Resource> find(const std::string &name);
   Entries withPrefix(const std::string &prefix);
   /// Resets those whose names begin with `prefix`, and forgets the ones that no loaded program
-  /// names.
-  void reset(const std::string &prefix);
+  /// names. With `sparesContainers`, it skips the names of the form `container:name`.
+  void reset(const std::string &prefix, bool sparesContainers = false);
 
 private:
   static Status clash(const std::string &name, Resource &existing, Resource &wanted);

@@ -5,13 +5,20 @@
 #include "DeviceSurvey.h"
 
 #include "dtf/Formats/Bundle.h"
+#include "dtf/Support/FileLog.h"
 #include "dtf/Support/Files.h"
+#include "dtf/Support/OutOfMemory.h"
 
 #include <nlohmann/json.hpp>
+
+#include <thread>
 
 namespace dtf {
 
 static constexpr const char *kGraphName = "the session's graph";
+static constexpr std::chrono::milliseconds kLookInterval{2};
+/// The latest results are kept within these bounds, for a task that has no cache.
+static constexpr size_t kRememberedBytes = 16 << 20, kRememberedJobs = 64;
 
 static CompilerOptions optionsFor(const GraphRequest &request) {
   const TaskId &caller = request.session->task();
@@ -33,11 +40,17 @@ static CompilerOptions optionsFor(const GraphRequest &request) {
   return options;
 }
 
-static Result<proto::Bundle> compileOnce(const ProgramFile &program, const CompilerOptions &options,
-                                         std::string &diagnostics) {
-  if (std::optional<proto::Bundle> cached = findCached(program, options))
-    return std::move(*cached);
+namespace {
 
+/// What a child leaves behind.
+struct ChildOutput {
+  std::string bundle, inputs, diagnostics;
+};
+
+} // namespace
+
+static Status runChild(const ProgramFile &program, const CompilerOptions &options,
+                       const std::stop_token &stop, ChildOutput &output) {
   DTF_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
   DTF_TRY(writeFile(folder.path("graph"), program.contents));
   DTF_TRY(writeFile(
@@ -45,20 +58,103 @@ static Result<proto::Bundle> compileOnce(const ProgramFile &program, const Compi
       nlohmann::json(options).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
   DTF_ASSIGN(Process child,
              Process::start({ownExecutable(), "--compile-for-parent=" + folder.path("")}));
+  while (!child.poll().has_value()) {
+    if (stop.stop_requested())
+      return Status(StatusCode::Cancelled, "the task is stopping");
+    std::this_thread::sleep_for(kLookInterval);
+  }
   if (child.wait()) {
-    DTF_ASSIGN(std::string bytes, readFile(folder.path("bundle")));
-    return decodeBundle(bytes);
+    DTF_ASSIGN(output.bundle, readFile(folder.path("bundle")));
+    DTF_ASSIGN(output.inputs, readFile(folder.path("inputs")));
+    return {};
   }
   Result<std::string> errors = readFile(folder.path("errors"));
   size_t end = errors.ok() ? errors->rfind("dtf-run: error: ") : std::string::npos;
   if (end == std::string::npos)
     return Status(StatusCode::Internal,
                   "the compiler has crashed: ", errors.ok() ? *errors : errors.status().message());
-  diagnostics = errors->substr(0, end == 0 ? std::string::npos : end);
+  output.diagnostics = errors->substr(0, end == 0 ? std::string::npos : end);
   return invalidArgument("cannot compile ", kGraphName);
 }
 
-Result<proto::Bundle> compileInChild(const RunFlags &flags, const GraphRequest &request) {
+struct ChildCompiler::Job {
+  std::string key;
+  /// The mutex guards it. Once it is set, the output is complete.
+  std::optional<Status> outcome;
+  ChildOutput output;
+  /// It is the job's own, since a client may give up waiting and come back.
+  std::jthread thread;
+};
+
+std::shared_ptr<ChildCompiler::Job>
+ChildCompiler::start(const std::string &key, ProgramFile program, CompilerOptions options) {
+  auto job = std::make_shared<Job>(Job{key});
+  job->thread = std::jthread([this, &own = *job, program = std::move(program),
+                              options = std::move(options)](const std::stop_token &stop) {
+    Status outcome = orOutOfMemory([&] { return runChild(program, options, stop, own.output); });
+    std::scoped_lock lock(mutex);
+    own.outcome = outcome;
+    finished.notify_all();
+  });
+  jobs.push_front(job);
+  return job;
+}
+
+void ChildCompiler::forgetOldJobs() {
+  size_t room = kRememberedBytes, count = 0;
+  jobs.remove_if([&](const std::shared_ptr<Job> &job) {
+    if (!job->outcome)
+      return false;
+    if (!job->outcome->ok() || job->output.bundle.size() > room || ++count > kRememberedJobs)
+      return true;
+    room -= job->output.bundle.size();
+    return false;
+  });
+}
+
+Result<CompiledGraph> ChildCompiler::compileOnce(const GraphRequest &request,
+                                                 const CompilerOptions &options,
+                                                 std::string &diagnostics) {
+  ProgramFile program{kGraphName, request.graph};
+  CacheEntry entry(program, options);
+  if (std::optional<CompiledGraph> cached = entry.find())
+    return std::move(*cached);
+
+  std::unique_lock lock(mutex);
+  auto known = std::ranges::find_if(jobs, [&](const std::shared_ptr<Job> &job) {
+    return job->key == entry.key() && job->outcome.value_or(Status()).ok();
+  });
+  bool isOwn = known == jobs.end();
+  std::shared_ptr<Job> job = isOwn ? start(entry.key(), std::move(program), options) : *known;
+  if (!finished.wait_until(lock, request.stop, request.deadline,
+                           [&] { return job->outcome.has_value(); }))
+    return Status(StatusCode::Cancelled, "the wait for the compiler was ended");
+  Status outcome = job->outcome.value_or(Status());
+  forgetOldJobs();
+  lock.unlock();
+
+  diagnostics = job->output.diagnostics;
+  DTF_TRY(outcome);
+  if (isOwn || areFilesUnchanged(job->output.inputs)) {
+    DTF_ASSIGN(proto::Bundle bundle, decodeBundle(job->output.bundle));
+    return CompiledGraph{std::move(bundle), job->output.inputs};
+  }
+  lock.lock();
+  jobs.remove(job);
+  lock.unlock();
+  return compileOnce(request, options, diagnostics);
+}
+
+/// TensorFlow's client raises an exception of its own for each.
+static StatusCode codeFor(std::string_view diagnostics) {
+  if (diagnostics.find("not supported") != std::string::npos)
+    return StatusCode::Unimplemented;
+  if (diagnostics.find(std::generic_category().message(ENOENT)) != std::string::npos)
+    return StatusCode::NotFound;
+  return StatusCode::InvalidArgument;
+}
+
+Result<CompiledGraph> ChildCompiler::compile(const GraphRequest &request) {
   RunFlags own = flags;
   own.placement.options.emplace_back("allow-soft-placement",
                                      request.allowsSoftPlacement ? "true" : "false");
@@ -66,8 +162,7 @@ Result<proto::Bundle> compileInChild(const RunFlags &flags, const GraphRequest &
   DTF_TRY(own.placement.appendTo(options));
   own.gpu.appendTo(options);
 
-  ProgramFile program{kGraphName, request.graph};
-  std::string diagnostics;
+  std::string diagnostics, inputs;
   Result<proto::Bundle> bundle =
       DeviceSurvey(*request.session, own)
           .compile(
@@ -79,25 +174,26 @@ Result<proto::Bundle> compileInChild(const RunFlags &flags, const GraphRequest &
                 CompilerOptions all = options;
                 all.insert(all.end(), homes.begin(), homes.end());
                 all.emplace_back("cluster", usable.withoutAddresses().json());
-                return compileOnce(program, all, said);
+                DTF_ASSIGN(CompiledGraph compiled, compileOnce(request, all, said));
+                inputs = std::move(compiled.inputs);
+                return std::move(compiled.bundle);
               },
               diagnostics);
-  if (bundle.ok() || diagnostics.empty())
-    return bundle;
-  return Status(diagnostics.find("not supported") == std::string::npos ? StatusCode::InvalidArgument
-                                                                       : StatusCode::Unimplemented,
-                strTrim(diagnostics));
+  if (bundle.ok())
+    return CompiledGraph{std::move(*bundle), std::move(inputs)};
+  return diagnostics.empty() ? bundle.status() : Status(codeFor(diagnostics), strTrim(diagnostics));
 }
 
 Status compileForParent(const std::string &folder) {
   if (!std::freopen((folder + "errors").c_str(), "w", stderr))
     return fileFailure("write", folder + "errors");
-  DTF_ASSIGN(std::string graph, readFile(folder + "graph"));
-  DTF_ASSIGN(std::string options, readFile(folder + "options"));
-  DTF_ASSIGN(proto::Bundle bundle,
-             compileCached({kGraphName, std::move(graph)},
-                           nlohmann::json::parse(options).get<CompilerOptions>()));
-  DTF_ASSIGN(std::string bytes, encodeBundle(bundle));
+  ProgramFile program{kGraphName};
+  DTF_ASSIGN(program.contents, readFile(folder + "graph"));
+  DTF_ASSIGN(std::string text, readFile(folder + "options"));
+  auto options = nlohmann::json::parse(text).get<CompilerOptions>();
+  DTF_ASSIGN(CompiledGraph compiled, CacheEntry(program, options).findOrCompile());
+  DTF_ASSIGN(std::string bytes, encodeBundle(compiled.bundle));
+  DTF_TRY(writeFile(folder + "inputs", compiled.inputs));
   return writeFile(folder + "bundle", bytes);
 }
 

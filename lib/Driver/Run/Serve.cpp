@@ -4,6 +4,7 @@
 
 #include "dtf/Training/Hosting.h"
 
+#include <absl/strings/str_split.h>
 #include <unistd.h>
 
 #include <condition_variable>
@@ -37,9 +38,10 @@ Status serve(RunFlags &flags, StopSignals &signals) {
 
   std::stop_source stop = signals.takeCharge();
   options.onShutdown = [&] { stop.request_stop(); };
-  flags.master.compile = [&flags](const GraphRequest &request) {
-    return compileInChild(flags, request);
-  };
+  ChildCompiler compiler(flags);
+  flags.master.compile = std::bind_front(&ChildCompiler::compile, &compiler);
+  if (const char *folders = std::getenv("DTF_SHARED_FOLDERS"))
+    flags.master.sharedFolders = absl::StrSplit(std::string(folders), ':', absl::SkipEmpty());
   flags.master.notify = tell;
   flags.master.peerTimeoutSeconds = flags.run.peerTimeoutSeconds;
   std::unique_ptr<Master> master = Master::create(flags.master);

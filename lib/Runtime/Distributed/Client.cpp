@@ -25,6 +25,7 @@ void encodeNumbering(const RunOptions &options, proto::Numbering &numbering) {
   numbering.set_wants_summaries(options.wantsSummaries);
   numbering.set_wants_spans(options.wantsSpans);
   numbering.set_journal(options.journal);
+  numbering.set_wants_notes(options.onNotes != nullptr);
 }
 
 Status LoadedEntry::checkFeeds(const Values &values) const {

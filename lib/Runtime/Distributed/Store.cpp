@@ -235,7 +235,7 @@ void Store::answer(uint64_t client, const proto::Question &question, const Value
   case proto::Question::kWriteStretch:
     return done(writeStretch(client, question, tensors));
   case proto::Question::kReset:
-    space.resources.reset(question.reset().prefix());
+    space.resources.reset(question.reset().prefix(), question.reset().spares_containers());
     for (const std::string &key : question.reset().keys())
       if (std::shared_ptr<Resource> resource = space.resources.find(key))
         resource->reset();

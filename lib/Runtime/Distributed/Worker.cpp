@@ -101,7 +101,7 @@ static StepContext contextOf(const LinkPointer &caller, const proto::Start &star
   const proto::Numbering &numbering = start.numbering();
   StepContext context{numbering.has_step() ? std::optional(numbering.step()) : std::nullopt,
                       numbering.replica(), numbering.wants_summaries(), numbering.wants_spans()};
-  if (context.wantsSummaries || context.wantsSpans)
+  if (context.wantsSummaries || context.wantsSpans || numbering.wants_notes())
     context.onNotes = recordOver(caller, start.step());
   return context;
 }

@@ -4,6 +4,7 @@
 
 #include "dtf/Formats/Checkpoint.h"
 #include "dtf/Formats/Events.h"
+#include "dtf/control.pb.h"
 
 namespace dtf {
 namespace {
@@ -76,20 +77,52 @@ Result<std::vector<SavedTensor>> namesOf(const KernelSetup &setup, size_t count)
   return tensors;
 }
 
+/// Tells the caller, which can see whether this task's disk is the one that its user means.
+void noteUse(const Call &call, proto::CheckpointUse::Kind kind, const Checkpoint &checkpoint) {
+  if (!call.step().context().onNotes)
+    return;
+  proto::Notes notes;
+  proto::CheckpointUse &use = *notes.add_checkpoints();
+  use.set_kind(kind);
+  use.set_prefix(checkpoint.prefix());
+  use.set_fingerprint(checkpoint.fingerprint());
+  call.step().context().onNotes(notes);
+}
+
+Status noteWritten(const Call &call, const std::string &prefix) {
+  DTF_ASSIGN(Checkpoint written, Checkpoint::open(prefix));
+  noteUse(call, proto::CheckpointUse::WRITTEN, written);
+  return {};
+}
+
+Result<Checkpoint> openToRead(const Call &call, const std::string &prefix,
+                              proto::CheckpointUse::Kind kind) {
+  Result<Checkpoint> checkpoint = Checkpoint::open(prefix);
+  if (checkpoint.ok())
+    noteUse(call, kind, *checkpoint);
+  if (checkpoint.status().code() != StatusCode::NotFound)
+    return checkpoint;
+  return Status(StatusCode::NotFound, checkpoint.status().message(),
+                "; the op reads its own task's disk, so a sharded saver needs a folder that all "
+                "tasks share");
+}
+
 Result<KernelPointer> createSave(const KernelSetup &setup) {
   DTF_ASSIGN(std::vector<SavedTensor> named, namesOf(setup, setup.instruction.inputs.size() - 1));
   return KernelPointer(std::make_shared<FileKernel>([named](const Call &call) {
     std::vector<SavedTensor> tensors = named;
     for (size_t i = 0; i < tensors.size(); ++i)
       tensors[i].value = call.input(i + 1);
-    return writeCheckpoint(textOf(call.input(0)), tensors);
+    DTF_TRY(writeCheckpoint(textOf(call.input(0)), tensors));
+    return noteWritten(call, textOf(call.input(0)));
   }));
 }
 
 Result<KernelPointer> createRestore(const KernelSetup &setup) {
   DTF_ASSIGN(std::vector<SavedTensor> named, namesOf(setup, setup.instruction.outputs.size()));
   return KernelPointer(std::make_shared<FileKernel>([named](const Call &call) -> Status {
-    DTF_ASSIGN(Checkpoint checkpoint, Checkpoint::open(textOf(call.input(0))));
+    DTF_ASSIGN(Checkpoint checkpoint,
+               openToRead(call, textOf(call.input(0)), proto::CheckpointUse::READ));
     for (size_t i = 0; i < named.size(); ++i) {
       DTF_ASSIGN(Tensor value,
                  checkpoint.read(named[i].name, named[i].part).within("'", named[i].name, "'"));
@@ -104,9 +137,14 @@ Result<KernelPointer> createRestore(const KernelSetup &setup) {
 }
 
 Status mergeSaved(const Call &call) {
-  std::span sources = call.input(0).values<TensorString>();
-  return mergeCheckpoints(std::vector<std::string>(sources.begin(), sources.end()),
-                          textOf(call.input(1)));
+  std::span given = call.input(0).values<TensorString>();
+  std::vector<std::string> sources(given.begin(), given.end());
+  std::string prefix = textOf(call.input(1));
+  for (const std::string &source : sources)
+    if (source != prefix)
+      DTF_TRY(openToRead(call, source, proto::CheckpointUse::MERGED).status());
+  DTF_TRY(mergeCheckpoints(sources, prefix));
+  return noteWritten(call, prefix);
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "Calls.h"
 
+#include <cmath>
 #include <utility>
 
 namespace dtf {
@@ -39,6 +40,20 @@ grpc::ByteBuffer toBuffer(std::string bytes) {
   return {&slice, 1};
 }
 
+/// gRPC's own filter, which the server leaves out, would inflate a message without bound, and on
+/// the network's thread. Only the C buffer, which is all that a ByteBuffer holds, has the mark.
+bool isCompressed(const grpc::ByteBuffer &message) {
+  static_assert(std::is_standard_layout_v<grpc::ByteBuffer> && sizeof(message) == sizeof(void *));
+  const grpc_byte_buffer *buffer = *reinterpret_cast<grpc_byte_buffer *const *>(&message);
+  return buffer->data.raw.compression != GRPC_COMPRESS_NONE;
+}
+
+double secondsUntil(std::chrono::system_clock::time_point deadline) {
+  return deadline == std::chrono::system_clock::time_point::max()
+             ? HUGE_VAL
+             : std::chrono::duration<double>(deadline - std::chrono::system_clock::now()).count();
+}
+
 /// Deletes itself.
 class UnaryCall {
 public:
@@ -69,8 +84,10 @@ private:
     bytes.reserve(request.Length());
     for (const grpc::Slice &slice : slices)
       bytes.append(reinterpret_cast<const char *>(slice.begin()), slice.size());
+    bool wasCompressed = isCompressed(request);
     request.Clear();
-    service({method, std::move(bytes), call->over.get_token(),
+    service({method, std::move(bytes), wasCompressed, call->context.peer(),
+             secondsUntil(call->context.deadline()), call->over.get_token(),
              [this](Result<std::string> response) { reply(std::move(response)); }});
   }
 

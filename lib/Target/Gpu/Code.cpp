@@ -4,6 +4,7 @@
 
 #include "../Backend.h"
 
+#include "dtf/Support/FileLog.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/KernelAbi.h"
 #include "dtf/Target/Gpu/Passes.h"
@@ -177,6 +178,7 @@ Status KernelCollection::compile(const CodeOptions &options, proto::Bundle &bund
   if (!module || options.architectures.empty())
     return {};
   std::string libdevice = options.toolkit + "/nvvm/libdevice/libdevice.10.bc";
+  FileLog::noteUse(libdevice);
   RewritePatternSet patterns(module->getContext());
   if (!llvm::sys::fs::exists(libdevice))
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {

@@ -1,12 +1,17 @@
 # No request to the MasterService harms a task, and an abandoned session is dropped.
 # RUN: %python %s
 
+import gzip
 import random
 import struct
 import time
+import zlib
+from functools import partial
 
 import http2
+import master
 from harness import Cluster
+from master import field, node
 from training import fields
 
 METHODS = [
@@ -21,30 +26,13 @@ METHODS = [
 ]
 
 
-def field(number, value):
-    def varint(n):
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    return varint(number << 3 | 2) + varint(len(value)) + value
-
-
-FLOAT = field(5, field(1, b"dtype") + field(2, field(6, 1)))
-GRAPH = field(1, field(1, b"x") + field(2, b"Placeholder") + FLOAT)
-GRAPH += field(1, field(1, b"y") + field(2, b"Neg") + field(3, b"x"))
+GRAPH = node("x", "Placeholder", dtype=field(6, 1)) + node("y", "Neg", "x")
 
 with Cluster(worker=1) as cluster:
     task = cluster.start("worker", 0, "--session-seconds=0.5")
-
-    def call(method, request):
-        answer = http2.call(
-            cluster.addresses["worker"][0], f"/tensorflow.MasterService/{method}", request
-        )
-        return None if answer is None else fields(answer)
-
-    def open_session(graph=GRAPH):
-        return field(1, call("CreateSession", field(1, graph))[1][0])
+    address = cluster.addresses["worker"][0]
+    call = partial(master.call, address)
+    open_session = partial(master.open_session, address, GRAPH)
 
     def step(rows, content=None):
         shape = field(2, field(1, rows)) + field(2, field(1, 3))
@@ -62,7 +50,8 @@ with Cluster(worker=1) as cluster:
     aborted, invalid, data_loss = [10], [3], [15]
     assert call("RunStep", session + step(2) + field(8, 5))[3] == aborted
     assert call("RunStep", session + step(1 << 40, b"x"))[3] == data_loss
-    assert call("RunStep", open_session(GRAPH[:-3]) + step(2))[3] == invalid
+    assert call("CreateSession", field(1, GRAPH[:-3])) is None
+    assert call("RunStep", session + step(2) + field(3, b"z"))[3] == invalid
     assert call("ExtendSession", session + field(3, 7)) is None
 
     chance = random.Random(0)
@@ -78,3 +67,18 @@ with Cluster(worker=1) as cluster:
     time.sleep(0.6)
     open_session()
     assert call("RunStep", session + step(2))[3] == aborted
+
+
+def refusal(message):
+    method = "/tensorflow.MasterService/CreateSession"
+    return http2.call(address, method, message, encoding="deflate", wants_trailers=True)
+
+
+with Cluster(worker=1) as cluster:
+    cluster.start("worker", 0, "--memory-limit=16M")
+    address, request = cluster.addresses["worker"][0], field(1, GRAPH)
+    assert b"inflates to more than" in refusal(zlib.compress(bytes(20 << 20)))
+    for message in (zlib.compress(request)[:-1], zlib.compress(request) + b"x", request):
+        assert b"damaged or cut short" in refusal(message)
+    for encoding, compress in [("deflate", zlib.compress), ("gzip", gzip.compress)]:
+        assert 1 in master.call(address, "CreateSession", compress(request), encoding=encoding)

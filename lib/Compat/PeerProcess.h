@@ -1,0 +1,16 @@
+#ifndef DTF_COMPAT_PEERPROCESS_H
+#define DTF_COMPAT_PEERPROCESS_H
+
+#include <filesystem>
+#include <optional>
+
+namespace dtf {
+
+/// The folder in /proc of the process at the other end of one of this process's connections, which
+/// `peer` names as gRPC does. Nothing if that is on another machine, or is hidden from this
+/// process.
+std::optional<std::filesystem::path> findPeerProcess(std::string_view peer);
+
+} // namespace dtf
+
+#endif // DTF_COMPAT_PEERPROCESS_H
