@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define DTF_RUNTIME_API_MAJOR 1
-#define DTF_RUNTIME_API_MINOR 0
+#define DTF_RUNTIME_API_MINOR 1
 
 /// Those of the library.
 int dtf_runtime_api_major(void);
@@ -47,6 +47,9 @@ int dtf_session_set(dtf_session *session, const char *option, const char *value)
 /// all later calls fail: make a new session.
 int dtf_session_open(dtf_session *session, const dtf_task *task);
 int dtf_session_connect(dtf_session *session, const char *address);
+/// Since 1.1. Makes a `dtf_session_connect` that still waits, and any later one, end with
+/// `DTF_CANCELLED`. Any thread may call it.
+void dtf_session_cancel(dtf_session *session);
 /// The value that the compiler's option "cluster", "task" or "cpu" needs for this session; null for
 /// another name, or if it is not open. It lives as long as the session.
 const char *dtf_session_get(const dtf_session *session, const char *option);
@@ -61,6 +64,9 @@ const char *dtf_entry_error(const dtf_entry *entry);
 int dtf_entry_set(dtf_entry *entry, const char *option, const char *value);
 /// Also restores the variables of a SavedModel, or those that the option "restore" names.
 int dtf_entry_load(dtf_entry *entry, const dtf_session *session, const void *bundle, size_t size);
+/// Since 1.1. Makes a `dtf_entry_load` that is under way, and any later one, end with
+/// `DTF_CANCELLED`. What it has restored by then stays. Any thread may call it.
+void dtf_entry_cancel(dtf_entry *entry);
 /// The name of a feed or a fetch, or null past the last. Unless `type` is null, it gets the type,
 /// with -1 for an open dimension and without data. Both live as long as the entry.
 const char *dtf_entry_feed(const dtf_entry *entry, size_t index, dtf_tensor *type);

@@ -27,6 +27,10 @@ decodePorts(const google::protobuf::RepeatedPtrField<proto::Port> &encoded) {
   return ports;
 }
 
+static Status checkWanted(const std::stop_token &stop) {
+  return stop.stop_requested() ? Status(StatusCode::Cancelled, "the load was cancelled") : Status();
+}
+
 using EntryPointer = std::shared_ptr<const capi::LoadedEntry>;
 
 static Result<EntryPointer> load(const std::shared_ptr<const OpenSession> &client,
@@ -39,14 +43,46 @@ static Result<EntryPointer> load(const std::shared_ptr<const OpenSession> &clien
   return EntryPointer(loaded);
 }
 
+namespace {
+
+/// A task in this process answers before a question can be withdrawn, and a restore is a long
+/// series of questions. So this asks no more of them after a stop.
+class StoppableSession : public Session {
+public:
+  explicit StoppableSession(Session &inner) : inner(inner) {}
+
+  const Cluster &cluster() const override { return inner.cluster(); }
+  const TaskId &task() const override { return inner.task(); }
+  InstructionSet instructionSet() const override { return inner.instructionSet(); }
+  Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space) override {
+    return inner.load(bundle, space);
+  }
+  void unload(EntryHandle entry) override { inner.unload(entry); }
+  Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
+    return inner.run(entry, std::move(feeds), options);
+  }
+  Result<Answer> ask(const TaskId &task, const proto::Question &question, const Values &tensors,
+                     const RunOptions &options) override {
+    DTF_TRY(checkWanted(options.stop));
+    return inner.ask(task, question, tensors, options);
+  }
+
+private:
+  Session &inner;
+};
+
+} // namespace
+
 /// Loads the state that the entry uses, and then fills a model's tables.
 static Status restoreFor(const dtf_entry &given, const std::shared_ptr<const OpenSession> &client,
                          const proto::Bundle &bundle, const proto::Entry &entry) {
   if (given.checkpoint.empty() && entry.checkpoint().empty())
     return {};
-  Session &session = *client->session;
+  StoppableSession session(*client->session);
+  RunOptions patience = client->patience;
+  patience.stop = given.cancellation.get_token();
   std::vector<proto::State> state = stateOf(entry, /*entries=*/{});
-  DTF_TRY(restore(StateClient(session, client->space, client->patience), entry, state,
+  DTF_TRY(restore(StateClient(session, client->space, patience), entry, state,
                   {given.checkpoint, given.overwrites})
               .status());
 
@@ -55,7 +91,7 @@ static Status restoreFor(const dtf_entry &given, const std::shared_ptr<const Ope
   if (!found.ok())
     return {};
   DTF_ASSIGN(EntryPointer filler, load(client, bundle, **found));
-  return session.run(filler->handle, {}, client->patience).status();
+  return session.run(filler->handle, {}, patience).status();
 }
 
 static const char *describe(const std::vector<Port> &ports, size_t index, dtf_tensor *type) {
@@ -84,12 +120,15 @@ int dtf_entry_load(dtf_entry *entry, const dtf_session *session, const void *bun
     DTF_ASSIGN(proto::Bundle decoded, decodeBundle({static_cast<const char *>(bundle), size}));
     DTF_ASSIGN(const proto::Entry *found,
                findEntry(decoded, session->open->session->task(), {entry->name}));
+    DTF_TRY(checkWanted(entry->cancellation.get_token()));
     DTF_ASSIGN(EntryPointer loaded, load(session->open, decoded, *found));
     DTF_TRY(restoreFor(*entry, session->open, decoded, *found));
     entry->loaded = std::move(loaded);
     return {};
   });
 }
+
+void dtf_entry_cancel(dtf_entry *entry) { entry->cancellation.request_stop(); }
 
 const char *dtf_entry_feed(const dtf_entry *entry, size_t index, dtf_tensor *type) {
   return entry->loaded ? describe(entry->loaded->feeds, index, type) : nullptr;

@@ -79,6 +79,7 @@ struct dtf_session : dtf::capi::Handle {
   dtf::LinkOptions links;
   dtf::RunOptions patience;
   std::string space;
+  std::stop_source cancellation;
   std::shared_ptr<const dtf::capi::OpenSession> open;
 };
 
@@ -87,6 +88,7 @@ struct dtf_entry : dtf::capi::Handle {
 
   std::string name, checkpoint;
   bool overwrites = false;
+  std::stop_source cancellation;
   std::shared_ptr<const dtf::capi::LoadedEntry> loaded;
 };
 

@@ -51,10 +51,14 @@ int dtf_session_open(dtf_session *session, const dtf_task *task) {
 
 int dtf_session_connect(dtf_session *session, const char *address) {
   return open(*session, [&](capi::OpenSession &state) -> Status {
-    DTF_ASSIGN(state.session, Session::connect(address, session->patience, session->links));
+    RunOptions patience = session->patience;
+    patience.stop = session->cancellation.get_token();
+    DTF_ASSIGN(state.session, Session::connect(address, patience, session->links));
     return {};
   });
 }
+
+void dtf_session_cancel(dtf_session *session) { session->cancellation.request_stop(); }
 
 const char *dtf_session_get(const dtf_session *session, const char *option) {
   if (!session->open)

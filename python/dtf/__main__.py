@@ -4,6 +4,7 @@ import os
 import runpy
 import sys
 
+from dtf._library import reserve_standard_streams
 from dtf.server import Server
 
 
@@ -22,6 +23,7 @@ def replace_servers() -> None:
 
 
 def main() -> int:
+    reserve_standard_streams()
     if len(sys.argv) < 2 or not os.path.exists(sys.argv[1]):
         print(__doc__, file=sys.stderr)
         return 2

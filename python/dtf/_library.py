@@ -11,7 +11,9 @@ from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-API_MAJOR = 1
+from dtf._waiting import Call
+
+API_MAJOR, API_MINOR = 1, 1
 
 
 class Error(Exception):
@@ -78,6 +80,7 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         **_configurable("compilation"),
         "compilation_on_place": [None, c_void_p, PlaceCallback, c_void_p],
         "compilation_on_diagnostic": [None, c_void_p, DiagnosticCallback, c_void_p],
+        "compilation_cancel": [None, c_void_p],
         "compilation_output": [c_void_p, c_void_p, c_char_p, POINTER(c_size_t)],
         "compile": [c_int, c_void_p, c_char_p, c_size_t, c_char_p],
         **_handle("graph"),
@@ -95,9 +98,11 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         **_configurable("session"),
         "session_open": [c_int, c_void_p, c_void_p],
         "session_connect": [c_int, c_void_p, c_char_p],
+        "session_cancel": [None, c_void_p],
         "session_get": [c_char_p, c_void_p, c_char_p],
         **_configurable("entry"),
         "entry_load": [c_int, c_void_p, c_void_p, c_char_p, c_size_t],
+        "entry_cancel": [None, c_void_p],
         "entry_feed": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
         "entry_fetch": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
         **_configurable("run"),
@@ -120,12 +125,23 @@ def find_program() -> str:
     return program
 
 
+def reserve_standard_streams() -> None:
+    """A socket or a pipe that took the number of a closed stream would get whatever is printed."""
+    for number in range(3):
+        try:
+            os.fstat(number)
+        except OSError:
+            # It gets the lowest free number.
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+
+
 @functools.lru_cache(maxsize=None)
 def load(name: str) -> ctypes.CDLL:
     """The library `compiler` or `runtime`, from beside dtf-run."""
     path = Path(find_program()).resolve().parent.parent / "lib" / f"libdtf-{name}.so"
     library = ctypes.CDLL(str(path))
-    if getattr(library, f"dtf_{name}_api_major")() != API_MAJOR:
+    major, minor = (getattr(library, f"dtf_{name}_api_{part}")() for part in ("major", "minor"))
+    if major != API_MAJOR or minor < API_MINOR:
         raise OSError(f"{path} belongs to another release of dtf")
     for function, (result, *arguments) in _SIGNATURES[name].items():
         declared = getattr(library, f"dtf_{function}")
@@ -161,12 +177,18 @@ class Handle:
         self._process = os.getpid()
         self._library, self._kind = load(library), kind
         self._destroy = self.function("destroy")
+        # The last of these stops its task, which waits for the kernels that are running.
+        self._is_slow_to_destroy = kind in ("task", "session", "entry")
         self._pointer = self.function("create")(*arguments)
         if not self._pointer:
             raise MemoryError
 
-    def __del__(self) -> None:
-        if self._pointer and not self.is_inherited():
+    def __del__(self, call: type[Call] = Call) -> None:
+        if not self._pointer or self.is_inherited():
+            return
+        if self._is_slow_to_destroy:
+            call.clean_up(self._destroy, self._pointer)
+        else:
             self._destroy(self._pointer)
 
     def is_inherited(self, getpid: Callable[[], int] = os.getpid) -> bool:
@@ -193,6 +215,19 @@ class Handle:
 
     def call(self, name: str, *arguments: Any) -> None:
         self.check(self.ask(name, *arguments))
+
+    def wait_for(self, call: Call) -> None:
+        """Makes a call that returns a code. Ctrl-C cancels it."""
+
+        def cancel() -> None:
+            self._is_slow_to_destroy = True
+            if self._kind != "task":
+                self.ask("cancel")
+
+        self.check(call.wait(cancel))
+
+    def call_and_wait(self, name: str, *arguments: Any) -> None:
+        self.wait_for(Call(self.function(name), self, *arguments))
 
     def configure(self, options: Mapping[str, Any]) -> None:
         for name, value in encode_options(options):

@@ -27,7 +27,7 @@ def to_view(value: Any) -> Tensor:
     array = np.asarray(value)
     shape = array.shape
     view = Tensor(rank=len(shape), dims=(ctypes.c_int64 * len(shape))(*shape))
-    if array.dtype.kind in "SUO":
+    if array.dtype.kind in "STUO":
         # As objects, strings keep their trailing NULs.
         texts = [_bytes_of(text) for text in np.asarray(value, dtype=object).flat]
         strings = (String * len(texts))(

@@ -9,6 +9,7 @@ from typing import Any, Callable, NamedTuple, Union
 
 from dtf import _library
 from dtf._library import Handle, decode
+from dtf._waiting import Call
 from dtf.graph import Graph
 
 # A path, or a file's contents, or a graph.
@@ -54,53 +55,30 @@ class Source(NamedTuple):
         return self.contents.startswith(b"\x89DTFB\r\n\x1a")
 
 
-class _Compilation(Handle):
-    def __init__(self) -> None:
-        super().__init__("compiler", "compilation")
-        self._raised: BaseException | None = None
-        self._device = ctypes.create_string_buffer(b"")
+def _placer(call: Call, place: Callable[[Node], str | None]) -> Any:
+    device = ctypes.create_string_buffer(b"")
 
-    def output(self, name: str) -> bytes:
-        size = ctypes.c_size_t()
-        return ctypes.string_at(self.ask("output", name.encode(), size), size.value)
+    def answer(_: Any, pointer: Any) -> int:
+        nonlocal device
+        shown = pointer.contents
+        texts = decode(shown.name), decode(shown.kind), decode(shown.request)
+        node = Node(*texts, bool(shown.is_resource))
+        name = call.relay(lambda: (place(node) or "").encode())
+        device = ctypes.create_string_buffer(name or b"")
+        return ctypes.addressof(device)
 
-    def _guard(self, work: Callable[[Any], int | None]) -> Callable[[Any, Any], int | None]:
-        """No exception can pass through C, so the first waits until that has returned."""
+    return _library.PlaceCallback(answer)
 
-        def guarded(_: Any, pointer: Any) -> int | None:
-            try:
-                return None if self._raised else work(pointer.contents)
-            except BaseException as raised:
-                self._raised = raised
-                return None
 
-        return guarded
+def _listener(call: Call, hear: Callable[[Diagnostic], None]) -> Any:
+    def pass_on(_: Any, pointer: Any) -> None:
+        said = pointer.contents
+        severity = ("note", "warning", "error", "remark")[said.severity]
+        texts = decode(said.message), decode(said.node), decode(said.file)
+        diagnostic = Diagnostic(severity, *texts, said.line, said.column)
+        call.relay(lambda: hear(diagnostic))
 
-    def on_place(self, place: Callable[[Node], str | None]) -> None:
-        def answer(node: Any) -> int:
-            texts = decode(node.name), decode(node.kind), decode(node.request)
-            device = place(Node(*texts, bool(node.is_resource))) or ""
-            self._device = ctypes.create_string_buffer(device.encode())
-            return ctypes.addressof(self._device)
-
-        self._place = _library.PlaceCallback(self._guard(answer))
-        self.ask("on_place", self._place, None)
-
-    def on_diagnostic(self, hear: Callable[[Diagnostic], None]) -> None:
-        def relay(said: Any) -> None:
-            severity = ("note", "warning", "error", "remark")[said.severity]
-            texts = decode(said.message), decode(said.node), decode(said.file)
-            hear(Diagnostic(severity, *texts, said.line, said.column))
-
-        self._hear = _library.DiagnosticCallback(self._guard(relay))
-        self.ask("on_diagnostic", self._hear, None)
-
-    def compile(self, contents: bytes, path: str) -> bytes:
-        code = self._library.dtf_compile(self, contents, len(contents), os.fsencode(path))
-        if self._raised:
-            raise self._raised
-        self.check(code)
-        return self.output("bundle")
+    return _library.DiagnosticCallback(pass_on)
 
 
 def compile(
@@ -114,10 +92,22 @@ def compile(
 
     The options are the C interface's, with `_` for `-`.
     """
-    compilation = _Compilation()
+    compilation = Handle("compiler", "compilation")
     compilation.configure(options)
-    if place:
-        compilation.on_place(place)
-    if on_diagnostic:
-        compilation.on_diagnostic(on_diagnostic)
-    return compilation.compile(*Source.of(program))
+    contents, path = Source.of(program)
+
+    def work() -> Any:
+        # They live here, since the compiler may go on for a while after Ctrl-C.
+        placer = _placer(call, place) if place else _library.PlaceCallback()
+        listener = (
+            _listener(call, on_diagnostic) if on_diagnostic else _library.DiagnosticCallback()
+        )
+        compilation.ask("on_place", placer, None)
+        compilation.ask("on_diagnostic", listener, None)
+        run = _library.load("compiler").dtf_compile
+        return run(compilation, contents, len(contents), os.fsencode(path))
+
+    call = Call(work)
+    compilation.wait_for(call)
+    size = ctypes.c_size_t()
+    return ctypes.string_at(compilation.ask("output", b"bundle", size), size.value)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import logging
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Mapping, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,11 +11,10 @@ import numpy as np
 from dtf import compiler
 from dtf._library import Error, Handle, NoticeCallback, Tensor, decode
 from dtf._tensors import ELEMENTS, to_array, to_view
+from dtf._waiting import ATTENTION_SECONDS, Call
 from dtf.compiler import Program, Source
 
 _NOT_FOUND = 5
-# Python hears Ctrl-C only between calls of C.
-_ATTENTION_SECONDS = 0.2
 
 _log_notice = NoticeCallback(lambda _, text: logging.getLogger("dtf").warning("%s", decode(text)))
 
@@ -44,7 +41,9 @@ class _Closable:
         return handle
 
     def close(self) -> None:
-        self._open = None
+        # If this is the last reference, dropping it waits for a task to stop.
+        last, self._open = [self._open], None
+        Call(last.clear).wait()
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -58,12 +57,12 @@ class Task(_Closable):
 
     def __init__(self, cluster: Any = None, task: str | None = None, **options: Any) -> None:
         super().__init__("task", {"cluster": cluster, "task": task, **options})
-        self._handle.call("start")
+        self._handle.call_and_wait("start")
 
     def wait(self, seconds: float = float("inf")) -> bool:
         """Says whether a client has asked the cluster to shut down within that time."""
         end = time.monotonic() + seconds
-        while not self._handle.ask("wait", min(max(end - time.monotonic(), 0), _ATTENTION_SECONDS)):
+        while not self._handle.ask("wait", min(max(end - time.monotonic(), 0), ATTENTION_SECONDS)):
             if time.monotonic() >= end:
                 return False
         return True
@@ -81,10 +80,9 @@ class Entry(_Closable):
 
     def __init__(self, session: Handle, bundle: bytes, options: Mapping[str, Any]) -> None:
         super().__init__("entry", options)
-        self._handle.call("load", session, bundle, len(bundle))
+        self._handle.call_and_wait("load", session, bundle, len(bundle))
         self.feeds = self._ports("feed")
         self.fetches = self._ports("fetch")
-        self._helper = ThreadPoolExecutor(1, "dtf")
 
     def _ports(self, role: str) -> dict[str, Port]:
         ports: list[tuple[str, Port]] = []
@@ -96,23 +94,6 @@ class Entry(_Closable):
             shape = tuple(None if size < 0 else size for size in view.dims[: view.rank])
             ports.append((decode(name), Port(ELEMENTS[view.element - 1], shape)))
 
-    def _execute(self, run: Handle) -> None:
-        if threading.current_thread() is not threading.main_thread():
-            return run.call("execute")
-        # The main thread stays in Python, so that Ctrl-C can end a step that waits.
-        try:
-            pending = self._helper.submit(run.ask, "execute")
-        except RuntimeError:
-            # Python is exiting, and has no more threads for an `atexit` function.
-            return run.call("execute")
-        try:
-            code = pending.result()
-        except BaseException:
-            run.ask("cancel")
-            wait([pending])
-            raise
-        run.check(code)
-
     def run(self, feeds: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
         """Returns the fetches by name, as arrays. The options include `steps` and `timeout`."""
         run = Handle("runtime", "run", self._handle)
@@ -120,7 +101,7 @@ class Entry(_Closable):
         run.ask("on_notice", _log_notice, None)
         for name, value in (feeds or {}).items():
             run.call("feed", name.encode(), to_view(value))
-        self._execute(run)
+        run.call_and_wait("execute")
         results, view = {}, Tensor()
         for name in self.fetches:
             run.call("fetch", name.encode(), view)
@@ -134,7 +115,7 @@ class Session(_Closable):
     def __init__(self, task: Task | str | None = None, **options: Any) -> None:
         super().__init__("session", options)
         if isinstance(task, str):
-            self._handle.call("connect", task.encode())
+            self._handle.call_and_wait("connect", task.encode())
         else:
             self._handle.call("open", (task or Task())._handle)
 

@@ -9,9 +9,10 @@ import socket
 import subprocess
 import sys
 import threading
-from typing import IO, Any
+from typing import Any, Iterable
 
-from dtf._library import find_program
+from dtf._library import find_program, reserve_standard_streams
+from dtf._timeouts import defer_timeouts
 
 # As TensorFlow's servers do, they serve until the program ends, even if nothing refers to them.
 _started: list[subprocess.Popen[str]] = []
@@ -53,12 +54,24 @@ def _define_server(
     return server
 
 
-def _forward(lines: IO[str]) -> None:
+def _forward(lines: Iterable[str]) -> None:
     for line in lines:
         # Python has none if it started with the stream closed. The task's pipe must still be read.
         if sys.stderr:
             with contextlib.suppress(OSError, ValueError):
                 sys.stderr.write(line)
+
+
+def _await_serving(process: subprocess.Popen[str]) -> None:
+    assert process.stderr
+    said: list[str] = []
+    for line in process.stderr:
+        if "serving as" in line:
+            _forward(said)
+            threading.Thread(target=_forward, args=[process.stderr], daemon=True).start()
+            return
+        said.append(line)
+    raise OSError("".join(said).strip())
 
 
 class Server:
@@ -112,6 +125,7 @@ class Server:
         if self._plain_address:
             command.append(f"--plain-listen={self._plain_address}")
         environment = {**os.environ, "TF_CONFIG": json.dumps({"cluster": self._cluster})}
+        reserve_standard_streams()
         process = subprocess.Popen(
             command,
             env=environment,
@@ -119,19 +133,18 @@ class Server:
             stderr=subprocess.PIPE,
             text=True,
             errors="replace",
+            # A terminal's Ctrl-C is for the script, which may still want to save its variables.
+            start_new_session=True,
         )
-        assert process.stderr
-        said = ""
-        for line in process.stderr:
-            if "serving as" in line:
-                break
-            said += line
-        else:
-            process.wait()
-            raise OSError(said.strip())
-        threading.Thread(target=_forward, args=[process.stderr], daemon=True).start()
+        try:
+            _await_serving(process)
+        except BaseException:
+            with process:
+                process.kill()
+            raise
         self._process = process
         _started.append(process)
+        defer_timeouts(self.target)
 
     def join(self) -> None:
         """Waits until the task is shut down."""

@@ -4,6 +4,7 @@
 
 import os
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest import TestCase
@@ -91,6 +92,94 @@ def queues():
             )
 
 
+def compression():
+    target = dtf.Server.create_local_server().target
+    x, values = tf.placeholder(tf.int32), np.arange(200_000) % 7
+    for algorithm in ("deflate", "gzip"):
+        config = tf.ConfigProto(rpc_options={"compression_algorithm": algorithm})
+        np.testing.assert_array_equal(
+            tf.Session(target, config=config).run(-x, {x: values}), -values
+        )
+
+
+def resets():
+    target = dtf.Server({"only": ["localhost:0"]}).target
+    variables = [tf.Variable(1, name="plain")]
+    for name in ("a", "ab", "only"):
+        with tf.container(name):
+            variables.append(tf.Variable(1, name=f"in_{name}"))
+    # Synchronous replicas name their accumulators after tensors.
+    queue = tf.FIFOQueue(9, tf.int32, [], shared_name="a:0/queue")
+    fill = [tf.global_variables_initializer(), queue.enqueue(1)]
+    kept = [*map(tf.is_variable_initialized, variables), queue.size() > 0]
+    for containers, wanted in [
+        (None, [0, 1, 1, 0, 0]),
+        (["a"], [1, 0, 1, 1, 1]),
+        (["only", "ab"], [0, 1, 0, 0, 0]),
+        ([""], [1, 1, 1, 1, 1]),
+    ]:
+        tf.Session(target).run(fill)
+        tf.Session.reset(target, containers)
+        assert tf.Session(target).run(kept) == wanted, containers
+
+
+def vocabularies():
+    target, path = dtf.Server.create_local_server().target, folder()
+    lines = tf.lookup.TextFileInitializer(str(path), tf.string, -2, tf.int64, -1)
+    table = tf.lookup.StaticHashTable(lines, -1)
+    found = table.lookup(tf.constant("cat"))
+    with tf.Session(target) as session:
+        with raises(errors.NotFoundError, path.name):
+            session.run(table.initializer)
+        path.write_text("cat\ndog\n")
+        session.run(table.initializer)
+        assert session.run(found) == 0
+        path.unlink()
+        assert session.run(found) == 0
+        with raises(errors.NotFoundError, path.name):
+            session.run(table.initializer)
+    for words in (["dog", "cat"], ["dog", "hen", "cat"]):
+        path.write_text("\n".join(words))
+        tf.Session.reset(target)
+        with tf.Session(target) as session:
+            session.run(table.initializer)
+            assert session.run(found) == words.index("cat")
+
+
+def timeouts():
+    """The compiler waits for a vocabulary from a pipe, for as long as the test likes."""
+    os.mkfifo(pipe := folder())
+    lines = tf.lookup.TextFileInitializer(str(pipe), tf.string, -2, tf.int64, -1)
+    fill = tf.lookup.StaticHashTable(lines, -1).initializer
+    options = tf.RunOptions(timeout_in_ms=1000)
+
+    def write_in(seconds):
+        threading.Timer(seconds, pipe.write_text, ["cat"]).start()
+
+    def become_a_file():
+        with pipe.open("w") as waiting:
+            os.rename(scratch("", "cat"), pipe)
+            waiting.write("cat")
+
+    target = dtf.Server.create_local_server().target
+    write_in(2)
+    tf.Session(target, config=tf.ConfigProto(operation_timeout_in_ms=1000)).run(fill)
+    write_in(2)
+    tf.Session(target).run(fill, options=options)
+    with raises(errors.DeadlineExceededError, "timeout of 0.05 s"):
+        empty = tf.FIFOQueue(1, tf.int32, [])
+        tf.Session(target).run(empty.dequeue(), options=tf.RunOptions(timeout_in_ms=50))
+
+    # On a task that is not the script's own, the client keeps its deadline.
+    with Cluster(worker=1) as cluster:
+        cluster.start("worker")
+        session = cluster.enter_context(tf.Session("grpc://" + cluster.addresses["worker"][0]))
+        with raises(errors.DeadlineExceededError, "still being compiled"):
+            session.run(fill, options=options)
+        threading.Timer(3.1, become_a_file).start()
+        session.run(fill, options=tf.RunOptions(timeout_in_ms=3000))
+
+
 def recovery():
     with Cluster(ps=2, worker=2) as cluster:
         # The second worker never comes, and nothing needs it.
@@ -122,7 +211,7 @@ def recovery():
         assert len(tf.Session(target, config=config).list_devices()) == 3
 
 
-for scenario in (one_task, queues, recovery):
+for scenario in (one_task, queues, compression, resets, vocabularies, timeouts, recovery):
     with tf.Graph().as_default():
         scenario()
 

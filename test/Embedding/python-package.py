@@ -71,6 +71,20 @@ def tensors_come_back_as_they_went():
             assert np.array_equal(got, feeds[name][part]), name
 
 
+def feeds_keep_their_values():
+    graph = dtf.Graph()
+    graph.fetch(graph.feed("words", "tensor<?x!dtf.string>"), graph.constant([b"c\0\0"], "fixed"))
+    for words in ([b"a\0", b"\0"], ["a\0", "\0"], (np.bytes_(b"a\0"), "\0")):
+        got = dtf.run(graph, {"words": words})
+        assert got["words"].tolist() == [b"a\0", b"\0"] and got["fixed"].tolist() == [b"c\0\0"]
+    for element, large in [("f16", 70000), ("bf16", 3.4e38), ("f32", -1e39)]:
+        (graph := dtf.Graph()).fetch(graph.feed("x", f"tensor<{element}>"))
+        entry = dtf.Session().load(graph)
+        assert entry.run({"x": -np.inf}) == {"x": -np.inf}
+        with raises(dtf.Error, "feed 'x'", f"too large for {element}"):
+            entry.run({"x": large})
+
+
 def runs_refuse_what_does_not_fit():
     assert dtf.run(PROGRAM, {"x": 2}, steps=5) == {"total": 10}
     # A pipe can be read only once.
@@ -307,6 +321,7 @@ with tempfile.TemporaryFile() as printed:
         os.dup2(printed.fileno(), file)
     try:
         tensors_come_back_as_they_went()
+        feeds_keep_their_values()
         runs_refuse_what_does_not_fit()
         tasks_share_nothing_and_threads_share_all()
         an_entry_takes_its_constants_with_it()

@@ -23,6 +23,12 @@ public:
     double limit = options.peerTimeoutSeconds;
     if (options.timeoutSeconds > 0)
       limit = std::min(limit, options.timeoutSeconds);
+    std::stop_callback giveUp(options.stop, [&] {
+      std::scoped_lock lock(mutex);
+      if (!greeted)
+        lost = Status(StatusCode::Cancelled, "the wait for the task at ", address, " was stopped");
+      changed.notify_all();
+    });
     std::unique_lock lock(mutex);
     auto isSettled = [&] { return greeted || !lost.ok(); };
     if (!changed.wait_for(lock, durationOf(std::min(limit, kNoticeSeconds)), isSettled) &&
