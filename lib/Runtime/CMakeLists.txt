@@ -26,7 +26,7 @@ set(kernels
   Elements.cpp Gemm.cpp Generated.cpp Indexing.cpp LaunchPlan.cpp Lists.cpp Matmul.cpp Meetings.cpp
   Narrow.cpp Normals.cpp Ordered.cpp Philox.cpp Pooling.cpp Products.cpp Queues.cpp Random.cpp Sets.cpp
   ShapeRules.cpp Shapes.cpp Shared.cpp Sparse.cpp SteadyWeights.cpp Storage.cpp Strings.cpp
-  TableEntries.cpp Tables.cpp Turns.cpp Variables.cpp Winograd.cpp)
+  TableEntries.cpp Tables.cpp Turns.cpp Variables.cpp Winograd.cpp WinogradErrors.cpp)
 list(TRANSFORM kernels PREPEND Kernels/)
 
 set(transport

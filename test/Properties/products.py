@@ -149,6 +149,11 @@ cases = convolution_cases(rare(4, 16, 16, 64), ring, [1] * 4, rare)[:2]
 image = normal(4, 16, 16, 64)
 image[..., :8] = on_left(4, 16, 16, 8)
 cases += convolution_cases(image, ring, [1] * 4, on_right_in_one_channel)[2:]
+# A channel of the image that is nearly dead, and alive only at the border.
+image = normal(4, 16, 16, 64)
+image[..., 3] = 0
+image[:, 0, 4:6, 3] = normal(4, 2)
+cases += convolution_cases(image, ring, [1] * 4, normal)[2:]
 for (text, _, _, expected), actual in zip(cases, compute(cases), strict=True):
     assert (expected == 0).any()
     np.testing.assert_array_equal(actual == 0, expected == 0, text)

@@ -4,6 +4,7 @@
 #include "Winograd.h"
 
 #include "Simd.h"
+#include "WinogradErrors.h"
 
 #include "dtf/Runtime/Step.h"
 #include "dtf/Support/Shortcuts.h"
@@ -14,7 +15,7 @@ namespace {
 using simd::load;
 using simd::store;
 
-constexpr int kPlanes = 16, kTaps = 9;
+constexpr int kPlanes = 16;
 
 /// A transform of one line. A square is transformed along its columns, and then along its rows.
 #define DTF_LINE(from, ...)                                                                        \
@@ -289,90 +290,6 @@ bool pays(const Gemm &gemm, const Sweep &sweep) {
          Tiling(sweep.batch, sweep.height.output, sweep.width.output).count >= leastTiles;
 }
 
-/// Whether some pair of channels has both taps that are 0 and taps that are not.
-bool hasZeroTaps(std::span<const float> filter) {
-  int64_t size = std::ssize(filter) / kTaps;
-  bool found = false;
-  simd::run([&]<int bytes>() DTF_INLINE {
-    simd::forEachVector<float, bytes>(0, size, [&]<typename V>(int64_t at) DTF_INLINE {
-      V least = __builtin_elementwise_abs(load<V>(&filter[at]));
-      V sum = least;
-#pragma unroll
-      for (int tap = 1; tap < kTaps; ++tap) {
-        V magnitude = __builtin_elementwise_abs(load<V>(&filter[(tap * size) + at]));
-        least = magnitude < least ? magnitude : least;
-        sum += magnitude;
-      }
-      found |= __builtin_reduce_or((least == 0) & (sum != 0)) != 0;
-    });
-  });
-  return found;
-}
-
-/// Whether the taps of one channel of the result have one sign, so that the direct method cancels
-/// nothing, and some are tiny beside their neighbours. They start at `first`.
-bool hasFaintTaps(const float *first, const Walk &sources, int64_t tapStride) {
-  // Beside a neighbour this much larger, a tap's product still has four digits.
-  constexpr float maxRatio = 256;
-  bool hasPositive = false, hasNegative = false, isFaint = false;
-  for (int64_t source = 0; source < sources.count(); ++source) {
-    float least = INFINITY, most = 0;
-    for (int tap = 0; tap < kTaps; ++tap) {
-      float weight = first[sources.at(source) + (tap * tapStride)];
-      hasPositive |= weight > 0;
-      hasNegative |= weight < 0;
-      least = std::min(least, std::abs(weight));
-      most = std::max(most, std::abs(weight));
-    }
-    if (hasPositive && hasNegative)
-      return false;
-    isFaint |= least * maxRatio < most;
-  }
-  return isFaint;
-}
-
-/// An output's rounding error is that of each pixel in its window times the largest tap, whichever
-/// tap the pixel meets. That is no worse than the direct method's, unless that tap is next to none.
-bool hidesErrors(const Tensor &filter, bool isBackward) {
-  std::span<const float> taps = filter.values<float>();
-  Walk sources = Walk::line(filter.shape()[2], filter.shape()[3]);
-  Walk targets = Walk::line(filter.shape()[3], 1);
-  if (isBackward)
-    std::swap(sources, targets);
-  for (int64_t target = 0; target < targets.count(); ++target)
-    if (hasFaintTaps(&taps[targets.at(target)], sources, filter.size() / kTaps))
-      return false;
-  return !hasZeroTaps(taps);
-}
-
-/// Computes some `elements` of the filter's gradient by the direct method.
-void sumDirectly(const Call &call, const Sweep &sweep, std::span<const int64_t> elements) {
-  const Slide &down = sweep.height, &across = sweep.width;
-  int64_t size = sweep.channels * sweep.outputChannels;
-  std::span<float> filter = call.output(0).values<float>();
-  for (int64_t element : elements)
-    filter[element] = 0;
-  // An image stays in the cache while all the elements go through it.
-  for (int64_t item = 0; item < sweep.batch; ++item) {
-    for (int64_t element : elements) {
-      int64_t top = down.at(0, element / size / 3), left = across.at(0, element / size % 3);
-      const float *image = &call.input(0).values<float>()[element % size / sweep.outputChannels];
-      const float *gradient = &call.input(1).values<float>()[element % sweep.outputChannels];
-      for (int64_t row = std::max<int64_t>(-top, 0); row < std::min(down.output, down.input - top);
-           ++row) {
-        int64_t from = (((item * down.input) + top + row) * across.input) + left;
-        int64_t to = ((item * down.output) + row) * across.output;
-        float sum = 0;
-        for (int64_t column = std::max<int64_t>(-left, 0);
-             column < std::min(across.output, across.input - left); ++column)
-          sum += image[(from + column) * sweep.channels] *
-                 gradient[(to + column) * sweep.outputChannels];
-        filter[element] += sum;
-      }
-    }
-  }
-}
-
 /// Sets `filter` from the shares of its planes. Returns the elements in which the terms cancel so
 /// nearly that what is left may be only their rounding errors.
 std::vector<int64_t> toFilter(std::span<const Planes> shares, std::span<float> filter) {
@@ -485,15 +402,9 @@ Result<bool> filterGradient(const Call &call, const Gemm &gemm, const Sweep &swe
   bool isFinite = true;
   for (float value : filter)
     isFinite &= std::isfinite(value);
-  // One at a time, this share of the elements takes about as long as all of them together.
-  constexpr int64_t elementsPerDoubt = 128;
-  if (!isFinite || std::ssize(doubtful) > std::ssize(filter) / elementsPerDoubt)
+  if (!isFinite)
     return false;
-  call.parallelFor(std::ssize(doubtful), std::ssize(doubtful) * tiling.count * 16,
-                   [&](int64_t begin, int64_t end) {
-                     sumDirectly(call, sweep, std::span(doubtful).subspan(begin, end - begin));
-                   });
-  return true;
+  return sumDirectly(call, sweep, doubtful);
 }
 
 } // namespace dtf::winograd
