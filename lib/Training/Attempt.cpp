@@ -79,6 +79,8 @@ Status Attempt::train() {
   Status status = stepUntilDone();
   if (Status reason = interrupter.reason(); !reason.ok() && !status.ok())
     status = reason;
+  if (status.code() == StatusCode::Cancelled && stepper->wasNeedless())
+    return {};
   if (status.code() != StatusCode::OutOfRange)
     return status;
   // A backup worker finds out in its step that the others have reached the end.
@@ -186,6 +188,14 @@ Status Attempt::checkOrders(const proto::Board &board) const {
   return {};
 }
 
+bool Attempt::haveOthersReachedGoal(const proto::Board &board) const {
+  if (job.isSynchronous() || !job.options.stopAtStep ||
+      cardOf(board, job.chief).phase() != proto::Card::CLOSING)
+    return false;
+  Result<std::optional<int64_t>> count = job.readCount(job.globalStep);
+  return count.ok() && *count >= job.options.stopAtStep;
+}
+
 void Attempt::monitor(const std::stop_token &stop) {
   QuorumWatch quorum(job);
   Clock::time_point chiefSeenAt = Clock::now();
@@ -211,6 +221,8 @@ void Attempt::monitor(const std::stop_token &stop) {
     }
     if (!status.ok())
       return interrupter.interrupt(status);
+    if (step && haveOthersReachedGoal(board))
+      stepper->noteNeedless();
 
     // The chief needs to know which round a step is in that does not end, and who is to stop.
     std::pair news(board.orders().pause(), job.isStopping());

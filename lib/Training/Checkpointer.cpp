@@ -36,7 +36,7 @@ void Checkpointer::work(const std::stop_token &stop) {
     roster.waitUntil(
         isDue, std::min(job.options.checkpointSeconds, isFailing ? kRetrySeconds : 1e9), stop);
     Status status = stop.stop_requested() ? Status() : take(/*isLast=*/false, stop);
-    if (leavers.contains(job.self))
+    if (losesChiefOrHost() && status.code() != StatusCode::Cancelled)
       last = status;
     if (stop.stop_requested())
       return;

@@ -43,7 +43,7 @@ private:
   std::optional<Positions> saved;
   std::map<std::string, uint64_t> leavers;
   bool isFailing = false;
-  /// The outcome of the checkpoint for a chief that has been stopped.
+  /// The outcome of the checkpoint for a chief or a host that has been stopped. No step follows it.
   std::optional<Status> last;
   std::jthread thread;
 };

@@ -160,10 +160,8 @@ Status Attempt::leaveAsChief(Status outcome) {
     return saved;
   mayRecover = false;
 
-  if (Result<std::optional<int64_t>> count =
-          outcome.ok() || (archive && saved.ok()) ? job.readCount(job.globalStep) : Status();
-      count.ok())
-    globalStep = *count;
+  if (archive && saved.ok())
+    globalStep = stepInName(archive->latestPrefix());
   bool isStopped = !outcome.ok() && job.isStopping();
   if (isStopped)
     outcome = Status(StatusCode::Cancelled, "stopped at step ", position());

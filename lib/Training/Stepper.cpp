@@ -74,11 +74,15 @@ bool Stepper::undo(uint64_t id) const {
 }
 
 bool Stepper::mayLeave(const proto::Board &board) const {
+  // The chief may be reading the state without this worker's step.
+  if (isNeedless && board.orders().pause() == 0)
+    return true;
   return job.isStopping() && !awaitsDismissal(board, job.chief, stopRequest);
 }
 
 bool Stepper::isHaltWanted(const proto::Board &board) const {
-  return job.isStopping() || (board.orders().pause() != 0 && isPresent(cardOf(board, job.chief)));
+  return job.isStopping() || isNeedless ||
+         (board.orders().pause() != 0 && isPresent(cardOf(board, job.chief)));
 }
 
 void Stepper::describe(proto::Card &card, proto::Card::Phase phase, uint64_t step,

@@ -21,7 +21,10 @@ public:
 
   /// Stands still between two steps, for as long as a checkpoint needs that.
   Status obeyPause(uint64_t nextStep);
-  /// Whether the worker has been asked to stop, and has nothing more to wait for.
+  /// The job has reached its goal, so a step that does not end is given up.
+  void noteNeedless() { isNeedless = true; }
+  bool wasNeedless() const { return isNeedless; }
+  /// Whether the worker is to stop, and has nothing more to wait for.
   bool mayLeave(const proto::Board &board) const;
   /// Fills in what the chief needs to know of a worker in this phase.
   void describe(proto::Card &card, proto::Card::Phase phase, uint64_t step,
@@ -48,7 +51,7 @@ private:
   Interrupter &interrupter;
   const uint64_t stopRequest = uniqueNumber();
   bool isTorn = false;
-  std::atomic<bool> hasStepped = false;
+  std::atomic<bool> hasStepped = false, isNeedless = false;
   /// Those of the step that is under way. Between steps the journal is zero.
   std::atomic<uint64_t> journal = 0, number = 0;
   /// A step cannot end while this is locked.

@@ -5,7 +5,7 @@ import shutil
 
 from counting import FOREVER, await_steps, await_words, counter, held, job, program, saved, start
 from harness import Cluster, assert_mentions, scratch, tool
-from training import DATA, MODEL, SETTER, finish, folder, start_worker
+from training import DATA, MODEL, SETTER, finish, folder, start_worker, wait_until
 
 COUNT = counter("global_step")
 
@@ -31,6 +31,31 @@ with Cluster(ps=1, worker=3) as cluster:
     said = finish(start(cluster, "worker:2", *flags, "--peer-timeout=0.5"), status=1)
     assert_mentions(said, "no more steps would be saved")
     assert saved("global_step", logdir) == held("global_step", cluster) == 200
+
+# A worker that waits for input when the others have reached the goal does not keep the job going.
+WAITING = program(
+    """%input = dtf.queue "input" : !q
+%item, %taken = dtf.dequeue %input : !q -> !f
+dtf.assign_add %global_step, %item : !f""",
+    global_step=0,
+)
+with Cluster(ps=1, worker=2) as cluster:
+    cluster.start("ps")
+    flags = [WAITING, f"--logdir={(logdir := folder())}", "--stop-at-step=1"]
+
+    def await_waits(count):
+        status = ["dtf-run", cluster.connect("ps"), "--status"]
+        wait_until(lambda: tool(*status).stdout.count("'input', with 0 items") >= count)
+
+    workers = []
+    for index in (0, 1):
+        workers.append(start(cluster, f"worker:{index}", *flags))
+        await_waits(index + 1)
+    feed = program('%input = dtf.queue "input" : !q\ndtf.enqueue %input(%one : !f) : !q')
+    tool("dtf-run", feed, cluster.connect("ps"))
+    for worker in workers:
+        finish(worker)
+    assert saved("global_step", logdir) == 1
 
 # The ps tasks leave a job that has failed, also one that never began.
 for source in (program("dtf.assign_add %nothing, %one : !f"), None):

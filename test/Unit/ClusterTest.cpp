@@ -6,7 +6,7 @@
 #include "dtf/Formats/CheckpointFolder.h"
 #include "dtf/Formats/Entries.h"
 #include "dtf/Support/Files.h"
-#include "dtf/Training/SavedState.h"
+#include "dtf/Training/ProgramState.h"
 #include "dtf/Training/Supervisor.h"
 
 #include <gtest/gtest.h>
@@ -62,8 +62,8 @@ protected:
 TEST_F(ClusterTest, SynchronousWorkersTakeCheckpoints) {
   TemporaryFolder folder = must(TemporaryFolder::create());
   auto train = [&](const Client &main, const Client &init) {
-    TrainingProgram program{main.entry, stateOf(*main.entry, {main.entry}),
-                            [&](const RunOptions &options) { return init.run(options).status(); }};
+    TrainingProgram program{main.entry, stateOf(*main.entry, {main.entry})};
+    program.initialize = [&](const RunOptions &options) { return init.run(options).status(); };
     program.step = [&](const RunOptions &options) { return main.run(options); };
     return supervise(
                StateClient(*main.session, "", {}), program,
