@@ -8,10 +8,12 @@
 namespace dtf::import {
 
 /// What `scopeResources` notes on a node: its name. For a constant table also the name under which
-/// graphs without an initializer find a copy, and whether its initializer has any keys.
+/// graphs without an initializer find a copy; whether its initializer has any keys; and whether
+/// another model may have filled it, since its name says nothing of its contents.
 constexpr const char *kScopedNameAttr = "_dtf_name";
 constexpr const char *kPublicNameAttr = "_dtf_public_name";
 constexpr const char *kHasKeysAttr = "_dtf_has_keys";
+constexpr const char *kMayClashAttr = "_dtf_may_clash";
 
 /// The resource's name in its container.
 std::string sharedNameOf(const Node &node);

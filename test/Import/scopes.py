@@ -2,7 +2,7 @@
 # RUN: env PYTHONPATH=%S/../../python:%S/../helpers %python %s
 
 import dtf
-from graphs import ints, node, strings
+from graphs import fed, ints, node, strings
 from harness import Cluster, assert_mentions, run, scratch, tool
 from training import folder
 
@@ -88,3 +88,12 @@ with Cluster(worker=1) as cluster:
     changing = lookup("MutableHashTableV2", **BY_NODE)
     run(scratch(".pbtxt", changing + filling(7)), cluster.connect(), "--target=fill")
     assert run(scratch(".pbtxt", changing + filling(8)), cluster.connect(), "--fetch=y")["y"] == [7]
+    # Where the data is fed, the name is all that there is, so other data is refused.
+    graph = lookup(shared_name='s: "fed"') + fed("keys", "STRING", -1) + fed("values", "INT32", -1)
+    graph = scratch(".pbtxt", graph + node("fill", "InitializeTableV2", "table", "keys", "values"))
+    for keys, values, status in [
+        ('"cat"', 1, 0), ('"cat","cat"', "1,1", 0), ('"cat"', 2, 1), ('"dog"', 1, 1), ('"cat","dog"', "1,2", 1)]:
+        feeds = f"--feed=keys=[{keys}]", f"--feed=values=[{values}]"
+        said = tool("dtf-run", graph, cluster.connect(), "--target=fill", *feeds, status=status).stderr
+        assert ("initialized already, with other data" in said) == bool(status), said
+    assert run(graph, cluster.connect(), "--fetch=y")["y"] == [1]

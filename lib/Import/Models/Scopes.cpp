@@ -111,6 +111,8 @@ private:
     if (!isVariable &&
         (isPrivate(node) || (isSaved && def.op().find("Table") != std::string::npos)))
       name += suffixOfModel(isSaved && isConstantTable(node));
+    if (isConstantTable(node) && !isPrivate(node) && name == sharedNameOf(node))
+      notes.push_back({&def, kMayClashAttr, ""});
     notes.push_back({&def, kScopedNameAttr, name});
   }
 

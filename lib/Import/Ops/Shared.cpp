@@ -188,10 +188,42 @@ static void convertInsert(NodeContext &node) {
   node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after(), /*replaces=*/false));
 }
 
+static EntriesOp exportTable(NodeContext &node, TypedValue<TableType> table) {
+  auto op = node.builder.emit<EntriesOp>(
+      RankedTensorType::get({ShapedType::kDynamic}, table.getType().getKey()),
+      stacked(ShapedType::kDynamic, table.getType().getValue()), token(node), table, node.after());
+  node.happened(op.getDone());
+  return op;
+}
+
+/// Fails the step if the table has other contents already.
+static void checkSameOrEmpty(NodeContext &node, TypedValue<TableType> table, Expr keys,
+                             Expr values) {
+  ExprBuilder &builder = node.builder;
+  EntriesOp entries = exportTable(node, table);
+  auto found = builder.emit<LookupOp>(stacked(keys.type().getShape(), table.getType().getValue()),
+                                      token(node), table, keys, values, node.after());
+  node.happened(found.getDone());
+  Expr old = builder(entries.getKeys());
+  auto isAsMany = [&](Expr some) {
+    return unique(some).first.dim(0).compare(Comparison::Equal, old.dim(0));
+  };
+  Expr agrees = apply<OrOp>(values.compare(Comparison::Equal, builder(found.getResult())),
+                            values.compare(Comparison::NotEqual, values));
+  Expr hasSameKeys =
+      apply<AndOp>(isAsMany(keys.flatten()), isAsMany(concat({old, keys.flatten()}, 0)));
+  node.check(apply<OrOp>(old.dim(0).compare(Comparison::Equal, 0),
+                         apply<AndOp>(hasSameKeys, agrees.reduceAll(Reduction::Min))),
+             strCat("table '", node.flow(0).table->name(),
+                    "' is initialized already, with other data; pass another --namespace"));
+}
+
 void fillTable(NodeContext &node, Expr keys, Expr values) {
-  Value table = node.resource<TableType>(0);
-  node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after(), /*replaces=*/true));
+  auto table = node.resource<TableType>(0);
   const Node *declaration = node.flow(0).table;
+  if (declaration && declaration->attribute(kMayClashAttr))
+    checkSameOrEmpty(node, table, keys, values);
+  node.happened(node.builder.emit<InsertOp>(table, keys, values, node.after(), /*replaces=*/true));
   if (const tf::AttrValue *name = declaration ? declaration->attribute(kPublicNameAttr) : nullptr) {
     Value copy = node.builder.emit<TableOp>(table.getType(), name->s(),
                                             table.getDefiningOp<TableOp>().getContainer(), false);
@@ -218,11 +250,7 @@ static void convertFind(NodeContext &node) {
 }
 
 static void convertExport(NodeContext &node) {
-  auto table = node.resource<TableType>(0);
-  auto op = node.builder.emit<EntriesOp>(
-      RankedTensorType::get({ShapedType::kDynamic}, table.getType().getKey()),
-      stacked(ShapedType::kDynamic, table.getType().getValue()), token(node), table, node.after());
-  node.happened(op.getDone());
+  EntriesOp op = exportTable(node, node.resource<TableType>(0));
   node.output(op.getKeys());
   node.output(op.getValues());
 }
