@@ -92,8 +92,15 @@ with Cluster(worker=1) as cluster:
     graph = lookup(shared_name='s: "fed"') + fed("keys", "STRING", -1) + fed("values", "INT32", -1)
     graph = scratch(".pbtxt", graph + node("fill", "InitializeTableV2", "table", "keys", "values"))
     for keys, values, status in [
-        ('"cat"', 1, 0), ('"cat","cat"', "1,1", 0), ('"cat"', 2, 1), ('"dog"', 1, 1), ('"cat","dog"', "1,2", 1)]:
+        ('"cat"', 1, 0),
+        ('"cat","cat"', "1,1", 0),
+        ('"cat"', 2, 1),
+        ('"dog"', 1, 1),
+        ('"cat","dog"', "1,2", 1),
+    ]:
         feeds = f"--feed=keys=[{keys}]", f"--feed=values=[{values}]"
-        said = tool("dtf-run", graph, cluster.connect(), "--target=fill", *feeds, status=status).stderr
+        said = tool(
+            "dtf-run", graph, cluster.connect(), "--target=fill", *feeds, status=status
+        ).stderr
         assert ("initialized already, with other data" in said) == bool(status), said
     assert run(graph, cluster.connect(), "--fetch=y")["y"] == [1]

@@ -72,7 +72,9 @@ for source in (program("dtf.assign_add %nothing, %one : !f"), None):
             assert_mentions(finish(other, status=1), "the chief, worker:0")
         for server in servers:
             said = finish(server, status=1)
-            assert_mentions(said, "none of its workers came back", "worker:0 has failed" * bool(source))
+            assert_mentions(
+                said, "none of its workers came back", "worker:0 has failed" * bool(source)
+            )
 
 # A job takes only its own state from a ps.
 with Cluster(ps=1, worker=1) as cluster:
@@ -102,7 +104,9 @@ with Cluster(ps=1, worker=1) as cluster:
     chief_says("--supervise", "--overwrite")
     said = chief_says("--supervise", source=counter("global_step", "other"), status=1)
     assert_mentions(said, "another job, which has no --logdir")
-    assert_mentions(chief_says("--supervise", f"--restore={monday}", status=1), "does not come from")
+    assert_mentions(
+        chief_says("--supervise", f"--restore={monday}", status=1), "does not come from"
+    )
 
 # Each step adds 1 to w. A worker's input ends when w has reached its `rows`.
 UNEVEN = program(
@@ -167,8 +171,18 @@ for program_file, flags, subject in (
 TWO = [f"--cluster={Cluster(ps=1, worker=2).file}", SETTER, SYNC]
 assert_mentions(job(COUNT, folder(), *TWO, status=1), "--sync-replicas", "the program has none")
 with open(UNEVEN) as source:
-    by_hand = "func.func @hand() {\n%w = dtf.variable \"w\" : !f\n%one = dtf.constant dense<1.0> : !f\ndtf.assign_add %w, %one : !f\nreturn\n}"
+    by_hand = 'func.func @hand() {\n%w = dtf.variable "w" : !f\n%one = dtf.constant dense<1.0> : !f\ndtf.assign_add %w, %one : !f\nreturn\n}'
     MIXED = scratch(".mlir", source.read() + by_hand)
 assert_mentions(job(MIXED, folder(), *TWO, "--entry=hand", status=1), "'hand' changes the state")
-tool("dtf-compile", MIXED, *TWO[:2], "--job_name=worker", "--cpu=native", "-o", bundle := scratch(".dtfb"))
-assert_mentions(job(bundle, folder(), *TWO, "--feed=rows=1", status=1), "compiled for 0 synchronous")
+tool(
+    "dtf-compile",
+    MIXED,
+    *TWO[:2],
+    "--job_name=worker",
+    "--cpu=native",
+    "-o",
+    bundle := scratch(".dtfb"),
+)
+assert_mentions(
+    job(bundle, folder(), *TWO, "--feed=rows=1", status=1), "compiled for 0 synchronous"
+)

@@ -49,7 +49,13 @@ assert not list(logdir.glob("*.partial"))
 assert len(list(logdir.glob("*.index"))) == len(list(logdir.glob("*.data-*")))
 
 # The list may be lost, emptied, garbled or out of date.
-for text in (None, "", "\0\0\0", 'model_checkpoint_path: "model.ckpt-20"\n', 'model_checkpoint_path: "gone"'):
+for text in (
+    None,
+    "",
+    "\0\0\0",
+    'model_checkpoint_path: "model.ckpt-20"\n',
+    'model_checkpoint_path: "gone"',
+):
     logdir = copy()
     (logdir / "checkpoint").unlink()
     if text is not None:

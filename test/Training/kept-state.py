@@ -64,7 +64,9 @@ for where, layouts in (("", (0, 2, 1)), ('on "/job:worker"', (1, 1, 1))):
         last = run(backlog(where), f"--logdir={logdir}", "--steps=7", *on(ps))
     assert last == whole, (last, whole)
 other_type = program('%queue = dtf.queue "backlog" : !q\ndtf.enqueue %queue(%one : !f) : !q')
-assert_mentions(job(other_type, logdir, status=1), "'backlog' was saved as", "!dtf.queue<tensor<f32>>")
+assert_mentions(
+    job(other_type, logdir, status=1), "'backlog' was saved as", "!dtf.queue<tensor<f32>>"
+)
 
 # A resumed job neither repeats its input nor skips any, though `local_init` fills the queue.
 READER = program(

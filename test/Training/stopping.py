@@ -184,6 +184,13 @@ dtf.assign_add %b, %one after(%checked) : !f""",
     a=0,
     b=0,
 )
-said = job(FAILING, logdir := folder(), "--steps=9", f"--cluster={Cluster(ps=2, worker=1).file}", SETTER, status=1)
+said = job(
+    FAILING,
+    logdir := folder(),
+    "--steps=9",
+    f"--cluster={Cluster(ps=2, worker=1).file}",
+    SETTER,
+    status=1,
+)
 assert_mentions(said, "too far", "all steps are saved")
 assert saved("a", logdir) == saved("b", logdir) == 4
