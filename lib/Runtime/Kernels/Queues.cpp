@@ -38,9 +38,9 @@ void copyPadded(const Tensor &item, const Tensor &stack, int64_t row) {
 
 /// What an item takes beside its tensors' buffers, which many items may share.
 uint64_t bytesPerItem(size_t numComponents) {
-  constexpr size_t inlined = sizeof(Values) / sizeof(Tensor), bookkeeping = 24;
+  constexpr size_t bookkeeping = 24;
   return sizeof(Values) + bookkeeping +
-         (numComponents > inlined ? std::bit_ceil(numComponents) * sizeof(Tensor) : 0);
+         (numComponents > Values().capacity() ? std::bit_ceil(numComponents) * sizeof(Tensor) : 0);
 }
 
 /// Enqueues and dequeues are each served in the order in which they came.

@@ -31,10 +31,13 @@ static Status visitKey(ElementType type, const Visitor &visit) {
     return visit(TensorString());
   if (!isInteger(type))
     return invalidArgument("a table's keys are strings or integers, not ", type);
-  size_t bytes = sizeOf(type);
-  if (bytes > 2)
-    return bytes == 8 ? visit(uint64_t()) : visit(uint32_t());
-  return bytes == 2 ? visit(uint16_t()) : visit(uint8_t());
+  if (sizeOf(type) == 1)
+    return visit(uint8_t());
+  if (sizeOf(type) == 2)
+    return visit(uint16_t());
+  if (sizeOf(type) == 4)
+    return visit(uint32_t());
+  return visit(uint64_t());
 }
 
 /// As `copyElements`, but it takes strings from their place, and so cannot fail.
