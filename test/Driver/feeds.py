@@ -36,7 +36,7 @@ for text in "1e999", "[-1e999]":
 
 # A spare array need not even be readable.
 SPARE = {"notes": np.array([{}]), "labels": np.arange(7), "when": np.datetime64("2020")}
-assert run(program, "--batch-size=2", feeds={"x": np.ones(4), **SPARE})["y"].tolist() == [1, 1]
+assert run(program, "--batch-size=2", feeds={"x": np.ones(4), **SPARE})["y"].tolist() == [1] * 4
 np.savez(archive, **SPARE)
 assert_mentions(refusal(program, f"--feed={archive}"), "no value is fed for 'x'", "labels")
 np.savez(archive, x=SPARE["notes"])

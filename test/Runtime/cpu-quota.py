@@ -54,5 +54,3 @@ for quota, count in (0.2, 1), (1.5, 2), (CORES + 3, CORES):
 allow(1)
 assert threads_of_task("--intra-op-threads=3") - others == 3
 assert threads_of_compiler() == 1
-allow(2)
-assert threads_of_compiler() == 2

@@ -91,6 +91,7 @@ with Cluster() as cluster:
 
     # A connection that is closing by the time that the task sees it has no owner, whoever made it.
     task.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, task.pid, os.WSTOPPED)
     leaver = http2.connect(address)
     leaver.shutdown(socket.SHUT_WR)
     task.send_signal(signal.SIGCONT)
