@@ -69,7 +69,8 @@ int dtf_compilation_set(dtf_compilation *compilation, const char *option, const 
 /// other files that the bundle depends on: for each, its SHA-256 in hexadecimal, or nothing if it
 /// was absent, and then a space, its path and a NUL.
 int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path);
-/// Imports a TensorFlow graph. Its outputs are "mlir", and "weights" if the text needs that file.
+/// Imports a TensorFlow graph. Its outputs are "mlir", "inputs" as above, and "weights" if the text
+/// needs that file.
 int dtf_translate(dtf_compilation *compilation, const void *program, size_t size, const char *path);
 /// Describes a TensorFlow file. Its output is "report".
 int dtf_inspect(dtf_compilation *compilation, const void *program, size_t size, const char *path);

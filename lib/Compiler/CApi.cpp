@@ -131,8 +131,10 @@ int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, 
 int dtf_translate(dtf_compilation *compilation, const void *program, size_t size,
                   const char *path) {
   return report(*compilation, program, size, path, [&](const Source &source) -> Status {
+    FileLog inputs;
     DTF_ASSIGN(Translation translation, translate(source, compilation->named.options.request,
                                                   compilation->named.weightsFile));
+    compilation->outputs["inputs"] = inputs.text();
     compilation->outputs["mlir"] = std::move(translation.text);
     if (!translation.weights.empty())
       compilation->outputs["weights"] = std::move(translation.weights);

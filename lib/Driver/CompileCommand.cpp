@@ -137,6 +137,7 @@ Status compile(const CompileFlags &flags) {
               .check({flags.output, flags.plan, flags.ptx}));
   DTF_ASSIGN(CompilerOptions options, flags.options());
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options));
+  DTF_TRY(InputFiles().addLogged(outputs["inputs"]).check({flags.output, flags.plan, flags.ptx}));
   DTF_ASSIGN(proto::Bundle bundle, decodeBundle(outputs["bundle"]));
   for (const proto::Entry &entry : bundle.entries())
     std::cerr << strJoin(entry.remarks(), "");

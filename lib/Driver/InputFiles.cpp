@@ -78,6 +78,12 @@ InputFiles &InputFiles::addCheckpoints(const std::string &path) {
   return *this;
 }
 
+InputFiles &InputFiles::addLogged(const std::string &log) {
+  for (const std::string &record : strSplit(log, '\0'))
+    add(record.substr(record.find(' ') + 1));
+  return *this;
+}
+
 InputFiles &InputFiles::addFolder(const std::string &folder) {
   std::error_code error;
   for (fs::recursive_directory_iterator file(folder, error), end; !error && file != end;

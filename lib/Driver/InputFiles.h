@@ -17,6 +17,8 @@ public:
   InputFiles &add(const PlacementFlags &placement);
   /// Takes a prefix, one of a checkpoint's files, or a folder.
   InputFiles &addCheckpoints(const std::string &path);
+  /// Takes the text of a `FileLog`. Only the compiler finds the vocabularies that a graph names.
+  InputFiles &addLogged(const std::string &log);
 
   /// As `checkOutputs`.
   Status check(const std::vector<std::string> &outputs) const;

@@ -39,6 +39,7 @@ static Status translate(const std::string &path, const SelectionFlags &selection
   options.insert(options.end(),
                  {{"weights-file", weightsFile}, {"supervised", isSupervised ? "true" : "false"}});
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_translate", program, options));
+  DTF_TRY(InputFiles().addLogged(outputs["inputs"]).check({output, weightsFile}));
   if (outputs.contains("weights"))
     return writeFiles({{weightsFile, outputs["weights"]}, {output, outputs["mlir"]}});
   return writeFile(output, outputs["mlir"]);

@@ -30,6 +30,17 @@ Path("c.json").write_text('{"worker": [{}]}')
 Path("rules").write_text("on /cpu:0")
 shutil.copytree(TESTS / "Import/Inputs/models/saved2", "model")
 shutil.copytree(TESTS / "Driver/Inputs", "old")
+Path("words").write_text("cat\n")
+Path("g.pbtxt").write_text(
+    """
+node { name: 't' op: 'HashTableV2' attr { key: 'key_dtype' value { type: DT_STRING } }
+       attr { key: 'value_dtype' value { type: DT_INT64 } } }
+node { name: 'path' op: 'Const'
+       attr { key: 'value' value { tensor { dtype: DT_STRING string_val: 'words' } } } }
+node { name: 'fill' op: 'InitializeTableFromTextFileV2' input: ['t', 'path']
+       attr { key: 'key_index' value { i: -2 } } attr { key: 'value_index' value { i: -1 } } }
+"""
+)
 os.symlink("p.mlir", "soft")
 os.link("p.mlir", "hard")
 RUN = ["dtf-run", "p.mlir", "--feed=x=x.npy"]
@@ -64,6 +75,9 @@ for command in [
     ["dtf-compile", "model", "-o", "model/variables/variables.index"],
     ["dtf-translate", "--import-tensorflow", "model", "-o", "model/assets/words.txt"],
     ["dtf-translate", "--inspect", "model", "-o", "model/saved_model.pb"],
+    ["dtf-run", "g.pbtxt", "--target=fill", "--output=words"],
+    ["dtf-compile", "g.pbtxt", "--target=fill", "--cpu=portable", "-o", "words"],
+    ["dtf-translate", "--import-tensorflow", "g.pbtxt", "--target=fill", "-o", "words"],
     ["dtf-opt", "p.mlir", "-o", "hard"],
     ["dtf-opt", "p.mlir", "--dtf-place=cluster=c.json", "-o", "c.json"],
 ]:

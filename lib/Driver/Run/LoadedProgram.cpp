@@ -15,13 +15,16 @@ Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options)
   const CompilerOptions given = options;
   std::string diagnostics;
   Result<proto::Bundle> bundle = survey.compile(
-      [&](const Cluster &cluster, const CompilerOptions &homes, std::string &said) {
+      [&](const Cluster &cluster, const CompilerOptions &homes,
+          std::string &said) -> Result<proto::Bundle> {
         options = given;
         options.insert(options.end(), homes.begin(), homes.end());
         options.emplace_back("cluster", cluster.withoutAddresses().json());
         CompilerOptions forCaller = options;
         forCaller.emplace_back("cpu", nameOf(session.instructionSet()));
-        return compileCached(file, forCaller, &said);
+        DTF_ASSIGN(CompiledGraph compiled, CacheEntry(file, forCaller).findOrCompile(&said));
+        DTF_TRY(InputFiles().addLogged(compiled.inputs).check({flags.output, flags.trace}));
+        return std::move(compiled.bundle);
       },
       diagnostics);
   std::cerr << diagnostics;
