@@ -154,10 +154,23 @@ private:
     Block &body = nest->getRegion(0).front();
     if (isa<ConstantOp>(producer) || (costPerElement(producer) == 0 && !isa<WhileOp>(root) &&
                                       !llvm::all_of(value.getUses(), isInside))) {
-      if (llvm::none_of(value.getUses(), isInside))
+      // A learning rate has a use in each variable's nest, and must not be searched for each.
+      constexpr unsigned manyUses = 64;
+      SmallVector<OpOperand *> uses;
+      auto note = [&](auto &&candidates) {
+        for (OpOperand &use : candidates)
+          if (use.get() == value && isInside(use))
+            uses.push_back(&use);
+      };
+      if (value.hasNUsesOrMore(manyUses))
+        body.walk([&](Operation *user) { note(user->getOpOperands()); });
+      else
+        note(value.getUses());
+      if (uses.empty())
         return nullptr;
       Operation *copy = OpBuilder::atBlockBegin(&body).clone(*producer);
-      value.replaceUsesWithIf(copy->getResult(0), isInside);
+      for (OpOperand *use : uses)
+        use->set(copy->getResult(0));
       return copy;
     }
     if (isa<WhileOp>(root))

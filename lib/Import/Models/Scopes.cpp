@@ -112,21 +112,21 @@ private:
         (isPrivate(node) || (isSaved && def.op().find("Table") != std::string::npos)))
       name += suffixOfModel(isSaved && isConstantTable(node));
     if (isConstantTable(node) && !isPrivate(node) && name == sharedNameOf(node))
-      notes.push_back({&def, kMayClashAttr, ""});
-    notes.push_back({&def, kScopedNameAttr, name});
+      notes.emplace_back(&def, kMayClashAttr, "");
+    notes.emplace_back(&def, kScopedNameAttr, name);
   }
 
   /// Graphs that fill a table alike share it, and those that do not have one each.
   std::string scopeByInitializer(tf::NodeDef &def, const std::string &name, const Node &initializer,
                                  bool isShared) {
     if (givesKeys(initializer))
-      notes.push_back({&def, kHasKeysAttr, ""});
+      notes.emplace_back(&def, kHasKeysAttr, "");
     std::optional<std::string> digest = isShared ? digestOfInitializer(initializer) : std::nullopt;
     if (!digest)
       return name;
     // TensorFlow's Python makes up such names, so no graph without the initializer can mean them.
     if (!name.starts_with("hash_table_"))
-      notes.push_back({&def, kPublicNameAttr, name});
+      notes.emplace_back(&def, kPublicNameAttr, name);
     return strCat(name, "#", *digest);
   }
 
