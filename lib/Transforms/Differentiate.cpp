@@ -28,6 +28,7 @@ static void unifyHandles(func::FuncOp function) {
 
 static void expandGradients(GradientsOp op) {
   ExprBuilder builder(op);
+  gradients::checkNothingOutside(builder, op, op.getOutput(), op.getSources());
   DenseSet<Value> active = gradients::findActive(op, op.getSources());
   gradients::Backward backward(builder, active, op.getColocated());
 

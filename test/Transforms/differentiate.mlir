@@ -169,6 +169,23 @@ func.func @listed_twice(%rate: tensor<f32>) {
 
 // -----
 
+// An op outside the branch has a share in the gradient, unless that is stopped.
+func.func @outside(%x: tensor<f32>, %p: tensor<i1>) {
+  %y = dtf.exp %x : tensor<f32>
+  %fixed = dtf.stop_gradient %y : tensor<f32>
+  dtf.if %p : () {
+    %z = dtf.mul %x, %fixed : tensor<f32>
+    %dx = dtf.gradients %z by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  } else {
+    %z = dtf.mul %x, %y : tensor<f32>
+    // expected-error @+1 {{the gradient would leave out ops that are outside this branch or loop}}
+    %dx = dtf.gradients %z by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  }
+  return
+}
+
+// -----
+
 // A fusion has no operands, but its gradient is not zero.
 func.func @fused(%x: tensor<f32>) {
   // expected-error @+1 {{'dtf.fusion' has no gradient}}

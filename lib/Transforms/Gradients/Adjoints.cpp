@@ -37,6 +37,20 @@ DenseSet<Value> findActive(Operation *end, ValueRange sources) {
   return active;
 }
 
+void checkNothingOutside(ExprBuilder &builder, Operation *op, Value output, ValueRange sources) {
+  SmallVector<Operation *> ancestors;
+  for (Operation *each = op->getParentOp(); isControlFlow(each); each = each->getParentOp())
+    ancestors.push_back(each);
+  SmallVector<Value> outside(sources);
+  for (Operation *ancestor : llvm::reverse(ancestors))
+    outside = llvm::to_vector(findActive(ancestor, outside));
+  llvm::erase_if(outside, [&](Value value) { return llvm::is_contained(sources, value); });
+  if (!outside.empty() && findActive(op, outside).contains(output))
+    builder.fail(
+        "the gradient would leave out ops that are outside this branch or loop; move them ",
+        "inside, or pass their results through 'dtf.stop_gradient'");
+}
+
 /// A gradient may be a forward value itself, and an op keeps up with that value's replacement.
 Expr Backward::pin(Expr gradient, Type type) {
   auto op = builder.emit<IdentityOp>(type, gradient, ValueRange());

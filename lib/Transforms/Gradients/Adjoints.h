@@ -56,6 +56,10 @@ private:
 
 /// The values before `end` in its block, and in the regions there, that depend on `sources`.
 llvm::DenseSet<mlir::Value> findActive(mlir::Operation *end, mlir::ValueRange sources);
+/// For an `op` in a branch or a loop: fails if `output` depends on a source through ops outside
+/// that, whose share of the gradient would be missing.
+void checkNothingOutside(ExprBuilder &builder, mlir::Operation *op, mlir::Value output,
+                         mlir::ValueRange sources);
 
 /// The type of a tensor's or a variable's gradient.
 mlir::RankedTensorType gradientTypeOf(mlir::Value value);

@@ -102,6 +102,7 @@ public:
         if (isa<FloatType>(variable.getType().getHeld().getElementType()))
           variables.push_back(variable);
       });
+    checkNothingOutside(builder, op, op.getLoss(), variables);
     DenseSet<Value> active = findActive(op, variables);
     Backward backward(builder, active, op.getColocated());
     Expr loss = builder(op.getLoss());
