@@ -61,8 +61,14 @@ def double_floats(_: Model, f: Function) -> None:
 def narrow_types(_: Model, f: Function) -> None:
     for element in ("f16", "bf16", "i8", "ui8", "i16", "ui32", "i64"):
         x, y = f.sample(67, element=element), f.sample(67, element=element)
-        ops = "add mul div floor_mod maximum" + " xor shift_right shift_left pow" * ("i" in element)
+        is_integer = "i" in element
+        ops = "add mul maximum" + " xor shift_right shift_left" * is_integer
         f.results += [f.apply(op, x, y) for op in ops.split()]
+        # A divisor of 0 or a negative exponent would fail the step.
+        divisor = f.apply("or", y, 1) if is_integer else y
+        f.results += [f.apply(op, x, divisor) for op in ("div", "floor_mod")]
+        if is_integer:
+            f.results.append(f.apply("pow", x, f.apply("and", y, 63)))
         f.results += [f.apply("abs", x), f.cast(x, "f64"), f.reduce("max", x, 0)]
         f.results.append(f.apply("select", f.apply("compare ge", x, y), f.apply("neg", x), y))
 

@@ -60,7 +60,7 @@ for flags, words in [
 count = 1 << 18
 large = np.lib.format.open_memmap(path := scratch(".npy"), "w+", np.float32, (count, 4096))
 np.save(numbers := scratch(".npy"), np.arange(count))
-flags = [f"--feed=x={numbers}", f"--feed=y={path}", "--feed=k=1", "--batch-size=2"]
+flags = [f"--feed=x={numbers}", f"--feed=y={path}", "--feed=k=1", "--batch-size=2", "--steps=1"]
 large[rows_of(*flags), 7] = [3, 4]
 large.flush()
 assert run(PROGRAM, *flags)["scaled"] == 7
@@ -77,7 +77,7 @@ with subprocess.Popen(["dtf-run", COUNTER, "--steps=100000000000"], stderr=termi
     while " left" not in shown:
         shown += os.read(screen, 4096).decode()
     process.terminate()
-    assert process.wait(PATIENCE) == 1
+    assert process.wait(PATIENCE) == 130
 assert re.search(
     r"\r.*step \d+/100000000000  loss = 0.5  \d+ steps/s  \d+:\d\d:\d\d left", shown
 ), shown

@@ -14,10 +14,10 @@ with tf.Graph().as_default(), v1.Session() as session:
     step = v1.train.get_or_create_global_step()
     train = tf.group(step.assign_add(1), name="train")
     # dtf has no complex numbers, and the job does not use these.
-    v1.get_variable("phases", initializer=np.complex64([1 + 2j]))
+    phases = v1.get_variable("phases", initializer=np.complex64([1 + 2j]), collections=[])
     split = v1.get_variable("split", [4, 2], partitioner=v1.fixed_size_partitioner(2))
-    saver = v1.train.Saver()
-    session.run(v1.global_variables_initializer())
+    saver = v1.train.Saver([step, phases, split])
+    session.run([v1.global_variables_initializer(), phases.initializer])
     want = session.run(split.as_tensor())
     logdir = folder()
     for _ in range(2):
@@ -51,7 +51,7 @@ tf.train.Checkpoint(fresh).restore(tf.train.latest_checkpoint(str(logdir))).expe
 assert fresh.parts["count"].numpy() == 14 and list(fresh.parts["idle"].numpy()) == [5, 5]
 
 # Nobody would give this graph's steps their tokens.
-with tf.Graph().as_default(), tf.device(v1.train.replica_device_setter(1)):
+with tf.Graph().as_default(), v1.device(v1.train.replica_device_setter(1)):
     step = v1.train.get_or_create_global_step()
     weight = v1.Variable(1.0, name="weight")
     optimizer = v1.train.SyncReplicasOptimizer(v1.train.GradientDescentOptimizer(0.01), 2, 2)
