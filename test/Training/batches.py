@@ -77,7 +77,7 @@ with subprocess.Popen(["dtf-run", COUNTER, "--steps=100000000000"], stderr=termi
     while " left" not in shown:
         shown += os.read(screen, 4096).decode()
     process.terminate()
-    assert process.wait(PATIENCE) == 130
+    assert process.wait(PATIENCE) == 143
 assert re.search(
     r"\r.*step \d+/100000000000  loss = 0.5  \d+ steps/s  \d+:\d\d:\d\d left", shown
 ), shown
