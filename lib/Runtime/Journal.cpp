@@ -2,6 +2,8 @@
 
 #include "Runner.h"
 
+#include <cmath>
+
 namespace dtf {
 
 /// An old value that is kept makes the next update copy it. Up to this size, that costs less than
@@ -13,43 +15,85 @@ Status changedMeanwhile(const std::string &name) {
                 "' has changed since an unfinished step changed it");
 }
 
+std::optional<int64_t> wholeNumberIn(const Tensor &value) {
+  ElementType type = value.type();
+  if (value.rank() != 0 || value.device())
+    return std::nullopt;
+  if (isSigned(type))
+    return value.integerAt(0);
+  if (type != ElementType::F32 && type != ElementType::F64)
+    return std::nullopt;
+  double number = type == ElementType::F32 ? value.values<float>()[0] : value.values<double>()[0];
+  bool isExact = std::abs(number) < (type == ElementType::F32 ? 0x1p24 : 0x1p53);
+  return isExact && std::floor(number) == number ? std::optional(static_cast<int64_t>(number))
+                                                 : std::nullopt;
+}
+
 namespace {
 
 class VariableChange : public Change {
 public:
-  /// Both require the variable's mutex.
+  /// These three require the variable's mutex.
   explicit VariableChange(std::shared_ptr<Variable> written)
-      : variable(std::move(written)), before(variable->value), firstVersion(variable->version) {}
+      : variable(std::move(written)), before(variable->value), firstVersion(variable->version),
+        numReplacements(variable->numReplacements) {}
   void countWrite() { ++numWrites; }
+  void countAddition(uint64_t amount) {
+    ++numAdditions;
+    added += amount;
+  }
 
   bool canUndo() override {
     std::scoped_lock lock(variable->mutex);
-    return isOnlyWriter();
+    return isOnlyWriter() || hasOnlyCounted();
   }
 
   bool undo() override {
     std::scoped_lock lock(variable->mutex);
-    if (!isOnlyWriter())
-      return false;
-    variable->value = before;
-    ++variable->version;
-    return true;
+    Result<Tensor> value = valueWithout(std::array<Change *, 1>{this});
+    if (value.ok()) {
+      variable->value = *value;
+      ++variable->version;
+    }
+    return value.ok();
   }
 
   Result<std::vector<Tensor>> saveWithout(std::span<Change *const> changes) override {
-    if (changes.size() > 1 || !canUndo())
-      return changedMeanwhile(variable->name);
-    return before.type() == ElementType::None ? std::vector<Tensor>() : std::vector{before};
+    std::scoped_lock lock(variable->mutex);
+    DTF_ASSIGN(Tensor value, valueWithout(changes));
+    return value.type() == ElementType::None ? std::vector<Tensor>() : std::vector{value};
   }
 
 private:
   /// A write that has been counted may be yet to come, or may have failed.
   bool isOnlyWriter() const { return variable->version - firstVersion <= numWrites; }
+  bool hasOnlyCounted() const {
+    return numAdditions == numWrites && variable->numReplacements == numReplacements &&
+           wholeNumberIn(variable->value);
+  }
+
+  Result<Tensor> valueWithout(std::span<Change *const> changes) const {
+    if (changes.size() == 1 && isOnlyWriter())
+      return before;
+    // Integers wrap around.
+    auto count = static_cast<uint64_t>(wholeNumberIn(variable->value).value_or(0));
+    for (Change *change : changes) {
+      const auto &each = static_cast<VariableChange &>(*change);
+      if (!each.hasOnlyCounted())
+        return changedMeanwhile(variable->name);
+      count -= each.added;
+    }
+    DTF_ASSIGN(Tensor value, Tensor::allocate(variable->value.type(), {}));
+    visitPlain(value.type(), [&]<typename T>(T) {
+      value.values<T>()[0] = static_cast<T>(static_cast<int64_t>(count));
+    });
+    return value;
+  }
 
   const std::shared_ptr<Variable> variable;
   const Tensor before;
-  const uint64_t firstVersion;
-  uint64_t numWrites = 0;
+  const uint64_t firstVersion, numReplacements;
+  uint64_t numWrites = 0, numAdditions = 0, added = 0;
 };
 
 } // namespace
@@ -95,6 +139,14 @@ bool Journal::recordVariables(const Call &call) {
     changeTo<VariableChange>(*variable, variable).countWrite();
   }
   return true;
+}
+
+void Journal::noteCounted(Variable &counter, int64_t before) {
+  std::optional<int64_t> after = wholeNumberIn(counter.value);
+  std::scoped_lock lock(mutex);
+  if (auto found = changes.find(&counter); after && found != changes.end())
+    static_cast<VariableChange &>(*found->second)
+        .countAddition(static_cast<uint64_t>(*after) - static_cast<uint64_t>(before));
 }
 
 std::shared_ptr<Change> Journal::heldChangeTo(const Resource &resource) {

@@ -21,6 +21,9 @@ public:
 /// The failure of `Change::saveWithout`.
 Status changedMeanwhile(const std::string &name);
 
+/// The value of a counter: a scalar that holds a whole number, and could hold its neighbours too.
+std::optional<int64_t> wholeNumberIn(const Tensor &value);
+
 /// What one step of a job has changed on one task. A checkpoint holds whole steps, so it would have
 /// to wait for ever for one that is blocked. With its journals held, it leaves that step out
 /// instead.
@@ -46,6 +49,9 @@ public:
       change = std::make_shared<T>(std::forward<Arguments>(arguments)...);
     return static_cast<T &>(*change);
   }
+  /// After an update of a counter that was at `before`, and under its mutex. What the step has
+  /// added can be taken off again, even after others have added more.
+  void noteCounted(Variable &counter, int64_t before);
   /// The step has made a change that cannot be taken back, so there is no more to record.
   void noteLasting() { hasLastingChange = true; }
   bool hasLasting() const { return hasLastingChange; }

@@ -122,6 +122,7 @@ Result<std::vector<Tensor>> Variable::save() {
 Status Variable::restore(std::span<const Tensor> tensors) {
   std::scoped_lock lock(mutex);
   value = tensors.front();
+  ++numReplacements;
   ++version;
   return {};
 }
@@ -129,6 +130,7 @@ Status Variable::restore(std::span<const Tensor> tensors) {
 void Variable::reset() {
   std::scoped_lock lock(mutex);
   value = Tensor();
+  ++numReplacements;
   ++version;
 }
 

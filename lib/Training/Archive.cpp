@@ -28,7 +28,8 @@ Result<std::optional<Checkpoint>> Archive::findLatest() {
       known.ok() && known->verify().ok())
     return std::optional(std::move(*known));
   // A damaged checkpoint keeps its number.
-  DTF_ASSIGN(std::vector<std::string> prefixes, listCheckpoints(job.options.logdir));
+  DTF_ASSIGN(std::vector<std::string> prefixes,
+             listCheckpoints(job.options.logdir, /*withUnlisted=*/true));
   for (const std::string &prefix : prefixes) {
     if (Result<Checkpoint> each = Checkpoint::open(prefix);
         each.ok() && each->notes().serial > latestNotes.serial) {

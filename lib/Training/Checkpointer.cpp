@@ -1,7 +1,5 @@
 #include "Checkpointer.h"
 
-#include "Halting.h"
-
 namespace dtf {
 
 /// After a failure, the next try comes at the latest after this; and for a last checkpoint, this.
@@ -82,7 +80,7 @@ Status Checkpointer::resume() {
 }
 
 Status Checkpointer::takeOnce(bool isLast, const std::stop_token &stop) {
-  Status halted = haltWorkers(job, roster, isLast, stop);
+  Status halted = haltWorkers(job, roster, isLast, blockages, stop);
   // This cut serves every request so far.
   isRequested = false;
   roster.nudge();

@@ -1,6 +1,7 @@
 #ifndef DTF_TRAINING_CHECKPOINTER_H
 #define DTF_TRAINING_CHECKPOINTER_H
 
+#include "Halting.h"
 #include "Interrupter.h"
 #include "Preparation.h"
 
@@ -42,6 +43,7 @@ private:
   std::atomic<bool> isRequested = false;
   std::optional<Positions> saved;
   std::map<std::string, uint64_t> leavers;
+  Blockages blockages;
   bool isFailing = false;
   /// The outcome of the checkpoint for a chief or a host that has been stopped. No step follows it.
   std::optional<Status> last;

@@ -2,9 +2,10 @@
 
 namespace dtf {
 
-/// A step that takes longer than this may be waiting for a worker that has halted. The time
-/// doubles.
+/// A blocked step may be waiting for a worker that has halted, so those go on after a while. So may
+/// one that loops on a variable, but that looks like any long step. Both times double.
 static constexpr double kFirstPatienceSeconds = 0.5, kMostPatienceSeconds = 4;
+static constexpr double kLongStepSeconds = 60;
 /// How long steps may stay blocked before a checkpoint is given up. Schedulers commonly allow 30 s
 /// for stopping.
 static constexpr double kBlockedSeconds = 300, kBlockedSecondsAtStop = 10;
@@ -41,8 +42,7 @@ struct Standstill {
           (isHeld ? card.limit() != limit : card.step() < limit)) {
         moving.push_back(worker);
         if (card.pause() == board.orders().pause() && !card.blocked_at().empty())
-          blocked.push_back(
-              strCat("step ", card.step(), " of ", worker, " waits for ", card.blocked_at()));
+          blocked.push_back(worker);
         continue;
       }
       (isHeld ? held : paused).push_back(worker);
@@ -56,7 +56,7 @@ struct Standstill {
   std::vector<std::string> moving, held, paused;
   /// Synchronous workers that have halted in a round that others are in, or are past.
   std::vector<std::string> laggards;
-  /// In words, for each of the moving ones that is.
+  /// The moving ones whose steps wait at a queue or the like.
   std::vector<std::string> blocked;
 };
 
@@ -71,17 +71,40 @@ Status release(Roster &roster, const proto::Board &board, const std::vector<std:
   });
 }
 
+/// In words, the steps that have been blocked for `seconds`. None while any worker is still in a
+/// step that it had begun before the pause and that is not blocked, since that may end the wait.
+std::vector<std::string> findStuck(const Standstill &now, const proto::Board &board, double seconds,
+                                   Blockages &blockages) {
+  std::erase_if(blockages, [&](const auto &each) {
+    proto::Card card = cardOf(board, each.first.first);
+    return !isActive(card) || card.step() != each.first.second;
+  });
+  std::vector<std::string> stuck;
+  for (const std::string &worker : now.blocked) {
+    proto::Card card = cardOf(board, worker);
+    if (secondsSince(blockages.try_emplace({worker, card.step()}, Clock::now()).first->second) >=
+        seconds)
+      stuck.push_back(
+          strCat("step ", card.step(), " of ", worker, " waits for ", card.blocked_at()));
+  }
+  for (const std::string &worker : now.moving)
+    if (limitOf(board, worker) == 0 && std::ranges::count(now.blocked, worker) == 0)
+      return {};
+  return stuck;
+}
+
 } // namespace
 
-Status haltWorkers(const Job &job, Roster &roster, bool isLast, const std::stop_token &stop) {
+Status haltWorkers(const Job &job, Roster &roster, bool isLast, Blockages &blockages,
+                   const std::stop_token &stop) {
   DTF_TRY(roster.editOrders([](proto::Orders &orders) {
     orders.set_pause(uniqueNumber());
     orders.clear_limits();
   }));
   proto::Board board = roster.board();
   std::set<std::string> active = Standstill(job, board).active;
-  double patience = kFirstPatienceSeconds;
-  for (Clock::time_point releasedAt = Clock::now(), movedAt = releasedAt; !stop.stop_requested();) {
+  double patience = kFirstPatienceSeconds, longPatience = kLongStepSeconds;
+  for (Clock::time_point releasedAt = Clock::now(); !stop.stop_requested();) {
     DTF_TRY(roster.lost());
     board = roster.board();
     Standstill now(job, board);
@@ -92,19 +115,22 @@ Status haltWorkers(const Job &job, Roster &roster, bool isLast, const std::stop_
       return {};
 
     bool isStopping = isLast || !stopRequestsOn(board).empty();
-    if (now.blocked.size() < now.moving.size() || !now.laggards.empty()) {
-      movedAt = Clock::now();
-    } else if (job.isSynchronous() && isStopping &&
-               (now.active.size() < job.program.entry->quorum() ||
-                secondsSince(movedAt) > kBlockedSecondsAtStop)) {
+    std::vector<std::string> stuck =
+        findStuck(now, board, isStopping ? kBlockedSecondsAtStop : kBlockedSeconds, blockages);
+    if (job.isSynchronous() && isStopping) {
       // No variable that is trained changes before the round has met.
-      return {};
-    } else if (secondsSince(movedAt) > (isStopping ? kBlockedSecondsAtStop : kBlockedSeconds)) {
-      return Status(StatusCode::DeadlineExceeded, strJoin(now.blocked, ", and ", 4),
+      if (now.laggards.empty() && now.blocked.size() == now.moving.size() &&
+          (!stuck.empty() || now.active.size() < job.program.entry->quorum()))
+        return {};
+    } else if (!stuck.empty()) {
+      return Status(StatusCode::DeadlineExceeded, strJoin(stuck, ", and ", 4),
                     ", and has changed the state already");
     }
 
-    if (secondsSince(releasedAt) > patience) {
+    // Once a round is stuck, releasing the held workers would only put off the verdict.
+    if (stuck.empty() &&
+        secondsSince(releasedAt) > (now.blocked.empty() ? longPatience : patience)) {
+      longPatience *= now.blocked.empty() ? 2 : 1;
       now.laggards.insert(now.laggards.end(), now.held.begin(), now.held.end());
       if (!job.isSynchronous())
         now.laggards.insert(now.laggards.end(), now.paused.begin(), now.paused.end());

@@ -7,10 +7,14 @@
 
 namespace dtf {
 
+/// When each step was first seen blocked half-way, by its worker and its number.
+using Blockages = std::map<std::pair<std::string, uint64_t>, Clock::time_point>;
+
 /// Orders a pause, and waits until no worker is within a step unless that is held. Fails with
 /// `DeadlineExceeded` if a step stays blocked half-way. `isLast` says that no checkpoint will
 /// follow.
-Status haltWorkers(const Job &job, Roster &roster, bool isLast, const std::stop_token &stop);
+Status haltWorkers(const Job &job, Roster &roster, bool isLast, Blockages &blockages,
+                   const std::stop_token &stop);
 
 /// The requests to stop that wait for a checkpoint, by their cards' names.
 std::map<std::string, uint64_t> stopRequestsOn(const proto::Board &board);

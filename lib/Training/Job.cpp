@@ -52,6 +52,9 @@ Job::Job(const StateClient &client, const TrainingProgram &program,
     if (isChief() && state.task() != self)
       addOnce(keepers, state.task());
   }
+  filledOnce = program.initialized;
+  if (options.stopAtStep)
+    filledOnce.insert(program.initializedLocally.begin(), program.initializedLocally.end());
   hosts = keepers;
   for (const proto::TaskProgram &task : entry.tasks())
     if (isChief())

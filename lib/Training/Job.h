@@ -50,6 +50,10 @@ struct Job {
   /// What is on this worker's own task, unless that is a keeper.
   std::vector<proto::State> ownState;
 
+  /// The queues that stay closed when their input has ended. A job with `--stop-at-step` is done
+  /// then, so its `local_init` must not begin the input anew.
+  std::set<std::string> filledOnce;
+
   /// Tells programs apart, whichever worker they were compiled for.
   std::string programName;
   /// As `proto::Orders` has them.

@@ -13,8 +13,10 @@ bool isGoalSaved(const Job &job) {
   const SupervisorOptions &options = job.options;
   if (options.logdir.empty() || !options.stopAtStep || options.overwrites)
     return false;
-  Result<std::vector<std::string>> prefixes = listCheckpoints(options.logdir);
-  return prefixes.ok() && !prefixes->empty() && stepInName(prefixes->front()) >= options.stopAtStep;
+  Result<Checkpoint> latest = findCheckpoint(options.logdir);
+  return latest.ok() && stepInName(latest->prefix()) >= options.stopAtStep &&
+         (options.restore.empty() || options.restore == latest->notes().originPath) &&
+         latest->verify().ok();
 }
 
 /// Fails unless this worker can train with those that the orders are for.
@@ -93,8 +95,12 @@ private:
         (isPresent(chief) && !isOfThisRun(chief, board)))
       return false;
     // A worker that has seen the end of this run already has been started for the next.
+    // One that has not may have a folder of its own.
     if (hasEndedAtGoal(job, orders))
-      return isLate(orders) && orders.run() != staleRun;
+      return orders.run() != staleRun &&
+             (isLate(orders) ||
+              (orders.program() == job.programName &&
+               std::ranges::count(orders.workers(), job.self) > 0 && checkTerms(job, orders).ok()));
     bool needsChief = keepsCheckpoints(orders) || !seemToBeOurs(job, orders) ||
                       (job.isSynchronous() && orders.standing() == proto::Orders::ENDED);
     if (isClosed(job, orders) || (needsChief && !isPresent(chief)))

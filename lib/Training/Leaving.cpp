@@ -40,6 +40,8 @@ Status Attempt::signOff(const Status &outcome, const std::optional<proto::Orders
 Status Attempt::leave(const Status &outcome) {
   if (!outcome.ok() && noteRecoverable(outcome))
     return outcome;
+  if (stepper->hasTorn() && !job.isChief() && outcome.code() != StatusCode::Unavailable)
+    job.notify(strCat("step ", progress.nextStep, " did not end, and some of its changes stay"));
   // After a failure, the other tasks may be gone.
   Status recorded = outcome.ok() || !stepper->hasTorn() || lacksQuorum
                         ? recordWorker(job, outcome.ok() ? job.client : job.client.hasty(),
@@ -103,8 +105,8 @@ Status Attempt::awaitWorkers() {
   };
 
   double limit = areStarted ? HUGE_VAL : std::min(job.peerTimeout(), kLateSeconds);
-  Clock::time_point busyAt = Clock::now();
-  for (bool hasNotified = false;;) {
+  Clock::time_point start = Clock::now(), busyAt = start;
+  for (bool hasNotified = false, hasSaved = false;;) {
     DTF_TRY(roster.lost());
     DTF_TRY(lacksQuorum ? Status() : interrupter.reason());
     proto::Board board = roster.board();
@@ -116,10 +118,10 @@ Status Attempt::awaitWorkers() {
       return waitsForLate ? Status(StatusCode::Cancelled, "stopped") : Status();
     if (!isQuiet)
       busyAt = Clock::now();
-    if (secondsSince(busyAt) > 1 && !areStarted && !std::exchange(hasNotified, true)) {
-      job.notify(strCat("waiting up to ", limit, " s for ", strJoin(missing, ", ", 8)));
+    if (secondsSince(start) > 1 && checkpointer && !std::exchange(hasSaved, true))
       checkpointer->requestNow();
-    }
+    if (secondsSince(busyAt) > 1 && !areStarted && !std::exchange(hasNotified, true))
+      job.notify(strCat("waiting up to ", limit, " s for ", strJoin(missing, ", ", 8)));
     roster.waitUntil(
         [&](const proto::Board &latest) { return latest.version() != board.version(); }, 0.1,
         job.options.stop);
@@ -145,6 +147,10 @@ Status Attempt::leaveAsChief(Status outcome) {
   });
   if (outcome.ok())
     outcome = posted.ok() ? awaitWorkers() : posted;
+  // A step that was given up may have counted itself.
+  if (outcome.ok() && archive && !hasInputEnded && !job.isSynchronous() && !job.isStopping())
+    if (Result<bool> isDone = isAtGoal(); isDone.ok() && !*isDone)
+      outcome = Status(StatusCode::Aborted, "a step has been taken back");
   if (outcome.ok() && hasInputEnded && job.isSynchronous())
     outcome = findStranded(job, roster.board());
   if (noteRecoverable(outcome))
@@ -179,6 +185,8 @@ Status Attempt::leaveAsChief(Status outcome) {
   orders.set_standing(outcome.ok() ? proto::Orders::ENDED : proto::Orders::SUSPENDED);
   orders.set_failure(isStopped ? "" : outcome.message());
   orders.set_is_saved(archive && saved.ok());
+  orders.set_is_torn(saved.code() == StatusCode::DataLoss ||
+                     saved.code() == StatusCode::DeadlineExceeded);
   orders.set_reached(position());
   orders.set_pause(0);
   orders.clear_limits();

@@ -33,7 +33,7 @@ Result<Restoration> readRestoration(const Job &job, const Checkpoint &checkpoint
   }
   DTF_ASSIGN(all.unnamed, checkSavedState(all.checkpoint, unnamed));
   DTF_ASSIGN(all.items, readSavedItems(checkpoint, job.program.state));
-  dropSpentInput(all.items, job.program.initialized);
+  dropSpentInput(all.items, job.filledOnce);
   DTF_ASSIGN(StateValues others, readSavedItems(checkpoint, unnamed));
   std::ranges::move(others, std::back_inserter(all.items));
   DTF_ASSIGN(all.records, readWorkerRecords(checkpoint, job.keepers.front()));
@@ -78,7 +78,7 @@ private:
       if (found.generation() == 0)
         found = board.orders();
     }
-    isWhole = generations.size() == 1 && found.generation() != 0;
+    isWhole = generations.size() == 1 && found.generation() != 0 && !found.is_torn();
     return {};
   }
 
@@ -133,8 +133,9 @@ private:
 
   /// Whether the state on the tasks follows from the checkpoints that this run is told of.
   Status checkFitsFolder() const {
-    if (origin && origin->fingerprint() != found.origin() &&
-        !(latest && origin->fingerprint() == latest->fingerprint() && found.is_saved()))
+    bool isAtOrigin =
+        origin && latest && origin->fingerprint() == latest->fingerprint() && found.is_saved();
+    if (origin && origin->fingerprint() != found.origin() && !isAtOrigin)
       return refuse("this job's state, which does not come from " + origin->prefix());
     bool follows = !archive || archive->hasDamage() || areOthersTraining();
     if (latest)
@@ -206,7 +207,9 @@ private:
                     "; pass --overwrite, or another --namespace");
     if (!source && !replaces && !isWhole && found.generation() != 0)
       return Status(StatusCode::FailedPrecondition,
-                    "a ps task has lost its share of the state, and there is no checkpoint; "
+                    found.is_torn() ? "the state has part of a step"
+                                    : "a ps task has lost its share of the state",
+                    ", and there is no checkpoint; "
                     "pass --overwrite to start afresh, and --logdir to keep checkpoints");
 
     bool resumes = source && archive && archive->contains(*source);

@@ -43,7 +43,7 @@ Result<uint64_t> prepareWorker(const Job &job) {
     if (!values.empty())
       own.emplace_back(state, values);
   }
-  dropSpentInput(own, job.program.initialized);
+  dropSpentInput(own, job.filledOnce);
   DTF_TRY(job.client.write(own, Over::Anything));
 
   DTF_ASSIGN(std::optional<int64_t> round, job.readCount(job.rounds));

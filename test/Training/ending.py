@@ -14,7 +14,7 @@ with Cluster(ps=2, worker=3) as cluster:
     flags = [COUNT, f"--logdir={(logdir := folder())}", "--stop-at-step=50", "--peer-timeout=4"]
     servers = [start(cluster, name, *flags) for name in ("ps:0", "ps:1")]
     finish(start(cluster, "worker:0", *flags))
-    finish(start(cluster, "worker:1", COUNT, "--stop-at-step=50"))
+    finish(start(cluster, "worker:1", COUNT, "--stop-at-step=50", f"--logdir={folder()}"))
     for server in servers:
         finish(server)
     finish(start(cluster, "worker:2", *flags))

@@ -76,6 +76,11 @@ for damage in (
     assert saved("v", logdir / "model.2.ckpt-50") == saved("v", logdir) == 50
     assert left.items() <= contents(logdir).items()
 
+# A list that is cut short hides no checkpoint.
+data_of(logdir := copy(), 50).unlink()
+(logdir / "checkpoint").write_text('model_checkpoint_path: "model.ckpt-50"\n')
+assert step_once(logdir) == 41
+
 # Beside checkpoints of which none is whole, it does not start afresh.
 for pattern in ("*.index", "*.data-*"):
     for path in (logdir := copy()).glob(pattern):
@@ -180,6 +185,20 @@ finally:
     process.kill()
 assert saved("v", logdir) == steps_saved(logdir)[-1] > stuck
 assert not list(logdir.glob("*.partial"))
+
+# On a disk with room for three checkpoints, the oldest makes way.
+if not subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
+    large = "tensor<75000xf32>"
+    ballast = f"""%ballast = dtf.variable "ballast" : {large}
+%zeros = dtf.constant dense<0.0> : {large}
+dtf.assign %ballast, %zeros : {large}"""
+    source = program("dtf.assign_add %v, %one : !f", init=ballast, v=0)
+    (disk := folder()).mkdir()
+    script = (
+        'mount -t tmpfs -o size=1m none "$0" && dtf-run "$@" --logdir="$0" && cat "$0/checkpoint"'
+    )
+    listed = tool("unshare", "--mount", "sh", "-c", script, disk, source, "--steps=100", EVERY_10)
+    assert listed.stdout.count("all_model") == 3 and "ckpt-100" in listed.stdout
 
 # A folder of the first release is resumed, and its checkpoint is recognised as a job's.
 OLD = Path(__file__).parent.parent / "Driver" / "Inputs"

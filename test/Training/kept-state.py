@@ -91,7 +91,8 @@ for ps in (0, 1):
     job(READER, logdir := folder(), "--steps=2", *on(ps))
     assert_mentions(job(READER, logdir, "--steps=9", *on(ps)), "the input has ended at step 4")
     assert saved("sum", logdir) == saved("v", logdir) == 1111
-    # An input that has ended begins anew.
+    # A job whose input has ended is done, unless it is asked for further steps.
+    assert_mentions(job(READER, logdir, "--stop-at-step=9", *on(ps)), "no step was taken")
     job(READER, logdir, "--steps=1", *on(ps))
     assert saved("v", logdir) == 1112
 

@@ -75,10 +75,10 @@ dtf.print "tickets"(%count : tensor<i64>)"""
 )
 
 
-def starving(change, own_job="localhost"):
+def starving(change, own_job="localhost", counter="a"):
     head = '%large = dtf.variable "large" : !big\n%ones = dtf.constant dense<1.0> : !big\n'
     step = head + STARVING.replace("CHANGE", change).replace("JOB", own_job)
-    return program(step, "%fed: !f", init=INIT, a=0, b=0)
+    return program(step.replace("%a,", f"%{counter},"), "%fed: !f", init=INIT, b=0, **{counter: 0})
 
 
 # Neither a periodic checkpoint nor the last one has any part of a step that is blocked.
@@ -120,6 +120,39 @@ with Cluster(ps=1, worker=2) as cluster:
         process.terminate()
         finish(process, status=143)
     assert saved("a", logdir) == saved("b", logdir) == held("a", cluster) == 5
+
+# A blocked step is left out of a counter that another worker has added to since, also at the goal.
+for goal in (FOREVER, "--stop-at-step=2000"):
+    with Cluster(ps=1, worker=2) as cluster:
+        cluster.start("ps")
+        source = starving(SMALL, "worker", counter="global_step")
+        flags = [f"--logdir={(logdir := folder())}", goal, *RARELY]
+        other = start(cluster, "worker:1", source, "--feed=fed=0", *flags)
+        chief = start(cluster, "worker:0", source, "--feed=fed=1e9", *flags)
+        if goal == FOREVER:
+            await_words(other, "starved")
+            await_steps(logdir, held("b", cluster) + 100)
+            for process in (chief, other):
+                process.terminate()
+        for process in (chief, other):
+            finish(process, status=143 if goal == FOREVER else 0)
+        assert (
+            saved("global_step", logdir) == saved("b", logdir) >= (100 if goal == FOREVER else 2000)
+        )
+
+# The chief gives up on a step that cannot be left out, although its own steps could go on.
+with Cluster(ps=1, worker=2) as cluster:
+    cluster.start("ps")
+    flags = [starving(LARGE, "worker"), f"--logdir={(logdir := folder())}", FOREVER]
+    chief = start(cluster, "worker:0", *flags, "--feed=fed=1e9")
+    await_words(start(cluster, "worker:1", *flags, "--feed=fed=0"), "starved")
+    chief.terminate()
+    assert_mentions(finish(chief, status=143), "of worker:1 waits for 'input'", "not saved")
+    # What the ps holds is torn, so the next run does not go on from that.
+    assert_mentions(
+        finish(start(cluster, "worker:0", *flags, "--stop-at-step=0", "--feed=fed=1")), "restored"
+    )
+    assert held("b", cluster) == 0
 
 # A large change cannot be left out, so there is no checkpoint rather than a torn one.
 process = start_alone(starving(LARGE), logdir := folder(), "--feed=fed=3")

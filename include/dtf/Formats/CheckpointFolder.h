@@ -9,7 +9,9 @@ namespace dtf {
 
 /// The prefixes of a folder's checkpoints, from the latest. They may be damaged. The order is that
 /// of the folder's list, or if that is lost, the one in which they were written.
-Result<std::vector<std::string>> listCheckpoints(const std::string &folder);
+/// `withUnlisted` adds at the end those of a job that the list leaves out.
+Result<std::vector<std::string>> listCheckpoints(const std::string &folder,
+                                                 bool withUnlisted = false);
 
 /// Takes a prefix, one of a checkpoint's files, a SavedModel, or a folder for its latest.
 Result<Checkpoint> findCheckpoint(const std::string &path);
@@ -47,14 +49,20 @@ private:
 
   Status lock();
   void removeLeftovers() const;
-  /// Takes those out of `prefixes`, which begin with the latest.
-  std::vector<std::string> takeObsolete(std::vector<std::string> &prefixes);
+  /// From the latest, without those that are known to be damaged.
+  Result<std::vector<std::string>> listWhole() const;
+  /// Takes out of those what has to go if `numKept` of the job's own are to stay.
+  std::vector<std::string> takeObsolete(std::vector<std::string> &prefixes, size_t numKept);
+  void remove(const std::vector<std::string> &prefixes);
+  Status makeRoom();
   size_t countNonFinite(const std::string &prefix);
 
   const std::string path;
   const size_t keep;
   const Notify notify;
   int lockFile = -1;
+  /// A checkpoint has been removed for one that is not written yet.
+  bool hasMadeRoom = false;
   std::string spared, begun;
   /// What is known of the checkpoints, by their prefixes.
   std::set<std::string> damaged, own;

@@ -95,6 +95,8 @@ struct Variable : Resource {
   Tensor value;
   /// Each write adds 1. It starts at random, so that no earlier life of the task has had it.
   uint64_t version;
+  /// The writes that did not build on the value before.
+  uint64_t numReplacements = 0;
 };
 
 } // namespace dtf

@@ -81,7 +81,7 @@ void CheckpointFolder::removeLeftovers() const {
 }
 
 Result<std::optional<Checkpoint>> CheckpointFolder::findLatest() {
-  DTF_ASSIGN(std::vector<std::string> prefixes, listCheckpoints(path));
+  DTF_ASSIGN(std::vector<std::string> prefixes, listCheckpoints(path, /*withUnlisted=*/true));
   std::vector<std::string> faults;
   for (const std::string &prefix : prefixes) {
     Result<Checkpoint> checkpoint = Checkpoint::open(prefix);
@@ -106,6 +106,7 @@ Result<std::optional<Checkpoint>> CheckpointFolder::findLatest() {
 
 Result<CheckpointWriter> CheckpointFolder::begin(int64_t step) {
   DTF_TRY(lock());
+  DTF_TRY(makeRoom());
   std::set<std::string> taken;
   for (const std::string &file : filesIn(path))
     taken.insert(fs::path(prefixOfFile(file).value_or(file)).filename());
@@ -138,7 +139,8 @@ static bool isFromJob(const std::string &prefix) {
           }));
 }
 
-std::vector<std::string> CheckpointFolder::takeObsolete(std::vector<std::string> &prefixes) {
+std::vector<std::string> CheckpointFolder::takeObsolete(std::vector<std::string> &prefixes,
+                                                        size_t numKept) {
   std::vector<std::string> kept, obsolete;
   size_t numOwn = 0, fewest = SIZE_MAX;
   for (const std::string &prefix : prefixes) {
@@ -152,7 +154,7 @@ std::vector<std::string> CheckpointFolder::takeObsolete(std::vector<std::string>
     // checkpoints have.
     size_t count = isOwn && fewest > 0 ? countNonFinite(prefix) : fewest;
     bool isBetter = count < std::exchange(fewest, std::min(fewest, count));
-    bool stays = !isOwn || ++numOwn <= keep || isBetter ||
+    bool stays = !isOwn || ++numOwn <= numKept || isBetter ||
                  fs::equivalent(prefix + ".index", spared + ".index", ignored);
     (stays ? kept : obsolete).push_back(prefix);
   }
@@ -170,12 +172,51 @@ static std::string formatList(const std::vector<std::string> &prefixes, const fs
   return list;
 }
 
-Result<Checkpoint> CheckpointFolder::finish(CheckpointWriter writer, const CheckpointNotes &notes) {
+Result<std::vector<std::string>> CheckpointFolder::listWhole() const {
   DTF_ASSIGN(std::vector<std::string> prefixes, listCheckpoints(path));
   // A damaged one stays on the disk, for what can be rescued.
   std::erase_if(prefixes, [&](const std::string &prefix) {
     return damaged.contains(prefix) || !isRegularFile(prefix + ".index");
   });
+  return prefixes;
+}
+
+void CheckpointFolder::remove(const std::vector<std::string> &prefixes) {
+  for (const std::string &prefix : prefixes) {
+    own.erase(prefix);
+    nonFinite.erase(prefix);
+    std::string index = prefix + ".index";
+    std::ignore = std::rename(index.c_str(), partialNameOf(index).c_str());
+  }
+  if (!prefixes.empty())
+    removeLeftovers();
+}
+
+/// On a disk that is too small for one more, the oldest goes before the next is written. That
+/// happens once for each that succeeds, so others who fill the disk cannot wear them all away.
+Status CheckpointFolder::makeRoom() {
+  DTF_ASSIGN(std::vector<std::string> prefixes, listWhole());
+  if (hasMadeRoom || prefixes.size() < 2)
+    return {};
+  // The index, the list and the data's last block are allowed this much.
+  constexpr uintmax_t slack = 16 << 10;
+  std::error_code error;
+  uintmax_t data = fs::file_size(shardPath(prefixes.front(), 0, 1), error);
+  if (error || fs::space(path, error).available >= data + slack)
+    return {};
+  for (size_t numKept = prefixes.size() - 1; numKept > 0 && !hasMadeRoom; --numKept) {
+    std::vector<std::string> obsolete = takeObsolete(prefixes, numKept);
+    hasMadeRoom = !obsolete.empty();
+    remove(obsolete);
+  }
+  // Readers pass over what a list names in vain.
+  if (hasMadeRoom)
+    std::ignore = commitFile(fs::path(path) / kListName, formatList(prefixes, path));
+  return {};
+}
+
+Result<Checkpoint> CheckpointFolder::finish(CheckpointWriter writer, const CheckpointNotes &notes) {
+  DTF_ASSIGN(std::vector<std::string> prefixes, listWhole());
   size_t nonFiniteBefore = prefixes.empty() ? SIZE_MAX : countNonFinite(prefixes.front());
   if (Status status = writer.commit(notes); !status.ok()) {
     unlink(shardPath(begun, 0, 1).c_str());
@@ -185,16 +226,10 @@ Result<Checkpoint> CheckpointFolder::finish(CheckpointWriter writer, const Check
     notify(strCat("NaNs or infinities have come into the state, as ", begun, " has it; ",
                   prefixes.front(), " will be kept"));
   prefixes.insert(prefixes.begin(), begun);
-  std::vector<std::string> obsolete = takeObsolete(prefixes);
+  std::vector<std::string> obsolete = takeObsolete(prefixes, keep);
   DTF_TRY(commitFile(fs::path(path) / kListName, formatList(prefixes, path)));
-  for (const std::string &prefix : obsolete) {
-    own.erase(prefix);
-    nonFinite.erase(prefix);
-    std::string index = prefix + ".index";
-    std::ignore = std::rename(index.c_str(), partialNameOf(index).c_str());
-  }
-  if (!obsolete.empty())
-    removeLeftovers();
+  remove(obsolete);
+  hasMadeRoom = false;
   return Checkpoint::open(begun);
 }
 

@@ -124,12 +124,17 @@ static void addSuccessors(std::vector<std::string> &listed, std::set<std::string
     listed.insert(listed.begin(), prefix);
 }
 
-Result<std::vector<std::string>> listCheckpoints(const std::string &folder) {
+Result<std::vector<std::string>> listCheckpoints(const std::string &folder, bool withUnlisted) {
   DTF_ASSIGN(std::vector<std::string> listed, readList(folder));
   std::set<std::string> found = prefixesOfFilesIn(folder);
   if (listed.empty() || (!found.empty() && std::ranges::none_of(listed, isPrefix)))
     return orderWithoutList(folder, found);
-  addSuccessors(listed, std::move(found));
+  addSuccessors(listed, found);
+  std::erase_if(found, [&](const std::string &prefix) {
+    return !withUnlisted || !isJobCheckpointName(prefix) || std::ranges::count(listed, prefix) > 0;
+  });
+  DTF_ASSIGN(std::vector<std::string> rest, orderWithoutList(folder, found));
+  listed.insert(listed.end(), rest.begin(), rest.end());
   return listed;
 }
 

@@ -1,5 +1,6 @@
 // Launches the fused loops that the compiler generated.
 
+#include "../Journal.h"
 #include "../KernelLibrary.h"
 #include "Kernels.h"
 #include "LaunchPlan.h"
@@ -55,9 +56,13 @@ private:
     }
     if (isSparse)
       return updateRows(call, inputs);
+    Journal *journal = numVariables == 1 ? call.step().context().journal.get() : nullptr;
+    std::optional<int64_t> count = journal ? wholeNumberIn(*inputs[0]) : std::nullopt;
     DTF_TRY(compute(call, inputs));
     for (size_t i = 0; i < numVariables; ++i)
       call.input(i).object<Variable>().value = call.output(i);
+    if (count)
+      journal->noteCounted(call.input(0).object<Variable>(), *count);
     return {};
   }
 

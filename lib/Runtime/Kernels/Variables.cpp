@@ -60,6 +60,7 @@ static Result<KernelPointer> createAssign(const KernelSetup &setup) {
     if (variable.value.type() != ElementType::None)
       DTF_TRY(variable.checkHolds(type));
     variable.value = std::move(value);
+    ++variable.numReplacements;
     ++variable.version;
     return Status();
   });
