@@ -19,8 +19,13 @@ struct Restoration {
 
 Result<Restoration> readRestoration(const Job &job, const Checkpoint &checkpoint, bool resumes) {
   Restoration all{checkpoint};
-  DTF_ASSIGN(all.state,
-             checkSavedState(all.checkpoint, job.program.state, job.program.initializedLocally));
+  // What no initializer names had no value either, if the checkpoint is from before its first use.
+  std::set<std::string> spare = job.program.initializedLocally;
+  for (const proto::State &state : job.program.state)
+    if (resumes && !job.program.initialized.empty() &&
+        !job.program.initialized.contains(state.key()))
+      spare.insert(state.key());
+  DTF_ASSIGN(all.state, checkSavedState(all.checkpoint, job.program.state, spare));
   // What has no place here stays in the checkpoints all the same.
   std::vector<proto::State> unnamed;
   for (const std::string &encoded : checkpoint.notes().unnamedState) {

@@ -12,6 +12,12 @@ assert (saved("v", logdir), saved("encoder", logdir)) == (37, 7)
 job(counter("v"), tuned := folder(), f"--restore={logdir}")
 assert (saved("v", tuned), saved("encoder", tuned)) == (38, 7)
 
+# A variable that only the steps assign is not in the first checkpoint, which is whole all the same.
+LATE = program('%late = dtf.variable "late" : !f\ndtf.assign %late, %one : !f', v=0)
+job(LATE, logdir := folder(), "--stop-at-step=0")
+job(LATE, logdir)
+assert saved("late", logdir) == 1
+
 # Each step adds two items and takes one, in an order that the queue's seed settles.
 BACKLOG = scratch(
     ".mlir",
