@@ -318,9 +318,11 @@ private:
 Status Gemm::multiply(const Product &product, Range rows, Range columns, Range depth) const {
   if (isNarrow(product, rows, columns, depth))
     return multiplyNarrow(product, rows, columns, depth);
+  // The dots read at least one of the host's vectors, which may be wider than these tiles'.
+  constexpr int64_t widestVector = 16;
   if (isFloat(type) && !product.packedB && !product.accumulates && product.aDepth.isRun() &&
       product.bDepth.isRun() && rows.size() <= kFewRows &&
-      depth.size() >= lanes * std::max<int64_t>(rows.size() / 2, 2)) {
+      depth.size() >= std::max(lanes * std::max<int64_t>(rows.size() / 2, 2), widestVector)) {
     multiplyByDots(product, rows, columns, depth);
     return {};
   }
