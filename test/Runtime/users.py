@@ -1,6 +1,7 @@
 # Without TLS, a task and its clients talk only to their own user.
 # REQUIRES: root
-# RUN: env PYTHONPATH=%S/../../python:%S/../helpers %python %s
+# The Python package takes the libraries from beside DTF_RUN, and a sanitizer's build has none.
+# RUN: env DTF_RUN=%build/bin/dtf-run PYTHONPATH=%S/../../python:%S/../helpers %python %s
 
 import contextlib
 import ctypes

@@ -145,9 +145,10 @@ with Cluster(ps=1, worker=2) as cluster:
     cluster.start("ps")
     flags = [starving(LARGE, "worker"), f"--logdir={(logdir := folder())}", FOREVER]
     chief = start(cluster, "worker:0", *flags, "--feed=fed=1e9")
-    await_words(start(cluster, "worker:1", *flags, "--feed=fed=0"), "starved")
+    await_words(other := start(cluster, "worker:1", *flags, "--feed=fed=0"), "starved")
     chief.terminate()
     assert_mentions(finish(chief, status=143), "of worker:1 waits for 'input'", "not saved")
+    other.kill()
     # What the ps holds is torn, so the next run does not go on from that.
     assert_mentions(
         finish(start(cluster, "worker:0", *flags, "--stop-at-step=0", "--feed=fed=1")), "restored"
