@@ -8,6 +8,10 @@
 
 namespace dtf {
 
+/// How long the chief, after its own last step, waits for workers that have yet to take theirs; and
+/// how long a worker that comes after a failure waits for the chief to try again.
+constexpr double kLateSeconds = 15;
+
 /// The tasks that keep a cluster's shared state: the ps tasks, or else the chief.
 std::vector<std::string> keepersOf(const Cluster &cluster);
 

@@ -55,6 +55,10 @@ public:
     DTF_ASSIGN(proto::Board board, job.readBoard(job.keepers.front(), job.options.stop));
     if (hasFinished(board, job.self) || (job.options.overwrites && progress.isFirstAttempt))
       staleRun = board.orders().standing() == proto::Orders::ENDED ? board.orders().run() : 0;
+    // One that has missed a run which failed is more likely late for that than early for the next.
+    bool hasMissedFailure =
+        !board.orders().failure().empty() && !isOfThisRun(cardOf(board, job.self), board);
+    double limit = std::min(job.peerTimeout(), hasMissedFailure ? kLateSeconds : HUGE_VAL);
     DTF_TRY(roster.editCard([&](proto::Card &card) { card.set_run(progress.run); }));
 
     Clock::time_point lastSeen = Clock::now();
@@ -72,8 +76,8 @@ public:
         hasSeenChief = true;
       } else if (!chief.failure().empty() && (hasSeenChief || !progress.isFirstAttempt)) {
         return Status(StatusCode::FailedPrecondition, "the chief has failed: ", chief.failure());
-      } else if (secondsSince(lastSeen) >= job.peerTimeout()) {
-        return isLate(board.orders()) ? Result(board.orders()) : describeAbsence(board);
+      } else if (secondsSince(lastSeen) >= limit) {
+        return isLate(board.orders()) ? Result(board.orders()) : describeAbsence(board, limit);
       }
       if (secondsSince(since) > kNoticeSeconds && !std::exchange(hasNotified, true))
         job.notify(strCat("waiting for the chief, ", job.chief, ", to ",
@@ -120,7 +124,7 @@ private:
     return false;
   }
 
-  Status describeAbsence(const proto::Board &board) const {
+  Status describeAbsence(const proto::Board &board, double seconds) const {
     const proto::Orders &orders = board.orders();
     std::string remark;
     if (std::string failure = cardOf(board, job.chief).failure(); !failure.empty())
@@ -130,7 +134,7 @@ private:
     else if (orders.standing() == proto::Orders::ENDED && keepsCheckpoints(orders))
       remark = ". It has ended the job, so no more steps would be saved";
     return Status(StatusCode::DeadlineExceeded, "the chief, ", job.chief, ", did not come ",
-                  progress.isFirstAttempt ? "" : "back ", "within ", job.peerTimeout(),
+                  progress.isFirstAttempt ? "" : "back ", "within ", seconds,
                   " s; start it, or raise --peer-timeout", remark);
   }
 

@@ -6,9 +6,6 @@
 
 namespace dtf {
 
-/// How long after its own last step the chief waits for workers that have yet to take theirs.
-static constexpr double kLateSeconds = 15;
-
 bool Attempt::noteRecoverable(const Status &failure) {
   if (progress.isFirstAttempt || !progress.hasCheckpoints || job.isStopping())
     return false;

@@ -32,7 +32,8 @@ Status QuorumWatch::check(const proto::Board &board, uint64_t step) {
       strCat("step ", step, " needs ", quorum, " of the ", job.workers.size(), " workers, but ");
   if (numMisfits > spare)
     return Status(StatusCode::FailedPrecondition, need, misfit);
-  if (finished.size() > spare || (spare > 0 && !finished.empty()))
+  // One that has reached the goal shows that all have. One that lacks data leaves room for another.
+  if (finished.size() > spare || (spare > 0 && !finished.empty() && starved.empty()))
     return Status(spare > 0 ? StatusCode::OutOfRange : StatusCode::FailedPrecondition, need,
                   starved.empty()
                       ? strJoin(finished, ", ", 8) +

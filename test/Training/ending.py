@@ -149,6 +149,16 @@ for rows, statuses, backups in (
         train([99] * len(rows), [0] * len(rows))
         assert saved("w", logdir) >= 40
 
+# A backup that is late may have the data that another worker lacks.
+with Cluster(ps=1, worker=3) as cluster:
+    cluster.start("ps")
+    flags = [UNEVEN, "--sync-replicas", "--backup-workers=1", "--stop-at-step=40"]
+    chief = start(cluster, "worker:0", *flags, "--feed=rows=99")
+    finish(start(cluster, "worker:1", *flags, "--feed=rows=20"))
+    finish(start(cluster, "worker:2", *flags, "--feed=rows=99"))
+    finish(chief)
+    assert held("w", cluster) >= 40
+
 # Synchronous workers that differ end at once, and say in what.
 with open(MODEL) as source:
     OTHER_RATE = scratch(".mlir", source.read().replace("0.01", "0.02"))
