@@ -7,6 +7,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Grpc REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(Yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 find_library(LevelDb leveldb REQUIRED)
 

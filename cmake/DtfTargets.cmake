@@ -12,6 +12,16 @@ function(dtf_library name)
   target_link_libraries(Dtf${name} PUBLIC ${ARG_LINKS})
 endfunction()
 
+# As dtf_library, for code that includes protobuf. Parsing its headers takes longer than the rest.
+function(dtf_protobuf_user name)
+  dtf_library(${name} ${ARGN})
+  target_precompile_headers(Dtf${name} PRIVATE
+    <algorithm> <chrono> <condition_variable> <deque> <filesystem> <functional> <map> <mutex> <ranges>
+    <set> <span> <thread> <absl/container/flat_hash_map.h> <absl/container/inlined_vector.h>
+    <google/protobuf/extension_set.h> <google/protobuf/map_entry_lite.h> <google/protobuf/map_field_lite.h>)
+  target_compile_options(Dtf${name} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+endfunction()
+
 # dtf_c_library(NAME SOURCES ... LINKS ...) defines DTF::NAME, a shared library that exports only its
 # C interface.
 function(dtf_c_library name)

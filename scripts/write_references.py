@@ -210,7 +210,7 @@ def passes_page() -> str:
 def tensorflow_page() -> str:
     twins = [f"Ref{op}" for op in CONTROL_FLOW]
     families = {"Structure": ["Placeholder", "PlaceholderV2", *CONTROL_FLOW, *twins]}
-    for source in sorted((ROOT / "lib/Import/Ops").glob("*.cpp")):
+    for source in sorted((ROOT / "lib/Import/TensorFlow/Ops").glob("*.cpp")):
         lists = re.findall(r'table\.add\(\s*((?:"[^"]*"\s*)+)', source.read_text())
         families[source.stem] = " ".join(lists).replace('"', " ").split()
     rows = [[family, " ".join(sorted(ops))] for family, ops in families.items() if ops]

@@ -1,4 +1,4 @@
-"""Rewrites lib/Import/OutputTable.inc from the op registry of this Python's TensorFlow.
+"""Rewrites lib/Import/TensorFlow/OutputTable.inc from the op registry of this Python's TensorFlow.
 
 --check only tests that the table has what the registry says of each op that it lists.
 """
@@ -13,7 +13,7 @@ from typing import Any
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session as library
 
-TABLE = Path(__file__).resolve().parent.parent / "lib/Import/OutputTable.inc"
+TABLE = Path(__file__).resolve().parent.parent / "lib/Import/TensorFlow/OutputTable.inc"
 NOTICE = (
     "// scripts/write_tensorflow_outputs.py generates this file. Outputs.cpp explains its form.\n"
 )

@@ -48,8 +48,8 @@ void DtfDialect::initialize() {
 
 Operation *DtfDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,
                                            Location location) {
-  auto elements = dyn_cast<DenseElementsAttr>(value);
-  if (!elements || elements.getType() != type)
+  auto elements = dyn_cast<ElementsAttr>(value);
+  if (!isa<DenseElementsAttr, ParameterAttr>(value) || elements.getType() != type)
     return nullptr;
   return ConstantOp::create(builder, location, elements);
 }

@@ -42,7 +42,7 @@ Expr ExprBuilder::fold(Operation *op) {
   op->erase();
   if (auto value = dyn_cast<Value>(folded.front()))
     return {*this, value};
-  return constant(cast<DenseElementsAttr>(cast<Attribute>(folded.front())));
+  return constant(cast<ElementsAttr>(cast<Attribute>(folded.front())));
 }
 
 Expr ExprBuilder::reapply(Operation *op, ValueRange scalars) {
@@ -52,7 +52,7 @@ Expr ExprBuilder::reapply(Operation *op, ValueRange scalars) {
   return fold(create(state));
 }
 
-Expr ExprBuilder::constant(DenseElementsAttr value) {
+Expr ExprBuilder::constant(ElementsAttr value) {
   return {*this, ConstantOp::create(*this, location, value)};
 }
 

@@ -68,7 +68,7 @@ Exprs rmsProp(const Exprs &state, Expr gradient, const Exprs &settings) {
 
 Exprs ftrl(const Exprs &state, Expr gradient, const Exprs &settings) {
   auto power = settings[3].getDefiningOp<ConstantOp>();
-  bool isRoot = power && cast<DenseElementsAttr>(power.getValue()).isSplat() &&
+  bool isRoot = power && isa<SplatElementsAttr>(power.getValue()) &&
                 power.getValue().getSplatValue<APFloat>().isExactlyValue(-0.5);
   auto inverseRate = [&](Expr sum) {
     return (isRoot ? sqrt(sum) : apply<PowOp>(sum, -settings[3])) / settings[0];

@@ -1,5 +1,7 @@
 #include "OpHelpers.h"
 
+#include "dtf/Dialect/Parameters.h"
+
 #include "llvm/Support/Regex.h"
 
 using namespace mlir;
@@ -9,8 +11,9 @@ namespace dtf {
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
 
 LogicalResult ConstantOp::verify() {
-  if (!isa<DenseElementsAttr>(getValue()) || isa<BoxType>(getType().getElementType()))
-    return emitOpError() << "needs a dense<...> value";
+  if (!isa<DenseElementsAttr, ParameterAttr>(getValue()) ||
+      isa<BoxType>(getType().getElementType()))
+    return emitOpError() << "needs a dense<...> value or a parameter";
   return success();
 }
 
@@ -43,6 +46,9 @@ static OpFoldResult foldView(Operation *op, Attribute input) {
     return {};
   if (constant && constant.getNumElements() == type.getNumElements())
     return constant.reshape(type);
+  if (auto parameter = dyn_cast_if_present<ParameterAttr>(input);
+      parameter && parameter.getType().getNumElements() == type.getNumElements())
+    return reshaped(parameter, type);
   return forward(op, op->getOperand(0));
 }
 

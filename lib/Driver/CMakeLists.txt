@@ -4,7 +4,7 @@ set(run
   Serve.cpp Signals.cpp Terminal.cpp)
 list(TRANSFORM run PREPEND Run/)
 
-dtf_library(Driver
+dtf_protobuf_user(Driver
   SOURCES CompileCache.cpp CompileCommand.cpp CompilerLibrary.cpp FeedShapes.cpp InputFiles.cpp
           Process.cpp ProgramFile.cpp RunCommand.cpp Scheduler.cpp SharedFlags.cpp
           TranslateCommand.cpp ${run}

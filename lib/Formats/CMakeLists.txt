@@ -1,4 +1,4 @@
-dtf_library(Formats
+dtf_protobuf_user(Formats
   SOURCES Bundle.cpp CInterface.cpp Crc32c.cpp DataTypes.cpp Entries.cpp Npy.cpp Npz.cpp Rows.cpp
           SavedItems.cpp TensorConversion.cpp TensorEncoding.cpp TensorProto.cpp TensorText.cpp
           Weights.cpp

@@ -1,10 +1,14 @@
+set(tensorflow
+  Branches.cpp Contents.cpp Converter.cpp Entry.cpp FeedTypes.cpp Flow.cpp Frames.cpp Graph.cpp
+  GraphImporter.cpp Inspect.cpp Limits.cpp Loops.cpp Origin.cpp Outputs.cpp Protos.cpp Resources.cpp
+  Scalars.cpp TensorFlow.cpp Unsupported.cpp
+  Models/Model.cpp Models/SavedNames.cpp Models/Scopes.cpp Models/Selection.cpp
+  Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
+  Ops/Lists.cpp Ops/Math.cpp Ops/Neural.cpp Ops/Normalization.cpp Ops/Optimizers.cpp
+  Ops/Optionals.cpp Ops/Reductions.cpp Ops/Shared.cpp Ops/Slicing.cpp Ops/State.cpp Ops/Storage.cpp
+  Ops/TensorArrays.cpp Ops/Windows.cpp)
+list(TRANSFORM tensorflow PREPEND TensorFlow/)
+
 dtf_mlir_library(Import
-  SOURCES Branches.cpp Contents.cpp Converter.cpp Entry.cpp FeedTypes.cpp Flow.cpp Frames.cpp
-          Graph.cpp GraphImporter.cpp Inspect.cpp Limits.cpp Loops.cpp Origin.cpp Outputs.cpp
-          Protos.cpp Resources.cpp Scalars.cpp TensorFlow.cpp Unsupported.cpp
-          Models/Model.cpp Models/SavedNames.cpp Models/Scopes.cpp Models/Selection.cpp
-          Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
-          Ops/Lists.cpp Ops/Math.cpp Ops/Neural.cpp Ops/Normalization.cpp Ops/Optimizers.cpp
-          Ops/Optionals.cpp Ops/Reductions.cpp Ops/Shared.cpp Ops/Slicing.cpp Ops/State.cpp
-          Ops/Storage.cpp Ops/TensorArrays.cpp Ops/Windows.cpp
+  SOURCES ${tensorflow}
   LINKS dtf::Dialect dtf::Formats dtf::TensorFlowProto)

@@ -12,21 +12,29 @@ set(executor
   Step.cpp ThreadPool.cpp Tracer.cpp)
 
 set(distributed
-  Admission.cpp Board.cpp Client.cpp Coordinator.cpp Peers.cpp Questions.cpp RemoteSession.cpp
+  Admission.cpp Client.cpp Coordinator.cpp Peers.cpp Questions.cpp Registry.cpp RemoteSession.cpp
   Store.cpp Task.cpp TaskFlags.cpp Ticker.cpp Worker.cpp)
 list(TRANSFORM distributed PREPEND Distributed/)
 
 set(gpu
-  Api.cpp Blas.cpp Commands.cpp CopyLane.cpp Device.cpp Kernels.cpp Launch.cpp Lines.cpp Matmul.cpp
-  Movement.cpp Multiplier.cpp Pool.cpp Program.cpp Queue.cpp Random.cpp Rows.cpp State.cpp Windows.cpp)
+  AlongAxis.cpp Api.cpp Blas.cpp Commands.cpp CopyLane.cpp Device.cpp Kernels.cpp Launch.cpp
+  Matmul.cpp Movement.cpp Multiplier.cpp Pool.cpp Program.cpp Queue.cpp Random.cpp Rows.cpp
+  State.cpp Windows.cpp)
 list(TRANSFORM gpu PREPEND Gpu/)
 
 set(kernels
-  Accumulators.cpp Arrays.cpp Channelwise.cpp Checks.cpp Control.cpp Convolution.cpp Dots.cpp
-  Elements.cpp Gemm.cpp Generated.cpp Indexing.cpp LaunchPlan.cpp Lists.cpp Matmul.cpp Meetings.cpp
-  Narrow.cpp Normals.cpp Ordered.cpp Philox.cpp Pooling.cpp Products.cpp Queues.cpp Random.cpp Sets.cpp
-  ShapeRules.cpp Shapes.cpp Shared.cpp Sparse.cpp SteadyWeights.cpp Storage.cpp Strings.cpp
-  TableEntries.cpp Tables.cpp Turns.cpp Variables.cpp Winograd.cpp WinogradErrors.cpp)
+  Elements.cpp ShapeRules.cpp
+  Control/Checks.cpp Control/Control.cpp Control/StepSequencer.cpp
+  Convolution/Channelwise.cpp Convolution/Convolution.cpp Convolution/Pooling.cpp
+  Convolution/Winograd.cpp Convolution/WinogradErrors.cpp
+  Fusions/Launch.cpp Fusions/LaunchPlan.cpp
+  Matmul/Dots.cpp Matmul/Gemm.cpp Matmul/Matmul.cpp Matmul/Narrow.cpp Matmul/PackedWeights.cpp
+  Matmul/Products.cpp Matmul/Sparse.cpp
+  Random/Normals.cpp Random/Philox.cpp Random/Random.cpp
+  State/Accumulators.cpp State/HashTable.cpp State/Meetings.cpp State/Queues.cpp State/Shared.cpp
+  State/Storage.cpp State/Tables.cpp State/Variables.cpp
+  Tensors/Indexing.cpp Tensors/Lists.cpp Tensors/ScanAndTopK.cpp Tensors/Shapes.cpp
+  Tensors/Strings.cpp Tensors/TensorArrays.cpp Tensors/UniqueAndNonzero.cpp)
 list(TRANSFORM kernels PREPEND Kernels/)
 
 set(transport
@@ -34,7 +42,7 @@ set(transport
   Inflate.cpp PeerUser.cpp PrivatePort.cpp Refusal.cpp SharedMemory.cpp Sockets.cpp)
 list(TRANSFORM transport PREPEND Transport/)
 
-dtf_library(Runtime
+dtf_protobuf_user(Runtime
   SOURCES ${executor} ${distributed} ${gpu} ${kernels} ${transport}
           ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set absl::hash PkgConfig::Grpc

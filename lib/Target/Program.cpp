@@ -6,7 +6,7 @@
 
 #include "dtf/Dialect/Fusion.h"
 #include "dtf/Dialect/Gpu/Dialect.h"
-#include "dtf/Dialect/Tensors.h"
+#include "dtf/Dialect/Parameters.h"
 #include "dtf/Formats/TensorEncoding.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -163,13 +163,14 @@ private:
     auto constant = dyn_cast<ConstantOp>(op);
     if (!constant)
       return success();
-    auto value = cast<DenseElementsAttr>(constant.getValue());
+    ElementsAttr value = constant.getValue();
     auto [entry, isNew] = constants.try_emplace(value, constants.size());
     (*instruction.mutable_attributes())["index"].add_ints(entry->second);
     if (!isNew)
       return success();
-    bool isSplat = value.isSplat() && !value.empty();
-    Result<Tensor> tensor = toTensor(value, /*firstOnly=*/isSplat);
+    bool isSplat = isa<SplatElementsAttr>(value) && !value.empty();
+    Result<Tensor> tensor = isSplat ? toTensor(cast<DenseElementsAttr>(value), /*firstOnly=*/true)
+                                    : readElements(value);
     if (!tensor.ok())
       return emitError(op->getLoc()) << tensor.status().message();
     proto::Constant &encoded = *task.add_constants();

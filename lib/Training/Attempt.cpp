@@ -19,9 +19,9 @@ Result<bool> Attempt::join() {
   // A task that sees none of its job's workers for long ends.
   proto::Question presence;
   presence.mutable_post()->set_worker(job.self);
-  presence.mutable_post()->mutable_card();
+  presence.mutable_post()->mutable_registration();
   if (job.isChief())
-    DTF_TRY(roster.editCard([](proto::Card &) {}));
+    DTF_TRY(roster.editRegistration([](proto::Registration &) {}));
   for (const std::string &task : std::span(job.keepers).subspan(1))
     DTF_TRY(job.client.ask(task, presence, {}, job.options.stop).status());
 
@@ -49,17 +49,17 @@ Result<bool> Attempt::join() {
   if (job.options.steps && !progress.endStep)
     progress.endStep = progress.nextStep + *job.options.steps;
 
-  DTF_TRY(roster.editCard([&](proto::Card &card) {
-    card.set_phase(proto::Card::TRAINING);
-    card.set_generation(progress.generation);
-    card.set_run(progress.run);
-    card.set_step(progress.nextStep);
+  DTF_TRY(roster.editRegistration([&](proto::Registration &registration) {
+    registration.set_phase(proto::Registration::TRAINING);
+    registration.set_generation(progress.generation);
+    registration.set_run(progress.run);
+    registration.set_step(progress.nextStep);
   }));
-  proto::Orders orders = roster.board().orders();
+  proto::Orders orders = roster.registry().orders();
   checkpointSteps = orders.checkpoint_steps();
   progress.hasCheckpoints |= keepsCheckpoints(orders);
   // The job may have ended since this worker was let in.
-  DTF_TRY(checkOrders(roster.board()));
+  DTF_TRY(checkOrders(roster.registry()));
   return true;
 }
 
@@ -114,9 +114,9 @@ Status Attempt::stepUntilDone() {
 void Attempt::meetCheckpoint() {
   // In lock-step, a worker that went ahead would move the cut to the next step. A chief that has
   // come back at this step orders no pause for it.
-  auto mayGoOn = [&](const proto::Board &board) {
-    proto::Card chief = cardOf(board, job.chief);
-    return board.orders().pause() != 0 || !isActive(chief) || chief.step() >= progress.nextStep;
+  auto mayGoOn = [&](const proto::Registry &registry) {
+    proto::Registration chief = registrationOf(registry, job.chief);
+    return registry.orders().pause() != 0 || !isActive(chief) || chief.step() >= progress.nextStep;
   };
   if (checkpointer)
     checkpointer->requestNow();
@@ -171,12 +171,13 @@ Status Attempt::step() {
   return {};
 }
 
-Status Attempt::checkOrders(const proto::Board &board) const {
-  const proto::Orders &orders = board.orders();
+Status Attempt::checkOrders(const proto::Registry &registry) const {
+  const proto::Orders &orders = registry.orders();
   if (orders.generation() != progress.generation)
     return Status(StatusCode::Aborted, "the job's state is being replaced");
-  for (const auto &[worker, card] : board.cards())
-    if (card.phase() == proto::Card::WAITING && card.generation() == progress.generation)
+  for (const auto &[worker, registration] : registry.registrations())
+    if (registration.phase() == proto::Registration::WAITING &&
+        registration.generation() == progress.generation)
       return Status(StatusCode::Aborted, worker, " has found that a ps task has restarted");
   if (isClosed(job, orders) && !orders.failure().empty())
     return Status(StatusCode::FailedPrecondition, "the chief has failed: ", orders.failure());
@@ -188,9 +189,9 @@ Status Attempt::checkOrders(const proto::Board &board) const {
   return {};
 }
 
-bool Attempt::haveOthersReachedGoal(const proto::Board &board) const {
+bool Attempt::haveOthersReachedGoal(const proto::Registry &registry) const {
   if (job.isSynchronous() || !job.options.stopAtStep ||
-      cardOf(board, job.chief).phase() != proto::Card::CLOSING)
+      registrationOf(registry, job.chief).phase() != proto::Registration::CLOSING)
     return false;
   Result<std::optional<int64_t>> count = job.readCount(job.globalStep);
   return count.ok() && *count >= job.options.stopAtStep;
@@ -199,14 +200,14 @@ bool Attempt::haveOthersReachedGoal(const proto::Board &board) const {
 void Attempt::monitor(const std::stop_token &stop) {
   QuorumWatch quorum(job);
   Clock::time_point chiefSeenAt = Clock::now();
-  proto::Board board;
+  proto::Registry registry;
   for (std::pair<uint64_t, bool> answered; !stop.stop_requested();) {
     roster.waitUntil(
-        [&](const proto::Board &latest) { return latest.version() != board.version(); },
+        [&](const proto::Registry &latest) { return latest.version() != registry.version(); },
         kMonitorSeconds, stop);
-    board = roster.board();
-    Status status = roster.lost().ok() ? checkOrders(board) : roster.lost();
-    if (isPresent(cardOf(board, job.chief)))
+    registry = roster.registry();
+    Status status = roster.lost().ok() ? checkOrders(registry) : roster.lost();
+    if (isPresent(registrationOf(registry, job.chief)))
       chiefSeenAt = Clock::now();
     if (status.ok() && progress.hasCheckpoints && secondsSince(chiefSeenAt) > job.peerTimeout())
       status = Status(StatusCode::DeadlineExceeded, "the chief, ", job.chief, ", stayed away for ",
@@ -214,23 +215,24 @@ void Attempt::monitor(const std::stop_token &stop) {
                       "--peer-timeout");
     // A worker that has finished the step meanwhile is not stuck in it.
     std::optional<uint64_t> step = stepper->current();
-    if (Status verdict = job.isSynchronous() ? quorum.check(board, step.value_or(0)) : Status();
+    if (Status verdict = job.isSynchronous() ? quorum.check(registry, step.value_or(0)) : Status();
         status.ok() && !verdict.ok() && step && step == stepper->current()) {
       status = verdict;
       lacksQuorum = true;
     }
     if (!status.ok())
       return interrupter.interrupt(status);
-    if (step && haveOthersReachedGoal(board))
+    if (step && haveOthersReachedGoal(registry))
       stepper->noteNeedless();
 
     // The chief needs to know which round a step is in that does not end, and who is to stop.
-    std::pair news(board.orders().pause(), job.isStopping());
+    std::pair news(registry.orders().pause(), job.isStopping());
     if (step && news != std::pair<uint64_t, bool>() && std::exchange(answered, news) != news) {
-      std::ignore = roster.editCard([&](proto::Card &card) {
+      std::ignore = roster.editRegistration([&](proto::Registration &registration) {
         // The worker may have announced a later step meanwhile.
-        if (card.phase() == proto::Card::TRAINING)
-          stepper->describe(card, card.phase(), std::max(*step, card.step()), board);
+        if (registration.phase() == proto::Registration::TRAINING)
+          stepper->describe(registration, registration.phase(),
+                            std::max(*step, registration.step()), registry);
       });
     }
   }

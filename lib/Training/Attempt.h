@@ -29,8 +29,8 @@ private:
 
   /// Runs beside the steps, and interrupts one that should not go on.
   void monitor(const std::stop_token &stop);
-  Status checkOrders(const proto::Board &board) const;
-  bool haveOthersReachedGoal(const proto::Board &board) const;
+  Status checkOrders(const proto::Registry &registry) const;
+  bool haveOthersReachedGoal(const proto::Registry &registry) const;
   void runInBackground(const TrainingProgram::Background &work, const std::stop_token &stop);
 
   // Leaving.cpp has the rest. `outcome` is how the steps have ended.

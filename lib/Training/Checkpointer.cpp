@@ -5,11 +5,13 @@ namespace dtf {
 /// After a failure, the next try comes at the latest after this; and for a last checkpoint, this.
 static constexpr double kRetrySeconds = 30, kLastRetrySeconds = 0.5;
 
-Checkpointer::Positions Checkpointer::positionsOn(const proto::Board &board) {
+Checkpointer::Positions Checkpointer::positionsOn(const proto::Registry &registry) {
   Positions positions;
-  for (const auto &[worker, card] : board.cards())
-    if (isOfThisRun(card, board) && (card.has_stepped() || card.was_lost()))
-      positions[worker] = card.was_lost() ? UINT64_MAX - card.step() : card.step();
+  for (const auto &[worker, registration] : registry.registrations())
+    if (isOfThisRun(registration, registry) &&
+        (registration.has_stepped() || registration.was_lost()))
+      positions[worker] =
+          registration.was_lost() ? UINT64_MAX - registration.step() : registration.step();
   return positions;
 }
 
@@ -27,8 +29,8 @@ static bool endsAttempt(const Status &status) {
 }
 
 void Checkpointer::work(const std::stop_token &stop) {
-  auto isDue = [&](const proto::Board &board) {
-    return isRequested || !stopRequestsOn(board).empty();
+  auto isDue = [&](const proto::Registry &registry) {
+    return isRequested || !stopRequestsOn(registry).empty();
   };
   while (true) {
     roster.waitUntil(
@@ -52,7 +54,9 @@ void Checkpointer::requestNow() {
   roster.nudge();
   // A pause that is under way waits for the caller to halt, so it must not be waited out.
   roster.waitUntil(
-      [&](const proto::Board &board) { return !isRequested || board.orders().pause() != 0; },
+      [&](const proto::Registry &registry) {
+        return !isRequested || registry.orders().pause() != 0;
+      },
       HUGE_VAL, interrupter.token());
 }
 
@@ -71,7 +75,7 @@ bool Checkpointer::losesChiefOrHost() const {
 }
 
 Status Checkpointer::resume() {
-  if (roster.holds([](const proto::Board &board) { return board.orders().pause() == 0; }))
+  if (roster.holds([](const proto::Registry &registry) { return registry.orders().pause() == 0; }))
     return {};
   return roster.editOrders([](proto::Orders &orders) {
     orders.set_pause(0);
@@ -84,13 +88,13 @@ Status Checkpointer::takeOnce(bool isLast, const std::stop_token &stop) {
   // This cut serves every request so far.
   isRequested = false;
   roster.nudge();
-  proto::Board board = roster.board();
-  leavers = stopRequestsOn(board);
+  proto::Registry registry = roster.registry();
+  leavers = stopRequestsOn(registry);
   DTF_TRY(halted);
-  if (positionsOn(board) == saved)
+  if (positionsOn(registry) == saved)
     return {};
 
-  auto step = static_cast<int64_t>(cardOf(board, job.chief).step());
+  auto step = static_cast<int64_t>(registrationOf(registry, job.chief).step());
   DTF_ASSIGN(StateValues counters, job.client.read(job.globalStep));
   for (const auto &[state, tensors] : counters)
     step = countIn(tensors.front()).value_or(step);
@@ -101,7 +105,7 @@ Status Checkpointer::takeOnce(bool isLast, const std::stop_token &stop) {
       return Status(StatusCode::Aborted, "a ps task has restarted");
     return isLast || losesChiefOrHost() ? Status() : resume();
   }));
-  saved = positionsOn(board);
+  saved = positionsOn(registry);
   return roster.editOrders([&](proto::Orders &orders) { orders.set_serial(archive.serial()); });
 }
 
@@ -127,7 +131,7 @@ Status Checkpointer::take(bool isLast, const std::stop_token &stop) {
       DTF_TRY(resume());
     if (!triesAgain)
       return status;
-    roster.waitUntil([](const proto::Board &) { return false; }, kLastRetrySeconds, stop);
+    roster.waitUntil([](const proto::Registry &) { return false; }, kLastRetrySeconds, stop);
   }
 }
 
@@ -147,7 +151,9 @@ Status Checkpointer::dismiss() {
   if (host == dismissed.end())
     return {};
   roster.waitUntil(
-      [&](const proto::Board &board) { return !isPresent(cardOf(board, host->first)); },
+      [&](const proto::Registry &registry) {
+        return !isPresent(registrationOf(registry, host->first));
+      },
       job.peerTimeout(), interrupter.token());
   return Status(StatusCode::Aborted, "task ", host->first.substr(kHostPrefix.size()),
                 " has been stopped");

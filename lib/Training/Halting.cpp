@@ -10,44 +10,47 @@ static constexpr double kLongStepSeconds = 60;
 /// for stopping.
 static constexpr double kBlockedSeconds = 300, kBlockedSecondsAtStop = 10;
 
-std::map<std::string, uint64_t> stopRequestsOn(const proto::Board &board) {
+std::map<std::string, uint64_t> stopRequestsOn(const proto::Registry &registry) {
   std::map<std::string, uint64_t> requests;
-  for (const auto &[name, card] : board.cards())
-    if (card.stop_request() != 0 && isPresent(card) &&
-        std::ranges::count(board.orders().dismissed(), card.stop_request()) == 0)
-      requests[name] = card.stop_request();
+  for (const auto &[name, registration] : registry.registrations())
+    if (registration.stop_request() != 0 && isPresent(registration) &&
+        std::ranges::count(registry.orders().dismissed(), registration.stop_request()) == 0)
+      requests[name] = registration.stop_request();
   return requests;
 }
 
 namespace {
 
-/// The active workers, as one board shows them during a pause.
+/// The active workers, as one registry shows them during a pause.
 struct Standstill {
-  Standstill(const Job &job, const proto::Board &board) {
+  Standstill(const Job &job, const proto::Registry &registry) {
     // The rounds that some worker is in, and has completed.
     uint64_t entered = 0, completed = 0;
-    for (const auto &[worker, card] : board.cards()) {
-      if (card.generation() == board.orders().generation() && card.phase() != proto::Card::WAITING)
-        completed = std::max(completed, card.step());
-      if (card.phase() == proto::Card::TRAINING && card.pause() == board.orders().pause())
-        entered = std::max(entered, card.step() + 1);
+    for (const auto &[worker, registration] : registry.registrations()) {
+      if (registration.generation() == registry.orders().generation() &&
+          registration.phase() != proto::Registration::WAITING)
+        completed = std::max(completed, registration.step());
+      if (registration.phase() == proto::Registration::TRAINING &&
+          registration.pause() == registry.orders().pause())
+        entered = std::max(entered, registration.step() + 1);
     }
-    for (const auto &[worker, card] : board.cards()) {
-      if (!isActive(card))
+    for (const auto &[worker, registration] : registry.registrations()) {
+      if (!isActive(registration))
         continue;
       active.insert(worker);
-      bool isHeld = card.phase() == proto::Card::HELD;
-      uint64_t limit = limitOf(board, worker);
-      if (card.phase() == proto::Card::TRAINING || card.pause() != board.orders().pause() ||
-          (isHeld ? card.limit() != limit : card.step() < limit)) {
+      bool isHeld = registration.phase() == proto::Registration::HELD;
+      uint64_t limit = limitOf(registry, worker);
+      if (registration.phase() == proto::Registration::TRAINING ||
+          registration.pause() != registry.orders().pause() ||
+          (isHeld ? registration.limit() != limit : registration.step() < limit)) {
         moving.push_back(worker);
-        if (card.pause() == board.orders().pause() && !card.blocked_at().empty())
+        if (registration.pause() == registry.orders().pause() && !registration.blocked_at().empty())
           blocked.push_back(worker);
         continue;
       }
       (isHeld ? held : paused).push_back(worker);
-      if (isHeld ? job.isStrict() && card.step() < completed
-                 : job.isSynchronous() && card.step() < entered)
+      if (isHeld ? job.isStrict() && registration.step() < completed
+                 : job.isSynchronous() && registration.step() < entered)
         laggards.push_back(worker);
     }
   }
@@ -61,34 +64,36 @@ struct Standstill {
 };
 
 /// Lets each of them go on to the end of a step.
-Status release(Roster &roster, const proto::Board &board, const std::vector<std::string> &workers) {
+Status release(Roster &roster, const proto::Registry &registry,
+               const std::vector<std::string> &workers) {
   if (workers.empty())
     return {};
   return roster.editOrders([&](proto::Orders &orders) {
     for (const std::string &worker : workers)
       (*orders.mutable_limits())[worker] =
-          std::max(cardOf(board, worker).step(), limitOf(board, worker)) + 1;
+          std::max(registrationOf(registry, worker).step(), limitOf(registry, worker)) + 1;
   });
 }
 
 /// In words, the steps that have been blocked for `seconds`. None while any worker is still in a
 /// step that it had begun before the pause and that is not blocked, since that may end the wait.
-std::vector<std::string> findStuck(const Standstill &now, const proto::Board &board, double seconds,
-                                   Blockages &blockages) {
+std::vector<std::string> findStuck(const Standstill &now, const proto::Registry &registry,
+                                   double seconds, Blockages &blockages) {
   std::erase_if(blockages, [&](const auto &each) {
-    proto::Card card = cardOf(board, each.first.first);
-    return !isActive(card) || card.step() != each.first.second;
+    proto::Registration registration = registrationOf(registry, each.first.first);
+    return !isActive(registration) || registration.step() != each.first.second;
   });
   std::vector<std::string> stuck;
   for (const std::string &worker : now.blocked) {
-    proto::Card card = cardOf(board, worker);
-    if (secondsSince(blockages.try_emplace({worker, card.step()}, Clock::now()).first->second) >=
+    proto::Registration registration = registrationOf(registry, worker);
+    if (secondsSince(
+            blockages.try_emplace({worker, registration.step()}, Clock::now()).first->second) >=
         seconds)
-      stuck.push_back(
-          strCat("step ", card.step(), " of ", worker, " waits for ", card.blocked_at()));
+      stuck.push_back(strCat("step ", registration.step(), " of ", worker, " waits for ",
+                             registration.blocked_at()));
   }
   for (const std::string &worker : now.moving)
-    if (limitOf(board, worker) == 0 && std::ranges::count(now.blocked, worker) == 0)
+    if (limitOf(registry, worker) == 0 && std::ranges::count(now.blocked, worker) == 0)
       return {};
   return stuck;
 }
@@ -101,22 +106,22 @@ Status haltWorkers(const Job &job, Roster &roster, bool isLast, Blockages &block
     orders.set_pause(uniqueNumber());
     orders.clear_limits();
   }));
-  proto::Board board = roster.board();
-  std::set<std::string> active = Standstill(job, board).active;
+  proto::Registry registry = roster.registry();
+  std::set<std::string> active = Standstill(job, registry).active;
   double patience = kFirstPatienceSeconds, longPatience = kLongStepSeconds;
   for (Clock::time_point releasedAt = Clock::now(); !stop.stop_requested();) {
     DTF_TRY(roster.lost());
-    board = roster.board();
-    Standstill now(job, board);
+    registry = roster.registry();
+    Standstill now(job, registry);
     // A worker that has gone may have left half of a round to those that are held.
     if (now.active != std::exchange(active, now.active) && job.isSynchronous())
       now.laggards.insert(now.laggards.end(), now.held.begin(), now.held.end());
     if (now.moving.empty() && now.laggards.empty())
       return {};
 
-    bool isStopping = isLast || !stopRequestsOn(board).empty();
+    bool isStopping = isLast || !stopRequestsOn(registry).empty();
     std::vector<std::string> stuck =
-        findStuck(now, board, isStopping ? kBlockedSecondsAtStop : kBlockedSeconds, blockages);
+        findStuck(now, registry, isStopping ? kBlockedSecondsAtStop : kBlockedSeconds, blockages);
     if (job.isSynchronous() && isStopping) {
       // No variable that is trained changes before the round has met.
       if (now.laggards.empty() && now.blocked.size() == now.moving.size() &&
@@ -137,9 +142,9 @@ Status haltWorkers(const Job &job, Roster &roster, bool isLast, Blockages &block
       releasedAt = Clock::now();
       patience = std::min(patience * 2, kMostPatienceSeconds);
     }
-    DTF_TRY(release(roster, board, now.laggards));
+    DTF_TRY(release(roster, registry, now.laggards));
     roster.waitUntil(
-        [&](const proto::Board &latest) { return latest.version() != board.version(); },
+        [&](const proto::Registry &latest) { return latest.version() != registry.version(); },
         kFirstPatienceSeconds / 4, stop);
   }
   return Status(StatusCode::Cancelled, "the checkpoint was called off");

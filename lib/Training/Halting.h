@@ -16,8 +16,8 @@ using Blockages = std::map<std::pair<std::string, uint64_t>, Clock::time_point>;
 Status haltWorkers(const Job &job, Roster &roster, bool isLast, Blockages &blockages,
                    const std::stop_token &stop);
 
-/// The requests to stop that wait for a checkpoint, by their cards' names.
-std::map<std::string, uint64_t> stopRequestsOn(const proto::Board &board);
+/// The requests to stop that wait for a checkpoint, by their registrations' names.
+std::map<std::string, uint64_t> stopRequestsOn(const proto::Registry &registry);
 
 } // namespace dtf
 

@@ -82,18 +82,19 @@ void Job::notify(const std::string &text) const {
     client.patience().notify(text);
 }
 
-Result<proto::Board> Job::readBoard(const std::string &task, const std::stop_token &stop) const {
+Result<proto::Registry> Job::readRegistry(const std::string &task,
+                                          const std::stop_token &stop) const {
   proto::Question question;
   question.mutable_post();
   DTF_ASSIGN(Answer answer, client.ask(task, question, {}, stop));
-  return answer.fields.board();
+  return answer.fields.registry();
 }
 
 Result<uint64_t> Job::commonGeneration(const std::stop_token &stop) const {
   std::set<uint64_t> generations;
   for (const std::string &task : keepers) {
-    DTF_ASSIGN(proto::Board board, readBoard(task, stop));
-    generations.insert(board.orders().generation());
+    DTF_ASSIGN(proto::Registry registry, readRegistry(task, stop));
+    generations.insert(registry.orders().generation());
   }
   return generations.size() == 1 ? *generations.begin() : 0;
 }

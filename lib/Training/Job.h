@@ -29,7 +29,7 @@ struct Job {
   RunOptions cancellable() const;
   void notify(const std::string &text) const;
 
-  Result<proto::Board> readBoard(const std::string &task, const std::stop_token &stop) const;
+  Result<proto::Registry> readRegistry(const std::string &task, const std::stop_token &stop) const;
   /// The generation that all keepers are in; zero if one has restarted since, or none began.
   Result<uint64_t> commonGeneration(const std::stop_token &stop) const;
   /// The least count among `variables`; nothing if there are none.
@@ -42,7 +42,7 @@ struct Job {
   /// Tasks, as `job:index`.
   std::vector<std::string> workers;
   std::string self, chief;
-  /// The tasks that keep the shared state. The first has the board. To the chief, any other task
+  /// The tasks that keep the shared state. The first has the registry. To the chief, any other task
   /// that has state of its program is one too.
   std::vector<std::string> keepers;
   /// The keepers, and for the chief, the other tasks that its steps need.

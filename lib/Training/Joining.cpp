@@ -52,32 +52,36 @@ public:
       : job(job), roster(roster), progress(progress) {}
 
   Result<proto::Orders> join() {
-    DTF_ASSIGN(proto::Board board, job.readBoard(job.keepers.front(), job.options.stop));
-    if (hasFinished(board, job.self) || (job.options.overwrites && progress.isFirstAttempt))
-      staleRun = board.orders().standing() == proto::Orders::ENDED ? board.orders().run() : 0;
+    DTF_ASSIGN(proto::Registry registry, job.readRegistry(job.keepers.front(), job.options.stop));
+    if (hasFinished(registry, job.self) || (job.options.overwrites && progress.isFirstAttempt))
+      staleRun = registry.orders().standing() == proto::Orders::ENDED ? registry.orders().run() : 0;
     // One that has missed a run which failed is more likely late for that than early for the next.
-    bool hasMissedFailure =
-        !board.orders().failure().empty() && !isOfThisRun(cardOf(board, job.self), board);
+    bool hasMissedFailure = !registry.orders().failure().empty() &&
+                            !isOfThisRun(registrationOf(registry, job.self), registry);
     double limit = std::min(job.peerTimeout(), hasMissedFailure ? kLateSeconds : HUGE_VAL);
-    DTF_TRY(roster.editCard([&](proto::Card &card) { card.set_run(progress.run); }));
+    DTF_TRY(roster.editRegistration(
+        [&](proto::Registration &registration) { registration.set_run(progress.run); }));
 
     Clock::time_point lastSeen = Clock::now();
-    auto hasNews = [&](const proto::Board &latest) { return latest.version() != board.version(); };
+    auto hasNews = [&](const proto::Registry &latest) {
+      return latest.version() != registry.version();
+    };
     for (bool hasNotified = false, hasSeenChief = false; !job.isStopping();) {
       DTF_TRY(roster.lost());
-      board = roster.board();
-      DTF_ASSIGN(bool isIn, tryToJoin(board));
+      registry = roster.registry();
+      DTF_ASSIGN(bool isIn, tryToJoin(registry));
       if (isIn)
-        return board.orders();
+        return registry.orders();
       // A chief that is there may take any time to compile or to restore.
-      proto::Card chief = cardOf(board, job.chief);
+      proto::Registration chief = registrationOf(registry, job.chief);
       if (isPresent(chief)) {
         lastSeen = Clock::now();
         hasSeenChief = true;
       } else if (!chief.failure().empty() && (hasSeenChief || !progress.isFirstAttempt)) {
         return Status(StatusCode::FailedPrecondition, "the chief has failed: ", chief.failure());
       } else if (secondsSince(lastSeen) >= limit) {
-        return isLate(board.orders()) ? Result(board.orders()) : describeAbsence(board, limit);
+        return isLate(registry.orders()) ? Result(registry.orders())
+                                         : describeAbsence(registry, limit);
       }
       if (secondsSince(since) > kNoticeSeconds && !std::exchange(hasNotified, true))
         job.notify(strCat("waiting for the chief, ", job.chief, ", to ",
@@ -92,11 +96,11 @@ private:
     return hasEndedAtGoal(job, orders) && seemToBeOurs(job, orders);
   }
 
-  Result<bool> tryToJoin(const proto::Board &board) {
-    const proto::Orders &orders = board.orders();
-    proto::Card chief = cardOf(board, job.chief);
+  Result<bool> tryToJoin(const proto::Registry &registry) {
+    const proto::Orders &orders = registry.orders();
+    proto::Registration chief = registrationOf(registry, job.chief);
     if (orders.generation() == 0 || orders.generation() == broken ||
-        (isPresent(chief) && !isOfThisRun(chief, board)))
+        (isPresent(chief) && !isOfThisRun(chief, registry)))
       return false;
     // A worker that has seen the end of this run already has been started for the next.
     // One that has not may have a folder of its own.
@@ -110,9 +114,9 @@ private:
     if (isClosed(job, orders) || (needsChief && !isPresent(chief)))
       return false;
     if (Status misfit = checkTerms(job, orders); !misfit.ok()) {
-      DTF_TRY(roster.editCard([&](proto::Card &card) {
-        card.set_run(orders.run());
-        card.set_is_misfit(true);
+      DTF_TRY(roster.editRegistration([&](proto::Registration &registration) {
+        registration.set_run(orders.run());
+        registration.set_is_misfit(true);
       }));
       return misfit;
     }
@@ -120,14 +124,15 @@ private:
     if (common == orders.generation())
       return true;
     broken = orders.generation();
-    DTF_TRY(roster.editCard([&](proto::Card &card) { card.set_generation(broken); }));
+    DTF_TRY(roster.editRegistration(
+        [&](proto::Registration &registration) { registration.set_generation(broken); }));
     return false;
   }
 
-  Status describeAbsence(const proto::Board &board, double seconds) const {
-    const proto::Orders &orders = board.orders();
+  Status describeAbsence(const proto::Registry &registry, double seconds) const {
+    const proto::Orders &orders = registry.orders();
     std::string remark;
-    if (std::string failure = cardOf(board, job.chief).failure(); !failure.empty())
+    if (std::string failure = registrationOf(registry, job.chief).failure(); !failure.empty())
       remark = ". When it last ran, it failed: " + failure;
     else if (Status misfit = checkTerms(job, orders); !misfit.ok())
       remark = ". When it last ran, " + misfit.message();

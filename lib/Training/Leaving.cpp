@@ -13,7 +13,7 @@ bool Attempt::noteRecoverable(const Status &failure) {
     return mayRecover = true;
   // A ps that has come back between two steps has no variables.
   if (failure.code() != StatusCode::FailedPrecondition ||
-      !roster.board().orders().failure().empty())
+      !roster.registry().orders().failure().empty())
     return false;
   Result<uint64_t> generation = job.commonGeneration(job.options.stop);
   return mayRecover = !generation.ok() || *generation != progress.generation;
@@ -22,13 +22,14 @@ bool Attempt::noteRecoverable(const Status &failure) {
 Status Attempt::signOff(const Status &outcome, const std::optional<proto::Orders> &orders) {
   bool isStopped = !outcome.ok() && job.isStopping();
   roster.signOff(
-      [&](proto::Card &card) {
+      [&](proto::Registration &registration) {
         if (stepper)
-          stepper->describe(card, card.phase(), progress.nextStep, {});
-        card.set_phase(outcome.ok() ? proto::Card::FINISHED : proto::Card::GONE);
-        card.set_run(card.is_misfit() ? card.run() : progress.run);
-        card.set_failure(isStopped ? "" : outcome.message());
-        card.set_has_input_ended(hasInputEnded);
+          stepper->describe(registration, registration.phase(), progress.nextStep, {});
+        registration.set_phase(outcome.ok() ? proto::Registration::FINISHED
+                                            : proto::Registration::GONE);
+        registration.set_run(registration.is_misfit() ? registration.run() : progress.run);
+        registration.set_failure(isStopped ? "" : outcome.message());
+        registration.set_has_input_ended(hasInputEnded);
       },
       orders);
   return outcome;
@@ -52,18 +53,18 @@ Status Attempt::leave(const Status &outcome) {
 
 /// A worker's steps are done only once somebody is there to save them.
 Status Attempt::awaitAbsentChief() {
-  auto isThere = [&](const proto::Board &board) {
-    proto::Card chief = cardOf(board, job.chief);
-    return (isPresent(chief) && isOfThisRun(chief, board)) ||
-           board.orders().standing() != proto::Orders::RUNNING;
+  auto isThere = [&](const proto::Registry &registry) {
+    proto::Registration chief = registrationOf(registry, job.chief);
+    return (isPresent(chief) && isOfThisRun(chief, registry)) ||
+           registry.orders().standing() != proto::Orders::RUNNING;
   };
   if (!progress.hasCheckpoints || roster.holds(isThere))
     return {};
-  DTF_TRY(roster.editCard([&](proto::Card &card) {
-    stepper->describe(card, proto::Card::CLOSING, progress.nextStep, {});
+  DTF_TRY(roster.editRegistration([&](proto::Registration &registration) {
+    stepper->describe(registration, proto::Registration::CLOSING, progress.nextStep, {});
   }));
   if (roster.waitUntil(isThere, job.peerTimeout(), job.options.stop))
-    return checkOrders(roster.board());
+    return checkOrders(roster.registry());
   DTF_TRY(roster.lost());
   return Status(StatusCode::DeadlineExceeded, "the chief, ", job.chief,
                 ", did not come back within ", job.peerTimeout(),
@@ -87,17 +88,17 @@ Status Attempt::awaitWorkers() {
   bool areStarted = job.options.others == SupervisorOptions::Others::Started;
   std::vector<std::string> missing;
   Status trouble;
-  auto isSettled = [&](const proto::Board &board) {
-    trouble = checkOrders(board);
+  auto isSettled = [&](const proto::Registry &registry) {
+    trouble = checkOrders(registry);
     missing.clear();
-    for (const std::string &worker : board.orders().workers()) {
-      proto::Card card = cardOf(board, worker);
-      bool hasFailed = isOfThisRun(card, board) && !card.failure().empty();
-      if ((waitsForLate || areStarted) && !hasFinished(board, worker) && !hasFailed)
+    for (const std::string &worker : registry.orders().workers()) {
+      proto::Registration registration = registrationOf(registry, worker);
+      bool hasFailed = isOfThisRun(registration, registry) && !registration.failure().empty();
+      if ((waitsForLate || areStarted) && !hasFinished(registry, worker) && !hasFailed)
         missing.push_back(worker);
     }
     return !trouble.ok() || std::ranges::none_of(job.workers, [&](const std::string &worker) {
-      return worker != job.self && isPresent(cardOf(board, worker));
+      return worker != job.self && isPresent(registrationOf(registry, worker));
     });
   };
 
@@ -106,8 +107,8 @@ Status Attempt::awaitWorkers() {
   for (bool hasNotified = false, hasSaved = false;;) {
     DTF_TRY(roster.lost());
     DTF_TRY(lacksQuorum ? Status() : interrupter.reason());
-    proto::Board board = roster.board();
-    bool isQuiet = isSettled(board);
+    proto::Registry registry = roster.registry();
+    bool isQuiet = isSettled(registry);
     DTF_TRY(trouble);
     if (isQuiet && (missing.empty() || secondsSince(busyAt) > limit))
       return {};
@@ -120,27 +121,29 @@ Status Attempt::awaitWorkers() {
     if (secondsSince(busyAt) > 1 && !areStarted && !std::exchange(hasNotified, true))
       job.notify(strCat("waiting up to ", limit, " s for ", strJoin(missing, ", ", 8)));
     roster.waitUntil(
-        [&](const proto::Board &latest) { return latest.version() != board.version(); }, 0.1,
+        [&](const proto::Registry &latest) { return latest.version() != registry.version(); }, 0.1,
         job.options.stop);
   }
 }
 
 /// Synchronous workers that had data left when the chief had none.
-static Status findStranded(const Job &job, const proto::Board &board) {
+static Status findStranded(const Job &job, const proto::Registry &registry) {
   for (const std::string &worker : job.workers)
-    if (proto::Card card = cardOf(board, worker);
-        isOfThisRun(card, board) && !card.failure().empty())
-      return Status(StatusCode::FailedPrecondition, worker, " has failed: ", card.failure());
+    if (proto::Registration registration = registrationOf(registry, worker);
+        isOfThisRun(registration, registry) && !registration.failure().empty())
+      return Status(StatusCode::FailedPrecondition, worker,
+                    " has failed: ", registration.failure());
   return {};
 }
 
 Status Attempt::leaveAsChief(Status outcome) {
   // To synchronous workers, `CLOSING` says that the chief has finished.
-  Status posted = roster.editCard([&](proto::Card &card) {
-    stepper->describe(card, outcome.ok() ? proto::Card::CLOSING : proto::Card::WAITING,
+  Status posted = roster.editRegistration([&](proto::Registration &registration) {
+    stepper->describe(registration,
+                      outcome.ok() ? proto::Registration::CLOSING : proto::Registration::WAITING,
                       progress.nextStep, {});
-    card.set_generation(outcome.ok() ? progress.generation : 0);
-    card.set_has_input_ended(hasInputEnded);
+    registration.set_generation(outcome.ok() ? progress.generation : 0);
+    registration.set_has_input_ended(hasInputEnded);
   });
   if (outcome.ok())
     outcome = posted.ok() ? awaitWorkers() : posted;
@@ -149,7 +152,7 @@ Status Attempt::leaveAsChief(Status outcome) {
     if (Result<bool> isDone = isAtGoal(); isDone.ok() && !*isDone)
       outcome = Status(StatusCode::Aborted, "a step has been taken back");
   if (outcome.ok() && hasInputEnded && job.isSynchronous())
-    outcome = findStranded(job, roster.board());
+    outcome = findStranded(job, roster.registry());
   if (noteRecoverable(outcome))
     return outcome;
 
@@ -178,7 +181,7 @@ Status Attempt::leaveAsChief(Status outcome) {
                            : Status(outcome.code(), outcome.message(), "; ", fate);
   }
 
-  proto::Orders orders = roster.board().orders();
+  proto::Orders orders = roster.registry().orders();
   orders.set_standing(outcome.ok() ? proto::Orders::ENDED : proto::Orders::SUSPENDED);
   orders.set_failure(isStopped ? "" : outcome.message());
   orders.set_is_saved(archive && saved.ok());

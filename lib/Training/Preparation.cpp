@@ -77,20 +77,21 @@ private:
   Status survey() {
     std::set<uint64_t> generations;
     for (const std::string &task : job.keepers) {
-      DTF_ASSIGN(proto::Board board, job.readBoard(task, job.options.stop));
-      generations.insert(board.orders().generation());
-      isUntouched &= !board.has_orders();
+      DTF_ASSIGN(proto::Registry registry, job.readRegistry(task, job.options.stop));
+      generations.insert(registry.orders().generation());
+      isUntouched &= !registry.has_orders();
       if (found.generation() == 0)
-        found = board.orders();
+        found = registry.orders();
     }
     isWhole = generations.size() == 1 && found.generation() != 0 && !found.is_torn();
     return {};
   }
 
   bool areOthersTraining() const {
-    return roster.holds([&](const proto::Board &board) {
+    return roster.holds([&](const proto::Registry &registry) {
       return std::ranges::any_of(job.workers, [&](const std::string &worker) {
-        return isPresent(cardOf(board, worker)) && isOfThisRun(cardOf(board, worker), board);
+        return isPresent(registrationOf(registry, worker)) &&
+               isOfThisRun(registrationOf(registry, worker), registry);
       });
     });
   }
@@ -167,7 +168,7 @@ private:
     }
     Prepared prepared{found.generation()};
     if (found.is_saved() && latest && !archive->hasDamage())
-      prepared.savedAt = roster.board();
+      prepared.savedAt = roster.registry();
     return announce(prepared);
   }
 
@@ -235,7 +236,7 @@ private:
     firstRound =
         static_cast<int64_t>(stepsIn(restoration.records, job.client.caller()).value_or(0));
     if (resumes && latest && source->prefix() == latest->prefix())
-      prepared.savedAt = roster.board();
+      prepared.savedAt = roster.registry();
     prepared.needsCheckpoint = archive && !prepared.savedAt;
     return announce(prepared);
   }
@@ -276,10 +277,10 @@ private:
     for (size_t i = tasks.size(); i-- > 0;) {
       proto::Question question;
       *question.mutable_post()->mutable_orders() = orders;
-      // The card tells a task that the chief is there. The board's has the real one.
+      // The registration tells a task that the chief is there. The registry's has the real one.
       if (i > 0) {
         question.mutable_post()->set_worker(job.self);
-        question.mutable_post()->mutable_card();
+        question.mutable_post()->mutable_registration();
       }
       DTF_TRY(job.client.ask(tasks[i], question, {}, job.options.stop).status());
     }
@@ -289,10 +290,10 @@ private:
   /// Stops the other workers, and drops what the last generation has left.
   Status clearTheWay(bool emptiesState) {
     DTF_TRY(post(job.keepers, proto::Orders()));
-    auto allHaveStopped = [&](const proto::Board &board) {
-      return board.orders().generation() == 0 &&
+    auto allHaveStopped = [&](const proto::Registry &registry) {
+      return registry.orders().generation() == 0 &&
              std::ranges::none_of(job.workers, [&](const std::string &worker) {
-               return isActive(cardOf(board, worker));
+               return isActive(registrationOf(registry, worker));
              });
     };
     if (!roster.waitUntil(allHaveStopped, job.peerTimeout(), job.options.stop)) {
@@ -343,7 +344,7 @@ private:
     orders.set_run(prepared.run);
     // So the first checkpoint has the state before any step.
     orders.set_pause(prepared.needsCheckpoint ? uniqueNumber() : 0);
-    orders.set_board(job.keepers.front());
+    orders.set_registry(job.keepers.front());
     orders.mutable_terms()->insert(job.terms.begin(), job.terms.end());
     listExpectedWorkers(orders);
     orders.set_program(job.programName);
@@ -356,9 +357,10 @@ private:
       orders.set_origin(archive->origin());
       orders.set_serial(archive->serial());
     }
-    // The board's task is last, since the others start when it has their orders.
+    // The registry's task is last, since the others start when it has their orders.
     DTF_TRY(post(job.hosts, orders));
-    DTF_TRY(roster.editCard([&](proto::Card &card) { card.set_run(prepared.run); }));
+    DTF_TRY(roster.editRegistration(
+        [&](proto::Registration &registration) { registration.set_run(prepared.run); }));
     if (prepared.savedAt)
       *prepared.savedAt->mutable_orders() = orders;
     return prepared;

@@ -12,8 +12,8 @@ struct Prepared {
   uint64_t generation = 0, run = 0;
   /// The chief has state that its folder lacks, and has told the workers to wait until it is saved.
   bool needsCheckpoint = false;
-  /// The board as it was when the state was that of the latest checkpoint, if it still is.
-  std::optional<proto::Board> savedAt;
+  /// The registry as it was when the state was that of the latest checkpoint, if it still is.
+  std::optional<proto::Registry> savedAt;
   /// Gives back what the local initializer replaces. It may be null.
   std::function<Status()> afterLocalInit;
 };

@@ -2,21 +2,23 @@
 
 namespace dtf {
 
-Status QuorumWatch::check(const proto::Board &board, uint64_t step) {
+Status QuorumWatch::check(const proto::Registry &registry, uint64_t step) {
   std::vector<std::string> finished, starved, absent;
   std::string misfit;
   size_t numMisfits = 0;
   for (const std::string &worker : job.workers) {
-    proto::Card card = cardOf(board, worker);
-    bool isDone = card.phase() == proto::Card::CLOSING || hasFinished(board, worker);
-    if (!isDone && !isPresent(card))
+    proto::Registration registration = registrationOf(registry, worker);
+    bool isDone =
+        registration.phase() == proto::Registration::CLOSING || hasFinished(registry, worker);
+    if (!isDone && !isPresent(registration))
       absent.push_back(worker);
-    if (isDone && card.step() <= step)
+    if (isDone && registration.step() <= step)
       finished.push_back(worker);
-    if (isDone && card.has_input_ended())
+    if (isDone && registration.has_input_ended())
       starved.push_back(worker);
-    if (!isPresent(card) && card.is_misfit() && isOfThisRun(card, board)) {
-      misfit = card.failure();
+    if (!isPresent(registration) && registration.is_misfit() &&
+        isOfThisRun(registration, registry)) {
+      misfit = registration.failure();
       ++numMisfits;
     }
   }

@@ -12,7 +12,7 @@ public:
 
   /// For a worker at `step`. Fails with `OutOfRange` if the others have finished and this may be
   /// only a backup, and with another code if the step can never end.
-  Status check(const proto::Board &board, uint64_t step);
+  Status check(const proto::Registry &registry, uint64_t step);
 
 private:
   const Job &job;

@@ -27,14 +27,13 @@ static int64_t bytesOf(const proto::State &state) {
   Result<TensorType> type = decodeType(state.type());
   if (!type.ok() || !type->isStatic() || !isPlain(type->element) ||
       !state.table_declaration().empty())
-    return kStretchBytes + 1;
+    return kChunkBytes + 1;
   return product(type->dims) * static_cast<int64_t>(sizeOf(type->element));
 }
 
-bool goesInStretches(const proto::State &state) {
+bool goesInChunks(const proto::State &state) {
   return state.table_declaration().empty() && !state.has_items() &&
-         isPlain(static_cast<ElementType>(state.type().element())) &&
-         bytesOf(state) > kStretchBytes;
+         isPlain(static_cast<ElementType>(state.type().element())) && bytesOf(state) > kChunkBytes;
 }
 
 /// Lists of state that travel together. A large one is on its own.
@@ -44,7 +43,7 @@ static std::vector<std::vector<proto::State>> inBatches(const std::vector<proto:
   for (const proto::State &each : state) {
     if (batches.empty() || bytesOf(each) > room) {
       batches.emplace_back();
-      room = kStretchBytes;
+      room = kChunkBytes;
     }
     batches.back().push_back(each);
     room -= bytesOf(each);
@@ -52,13 +51,13 @@ static std::vector<std::vector<proto::State>> inBatches(const std::vector<proto:
   return batches;
 }
 
-static Status saveInStretches(const StateClient &client, const proto::State &state,
-                              CheckpointWriter &writer) {
+static Status saveInChunks(const StateClient &client, const proto::State &state,
+                           CheckpointWriter &writer) {
   auto ask = [&](int64_t first) {
     proto::Question question;
-    question.mutable_read_stretch()->set_key(state.key());
-    question.mutable_read_stretch()->set_first(first);
-    question.mutable_read_stretch()->set_max_bytes(kStretchBytes);
+    question.mutable_read_chunk()->set_key(state.key());
+    question.mutable_read_chunk()->set_first(first);
+    question.mutable_read_chunk()->set_max_bytes(kChunkBytes);
     return client.ask(state.task(), question);
   };
   DTF_ASSIGN(Answer answer, ask(0));
@@ -87,8 +86,8 @@ static Status saveEmptyTable(const proto::State &state, CheckpointWriter &writer
 Status saveState(const StateClient &client, const std::vector<proto::State> &state,
                  CheckpointWriter &writer) {
   for (const std::vector<proto::State> &batch : inBatches(state)) {
-    if (goesInStretches(batch.front())) {
-      DTF_TRY(saveInStretches(client, batch.front(), writer));
+    if (goesInChunks(batch.front())) {
+      DTF_TRY(saveInChunks(client, batch.front(), writer));
       continue;
     }
     DTF_ASSIGN(StateValues values, client.read(batch));
@@ -146,21 +145,21 @@ Result<std::vector<proto::State>> checkSavedState(const Checkpoint &checkpoint,
   return found;
 }
 
-static Status loadInStretches(const StateClient &client, const Checkpoint &checkpoint,
-                              const proto::State &state, StateClient::Over over) {
+static Status loadInChunks(const StateClient &client, const Checkpoint &checkpoint,
+                           const proto::State &state, StateClient::Over over) {
   DTF_ASSIGN(TensorType type, checkpoint.check(state.saved_as(), state.saved_part()));
   proto::Question question;
-  proto::Question::WriteStretch &write = *question.mutable_write_stretch();
+  proto::Question::WriteChunk &write = *question.mutable_write_chunk();
   write.set_key(state.key());
   write.set_only_missing(over == StateClient::Over::Nothing);
   encodeType(type, *write.mutable_type());
   int64_t size = product(type.dims);
-  int64_t most = kStretchBytes / static_cast<int64_t>(sizeOf(type.element));
+  int64_t most = kChunkBytes / static_cast<int64_t>(sizeOf(type.element));
   for (int64_t first = 0; first < std::max<int64_t>(size, 1); first += most) {
-    DTF_ASSIGN(Tensor stretch, checkpoint.readStretch(state.saved_as(), state.saved_part(), first,
-                                                      std::min(most, size - first)));
+    DTF_ASSIGN(Tensor chunk, checkpoint.readChunk(state.saved_as(), state.saved_part(), first,
+                                                  std::min(most, size - first)));
     write.set_first(first);
-    DTF_TRY(client.ask(state.task(), question, {stretch}).status());
+    DTF_TRY(client.ask(state.task(), question, {chunk}).status());
   }
   return {};
 }
@@ -168,8 +167,8 @@ static Status loadInStretches(const StateClient &client, const Checkpoint &check
 Status loadState(const StateClient &client, const Checkpoint &checkpoint,
                  const std::vector<proto::State> &state, StateClient::Over over) {
   for (const std::vector<proto::State> &batch : inBatches(state)) {
-    if (goesInStretches(batch.front())) {
-      DTF_TRY(loadInStretches(client, checkpoint, batch.front(), over)
+    if (goesInChunks(batch.front())) {
+      DTF_TRY(loadInChunks(client, checkpoint, batch.front(), over)
                   .within("cannot restore '", batch.front().key(), "'"));
       continue;
     }

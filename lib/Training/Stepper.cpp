@@ -73,39 +73,40 @@ bool Stepper::undo(uint64_t id) const {
   return canUndo && verdict.ok() && verdict->canUndo;
 }
 
-bool Stepper::mayLeave(const proto::Board &board) const {
+bool Stepper::mayLeave(const proto::Registry &registry) const {
   // The chief may be reading the state without this worker's step.
-  if (isNeedless && board.orders().pause() == 0)
+  if (isNeedless && registry.orders().pause() == 0)
     return true;
-  return job.isStopping() && !awaitsDismissal(board, job.chief, stopRequest);
+  return job.isStopping() && !awaitsDismissal(registry, job.chief, stopRequest);
 }
 
-bool Stepper::isHaltWanted(const proto::Board &board) const {
+bool Stepper::isHaltWanted(const proto::Registry &registry) const {
   return job.isStopping() || isNeedless ||
-         (board.orders().pause() != 0 && isPresent(cardOf(board, job.chief)));
+         (registry.orders().pause() != 0 && isPresent(registrationOf(registry, job.chief)));
 }
 
-void Stepper::describe(proto::Card &card, proto::Card::Phase phase, uint64_t step,
-                       const proto::Board &board) const {
-  card.set_phase(phase);
-  card.set_step(step);
-  card.set_pause(board.orders().pause());
-  card.set_limit(limitOf(board, job.self));
-  card.set_stop_request(job.isStopping() ? stopRequest : 0);
-  card.set_has_stepped(hasStepped);
-  card.clear_blocked_at();
+void Stepper::describe(proto::Registration &registration, proto::Registration::Phase phase,
+                       uint64_t step, const proto::Registry &registry) const {
+  registration.set_phase(phase);
+  registration.set_step(step);
+  registration.set_pause(registry.orders().pause());
+  registration.set_limit(limitOf(registry, job.self));
+  registration.set_stop_request(job.isStopping() ? stopRequest : 0);
+  registration.set_has_stepped(hasStepped);
+  registration.clear_blocked_at();
 }
 
 Status Stepper::obeyPause(uint64_t nextStep) {
-  proto::Board seen;
-  auto mustWait = [&](const proto::Board &board) {
-    return isHaltWanted(board) && !mayLeave(board) && nextStep >= limitOf(board, job.self);
+  proto::Registry seen;
+  auto mustWait = [&](const proto::Registry &registry) {
+    return isHaltWanted(registry) && !mayLeave(registry) && nextStep >= limitOf(registry, job.self);
   };
-  auto announce = [&](proto::Card::Phase phase) {
-    seen = roster.board();
-    return roster.editCard([&](proto::Card &card) { describe(card, phase, nextStep, seen); });
+  auto announce = [&](proto::Registration::Phase phase) {
+    seen = roster.registry();
+    return roster.editRegistration(
+        [&](proto::Registration &registration) { describe(registration, phase, nextStep, seen); });
   };
-  // Each post brings the latest board, so a pause that begins meanwhile is not missed.
+  // Each post brings the latest registry, so a pause that begins meanwhile is not missed.
   for (bool isPaused = false;;) {
     DTF_TRY(interrupter.reason());
     if (job.isStopping() && roster.holds(std::bind_front(&Stepper::mayLeave, this)))
@@ -113,17 +114,17 @@ Status Stepper::obeyPause(uint64_t nextStep) {
     if (!roster.holds(mustWait)) {
       if (!std::exchange(isPaused, false))
         return {};
-      DTF_TRY(announce(proto::Card::TRAINING));
+      DTF_TRY(announce(proto::Registration::TRAINING));
       continue;
     }
     if (!std::exchange(isPaused, true))
       DTF_TRY(recordWorker(job, job.client, nextStep, /*withOwnState=*/true));
     bool wasStopping = job.isStopping();
-    DTF_TRY(announce(proto::Card::PAUSED));
+    DTF_TRY(announce(proto::Registration::PAUSED));
     std::stop_callback onStop(job.options.stop, [&] { roster.nudge(); });
     roster.waitUntil(
-        [&](const proto::Board &board) {
-          return !mustWait(board) || board.orders().pause() != seen.orders().pause() ||
+        [&](const proto::Registry &registry) {
+          return !mustWait(registry) || registry.orders().pause() != seen.orders().pause() ||
                  job.isStopping() != wasStopping;
         },
         HUGE_VAL, interrupter.token());
@@ -136,7 +137,7 @@ void Stepper::watch(const std::stop_token &stop) {
   Clock::time_point begun, unwantedAt, movedAt;
   bool hasToldOfWait = false, hasToldOfStop = false;
   while (!stop.stop_requested() && interrupter.reason().ok() && roster.lost().ok()) {
-    roster.waitUntil([](const proto::Board &) { return false; }, kLookSeconds, stop);
+    roster.waitUntil([](const proto::Registry &) { return false; }, kLookSeconds, stop);
     uint64_t id = journal;
     if (id != std::exchange(watched, id) || id == 0)
       begun = unwantedAt = movedAt = Clock::now();
@@ -157,43 +158,43 @@ void Stepper::watch(const std::stop_token &stop) {
     if (job.isStopping() && !isHeld && secondsSince(begun) > kNoticeSeconds &&
         !std::exchange(hasToldOfStop, true))
       job.notify(strCat("step ", number, " has changed the state, so it has to end first"));
-    if (mayLeave(roster.board()) && secondsSince(movedAt) > kGraceSeconds)
+    if (mayLeave(roster.registry()) && secondsSince(movedAt) > kGraceSeconds)
       interrupter.interrupt(Status(StatusCode::Cancelled, "stopped"));
   }
 }
 
 std::string Stepper::hold(uint64_t id) {
-  const proto::Board seen = roster.board();
+  const proto::Registry seen = roster.registry();
   bool wasStopping = job.isStopping();
   Result<Verdict> verdict = consult(id, Ask::HOLD);
-  auto announce = [&](proto::Card::Phase phase, const std::string &blockedAt) {
-    return roster.editCard([&](proto::Card &card) {
-      describe(card, phase, number, seen);
-      card.set_blocked_at(blockedAt);
+  auto announce = [&](proto::Registration::Phase phase, const std::string &blockedAt) {
+    return roster.editRegistration([&](proto::Registration &registration) {
+      describe(registration, phase, number, seen);
+      registration.set_blocked_at(blockedAt);
     });
   };
   isHeld = verdict.ok() && verdict->canUndo &&
            recordWorker(job, job.client, number, keepsCheckpoints(seen.orders())).ok() &&
-           announce(proto::Card::HELD, "").ok();
+           announce(proto::Registration::HELD, "").ok();
   std::string blockedAt = verdict.ok() && !isHeld ? verdict->blockedAt : "";
   if (isHeld) {
-    auto isOver = [&](const proto::Board &board) {
-      return mayLeave(board) || !isHaltWanted(board) || job.isStopping() != wasStopping ||
-             board.orders().pause() != seen.orders().pause() ||
-             limitOf(board, job.self) != limitOf(seen, job.self);
+    auto isOver = [&](const proto::Registry &registry) {
+      return mayLeave(registry) || !isHaltWanted(registry) || job.isStopping() != wasStopping ||
+             registry.orders().pause() != seen.orders().pause() ||
+             limitOf(registry, job.self) != limitOf(seen, job.self);
     };
     std::stop_callback onStop(job.options.stop, [&] { roster.nudge(); });
     // The chief may be reading, so a request to stop must not let the step go on.
     while (roster.waitUntil(isOver, HUGE_VAL, interrupter.token()) &&
            job.isStopping() != std::exchange(wasStopping, job.isStopping()))
-      std::ignore = announce(proto::Card::HELD, "");
-    if (mayLeave(roster.board()))
+      std::ignore = announce(proto::Registration::HELD, "");
+    if (mayLeave(roster.registry()))
       interrupter.interrupt(Status(StatusCode::Cancelled, "stopped"));
     if (!interrupter.reason().ok())
       return "";
   }
   isHeld = false;
-  std::ignore = announce(proto::Card::TRAINING, blockedAt);
+  std::ignore = announce(proto::Registration::TRAINING, blockedAt);
   std::ignore = consult(id, Ask::RELEASE);
   return blockedAt;
 }

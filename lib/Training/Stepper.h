@@ -25,10 +25,10 @@ public:
   void noteNeedless() { isNeedless = true; }
   bool wasNeedless() const { return isNeedless; }
   /// Whether the worker is to stop, and has nothing more to wait for.
-  bool mayLeave(const proto::Board &board) const;
+  bool mayLeave(const proto::Registry &registry) const;
   /// Fills in what the chief needs to know of a worker in this phase.
-  void describe(proto::Card &card, proto::Card::Phase phase, uint64_t step,
-                const proto::Board &board) const;
+  void describe(proto::Registration &registration, proto::Registration::Phase phase, uint64_t step,
+                const proto::Registry &registry) const;
 
 private:
   using Ask = proto::Question::Journal;
@@ -40,7 +40,7 @@ private:
 
   Result<Verdict> consult(uint64_t id, Ask::Action action) const;
   bool undo(uint64_t id) const;
-  bool isHaltWanted(const proto::Board &board) const;
+  bool isHaltWanted(const proto::Registry &registry) const;
   void watch(const std::stop_token &stop);
   /// Requires `holding`. Returns what the step is blocked at if it could not be held.
   std::string hold(uint64_t id);

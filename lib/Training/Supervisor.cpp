@@ -27,14 +27,14 @@ void reportFailure(const StateClient &client, const Status &failure) {
   proto::Question look, report;
   look.mutable_post();
   report.mutable_post()->set_worker(client.caller().key());
-  report.mutable_post()->mutable_card()->set_phase(proto::Card::GONE);
-  report.mutable_post()->mutable_card()->set_failure(failure.message());
+  report.mutable_post()->mutable_registration()->set_phase(proto::Registration::GONE);
+  report.mutable_post()->mutable_registration()->set_failure(failure.message());
   for (const std::string &task : keepersOf(client.cluster())) {
     Result<Answer> answer = client.hasty().ask(task, look);
     if (!answer.ok())
       return;
     // Another client may be this worker, and be well.
-    if (!isPresent(cardOf(answer->fields.board(), client.caller().key())))
+    if (!isPresent(registrationOf(answer->fields.registry(), client.caller().key())))
       std::ignore = client.hasty().ask(task, report);
   }
 }

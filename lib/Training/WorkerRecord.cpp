@@ -13,7 +13,7 @@ std::string ownPrefixOf(const Job &job) { return strCat(kWorkerPrefix, job.self,
 std::vector<proto::State> recordedStateOf(const Job &job) {
   std::vector<proto::State> recorded = job.ownState;
   if (job.isChief())
-    std::erase_if(recorded, goesInStretches);
+    std::erase_if(recorded, goesInChunks);
   return recorded;
 }
 

@@ -11,7 +11,7 @@ namespace dtf {
 /// the number of its next step.
 Result<uint64_t> prepareWorker(const Job &job);
 
-/// Leaves that with the board's task, where checkpoints find it.
+/// Leaves that with the registry's task, where checkpoints find it.
 Status recordWorker(const Job &job, const StateClient &client, uint64_t nextStep,
                     bool withOwnState);
 

@@ -1,12 +1,15 @@
 dtf_tablegen(generated Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Transforms)
 dtf_mlir_library(Transforms
-  SOURCES ${generated} Decompose.cpp FlattenScopes.cpp Fuse.cpp FuseEpilogues.cpp FuseRows.cpp InsertSendRecv.cpp Liveness.cpp
-          InsertChecks.cpp LoadWeights.cpp
-          OrderEffects.cpp Partition.cpp Place.cpp PlanMemory.cpp Prune.cpp ReduceTraffic.cpp
-          Rewriting.cpp Schedule.cpp SimplifyTokens.cpp VerifyPlan.cpp
-          Differentiate.cpp Gradients/Adjoints.cpp Gradients/ControlFlow.cpp
+  SOURCES ${generated}
+          FlattenScopes.cpp InsertChecks.cpp Liveness.cpp LoadWeights.cpp OrderEffects.cpp Prune.cpp
+          Rewriting.cpp
+          Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRows.cpp
+          Gradients/Adjoints.cpp Gradients/ControlFlow.cpp Gradients/Differentiate.cpp
           Gradients/LockStep.cpp Gradients/Minimize.cpp Gradients/Rules.cpp
-          Placement/AutoPlacer.cpp Placement/LikelyShapes.cpp Placement/OpWork.cpp Placement/StepGraph.cpp
-          Placement/Complaints.cpp Placement/Groups.cpp Placement/Placer.cpp Placement/Requests.cpp
-          Placement/RulesFile.cpp
+          Partitioning/InsertSendRecv.cpp Partitioning/Partition.cpp Partitioning/ReduceTraffic.cpp
+          Partitioning/SimplifyTokens.cpp Partitioning/VerifyPlan.cpp
+          Placement/AutoPlacer.cpp Placement/Complaints.cpp Placement/Groups.cpp
+          Placement/LikelyShapes.cpp Placement/OpWork.cpp Placement/Place.cpp Placement/Placer.cpp
+          Placement/Requests.cpp Placement/RulesFile.cpp Placement/StepGraph.cpp
+          Scheduling/PlanMemory.cpp Scheduling/Schedule.cpp
   LINKS dtf::GpuDialect dtf::Formats dtf::Planner)

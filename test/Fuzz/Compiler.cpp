@@ -2,7 +2,7 @@
 // writes files in the current folder.
 
 #include "Compiler/Limits.h"
-#include "Import/Converter.h"
+#include "Import/TensorFlow/Converter.h"
 #include "Mutator.h"
 
 #include "dtf/Compiler/SourceNames.h"

@@ -7,7 +7,7 @@ import numpy as np
 from harness import Cluster, assert_mentions, run, scratch, tool
 from training import folder
 
-# 40 MiB, in rows that no stretch or part divides evenly.
+# 40 MiB, in rows that no chunk or part divides evenly.
 TABLE, ROWS = "tensor<10243x1021xf32>", "tensor<6x1021xf32>"
 PROGRAM = scratch(
     ".mlir",

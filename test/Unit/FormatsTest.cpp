@@ -77,7 +77,7 @@ SavedTensor boxOf(const Shape &starts, const Shape &ends) {
   return {"t", value, "5 4 3 " + strJoin(ranges, ":")};
 }
 
-TEST(Checkpoint, GivesAnyStretchOfAnyPartHoweverItWasDivided) {
+TEST(Checkpoint, GivesAnyChunkOfAnyPartHoweverItWasDivided) {
   const Shape whole{5, 4, 3};
   std::mt19937_64 chance(1); // NOLINT(bugprone-random-generator-seed): tests repeat.
   auto between = [&](int64_t least, int64_t most) {
@@ -101,7 +101,7 @@ TEST(Checkpoint, GivesAnyStretchOfAnyPartHoweverItWasDivided) {
       EXPECT_EQ(checkpoint.read("t", wanted.part)->bytes(), wanted.value.bytes()) << wanted.part;
       int64_t first = between(0, wanted.value.size());
       int64_t count = between(0, wanted.value.size() - first);
-      EXPECT_EQ(checkpoint.readStretch("t", wanted.part, first, count)->bytes(),
+      EXPECT_EQ(checkpoint.readChunk("t", wanted.part, first, count)->bytes(),
                 wanted.value.reshaped({count}, first).bytes())
           << wanted.part;
     }

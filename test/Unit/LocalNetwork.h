@@ -23,10 +23,10 @@ private:
 
   /// The switchboard's mutex guards all but the greeting.
   struct End : Link {
-    End(Switchboard &board, Node &node) : board(board), node(node) {}
+    End(Switchboard &registry, Node &node) : registry(registry), node(node) {}
 
     void send(proto::Message message, std::span<const Tensor> tensors) override {
-      std::scoped_lock lock(board.mutex);
+      std::scoped_lock lock(registry.mutex);
       if (std::shared_ptr<End> to = other)
         to->node.post([to, message, values = Values(tensors.begin(), tensors.end())] {
           std::ignore = to->node.listener.onMessage(to, message, values);
@@ -35,7 +35,7 @@ private:
     void sendUrgently(proto::Message message) override { send(std::move(message), {}); }
     void flush() override {}
     void close(const Status &reason) override {
-      std::scoped_lock lock(board.mutex);
+      std::scoped_lock lock(registry.mutex);
       cut(reason);
     }
     void cut(const Status &reason) {
@@ -52,7 +52,7 @@ private:
     void ping() override {}
     bool hasEchoed() const override { return true; }
 
-    Switchboard &board;
+    Switchboard &registry;
     Node &node;
     std::shared_ptr<End> other;
     proto::Hello hello;
@@ -60,24 +60,25 @@ private:
   };
 
   struct Node : Network {
-    Node(Switchboard &board, LinkListener &listener, proto::Hello self)
-        : board(board), listener(listener), self(std::move(self)), thread([this] { serve(); }) {}
+    Node(Switchboard &registry, LinkListener &listener, proto::Hello self)
+        : registry(registry), listener(listener), self(std::move(self)),
+          thread([this] { serve(); }) {}
 
     Status listen(const std::string &given, const std::string &, ForeignService) override {
-      std::scoped_lock lock(board.mutex);
-      board.nodes[address = given] = this;
+      std::scoped_lock lock(registry.mutex);
+      registry.nodes[address = given] = this;
       return {};
     }
 
     /// Unlike gRPC's, a link to a task that is not up never comes up.
     LinkPointer connect(const std::string &target) override {
-      std::scoped_lock lock(board.mutex);
+      std::scoped_lock lock(registry.mutex);
       if (isStopping)
         return nullptr;
-      auto own = *ends.insert(std::make_shared<End>(board, *this)).first;
-      if (auto found = board.nodes.find(target); found != board.nodes.end()) {
+      auto own = *ends.insert(std::make_shared<End>(registry, *this)).first;
+      if (auto found = registry.nodes.find(target); found != registry.nodes.end()) {
         own->other =
-            *found->second->ends.insert(std::make_shared<End>(board, *found->second)).first;
+            *found->second->ends.insert(std::make_shared<End>(registry, *found->second)).first;
         own->other->other = own;
         for (const std::shared_ptr<End> &end : {own->other, own}) {
           end->hello = end->other->node.self;
@@ -93,8 +94,8 @@ private:
     size_t numLinks() override { return 0; }
 
     void stop() override {
-      std::unique_lock lock(board.mutex);
-      board.nodes.erase(address);
+      std::unique_lock lock(registry.mutex);
+      registry.nodes.erase(address);
       while (!ends.empty())
         (*ends.begin())->cut(Status(StatusCode::Unavailable, "the connection was lost"));
       isStopping = true;
@@ -109,7 +110,7 @@ private:
     }
 
     void serve() {
-      std::unique_lock lock(board.mutex);
+      std::unique_lock lock(registry.mutex);
       while (changed.wait(lock, [&] { return isStopping || !events.empty(); }), !events.empty()) {
         std::function<void()> event = std::move(events.front());
         events.pop_front();
@@ -122,7 +123,7 @@ private:
       }
     }
 
-    Switchboard &board;
+    Switchboard &registry;
     LinkListener &listener;
     const proto::Hello self;
     std::string address;

@@ -1,6 +1,6 @@
 #include "Runtime/KernelLibrary.h"
-#include "Runtime/Kernels/Gemm.h"
-#include "Runtime/Kernels/Philox.h"
+#include "Runtime/Kernels/Matmul/Gemm.h"
+#include "Runtime/Kernels/Random/Philox.h"
 #include "Runtime/Transport/Framing.h"
 #include "dtf/Formats/TensorText.h"
 #include "dtf/Runtime/ThreadPool.h"
@@ -37,14 +37,14 @@ void checkGemm(ElementType type, InstructionSet set) {
     bool flipsA = trial % 2;
     bool flipsB = trial / 2 % 2;
     Product product{bytes(a),
-                    Walk::line(rows, flipsA ? 1 : depth),
-                    Walk::line(depth, flipsA ? rows : 1),
+                    AccessPattern::line(rows, flipsA ? 1 : depth),
+                    AccessPattern::line(depth, flipsA ? rows : 1),
                     bytes(b),
-                    Walk::line(depth, flipsB ? 1 : columns),
+                    AccessPattern::line(depth, flipsB ? 1 : columns),
                     columns,
                     flipsB ? depth : 1,
                     bytes(c),
-                    Walk::line(rows, columns)};
+                    AccessPattern::line(rows, columns)};
     if (std::is_floating_point_v<T> && trial % 3 == 0)
       product.epilogue = {bytes(bias), bytes(bias), 50, 5000};
     for (int64_t i = 0; i < rows * columns; ++i) {

@@ -2,9 +2,11 @@
 #define DTF_DIALECT_ATTRIBUTES_TD
 
 include "dtf/Dialect/Base.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 
-class Dtf_Attr<string name, string attrMnemonic> : AttrDef<Dtf_Dialect, name> {
+class Dtf_Attr<string name, string attrMnemonic, list<Trait> traits = []>
+    : AttrDef<Dtf_Dialect, name, traits> {
   let mnemonic = attrMnemonic;
 }
 
@@ -62,6 +64,22 @@ def Dtf_WindowAttr : Dtf_Attr<"Window", "window"> {
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall = "::dtf::WindowAttr::get($_builder.getContext(), $0)";
   let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+def Dtf_ParameterAttr : Dtf_Attr<"Parameter", "parameter", [ElementsAttrInterface]> {
+  let summary = "The elements of a constant that stay in a file";
+  let description = [{
+    The file has `size` bytes at `offset`, whose XXH3-128 is `hash`. They are numbers in row-major
+    order, little-endian. A slice takes only some of them: `runs` runs of equal length, of which the
+    first begins `start` bytes in, and each next one `stride` bytes further.
+  }];
+  let parameters = (ins AttributeSelfTypeParameter<"", "::mlir::ShapedType">:$type,
+                        "::mlir::StringAttr":$file, "uint64_t":$offset, "uint64_t":$size,
+                        StringRefParameter<>:$hash, DefaultValuedParameter<"uint64_t", "0">:$start,
+                        DefaultValuedParameter<"uint64_t", "1">:$runs,
+                        DefaultValuedParameter<"uint64_t", "0">:$stride);
+  let assemblyFormat = "`<` $file `,` struct($offset, $size, $hash, $start, $runs, $stride) `>`";
   let genVerifyDecl = 1;
 }
 

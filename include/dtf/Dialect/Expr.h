@@ -108,7 +108,7 @@ public:
   /// Applies an elementwise op again, to scalars.
   Expr reapply(mlir::Operation *op, mlir::ValueRange scalars);
 
-  Expr constant(mlir::DenseElementsAttr value);
+  Expr constant(mlir::ElementsAttr value);
   Expr scalar(mlir::Type element, double value);
   Expr integer(int64_t value, mlir::Type element = {});
   Expr iota(Expr size, mlir::Type element);

@@ -25,7 +25,8 @@ class Dtf_ListFormat {
   string Zeros = " (`zeros` `(` $zeros^ `:` type($zeros) `)`)? ";
   string ZerosText = [{
     With `zeros`, an unset item counts as zeros of that shape. Where the shape has a -1, or is too
-    short, the result's type or another item decides.
+    short, the result's type or another item decides. A shape that is too long leaves it to the other
+    items alone.
   }];
 }
 

@@ -2,7 +2,10 @@
 
 def Dtf_ConstantOp : Dtf_Op<"constant", [ConstantLike, Pure, AllTypesMatch<["value", "result"]>]> {
   let summary = "A tensor that is known before the run";
-  let description = "Once placed it has no device: each device that uses it has a copy.";
+  let description = [{
+    Its value is `dense<...>`, or a `#dtf.parameter` that names bytes in a file. Once placed it has no
+    device: each device that uses it has a copy.
+  }];
   let arguments = (ins ElementsAttr:$value);
   let results = (outs Dtf_Tensor:$result);
   let assemblyFormat = Placement # "$value";

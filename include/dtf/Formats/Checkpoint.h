@@ -18,8 +18,8 @@ class CheckpointEntry;
 
 struct Part;
 
-/// A tensor larger than this is read and written in stretches of this size.
-constexpr int64_t kStretchBytes = int64_t{4} << 20;
+/// A tensor larger than this is read and written in chunks of this size.
+constexpr int64_t kChunkBytes = int64_t{4} << 20;
 
 struct SavedTensor {
   std::string name;
@@ -61,8 +61,8 @@ public:
   /// Finds every fault that `read` would, in little memory, and returns what it would give.
   Result<TensorType> check(const std::string &name, const std::string &part = "") const;
   /// Reads `count` elements, from number `first` on, of numbers that have been checked.
-  Result<Tensor> readStretch(const std::string &name, const std::string &part, int64_t first,
-                             int64_t count) const;
+  Result<Tensor> readChunk(const std::string &name, const std::string &part, int64_t first,
+                           int64_t count) const;
 
   /// Reads all of it, and fails with `DataLoss` if anything is damaged or missing.
   Status verify() const;
@@ -99,9 +99,9 @@ public:
   static Result<CheckpointWriter> create(const std::string &prefix);
 
   Status add(const SavedTensor &tensor);
-  /// `stretchAt` gives the next of the numbers, as a vector, given how many have come.
+  /// `chunkAt` gives the next of the numbers, as a vector, given how many have come.
   Status add(const std::string &name, const std::string &part, const TensorType &type,
-             const std::function<Result<Tensor>(int64_t)> &stretchAt);
+             const std::function<Result<Tensor>(int64_t)> &chunkAt);
   /// Copies a tensor of any type as it is. It fails with `DataLoss` if the fault is the source's.
   Status copy(const Checkpoint &source, const std::string &name);
 

@@ -9,7 +9,7 @@ namespace dtf {
 
 class Journal;
 class Tracer;
-class Turns;
+class StepSequencer;
 namespace proto {
 class Notes;
 } // namespace proto
@@ -47,7 +47,7 @@ struct StepContext {
   /// If it is null or empty, the step begins them.
   std::shared_ptr<DeviceRuns> devices;
   /// Where steps overlap: this one's turns, and unless it has ended, those of the step before.
-  std::shared_ptr<Turns> turns, earlierTurns;
+  std::shared_ptr<StepSequencer> sequencer, earlierSequencer;
   /// In a pipeline, the steps are numbered as they begin.
   uint64_t position = 0;
   /// Null unless the step belongs to a job.

@@ -33,8 +33,8 @@ public:
 
   virtual std::unique_ptr<Session> openSession() = 0;
 
-  /// What the supervised jobs have posted here, one board for each namespace.
-  virtual std::vector<proto::Board> boards() = 0;
+  /// What the supervised jobs have posted here, one registry for each namespace.
+  virtual std::vector<proto::Registry> registries() = 0;
 };
 
 } // namespace dtf

@@ -11,7 +11,7 @@ namespace dtf {
 // State travels a few megabytes at a time, so the caller never holds more of it.
 
 /// Whether it is a variable that may be larger than that.
-bool goesInStretches(const proto::State &state);
+bool goesInChunks(const proto::State &state);
 
 /// Writes what `state` holds now. A table that has no value is saved as empty.
 Status saveState(const StateClient &client, const std::vector<proto::State> &state,

@@ -108,7 +108,7 @@ Status Checkpoint::checkData(const logs::CheckpointEntry &entry) const {
   std::string bytes;
   uint32_t crc = 0;
   for (int64_t done = 0; done < entry.size(); done += std::ssize(bytes)) {
-    bytes.resize(std::min(kStretchBytes, entry.size() - done));
+    bytes.resize(std::min(kChunkBytes, entry.size() - done));
     DTF_TRY(file.read(entry.offset() + done, bytes.data(), bytes.size()));
     crc = crc32c(bytes, crc);
   }
@@ -184,12 +184,12 @@ Result<size_t> Checkpoint::countNonFinite() const {
       if (!isFloat(element))
         continue;
       DTF_ASSIGN(InputFile file, openData(entry));
-      for (int64_t done = 0; isFinite && done < entry.size(); done += kStretchBytes) {
-        int64_t bytes = std::min(kStretchBytes, entry.size() - done);
-        DTF_ASSIGN(Tensor stretch,
+      for (int64_t done = 0; isFinite && done < entry.size(); done += kChunkBytes) {
+        int64_t bytes = std::min(kChunkBytes, entry.size() - done);
+        DTF_ASSIGN(Tensor chunk,
                    Tensor::allocate(element, {bytes / static_cast<int64_t>(sizeOf(element))}));
-        DTF_TRY(file.read(entry.offset() + done, stretch.data(), bytes));
-        isFinite = !hasNonFinite(stretch);
+        DTF_TRY(file.read(entry.offset() + done, chunk.data(), bytes));
+        isFinite = !hasNonFinite(chunk);
       }
     }
     count += isFinite ? 0 : 1;
@@ -245,12 +245,12 @@ Result<TensorType> Checkpoint::check(const std::string &name, const std::string 
   return TensorType{cover.element, cover.wanted.shape()};
 }
 
-Result<Tensor> Checkpoint::readStretch(const std::string &name, const std::string &part,
-                                       int64_t first, int64_t count) const {
+Result<Tensor> Checkpoint::readChunk(const std::string &name, const std::string &part,
+                                     int64_t first, int64_t count) const {
   DTF_ASSIGN(Cover cover, findCover(name, part));
   if (!isPlain(cover.element) || first < 0 || count > product(cover.wanted.shape()) - first)
     return invalidArgument("it has no ", count, " numbers from number ", first, " on");
-  DTF_ASSIGN(Tensor stretch, Tensor::allocate(cover.element, {count}));
+  DTF_ASSIGN(Tensor chunk, Tensor::allocate(cover.element, {count}));
   size_t size = sizeOf(cover.element);
   for (const auto &[stored, entry] : cover.pieces) {
     DTF_ASSIGN(InputFile file, openData(entry));
@@ -263,10 +263,10 @@ Result<Tensor> Checkpoint::readStretch(const std::string &name, const std::strin
       int64_t begin = std::max(start, first);
       int64_t end = std::min(start + runs.length, first + count);
       DTF_TRY(file.read(entry.offset() + ((runs.startInFrom(run) + begin - start) * size),
-                        stretch.data() + ((begin - first) * size), (end - begin) * size));
+                        chunk.data() + ((begin - first) * size), (end - begin) * size));
     }
   }
-  return stretch;
+  return chunk;
 }
 
 Result<Tensor> Checkpoint::read(const std::string &name, const std::string &part) const {
@@ -276,7 +276,7 @@ Result<Tensor> Checkpoint::read(const std::string &name, const std::string &part
     return readData(cover.pieces.front().second);
   DTF_TRY(check(name, part).status());
   if (isPlain(cover.element)) {
-    DTF_ASSIGN(Tensor all, readStretch(name, part, 0, product(shape)));
+    DTF_ASSIGN(Tensor all, readChunk(name, part, 0, product(shape)));
     return all.reshaped(shape);
   }
   DTF_ASSIGN(Tensor result, Tensor::allocate(cover.element, shape));

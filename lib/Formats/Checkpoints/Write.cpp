@@ -80,16 +80,16 @@ Status CheckpointWriter::add(const SavedTensor &tensor) {
 
 Status CheckpointWriter::add(const std::string &name, const std::string &part,
                              const TensorType &type,
-                             const std::function<Result<Tensor>(int64_t)> &stretchAt) {
+                             const std::function<Result<Tensor>(int64_t)> &chunkAt) {
   uint64_t offset = data.size();
   uint32_t crc = 0;
   for (int64_t done = 0, size = product(type.dims); done < size;) {
-    DTF_ASSIGN(Tensor stretch, stretchAt(done));
-    if (stretch.type() != type.element || stretch.size() == 0 || stretch.size() > size - done)
+    DTF_ASSIGN(Tensor chunk, chunkAt(done));
+    if (chunk.type() != type.element || chunk.size() == 0 || chunk.size() > size - done)
       return invalidArgument("cannot save '", name, "': its elements are not a ", type.str());
-    crc = crc32c(stretch.bytes(), crc);
-    DTF_TRY(data.append(stretch.bytes()));
-    done += stretch.size();
+    crc = crc32c(chunk.bytes(), crc);
+    DTF_TRY(data.append(chunk.bytes()));
+    done += chunk.size();
   }
   return list(name, part, type, offset, crc).within("cannot save '", name, "'");
 }
@@ -108,7 +108,7 @@ Status CheckpointWriter::copy(const Checkpoint &source, const std::string &name)
     auto offset = static_cast<int64_t>(data.size());
     std::string bytes;
     for (int64_t done = 0; done < entry.size(); done += std::ssize(bytes)) {
-      bytes.resize(std::min(kStretchBytes, entry.size() - done));
+      bytes.resize(std::min(kChunkBytes, entry.size() - done));
       if (Status read = file->read(entry.offset() + done, bytes.data(), bytes.size()); !read.ok())
         return lost(read);
       DTF_TRY(data.append(bytes));

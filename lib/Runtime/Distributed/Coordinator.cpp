@@ -1,7 +1,7 @@
 #include "Coordinator.h"
 
 #include "../KernelLibrary.h"
-#include "../Kernels/Turns.h"
+#include "../Kernels/Control/StepSequencer.h"
 
 namespace dtf {
 
@@ -73,12 +73,12 @@ StepContext Coordinator::launch(const std::shared_ptr<Run> &run) {
                       options.wantsSpans, options.onNotes, options.steps > 1,
                       run->devices};
   if (own.stepsInFlight > 1)
-    context.turns = std::make_shared<Turns>();
+    context.sequencer = std::make_shared<StepSequencer>();
   if (!run->flights.empty())
-    context.earlierTurns = run->flights.back().turns;
+    context.earlierSequencer = run->flights.back().sequencer;
   context.position = numStepsBegun++;
   context.journal = worker.journalFor(run->entry->client, options.journal);
-  run->flights.push_back({run->nextStep, run->links.size() + 1, context.turns});
+  run->flights.push_back({run->nextStep, run->links.size() + 1, context.sequencer});
   runs[run->nextStep = uniqueNumber()] = run;
   --options.steps;
   if (options.firstStep)

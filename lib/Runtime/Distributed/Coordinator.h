@@ -32,7 +32,7 @@ private:
   struct Flight {
     uint64_t step = 0;
     size_t sharesLeft = 0;
-    std::shared_ptr<Turns> turns;
+    std::shared_ptr<StepSequencer> sequencer;
   };
   struct Run {
     std::shared_ptr<LoadedEntry> entry;

@@ -1,6 +1,6 @@
 #include "Store.h"
 
-#include "../Kernels/Shared.h"
+#include "../Kernels/State/Shared.h"
 
 #include "dtf/Formats/TensorEncoding.h"
 
@@ -30,16 +30,16 @@ std::shared_ptr<Journal> Store::journalFor(uint64_t client, uint64_t id) {
 
 void Store::forget(uint64_t client) {
   for (auto &[name, space] : all())
-    space->board.forget(client);
+    space->registry.forget(client);
   std::scoped_lock lock(mutex);
   std::erase_if(transits, [&](const auto &each) { return std::get<0>(each.first) == client; });
   journals.erase(client);
 }
 
-std::vector<proto::Board> Store::boards() {
-  std::vector<proto::Board> contents;
+std::vector<proto::Registry> Store::registries() {
+  std::vector<proto::Registry> contents;
   for (auto &[name, space] : all())
-    contents.emplace_back(space->board.contents()).set_name_space(name);
+    contents.emplace_back(space->registry.contents()).set_name_space(name);
   return contents;
 }
 
@@ -146,8 +146,8 @@ void Store::suspendTransit(const TransitKey &key, Tensor value, uint64_t next) {
   transits[key] = {std::move(value), next};
 }
 
-Result<Answer> Store::readStretch(uint64_t client, const proto::Question &question) {
-  const proto::Question::ReadStretch &wanted = question.read_stretch();
+Result<Answer> Store::readChunk(uint64_t client, const proto::Question &question) {
+  const proto::Question::ReadChunk &wanted = question.read_chunk();
   TransitKey key{client, question.name_space(), wanted.key(), false};
   Tensor value;
   if (wanted.first() > 0) {
@@ -170,18 +170,18 @@ Result<Answer> Store::readStretch(uint64_t client, const proto::Question &questi
   return answer;
 }
 
-Result<Answer> Store::writeStretch(uint64_t client, const proto::Question &question,
-                                   const Values &tensors) {
-  const proto::Question::WriteStretch &given = question.write_stretch();
+Result<Answer> Store::writeChunk(uint64_t client, const proto::Question &question,
+                                 const Values &tensors) {
+  const proto::Question::WriteChunk &given = question.write_chunk();
   TransitKey key{client, question.name_space(), given.key(), true};
   DTF_ASSIGN(TensorType type, decodeType(given.type()));
   if (!type.isStatic() || !isPlain(type.element))
-    return invalidArgument("a ", type.str(), " cannot be written in stretches");
+    return invalidArgument("a ", type.str(), " cannot be written in chunks");
   DTF_ASSIGN(Tensor value, given.first() > 0 ? resumeTransit(key, given.first())
                                              : Tensor::allocate(type.element, type.dims));
   if (tensors.size() != 1 || tensors[0].type() != value.type() ||
       std::cmp_greater(tensors[0].size(), value.size() - given.first()))
-    return invalidArgument("what came for '", given.key(), "' is no stretch of ", type.str());
+    return invalidArgument("what came for '", given.key(), "' is no chunk of ", type.str());
   std::ranges::copy(tensors[0].bytes(), reinterpret_cast<char *>(value.data()) +
                                             (given.first() * sizeOf(value.type())));
   if (uint64_t next = given.first() + tensors[0].size(); std::cmp_less(next, value.size())) {
@@ -214,9 +214,9 @@ Answer Store::consultJournal(uint64_t client, const proto::Question::Journal &qu
   return answer;
 }
 
-static Answer answerWith(const proto::Board &board) {
+static Answer answerWith(const proto::Registry &registry) {
   Answer answer;
-  *answer.fields.mutable_board() = board;
+  *answer.fields.mutable_registry() = registry;
   return answer;
 }
 
@@ -230,25 +230,26 @@ void Store::answer(uint64_t client, const proto::Question &question, const Value
     return done(read(space.resources, question.read()));
   case proto::Question::kWrite:
     return done(write(space.resources, question.write(), tensors));
-  case proto::Question::kReadStretch:
-    return done(readStretch(client, question));
-  case proto::Question::kWriteStretch:
-    return done(writeStretch(client, question, tensors));
+  case proto::Question::kReadChunk:
+    return done(readChunk(client, question));
+  case proto::Question::kWriteChunk:
+    return done(writeChunk(client, question, tensors));
   case proto::Question::kReset:
     space.resources.reset(question.reset().prefix(), question.reset().spares_containers());
     for (const std::string &key : question.reset().keys())
       if (std::shared_ptr<Resource> resource = space.resources.find(key))
         resource->reset();
     if (question.reset().prefix().empty())
-      space.board.clear();
+      space.registry.clear();
     return done(Answer());
   case proto::Question::kJournal:
     return done(consultJournal(client, question.journal()));
   case proto::Question::kPost:
-    return done(answerWith(space.board.post(client, question.post())));
+    return done(answerWith(space.registry.post(client, question.post())));
   case proto::Question::kWatch:
-    return space.board.watch(client, question.watch().version(),
-                             [done](const proto::Board &board) { done(answerWith(board)); });
+    return space.registry.watch(
+        client, question.watch().version(),
+        [done](const proto::Registry &registry) { done(answerWith(registry)); });
   default:
     return done(Status(StatusCode::Unimplemented,
                        "this task does not know the question; it needs a later release of dtf"));

@@ -2,7 +2,7 @@
 #define DTF_RUNTIME_DISTRIBUTED_STORE_H
 
 #include "../Journal.h"
-#include "Board.h"
+#include "Registry.h"
 
 #include "dtf/Runtime/Resources.h"
 #include "dtf/Runtime/Session.h"
@@ -22,12 +22,12 @@ public:
   /// A client has one at a time, which the first to name it creates.
   std::shared_ptr<Journal> journalFor(uint64_t client, uint64_t id);
   void forget(uint64_t client);
-  std::vector<proto::Board> boards();
+  std::vector<proto::Registry> registries();
 
 private:
   struct Space {
     ResourceTable resources;
-    Board board;
+    Registry registry;
   };
 
   /// A namespace, once it is there, stays.
@@ -39,11 +39,11 @@ private:
   Result<Answer> read(ResourceTable &resources, const proto::Question::Read &wanted);
   Answer consultJournal(uint64_t client, const proto::Question::Journal &question);
 
-  /// A client, its namespace, and a variable that it is reading or writing in stretches.
+  /// A client, its namespace, and a variable that it is reading or writing in chunks.
   using TransitKey = std::tuple<uint64_t, std::string, std::string, bool>;
-  Result<Answer> readStretch(uint64_t client, const proto::Question &question);
-  Result<Answer> writeStretch(uint64_t client, const proto::Question &question,
-                              const Values &tensors);
+  Result<Answer> readChunk(uint64_t client, const proto::Question &question);
+  Result<Answer> writeChunk(uint64_t client, const proto::Question &question,
+                            const Values &tensors);
   /// The value of a transfer whose next element is `first`. The transfer is no longer listed.
   Result<Tensor> resumeTransit(const TransitKey &key, uint64_t first);
   void suspendTransit(const TransitKey &key, Tensor value, uint64_t next);

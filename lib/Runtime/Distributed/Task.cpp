@@ -119,7 +119,7 @@ public:
   std::unique_ptr<Session> openSession() override {
     return std::make_unique<LocalSession>(options, worker, services);
   }
-  std::vector<proto::Board> boards() override { return store.boards(); }
+  std::vector<proto::Registry> registries() override { return store.registries(); }
 
 private:
   std::unique_ptr<Network> openNetwork(const NetworkMaker &makeNetwork) {

@@ -1,6 +1,6 @@
 #include "Worker.h"
 
-#include "../Kernels/Turns.h"
+#include "../Kernels/Control/StepSequencer.h"
 
 #include "../Transport/Framing.h"
 
@@ -43,7 +43,7 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
   }
   running->executable = executable;
   running->caller = caller;
-  running->turns = context.turns;
+  running->sequencer = context.sequencer;
   running->callerTask = caller ? caller->greeting()->task() : task;
   running->peerTimeoutSeconds = peerTimeoutSeconds;
   std::shared_ptr<Step> step = running->step;
@@ -107,7 +107,7 @@ static StepContext contextOf(const LinkPointer &caller, const proto::Start &star
 }
 
 Status Worker::lineUp(const proto::Start &start, StepContext &context) {
-  context.turns = std::make_shared<Turns>();
+  context.sequencer = std::make_shared<StepSequencer>();
   std::scoped_lock lock(mutex);
   context.position = numStepsLinedUp++;
   if (!start.has_follows())
@@ -115,7 +115,7 @@ Status Worker::lineUp(const proto::Start &start, StepContext &context) {
   if (auto failed = failedSteps.find(start.follows()); failed != failedSteps.end())
     return failed->second;
   if (auto earlier = steps.find(start.follows()); earlier != steps.end())
-    context.earlierTurns = earlier->second.turns;
+    context.earlierSequencer = earlier->second.sequencer;
   return {};
 }
 

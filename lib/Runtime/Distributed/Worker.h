@@ -55,7 +55,7 @@ private:
     std::shared_ptr<const Executable> executable;
     LinkPointer caller;
     std::string callerTask;
-    std::shared_ptr<Turns> turns;
+    std::shared_ptr<StepSequencer> sequencer;
     double peerTimeoutSeconds = 0;
     Clock::time_point since = Clock::now();
   };

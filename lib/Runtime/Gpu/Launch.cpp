@@ -1,7 +1,7 @@
 // Launches the fused loops that the compiler generated.
 
 #include "../Kernels/Elements.h"
-#include "../Kernels/LaunchPlan.h"
+#include "../Kernels/Fusions/LaunchPlan.h"
 #include "Rows.h"
 
 namespace dtf::gpu {

@@ -1,6 +1,6 @@
 // Random tensors, from the same streams as on a CPU.
 
-#include "../Kernels/RandomStream.h"
+#include "../Kernels/Random/RandomStream.h"
 #include "Kernels.h"
 
 namespace dtf::gpu {

@@ -1,8 +1,8 @@
 #include "Elements.h"
 
 #include "Kernels.h"
-#include "Lists.h"
 #include "ShapeRules.h"
+#include "Tensors/Lists.h"
 
 #include <cmath>
 

@@ -1,5 +1,5 @@
-// Each thread turns one block of Philox4x32-10 into elements, as lib/Runtime/Kernels/Random.cpp
-// does, so a seed gives the same numbers on every device.
+// Each thread turns one block of Philox4x32-10 into elements, as
+// lib/Runtime/Kernels/Random/Random.cpp does, so a seed gives the same numbers on every device.
 
 #include "Builtins.h"
 

@@ -1,0 +1,75 @@
+#include "StepSequencer.h"
+
+#include "../Kernels.h"
+
+namespace dtf {
+
+void StepSequencer::take(int64_t turn, const Call &call) {
+  std::unique_lock lock(mutex);
+  if (!passed.contains(turn) && !call.step().hasFailed()) {
+    waiters.emplace(turn, call);
+    return;
+  }
+  lock.unlock();
+  call.finish({});
+}
+
+void StepSequencer::pass(int64_t turn) {
+  std::unique_lock lock(mutex);
+  passed.insert(turn);
+  while (auto waiter = waiters.extract(turn)) {
+    lock.unlock();
+    waiter.mapped().finish({});
+    lock.lock();
+  }
+}
+
+void StepSequencer::wake() {
+  // All who wait here are of one step, which has failed.
+  std::unique_lock lock(mutex);
+  std::multimap<int64_t, Call> woken = std::exchange(waiters, {});
+  lock.unlock();
+  for (const auto &[turn, call] : woken)
+    call.finish({});
+}
+
+void StepSequencer::listWaitsOf(const Step &, Waits &waits) {
+  std::scoped_lock lock(mutex);
+  for (const auto &[turn, call] : waiters)
+    waits.emplace_back(call.place(), "its turn after the step before");
+}
+
+namespace {
+
+class TakeTurnKernel : public Kernel {
+public:
+  explicit TakeTurnKernel(int64_t turn) : turn(turn) {}
+
+  void start(const Call &call) const override {
+    const std::shared_ptr<StepSequencer> &earlier = call.step().context().earlierSequencer;
+    if (!earlier)
+      return call.finish({});
+    call.step().wakeOnFailure(earlier);
+    earlier->take(turn, call);
+  }
+
+private:
+  int64_t turn;
+};
+
+} // namespace
+
+void addTurnKernels(KernelTable &table) {
+  table["take_turn"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
+    return KernelPointer(std::make_shared<TakeTurnKernel>(setup.integer("turn")));
+  };
+  table["pass_turn"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
+    return makeKernel(Effort::Constant, [turn = setup.integer("turn")](const Call &call) {
+      if (const std::shared_ptr<StepSequencer> &own = call.step().context().sequencer)
+        own->pass(turn);
+      return Status();
+    });
+  };
+}
+
+} // namespace dtf

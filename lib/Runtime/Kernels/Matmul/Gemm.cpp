@@ -1,0 +1,340 @@
+#include "Gemm.h"
+
+#include "Prefetch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+/// By instruction set and by position in `tiles::kElementTypes`; written by dtf-gen-kernels.
+extern "C" const std::array<std::array<dtf::tiles::Kernels, dtf::tiles::kElementTypes.size()>,
+                            dtf::kInstructionSets.size()>
+    dtf_matmul_kernels;
+
+namespace dtf {
+
+/// A tile's rows of A stay in the first cache while panels of B stream past from the second.
+static constexpr int64_t kDepthBytes = 2304;
+/// A B that is not packed is read along this many rows at once, which the prefetcher can follow.
+static constexpr int64_t kStreamedDepth = 16;
+static constexpr int64_t kMaxSegments = 128;
+/// Rows are located, and if need be packed, this many at a time: a multiple of each tile's height.
+static constexpr int64_t kStripRows = 48;
+/// A tile of fewer rows has too few sums to hide the latency of adding to them.
+static constexpr int64_t kLeastRows = 4;
+/// Up to so many rows, packing takes longer than reading B again for each tile.
+static constexpr int64_t kFewRows = 16;
+static constexpr int64_t kFirstCacheBytes = 32 << 10;
+
+static int64_t secondCacheBytes() {
+  static const int64_t bytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 18, 1 << 21);
+  return bytes;
+}
+
+void AccessPattern::list(int64_t first, std::span<int64_t> offsets) const {
+  for (int64_t done = 0; done < std::ssize(offsets);) {
+    int64_t offset = at(first + done);
+    int64_t end = std::min(std::ssize(offsets), done + sizes[2] - ((first + done) % sizes[2]));
+    for (; done < end; offset += strides[2])
+      offsets[done++] = offset;
+  }
+}
+
+void Product::mergeDepth() {
+  auto isRun = [](const AccessPattern &walk) {
+    return walk.sizes[1] == 1 || walk.strides[1] == walk.sizes[2] * walk.strides[2];
+  };
+  for (int round = 0; round < 2 && isRun(aDepth) && isRun(bDepth); ++round)
+    for (AccessPattern *walk : {&aDepth, &bDepth})
+      *walk = {{1, walk->sizes[0], walk->sizes[1] * walk->sizes[2]},
+               {0, walk->strides[0], walk->strides[2]}};
+}
+
+Gemm::Gemm(ElementType type, InstructionSet set)
+    : type(type), elementBytes(visitPlain(type, []<typename T>(T) { return sizeof(T); })),
+      kernels(dtf_matmul_kernels[static_cast<int>(
+          set)][std::ranges::find(tiles::kElementTypes, type) - tiles::kElementTypes.begin()]),
+      set(set), lanes(vectorBytesOf(set) / elementBytes) {}
+
+/// The bytes from the first element of B to the last.
+static int64_t extentOfB(const Product &product, int64_t elementBytes) {
+  return ((product.bDepth.count() * product.bDepth.strides[2]) + product.columns) * elementBytes;
+}
+
+bool Gemm::packsB(const Product &product, int64_t rows) const {
+  if (product.packedB)
+    return false;
+  if (product.bColumnStride != 1 || !product.bDepth.isLine() || product.columns < lanes)
+    return true;
+  // Packing pays only if a panel is used by several tiles, and would not stay in the cache as it
+  // is.
+  return rows > tiles::kMaxRows && extentOfB(product, elementBytes) >
+                                       (rows > kFewRows ? kFirstCacheBytes : secondCacheBytes());
+}
+
+int64_t Gemm::maxColumns(const Product &product) const {
+  int64_t bytes = std::max<int64_t>(product.aDepth.count() * elementBytes, kCacheLine);
+  int64_t columnBytes = product.packedB || packsB(product, product.aRows.count())
+                            ? divideUp(bytes, divideUp(bytes, kDepthBytes))
+                            : kStreamedDepth * elementBytes;
+  return std::max<int64_t>(secondCacheBytes() / 2 / columnBytes / panelWidth(), 1) * panelWidth();
+}
+
+void Gemm::packRows(const Product &product, int64_t k, int64_t length, Range columns,
+                    std::byte *panels, int64_t width, int64_t panelStride) const {
+  bool isAdjacent = product.bColumnStride == 1;
+  (isAdjacent ? kernels.pack : kernels.packTransposed)(
+      product.b + ((product.bDepth.at(k) + (columns.begin * product.bColumnStride)) * elementBytes),
+      panels, length, columns.size(),
+      isAdjacent ? product.bDepth.strides[2] : product.bColumnStride, width, width, panelStride);
+}
+
+/// The odd cache line keeps the panels from competing for one set of the cache.
+static int64_t panelStrideOf(int64_t depth, int64_t width, int64_t elementBytes) {
+  return (depth * width) + (kCacheLine / elementBytes);
+}
+
+size_t Gemm::packedBytes(const Product &product) const {
+  return divideUp(product.columns, panelWidth()) *
+         panelStrideOf(product.bDepth.count(), panelWidth(), elementBytes) * elementBytes;
+}
+
+void Gemm::pack(const Product &product, std::byte *packed) const {
+  int64_t width = panelWidth();
+  int64_t depth = product.bDepth.count();
+  for (int64_t k = 0; k < depth; k += product.bDepth.sizes[2])
+    packRows(product, k, product.bDepth.sizes[2], {0, product.columns},
+             packed + (k * width * elementBytes), width, panelStrideOf(depth, width, elementBytes));
+}
+
+/// One call of `multiply`.
+class Gemm::Block {
+public:
+  Block(const Gemm &gemm, const Product &product, Range rows, Range columns, bool packsB)
+      : gemm(gemm), product(product), rows(rows), columns(columns), bytes(gemm.elementBytes),
+        packsB(packsB), isPacked(packsB || product.packedB) {
+    int64_t widest =
+        isPacked || rows.size() > 2 ? tiles::panelVectors(gemm.set) : tiles::kMaxVectors;
+    int64_t vectors = std::min(widest, divideUp(columns.size(), gemm.lanes));
+    width = vectors * gemm.lanes;
+    height = tiles::maxRows(gemm.set, static_cast<int>(vectors));
+    // Otherwise each step along the depth would take a cache line, again for each panel.
+    packsA = isPacked && product.aRows.strides[2] == 1 &&
+             product.aDepth.strides[2] * bytes >= kCacheLine && columns.size() > 2 * width;
+  }
+
+  Status run(Range depth) {
+    if (depth.size() == 0) {
+      // With no segments, the tiles read nothing and store zeros.
+      packsA = false;
+      work.accumulates = product.accumulates;
+      multiplyRows();
+      return {};
+    }
+    int64_t length = product.aDepth.sizes[2];
+    bool streamsB =
+        !isPacked && columns.size() > width && extentOfB(product, bytes) > secondCacheBytes();
+    int64_t limit = streamsB ? kStreamedDepth : kDepthBytes / bytes;
+    limit = divideUp(depth.size(), divideUp(depth.size(), limit));
+    DTF_TRY(allocate(limit));
+    for (int64_t k = depth.begin, end = 0; k < depth.end; k = end) {
+      // Either whole segments, or an even share of what is left of one.
+      int64_t left = std::min(length - (k % length), depth.end - k);
+      work.length = divideUp(left, divideUp(left, limit));
+      work.numSegments = work.length < length
+                             ? 1
+                             : std::min(std::min(limit, depth.end - k) / length, kMaxSegments);
+      work.accumulates = k > depth.begin || product.accumulates;
+      end = k + (work.numSegments * work.length);
+      isLast = end == depth.end;
+      prepareSlab(k);
+      // A thread that ends a block most often goes on with the next one.
+      int64_t following = isLast && rows.end == product.aRows.count() ? columns.end : columns.begin;
+      int64_t from = isLast ? depth.begin : end;
+      ahead = lookAhead({from, std::min(from + end - k, depth.end)},
+                        {following, std::min(following + columns.size(), product.columns)});
+      multiplyRows();
+    }
+    return {};
+  }
+
+private:
+  Status allocate(int64_t depth) {
+    work.panelStride = product.packedB
+                           ? panelStrideOf(product.bDepth.count(), gemm.panelWidth(), bytes)
+                       : packsB ? panelStrideOf(depth, width, bytes)
+                                : width;
+    if (!packsA && !packsB)
+      return {};
+    aPanelStride = panelStrideOf(depth, tiles::kMaxRows, bytes);
+    int64_t bElements = packsB ? divideUp(columns.size(), width) * work.panelStride : 0;
+    int64_t aElements = packsA ? kStripRows / height * aPanelStride : 0;
+    scratch = Buffer::allocate((bElements + aElements) * bytes);
+    if (!scratch)
+      return Status(StatusCode::ResourceExhausted, "out of memory");
+    packedA = scratch.data() + (bElements * bytes);
+    return {};
+  }
+
+  const std::byte *packedAt(int64_t k, int64_t column) const {
+    int64_t pitch = gemm.panelWidth();
+    return product.packedB + (((column / pitch * work.panelStride) + (k * pitch)) * bytes);
+  }
+
+  /// Where a slab of B comes from. With many rows, waiting for it is a small part of the work.
+  Prefetch lookAhead(Range depth, Range next) const {
+    constexpr int64_t manyRows = 1024;
+    if (!isPacked || rows.size() > manyRows || next.size() <= 0 ||
+        product.bDepth.count() * product.columns * bytes <= secondCacheBytes() / 2)
+      return {};
+    int64_t shares = std::max<int64_t>(rows.size() / height - 1, 1);
+    if (product.packedB)
+      return {packedAt(depth.begin, next.begin), divideUp(next.size(), gemm.panelWidth()),
+              depth.size() * gemm.panelWidth() * bytes, work.panelStride * bytes, shares};
+    return Prefetch::ofB(product, depth, next, bytes, shares);
+  }
+
+  /// Finds, or packs, the segments that start at depth `k`.
+  void prepareSlab(int64_t k) {
+    if (product.packedB) {
+      work.bStride = gemm.panelWidth();
+      work.b = packedAt(k, columns.begin);
+    } else {
+      work.bStride = packsB ? width : product.bDepth.strides[2];
+      work.b =
+          packsB ? scratch.data() : product.b + ((product.bDepth.at(k) + columns.begin) * bytes);
+    }
+    for (int64_t segment = 0; segment < work.numSegments; ++segment) {
+      int64_t done = segment * work.length;
+      segments[segment] = product.aDepth.at(k + done);
+      if (packsB)
+        gemm.packRows(product, k + done, work.length, columns,
+                      scratch.data() + (done * width * bytes), width, work.panelStride);
+    }
+  }
+
+  void multiplyRows() {
+    for (int64_t row = rows.begin; row < rows.end;) {
+      int64_t left = rows.end - row;
+      if (int64_t run = product.aRows.sizes[2]; packsA)
+        left = std::min(left, run - (row % run));
+      int64_t count =
+          left <= kStripRows ? left : kStripRows - (left < kStripRows + kLeastRows ? height : 0);
+      multiplyStrip(row, count);
+      row += count;
+    }
+  }
+
+  void multiplyStrip(int64_t first, int64_t count) {
+    static constexpr int64_t start = 0;
+    std::array<int64_t, kStripRows + tiles::kMaxRows + 1> aRows, cRows;
+    int64_t listed = packsA ? 1 : std::min(count + height, rows.end - first);
+    product.aRows.list(first, std::span(aRows).first(listed));
+    product.cRows.list(first, std::span(cRows).first(count));
+
+    tiles::Work tile = work;
+    tile.a = product.a;
+    tile.segments = segments.data();
+    tile.aStep = product.aDepth.strides[2];
+    if (packsA) {
+      for (int64_t segment = 0; segment < work.numSegments; ++segment)
+        gemm.kernels.pack(product.a + ((aRows[0] + segments[segment]) * bytes),
+                          packedA + (segment * work.length * tiles::kMaxRows * bytes), work.length,
+                          count, tile.aStep, height, tiles::kMaxRows, aPanelStride);
+      listed = 0;
+      for (int64_t panel = 0; listed < count; panel += aPanelStride)
+        for (int64_t row = 0; row < height; ++row)
+          aRows[listed++] = panel + row;
+      tile.a = packedA;
+      tile.segments = &start;
+      tile.length *= std::exchange(tile.numSegments, 1);
+      tile.aStep = tiles::kMaxRows;
+    }
+    std::fill(&aRows[listed], &aRows[count + tiles::kMaxRows], aRows[listed - 1]);
+
+    for (int64_t row = 0, taken = 0; row < count; row += taken) {
+      int64_t left = count - row;
+      taken = left <= height ? left : left < height + kLeastRows ? divideUp(left, 2) : height;
+      taken = std::min(taken, height);
+      tile.aRows = &aRows[row];
+      tile.aAhead = &aRows[row + taken];
+      tile.cRows = &cRows[row];
+      multiplyTiles(tile, taken);
+    }
+  }
+
+  void multiplyTiles(tiles::Work &tile, int64_t count) {
+    std::array<const void *, 1024> lines;
+    lines[0] = &tile;
+    int64_t fetches =
+        columns.size() / width * tile.numSegments * (tile.length / tiles::kStepsPerFetch);
+    int64_t numLines =
+        count == height ? ahead.list(std::span(lines).first(std::min(fetches, std::ssize(lines))))
+                        : 0;
+    tile.linesAhead = lines.data();
+    tile.lastLineAhead = &lines[std::max<int64_t>(numLines - 1, 0)];
+
+    auto multiply = [&](int64_t skipped, int64_t size, int64_t vectors) {
+      int64_t offset = (columns.begin + skipped) * bytes;
+      tile.b = static_cast<const std::byte *>(work.b) +
+               (skipped == 0 ? 0 : skipped / width * work.panelStride * bytes);
+      tile.c = product.c + offset;
+      tile.columns = size;
+      if (const Epilogue &epilogue = product.epilogue; isLast && epilogue.bias) {
+        tile.bias = epilogue.bias + offset;
+        tile.scale = epilogue.scale ? epilogue.scale + offset : nullptr;
+      }
+      gemm.kernels.tiles[vectors - 1][count - 1](&tile);
+    };
+    // What is left after the whole panels may do with a narrower tile.
+    int64_t rest = columns.size() % width;
+    rest = rest > width - gemm.lanes ? 0 : rest;
+    multiply(0, columns.size() - rest, width / gemm.lanes);
+    if (rest > 0)
+      multiply(columns.size() - rest, rest, divideUp(rest, gemm.lanes));
+  }
+
+  const Gemm &gemm;
+  const Product &product;
+  const Range rows, columns;
+  const int64_t bytes;
+  const bool packsB, isPacked;
+  bool packsA;
+  /// Of a tile.
+  int64_t width, height;
+
+  Buffer scratch;
+  std::byte *packedA = nullptr;
+  int64_t aPanelStride = 0;
+
+  /// The slab of the depth that is being added.
+  tiles::Work work{.low = product.epilogue.low, .high = product.epilogue.high};
+  std::array<int64_t, kMaxSegments> segments;
+  bool isLast = true;
+  Prefetch ahead;
+};
+
+Status Gemm::multiply(const Product &product, Range rows, Range columns, Range depth) const {
+  if (isNarrow(product, rows, columns, depth))
+    return multiplyNarrow(product, rows, columns, depth);
+  // The dots read at least one of the host's vectors, which may be wider than these tiles'.
+  constexpr int64_t widestVector = 16;
+  if (isFloat(type) && !product.packedB && !product.accumulates && product.aDepth.isRun() &&
+      product.bDepth.isRun() && rows.size() <= kFewRows &&
+      depth.size() >= std::max(lanes * std::max<int64_t>(rows.size() / 2, 2), widestVector)) {
+    multiplyByDots(product, rows, columns, depth);
+    return {};
+  }
+  bool packs = packsB(product, rows.size());
+  if (packs || product.packedB || columns.size() % lanes == 0)
+    return Block(*this, product, rows, columns, packs).run(depth);
+
+  // The tiles read whole vectors, so a ragged end needs its copy.
+  int64_t whole = columns.end - (columns.size() % panelWidth());
+  if (whole > columns.begin)
+    DTF_TRY(Block(*this, product, rows, {columns.begin, whole}, false).run(depth));
+  return Block(*this, product, rows, {whole, columns.end}, true).run(depth);
+}
+
+} // namespace dtf

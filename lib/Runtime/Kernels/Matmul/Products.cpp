@@ -1,0 +1,149 @@
+#include "Products.h"
+
+#include "../../Subnormals.h"
+#include "../Elements.h"
+#include "Sparse.h"
+
+#include "dtf/Runtime/Step.h"
+
+#include <bit>
+
+namespace dtf {
+namespace {
+
+/// How one product is cut into blocks.
+struct Plan {
+  /// `shares` is how many blocks it takes to give each thread one.
+  Plan(const Gemm &gemm, const Product &product, int64_t shares, bool isThreaded) {
+    constexpr int64_t rowMultiple = 24;
+    constexpr int64_t shortDepth = 64;
+    int64_t rows = product.aRows.count();
+    int64_t panels = divideUp(product.columns, gemm.panelWidth());
+    // Each share of the rows packs B again. With a short depth, long rows of C matter more.
+    bool rowsAreFree = !gemm.packsB(product, rows) || product.aDepth.count() <= shortDepth;
+    int64_t rowsWorthPacking = rowsAreFree ? 48 : 480;
+    // More blocks than threads even out a thread that joins late, or is slower.
+    int64_t plenty = isThreaded ? (rowsAreFree ? 8 : 4) * shares : 1;
+    columnBlocks = divideUp(product.columns, gemm.maxColumns(product));
+    bool splitsColumns = product.columns >= rows && rows < rowsWorthPacking * plenty / 2;
+    // A B that is read in place is read best in long rows.
+    bool isInPlace = rowsAreFree && !product.packedB;
+    if (splitsColumns)
+      columnBlocks = std::max(columnBlocks, std::min(isInPlace ? 1 : plenty, panels / 4));
+    if (splitsColumns || (columnBlocks > 1 && !rowsAreFree))
+      columnBlocks = std::min(divideUp(columnBlocks, shares) * shares, panels);
+    width = divideUp(panels, columnBlocks) * gemm.panelWidth();
+    columnBlocks = divideUp(product.columns, width);
+    int64_t least = divideUp(shares, columnBlocks);
+    rowBlocks = std::clamp(rows / rowsWorthPacking / least, int64_t{1},
+                           divideUp(plenty, columnBlocks * least)) *
+                least;
+    height = divideUp(divideUp(rows, rowBlocks), rowMultiple) * rowMultiple;
+    rowBlocks = divideUp(rows, height);
+  }
+
+  int64_t height, width, rowBlocks, columnBlocks;
+};
+
+} // namespace
+
+int64_t threadsFor(const Call &call, int64_t cost) {
+  return std::clamp<int64_t>(cost / (kHandOverCost / 2), 1, call.step().pool().intraOpThreads());
+}
+
+Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
+                   absl::FunctionRef<Status(int64_t)> body) {
+  std::mutex mutex;
+  Status failure;
+  auto runPart = [&](int64_t part) {
+    FlushSubnormals flushing;
+    if (Status status = call.step().hasFailed() ? Status() : body(part); !status.ok()) {
+      std::scoped_lock lock(mutex);
+      failure = status;
+    }
+  };
+  if (isThreaded)
+    call.step().pool().parallelFor(parts, runPart);
+  else
+    for (int64_t part = 0; part < parts; ++part)
+      runPart(part);
+  return failure;
+}
+
+/// A small result of a long sum, such as a filter's gradient: each share sums a part of the depth.
+static Status multiplyByDepth(const Call &call, const Gemm &gemm, const Product &product,
+                              int64_t shares) {
+  int64_t rows = product.aRows.count();
+  int64_t depth = product.aDepth.count();
+  int64_t size = rows * product.columns;
+  DTF_ASSIGN(Tensor partial, Tensor::allocate(gemm.type, {shares - 1, size}));
+  auto partAt = [&](int64_t share) {
+    return partial.data() + ((share - 1) * size * gemm.elementBytes);
+  };
+  DTF_TRY(forEachPart(call, shares, true, [&](int64_t share) {
+    Product own = product;
+    if (share > 0) {
+      own.c = partAt(share);
+      own.cRows = AccessPattern::line(rows, product.columns);
+    }
+    return gemm.multiply(own, {0, rows}, {0, product.columns},
+                         {depth * share / shares, depth * (share + 1) / shares});
+  }));
+  for (int64_t share = 1; share < shares; ++share)
+    combineElements(Combining::Add, gemm.type, product.c, partAt(share), size);
+  return {};
+}
+
+Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
+                   absl::FunctionRef<Product(int64_t)> productAt) {
+  if (count == 0)
+    return {};
+  const Product first = productAt(0);
+  int64_t rows = first.aRows.count();
+  int64_t depth = first.aDepth.count();
+  if (rows == 0 || first.columns == 0)
+    return {};
+  // Few rows or columns take about as long as a whole tile of them.
+  int64_t cost = costOfProducts(static_cast<double>(count * std::max<int64_t>(rows, 4)) *
+                                static_cast<double>(std::max(first.columns, gemm.panelWidth())) *
+                                static_cast<double>(depth + 16));
+  int64_t threads = threadsFor(call, cost);
+  if (count == 1) {
+    DTF_ASSIGN(bool isDone, multiplySparse(call, gemm, first, threads > 1));
+    if (isDone)
+      return {};
+  }
+
+  bool isDense = first.cRows.isLine() && first.cRows.strides[2] == first.columns;
+  if (threads > 1 && count == 1 && isDense && !first.epilogue.bias &&
+      first.columns <= gemm.maxColumns(first) &&
+      depth >= std::max({2 * rows, 2 * first.columns, 512 * threads}))
+    return multiplyByDepth(call, gemm, first, 2 * threads);
+
+  Plan plan(gemm, first, divideUp(threads, count), threads > 1 && count < 4 * threads);
+  return forEachPart(
+      call, count * plan.columnBlocks * plan.rowBlocks, threads > 1, [&](int64_t block) {
+        int64_t row = block % plan.rowBlocks * plan.height;
+        int64_t column = block / plan.rowBlocks % plan.columnBlocks * plan.width;
+        return gemm.multiply(productAt(block / plan.rowBlocks / plan.columnBlocks),
+                             {row, std::min(row + plan.height, rows)},
+                             {column, std::min(column + plan.width, first.columns)}, {0, depth});
+      });
+}
+
+Epilogue boundsOf(const KernelSetup &setup) {
+  return {.low = std::bit_cast<double>(setup.integer("low")),
+          .high = std::bit_cast<double>(setup.integer("high"))};
+}
+
+Result<Epilogue> epilogueOf(const Call &call, Epilogue epilogue, int64_t columns) {
+  for (size_t i = 2; i < call.numInputs(); ++i) {
+    if (call.input(i).size() != columns)
+      return invalidArgument("incompatible shapes: size ", columns, " meets size ",
+                             call.input(i).size());
+    (i == 2 ? epilogue.bias : epilogue.scale) = call.input(i).data();
+  }
+  return epilogue;
+}
+
+} // namespace dtf

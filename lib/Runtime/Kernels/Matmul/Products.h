@@ -1,0 +1,35 @@
+// What matmul and convolution share: threads and epilogues.
+
+#ifndef DTF_RUNTIME_KERNELS_MATMUL_PRODUCTS_H
+#define DTF_RUNTIME_KERNELS_MATMUL_PRODUCTS_H
+
+#include "Gemm.h"
+
+#include "dtf/Runtime/Kernel.h"
+
+namespace dtf {
+
+/// What so many multiplications and additions cost.
+inline int64_t costOfProducts(double count) {
+  return static_cast<int64_t>(std::min(count / 8, 1e15));
+}
+
+/// Computes `count` products of one shape, on as many threads as they can keep busy.
+Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
+                   absl::FunctionRef<Product(int64_t)> productAt);
+
+/// Runs `body` for each part until the step fails, and returns a failure of any.
+Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
+                   absl::FunctionRef<Status(int64_t)> body);
+
+/// How many threads so much work can keep busy.
+int64_t threadsFor(const Call &call, int64_t cost);
+
+/// The bounds of an instruction that has an epilogue.
+Epilogue boundsOf(const KernelSetup &setup);
+/// Adds the call's inputs after the first two, if it has any, as the bias and the scale.
+Result<Epilogue> epilogueOf(const Call &call, Epilogue bounds, int64_t columns);
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_KERNELS_MATMUL_PRODUCTS_H

@@ -1,0 +1,44 @@
+#ifndef DTF_RUNTIME_KERNELS_STATE_HASHTABLE_H
+#define DTF_RUNTIME_KERNELS_STATE_HASHTABLE_H
+
+#include "dtf/Support/Tensor.h"
+
+namespace dtf {
+
+/// A hash table from scalar keys to tensors of one shape. The keys and the values are the rows of
+/// two tensors, in the order in which they first came, and an index with linear probing finds a
+/// key's row. All three are from the pool, so they count toward the memory limit.
+class TableEntries {
+public:
+  explicit TableEntries(Shape valueShape) : valueShape(std::move(valueShape)) {}
+
+  int64_t size() const { return count; }
+  /// These stay as they are when the table changes.
+  Tensor keys() const { return keyRows.reshaped({count}); }
+  Tensor values() const { return valueRows.reshaped(shapeOfValues(count)); }
+
+  /// `values` has a row for each key. A failure changes nothing.
+  Status insert(const Tensor &keys, const Tensor &values);
+  /// `fallback` has one row, or one for each key.
+  Status lookup(const Tensor &keys, const Tensor &fallback, const Tensor &found) const;
+
+private:
+  Shape shapeOfValues(int64_t rows) const;
+  Status checkTypes(const Tensor &keys, const Tensor &values) const;
+  /// The slot that holds `key`, or the empty one where it belongs.
+  template <typename Key>
+  uint64_t &slotOf(const Key &key, uint64_t hash) const;
+  template <typename Key>
+  Status reserve(const Tensor &keys, ElementType valueType);
+  template <typename Key>
+  void add(const Tensor &keys, const Tensor &values);
+
+  Shape valueShape;
+  int64_t count = 0, capacity = 0;
+  Tensor keyRows, valueRows, index;
+  std::span<uint64_t> slots;
+};
+
+} // namespace dtf
+
+#endif // DTF_RUNTIME_KERNELS_STATE_HASHTABLE_H

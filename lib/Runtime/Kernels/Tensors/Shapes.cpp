@@ -1,0 +1,145 @@
+// Instructions that make, view and join tensors without computing on their elements.
+
+#include "../Kernels.h"
+#include "../ShapeRules.h"
+
+#include <algorithm>
+
+namespace dtf {
+
+static Result<KernelPointer> createConstant(const KernelSetup &setup) {
+  auto index = static_cast<size_t>(setup.integer("index"));
+  if (index >= setup.constants.size())
+    return Status(StatusCode::DataLoss, "the program lacks constant ", index);
+  return makeKernel(Effort::Constant, [value = setup.constants[index]](const Call &call) {
+    call.output(0) = value;
+    return Status();
+  });
+}
+
+static Status identity(const Call &call) {
+  call.output(0) = call.takeInput(0);
+  return {};
+}
+
+static Result<KernelPointer> createDim(const KernelSetup &setup) {
+  return makeKernel(Effort::Constant, [axis = setup.integer("axis")](const Call &call) {
+    DTF_TRY(call.allocateOutput(0, {}));
+    call.output(0).values<int64_t>()[0] = call.input(0).shape()[axis];
+    return Status();
+  });
+}
+
+static Status reshape(const Call &call) {
+  const Tensor &input = call.input(0);
+  const Shape asked = call.outputShapeFrom(1);
+  Shape shape = asked;
+  if (auto open = std::ranges::find(shape, kOpenDim); open != shape.end()) {
+    *open = 1;
+    *open = input.size() / std::max<int64_t>(checkedProduct(shape).value_or(1), 1);
+  }
+  if (checkedProduct(shape) != input.size())
+    return invalidArgument("cannot reshape ", formatShape(input.shape()), " to [", strJoin(asked),
+                           "]");
+  call.output(0) = input.reshaped(std::move(shape));
+  return {};
+}
+
+static Result<KernelPointer> createExpandDims(const KernelSetup &setup) {
+  Shape axes = setup.integers("axes");
+  std::ranges::sort(axes);
+  return makeKernel(Effort::Constant, [axes](const Call &call) {
+    Shape shape = call.input(0).shape();
+    for (int64_t axis : axes)
+      shape.insert(shape.begin() + axis, 1);
+    call.output(0) = call.input(0).reshaped(std::move(shape));
+    return Status();
+  });
+}
+
+static Result<KernelPointer> createSqueeze(const KernelSetup &setup) {
+  Shape axes = setup.integers("axes");
+  std::ranges::sort(axes, std::greater());
+  return makeKernel(Effort::Constant, [axes](const Call &call) {
+    Shape shape = call.input(0).shape();
+    for (int64_t axis : axes) {
+      if (shape[axis] != 1)
+        return invalidArgument("cannot squeeze axis ", axis, " of ",
+                               formatShape(call.input(0).shape()));
+      shape.erase(shape.begin() + axis);
+    }
+    call.output(0) = call.input(0).reshaped(std::move(shape));
+    return Status();
+  });
+}
+
+/// Copies the inputs side by side along `axis` of the output, whose shape is `shape`.
+static Status join(const Call &call, size_t axis, const Shape &shape) {
+  DTF_TRY(call.allocateOutput(0, shape));
+  const Tensor &output = call.output(0);
+  if (output.size() == 0)
+    return {};
+  int64_t rows = sizeBefore(shape, axis);
+  size_t width = sizeOf(output.type());
+  call.parallelFor(rows, output.size(), [&](int64_t begin, int64_t end) {
+    std::byte *to = output.data() + (begin * sizeFrom(shape, axis) * width);
+    for (int64_t row = begin; row < end; ++row) {
+      for (size_t i = 0; i < call.numInputs(); ++i) {
+        int64_t count = sizeFrom(call.input(i).shape(), axis);
+        copyElements(output.type(), to, call.input(i).data() + (row * count * width), count);
+        to += count * width;
+      }
+    }
+  });
+  return {};
+}
+
+template <Result<Shape> (*shapeOf)(const Call &, size_t)>
+static Result<KernelPointer> createJoin(const KernelSetup &setup) {
+  return makeKernel(Effort::PerElement, [axis = setup.integer("axis")](const Call &call) -> Status {
+    DTF_ASSIGN(Shape shape, shapeOf(call, axis));
+    return join(call, axis, shape);
+  });
+}
+
+/// Only a broadcast that the compiler could not decide comes here, and it is nearly always none.
+static Status sumTo(const Call &call) {
+  const Tensor &input = call.input(0);
+  DTF_ASSIGN(Shape shape, sumToShapeOf(call));
+  if (shape == input.shape())
+    return identity(call);
+  DTF_TRY(call.allocateOutput(0, shape));
+  visitPlain(input.type(), [&]<typename T>(T) {
+    using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+    std::vector<Sum> sums(call.output(0).size());
+    Shape position(shape.size());
+    for (T value : input.values<T>()) {
+      int64_t target = 0;
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        target = (target * shape[axis]) + (shape[axis] == 1 ? 0 : position[axis]);
+      sums[target] += static_cast<Sum>(value);
+      for (size_t axis = shape.size(); axis-- > 0;) {
+        if (++position[axis] < input.shape()[axis])
+          break;
+        position[axis] = 0;
+      }
+    }
+    std::ranges::transform(sums, call.output(0).values<T>().begin(),
+                           [](Sum sum) { return static_cast<T>(sum); });
+  });
+  return {};
+}
+
+void addShapeKernels(KernelTable &table) {
+  table["constant"] = createConstant;
+  table["identity"] = createSimple<Effort::Constant, identity>;
+  table["dim"] = createDim;
+  table["reshape"] = createSimple<Effort::Constant, reshape>;
+  table["expand_dims"] = createExpandDims;
+  table["squeeze"] = createSqueeze;
+  table["concat"] = createJoin<concatShapeOf>;
+  table["pack"] = createJoin<packShapeOf>;
+  table["sum_to"] = createSimple<Effort::PerElement, sumTo>;
+}
+
+} // namespace dtf

@@ -1,0 +1,113 @@
+#include "../Rewriting.h"
+
+#include "dtf/Dialect/Expr.h"
+#include "dtf/Transforms/Passes.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace dtf {
+
+#define GEN_PASS_DEF_FUSEEPILOGUESPASS
+#include "dtf/Transforms/Passes.h.inc"
+
+namespace {
+
+/// The ops that follow a product, as far as they fit an epilogue.
+class Chain {
+public:
+  explicit Chain(Operation *product) : ops{product}, type(typeOf(product->getResult(0))) {
+    auto isRow = [&](Value other) {
+      RankedTensorType row = typeOf(other);
+      return row.hasStaticShape() && row.getRank() > 0 &&
+             row.getShape().back() == type.getShape().back() &&
+             row.getNumElements() == type.getShape().back();
+    };
+    scale = take<MulOp>(isRow);
+    bias = take<AddOp>(isRow);
+    // The bounds are applied in this order, which is also Relu6's.
+    low = takeBound<MaximumOp>(-HUGE_VAL);
+    high = takeBound<MinimumOp>(HUGE_VAL);
+  }
+
+  bool fuse() {
+    if (ops.size() == 1)
+      return false;
+    Operation *product = ops.front();
+    ExprBuilder builder(product);
+    builder.setInsertionPoint(ops.back());
+    Expr columns = builder.integer(type.getShape().back());
+    Expr shift = bias ? builder(bias).reshape(columns)
+                      : builder.scalar(type.getElementType(), -0.0).broadcast(columns);
+    Expr factor = scale ? builder(scale).reshape(columns) : Expr();
+    auto build = [&]<typename Op>(Op, auto... attributes) -> Value {
+      return builder.typed<Op>(type, product->getOperand(0), product->getOperand(1), shift, factor,
+                               APFloat(low), APFloat(high), attributes...);
+    };
+    auto matmul = dyn_cast<MatmulOp>(product);
+    ops.back()->getResult(0).replaceAllUsesWith(
+        matmul ? build(FusedMatmulOp(), matmul.getTransposeA(), matmul.getTransposeB())
+               : build(FusedConvOp(), cast<ConvOp>(product).getWindow()));
+    for (Operation *op : llvm::reverse(ops))
+      op->erase();
+    return true;
+  }
+
+private:
+  /// Takes in the only user of the last op if it is an `Op` whose other operand fits, and returns
+  /// that.
+  template <typename Op>
+  Value take(function_ref<bool(Value)> fits) {
+    Value last = ops.back()->getResult(0);
+    auto user = last.hasOneUse() ? dyn_cast<Op>(*last.user_begin()) : Op();
+    if (!user || user.getType() != type || user->getBlock() != ops.back()->getBlock())
+      return {};
+    Value other = user->getOperand(1 - last.use_begin()->getOperandNumber());
+    if (!fits(other))
+      return {};
+    ops.push_back(user);
+    return other;
+  }
+
+  template <typename Op>
+  double takeBound(double none) {
+    APFloat bound(0.0);
+    auto isBound = [&](Value other) {
+      return typeOf(other).getRank() == 0 && matchPattern(other, m_ConstantFloat(&bound)) &&
+             !bound.isNaN();
+    };
+    return take<Op>(isBound) ? bound.convertToDouble() : none;
+  }
+
+  SmallVector<Operation *> ops;
+  RankedTensorType type;
+  Value scale, bias;
+  double low, high;
+};
+
+bool mayHaveEpilogue(Operation *op) {
+  if (!isa<MatmulOp, ConvOp>(op))
+    return false;
+  RankedTensorType type = typeOf(op->getResult(0));
+  // The runtime computes a single column as a row, to which an epilogue does not fit.
+  return isa<Float32Type, Float64Type>(type.getElementType()) && type.getShape().back() > 1;
+}
+
+struct FuseEpiloguesPass : impl::FuseEpiloguesPassBase<FuseEpiloguesPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function.isExternal())
+      return markAllAnalysesPreserved();
+    SmallVector<Operation *> products;
+    forEachScheduledOp(function.front(), [&](Operation *op) {
+      if (mayHaveEpilogue(op))
+        products.push_back(op);
+    });
+    for (Operation *product : products)
+      numFused += Chain(product).fuse();
+  }
+};
+
+} // namespace
+} // namespace dtf
