@@ -42,8 +42,11 @@ set(transport
   Inflate.cpp PeerUser.cpp PrivatePort.cpp Refusal.cpp SharedMemory.cpp Sockets.cpp)
 list(TRANSFORM transport PREPEND Transport/)
 
+set(weights Constant.cpp)
+list(TRANSFORM weights PREPEND Weights/)
+
 dtf_protobuf_user(Runtime
-  SOURCES ${executor} ${distributed} ${gpu} ${kernels} ${transport}
+  SOURCES ${executor} ${distributed} ${gpu} ${kernels} ${transport} ${weights}
           ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set absl::hash PkgConfig::Grpc
         Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})

@@ -4,6 +4,7 @@
 #include "Gpu/Program.h"
 #include "KernelLibrary.h"
 #include "MemoryGate.h"
+#include "Weights/Constant.h"
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/DeviceName.h"
 
@@ -32,7 +33,8 @@ namespace {
 
 class Loader {
 public:
-  Loader(Executable &executable, const LoadTarget &target, std::vector<Tensor> constants)
+  Loader(Executable &executable, const LoadTarget &target,
+         std::vector<std::shared_ptr<Constant>> constants)
       : executable(executable), target(target), constants(std::move(constants)) {}
 
   Result<std::unique_ptr<Block>> load(const proto::Block &encoded, const std::string &device) {
@@ -96,7 +98,7 @@ private:
 
   Executable &executable;
   const LoadTarget &target;
-  std::vector<Tensor> constants;
+  std::vector<std::shared_ptr<Constant>> constants;
 };
 
 /// Null for a CPU.
@@ -131,9 +133,9 @@ Executable::load(const proto::TaskProgram &program,
   DTF_ASSIGN(executable->library, KernelLibrary::open(code).within("task ", target.task));
   constexpr uint32_t maxStepsInFlight = 1024;
   executable->stepsInFlight = std::min(program.steps_in_flight(), maxStepsInFlight);
-  std::vector<Tensor> constants;
+  std::vector<std::shared_ptr<Constant>> constants;
   for (const proto::Constant &constant : program.constants()) {
-    DTF_ASSIGN(constants.emplace_back(), decodeConstant(constant));
+    DTF_ASSIGN(constants.emplace_back(), loadConstant(constant, target));
   }
   Loader loader(*executable, target, std::move(constants));
   size_t numWorking = 0;

@@ -136,7 +136,7 @@ void Variable::reset() {
 
 Status Variable::checkHolds(const TensorType &type) {
   DTF_TRY(checkType(type));
-  if (value.device()) {
+  if (value.device() || value.packing()) {
     DTF_ASSIGN(value, value.toHost());
   }
   return {};

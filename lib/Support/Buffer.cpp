@@ -89,6 +89,19 @@ public:
     liveBytes -= size.bytes;
   }
 
+  /// What is unused may be the earlier form of these very contents, so it goes first.
+  void *takeExactly(size_t bytes) {
+    if (std::scoped_lock lock(mutex); idleBytes >= bytes / 2 && bytes >= kHugePage)
+      releaseIdle();
+    count(static_cast<int64_t>(bytes));
+    void *block = staysWithin(ceilingFor(bytes)) ? askSystem(bytes) : nullptr;
+    if (!block)
+      count(-static_cast<int64_t>(bytes));
+    std::scoped_lock lock(mutex);
+    highWater = std::max(highWater, liveBytes + countedBytes);
+    return block;
+  }
+
   void count(int64_t bytes) { countedBytes.fetch_add(bytes, std::memory_order_relaxed); }
 
   /// Whether all that is held, and `more`, is within `ceiling`. Past the limit, unused memory goes
@@ -176,7 +189,20 @@ Buffer Buffer::allocate(size_t bytes, Destructor destructor) {
   return buffer;
 }
 
+Buffer Buffer::allocateExactly(size_t bytes) {
+  Buffer buffer;
+  if (bytes > kLargestAllocation)
+    return buffer;
+  if (void *block = pool.takeExactly(sizeof(Header) + bytes))
+    buffer.header = new (block) Header{1, bytes, nullptr, /*isPooled=*/false};
+  return buffer;
+}
+
 void Buffer::recycle(Header *header) {
+  if (!header->isPooled) {
+    pool.count(-static_cast<int64_t>(sizeof(Header) + header->bytes));
+    return std::free(header);
+  }
   if (header->destructor)
     header->destructor(header + 1, header->bytes);
   pool.give(header, SizeClass(sizeof(Header) + header->bytes));

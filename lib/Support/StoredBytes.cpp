@@ -84,9 +84,13 @@ static Status readRuns(const InputFile &file, const StoredBytes &stored, ChunkRe
 }
 
 Status StoredBytes::read(ChunkReader take) const {
+  DTF_ASSIGN(InputFile file, InputFile::open(path));
+  return read(file, take);
+}
+
+Status StoredBytes::read(const InputFile &file, ChunkReader take) const {
   if (runs == 0 || size % runs != 0 || (runs > 1 && (size == 0 || stride < size / runs)))
     return Status(StatusCode::DataLoss, "the place of the weights in '", path, "' is malformed");
-  DTF_ASSIGN(InputFile file, InputFile::open(path));
   ContentHash found;
   DTF_TRY(readRuns(file, *this, [&](std::string_view chunk) {
     found.add(chunk);

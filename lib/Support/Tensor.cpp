@@ -109,7 +109,58 @@ static bool hasAnyOnDevice(const Tensor &tensor) {
                              std::ranges::any_of(tensor.values<Tensor>(), hasAnyOnDevice));
 }
 
+int64_t Tensor::integerAt(int64_t index) const {
+  return visitPlain(element, [&]<typename T>(T) {
+    return static_cast<int64_t>(reinterpret_cast<const T *>(elements)[index]);
+  });
+}
+
+static int64_t panelStrideOf(ElementType type, const Shape &shape, Packing packing) {
+  return Packing::panelStride(product(shape) / packing.columnsOf(shape), packing.width,
+                              static_cast<int64_t>(sizeOf(type)));
+}
+
+Result<Tensor> Tensor::allocateLasting(ElementType type, Shape shape, Packing packing) {
+  int64_t count = checkedProduct(shape).value_or(0);
+  if (count == 0 || !isPlain(type) || (packing && shape.size() < 2))
+    return invalidArgument(TensorType{type, shape}.str(), " is not a possible type for weights");
+  if (packing)
+    count = (packing.columnsOf(shape) + packing.width - 1) / packing.width *
+            panelStrideOf(type, shape, packing);
+  size_t bytes = count * sizeOf(type);
+  Buffer buffer = Buffer::allocateExactly(bytes);
+  if (!buffer)
+    return Status(StatusCode::ResourceExhausted, "out of memory: the weights ", type,
+                  formatShape(shape), " need ", formatBytes(bytes));
+  Tensor tensor(type, std::move(shape), buffer.data());
+  tensor.storage = std::move(buffer);
+  tensor.panels = packing;
+  return tensor;
+}
+
+static Result<Tensor> unpack(const Tensor &packed) {
+  DTF_ASSIGN(Tensor plain, Tensor::allocate(packed.type(), packed.shape()));
+  Packing packing = packed.packing();
+  int64_t columns = packing.columnsOf(packed.shape()), depth = packed.size() / columns;
+  int64_t stride = panelStrideOf(packed.type(), packed.shape(), packing);
+  int64_t rowStep = packing.isTransposed ? 1 : columns;
+  int64_t columnStep = packing.isTransposed ? depth : 1;
+  visitPlain(packed.type(), [&]<typename T>(T) {
+    for (int64_t first = 0; first < columns; first += packing.width) {
+      const T *from = packed.values<T>().data() + (first / packing.width * stride);
+      T *to = plain.values<T>().data() + (first * columnStep);
+      int64_t count = std::min<int64_t>(packing.width, columns - first);
+      for (int64_t row = 0; row < depth; ++row)
+        for (int64_t column = 0; column < count; ++column)
+          to[(row * rowStep) + (column * columnStep)] = from[(row * packing.width) + column];
+    }
+  });
+  return plain;
+}
+
 Result<Tensor> Tensor::toHost() const {
+  if (panels)
+    return unpack(*this);
   if (!hasAnyOnDevice(*this))
     return *this;
   if (isOnDevice)
@@ -119,12 +170,6 @@ Result<Tensor> Tensor::toHost() const {
     DTF_ASSIGN(list.values<Tensor>()[i], values<Tensor>()[i].toHost());
   }
   return list;
-}
-
-int64_t Tensor::integerAt(int64_t index) const {
-  return visitPlain(element, [&]<typename T>(T) {
-    return static_cast<int64_t>(reinterpret_cast<const T *>(elements)[index]);
-  });
 }
 
 Tensor Tensor::reshaped(Shape shape, int64_t offset) const {

@@ -46,6 +46,7 @@ struct CheckpointNotes {
 /// A checkpoint that is open for reading, by one thread at a time.
 class Checkpoint {
 public:
+  /// It may also be a bundle that has trained values.
   static Result<Checkpoint> open(const std::string &prefix);
 
   const std::string &prefix() const { return path; }
@@ -69,6 +70,12 @@ public:
   /// How many tensors hold a NaN or an infinity.
   Result<size_t> countNonFinite() const;
 
+  /// An index of only these tensors, for data that begins at `offset`.
+  Result<std::string> excerptIndex(const std::set<std::string> &names, uint64_t &offset) const;
+  /// Hands out that data, and fails with `DataLoss` if it is damaged.
+  Status excerptData(const std::set<std::string> &names,
+                     const std::function<Status(std::string_view)> &take) const;
+
 private:
   friend class CheckpointWriter;
 
@@ -86,6 +93,7 @@ private:
   Result<Tensor> readData(const logs::CheckpointEntry &entry) const;
 
   std::string path;
+  /// Zero for a bundle, which has the data itself.
   int numShards = 0;
   CheckpointNotes remarks;
   std::map<std::string, std::string> index;

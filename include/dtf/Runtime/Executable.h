@@ -12,6 +12,7 @@ namespace dtf {
 class Kernel;
 class KernelLibrary;
 class MemoryGate;
+class ParameterStore;
 struct Frame;
 struct Block;
 namespace gpu {
@@ -76,6 +77,7 @@ struct LoadTarget {
   ResourceTable &taskResources;
   ResourceTable &clientResources;
   gpu::Devices *gpus = nullptr;
+  ParameterStore *parameters = nullptr;
 };
 
 /// One task's share of an entry, ready to run. Any number of steps may run it at once.

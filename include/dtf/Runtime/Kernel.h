@@ -6,6 +6,7 @@
 
 namespace dtf {
 
+class Constant;
 class Step;
 
 /// The values that enter or leave a block.
@@ -82,7 +83,7 @@ struct KernelSetup {
   const proto::Instruction &encoded;
   const Instruction &instruction;
   const LoadTarget &target;
-  const std::vector<Tensor> &constants;
+  const std::vector<std::shared_ptr<Constant>> &constants;
   Executable &executable;
   /// Null in a CPU's partition.
   DeviceProgram *device = nullptr;

@@ -85,7 +85,7 @@ struct Variable : Resource {
 
   /// Fails unless the variable holds a value of `type`. The caller holds the mutex.
   Status checkType(const TensorType &type) const;
-  /// As `checkType`, and brings the value to the host if a GPU had it.
+  /// As `checkType`, and brings the value to the host in row-major order.
   Status checkHolds(const TensorType &type);
 
   const std::string name;
@@ -97,6 +97,9 @@ struct Variable : Resource {
   uint64_t version;
   /// The writes that did not build on the value before.
   uint64_t numReplacements = 0;
+  /// How often products alone have read it at `steadyVersion`. Once that is `patience`, the value
+  /// is packed for them.
+  uint64_t steadyVersion = 0, steadyReads = 0, patience = 1;
 };
 
 } // namespace dtf

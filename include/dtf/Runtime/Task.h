@@ -6,6 +6,13 @@
 
 namespace dtf {
 
+/// Where a task keeps the weights that it has been sent, so that it need not be sent them again.
+struct WeightsCacheOptions {
+  /// Empty for no cache.
+  std::string folder;
+  uint64_t maxBytes = uint64_t{16} << 30;
+};
+
 struct TaskOptions {
   Cluster cluster = Cluster::local();
   TaskId id{"localhost", 0};
@@ -18,6 +25,7 @@ struct TaskOptions {
   ForeignService foreignService;
   ThreadOptions threads;
   GpuOptions gpus;
+  WeightsCacheOptions weightsCache;
   /// Called, on another thread, when a client asks the task to shut down.
   std::function<void()> onShutdown;
 };

@@ -18,6 +18,8 @@ public:
 
   /// Returns an empty reference when memory has run out.
   static Buffer allocate(size_t bytes, Destructor destructor = nullptr);
+  /// Memory of just this size, which goes back to the system and not to the pool.
+  static Buffer allocateExactly(size_t bytes);
   /// Returns the pool's unused memory to the system.
   static void trimPool();
   /// How often the pool has had to ask the system for memory.
@@ -50,6 +52,7 @@ private:
     std::atomic<int64_t> references;
     size_t bytes;
     Destructor destructor;
+    bool isPooled = true;
   };
   static void recycle(Header *header);
 

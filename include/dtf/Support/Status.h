@@ -26,6 +26,8 @@ enum class StatusCode : uint8_t {
   Internal = 13,
   Unavailable = 14,
   DataLoss = 15,
+  /// dtf's own, between a task and its session: nothing has run, since a task needs weights first.
+  LacksParameters = 100,
 };
 
 /// Success, or a failure with a message for the user. Success allocates nothing.

@@ -49,6 +49,8 @@ struct StoredBytes {
   /// These fail, with the file's name, unless it still has these bytes. That shows only at the end.
   Status read(void *to) const;
   Status read(ChunkReader take) const;
+  /// From the file that `path` named when it was opened.
+  Status read(const InputFile &file, ChunkReader take) const;
 };
 
 } // namespace dtf

@@ -4,6 +4,7 @@
 #include "dtf/Support/Buffer.h"
 #include "dtf/Support/ElementType.h"
 #include "dtf/Support/MemoryLimit.h"
+#include "dtf/Support/Packing.h"
 #include "dtf/Support/Status.h"
 
 #include <absl/container/inlined_vector.h>
@@ -66,6 +67,8 @@ public:
 
   /// Plain elements are left uninitialised.
   static Result<Tensor> allocate(ElementType type, Shape shape);
+  /// For numbers that stay as long as a program does. It takes no more memory than they need.
+  static Result<Tensor> allocateLasting(ElementType type, Shape shape, Packing packing = {});
   /// Copies plain elements from `bytes`, whose size must fit the shape.
   static Result<Tensor> fromBytes(ElementType type, Shape shape, std::string_view bytes);
   /// A scalar that keeps `object` alive.
@@ -78,7 +81,9 @@ public:
   DeviceMemory *device() const {
     return isOnDevice ? *reinterpret_cast<DeviceMemory **>(storage.data()) : nullptr;
   }
-  /// This tensor, or a copy of it if it is on a device. It may block.
+  /// Only products may look into a tensor that is packed.
+  Packing packing() const { return panels; }
+  /// This tensor, or a row-major copy of it if it is on a device or packed. It may block.
   Result<Tensor> toHost() const;
 
   ElementType type() const { return element; }
@@ -115,6 +120,7 @@ private:
   std::byte *elements = nullptr;
   ElementType element = ElementType::None;
   bool isOnDevice = false;
+  Packing panels;
 };
 
 /// Copies `count` elements of any type.

@@ -51,6 +51,10 @@ Result<Tensor> Device::allocate(ElementType type, Shape shape) {
 Result<Tensor> Device::resident(const Tensor &tensor) {
   if (tensor.device() == this || !isPlain(tensor.type()))
     return tensor;
+  if (tensor.packing()) {
+    DTF_ASSIGN(Tensor plain, tensor.toHost());
+    return resident(plain);
+  }
   size_t bytes = tensor.byteSize();
   if (bytes == 0)
     return allocate(tensor.type(), tensor.shape());

@@ -1,5 +1,6 @@
 // Instructions through which tensors and effects enter and leave a GPU.
 
+#include "../Weights/Constant.h"
 #include "Kernels.h"
 
 #include "dtf/Formats/TensorText.h"
@@ -26,21 +27,42 @@ void finishWith(const Call &call, Result<Tensor> result) {
 class ConstantKernel : public GpuKernel {
 public:
   explicit ConstantKernel(const KernelSetup &setup) : GpuKernel(setup) {
-    auto index = static_cast<size_t>(setup.integer("index"));
-    Result<Tensor> copy = index < setup.constants.size()
-                              ? device.resident(setup.constants[index])
-                              : Status(StatusCode::DataLoss, "the program lacks constant ", index);
-    if (readiness = copy.status(); copy.ok())
-      value = *copy;
+    Result<std::shared_ptr<Constant>> found = constantOf(setup);
+    if (readiness = found.status(); !found.ok())
+      return;
+    constant = *found;
+    if (constant->hasValue())
+      readiness = upload();
+  }
+
+  int64_t cost(const Call &call) const override {
+    return isUploaded ? GpuKernel::cost(call) : kHandOverCost;
   }
 
 private:
+  /// The host then has no need of its copy.
+  Status upload() const {
+    std::scoped_lock lock(mutex);
+    if (isUploaded)
+      return {};
+    DTF_ASSIGN(Tensor onHost, constant->value());
+    DTF_ASSIGN(value, device.resident(onHost));
+    constant.reset();
+    isUploaded = true;
+    return {};
+  }
+
   Status run(const Call &call) const override {
+    if (!isUploaded)
+      DTF_TRY(upload());
     call.output(0) = value;
     return {};
   }
 
-  Tensor value;
+  mutable std::mutex mutex;
+  mutable std::shared_ptr<Constant> constant;
+  mutable Tensor value;
+  mutable std::atomic<bool> isUploaded = false;
 };
 
 class UploadKernel : public GpuKernel {

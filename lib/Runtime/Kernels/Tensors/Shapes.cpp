@@ -1,5 +1,6 @@
 // Instructions that make, view and join tensors without computing on their elements.
 
+#include "../../Weights/Constant.h"
 #include "../Kernels.h"
 #include "../ShapeRules.h"
 
@@ -8,12 +9,10 @@
 namespace dtf {
 
 static Result<KernelPointer> createConstant(const KernelSetup &setup) {
-  auto index = static_cast<size_t>(setup.integer("index"));
-  if (index >= setup.constants.size())
-    return Status(StatusCode::DataLoss, "the program lacks constant ", index);
-  return makeKernel(Effort::Constant, [value = setup.constants[index]](const Call &call) {
-    call.output(0) = value;
-    return Status();
+  DTF_ASSIGN(std::shared_ptr<Constant> constant, constantOf(setup));
+  return makeKernel(Effort::Constant, [constant](const Call &call) -> Status {
+    DTF_ASSIGN(call.output(0), constant->value());
+    return {};
   });
 }
 
