@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define DTF_RUNTIME_API_MAJOR 1
-#define DTF_RUNTIME_API_MINOR 1
+#define DTF_RUNTIME_API_MINOR 2
 
 /// Those of the library.
 int dtf_runtime_api_major(void);
@@ -62,8 +62,11 @@ dtf_entry *dtf_entry_create(void);
 void dtf_entry_destroy(dtf_entry *entry);
 const char *dtf_entry_error(const dtf_entry *entry);
 int dtf_entry_set(dtf_entry *entry, const char *option, const char *value);
-/// Also restores the variables of a SavedModel, or those that the option "restore" names.
+/// Also restores the variables: those that the option "restore" names, or else those of the bundle
+/// or of its SavedModel.
 int dtf_entry_load(dtf_entry *entry, const dtf_session *session, const void *bundle, size_t size);
+/// Since 1.2. The same for a bundle in a file, whose weights go from there straight to the tasks.
+int dtf_entry_load_file(dtf_entry *entry, const dtf_session *session, const char *path);
 /// Since 1.1. Makes a `dtf_entry_load` that is under way, and any later one, end with
 /// `DTF_CANCELLED`. What it has restored by then stays. Any thread may call it.
 void dtf_entry_cancel(dtf_entry *entry);

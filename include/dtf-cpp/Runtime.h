@@ -51,15 +51,26 @@ public:
   };
 
   Entry(const Session &session, std::string_view bundle, const Options &options = {})
-      : Handle(dtf_entry_create()) {
-    apply(dtf_entry_set, options);
+      : Entry(options) {
     check(dtf_entry_load(get(), session.get(), bundle.data(), bundle.size()));
+  }
+
+  /// The bundle's weights go from its file straight to the tasks.
+  static Entry fromFile(const Session &session, const std::string &path,
+                        const Options &options = {}) {
+    Entry entry(options);
+    entry.check(dtf_entry_load_file(entry.get(), session.get(), path.c_str()));
+    return entry;
   }
 
   std::vector<Port> feeds() const { return list(dtf_entry_feed); }
   std::vector<Port> fetches() const { return list(dtf_entry_fetch); }
 
 private:
+  explicit Entry(const Options &options) : Handle(dtf_entry_create()) {
+    apply(dtf_entry_set, options);
+  }
+
   std::vector<Port> list(const char *(*describe)(const dtf_entry *, size_t, dtf_tensor *)) const {
     std::vector<Port> ports;
     dtf_tensor type{};

@@ -5,7 +5,7 @@
 #include "Diagnostics.h"
 
 #include "dtf/Compiler/Threads.h"
-#include "dtf/Dialect/Tensors.h"
+#include "dtf/Dialect/Parameters.h"
 #include "dtf/Formats/Weights.h"
 #include "dtf/Import/TensorFlow.h"
 
@@ -16,19 +16,25 @@ namespace dtf {
 /// A constant with more elements than this says nothing to a reader.
 static constexpr int64_t kMaxElementsInText = 256;
 
+/// The translation must not depend on the graph's file, so parameters go into the text or the
+/// archive.
 static Result<WeightArchive> moveWeightsOut(ModuleOp module, const std::string &file) {
   WeightArchive archive;
   Status status;
   module.walk([&](ConstantOp constant) {
-    auto value = cast<DenseElementsAttr>(constant.getValue());
-    if (value.isSplat() || value.size() <= kMaxElementsInText ||
-        !isPlain(toElementType(value.getElementType())) || isa<UpdateOp>(constant->getParentOp()))
+    ElementsAttr value = constant.getValue();
+    bool staysInText = file.empty() || value.isSplat() || value.size() <= kMaxElementsInText ||
+                       !isPlain(toElementType(value.getElementType())) ||
+                       isa<UpdateOp>(constant->getParentOp());
+    if (staysInText && !isa<ParameterAttr>(value))
       return;
-    Result<Tensor> tensor = toTensor(value);
+    Result<Tensor> tensor = readElements(value);
     if (!tensor.ok()) {
       status = tensor.status();
       return;
     }
+    if (staysInText)
+      return constant.setValueAttr(fromTensor(module.getContext(), *tensor));
     DictionaryAttr annotations = constant->getDiscardableAttrDictionary();
     IRRewriter(constant)
         .replaceOpWithNewOp<WeightsOp>(constant, value.getType(), archive.add(*tensor), file)
@@ -48,8 +54,7 @@ Result<Translation> translate(const Source &source, const ImportRequest &request
   if (!module)
     return log.failure();
   Translation translation;
-  DTF_ASSIGN(WeightArchive archive,
-             weightsFile.empty() ? WeightArchive() : moveWeightsOut(*module, weightsFile));
+  DTF_ASSIGN(WeightArchive archive, moveWeightsOut(*module, weightsFile));
   if (!archive.empty()) {
     DTF_ASSIGN(translation.weights, archive.encode());
   }

@@ -25,7 +25,8 @@ target_compile_options(DtfPrecompiled PRIVATE ${DTF_MLIR_OPTIONS})
 add_dependencies(DtfPrecompiled DtfDialectGenerated)
 
 dtf_mlir_library(Dialect
-  SOURCES Annotations.cpp Attributes.cpp Dialect.cpp Dims.cpp Expr.cpp ExprShapes.cpp Fusion.cpp
+  SOURCES PackedWeights.cpp
+          Annotations.cpp Attributes.cpp Dialect.cpp Dims.cpp Expr.cpp ExprShapes.cpp Fusion.cpp
           OpHelpers.cpp Ops.cpp Optimizers.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp PlanOps.cpp
           ShapeOps.cpp SharedOps.cpp StateOps.cpp StorageOps.cpp TrainingOps.cpp WindowOps.cpp)

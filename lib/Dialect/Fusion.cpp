@@ -58,17 +58,6 @@ bool fitsScalarLoop(Operation *op) {
          llvm::all_of(op->getResultTypes(), isScalar);
 }
 
-bool hasSteadyWeights(Operation *op) {
-  if (!isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(op))
-    return false;
-  Operation *source = op->getOperand(1).getDefiningOp();
-  while (isa_and_present<IdentityOp, ReshapeOp, ExpandDimsOp, SqueezeOp>(source))
-    source = source->getOperand(0).getDefiningOp();
-  if (isa_and_present<ReadOp>(source))
-    return llvm::all_of(source->getOperand(0).getUsers(), llvm::IsaPred<ReadOp, IsInitializedOp>);
-  return isa_and_present<ConstantOp, WeightsOp>(source);
-}
-
 int64_t costPerElement(Operation *op) {
   if (isa<TransposeOp>(op))
     return 4;

@@ -8,6 +8,7 @@
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/GpuAbi.h"
+#include "dtf/Training/Freeze.h"
 
 #include <iostream>
 
@@ -19,6 +20,7 @@ constexpr const char *kUsage = R"(dtf-compile PROGRAM -o FILE.dtfb [FLAGS]
 Compiles a program (.mlir, or one of TensorFlow's) into a bundle, which runs without the compiler.)";
 
 constexpr const char *kExamples = R"(  dtf-compile graph.pb --fetch=y -o graph.dtfb
+  dtf-compile train.mlir --entry=predict --restore=logdir -o trained.dtfb
   dtf-compile train.mlir --cluster=cluster.json --job_name=worker -o train.dtfb
   dtf-compile train.mlir --cluster=cluster.json --explain --plan=plan.svg)";
 
@@ -27,6 +29,8 @@ struct CompileFlags {
     flags.add("-o FILE", "The bundle to write.", output);
     flags.add("--entry=NAME", "The one function to compile; by default all.", selection.entry);
     selection.addTo(flags);
+    flags.add("--restore=PATH", "Puts this checkpoint's values in the bundle, in place of init.",
+              restore);
     cluster.addTo(flags);
     placement.addTo(flags);
     replicas.addTo(flags);
@@ -94,7 +98,7 @@ struct CompileFlags {
     return all;
   }
 
-  std::string program, output, plan, ptx;
+  std::string program, output, plan, ptx, restore;
   std::vector<std::string> cpus, architectures, nodes;
   std::optional<int64_t> gpus;
   GpuFlags gpu;
@@ -134,6 +138,8 @@ Status compile(const CompileFlags &flags) {
               .add(flags.selection)
               .add(flags.placement)
               .add(flags.cluster.file)
+              .add(flags.restore)
+              .addCheckpoints(flags.restore)
               .check({flags.output, flags.plan, flags.ptx}));
   DTF_ASSIGN(CompilerOptions options, flags.options());
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options));
@@ -143,8 +149,11 @@ Status compile(const CompileFlags &flags) {
     std::cerr << strJoin(entry.remarks(), "");
   DTF_ASSIGN(std::string_view ptx, flags.ptx.empty() ? std::string_view() : findPtx(bundle));
   DTF_ASSIGN(std::string plan, drawPlan(flags.plan, outputs["plan"]));
+  DTF_ASSIGN(TrainedValues values,
+             flags.restore.empty() ? TrainedValues() : freeze(bundle, flags.restore));
+  auto writeBundle = [&](const ByteSink &sink) { return writeWholeBundle(bundle, values, sink); };
   std::vector<FileContents> files{{flags.ptx, ptx},
-                                  {flags.output, outputs["bundle"]},
+                                  {.path = flags.output, .produce = writeBundle},
                                   {flags.explains ? "-" : "", outputs["explanation"]},
                                   {flags.plan, plan}};
   std::erase_if(files, [](const FileContents &file) { return file.path.empty(); });
@@ -158,14 +167,16 @@ int compileCommand(int argc, const char *const *argv) {
   Flags flags("dtf-compile", kUsage, kExamples);
   CompileFlags given;
   given.addTo(flags);
-  flags.feature({"o", "entry", "feed", "fetch", "target", "cluster", "job-name", "cpu", "gpu-arch",
-                 "explain", "plan"});
+  flags.feature({"o", "entry", "restore", "feed", "fetch", "target", "cluster", "job-name", "cpu",
+                 "gpu-arch", "explain", "plan"});
   if (std::optional<int> status = flags.parse(argc, argv, given.program))
     return *status;
   if (given.program.empty())
     return flags.reject("a program is missing");
   if (given.output.empty() && !given.explains && given.plan.empty())
     return flags.reject("there is nothing to do without -o, --explain or --plan");
+  if (given.output.empty() && !given.restore.empty())
+    return flags.reject("--restore needs -o, for the bundle that is to have the values");
   if (std::string problem = given.replicas.check(); !problem.empty())
     return flags.reject(problem);
   return flags.finish(compile(given));

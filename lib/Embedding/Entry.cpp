@@ -34,9 +34,10 @@ static Status checkWanted(const std::stop_token &stop) {
 using EntryPointer = std::shared_ptr<const capi::LoadedEntry>;
 
 static Result<EntryPointer> load(const std::shared_ptr<const OpenSession> &client,
-                                 const proto::Bundle &bundle, const proto::Entry &entry) {
+                                 const proto::Bundle &bundle, const proto::Entry &entry,
+                                 const RunOptions &patience) {
   DTF_ASSIGN(Session::EntryHandle handle,
-             client->session->load(bundleForRunning(entry, bundle), client->space));
+             client->session->load(bundleForRunning(entry, bundle), client->space, patience));
   auto loaded = std::make_shared<capi::LoadedEntry>(client, handle);
   DTF_ASSIGN(loaded->feeds, decodePorts(entry.feeds()));
   DTF_ASSIGN(loaded->fetches, decodePorts(entry.fetches()));
@@ -54,8 +55,9 @@ public:
   const Cluster &cluster() const override { return inner.cluster(); }
   const TaskId &task() const override { return inner.task(); }
   InstructionSet instructionSet() const override { return inner.instructionSet(); }
-  Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space) override {
-    return inner.load(bundle, space);
+  Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space,
+                           const RunOptions &options) override {
+    return inner.load(bundle, space, options);
   }
   void unload(EntryHandle entry) override { inner.unload(entry); }
   Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
@@ -75,23 +77,43 @@ private:
 
 /// Loads the state that the entry uses, and then fills a model's tables.
 static Status restoreFor(const dtf_entry &given, const std::shared_ptr<const OpenSession> &client,
-                         const proto::Bundle &bundle, const proto::Entry &entry) {
+                         const proto::Bundle &bundle, const proto::Entry &entry,
+                         const RunOptions &patience) {
   if (given.checkpoint.empty() && entry.checkpoint().empty())
     return {};
   StoppableSession session(*client->session);
-  RunOptions patience = client->patience;
-  patience.stop = given.cancellation.get_token();
-  std::vector<proto::State> state = stateOf(entry, /*entries=*/{});
-  DTF_TRY(restore(StateClient(session, client->space, patience), entry, state,
-                  {given.checkpoint, given.overwrites})
-              .status());
-
   Result<const proto::Entry *> found =
       findEntry(bundle, session.task(), {std::string(kLocalInitEntry)});
+  RestoreOptions options{given.checkpoint, given.overwrites};
+  if (found.ok())
+    options.initializedLocally = keysNamedBy(std::array{*found});
+  DTF_TRY(restore(StateClient(session, client->space, patience), entry,
+                  stateOf(entry, /*entries=*/{}), options)
+              .status());
   if (!found.ok())
     return {};
-  DTF_ASSIGN(EntryPointer filler, load(client, bundle, **found));
+  DTF_ASSIGN(EntryPointer filler, load(client, bundle, **found, patience));
   return session.run(filler->handle, {}, patience).status();
+}
+
+static int loadForC(dtf_entry &entry, const dtf_session &session,
+                    absl::FunctionRef<Result<OpenBundle>()> open) {
+  return runForC(entry.error, [&]() -> Status {
+    if (entry.loaded || !session.open)
+      return Status(StatusCode::FailedPrecondition,
+                    entry.loaded ? "the entry is loaded already" : "the session is not open");
+    const TaskId &caller = session.open->session->task();
+    DTF_ASSIGN(OpenBundle bundle, open());
+    DTF_TRY(moveToCaller(bundle.program, caller));
+    DTF_ASSIGN(const proto::Entry *found, findEntry(bundle.program, caller, {entry.name}));
+    RunOptions patience = session.open->patience;
+    patience.stop = entry.cancellation.get_token();
+    DTF_TRY(checkWanted(patience.stop));
+    DTF_ASSIGN(EntryPointer loaded, load(session.open, bundle.program, *found, patience));
+    DTF_TRY(restoreFor(entry, session.open, bundle.program, *found, patience));
+    entry.loaded = std::move(loaded);
+    return {};
+  });
 }
 
 static const char *describe(const std::vector<Port> &ports, size_t index, dtf_tensor *type) {
@@ -113,19 +135,12 @@ int dtf_entry_set(dtf_entry *entry, const char *option, const char *value) {
 }
 
 int dtf_entry_load(dtf_entry *entry, const dtf_session *session, const void *bundle, size_t size) {
-  return runForC(entry->error, [&]() -> Status {
-    if (entry->loaded || !session->open)
-      return Status(StatusCode::FailedPrecondition,
-                    entry->loaded ? "the entry is loaded already" : "the session is not open");
-    DTF_ASSIGN(proto::Bundle decoded, decodeBundle({static_cast<const char *>(bundle), size}));
-    DTF_ASSIGN(const proto::Entry *found,
-               findEntry(decoded, session->open->session->task(), {entry->name}));
-    DTF_TRY(checkWanted(entry->cancellation.get_token()));
-    DTF_ASSIGN(EntryPointer loaded, load(session->open, decoded, *found));
-    DTF_TRY(restoreFor(*entry, session->open, decoded, *found));
-    entry->loaded = std::move(loaded);
-    return {};
-  });
+  return loadForC(*entry, *session,
+                  [&] { return OpenBundle::of({static_cast<const char *>(bundle), size}); });
+}
+
+int dtf_entry_load_file(dtf_entry *entry, const dtf_session *session, const char *path) {
+  return loadForC(*entry, *session, [&] { return OpenBundle::open(path); });
 }
 
 void dtf_entry_cancel(dtf_entry *entry) { entry->cancellation.request_stop(); }

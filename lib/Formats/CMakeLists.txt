@@ -1,7 +1,8 @@
 dtf_protobuf_user(Formats
   SOURCES Bundle.cpp CInterface.cpp Crc32c.cpp DataTypes.cpp Entries.cpp Npy.cpp Npz.cpp Rows.cpp
           SavedItems.cpp TensorConversion.cpp TensorEncoding.cpp TensorProto.cpp TensorText.cpp
-          Weights.cpp
+          Weights.cpp WholeBundle.cpp
+          Checkpoints/Excerpt.cpp
           Checkpoints/Folder.cpp Checkpoints/Index.cpp Checkpoints/Listing.cpp Checkpoints/Names.cpp
           Checkpoints/Part.cpp Checkpoints/Read.cpp Checkpoints/Strings.cpp Checkpoints/Write.cpp
           Events/Graph.cpp Events/Summaries.cpp Events/Writer.cpp

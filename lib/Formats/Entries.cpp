@@ -72,6 +72,51 @@ Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId
                 strJoin(names));
 }
 
+static Status moveDevice(std::string &device, const TaskId &task) {
+  DTF_ASSIGN(DeviceName name, DeviceName::parse(device));
+  name.job = task.job;
+  name.task = task.index;
+  device = name.str();
+  return {};
+}
+
+/// A task's devices name it in their sends and receives.
+static void moveTransfers(proto::Block &block, const TaskId &task) {
+  for (proto::Instruction &instruction : *block.mutable_instructions()) {
+    if (auto peer = instruction.mutable_attributes()->find("task");
+        peer != instruction.mutable_attributes()->end())
+      for (std::string &name : *peer->second.mutable_strings())
+        name = task.key();
+    for (proto::Block &nested : *instruction.mutable_blocks())
+      moveTransfers(nested, task);
+  }
+}
+
+Status moveToCaller(proto::Bundle &bundle, const TaskId &caller) {
+  if (std::ranges::any_of(bundle.entries(), [&](const proto::Entry &entry) {
+        return entry.caller() == caller.key() || !entry.runs_anywhere();
+      }))
+    return {};
+  std::string first = bundle.entries().empty() ? "" : bundle.entries(0).caller();
+  for (proto::Entry &entry : *bundle.mutable_entries()) {
+    if (entry.caller() != first)
+      continue;
+    entry.set_caller(caller.key());
+    for (proto::State &state : *entry.mutable_state())
+      state.set_task(caller.key());
+    for (proto::PlacedNode &node : *entry.mutable_placement())
+      DTF_TRY(moveDevice(*node.mutable_device(), caller));
+    for (proto::TaskProgram &task : *entry.mutable_tasks()) {
+      task.set_task(caller.key());
+      for (proto::Partition &partition : *task.mutable_partitions()) {
+        DTF_TRY(moveDevice(*partition.mutable_device(), caller));
+        moveTransfers(*partition.mutable_body(), caller);
+      }
+    }
+  }
+  return {};
+}
+
 proto::Bundle bundleForRunning(const proto::Entry &entry, const proto::Bundle &bundle) {
   proto::Bundle single;
   *single.mutable_code() = bundle.code();

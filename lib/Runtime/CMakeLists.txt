@@ -42,7 +42,7 @@ set(transport
   Inflate.cpp PeerUser.cpp PrivatePort.cpp Refusal.cpp SharedMemory.cpp Sockets.cpp)
 list(TRANSFORM transport PREPEND Transport/)
 
-set(weights Constant.cpp)
+set(weights Constant.cpp DiskCache.cpp Panels.cpp ParameterStore.cpp Provider.cpp)
 list(TRANSFORM weights PREPEND Weights/)
 
 dtf_protobuf_user(Runtime

@@ -124,34 +124,41 @@ static Result<Destination> findDestination(const std::string &path) {
   return Destination{file};
 }
 
-static Status writeInPlace(const Destination &to, std::string_view contents) {
+static Status produce(const FileContents &contents, const ByteSink &sink) {
+  return contents.produce ? contents.produce(sink) : sink(contents.bytes);
+}
+
+static Status writeInPlace(const Destination &to, const FileContents &contents) {
   int file = to.descriptor ? fcntl(static_cast<int>(*to.descriptor), F_DUPFD_CLOEXEC, 0)
                            : open(to.file.c_str(), O_WRONLY | O_CLOEXEC);
-  int error = file >= 0 && writeAll(file, contents) ? 0 : errno;
-  if (file >= 0 && close(file) != 0 && !error)
-    error = errno;
-  return error ? fileFailure("write", to.file.string(), error) : Status();
+  auto failure = [&] { return fileFailure("write", to.file.native()); };
+  if (file < 0)
+    return failure();
+  Status status = produce(contents, [&](std::string_view bytes) {
+    return writeAll(file, bytes) ? Status() : failure();
+  });
+  return close(file) != 0 && status.ok() ? failure() : status;
 }
 
 Status writeFiles(const std::vector<FileContents> &files) {
   std::vector<OutputFile> written;
-  std::vector<std::pair<Destination, std::string_view>> streams;
-  for (const auto &[path, bytes] : files) {
-    DTF_ASSIGN(Destination to, findDestination(path));
+  std::vector<std::pair<Destination, const FileContents *>> streams;
+  for (const FileContents &contents : files) {
+    DTF_ASSIGN(Destination to, findDestination(contents.path));
     if (to.isStream) {
-      streams.emplace_back(to, bytes);
+      streams.emplace_back(to, &contents);
       continue;
     }
     DTF_ASSIGN(OutputFile file, OutputFile::create(to.file));
-    DTF_TRY(file.append(bytes));
+    DTF_TRY(produce(contents, [&](std::string_view bytes) { return file.append(bytes); }));
     // A power cut must not leave an empty file in place of the old one.
     DTF_TRY(file.finish(/*syncs=*/isRegularFile(to.file)));
     written.push_back(std::move(file));
   }
   for (OutputFile &file : written)
     DTF_TRY(file.rename());
-  for (const auto &[to, bytes] : streams)
-    DTF_TRY(writeInPlace(to, bytes));
+  for (const auto &[to, contents] : streams)
+    DTF_TRY(writeInPlace(to, *contents));
   return {};
 }
 

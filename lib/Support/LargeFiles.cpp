@@ -3,6 +3,7 @@
 #include "dtf/Support/Files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -18,6 +19,14 @@ Result<InputFile> InputFile::open(const std::string &path) {
   if (file < 0 || fstat(file, &info) != 0)
     return fileFailure("read", path);
   return InputFile(path, file, info.st_size);
+}
+
+Result<InputFile> InputFile::holding(std::string_view contents) {
+  int file = memfd_create("dtf", MFD_CLOEXEC);
+  InputFile held(strCat("/proc/", getpid(), "/fd/", file), file, contents.size());
+  if (file < 0 || !writeAll(file, contents))
+    return fileFailure("write", "a file in memory");
+  return held;
 }
 
 InputFile::~InputFile() {

@@ -6,7 +6,9 @@
 
 #include "dtf/Dialect/Fusion.h"
 #include "dtf/Dialect/Gpu/Dialect.h"
+#include "dtf/Dialect/PackedWeights.h"
 #include "dtf/Dialect/Parameters.h"
+#include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/TensorEncoding.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -92,6 +94,8 @@ void encodeAttributes(Operation *op, proto::Instruction &instruction) {
     encoded["type"].add_strings(llvm::to_string(op->getResult(0).getType()));
   if (hasSteadyWeights(op))
     encoded["steady_weights"].add_ints(1);
+  if (auto read = dyn_cast<ReadOp>(op); read && packingOf(read.getResult()) != PackedFor::Nothing)
+    encoded["packed_for"].add_ints(static_cast<int64_t>(packingOf(read.getResult())));
   if (isa<LaunchOp>(op))
     encoded["num_variables"].add_ints(
         llvm::count_if(op->getOperandTypes(), llvm::IsaPred<VariableType>));
@@ -163,25 +167,32 @@ private:
     auto constant = dyn_cast<ConstantOp>(op);
     if (!constant)
       return success();
-    ElementsAttr value = constant.getValue();
-    auto [entry, isNew] = constants.try_emplace(value, constants.size());
+    PackedFor packing = packingOf(constant);
+    auto [entry, isNew] = constants.try_emplace({constant.getValue(), packing}, constants.size());
     (*instruction.mutable_attributes())["index"].add_ints(entry->second);
     if (!isNew)
       return success();
-    bool isSplat = isa<SplatElementsAttr>(value) && !value.empty();
-    Result<Tensor> tensor = isSplat ? toTensor(cast<DenseElementsAttr>(value), /*firstOnly=*/true)
-                                    : readElements(value);
-    if (!tensor.ok())
-      return emitError(op->getLoc()) << tensor.status().message();
-    proto::Constant &encoded = *task.add_constants();
-    encodeType(toTensorType(value.getType()), *encoded.mutable_type());
-    encoded.set_data(encodeElements(*tensor));
-    encoded.set_splat(isSplat);
+    if (Status status = encode(constant.getValue(), packing, *task.add_constants()); !status.ok())
+      return emitError(op->getLoc()) << status.message();
     return success();
   }
 
+  static Status encode(ElementsAttr value, PackedFor packing, proto::Constant &encoded) {
+    encodeType(toTensorType(value.getType()), *encoded.mutable_type());
+    encoded.set_packed_for(static_cast<uint32_t>(packing));
+    if (auto parameter = dyn_cast<ParameterAttr>(value)) {
+      DTF_ASSIGN(StoredBytes stored, storedBytesOf(parameter));
+      encodeParameter(stored, *encoded.mutable_parameter());
+      return {};
+    }
+    encoded.set_splat(isa<SplatElementsAttr>(value) && !value.empty());
+    DTF_ASSIGN(Tensor tensor, toTensor(cast<DenseElementsAttr>(value), encoded.splat()));
+    encoded.set_data(encodeElements(tensor));
+    return {};
+  }
+
   proto::TaskProgram &task;
-  DenseMap<Attribute, int64_t> constants;
+  DenseMap<std::pair<Attribute, PackedFor>, int64_t> constants;
 };
 
 } // namespace

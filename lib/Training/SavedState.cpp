@@ -8,7 +8,7 @@ namespace dtf {
 
 static constexpr std::string_view kStepsSuffix = "/steps";
 
-static std::vector<std::string> savedNamesOf(const proto::State &state) {
+std::vector<std::string> savedNamesOf(const proto::State &state) {
   if (state.table_declaration().empty())
     return {state.saved_as()};
   return {state.saved_as() + "-keys", state.saved_as() + "-values"};

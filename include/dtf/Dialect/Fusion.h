@@ -23,9 +23,6 @@ bool keepsRowsApart(mlir::Block &body, mlir::ValueRange local, int64_t rank);
 /// control flow, on scalars of numbers or bools.
 bool fitsScalarLoop(mlir::Operation *op);
 
-/// Whether the op is a product whose second operand only another program could change between runs.
-bool hasSteadyWeights(mlir::Operation *op);
-
 /// What an op in a fused loop costs for each element, where an addition is 1.
 int64_t costPerElement(mlir::Operation *op);
 

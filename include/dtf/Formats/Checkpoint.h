@@ -70,7 +70,7 @@ public:
   /// How many tensors hold a NaN or an infinity.
   Result<size_t> countNonFinite() const;
 
-  /// An index of only these tensors, for data that begins at `offset`.
+  /// An index of only these tensors, for data that begins at `offset`, which it moves past them.
   Result<std::string> excerptIndex(const std::set<std::string> &names, uint64_t &offset) const;
   /// Hands out that data, and fails with `DataLoss` if it is damaged.
   Status excerptData(const std::set<std::string> &names,
@@ -95,6 +95,8 @@ private:
   std::string path;
   /// Zero for a bundle, which has the data itself.
   int numShards = 0;
+  /// What the offsets in the index count from.
+  uint64_t dataOffset = 0;
   CheckpointNotes remarks;
   std::map<std::string, std::string> index;
   /// The entries that `check` has been through, so that parts of one tensor take one pass.

@@ -19,6 +19,10 @@ struct EntryChoice {
 Result<const proto::Entry *> findEntry(const proto::Bundle &bundle, const TaskId &caller,
                                        const EntryChoice &choice);
 
+/// If the bundle was compiled for one other task, and asks for nothing of that, makes it
+/// `caller`'s.
+Status moveToCaller(proto::Bundle &bundle, const TaskId &caller);
+
 /// What a task needs in order to run `entry`: a bundle of that alone, with the code of `bundle`.
 proto::Bundle bundleForRunning(const proto::Entry &entry, const proto::Bundle &bundle);
 

@@ -47,6 +47,7 @@ struct Answer {
   proto::Answer fields;
   Values tensors;
 };
+using AnswerCallback = std::function<void(Result<Answer>)>;
 
 /// A client of one task, which is the caller of all that the client runs. Threads may share one.
 class Session {
@@ -64,8 +65,10 @@ public:
   virtual InstructionSet instructionSet() const = 0;
 
   /// Makes the first entry of `bundle` runnable, until it is unloaded or the session ends. It
-  /// shares state only with programs in the same namespace.
-  virtual Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space = "") = 0;
+  /// shares state only with programs in the same namespace. This task gets its parameters now, and
+  /// the others get theirs in the first run. Of `options`, only the patience counts.
+  virtual Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space = "",
+                                   const RunOptions &options = {}) = 0;
   /// Frees the entry's code and constants on every task. It must not be running. Its state stays.
   virtual void unload(EntryHandle entry) = 0;
   /// `feeds` are in the entry's order. Fails with `Unimplemented`, before anything has run, if a

@@ -3,6 +3,8 @@
 
 #include "dtf/Support/Status.h"
 
+#include <functional>
+
 namespace dtf {
 
 /// Reads a whole file; `-` is standard input.
@@ -13,9 +15,14 @@ Result<std::string> readFile(const std::string &path);
 /// standard output, are written as they are.
 Status writeFile(const std::string &path, std::string_view contents);
 
+using ByteSink = std::function<Status(std::string_view bytes)>;
+
 struct FileContents {
   std::string path;
   std::string_view bytes;
+  /// Instead of `bytes`, for what is too large to hold: it hands the contents to the sink in
+  /// pieces.
+  std::function<Status(const ByteSink &)> produce;
 };
 /// As `writeFile`, but no file is replaced until all have been written.
 Status writeFiles(const std::vector<FileContents> &files);

@@ -13,6 +13,8 @@ namespace dtf {
 class InputFile {
 public:
   static Result<InputFile> open(const std::string &path);
+  /// A file in memory with these contents. The user's processes can open its path while it lives.
+  static Result<InputFile> holding(std::string_view contents);
   InputFile(InputFile &&other) noexcept
       : name(std::move(other.name)), file(std::exchange(other.file, -1)), bytes(other.bytes) {}
   ~InputFile();

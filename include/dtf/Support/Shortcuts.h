@@ -3,7 +3,6 @@
 #ifndef DTF_SUPPORT_SHORTCUTS_H
 #define DTF_SUPPORT_SHORTCUTS_H
 
-#include <algorithm>
 #include <cstdint>
 
 namespace dtf::shortcuts {
@@ -19,10 +18,12 @@ constexpr int64_t kLeastWinogradChannels = 16;
 /// With more rows, packing the weights is too small a part of the work to be worth a second copy.
 constexpr int64_t kMostRowsForPackedWeights = 1024;
 
-/// What all packed copies of weights may take of a process.
-constexpr uint64_t budgetForPackedWeights(uint64_t memoryLimit) {
-  return std::min<uint64_t>(256 << 20, memoryLimit / 16);
-}
+/// Weights that must also be held in their own order get a packed copy only while all that the
+/// process has held stays below this, so that the copy never takes what a step needs.
+constexpr uint64_t ceilingForPackedCopies(uint64_t memoryLimit) { return memoryLimit / 2; }
+
+/// Whether padding the columns to whole panels wastes little, with any instruction set.
+constexpr bool fillsPanels(int64_t columns) { return columns >= 256 || columns % 64 == 0; }
 
 } // namespace dtf::shortcuts
 

@@ -10,6 +10,9 @@ namespace dtf {
 
 // State travels a few megabytes at a time, so the caller never holds more of it.
 
+/// The names of its tensors in a checkpoint.
+std::vector<std::string> savedNamesOf(const proto::State &state);
+
 /// Whether it is a variable that may be larger than that.
 bool goesInChunks(const proto::State &state);
 

@@ -11,6 +11,15 @@ namespace dtf {
 
 bool LoadedProgram::isCompiledAhead() const { return isBundle(file.contents); }
 
+Result<proto::Bundle> LoadedProgram::openBundle() {
+  DTF_ASSIGN(OpenBundle opened, isBundleFile(file.path)
+                                    ? OpenBundle::open(file.path)
+                                    : OpenBundle::of(file.contents).within(file.path));
+  copyOfBundle = opened.copy;
+  DTF_TRY(moveToCaller(opened.program, session.task()));
+  return std::move(opened.program);
+}
+
 Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options) {
   const CompilerOptions given = options;
   std::string diagnostics;
@@ -49,10 +58,8 @@ Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &sele
   flags.gpu.appendTo(options);
   Runnable runnable;
   runnable.program = this;
-  if (!isBundle(file.contents) || bundles.empty()) {
-    DTF_ASSIGN(proto::Bundle bundle, isBundle(file.contents)
-                                         ? decodeBundle(file.contents).within(file.path)
-                                         : compileForDevices(options));
+  if (!isCompiledAhead() || bundles.empty()) {
+    DTF_ASSIGN(proto::Bundle bundle, isCompiledAhead() ? openBundle() : compileForDevices(options));
     bundles.push_back(std::move(bundle));
   }
   runnable.compiledWith = options;
@@ -88,9 +95,9 @@ std::vector<LoadedProgram::Runnable> LoadedProgram::companionsOf(const Runnable 
   return all;
 }
 
-Status LoadedProgram::Runnable::load(const proto::Bundle &code) {
-  DTF_ASSIGN(handle,
-             program->session.load(bundleForRunning(*compiled, code), program->flags.space));
+Status LoadedProgram::Runnable::load(const proto::Bundle &code, const RunOptions &options) {
+  DTF_ASSIGN(handle, program->session.load(bundleForRunning(*compiled, code), program->flags.space,
+                                           options));
   return {};
 }
 
@@ -104,13 +111,13 @@ Result<Values> LoadedProgram::Runnable::run(const Values &feeds, const RunOption
       text += strCat(node.name(), ": (", node.op(), "): ", node.device(), "\n");
   std::cerr << text;
 
-  DTF_TRY(load(*bundle));
+  DTF_TRY(load(*bundle, options));
   Result<Values> results = run(feeds, options);
   if (results.status().code() != StatusCode::Unimplemented || isBundle(program->file.contents))
     return results;
   // Another task has an older CPU than the caller.
   DTF_ASSIGN(proto::Bundle forAllCpus, compileCached(program->file, compiledWith));
-  DTF_TRY(load(forAllCpus));
+  DTF_TRY(load(forAllCpus, options));
   return run(feeds, options);
 }
 

@@ -3,6 +3,8 @@
 
 #include "DeviceSurvey.h"
 
+#include "dtf/Support/LargeFiles.h"
+
 #include <deque>
 
 namespace dtf {
@@ -19,7 +21,7 @@ public:
 
   private:
     friend class LoadedProgram;
-    Status load(const proto::Bundle &code);
+    Status load(const proto::Bundle &code, const RunOptions &options);
 
     LoadedProgram *program = nullptr;
     const proto::Bundle *bundle = nullptr;
@@ -40,11 +42,14 @@ public:
 
 private:
   Result<Runnable> select(const SelectionFlags &selection, CompilerOptions options);
+  Result<proto::Bundle> openBundle();
   /// Compiles until the devices of all tasks that the result needs are known, and adds those to
   /// `options`.
   Result<proto::Bundle> compileForDevices(CompilerOptions &options);
 
   ProgramFile file;
+  /// Has the weights of a bundle that came through a pipe.
+  std::shared_ptr<InputFile> copyOfBundle;
   Session &session;
   const RunFlags &flags;
   DeviceSurvey survey;

@@ -28,6 +28,8 @@ Status LocalCluster::start(const RunFlags &flags) {
                       own.links.sharesMemory ? "--transport=auto" : "--transport=grpc",
                       strCat("--insecure=", own.links.insecure),
                       strCat("--gpu-memory-limit=", own.gpus.memoryLimit),
+                      "--weights-cache=" + own.weightsCache.folder,
+                      strCat("--weights-cache-limit=", own.weightsCache.maxBytes),
                       strCat("--inter-op-threads=", own.threads.interOp),
                       strCat("--intra-op-threads=", own.threads.intraOp)});
     command.insert(command.end(),

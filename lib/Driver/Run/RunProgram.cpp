@@ -196,7 +196,8 @@ private:
       return Status(StatusCode::FailedPrecondition, "entry '", entry.name(),
                     "' reads variables that '", entry.trained_by(),
                     "' trains, but the bundle has no trained values; pass --restore with a ",
-                    "checkpoint, or --init=", kInitEntry, " to use the initial ones");
+                    "checkpoint to dtf-compile or to this run, or --init=", kInitEntry,
+                    " to use the initial ones");
     for (Runnable &initializer : initializers)
       DTF_TRY(runWithoutFeeds(initializer, options));
     return {};

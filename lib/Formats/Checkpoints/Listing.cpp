@@ -4,6 +4,7 @@
 
 #include "Names.h"
 
+#include "dtf/Formats/Bundle.h"
 #include "dtf/Support/Files.h"
 
 #include <absl/strings/escaping.h>
@@ -149,7 +150,7 @@ static Result<std::string> latestIn(const fs::path &folder) {
 
 Result<Checkpoint> findCheckpoint(const std::string &path) {
   DTF_TRY(checkLocal(path));
-  if (isPrefix(path))
+  if (isPrefix(path) || isBundleFile(path))
     return Checkpoint::open(path);
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
     DTF_ASSIGN(std::string prefix, latestIn(path));

@@ -5,6 +5,7 @@
 #include "Part.h"
 #include "Strings.h"
 
+#include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/DataTypes.h"
 
 #include <ranges>
@@ -14,6 +15,15 @@ namespace dtf {
 Result<Checkpoint> Checkpoint::open(const std::string &prefix) {
   Checkpoint checkpoint;
   checkpoint.path = prefix;
+  if (isBundleFile(prefix)) {
+    DTF_ASSIGN(OpenBundle bundle, OpenBundle::open(prefix));
+    if (bundle.program.checkpoint_index().empty())
+      return Status(StatusCode::NotFound, "the bundle '", prefix,
+                    "' has no trained values; dtf-compile --restore adds them");
+    DTF_ASSIGN(checkpoint.index, decodeIndex(bundle.program.checkpoint_index()).within(prefix));
+    checkpoint.dataOffset = bundle.weightsOffset;
+    return checkpoint;
+  }
   DTF_ASSIGN(IndexFile file, IndexFile::read(prefix));
   checkpoint.index = std::move(file.entries);
   checkpoint.numShards = file.numShards;
@@ -38,6 +48,7 @@ Status Checkpoint::findEntry(const std::string &key, logs::CheckpointEntry &entr
     return Status(StatusCode::NotFound, "it is not in the checkpoint", suggestNames(key, names()));
   if (found == index.end() || !entry.ParseFromString(found->second))
     return Status(StatusCode::DataLoss, "its entry in the index is damaged");
+  entry.set_offset(static_cast<int64_t>(entry.offset() + dataOffset));
   return {};
 }
 
@@ -61,7 +72,8 @@ Result<TensorType> Checkpoint::typeOf(const std::string &name) const {
 }
 
 Result<InputFile> Checkpoint::openData(const logs::CheckpointEntry &entry) const {
-  DTF_ASSIGN(InputFile file, InputFile::open(shardPath(path, entry.shard(), numShards)));
+  DTF_ASSIGN(InputFile file,
+             InputFile::open(numShards == 0 ? path : shardPath(path, entry.shard(), numShards)));
   auto size = static_cast<uint64_t>(entry.size());
   if (size > file.size() ||
       std::cmp_greater(static_cast<uint64_t>(entry.offset()), file.size() - size))

@@ -101,7 +101,9 @@ Status Client::load(uint64_t handle, const proto::Bundle &bundle, const std::str
   for (int i = 1; i < encoded.tasks_size(); ++i) {
     *installation.mutable_program() = encoded.tasks(i);
     DTF_ASSIGN(Tensor payload, toPayload(installation));
-    entry->shares.push_back({encoded.tasks(i).task(), payload, sha256(payload.bytes())});
+    entry->shares.push_back(
+        {encoded.tasks(i).task(), payload, sha256(payload.bytes()),
+         std::ranges::any_of(encoded.tasks(i).constants(), &proto::Constant::has_parameter)});
   }
   std::scoped_lock lock(mutex);
   entries[handle] = std::move(entry);

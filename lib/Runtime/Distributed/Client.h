@@ -14,8 +14,10 @@ struct LoadedEntry {
     std::string task;
     Tensor installation;
     std::string hash;
-    /// The link over which it has been sent. The coordinator's mutex guards this.
-    std::weak_ptr<Link> installedOver;
+    bool hasParameters = false;
+    /// The link over which it has been sent, and that over which the task has then said that it
+    /// has the parameters. The coordinator's mutex guards them.
+    std::weak_ptr<Link> installedOver, providedOver;
   };
 
   Status checkFeeds(const Values &values) const;

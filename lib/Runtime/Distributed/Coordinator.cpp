@@ -48,6 +48,10 @@ Status Coordinator::sendShares(Run &run) {
     link->send(std::move(message), std::span(&share.installation, 1));
     share.installedOver = link;
   }
+  for (size_t i = 0; i < run.links.size(); ++i)
+    if (const LoadedEntry::Share &share = entry.shares[i];
+        share.hasParameters && share.providedOver.lock() != run.links[i])
+      return Status(StatusCode::LacksParameters, peers.describe(share.task), " lacks its weights");
   for (size_t i = 0; i < run.links.size(); ++i) {
     proto::Message message;
     proto::Start &start = *message.mutable_start();
@@ -62,6 +66,24 @@ Status Coordinator::sendShares(Run &run) {
     run.links[i]->send(std::move(message));
   }
   return {};
+}
+
+AnswerCallback Coordinator::noteParameters(Client &client, uint64_t handle, const std::string &task,
+                                           AnswerCallback done) {
+  Result<std::shared_ptr<LoadedEntry>> entry = client.find(handle);
+  if (!entry.ok())
+    return done;
+  auto share = std::ranges::find((*entry)->shares, task, &LoadedEntry::Share::task);
+  if (share == (*entry)->shares.end())
+    return done;
+  // The answer is about the program that was installed when the question went out.
+  Lock lock(mutex);
+  return [this, share = std::shared_ptr<LoadedEntry::Share>(*entry, &*share),
+          link = share->installedOver, done = std::move(done)](Result<Answer> answer) {
+    if (Lock held(mutex); answer.ok() && answer->fields.missing_parameters().empty())
+      share->providedOver = link;
+    done(std::move(answer));
+  };
 }
 
 StepContext Coordinator::launch(const std::shared_ptr<Run> &run) {

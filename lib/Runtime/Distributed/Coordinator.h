@@ -14,6 +14,9 @@ public:
   /// `request` is the client's number for the run.
   void run(Client &client, uint64_t request, uint64_t handle, Values feeds,
            const RunOptions &options, const Step::Callback &done);
+  /// Wraps `done`, to note when `task` answers that it has all of the entry's parameters.
+  AnswerCallback noteParameters(Client &client, uint64_t handle, const std::string &task,
+                                AnswerCallback done);
   void abandon(uint64_t client, uint64_t request);
   void unload(Client &client, uint64_t handle);
   /// Cancels the client's runs, and releases it.

@@ -73,6 +73,7 @@ void Questions::answerHere(uint64_t client, const proto::Question &question, con
     answer->fields.set_peak_bytes(peakMemory(question.inspect().restarts_peak()));
     answer->fields.set_memory_limit(memoryLimit());
     answer->fields.set_cpu_seconds(static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+    answer->fields.set_parameter_bytes_received(store.parameters.bytesReceived());
     answer->fields.set_connections(peers.numConnections());
     done(std::move(answer));
   });

@@ -2,6 +2,7 @@
 
 #include "../Transport/Framing.h"
 #include "../Transport/Network.h"
+#include "../Weights/Provider.h"
 #include "Client.h"
 
 #include "dtf/Runtime/Session.h"
@@ -48,7 +49,8 @@ public:
   const TaskId &task() const override { return taskId; }
   InstructionSet instructionSet() const override { return taskInstructionSet; }
 
-  Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space) override {
+  Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space,
+                           const RunOptions &) override {
     DTF_ASSIGN(Tensor payload, toPayload(bundle));
     uint64_t request = nextRequest++;
     proto::Message message;
@@ -183,7 +185,7 @@ Session::connect(const std::string &address, const RunOptions &options, const Li
   DTF_ASSIGN(std::string checked, parseAddress(address));
   auto session = std::make_unique<RemoteSession>(checked);
   DTF_TRY(session->open(options, links));
-  return std::unique_ptr<Session>(std::move(session));
+  return withParameters(std::move(session));
 }
 
 } // namespace dtf

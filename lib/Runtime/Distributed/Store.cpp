@@ -31,6 +31,7 @@ std::shared_ptr<Journal> Store::journalFor(uint64_t client, uint64_t id) {
 void Store::forget(uint64_t client) {
   for (auto &[name, space] : all())
     space->registry.forget(client);
+  parameters.forget(client);
   std::scoped_lock lock(mutex);
   std::erase_if(transits, [&](const auto &each) { return std::get<0>(each.first) == client; });
   journals.erase(client);
@@ -234,6 +235,10 @@ void Store::answer(uint64_t client, const proto::Question &question, const Value
     return done(readChunk(client, question));
   case proto::Question::kWriteChunk:
     return done(writeChunk(client, question, tensors));
+  case proto::Question::kLoadParameters:
+    return parameters.load(question.load_parameters(), done);
+  case proto::Question::kWriteParameter:
+    return parameters.write(client, question.write_parameter(), tensors, done);
   case proto::Question::kReset:
     space.resources.reset(question.reset().prefix(), question.reset().spares_containers());
     for (const std::string &key : question.reset().keys())

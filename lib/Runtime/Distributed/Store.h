@@ -2,6 +2,7 @@
 #define DTF_RUNTIME_DISTRIBUTED_STORE_H
 
 #include "../Journal.h"
+#include "../Weights/ParameterStore.h"
 #include "Registry.h"
 
 #include "dtf/Runtime/Resources.h"
@@ -9,11 +10,11 @@
 
 namespace dtf {
 
-using AnswerCallback = std::function<void(Result<Answer>)>;
-
 /// What a task keeps for all of its clients, by namespace.
 class Store {
 public:
+  explicit Store(const WeightsCacheOptions &cache) : parameters(cache) {}
+
   ResourceTable &resourcesOf(const std::string &space) { return open(space).resources; }
 
   /// Answers all but a shutdown. A watch is answered later, or never if its client goes.
@@ -23,6 +24,9 @@ public:
   std::shared_ptr<Journal> journalFor(uint64_t client, uint64_t id);
   void forget(uint64_t client);
   std::vector<proto::Registry> registries();
+
+  /// All namespaces share them.
+  ParameterStore parameters;
 
 private:
   struct Space {

@@ -6,6 +6,7 @@
 
 #include "../Gpu/Device.h"
 #include "../Transport/Framing.h"
+#include "../Weights/Provider.h"
 #include "Admission.h"
 #include "Coordinator.h"
 #include "Questions.h"
@@ -30,6 +31,14 @@ struct Services {
     coordinator.abandon(client.id, request);
   }
 
+  void ask(Client &client, uint64_t request, const std::string &task,
+           const proto::Question &question, const Values &tensors, const RunOptions &options,
+           AnswerCallback done) const {
+    if (const auto &load = question.load_parameters(); load.has_completes_entry())
+      done = coordinator.noteParameters(client, load.completes_entry(), task, std::move(done));
+    questions.ask(client, request, task, question, tensors, options, std::move(done));
+  }
+
   Store &store;
   Coordinator &coordinator;
   Questions &questions;
@@ -47,7 +56,8 @@ public:
   const TaskId &task() const override { return options.id; }
   InstructionSet instructionSet() const override { return hostInstructionSet(); }
 
-  Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space) override {
+  Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space,
+                           const RunOptions &) override {
     EntryHandle handle = uniqueNumber();
     DTF_TRY(client.load(handle, bundle, space));
     return handle;
@@ -67,7 +77,7 @@ public:
   Result<Answer> ask(const TaskId &task, const proto::Question &question, const Values &tensors,
                      const RunOptions &given) override {
     return await<Answer>(given, [&](uint64_t request, const auto &done) {
-      services.questions.ask(client, request, task.key(), question, tensors, given, done);
+      services.ask(client, request, task.key(), question, tensors, given, done);
     });
   }
 
@@ -92,7 +102,7 @@ public:
   TaskServer(TaskOptions given, const NetworkMaker &makeNetwork)
       : options(std::move(given)), pool(std::in_place, options.threads),
         network(openNetwork(makeNetwork)), peers(options.cluster, network.get()),
-        admission(options.cluster, options.id), gpus(options.gpus),
+        admission(options.cluster, options.id), gpus(options.gpus), store(options.weightsCache),
         worker(options.id.key(), *pool, peers, store, gpus), coordinator(worker, peers),
         questions(options.id.key(), store, worker, peers, options.onShutdown),
         ticker([this] { return tick(); },
@@ -104,6 +114,7 @@ public:
   ~TaskServer() override {
     ticker.stop();
     worker.stop();
+    store.parameters.stop();
     gpus.stop();
     if (network)
       network->stop();
@@ -117,7 +128,7 @@ public:
   }
 
   std::unique_ptr<Session> openSession() override {
-    return std::make_unique<LocalSession>(options, worker, services);
+    return withParameters(std::make_unique<LocalSession>(options, worker, services));
   }
   std::vector<proto::Registry> registries() override { return store.registries(); }
 
@@ -252,8 +263,8 @@ private:
       const proto::Ask &ask = message.ask();
       RunOptions given{.peerTimeoutSeconds = ask.peer_timeout_seconds(),
                        .notify = notifyOver(link, ask.request())};
-      questions.ask(client, ask.request(), ask.task(), ask.question(), tensors, given,
-                    replyOver(link, ask.request()));
+      services.ask(client, ask.request(), ask.task(), ask.question(), tensors, given,
+                   replyOver(link, ask.request()));
     } else if (message.has_abandon()) {
       services.abandon(client, message.abandon().request());
     }

@@ -1,5 +1,7 @@
 #include "dtf/Runtime/TaskFlags.h"
 
+#include "dtf/Support/CacheFolder.h"
+
 namespace dtf {
 
 void addLinkFlags(Flags &flags, LinkOptions &links) {
@@ -36,6 +38,15 @@ void addTaskFlags(Flags &flags, TaskOptions &task) {
   flags.addInteger("--intra-op-threads=N", "How many threads one kernel may use; 0 likewise.", 0,
                    maxThreads,
                    [&task](int64_t count) { task.threads.intraOp = static_cast<int>(count); });
+  if (std::filesystem::path caches = defaultCacheFolder(); !caches.empty())
+    task.weightsCache.folder = caches / "weights";
+  flags.add("--weights-cache=FOLDER", "Keeps the weights that are sent here; empty for nowhere.",
+            task.weightsCache.folder);
+  flags.add("--weights-cache-limit=BYTES", "The most that this folder holds; by default 16G.",
+            [&task](const std::string &text) -> Status {
+              DTF_ASSIGN(task.weightsCache.maxBytes, parseByteCount(text));
+              return {};
+            });
   flags.add("--gpu-memory-limit=BYTES", "The most that a task takes on each GPU, as in 8G.",
             [&task](const std::string &text) -> Status {
               DTF_ASSIGN(task.gpus.memoryLimit, parseByteCount(text));

@@ -16,7 +16,7 @@ public:
 
   /// Binds a program to this task's state in one namespace, and to that of one client.
   LoadTarget targetFor(const std::string &space, ResourceTable &client) {
-    return {task, store.resourcesOf(space), client, &gpus};
+    return {task, store.resourcesOf(space), client, &gpus, &store.parameters};
   }
 
   /// Null for the id zero.

@@ -29,6 +29,8 @@ public:
 
   const TensorType type;
   const Packing packing;
+  /// Held by whoever reads its file, so that several clients at once do not take its memory twice.
+  std::mutex reading;
 
 private:
   std::once_flag once;
@@ -36,7 +38,7 @@ private:
   Tensor tensor;
 };
 
-/// A parameter is shared with the task's other programs that have it.
+/// A large one is shared with the task's other programs that have it.
 Result<std::shared_ptr<Constant>> loadConstant(const proto::Constant &encoded,
                                                const LoadTarget &target);
 

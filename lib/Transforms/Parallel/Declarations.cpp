@@ -2,6 +2,8 @@
 
 #include "dtf/Dialect/Annotations.h"
 #include "dtf/Dialect/Tensors.h"
+#include "dtf/Support/StoredBytes.h"
+#include "dtf/Support/Training.h"
 #include "dtf/Transforms/Parallel/Options.h"
 
 using namespace mlir;
@@ -41,6 +43,21 @@ Declarations findDeclarations(ModuleOp module, bool hasServers) {
   return all;
 }
 
+SmallVector<ConstantOp> findConstantWeights(func::FuncOp entry) {
+  SmallVector<ConstantOp> all;
+  forEachScheduledOp(entry.front(), [&](Operation *op) {
+    auto constant = dyn_cast<ConstantOp>(op);
+    if (!constant || constant.getValue().isSplat() || constant.getValue().empty())
+      return;
+    ElementType element = toTensorType(constant.getType()).element;
+    if (isFloat(element) ||
+        (isInteger(element) &&
+         std::cmp_greater_equal(knownBytesOf(constant.getType()), kMinParameterBytes)))
+      all.push_back(constant);
+  });
+  return all;
+}
+
 std::vector<DeviceName> workersDevices(const Cluster &cluster, int assumedGpus) {
   std::vector<TaskSpec> workers = cluster.tasks();
   std::erase_if(workers, [](const TaskSpec &task) { return task.id.job == "ps"; });
@@ -57,20 +74,34 @@ static double capOf(const TaskSpec &task) {
   return task.memory > 0 ? static_cast<double>(task.memory) : HUGE_VAL;
 }
 
-Room::Room(const Cluster &cluster, const Declarations &declarations)
+Room::Room(const Cluster &cluster, const Declarations &declarations, ModuleOp module)
     : largestCap(capOf(std::ranges::max(cluster.tasks(), {}, capOf))) {
   for (const TaskSpec &task : cluster.tasks())
     if (capOf(task) >= largestCap / 2)
       devices.push_back(DeviceName::of(task.id, "CPU", 0));
   for (const Declaration &each : llvm::make_second_range(declarations))
-    totalBytes += static_cast<double>(knownBytesOf(each.type));
+    variableBytes += static_cast<double>(knownBytesOf(each.type));
+  // Those of an initializer become variables, or go.
+  DenseSet<Attribute> counted;
+  for (func::FuncOp entry : entriesOf(module))
+    for (ConstantOp constant : findConstantWeights(entry))
+      if (!isHelperEntry(entry.getName()) && counted.insert(constant.getValue()).second)
+        constantBytes += static_cast<double>(knownBytesOf(constant.getType()));
+}
+
+bool Room::isCrowded(RankedTensorType weights, double allBytes) const {
+  // A variable in training has its gradient and two slots beside it.
+  constexpr double copies = 4, usableShare = 0.9;
+  auto bytes = static_cast<double>(knownBytesOf(weights));
+  return copies * bytes > usableShare * largestCap && allBytes > usableShare * largestCap;
 }
 
 bool Room::isCrowdedBy(const Declaration &variable) const {
-  // A variable in training has its gradient and two slots beside it.
-  constexpr double copies = 4, usableShare = 0.9;
-  auto bytes = static_cast<double>(knownBytesOf(variable.type));
-  return copies * bytes > usableShare * largestCap && totalBytes + bytes > usableShare * largestCap;
+  return isCrowded(variable.type, variableBytes + static_cast<double>(knownBytesOf(variable.type)));
+}
+
+bool Room::isCrowdedBy(ConstantOp constant) const {
+  return isCrowded(constant.getType(), variableBytes + constantBytes);
 }
 
 } // namespace dtf::parallel

@@ -4,7 +4,7 @@
 #ifndef DTF_TRANSFORMS_PARALLEL_DECLARATIONS_H
 #define DTF_TRANSFORMS_PARALLEL_DECLARATIONS_H
 
-#include "dtf/Dialect/Dialect.h"
+#include "dtf/Dialect/Annotations.h"
 #include "dtf/Support/Cluster.h"
 
 namespace dtf::parallel {
@@ -24,23 +24,31 @@ using Declarations = std::map<std::string, Declaration>;
 
 Declarations findDeclarations(mlir::ModuleOp module, bool hasServers);
 
+/// The entry's constants that are weights, unlike fills, sizes and the like.
+llvm::SmallVector<ConstantOp> findConstantWeights(mlir::func::FuncOp entry);
+
 /// Each worker's GPUs if all have some, and otherwise their CPUs.
 std::vector<DeviceName> workersDevices(const Cluster &cluster, int assumedGpus);
 
-/// The tasks' memory, against the variables'.
+/// The tasks' memory, against that of the variables and constants.
 class Room {
 public:
   Room() = default;
-  Room(const Cluster &cluster, const Declarations &declarations);
+  Room(const Cluster &cluster, const Declarations &declarations, mlir::ModuleOp module);
 
   /// Whether the variables do not fit one task, and this one is too large to be moved about whole.
+  /// Constants do not count, since the entries differ in them.
   bool isCrowdedBy(const Declaration &variable) const;
+  /// The same, with the constants.
+  bool isCrowdedBy(ConstantOp constant) const;
 
   /// The CPUs of the tasks that have room for an equal part.
   std::vector<DeviceName> devices;
 
 private:
-  double largestCap = HUGE_VAL, totalBytes = 0;
+  bool isCrowded(mlir::RankedTensorType weights, double allBytes) const;
+
+  double largestCap = HUGE_VAL, variableBytes = 0, constantBytes = 0;
 };
 
 } // namespace dtf::parallel

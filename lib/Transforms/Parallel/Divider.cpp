@@ -2,6 +2,8 @@
 
 #include "../Rewriting.h"
 
+#include "dtf/Dialect/Parameters.h"
+
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -71,7 +73,7 @@ RankedTensorType Divider::typeOfPiece(RankedTensorType whole, Layout layout, uns
 
 Value Divider::wholeOf(Value value) {
   auto found = pieces.find(value);
-  if (found == pieces.end())
+  if (found == pieces.end() || value.getDefiningOp<ConstantOp>())
     return value;
   OpBuilder::InsertionGuard restore(builder);
   Value &whole = joined[{value, leaveLoopsFor(value), builder.device, builder.group}];
@@ -122,6 +124,9 @@ Expr Divider::cut(Value value, Layout layout, unsigned piece, bool mayBeUnit) {
       type.hasStaticShape() && matchPattern(value, m_Constant(&known)))
     if (DenseElementsAttr part = sliceOf(known, layout.axis, *splatIntegerOf(start), type))
       return builder.constant(part);
+  if (ParameterAttr whole = parameterOf(value); whole && type.hasStaticShape())
+    if (ParameterAttr part = sliced(whole, layout.axis, *splatIntegerOf(start), type))
+      return builder(ConstantOp::create(builder, builder.location, part));
   if (mayBeUnit) {
     Expr isUnit = size.compare(Comparison::Equal, 1);
     start = isUnit.select(start.like(0), start);
@@ -142,7 +147,7 @@ Value Divider::pieceOf(Value value, Layout layout, unsigned piece, bool mayBeUni
                        (2 * piece) + (mayBeUnit ? 1 : 0)}];
   if (known)
     return known;
-  if (own == pieces.end())
+  if (own == pieces.end() || value.getDefiningOp<ConstantOp>())
     return known = cut(value, layout, piece, mayBeUnit);
   // From one axis to another, each gives to each, and none holds the whole.
   auto shares = llvm::map_to_vector(

@@ -70,7 +70,7 @@ protected:
 
   mlir::func::FuncOp function;
   Layouts &layouts;
-  /// Of the values that no longer exist whole.
+  /// Of the values that no longer exist whole, and of split constants, which still do.
   llvm::DenseMap<mlir::Value, std::pair<Layout, Pieces>> pieces;
   /// The rows of the batch, where they are open.
   mlir::Value openUnits;

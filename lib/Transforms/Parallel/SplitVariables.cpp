@@ -38,19 +38,25 @@ public:
       devices.push_back(DeviceAttr::get(context, name));
   }
 
-  void add(const std::string &key, RankedTensorType type, int64_t axis) {
-    if (devices.size() > 1 && type.getDimSize(axis) >= std::ssize(devices))
-      variables[key] = Layout::along(axis, type.getDimSize(axis), std::ssize(devices));
+  /// With no axis, it goes by rows, or by columns if it has too few.
+  void add(const std::string &key, RankedTensorType type, std::optional<int64_t> axis = {}) {
+    if (std::optional<Layout> layout = layoutOf(type, axis))
+      variables[key] = *layout;
   }
 
-  /// By rows, or by columns if it has too few.
-  void add(const std::string &key, RankedTensorType type) {
-    add(key, type, type.getDimSize(0) < std::ssize(devices) ? type.getRank() - 1 : 0);
+  /// For the next entry.
+  void add(ConstantOp constant, std::optional<int64_t> axis = {}) {
+    if (std::optional<Layout> layout = layoutOf(constant.getType(), axis))
+      constants.emplace_back(constant, *layout);
   }
+
+  bool empty() const { return variables.empty() && constants.empty(); }
 
   LogicalResult apply(func::FuncOp entry, const Options &options,
                       const Declarations &declarations) {
     Layouts layouts;
+    for (auto [constant, layout] : std::exchange(constants, {}))
+      layouts.set(constant, layout);
     VariableDivider divider(entry, layouts, variables, devices);
     if (failed(divider.seedLayouts()))
       return failure();
@@ -68,8 +74,17 @@ public:
 
   SmallVector<DeviceAttr> devices;
   SplitVariables variables;
+  std::vector<std::pair<ConstantOp, Layout>> constants;
 
 private:
+  std::optional<Layout> layoutOf(RankedTensorType type, std::optional<int64_t> wanted) const {
+    int64_t count = std::ssize(devices);
+    int64_t axis = wanted.value_or(type.getDimSize(0) < count ? type.getRank() - 1 : 0);
+    if (count < 2 || type.getDimSize(axis) < count)
+      return std::nullopt;
+    return Layout::along(axis, type.getDimSize(axis), count);
+  }
+
   /// The operands that would have to be cut and sent.
   static SmallVector<Value> wholeOperandsOn(Operation *op, const Line &line,
                                             const Layouts &layouts) {
@@ -244,7 +259,7 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
              << "splitting rows or columns needs a cluster whose workers have several devices";
 
     Declarations declarations = findDeclarations(module, !servers.empty());
-    Room room = options.splitsToFit == true ? Room(cluster, declarations) : Room();
+    Room room = options.splitsToFit == true ? Room(cluster, declarations, module) : Room();
     Split crowded(&getContext(), room.devices, /*computes=*/true);
     for (const auto &[key, each] : declarations) {
       if (!each.type.hasStaticShape() || each.type.getRank() == 0 || each.isPart)
@@ -259,13 +274,14 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
         crowded.add(key, each.type);
     }
     remarkOnIdleNames(module, options, declarations);
-    if (!options.splits() && crowded.variables.empty())
-      return success();
     for (func::FuncOp entry : entriesOf(module)) {
+      addConstants(entry, options, room, computed, crowded);
+      if (!options.splits() && crowded.empty())
+        continue;
       if (deviceOf(entry))
         return emitError(entry.getLoc()) << "variables are split before dtf-partition";
-      if ((!stored.variables.empty() && failed(stored.apply(entry, options, declarations))) ||
-          (!crowded.variables.empty() && failed(fit(entry, crowded, declarations))) ||
+      if ((!stored.empty() && failed(stored.apply(entry, options, declarations))) ||
+          (!crowded.empty() && failed(fit(entry, crowded, declarations))) ||
           (hasNames && failed(computed.apply(entry, options, declarations))))
         return failure();
       eraseUnneeded(entry);
@@ -273,14 +289,44 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
     return success();
   }
 
+  static std::vector<std::string> namesOfProducts(Operation *root) {
+    std::vector<std::string> products;
+    root->walk([&](MatmulOp op) { products.push_back(nameIn(op.getLoc()).str()); });
+    return products;
+  }
+
+  /// Unlike variables, constants belong to one entry.
+  static void addConstants(func::FuncOp entry, const Options &options, const Room &room,
+                           Split &computed, Split &crowded) {
+    // TensorFlow puts an operand in its op's scope, so a product's name means only the product.
+    std::vector<std::string> rows = options.splitRows, columns = options.splitColumns;
+    for (const std::string &product : namesOfProducts(entry)) {
+      std::erase(rows, product);
+      std::erase(columns, product);
+    }
+    for (ConstantOp constant : findConstantWeights(entry)) {
+      StringRef name = nameIn(constant.getLoc());
+      if (isNamedBy(rows, name))
+        computed.add(constant, 0);
+      else if (isNamedBy(columns, name))
+        computed.add(constant, constant.getType().getRank() - 1);
+      else if (!isHelperEntry(entry.getName()) && room.isCrowdedBy(constant))
+        crowded.add(constant);
+    }
+  }
+
   static LogicalResult fit(func::FuncOp entry, Split &crowded, const Declarations &declarations) {
     if (!isHelperEntry(entry.getName())) {
       std::vector<std::string> names;
       for (StringRef key : crowded.variables.keys())
         names.push_back(strCat("'", key.str(), "'"));
+      for (ConstantOp constant : llvm::make_first_range(crowded.constants))
+        names.push_back(describe(constant.getLoc()));
       llvm::sort(names);
-      emitRemark(entry.getLoc()) << "to fit the tasks' memory, these variables are split over "
-                                 << crowded.devices.size() << " tasks: " << strJoin(names, ", ", 4)
+      emitRemark(entry.getLoc()) << "to fit the tasks' memory, these "
+                                 << (crowded.constants.empty() ? "variables" : "weights")
+                                 << " are split over " << crowded.devices.size()
+                                 << " tasks: " << strJoin(names, ", ", 4)
                                  << "; --split-variables=false keeps them whole";
     }
     return crowded.apply(entry, Options(), declarations);
@@ -289,16 +335,19 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
   /// An entry without products, such as an initializer, is not expected to have the named ones.
   static void remarkOnIdleNames(ModuleOp module, const Options &options,
                                 const Declarations &declarations) {
-    std::vector<std::string> products;
-    module.walk([&](MatmulOp op) { products.push_back(nameIn(op.getLoc()).str()); });
+    std::vector<std::string> products = namesOfProducts(module);
+    std::vector<std::string> weights;
+    llvm::append_range(weights, llvm::make_first_range(declarations));
+    for (func::FuncOp entry : entriesOf(module))
+      for (ConstantOp constant : findConstantWeights(entry))
+        weights.push_back(nameIn(constant.getLoc()).str());
     std::vector<std::string> all = products;
-    llvm::append_range(all, llvm::make_first_range(declarations));
+    llvm::append_range(all, weights);
     for (const std::string &glob :
          llvm::concat<const std::string>(options.splitRows, options.splitColumns))
       if (!products.empty() && !llvm::is_contained(products, glob) &&
-          llvm::none_of(declarations,
-                        [&](const auto &each) { return isNamedBy({glob}, each.first); }))
-        emitRemark(module.getLoc()) << "no variable or matmul is called '" << glob
+          llvm::none_of(weights, [&](const std::string &name) { return isNamedBy({glob}, name); }))
+        emitRemark(module.getLoc()) << "no variable, constant or matmul is called '" << glob
                                     << "', so it splits nothing" << suggestNames(glob, all);
   }
 

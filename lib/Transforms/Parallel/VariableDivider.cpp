@@ -136,6 +136,18 @@ void VariableDivider::declare(VariableOp op, Layout layout) {
   retire(op);
 }
 
+/// Each piece goes only to the devices that use it, and so does the whole, if any op needs that.
+void VariableDivider::splitConstant(ConstantOp op, Layout layout) {
+  Pieces parts;
+  for (unsigned piece : llvm::seq(count)) {
+    enter(op->getNextNode(), siteOf(op, piece), piece);
+    builder.location =
+        NameLoc::get(builder.getStringAttr(nameOfPiece(nameIn(op.getLoc()), piece)), op.getLoc());
+    parts.push_back(pieceOf(op, layout, piece));
+  }
+  pieces[op] = {layout, parts};
+}
+
 Site VariableDivider::siteOfSource(Value value) const {
   Operation *source = value.getDefiningOp();
   return source && !isEverywhere(source) && !isControlFlow(source)
@@ -286,6 +298,9 @@ void VariableDivider::visitWhole(Operation *op) {
   if (auto variable = dyn_cast<VariableOp>(op))
     if (std::optional<Layout> layout = layoutOfVariable(variable))
       return declare(variable, *layout);
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    if (std::optional<Layout> layout = layouts.of(constant))
+      return splitConstant(constant, *layout);
   for (Value operand : op->getOperands())
     if (handles.contains(operand))
       return divideAccess(op, *layoutOfVariable(operand));

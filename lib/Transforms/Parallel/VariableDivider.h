@@ -14,6 +14,7 @@ inline std::string nameOfPiece(llvm::StringRef whole, unsigned piece) {
 }
 
 /// Replaces variables by one on each of some devices, and their accesses by those of the pieces.
+/// It also splits the constants that have a layout.
 class VariableDivider : public Divider {
 public:
   VariableDivider(mlir::func::FuncOp entry, Layouts &layouts, const SplitVariables &variables,
@@ -40,6 +41,7 @@ private:
   mlir::LogicalResult seedUpdate(UpdateOp update, Layout layout);
 
   void declare(VariableOp op, Layout layout);
+  void splitConstant(ConstantOp op, Layout layout);
   void divideAccess(mlir::Operation *op, Layout layout);
   mlir::Operation *buildAccess(mlir::Operation *op, Layout layout, unsigned piece,
                                const Route *route);

@@ -1,9 +1,11 @@
 #include "dtf/Transforms/StepGraph.h"
 
 #include "dtf/Dialect/Fusion.h"
+#include "dtf/Dialect/PackedWeights.h"
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Support/MemoryLimit.h"
 #include "dtf/Support/Shortcuts.h"
+#include "dtf/Support/StoredBytes.h"
 #include "dtf/Support/Training.h"
 
 using namespace mlir;
@@ -54,6 +56,7 @@ public:
     for (const auto &[variable, use] : uses)
       if (use.isWritten)
         graph.carried.emplace_back(use.last, use.first);
+    addPackedCopies();
     applyMeasurements();
   }
 
@@ -182,13 +185,16 @@ private:
     for (Value input : inputsOf(user)) {
       Operation *constant = free.lookup(input);
       // Before placement it counts once, since its users will mostly be together.
-      if (constant && counted.insert(constant).second)
-        graph.residents.push_back(
-            {nameOf(constant), group, allocationOf(bytesOf(constant->getResult(0)))});
+      if (!constant || !counted.insert(constant).second)
+        continue;
+      // A large one is not from the pool, which would round it up.
+      double bytes = bytesOf(constant->getResult(0));
+      graph.residents.push_back(
+          {nameOf(constant), group, bytes < kMinParameterBytes ? allocationOf(bytes) : bytes});
     }
   }
 
-  /// As far as its budget goes, a task keeps a packed copy of the weights that no step changes.
+  /// A task may keep a packed copy of the weights that no step changes, if they do not come packed.
   void addPackedWeights(Operation *op, GroupId group) {
     if (!hasSteadyWeights(op))
       return;
@@ -200,13 +206,23 @@ private:
       return;
     const planner::Device &device =
         step.model.machine().devices[step.model.idOf(enclosingDeviceOf(op).getName())];
-    auto budget = static_cast<double>(
-        shortcuts::budgetForPackedWeights(static_cast<uint64_t>(std::min(device.memory, 0x1p63))));
-    if (!device.copies || packedBytes[group] + bytesOf(weights) > budget)
-      return;
-    packedBytes[group] += bytesOf(weights);
-    graph.residents.push_back(
-        {"the packed weights of " + nameOf(op), group, allocationOf(bytesOf(weights))});
+    if (device.copies)
+      packedCopies.push_back({{"the packed weights of " + nameOf(op), group, bytesOf(weights)},
+                              static_cast<uint64_t>(std::min(device.memory, 0x1p63))});
+  }
+
+  /// They come last, since a task makes them only where all else leaves room.
+  void addPackedCopies() {
+    DenseMap<GroupId, double> held;
+    for (const planner::Resident &resident : graph.residents)
+      held[resident.group] += resident.bytes;
+    for (const auto &[copy, memory] : packedCopies) {
+      if (held[copy.group] + copy.bytes >
+          static_cast<double>(shortcuts::ceilingForPackedCopies(memory)))
+        continue;
+      held[copy.group] += copy.bytes;
+      graph.residents.push_back(copy);
+    }
   }
 
   static std::string nameOf(Operation *op) { return describe(op->getLoc()); }
@@ -362,7 +378,8 @@ private:
   DenseMap<Value, Operation *> free;
   DenseSet<Operation *> counted;
   DenseSet<std::pair<StringAttr, GroupId>> declared;
-  DenseMap<GroupId, double> packedBytes;
+  /// With the memory of their devices.
+  std::vector<std::pair<planner::Resident, uint64_t>> packedCopies;
   DenseMap<uint64_t, ValueId> channels;
   llvm::MapVector<Value, Use> uses;
 };

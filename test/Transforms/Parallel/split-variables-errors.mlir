@@ -9,7 +9,7 @@
 
 // ALONE: splitting rows or columns needs a cluster whose workers have several devices
 // FEW: cannot split the 2 rows of 'y' over 3 devices
-// IDLE: remark: no variable or matmul is called 'y1', so it splits nothing; did you mean 'y'?
+// IDLE: remark: no variable, constant or matmul is called 'y1', so it splits nothing; did you mean 'y'?
 // GLOB: split-rows: '[z-a]' is not a valid glob
 // LATE: variables are split before dtf-partition
 

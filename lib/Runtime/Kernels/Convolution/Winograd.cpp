@@ -361,7 +361,7 @@ Status sumOverTiles(const Gemm &gemm, const Squares &image, const Squares &gradi
 
 Result<bool> convolve(const Call &call, const Gemm &gemm, const Sweep &sweep,
                       const SteadyWeights &weights, const Epilogue &epilogue) {
-  if (!pays(gemm, sweep) ||
+  if (call.input(1).packing() || !pays(gemm, sweep) ||
       !weights.satisfy(call, [&] { return hidesErrors(call.input(1), /*isBackward=*/false); }))
     return false;
   return Pass(call, gemm, false, sweep.height.before, sweep.width.before).run(&weights, epilogue);

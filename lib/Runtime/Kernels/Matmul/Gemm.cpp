@@ -83,6 +83,16 @@ int64_t Gemm::maxColumns(const Product &product) const {
 
 void Gemm::packRows(const Product &product, int64_t k, int64_t length, Range columns,
                     std::byte *panels, int64_t width, int64_t panelStride) const {
+  if (product.packedB) {
+    int64_t pitch = panelWidth();
+    for (int64_t column = columns.begin; column < columns.end; column += pitch) {
+      int64_t done = column - columns.begin;
+      kernels.pack(packedAt(product, k, column),
+                   panels + (((done / width * panelStride) + (done % width)) * elementBytes),
+                   length, std::min(pitch, columns.end - column), pitch, pitch, width, 0);
+    }
+    return;
+  }
   bool isAdjacent = product.bColumnStride == 1;
   (isAdjacent ? kernels.pack : kernels.packTransposed)(
       product.b + ((product.bDepth.at(k) + (columns.begin * product.bColumnStride)) * elementBytes),
@@ -90,14 +100,15 @@ void Gemm::packRows(const Product &product, int64_t k, int64_t length, Range col
       isAdjacent ? product.bDepth.strides[2] : product.bColumnStride, width, width, panelStride);
 }
 
-/// The odd cache line keeps the panels from competing for one set of the cache.
-static int64_t panelStrideOf(int64_t depth, int64_t width, int64_t elementBytes) {
-  return (depth * width) + (kCacheLine / elementBytes);
+const std::byte *Gemm::packedAt(const Product &product, int64_t k, int64_t column) const {
+  int64_t pitch = panelWidth();
+  int64_t stride = Packing::panelStride(product.bDepth.count(), pitch, elementBytes);
+  return product.packedB + (((column / pitch * stride) + (k * pitch)) * elementBytes);
 }
 
 size_t Gemm::packedBytes(const Product &product) const {
   return divideUp(product.columns, panelWidth()) *
-         panelStrideOf(product.bDepth.count(), panelWidth(), elementBytes) * elementBytes;
+         Packing::panelStride(product.bDepth.count(), panelWidth(), elementBytes) * elementBytes;
 }
 
 void Gemm::pack(const Product &product, std::byte *packed) const {
@@ -105,7 +116,8 @@ void Gemm::pack(const Product &product, std::byte *packed) const {
   int64_t depth = product.bDepth.count();
   for (int64_t k = 0; k < depth; k += product.bDepth.sizes[2])
     packRows(product, k, product.bDepth.sizes[2], {0, product.columns},
-             packed + (k * width * elementBytes), width, panelStrideOf(depth, width, elementBytes));
+             packed + (k * width * elementBytes), width,
+             Packing::panelStride(depth, width, elementBytes));
 }
 
 /// One call of `multiply`.
@@ -162,12 +174,12 @@ public:
 private:
   Status allocate(int64_t depth) {
     work.panelStride = product.packedB
-                           ? panelStrideOf(product.bDepth.count(), gemm.panelWidth(), bytes)
-                       : packsB ? panelStrideOf(depth, width, bytes)
+                           ? Packing::panelStride(product.bDepth.count(), gemm.panelWidth(), bytes)
+                       : packsB ? Packing::panelStride(depth, width, bytes)
                                 : width;
     if (!packsA && !packsB)
       return {};
-    aPanelStride = panelStrideOf(depth, tiles::kMaxRows, bytes);
+    aPanelStride = Packing::panelStride(depth, tiles::kMaxRows, bytes);
     int64_t bElements = packsB ? divideUp(columns.size(), width) * work.panelStride : 0;
     int64_t aElements = packsA ? kStripRows / height * aPanelStride : 0;
     scratch = Buffer::allocate((bElements + aElements) * bytes);
@@ -177,11 +189,6 @@ private:
     return {};
   }
 
-  const std::byte *packedAt(int64_t k, int64_t column) const {
-    int64_t pitch = gemm.panelWidth();
-    return product.packedB + (((column / pitch * work.panelStride) + (k * pitch)) * bytes);
-  }
-
   /// Where a slab of B comes from. With many rows, waiting for it is a small part of the work.
   Prefetch lookAhead(Range depth, Range next) const {
     constexpr int64_t manyRows = 1024;
@@ -189,17 +196,14 @@ private:
         product.bDepth.count() * product.columns * bytes <= secondCacheBytes() / 2)
       return {};
     int64_t shares = std::max<int64_t>(rows.size() / height - 1, 1);
-    if (product.packedB)
-      return {packedAt(depth.begin, next.begin), divideUp(next.size(), gemm.panelWidth()),
-              depth.size() * gemm.panelWidth() * bytes, work.panelStride * bytes, shares};
-    return Prefetch::ofB(product, depth, next, bytes, shares);
+    return Prefetch::ofB(gemm, product, depth, next, shares);
   }
 
   /// Finds, or packs, the segments that start at depth `k`.
   void prepareSlab(int64_t k) {
     if (product.packedB) {
       work.bStride = gemm.panelWidth();
-      work.b = packedAt(k, columns.begin);
+      work.b = gemm.packedAt(product, k, columns.begin);
     } else {
       work.bStride = packsB ? width : product.bDepth.strides[2];
       work.b =

@@ -4,6 +4,7 @@
 #include "../Simd.h"
 
 #include "dtf/Support/Buffer.h"
+#include "dtf/Support/Packing.h"
 #include "dtf/Support/Status.h"
 #include "dtf/Support/Tiles.h"
 
@@ -66,7 +67,7 @@ struct Product {
   std::byte *c;
   AccessPattern cRows;
   Epilogue epilogue;
-  /// All of B, from `Gemm::pack`; or null.
+  /// All of B, in panels; or null. If it is set, `b` is not read.
   const std::byte *packedB = nullptr;
   /// The product is added to what C holds.
   bool accumulates = false;
@@ -99,6 +100,8 @@ public:
   /// Writes all of B as the tiles read it.
   void pack(const Product &product, std::byte *packed) const;
   size_t packedBytes(const Product &product) const;
+  /// Where `packedB` has an element. The column is the first of a panel.
+  const std::byte *packedAt(const Product &product, int64_t k, int64_t column) const;
   /// Packs `length` rows of B from depth `k` on, which lie in one segment.
   void packRows(const Product &product, int64_t k, int64_t length, Range columns, std::byte *panels,
                 int64_t width, int64_t panelStride) const;

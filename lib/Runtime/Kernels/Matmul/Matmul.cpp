@@ -68,6 +68,8 @@ private:
     // Matrices that all meet the same B are one tall matrix.
     int64_t count = product(c.batch);
     int64_t stacked = product(b.batch) == 1 && !transposeA ? std::exchange(count, 1) : 1;
+    if (count == 0)
+      return {};
     // A column of results is a row too, and vectors run along rows.
     if (b.columns == 1 && !epilogue.bias)
       return multiplyAll(call, gemm, count, [&](int64_t item) {

@@ -5,16 +5,9 @@
 
 namespace dtf {
 
-/// Of all copies in the process.
-static std::atomic<uint64_t> keptBytes = 0;
-
-static Buffer allocateWithinBudget(size_t bytes) {
-  Buffer buffer;
-  if (keptBytes.fetch_add(bytes) + bytes <= shortcuts::budgetForPackedWeights(memoryLimit()))
-    buffer = Buffer::allocate(bytes, [](void *, size_t freed) { keptBytes -= freed; });
-  if (!buffer)
-    keptBytes -= bytes;
-  return buffer;
+static Buffer allocateCopy(size_t bytes) {
+  bool fits = peakMemory() + bytes <= shortcuts::ceilingForPackedCopies(memoryLimit());
+  return fits ? Buffer::allocateExactly(bytes) : Buffer();
 }
 
 Buffer SteadyWeights::in(Form form, const Call &call, size_t bytes,
@@ -38,7 +31,7 @@ Buffer SteadyWeights::in(Form form, const Call &call, size_t bytes,
   }
   if (!derived || derivedForm != form) {
     derivedForm = form;
-    derived = allocateWithinBudget(bytes);
+    derived = allocateCopy(bytes);
     if (derived)
       derive(derived.data());
   }
@@ -56,6 +49,14 @@ bool SteadyWeights::satisfy(const Call &call, absl::FunctionRef<bool()> test) co
 
 Status SteadyWeights::multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
                                   absl::FunctionRef<Product(int64_t)> productAt) const {
+  if (Packing packing = call.input(1).packing()) {
+    Product product = productAt(0);
+    if (count != 1 || packing.width != gemm.panelWidth() ||
+        packing.columnsOf(call.input(1).shape()) != product.columns)
+      return Status(StatusCode::Internal, "the weights were packed for another product");
+    product.packedB = call.input(1).data();
+    return dtf::multiplyAll(call, gemm, 1, [&](int64_t) { return product; });
+  }
   if (count != 1)
     return dtf::multiplyAll(call, gemm, count, productAt);
   Product product = productAt(0);

@@ -8,8 +8,8 @@
 
 namespace dtf {
 
-/// Keeps an instruction's second input in the form that its kernel reads, for as long as that input
-/// does not change.
+/// Weights that only products read come packed. Of others, this keeps a copy in the form that the
+/// instruction's kernel reads, for as long as its second input does not change.
 class SteadyWeights {
 public:
   enum class Form : uint8_t { Panels, Winograd };

@@ -19,9 +19,15 @@ public:
       : run(first), runsLeft(runs), runBytes(runBytes), runStride(runStride),
         linesPerShare(divideUp(runs * divideUp(runBytes, kCacheLine), shares)) {}
 
-  /// A part of a B that is not packed.
-  static Prefetch ofB(const Product &product, Range depth, Range columns, int64_t elementBytes,
+  /// A part of B, from its panels if it has any.
+  static Prefetch ofB(const Gemm &gemm, const Product &product, Range depth, Range columns,
                       int64_t shares) {
+    int64_t elementBytes = gemm.elementBytes;
+    if (int64_t width = gemm.panelWidth(); product.packedB)
+      return {gemm.packedAt(product, depth.begin, columns.begin), divideUp(columns.size(), width),
+              depth.size() * width * elementBytes,
+              Packing::panelStride(product.bDepth.count(), width, elementBytes) * elementBytes,
+              shares};
     const std::byte *first =
         product.b +
         ((product.bDepth.at(depth.begin) + (columns.begin * product.bColumnStride)) * elementBytes);

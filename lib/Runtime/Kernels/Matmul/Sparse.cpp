@@ -135,8 +135,8 @@ private:
       Range depth = depthOf(slab);
       gemm.packRows(product, depth.begin, depth.size(), columns, scratch.data(), width, 0);
       Prefetch ahead =
-          Prefetch::ofB(product, depthOf((slab + 1) % slabs),
-                        slab + 1 < slabs ? columns : columnsFrom(columns.end), 4, some.size());
+          Prefetch::ofB(gemm, product, depthOf((slab + 1) % slabs),
+                        slab + 1 < slabs ? columns : columnsFrom(columns.end), some.size());
       simd::run([&]<int bytes>() DTF_INLINE {
         using V = simd::Vector<float, bytes / 4>;
         if (!allAreFinite<V>(packed, depth.size() * width))

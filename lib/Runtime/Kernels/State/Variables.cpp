@@ -1,3 +1,4 @@
+#include "../../Weights/Panels.h"
 #include "../Kernels.h"
 
 namespace dtf {
@@ -31,6 +32,66 @@ static Status read(const Call &call) {
   return {};
 }
 
+namespace {
+
+/// Reads a variable for products alone. Once it has stopped changing, it is held in their order.
+class PackingRead : public Kernel {
+public:
+  explicit PackingRead(Packing packing) : packing(packing) {}
+
+  void start(const Call &call) const override { call.finish(run(call)); }
+
+  int64_t cost(const Call &call) const override {
+    auto &variable = call.input(0).object<Variable>();
+    std::unique_lock lock(variable.mutex, std::try_to_lock);
+    return lock && isDue(variable) ? variable.value.size() : 0;
+  }
+
+private:
+  bool isDue(const Variable &variable) const {
+    return variable.value.packing() != packing && variable.steadyVersion == variable.version &&
+           variable.steadyReads >= variable.patience;
+  }
+
+  Status run(const Call &call) const {
+    auto &variable = call.input(0).object<Variable>();
+    std::scoped_lock lock(variable.mutex);
+    if (variable.value.packing() == packing) {
+      DTF_TRY(variable.checkType(call.outputType(0)));
+    } else {
+      DTF_TRY(variable.checkHolds(call.outputType(0)));
+      if (isDue(variable))
+        repack(variable);
+      else if (std::exchange(variable.steadyVersion, variable.version) == variable.version)
+        ++variable.steadyReads;
+      else
+        variable.steadyReads = 1;
+    }
+    call.output(0) = variable.value;
+    return {};
+  }
+
+  /// Whoever needs it in its own order has to unpack it, so each time the next one waits longer.
+  void repack(Variable &variable) const {
+    constexpr uint64_t longestWait = 1024;
+    variable.steadyReads = 0;
+    variable.patience = std::min(2 * variable.patience, longestWait);
+    // Without the memory for it, the products pack as they go.
+    if (Result<Tensor> packed = pack(variable.value, packing); packed.ok())
+      variable.value = std::move(*packed);
+  }
+
+  const Packing packing;
+};
+
+} // namespace
+
+static Result<KernelPointer> createRead(const KernelSetup &setup) {
+  DTF_ASSIGN(Packing packing, packingFor(setup.integer("packed_for"),
+                                         setup.instruction.outputs[0].type, hostInstructionSet()));
+  return packing ? std::make_shared<PackingRead>(packing) : makeKernel(Effort::Constant, read);
+}
+
 static Status isInitialized(const Call &call) {
   DTF_TRY(call.allocateOutput(0, {}));
   auto &variable = call.input(0).object<Variable>();
@@ -58,7 +119,7 @@ static Result<KernelPointer> createAssign(const KernelSetup &setup) {
     std::scoped_lock lock(variable.mutex);
     // Another program's variable of the same name must not be overwritten by accident.
     if (variable.value.type() != ElementType::None)
-      DTF_TRY(variable.checkHolds(type));
+      DTF_TRY(variable.checkType(type));
     variable.value = std::move(value);
     ++variable.numReplacements;
     ++variable.version;
@@ -82,7 +143,7 @@ void addVariableKernels(KernelTable &table) {
   table["variable"] = createVariable;
   table["assign"] = createAssign;
   table["assign_rows"] = createAssignRows;
-  table["read"] = createSimple<Effort::Constant, read>;
+  table["read"] = createRead;
   table["version"] = createSimple<Effort::Constant, versionOf>;
   table["is_initialized"] = createSimple<Effort::Constant, isInitialized>;
 }
