@@ -1,5 +1,6 @@
 #include "dtf/Compiler/Compiler.h"
 
+#include "AnyCaller.h"
 #include "Diagnostics.h"
 #include "Forecast.h"
 #include "Homes.h"
@@ -76,6 +77,7 @@ public:
                                 caller == callers.front())))
           return log.failure();
     annotateEntries(*module, isGraph);
+    markEntriesForAnyCaller(*module, options.placement, compilation.bundle);
     DTF_TRY(checkExplained());
     DTF_TRY(generateCode());
     compilation.bundle.set_producer(strCat("dtf ", version()));

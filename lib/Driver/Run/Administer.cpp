@@ -32,6 +32,8 @@ static std::string describe(const proto::Answer &answer) {
   std::string text =
       strCat(formatBytes(answer.resident_bytes()), " in memory, ", answer.connections(),
              " connections; its tensors have peaked at ", formatBytes(answer.peak_bytes()), "\n");
+  if (uint64_t bytes = answer.parameter_bytes_received(); bytes > 0)
+    text += strCat("  it has been sent ", formatBytes(bytes), " of weights\n");
   for (const proto::ResourceReport &resource : answer.resources())
     text += strCat("  ", resource.name_space().empty() ? "" : "[" + resource.name_space() + "] ",
                    "'", resource.key(), "': ", resource.description(),

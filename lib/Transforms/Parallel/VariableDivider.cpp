@@ -139,8 +139,9 @@ void VariableDivider::declare(VariableOp op, Layout layout) {
 /// Each piece goes only to the devices that use it, and so does the whole, if any op needs that.
 void VariableDivider::splitConstant(ConstantOp op, Layout layout) {
   Pieces parts;
+  Operation *next = op->getNextNode();
   for (unsigned piece : llvm::seq(count)) {
-    enter(op->getNextNode(), siteOf(op, piece), piece);
+    enter(next, siteOf(op, piece), piece);
     builder.location =
         NameLoc::get(builder.getStringAttr(nameOfPiece(nameIn(op.getLoc()), piece)), op.getLoc());
     parts.push_back(pieceOf(op, layout, piece));
