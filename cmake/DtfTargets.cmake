@@ -52,14 +52,21 @@ set(DTF_MLIR_OPTIONS -O1 "SHELL:-Xclang -fno-pch-timestamp")
 
 # dtf_tablegen(LIST INPUT OUTPUT FLAGS...) generates include/dtf/OUTPUT and appends it to LIST.
 function(dtf_tablegen list input output)
+  set(tool ${MlirTableGen})
+  if(ARGV3 MATCHES "^-gen-instruction-")
+    set(tool dtf-tblgen)
+    if(DTF_PLAIN_BUILD)
+      set(tool ${DTF_PLAIN_BUILD}/bin/dtf-tblgen)
+    endif()
+  endif()
   set(path ${PROJECT_BINARY_DIR}/include/dtf/${output})
   cmake_path(GET path PARENT_PATH folder)
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(
     OUTPUT ${path}
-    COMMAND ${MlirTableGen} ${ARGN} -I ${PROJECT_SOURCE_DIR}/include -I ${LLVM_INCLUDE_DIR}
+    COMMAND ${tool} ${ARGN} -I ${PROJECT_SOURCE_DIR}/include -I ${LLVM_INCLUDE_DIR}
             ${PROJECT_SOURCE_DIR}/include/dtf/${input} --write-if-changed -o ${path} -d ${path}.d
-    DEPENDS ${PROJECT_SOURCE_DIR}/include/dtf/${input}
+    DEPENDS ${tool} ${PROJECT_SOURCE_DIR}/include/dtf/${input}
     DEPFILE ${path}.d)
   set(${list} ${${list}} ${path} PARENT_SCOPE)
 endfunction()

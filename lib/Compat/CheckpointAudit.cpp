@@ -3,6 +3,7 @@
 #include "PeerProcess.h"
 
 #include "dtf/Formats/Checkpoint.h"
+#include "dtf/Formats/Instructions.h"
 
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -21,7 +22,8 @@ static constexpr std::string_view kRemedy =
 static bool usesCheckpoints(const proto::Block &block) {
   return std::ranges::any_of(block.instructions(), [](const proto::Instruction &instruction) {
     const std::string &op = instruction.op();
-    return op == "save" || op == "restore" || op == "merge_saved" ||
+    return op == instr::Save::kName || op == instr::Restore::kName ||
+           op == instr::MergeSaved::kName ||
            std::ranges::any_of(instruction.blocks(),
                                [](const proto::Block &inner) { return usesCheckpoints(inner); });
   });

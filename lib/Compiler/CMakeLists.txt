@@ -1,5 +1,6 @@
 dtf_mlir_library(Compiler
-  SOURCES Compiler.cpp Diagnostics.cpp DrawPlan.cpp Explain.cpp Forecast.cpp GraphBuilder.cpp
+  SOURCES AnyCaller.cpp
+          Compiler.cpp Diagnostics.cpp DrawPlan.cpp Explain.cpp Forecast.cpp GraphBuilder.cpp
           Homes.cpp Limits.cpp NamedOptions.cpp Pipelines.cpp SourceNames.cpp Threads.cpp
           Trainers.cpp Translate.cpp
   LINKS dtf::Conversion dtf::GpuTarget dtf::GpuTransforms dtf::Import dtf::Parallel dtf::Target

@@ -135,11 +135,13 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
 };
 
 struct KernelOptions : PassPipelineOptions<KernelOptions> {
+  KernelOptions() {
+    for (InstructionSet set : kInstructionSets)
+      cpu.getParser().addLiteralOption(nameOf(set), set, "");
+  }
+
   Option<InstructionSet> cpu{*this, "cpu", llvm::cl::desc("The instruction set"),
-                             llvm::cl::init(InstructionSet::Avx2),
-                             llvm::cl::values(clEnumValN(InstructionSet::Portable, "portable", ""),
-                                              clEnumValN(InstructionSet::Avx2, "avx2", ""),
-                                              clEnumValN(InstructionSet::Avx512, "avx512", ""))};
+                             llvm::cl::init(InstructionSet::Avx2)};
 };
 
 } // namespace

@@ -3,5 +3,7 @@
 #include "OpHelpers.h"
 #include "Syntax.h"
 
+#include "dtf/Dialect/Tensors.h"
+
 #define GET_OP_CLASSES
 #include "dtf/Dialect/Ops.cpp.inc"

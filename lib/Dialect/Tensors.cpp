@@ -6,34 +6,50 @@ using namespace mlir;
 
 namespace dtf {
 
+static unsigned widthOf(ElementType integer) {
+  return integer == ElementType::Bool ? 1 : infoOf(integer).blockBytes * 8;
+}
+
+static IntegerType::SignednessSemantics signednessOf(ElementType integer) {
+  return isUnsigned(integer) ? IntegerType::Unsigned : IntegerType::Signless;
+}
+
+template <typename Class>
+static Type typeFor(MLIRContext *context, ElementType element) {
+  if constexpr (std::is_same_v<Class, IntegerType>)
+    return IntegerType::get(context, widthOf(element), signednessOf(element));
+  else
+    return Class::get(context);
+}
+
+/// Verifiers ask this of every operand, so it makes no types.
+template <typename Class>
+static bool standsFor(Type type, ElementType element) {
+  auto found = dyn_cast<Class>(type);
+  if constexpr (std::is_same_v<Class, IntegerType>)
+    return found && found.getWidth() == widthOf(element) &&
+           found.getSignedness() == signednessOf(element);
+  else
+    return found != nullptr;
+}
+
 Type fromElementType(MLIRContext *context, ElementType element) {
-  Builder builder(context);
-  if (isInteger(element))
-    return IntegerType::get(context, sizeOf(element) * 8,
-                            isSigned(element) ? IntegerType::Signless : IntegerType::Unsigned);
-  switch (element) {
-  case ElementType::F16:
-    return builder.getF16Type();
-  case ElementType::BF16:
-    return builder.getBF16Type();
-  case ElementType::F32:
-    return builder.getF32Type();
-  case ElementType::F64:
-    return builder.getF64Type();
-  case ElementType::Bool:
-    return builder.getI1Type();
-  case ElementType::String:
-    return StringType::get(context);
-  default:
-    return {};
-  }
+#define DTF_PLAIN_TYPE(Name, number, name, Kind, tensorFlow, Cpp, Mlir, ...)                       \
+  if (element == ElementType::Name)                                                                \
+    return typeFor<Mlir>(context, element);
+#define DTF_OTHER_TYPE(...)
+#include "dtf/Support/ElementTypes.def"
+  return element == ElementType::String ? StringType::get(context) : Type();
 }
 
 ElementType toElementType(Type element) {
-  for (auto each = ElementType::F16; each <= ElementType::String;
-       each = static_cast<ElementType>(static_cast<int>(each) + 1))
-    if (fromElementType(element.getContext(), each) == element)
-      return each;
+#define DTF_PLAIN_TYPE(Name, number, name, Kind, tensorFlow, Cpp, Mlir, ...)                       \
+  if (standsFor<Mlir>(element, ElementType::Name))                                                 \
+    return ElementType::Name;
+#define DTF_OTHER_TYPE(...)
+#include "dtf/Support/ElementTypes.def"
+  if (isa<StringType>(element))
+    return ElementType::String;
   return isa<BoxType>(element) ? ElementType::Nested : ElementType::None;
 }
 
@@ -106,7 +122,7 @@ int64_t knownBytesOf(Type type) {
     return llvm::sum_of(llvm::map_to_vector(heldBy(type), knownBytesOf));
   TensorType tensor = toTensorType(type);
   std::ranges::replace(tensor.dims, kOpenDim, 1);
-  return checkedProduct(tensor.dims).value_or(0) * static_cast<int64_t>(sizeOf(tensor.element));
+  return static_cast<int64_t>(byteSizeOf(tensor.element, checkedProduct(tensor.dims).value_or(0)));
 }
 
 std::optional<int64_t> splatIntegerOf(Attribute value) {

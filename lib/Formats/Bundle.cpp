@@ -1,5 +1,6 @@
 #include "dtf/Formats/Bundle.h"
 
+#include "dtf/Formats/InstructionTraits.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Hash.h"
 
@@ -120,6 +121,8 @@ static Result<OpenBundle> readProgram(uint64_t fileBytes, RangeReader read) {
     return damaged("its checksum does not match");
   if (!parseWithPrograms(payload, bundle.program))
     return damaged("it holds no program");
+  if (version == 1)
+    instr::dropUndeclaredAttributes(bundle.program);
   uint64_t weights = bundle.program.weights_bytes();
   uint64_t whole = weights > 0 ? bundle.weightsOffset + weights : start + size;
   if (weights > fileBytes || whole != fileBytes)

@@ -4,15 +4,12 @@
 
 namespace dtf {
 
-static_assert(DTF_F16 == static_cast<int>(ElementType::F16) &&
-              DTF_STRING == static_cast<int>(ElementType::String));
-
 Result<Tensor> copyFromC(const dtf_tensor &view) {
-  if (view.element < DTF_F16 || view.element > DTF_STRING)
+  ElementType element = elementTypeNumbered(view.element).value_or(ElementType::None);
+  if (!isBytes(element) && element != ElementType::String)
     return invalidArgument(view.element, " is not a dtf_element");
   if (view.rank < 0 || (view.rank > 0 && !view.dims))
     return invalidArgument("the tensor has rank ", view.rank, view.dims ? "" : " and no dims");
-  auto element = static_cast<ElementType>(view.element);
   DTF_ASSIGN(Tensor tensor, Tensor::allocate(element, Shape(view.dims, view.dims + view.rank)));
   if (tensor.size() == 0)
     return tensor;

@@ -1,3 +1,4 @@
+dtf_tablegen(generated Target/Instructions.td Formats/Instructions.h.inc -gen-instruction-decls)
 dtf_protobuf_user(Formats
   SOURCES Bundle.cpp CInterface.cpp Crc32c.cpp DataTypes.cpp Entries.cpp Npy.cpp Npz.cpp Rows.cpp
           SavedItems.cpp TensorConversion.cpp TensorEncoding.cpp TensorProto.cpp TensorText.cpp
@@ -6,4 +7,5 @@ dtf_protobuf_user(Formats
           Checkpoints/Folder.cpp Checkpoints/Index.cpp Checkpoints/Listing.cpp Checkpoints/Names.cpp
           Checkpoints/Part.cpp Checkpoints/Read.cpp Checkpoints/Strings.cpp Checkpoints/Write.cpp
           Events/Graph.cpp Events/Summaries.cpp Events/Writer.cpp
+          Instructions.cpp ${generated}
   LINKS dtf::Support dtf::Proto absl::strings ${LevelDb} PkgConfig::Zip)

@@ -21,14 +21,6 @@ Status damaged(const Parts &...parts) {
   return Status(StatusCode::DataLoss, "not a sound .npy file: ", parts...);
 }
 
-/// NumPy's name for a plain type, without the byte order.
-std::string descriptorOf(ElementType type) {
-  if (type == ElementType::Bool)
-    return "b1";
-  const char *integerKind = isSigned(type) ? "i" : "u";
-  return strCat(isFloat(type) ? "f" : integerKind, sizeOf(type));
-}
-
 /// The text after `'key':` in the header, which is a Python dict.
 std::string_view valueOf(std::string_view dict, std::string_view key) {
   size_t colon = dict.find(':', dict.find(key));
@@ -102,9 +94,9 @@ std::string toRowMajor(std::string_view bytes, const Shape &shape, size_t itemBy
 std::optional<ElementType> elementTypeOf(std::string_view descriptor) {
   if (descriptor[0] == 'S' || descriptor[0] == 'U' || descriptor[0] == 'V')
     return ElementType::String;
-  for (auto type = ElementType::F16; isPlain(type); type = ElementType(int(type) + 1))
-    if (type != ElementType::BF16 && descriptor == descriptorOf(type))
-      return type;
+  for (const ElementInfo &info : kElementInfos)
+    if (!descriptor.empty() && descriptor == info.numPyDescriptor)
+      return info.type;
   return std::nullopt;
 }
 
@@ -171,12 +163,13 @@ Result<Tensor> decodeNpy(std::string_view bytes) {
 }
 
 Result<std::string> encodeNpy(const Tensor &tensor) {
-  if (tensor.type() == ElementType::BF16) {
+  std::string_view descriptor = infoOf(tensor.type()).numPyDescriptor;
+  if (isFloat(tensor.type()) && descriptor.empty()) {
     DTF_ASSIGN(Tensor widened, convertElements(tensor, ElementType::F32));
     return encodeNpy(widened);
   }
   bool isString = tensor.type() == ElementType::String;
-  if (!isString && !isPlain(tensor.type()))
+  if (!isString && descriptor.empty())
     return invalidArgument("NumPy cannot hold a ", tensor.type(), " value");
   size_t width = 1, shortest = SIZE_MAX;
   bool anyEndsInNul = false;
@@ -191,11 +184,10 @@ Result<std::string> encodeNpy(const Tensor &tensor) {
     return invalidArgument("a string ends in a NUL, which NumPy drops unless all have one length; "
                            "print the strings, or fetch them from Python");
 
-  std::string dict = strCat("{'descr': '",
-                            isString ? strCat(anyEndsInNul ? "|V" : "|S", width)
-                                     : "<" + descriptorOf(tensor.type()),
-                            "', 'fortran_order': False, 'shape': (", strJoin(tensor.shape()),
-                            tensor.rank() == 1 ? "," : "", "), }");
+  std::string dict = strCat(
+      "{'descr': '", isString ? strCat(anyEndsInNul ? "|V" : "|S", width) : strCat("<", descriptor),
+      "', 'fortran_order': False, 'shape': (", strJoin(tensor.shape()),
+      tensor.rank() == 1 ? "," : "", "), }");
   // The elements start at a multiple of 64 bytes.
   dict.append(63 - ((kMagic.size() + 4 + dict.size()) % 64), ' ').push_back('\n');
   std::string bytes(kMagic);

@@ -15,10 +15,10 @@ void encodeType(const TensorType &type, proto::TensorType &encoded) {
 }
 
 Result<TensorType> decodeType(const proto::TensorType &encoded) {
-  if (encoded.element() > static_cast<uint32_t>(ElementType::Nested))
+  std::optional<ElementType> element = elementTypeNumbered(encoded.element());
+  if (!element)
     return Status(StatusCode::DataLoss, "unknown element type ", encoded.element());
-  return TensorType{static_cast<ElementType>(encoded.element()),
-                    Shape(encoded.dims().begin(), encoded.dims().end())};
+  return TensorType{*element, Shape(encoded.dims().begin(), encoded.dims().end())};
 }
 
 static void appendSized(std::string &bytes, std::string_view item) {
@@ -39,7 +39,7 @@ static std::optional<std::string_view> takeSized(std::string_view &bytes) {
 
 std::string encodeElements(const Tensor &tensor) {
   std::string bytes;
-  if (isPlain(tensor.type())) {
+  if (isBytes(tensor.type())) {
     bytes = tensor.bytes();
   } else if (tensor.type() == ElementType::String) {
     for (const TensorString &text : tensor.values<TensorString>())
@@ -57,7 +57,7 @@ std::string encodeElements(const Tensor &tensor) {
 static Result<Tensor> decodeNested(const TensorType &type, std::string_view bytes, int depth) {
   if (type.element == ElementType::None)
     return Tensor();
-  if (isPlain(type.element))
+  if (isBytes(type.element))
     return Tensor::fromBytes(type.element, type.dims, bytes);
   auto damaged = [&] {
     return Status(StatusCode::DataLoss, "the elements of a ", type.str(), " tensor are damaged");

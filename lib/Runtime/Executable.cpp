@@ -13,22 +13,6 @@ namespace dtf {
 Block::Block() = default;
 Block::~Block() = default;
 
-StateEffect stateEffectOf(const proto::Instruction &instruction) {
-  std::string_view op = instruction.op();
-  bool isOnGpu = op.starts_with("gpu.");
-  op.remove_prefix(isOnGpu ? 4 : 0);
-  auto variables = instruction.attributes().find("num_variables");
-  bool updates = variables != instruction.attributes().end() &&
-                 std::ranges::any_of(variables->second.ints(), std::identity());
-  if (updates || op == "assign" || op == "assign_rows")
-    return isOnGpu ? StateEffect::Lasting : StateEffect::Variables;
-  if (op == "enqueue" || op == "dequeue" || op == "close")
-    return StateEffect::Items;
-  bool isLasting =
-      op == "insert" || op == "accumulate" || op == "take" || op == "set_step" || op == "claim";
-  return isLasting ? StateEffect::Lasting : StateEffect::None;
-}
-
 namespace {
 
 class Loader {
@@ -78,7 +62,7 @@ private:
 
     Instruction &instruction = block.instructions.emplace_back();
     instruction.op = encoded.op();
-    instruction.effect = stateEffectOf(encoded);
+    instruction.instructionSet = target.instructionSet;
     instruction.place = strCat(encoded.node(), " on ", device);
     DTF_TRY(useSlots(block, encoded.inputs(), instruction.inputs));
     instruction.firstOutputSlot = block.useCounts.size();
@@ -91,8 +75,10 @@ private:
     for (const proto::Block &nested : encoded.blocks()) {
       DTF_ASSIGN(instruction.blocks.emplace_back(), load(nested, device));
     }
-    KernelSetup setup{encoded, instruction, target, constants, executable, deviceProgram};
-    DTF_ASSIGN(instruction.kernel, createKernel(setup).within(instruction.place));
+    KernelSetup setup{encoded.node(), instruction, target, constants, executable, deviceProgram};
+    DTF_ASSIGN(LoadedKernel loaded, loadKernel(encoded, setup).within(instruction.place));
+    instruction.kernel = std::move(loaded.kernel);
+    instruction.traits = loaded.traits;
     return {};
   }
 
@@ -115,11 +101,9 @@ loadOn(const std::string &name, const gpu::Device::Codes &code, const LoadTarget
 }
 
 /// Whether the partition only hands on feeds and fetches.
-bool onlyRelays(const proto::Partition &partition) {
-  return std::ranges::all_of(partition.body().instructions(), [](const proto::Instruction &each) {
-    const std::string &op = each.op();
-    return op == "send" || op == "recv" || op == "join" || op == "constant" || op == "identity";
-  });
+bool onlyRelays(const Block &partition) {
+  return std::ranges::all_of(partition.instructions,
+                             [](const Instruction &each) { return each.traits.relays; });
 }
 
 } // namespace
@@ -130,7 +114,8 @@ Executable::load(const proto::TaskProgram &program,
                  const LoadTarget &target) {
   auto executable = std::make_shared<Executable>();
   executable->gate = std::make_shared<MemoryGate>();
-  DTF_ASSIGN(executable->library, KernelLibrary::open(code).within("task ", target.task));
+  DTF_ASSIGN(executable->library,
+             KernelLibrary::open(code, target.instructionSet).within("task ", target.task));
   constexpr uint32_t maxStepsInFlight = 1024;
   executable->stepsInFlight = std::min(program.steps_in_flight(), maxStepsInFlight);
   std::vector<std::shared_ptr<Constant>> constants;
@@ -143,13 +128,13 @@ Executable::load(const proto::TaskProgram &program,
     DTF_ASSIGN(std::shared_ptr<DeviceProgram> device,
                loadOn(partition.device(), code, target).within("cannot use ", partition.device()));
     loader.deviceProgram = device.get();
-    numWorking += device || !onlyRelays(partition);
     if (device) {
       device->index = executable->devices.size();
       executable->devices.push_back(device);
     }
     DTF_ASSIGN(executable->partitions.emplace_back(),
                loader.load(partition.body(), partition.device()));
+    numWorking += device || !onlyRelays(*executable->partitions.back());
   }
   for (const std::shared_ptr<DeviceProgram> &device : executable->devices)
     device->isAlone = numWorking == 1 && executable->peers.empty();

@@ -115,10 +115,10 @@ bool Journal::admit(const Call &call) {
     self->wake();
     return false;
   }
-  if (call.instruction->effect == StateEffect::Lasting)
+  if (call.instruction->traits.effect == StateEffect::Lasting)
     hasLastingChange = true;
   // A queue records its own changes, as items move.
-  if (hasLastingChange || call.instruction->effect == StateEffect::Items)
+  if (hasLastingChange || call.instruction->traits.effect == StateEffect::Items)
     return true;
   ++numUnrecorded;
   lock.unlock();

@@ -76,42 +76,22 @@ int64_t Kernel::cost(const Call &call) const {
   return elements;
 }
 
-Shape KernelSetup::integers(const std::string &name) const {
-  auto found = encoded.attributes().find(name);
-  if (found == encoded.attributes().end())
-    return {};
-  return {found->second.ints().begin(), found->second.ints().end()};
+template <typename Attributes>
+static Result<LoadedKernel> loadAs(const proto::Instruction &encoded, const KernelSetup &setup) {
+  using dtf::createKernel, gpu::createKernel;
+  Attributes attributes;
+  DTF_TRY(instr::read(encoded, attributes));
+  DTF_ASSIGN(KernelPointer kernel, createKernel(setup, attributes));
+  return LoadedKernel{std::move(kernel), attributes.traits()};
 }
 
-int64_t KernelSetup::integer(const std::string &name) const {
-  Shape values = integers(name);
-  return values.empty() ? 0 : values.front();
-}
-
-std::string KernelSetup::string(const std::string &name) const {
-  auto found = encoded.attributes().find(name);
-  if (found == encoded.attributes().end() || found->second.strings().empty())
-    return "";
-  return found->second.strings(0);
-}
-
-Result<KernelPointer> createKernel(const KernelSetup &setup) {
-  static const KernelTable table = [] {
-    KernelTable all;
-    for (auto *add :
-         {addArrayKernels, addCheckKernels, addControlKernels, addConvolutionKernels,
-          addGeneratedKernels, addIndexingKernels, addListKernels, addMatmulKernels,
-          addOrderedKernels, addPoolingKernels, addRandomKernels, addSetKernels, addShapeKernels,
-          addSharedKernels, addStringKernels, addTurnKernels, addVariableKernels})
-      add(all);
-    gpu::addKernels(all);
-    return all;
-  }();
-  auto found = table.find(setup.encoded.op());
-  if (found == table.end())
-    return Status(StatusCode::FailedPrecondition, "this runtime has no instruction '",
-                  setup.encoded.op(), "'; the program needs a later release of dtf");
-  return found->second(setup);
+Result<LoadedKernel> loadKernel(const proto::Instruction &encoded, const KernelSetup &setup) {
+#define DTF_ENTRY(Name) {instr::Name::kName, loadAs<instr::Name>},
+  static const std::map<std::string_view, decltype(&loadKernel)> table{
+      DTF_CPU_INSTRUCTIONS(DTF_ENTRY) DTF_GPU_INSTRUCTIONS(DTF_ENTRY)};
+#undef DTF_ENTRY
+  auto found = table.find(encoded.op());
+  return found == table.end() ? instr::refuseUnknown(encoded) : found->second(encoded, setup);
 }
 
 namespace {

@@ -28,7 +28,7 @@ chooseCode(const google::protobuf::RepeatedPtrField<proto::Code> &choices, Instr
                     ", but this runtime has ", kKernelAbiVersion);
     offered.push_back(code.instruction_set());
     if (Result<InstructionSet> set = parseInstructionSet(code.instruction_set());
-        set.ok() && *set <= cpu)
+        set.ok() && canRun(cpu, *set))
       usable[*set] = &code;
   }
   if (offered.empty())
@@ -63,8 +63,9 @@ static Result<void *> loadSharedObject(std::string_view bytes) {
 }
 
 Result<std::shared_ptr<const KernelLibrary>>
-KernelLibrary::open(const google::protobuf::RepeatedPtrField<proto::Code> &choices) {
-  DTF_ASSIGN(const proto::Code *code, chooseCode(choices, hostInstructionSet()));
+KernelLibrary::open(const google::protobuf::RepeatedPtrField<proto::Code> &choices,
+                    InstructionSet cpu) {
+  DTF_ASSIGN(const proto::Code *code, chooseCode(choices, cpu));
   if (!code)
     return std::shared_ptr<const KernelLibrary>();
   std::string_view bytes = code->shared_object();

@@ -10,10 +10,10 @@ namespace dtf {
 /// A bundle's generated code, loaded into this process.
 class KernelLibrary {
 public:
-  /// Loads the best of `choices` that this CPU runs; null if there are none to choose from. Equal
+  /// Loads the best of `choices` that `cpu` runs; null if there are none to choose from. Equal
   /// code is loaded once. Fails with `Unimplemented` if the CPU is too old for all of them.
   static Result<std::shared_ptr<const KernelLibrary>>
-  open(const google::protobuf::RepeatedPtrField<proto::Code> &choices);
+  open(const google::protobuf::RepeatedPtrField<proto::Code> &choices, InstructionSet cpu);
 
   KernelLibrary(const KernelLibrary &) = delete;
   ~KernelLibrary();

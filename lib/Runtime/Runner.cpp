@@ -58,7 +58,7 @@ void Runner::execute(const Call &call) {
     return call.finish(status);
   // A kernel throws only while the call is still its own, since finishing one never does.
   try {
-    if (call.instruction->effect != StateEffect::None)
+    if (call.instruction->traits.effect != StateEffect::None)
       if (Journal *journal = call.step().context().journal.get(); journal && !journal->admit(call))
         return;
     if (Tracer *tracer = call.step().tracer())

@@ -15,8 +15,7 @@ static int64_t wallClock() {
 }
 
 static bool isWait(const Instruction &instruction) {
-  constexpr std::array waiting{"recv", "enqueue", "dequeue", "take", "meet", "claim"};
-  return !instruction.blocks.empty() || std::ranges::count(waiting, instruction.op) > 0;
+  return !instruction.blocks.empty() || instruction.traits.waits;
 }
 
 void Tracer::begin(const Call &call) {

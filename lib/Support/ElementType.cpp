@@ -1,17 +1,17 @@
 #include "dtf/Support/ElementType.h"
 
-#include <array>
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
 namespace dtf {
 
+static_assert(std::ranges::all_of(kElementInfos,
+                                  [](const ElementInfo &row) { return &infoOf(row.type) == &row; }),
+              "the rows of ElementTypes.def must be in the order of their numbers, with no gap");
+
 std::string_view nameOf(ElementType type) {
-  constexpr std::array names = {"none", "f16",  "bf16",   "f32",      "f64",   "i8",
-                                "i16",  "i32",  "i64",    "ui8",      "ui16",  "ui32",
-                                "ui64", "bool", "string", "resource", "nested"};
-  auto index = static_cast<size_t>(type);
-  return index < names.size() ? names[index] : "unknown";
+  return infoOf(type).type == type ? infoOf(type).name : "unknown";
 }
 
 BFloat16::BFloat16(float value) {

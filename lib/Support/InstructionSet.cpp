@@ -2,9 +2,29 @@
 
 namespace dtf {
 
-std::string_view nameOf(InstructionSet set) {
-  constexpr std::array names = {"portable", "avx2", "avx512"};
-  return names[static_cast<size_t>(set)];
+static bool hostRuns(InstructionSet set) {
+#define DTF_HAS __builtin_cpu_supports
+  // clang-format off
+  const auto hasAdditions = std::to_array<bool>({
+#define DTF_INSTRUCTION_SET(Name, name, Base, features, bytes, vectors, rows, test) (test),
+#include "dtf/Support/InstructionSets.def"
+  });
+  // clang-format on
+#undef DTF_HAS
+  InstructionSet base = infoOf(set).base;
+  return hasAdditions[static_cast<size_t>(set)] && (base == set || hostRuns(base));
+}
+
+static std::string namesOf(bool (*isListed)(InstructionSet)) {
+  std::vector<std::string_view> names;
+  for (InstructionSet set : kInstructionSets)
+    if (isListed(set))
+      names.push_back(nameOf(set));
+  return strJoin(names);
+}
+
+std::string instructionSetChoices() {
+  return namesOf([](InstructionSet) { return true; }) + " or native";
 }
 
 Result<InstructionSet> parseInstructionSet(std::string_view name) {
@@ -13,20 +33,21 @@ Result<InstructionSet> parseInstructionSet(std::string_view name) {
   for (InstructionSet set : kInstructionSets)
     if (name == nameOf(set))
       return set;
-  return invalidArgument("unknown instruction set '", name,
-                         "'; the choices are portable, avx2, avx512 and native");
+  return invalidArgument("unknown instruction set '", name, "'; choose ", instructionSetChoices());
 }
 
 InstructionSet hostInstructionSet() {
-  // The main features of the levels x86-64-v3 and x86-64-v4, which the code is generated for.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-      !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2"))
-    return InstructionSet::Portable;
-  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512vl") ||
-      !__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
-      !__builtin_cpu_supports("avx512cd"))
-    return InstructionSet::Avx2;
-  return InstructionSet::Avx512;
+  InstructionSet best = InstructionSet::Portable;
+  for (InstructionSet set : kInstructionSets)
+    best = hostRuns(set) ? set : best;
+  return best;
+}
+
+Status checkHostRuns(InstructionSet set) {
+  if (hostRuns(set))
+    return {};
+  return Status(StatusCode::Unimplemented, "this machine's CPU does not run ", nameOf(set),
+                "; it runs ", namesOf(hostRuns));
 }
 
 } // namespace dtf

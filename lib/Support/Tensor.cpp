@@ -39,11 +39,13 @@ std::string formatShape(std::span<const int64_t> dims) {
 }
 
 size_t sizeOf(ElementType type) {
-  if (isPlain(type))
-    return visitPlain(type, [](auto zero) { return sizeof(zero); });
-  if (type == ElementType::None)
-    return 0;
+  if (infoOf(type).kind != ElementKind::Object)
+    return infoOf(type).blockBytes;
   return visitObject(type, []<typename T>(T *) { return sizeof(T); });
+}
+
+size_t byteSizeOf(ElementType type, int64_t count) {
+  return isBytes(type) ? infoOf(type).bytesFor(count) : count * sizeOf(type);
 }
 
 bool TensorType::isStatic() const { return std::ranges::find(dims, kOpenDim) == dims.end(); }
@@ -59,9 +61,9 @@ Result<Tensor> Tensor::allocate(ElementType type, Shape shape) {
   std::optional<int64_t> count = checkedProduct(shape);
   if (!count)
     return invalidArgument("[", strJoin(shape), "] is not a possible shape");
-  size_t bytes = *count * sizeOf(type);
+  size_t bytes = byteSizeOf(type, *count);
   Buffer buffer;
-  if (isPlain(type)) {
+  if (isBytes(type)) {
     buffer = Buffer::allocate(bytes);
   } else {
     visitObject(type, [&]<typename T>(T *) {
@@ -83,7 +85,7 @@ Result<Tensor> Tensor::allocate(ElementType type, Shape shape) {
 
 Result<Tensor> Tensor::fromBytes(ElementType type, Shape shape, std::string_view bytes) {
   std::optional<int64_t> count = checkedProduct(shape);
-  if (!count || *count * sizeOf(type) != bytes.size())
+  if (!count || byteSizeOf(type, *count) != bytes.size())
     return Status(StatusCode::DataLoss, bytes.size(), " bytes cannot hold ", type, "[",
                   strJoin(shape), "]");
   DTF_ASSIGN(Tensor tensor, allocate(type, std::move(shape)));
@@ -180,8 +182,8 @@ Tensor Tensor::reshaped(Shape shape, int64_t offset) const {
 }
 
 void copyElements(ElementType type, std::byte *to, const std::byte *from, int64_t count) {
-  if (isPlain(type)) {
-    std::memcpy(to, from, count * sizeOf(type));
+  if (isBytes(type)) {
+    std::memcpy(to, from, infoOf(type).bytesFor(count));
     return;
   }
   visitObject(type, [&]<typename T>(T *) {

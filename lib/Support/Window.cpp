@@ -23,7 +23,7 @@ Shape Window::encode() const {
 
 Result<Window> Window::decode(std::span<const int64_t> n) {
   if (n.size() != Window().encode().size())
-    return Status(StatusCode::DataLoss, "the instruction lacks its window");
+    return Status(StatusCode::DataLoss, "a window has ", Window().encode().size(), " numbers");
   Window window{{n[0], n[1]}, {n[2], n[3]}, {n[4], n[5]}, {n[6], n[7], n[8], n[9]}, n[10] != 0};
   DTF_TRY(window.check());
   return window;

@@ -10,6 +10,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
 
 using namespace mlir;
@@ -30,8 +31,10 @@ Result<std::unique_ptr<llvm::Module>> translateToLLVM(ModuleOp module, llvm::LLV
 }
 
 void setInstructionSet(llvm::Function &function, InstructionSet set) {
-  constexpr std::array levels = {"x86-64", "x86-64-v3", "x86-64-v4"};
-  function.addFnAttr("target-cpu", levels[static_cast<size_t>(set)]);
+  auto [level, features] = StringRef(infoOf(set).target).split(',');
+  function.addFnAttr("target-cpu", level.split('=').second);
+  if (!features.empty())
+    function.addFnAttr("target-features", "+" + llvm::join(llvm::split(features, ','), ",+"));
   function.addFnAttr("prefer-vector-width", std::to_string(vectorBytesOf(set) * 8));
   // The runtime sets the processor so, and constants must fold to match.
   function.addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");

@@ -2,17 +2,14 @@
 
 #include "dtf/Target/Program.h"
 
+#include "Instructions.h"
 #include "Manifest.h"
 
-#include "dtf/Dialect/Fusion.h"
-#include "dtf/Dialect/Gpu/Dialect.h"
+#include "dtf/Dialect/Annotations.h"
 #include "dtf/Dialect/PackedWeights.h"
 #include "dtf/Dialect/Parameters.h"
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/TensorEncoding.h"
-
-#include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/ScopedPrinter.h"
 
 #include <map>
 
@@ -21,84 +18,8 @@ using namespace mlir;
 namespace dtf {
 namespace {
 
-bool isGpuInstruction(Operation *op) {
-  return gpu::offloadOf(op) || isa<gpu::UploadOp, gpu::DownloadOp>(op);
-}
-
-bool hasInstruction(Operation *op) {
-  if (isa<gpu::UploadOp, gpu::DownloadOp>(op) ||
-      (isa<SoftmaxOp, LogSoftmaxOp>(op) && gpu::offloadOf(op)))
-    return true;
-  // By family, in the order of Ops.td.
-  return isa<ConstantOp, IdentityOp, DimOp, ReshapeOp, SumToOp, ExpandDimsOp, SqueezeOp, ConcatOp,
-             PackOp, SliceOp, GatherOp, ScatterOp, UniqueOp, NonzeroOp, ToStringOp, JoinStringsOp>(
-             op) ||
-         isa<MatmulOp, ScanOp, TopKOp, WindowOpInterface, FusedMatmulOp>(op) ||
-         isa<ResourceOpInterface, ReadOp, IsInitializedOp, VersionOp, AssignOp, AssignRowsOp,
-             RandomOpInterface, PrintOp, AssertOp, JoinOp, AwaitOp>(op) ||
-         isa<ListOp, AppendOp, ItemOp, StackOp, UnstackOp, ZeroItemsOp>(op) ||
-         op->hasTrait<ArrayAccess>() ||
-         isa<EnqueueOp, DequeueOp, CloseOp, CountOp, InsertOp, LookupOp, EntriesOp, AccumulateOp,
-             TakeOp, SetStepOp>(op) ||
-         isa<OfferOp, MeetOp, ClaimOp, ReleaseOp>(op) ||
-         isa<SummaryOp, SaveOp, RestoreOp, MergeSavedOp>(op) ||
-         isa<IfOp, WhileOp, UndefinedOp>(op) ||
-         isa<SendOp, RecvOp, TakeTurnOp, PassTurnOp, LaunchOp>(op);
-}
-
 SmallVector<Value> withoutTokens(ValueRange values) {
   return llvm::filter_to_vector(values, std::not_fn(isToken));
-}
-
-void encodeAttributes(Operation *op, proto::Instruction &instruction) {
-  auto &encoded = *instruction.mutable_attributes();
-  SmallVector<NamedAttribute> all(op->getAttrDictionary().getValue());
-  if (DictionaryAttr settings = gpu::offloadOf(op))
-    llvm::append_range(all, settings);
-  for (NamedAttribute named : all) {
-    std::string name = named.getName().str();
-    if (named.getNameDialect())
-      continue;
-    llvm::TypeSwitch<Attribute>(named.getValue())
-        .Case([&](IntegerAttr value) { encoded[name].add_ints(value.getInt()); })
-        .Case([&](FloatAttr value) {
-          encoded[name].add_ints(std::bit_cast<int64_t>(value.getValueAsDouble()));
-        })
-        .Case([&](WindowAttr window) {
-          for (int64_t number : window.getValue().encode())
-            encoded[name].add_ints(number);
-        })
-        .Case([&](UnitAttr) { encoded[name].add_ints(1); })
-        .Case([&](DenseI64ArrayAttr values) {
-          encoded[name].mutable_ints()->Add(values.asArrayRef().begin(), values.asArrayRef().end());
-        })
-        .Case([&](StringAttr text) { encoded[name].add_strings(text.str()); })
-        .Case([&](ArrayAttr texts) {
-          for (auto text : llvm::make_filter_range(texts, llvm::IsaPred<StringAttr>))
-            encoded[name].add_strings(cast<StringAttr>(text).str());
-          for (auto symbol : llvm::make_filter_range(texts, llvm::IsaPred<SymbolRefAttr>))
-            encoded[name].add_strings(cast<SymbolRefAttr>(symbol).getLeafReference().str());
-        })
-        .Case([&](SymbolRefAttr symbol) {
-          encoded[name].add_strings(symbol.getLeafReference().str());
-        })
-        .Case([&](DeviceAttr peer) { encoded["task"].add_strings(peer.getName().taskId().key()); });
-  }
-  // The runtime has no types for handles, so it is told what they hold.
-  if (isa<AssignOp, AssignRowsOp, EnqueueOp, TableOp, AccumulatorOp>(op))
-    for (RankedTensorType held : heldBy(op->getNumOperands() > 0 ? op->getOperand(0).getType()
-                                                                 : op->getResult(0).getType()))
-      for (int64_t dim : toTensorType(held).dims)
-        encoded["shape"].add_ints(dim);
-  if (isa<VariableOp, QueueOp, TableOp, AccumulatorOp>(op))
-    encoded["type"].add_strings(llvm::to_string(op->getResult(0).getType()));
-  if (hasSteadyWeights(op))
-    encoded["steady_weights"].add_ints(1);
-  if (auto read = dyn_cast<ReadOp>(op); read && packingOf(read.getResult()) != PackedFor::Nothing)
-    encoded["packed_for"].add_ints(static_cast<int64_t>(packingOf(read.getResult())));
-  if (isa<LaunchOp>(op))
-    encoded["num_variables"].add_ints(
-        llvm::count_if(op->getOperandTypes(), llvm::IsaPred<VariableType>));
 }
 
 class TaskEmitter {
@@ -116,10 +37,9 @@ public:
     for (Operation &op : block.without_terminator()) {
       if (isa<OriginOp>(op) || (isa<JoinOp>(op) && op.getNumOperands() == 0))
         continue;
-      if (!hasInstruction(&op))
-        return emitError(op.getLoc())
-               << "'" << op.getName() << "' has not been lowered; run dtf-lowering-pipeline first";
       proto::Instruction &instruction = *encoded.add_instructions();
+      if (failed(encodeInstruction(&op, instruction)))
+        return failure();
       SmallVector<Value> inputs = inputsOf(&op);
       SetVector<uint32_t> predecessors;
       for (Value input : inputs) {
@@ -158,9 +78,7 @@ private:
 
   LogicalResult emitDetails(Operation *op, ArrayRef<Value> captured,
                             proto::Instruction &instruction) {
-    instruction.set_op((isGpuInstruction(op) ? "gpu." : "") + op->getName().stripDialect().str());
     instruction.set_node(describe(op->getLoc()));
-    encodeAttributes(op, instruction);
     for (Region &region : op->getRegions())
       if (failed(emit(region.front(), captured, *instruction.add_blocks())))
         return failure();
@@ -169,7 +87,7 @@ private:
       return success();
     PackedFor packing = packingOf(constant);
     auto [entry, isNew] = constants.try_emplace({constant.getValue(), packing}, constants.size());
-    (*instruction.mutable_attributes())["index"].add_ints(entry->second);
+    setConstantIndex(entry->second, instruction);
     if (!isNew)
       return success();
     if (Status status = encode(constant.getValue(), packing, *task.add_constants()); !status.ok())

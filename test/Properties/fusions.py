@@ -4,15 +4,14 @@
 
 import random
 import sys
-from pathlib import Path
 
 import numpy as np
+from definitions import instruction_sets
 from harness import run, scratch, tool
 from programs import function, tensor_type
 
 SIZES = [0, 1, 1, 2, 3, 5, 16, 17, 33, 130]
-FLAGS = Path("/proc/cpuinfo").read_text().split()
-CPUS = ["portable"] + ["avx2"] * ("avx2" in FLAGS) + ["avx512"] * ("avx512vl" in FLAGS)
+CPUS = instruction_sets()
 
 
 class Generator:

@@ -2,8 +2,7 @@
 # RUN: %python %s
 
 import numpy as np
-from harness import run
-from programs import bundles, function, tensor_type
+from programs import function, run_on_each_set, tensor_type
 
 LONG = (1 << 20) + 37
 # The sizes of the terms, which are all 0.1, and the axes to sum.
@@ -29,6 +28,6 @@ for index, (shape, axes) in enumerate(CASES):
         counts[name] = np.prod(np.take(shape, axes))
 
 arguments = {name: tensor_type([], value.dtype) for name, value in feeds.items()}
-for cpu, bundle in bundles(function(arguments, lines, results)):
-    for name, total in run(bundle, feeds=feeds).items():
+for cpu, totals in run_on_each_set(function(arguments, lines, results), feeds):
+    for name, total in totals.items():
         np.testing.assert_allclose(total, 0.1 * counts[name], 1e-5, err_msg=f"{name} on {cpu}")

@@ -1,18 +1,21 @@
-# Every computing op agrees with NumPy, at the edges of its types too.
+# Every computing op agrees with NumPy, at the edges of its types too, on each instruction set.
 # RUN: %python %s
 
 import math
+import sys
 
 import numpy as np
 from harness import run, scratch
-from programs import function, tensor_type
+from programs import function, run_on_each_set, tensor_type, to_bf16
 
 np.seterr(all="ignore")
 numbers = np.random.default_rng(0)
 
 
-def check(feeds, cases, tolerance=0.0):
-    """`cases` are an op's text, with the feeds as operands, and its expected value."""
+def check(feeds, cases, tolerance=0.0, in_bf16=False):
+    """`cases` are an op's text, with the feeds as operands, and its expected value.
+
+    With `in_bf16`, each f32 stands for a bf16."""
     arguments = {name: tensor_type(value.shape, value.dtype) for name, value in feeds.items()}
     lines, results = [], {}
     for text, expected in cases:
@@ -22,13 +25,15 @@ def check(feeds, cases, tolerance=0.0):
         lines.append(
             f"%{name} = dtf.{text} : ({', '.join(arguments[x] for x in used)}) -> {results[name]}"
         )
-    actuals = run(scratch(".mlir", function(arguments, lines, results)), feeds=feeds)
-    for (text, expected), actual in zip(cases, actuals.values(), strict=True):
-        message = f"{text} on {arguments}"
-        if expected.dtype.kind == "f":
-            np.testing.assert_allclose(actual, expected, tolerance, tolerance / 10, err_msg=message)
-        else:
-            np.testing.assert_array_equal(actual, expected, message)
+    program = function(arguments, lines, results).replace("f32>", "bf16>" if in_bf16 else "f32>")
+    for cpu, actuals in run_on_each_set(program, feeds, sys.argv[1:]):
+        for (text, expected), actual in zip(cases, actuals.values(), strict=True):
+            message = f"{text} on {arguments} with {cpu}{' in bf16' * in_bf16}"
+            if expected.dtype.kind != "f":
+                np.testing.assert_array_equal(actual, expected, message)
+                continue
+            rounded = to_bf16(expected) if in_bf16 else expected
+            np.testing.assert_allclose(actual, rounded, tolerance, tolerance / 10, err_msg=message)
 
 
 def pairs(values, dtype):
@@ -83,21 +88,47 @@ BINARY = {
     "minimum": np.minimum,
 }
 
-for dtype, tolerance in [(np.float16, 2e-3), (np.float32, 3e-6), (np.float64, 1e-13)]:
-    x, y = pairs(
-        [-np.inf, -200, -7.5, -2.5, -1, -0.25, 0, 1e-4, 0.5, 1, 3, 20, 200, np.inf, np.nan], dtype
-    )
-    floats = {
-        **BINARY,
-        "div": np.divide,
-        "rem": np.fmod,
-        "floor_mod": np.mod,
-        "pow": np.power,
-        "atan2": np.arctan2,
-    }
+EDGES = [-np.inf, -200, -7.5, -2.5, -1, -0.25, 0, 1e-4, 0.5, 1, 3, 20, 200, np.inf, np.nan]
+FLOATS = {
+    **BINARY,
+    "div": np.divide,
+    "rem": np.fmod,
+    "floor_mod": np.mod,
+    "pow": np.power,
+    "atan2": np.arctan2,
+}
+
+for dtype, tolerance, in_bf16 in [
+    (np.float16, 2e-3, False),
+    (np.float32, 2**-7, True),
+    (np.float32, 3e-6, False),
+    (np.float64, 1e-13, False),
+]:
+    x, y = pairs(to_bf16(EDGES) if in_bf16 else EDGES, dtype)
     cases = [(f"{name} %x", apply(x.astype(float)).astype(dtype)) for name, apply in UNARY.items()]
-    cases += [(f"{name} %x, %y", apply(x, y)) for name, apply in floats.items()]
-    check({"x": x, "y": y}, cases + comparisons(x, y) + [("cast %x", x != 0)], tolerance)
+    cases += [(f"{name} %x, %y", apply(x, y)) for name, apply in FLOATS.items()]
+    check({"x": x, "y": y}, cases + comparisons(x, y) + [("cast %x", x != 0)], tolerance, in_bf16)
+
+# Arithmetic in bf16 rounds once. Sums are kept in f32, where these are exact, and in bf16 would not be.
+x, y = to_bf16(numbers.normal(0, 30, (2, 1000)))
+a, b = (numbers.integers(-20, 21, shape).astype(np.float32) for shape in [(37, 300), (300, 70)])
+image, taps = a.reshape(1, 37, 3, 100), b[:100].reshape(1, 1, 100, 70)
+check(
+    {"x": x, "y": y, "a": a, "b": b, "image": image, "taps": taps},
+    [
+        *((f"{name} %x, %y", FLOATS[name](x, y)) for name in ["add", "sub", "mul", "div"]),
+        ("matmul %a, %b", a @ b),
+        ("matmul %a, %a transposed", a @ a.T),
+        ("conv %image, %taps", image @ taps[0, 0]),
+        ("pool max %image window [1, 3]", image.max(2, keepdims=True)),
+        ("reduce sum %a axes [1]", a.sum(1)),
+        ("reduce sum %b axes [0]", b.sum(0)),
+        ("reduce max %x axes [0]", x.max()),
+        ("argmax %a axis 1", a.argmax(1)),
+        ("transpose %a axes [1, 0]", a.T),
+    ],
+    in_bf16=True,
+)
 
 # These are computed in f32, which must not show.
 x, image = np.float16([-1, -20]), np.float16([np.nan, -np.inf, np.nan, 3]).reshape(1, 1, 4, 1)

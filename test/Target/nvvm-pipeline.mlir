@@ -6,6 +6,11 @@
 // RUN: dtf-compile %s --entry=halves -o %t.dtfb --ptx=- | FileCheck %s --check-prefix=HALVES
 // RUN: not env CUDA_HOME=%t.absent dtf-compile %s --entry=rare -o %t.dtfb 2>&1 | FileCheck %s --check-prefix=RARE
 
+// Settings that the runtime would refuse are an error of the compiler already.
+// RUN: sed 's/size_steps =/size_stops =/' %t.mlir > %t.faulty.mlir
+// RUN: not dtf-compile %t.faulty.mlir --entry=main -o %t.dtfb 2>&1 | FileCheck %s --check-prefix=FAULTY
+// FAULTY: error: 'dtfgpu.offload' does not fit: the instruction 'gpu.launch' has the unknown attribute 'size_stops'
+
 // CHECK: gpu.module @gpu_kernels
 // CHECK: llvm.func @kernel_{{.+}}nvvm.kernel
 // CHECK: nvvm.read.ptx.sreg.tid.x

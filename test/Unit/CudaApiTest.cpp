@@ -2,6 +2,7 @@
 // Toolkit's.
 
 #include "Runtime/Gpu/Api.h"
+#include "dtf/Support/ElementType.h"
 
 #include <cublasLt.h>
 #include <cuda.h>
@@ -108,8 +109,10 @@ static_assert(Driver::kErrorLogBytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 
 static_assert(BlasLt::kAllocFailed == CUBLAS_STATUS_ALLOC_FAILED);
 static_assert(BlasLt::kNotSupported == CUBLAS_STATUS_NOT_SUPPORTED);
-static_assert(BlasLt::kF32 == CUDA_R_32F && BlasLt::kF64 == CUDA_R_64F);
-static_assert(BlasLt::kF16 == CUDA_R_16F && BlasLt::kBF16 == CUDA_R_16BF);
+static_assert(infoOf(ElementType::F32).cudaType == CUDA_R_32F &&
+              infoOf(ElementType::F64).cudaType == CUDA_R_64F);
+static_assert(infoOf(ElementType::F16).cudaType == CUDA_R_16F &&
+              infoOf(ElementType::BF16).cudaType == CUDA_R_16BF);
 static_assert(BlasLt::kComputeF32 == CUBLAS_COMPUTE_32F &&
               BlasLt::kComputeF64 == CUBLAS_COMPUTE_64F);
 static_assert(BlasLt::kComputeTf32 == CUBLAS_COMPUTE_32F_FAST_TF32);

@@ -68,7 +68,7 @@ void checkGemm(ElementType type, InstructionSet set) {
 
 TEST(Gemm, AgreesWithThreeLoops) {
   for (InstructionSet set : kInstructionSets) {
-    if (set > hostInstructionSet())
+    if (!checkHostRuns(set).ok())
       continue;
     checkGemm<float>(ElementType::F32, set);
     checkGemm<double>(ElementType::F64, set);
@@ -79,13 +79,17 @@ TEST(Gemm, AgreesWithThreeLoops) {
 
 // The known answers of the Random123 library.
 TEST(Philox, GivesTheKnownAnswers) {
-  std::array<uint32_t, Philox::kBatch * 4> words{};
-  Philox{0, 0}.generate(0, 1, words.data());
-  EXPECT_EQ(std::vector(words.begin(), words.begin() + 4),
-            (std::vector<uint32_t>{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
-  Philox{UINT64_MAX, UINT64_MAX}.generate(UINT64_MAX - 9, 10, words.data());
-  EXPECT_EQ(std::vector(words.begin() + 36, words.begin() + 40),
-            (std::vector<uint32_t>{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
+  for (InstructionSet set : kInstructionSets) {
+    if (!checkHostRuns(set).ok())
+      continue;
+    std::array<uint32_t, Philox::kBatch * 4> words{};
+    Philox{0, 0}.generate(set, 0, 1, words.data());
+    EXPECT_EQ(std::vector(words.begin(), words.begin() + 4),
+              (std::vector<uint32_t>{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+    Philox{UINT64_MAX, UINT64_MAX}.generate(set, UINT64_MAX - 9, 10, words.data());
+    EXPECT_EQ(std::vector(words.begin() + 36, words.begin() + 40),
+              (std::vector<uint32_t>{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
+  }
 }
 
 TEST(ThreadPool, HandsALackOfMemoryToTheThreadThatBeganTheLoop) {

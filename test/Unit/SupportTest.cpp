@@ -185,5 +185,17 @@ TEST(Files, WriteReplacesWhole) {
   EXPECT_EQ(*readFile(folder->path("a")), "short");
 }
 
+TEST(ElementType, LaysOutBlocks) {
+  constexpr ElementInfo nibbles{.blockElements = 2, .blockBytes = 1};
+  constexpr ElementInfo scaled{.blockElements = 32, .blockBytes = 18};
+  EXPECT_EQ(nibbles.bytesFor(7), 4U);
+  EXPECT_EQ(scaled.bytesFor(0), 0U);
+  EXPECT_EQ(scaled.bytesFor(96), 54U);
+  EXPECT_EQ(byteSizeOf(ElementType::BF16, 7), 14U);
+  EXPECT_EQ(byteSizeOf(ElementType::String, 2), 2 * sizeof(TensorString));
+  EXPECT_FALSE(elementTypeNumbered(256 + 3));
+  EXPECT_EQ(nameOf(static_cast<ElementType>(200)), "unknown");
+}
+
 } // namespace
 } // namespace dtf

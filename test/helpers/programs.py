@@ -1,9 +1,8 @@
 """Writes .mlir from NumPy values."""
 
-from pathlib import Path
-
 import numpy as np
-from harness import scratch, tool
+from definitions import instruction_sets
+from harness import run, scratch
 
 ELEMENTS = {"b": "i1", "f": "f{}", "i": "i{}", "u": "ui{}"}
 
@@ -29,11 +28,16 @@ def function(arguments, lines, results):
     return f"func.func @main({signature}) -> ({types}) {{\n{body}\n}}\n"
 
 
-def bundles(program):
-    """Compiles the text for each instruction set that this machine has."""
-    flags = Path("/proc/cpuinfo").read_text().split()
-    for cpu, flag in [("portable", "sse2"), ("avx2", "avx2"), ("avx512", "avx512bw")]:
-        if flag in flags:
-            bundle = scratch(".dtfb")
-            tool("dtf-compile", scratch(".mlir", program), f"--cpu={cpu}", "-o", bundle)
-            yield cpu, bundle
+def run_on_each_set(program, feeds, sets=()):
+    """Yields each instruction set, by default of all that this machine has, and its fetches."""
+    path = scratch(".mlir", program)
+    for name in sets or instruction_sets():
+        yield name, run(path, f"--instruction-set={name}", feeds=feeds)
+
+
+def to_bf16(values):
+    """The nearest to their f32, with ties to even. NumPy has no bf16, so the result is an f32."""
+    values = np.asarray(values, np.float32)
+    bits = values.view(np.uint32).astype(np.int64)
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 << 16
+    return np.where(np.isnan(values), values, rounded.astype(np.uint32).view(np.float32))

@@ -83,8 +83,9 @@ def Dtf_MeetingType : Dtf_Type<"Meeting", "meeting"> {
   let description = "A handle to what replicas have brought to the present round.";
 }
 
-def Dtf_Float : AnyTypeOf<[F16, BF16, F32, F64], "float">;
-def Dtf_Integer : AnyTypeOf<[I8, I16, I32, I64, UI8, UI16, UI32, UI64], "integer">;
+// dtf/Support/ElementTypes.def lists them.
+def Dtf_Float : Type<CPred<"::dtf::isFloat(::dtf::toElementType($_self))">, "float">;
+def Dtf_Integer : Type<CPred<"::dtf::isInteger(::dtf::toElementType($_self))">, "integer">;
 def Dtf_Bool : AnyTypeOf<[I1], "bool">;
 
 def Dtf_Tensor : RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType, Dtf_BoxType]>;

@@ -80,3 +80,8 @@ def Dtf_ScopeOp : Dtf_Op<"scope", [RecursiveMemoryEffects, NoRegionArguments,
   let assemblyFormat = Placement # "`:` custom<TypeList>(type($results)) $region";
   let hasRegionVerifier = 1;
 }
+
+// Instructions.
+
+foreach op = [Dtf_IfOp, Dtf_WhileOp, Dtf_UndefinedOp] in
+  def : Dtf_Instruction<op>;

@@ -23,3 +23,11 @@ def Dtf_FusedMatmulOp : Dtf_EpilogueOp<"fused_matmul", "A `dtf.matmul` and its e
     "$a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)?">;
 def Dtf_FusedConvOp : Dtf_EpilogueOp<"fused_conv", "A `dtf.conv` and its epilogue",
     (ins Dtf_WindowAttr:$window), "$a `,` $b `` custom<Window>($window)", [Dtf_WindowOpInterface]>;
+
+// Instructions.
+
+foreach op = [Dtf_FusedMatmulOp, Dtf_FusedConvOp] in
+  def : Dtf_Instruction<op, (ins Dtf_SteadyWeights:$steady_weights)>;
+
+def : Dtf_GpuInstruction<Dtf_FusedMatmulOp, (ins UnitAttr:$tf32, Dtf_EpilogueSettings)>;
+def : Dtf_GpuInstruction<Dtf_FusedConvOp, (ins Dtf_ConvSettings, Dtf_EpilogueSettings)>;

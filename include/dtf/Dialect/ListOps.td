@@ -114,3 +114,10 @@ def Dtf_PopOp : Dtf_ArrayAccessOp<"pop", "Takes the last item out of an array"> 
   let results = (outs Dtf_Tensor:$item, Dtf_TokenType:$done);
   let assemblyFormat = "$array" # After # Placement # "`:` type($item)";
 }
+
+// Instructions.
+
+foreach op = [Dtf_ListOp, Dtf_AppendOp, Dtf_ItemOp, Dtf_StackOp, Dtf_UnstackOp, Dtf_ZeroItemsOp] in
+  def : Dtf_Instruction<op>;
+foreach op = [Dtf_ArrayOp, Dtf_ShadowOp, Dtf_LoadOp, Dtf_StoreOp, Dtf_PushOp, Dtf_PopOp] in
+  def : Dtf_Instruction<op, effect = "None">;

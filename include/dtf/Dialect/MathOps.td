@@ -67,3 +67,15 @@ def Dtf_TopKOp : Dtf_InferredOp<"top_k"> {
   let results = (outs RankedTensorOf<[I64]>:$result);
   let assemblyFormat = "$input `,` $count" # InputToResult;
 }
+
+// Instructions.
+
+def : Dtf_Instruction<Dtf_MatmulOp, (ins Dtf_SteadyWeights:$steady_weights)>;
+def : Dtf_Instruction<Dtf_ScanOp>;
+def : Dtf_Instruction<Dtf_TopKOp>;
+
+def : Dtf_GpuInstruction<Dtf_MatmulOp, (ins UnitAttr:$tf32)>;
+foreach op = [Dtf_SoftmaxOp, Dtf_LogSoftmaxOp] in
+  def : Dtf_GpuInstruction<op, (ins SymbolRefAttr:$rows, I64Attr:$threads_per_row)>;
+foreach op = [Dtf_ScanOp, Dtf_TopKOp] in
+  def : Dtf_GpuInstruction<op, (ins SymbolRefAttr:$rows)>;

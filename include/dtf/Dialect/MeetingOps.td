@@ -48,3 +48,10 @@ def Dtf_ReleaseOp : Dtf_SharedWriteOp<"release", "Ends the round that this repli
   let results = (outs Dtf_TokenType:$done);
   let assemblyFormat = "$meeting" # After # Placement;
 }
+
+// Instructions.
+
+def : Dtf_Instruction<Dtf_MeetingOp>;
+foreach op = [Dtf_OfferOp, Dtf_MeetOp, Dtf_ReleaseOp] in
+  def : Dtf_Instruction<op, effect = "None">;
+def : Dtf_Instruction<Dtf_ClaimOp, effect = "Lasting">;

@@ -1,6 +1,7 @@
 // The whole dialect, by family.
 
 include "dtf/Dialect/Attributes.td"
+include "dtf/Dialect/InstructionBase.td"
 
 include "dtf/Dialect/ElementwiseOps.td"
 include "dtf/Dialect/ShapeOps.td"

@@ -121,3 +121,31 @@ def Dtf_LaunchOp : Dtf_Op<"launch", [Dtf_OrderedOpInterface, AttrSizedOperandSeg
       # "(`overwrites` $overwrites^)?" # Placement # "`:` functional-type($inputs, $values)";
   let hasVerifier = 1;
 }
+
+// Instructions.
+
+def : Dtf_Instruction<Dtf_SendOp, (ins Dtf_Derived<StrAttr, "taskOf(op.getDestination())">:$task),
+                      effect = "None"> {
+  let omitted = ["destination"];
+  let relays = 1;
+}
+def : Dtf_Instruction<Dtf_RecvOp, (ins Dtf_Derived<StrAttr, "taskOf(op.getSource())">:$task),
+                      effect = "None"> {
+  let omitted = ["source"];
+  let relays = 1;
+}
+foreach op = [Dtf_TakeTurnOp, Dtf_PassTurnOp] in
+  def : Dtf_Instruction<op, effect = "None">;
+def : Dtf_Instruction<Dtf_LaunchOp, (ins Dtf_Derived<I64Attr, "countVariables(op)">:$num_variables),
+                      effect = "numVariables > 0 ? Variables : None">;
+
+def : Dtf_GpuInstruction<Dtf_SendOp>;
+// The kernel takes the addresses of the inputs in `reads`, and the sizes of the steps in `size_steps`.
+// It reduces once if it has `outputs_per_block`, and in several passes over each row if it has
+// `threads_per_row`. A sparse update has the settings for its rows.
+def : Dtf_GpuInstruction<Dtf_LaunchOp,
+    (ins DenseI64ArrayAttr:$reads, DenseI64ArrayAttr:$size_steps,
+         DefaultValuedAttr<I64Attr, "1">:$elements_per_thread,
+         DefaultValuedAttr<I64Attr, "0">:$outputs_per_block,
+         DefaultValuedAttr<I64Attr, "0">:$threads_per_row, OptionalAttr<SymbolRefAttr>:$combine,
+         Dtf_RowSettings)>;

@@ -130,3 +130,16 @@ def Dtf_SetStepOp : Dtf_SharedWriteOp<"set_step", "Sets an accumulator's step"> 
   let results = (outs Dtf_TokenType:$done);
   let assemblyFormat = "$accumulator `,` $step" # After # Placement # "`:` qualified(type($accumulator))";
 }
+
+// Instructions.
+
+def : Dtf_Instruction<Dtf_QueueOp, (ins Dtf_HandleType:$type)>;
+foreach op = [Dtf_TableOp, Dtf_AccumulatorOp] in
+  def : Dtf_Instruction<op, (ins Dtf_HandleType:$type, Dtf_HeldShape:$shape)>;
+def : Dtf_Instruction<Dtf_EnqueueOp, (ins Dtf_HeldShape:$shape), effect = "Items">;
+foreach op = [Dtf_DequeueOp, Dtf_CloseOp] in
+  def : Dtf_Instruction<op, effect = "Items">;
+foreach op = [Dtf_CountOp, Dtf_LookupOp, Dtf_EntriesOp] in
+  def : Dtf_Instruction<op>;
+foreach op = [Dtf_InsertOp, Dtf_AccumulateOp, Dtf_TakeOp, Dtf_SetStepOp] in
+  def : Dtf_Instruction<op, effect = "Lasting">;

@@ -181,3 +181,25 @@ def Dtf_AwaitOp : Dtf_Op<"await", [MemoryEffects<[MemWrite]>]> {
   let results = (outs Dtf_TokenType:$result);
   let assemblyFormat = "$input" # Placement # "`:` type($input)";
 }
+
+// Instructions.
+
+def : Dtf_Instruction<Dtf_VariableOp, (ins Dtf_HandleType:$type)>;
+def : Dtf_Instruction<Dtf_ReadOp, (ins Dtf_PackedFor:$packed_for)>;
+def : Dtf_Instruction<Dtf_IsInitializedOp>;
+def : Dtf_Instruction<Dtf_VersionOp>;
+foreach op = [Dtf_AssignOp, Dtf_AssignRowsOp] in
+  def : Dtf_Instruction<op, (ins Dtf_HeldShape:$shape), effect = "Variables">;
+foreach op = [Dtf_PrintOp, Dtf_AssertOp, Dtf_AwaitOp] in
+  def : Dtf_Instruction<op, effect = "None">;
+def : Dtf_Instruction<Dtf_JoinOp> { let relays = 1; }
+
+def : Dtf_GpuInstruction<Dtf_ReadOp>;
+def : Dtf_GpuInstruction<Dtf_AssignOp>;
+def : Dtf_GpuInstruction<Dtf_AssignRowsOp, (ins Dtf_RowSettings)>;
+def : Dtf_GpuInstruction<Dtf_AssertOp, (ins SymbolRefAttr:$check_all)>;
+
+foreach op = [Dtf_RandomUniformOp, Dtf_RandomNormalOp, Dtf_RandomTruncatedNormalOp, Dtf_RandomIntOp] in {
+  def : Dtf_Instruction<op, effect = "None">;
+  def : Dtf_GpuInstruction<op, (ins SymbolRefAttr:$draw)>;
+}

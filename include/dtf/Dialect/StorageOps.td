@@ -56,3 +56,9 @@ def Dtf_MergeSavedOp : Dtf_EffectOp<"merge_saved", [MemRead, MemWrite]> {
   let results = (outs Dtf_TokenType:$done);
   let assemblyFormat = "$sources `into` $prefix" # After # Placement # "`:` type($sources)";
 }
+
+// Instructions.
+
+def : Dtf_Instruction<Dtf_RestoreOp>;
+foreach op = [Dtf_SummaryOp, Dtf_SaveOp, Dtf_MergeSavedOp] in
+  def : Dtf_Instruction<op, effect = "None">;

@@ -61,3 +61,14 @@ def Dtf_UnpoolOp : Dtf_Op<"unpool", [Pure, Dtf_WindowOpInterface, Dtf_SizedOpInt
       # "`:` custom<Signature>(type($output), type($result))";
   let hasVerifier = 1;
 }
+
+// Instructions.
+
+def : Dtf_Instruction<Dtf_ConvOp, (ins Dtf_SteadyWeights:$steady_weights)>;
+foreach op = [Dtf_ConvTransposeOp, Dtf_ConvFilterOp, Dtf_PoolOp, Dtf_UnpoolOp] in
+  def : Dtf_Instruction<op>;
+
+foreach op = [Dtf_ConvOp, Dtf_ConvTransposeOp, Dtf_ConvFilterOp] in
+  def : Dtf_GpuInstruction<op, (ins Dtf_ConvSettings)>;
+foreach op = [Dtf_PoolOp, Dtf_UnpoolOp] in
+  def : Dtf_GpuInstruction<op, (ins SymbolRefAttr:$sweep, I64Attr:$elements_per_thread)>;

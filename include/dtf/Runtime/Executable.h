@@ -1,8 +1,10 @@
 #ifndef DTF_RUNTIME_EXECUTABLE_H
 #define DTF_RUNTIME_EXECUTABLE_H
 
+#include "dtf/Formats/InstructionTraits.h"
 #include "dtf/Runtime/DeviceProgram.h"
 #include "dtf/Runtime/Resources.h"
+#include "dtf/Support/InstructionSet.h"
 #include "dtf/program.pb.h"
 
 #include <set>
@@ -24,21 +26,10 @@ struct Output {
   std::optional<uint64_t> arenaOffset;
 };
 
-/// What an instruction does to the state that outlives its step.
-enum class StateEffect : uint8_t {
-  None,
-  /// It writes the variables that are its first inputs.
-  Variables,
-  /// It moves items in or out of a queue.
-  Items,
-  /// Anything else, which cannot be taken back.
-  Lasting,
-};
-StateEffect stateEffectOf(const proto::Instruction &instruction);
-
 struct Instruction {
   std::string op;
-  StateEffect effect = StateEffect::None;
+  instr::Traits traits;
+  InstructionSet instructionSet = InstructionSet::Portable;
   /// The node and its device, for errors.
   std::string place;
   std::vector<uint32_t> inputs;
@@ -78,6 +69,8 @@ struct LoadTarget {
   ResourceTable &clientResources;
   gpu::Devices *gpus = nullptr;
   ParameterStore *parameters = nullptr;
+  /// What the task's kernels may use, which can be less than its CPU has.
+  InstructionSet instructionSet = hostInstructionSet();
 };
 
 /// One task's share of an entry, ready to run. Any number of steps may run it at once.

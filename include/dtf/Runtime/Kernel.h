@@ -21,6 +21,8 @@ public:
   Step &step() const;
   /// The node and its device.
   const std::string &place() const { return instruction->place; }
+  /// For `simd::run`.
+  InstructionSet instructionSet() const { return instruction->instructionSet; }
 
   size_t numInputs() const { return instruction->inputs.size(); }
   const Tensor &input(size_t index) const;
@@ -78,27 +80,25 @@ public:
 
 using KernelPointer = std::shared_ptr<const Kernel>;
 
-/// What a kernel is made from.
+/// What a kernel is made from, beside its attributes.
 struct KernelSetup {
-  const proto::Instruction &encoded;
+  /// The node's name or source position.
+  const std::string &node;
   const Instruction &instruction;
   const LoadTarget &target;
   const std::vector<std::shared_ptr<Constant>> &constants;
   Executable &executable;
   /// Null in a CPU's partition.
   DeviceProgram *device = nullptr;
-
-  /// Attributes. One that is absent is empty, or zero.
-  Shape integers(const std::string &name) const;
-  int64_t integer(const std::string &name) const;
-  std::string string(const std::string &name) const;
 };
 
-using KernelFactory = Result<KernelPointer> (*)(const KernelSetup &);
-/// Factories by the instruction's op.
-using KernelTable = std::map<std::string, KernelFactory, std::less<>>;
+struct LoadedKernel {
+  KernelPointer kernel;
+  instr::Traits traits;
+};
 
-Result<KernelPointer> createKernel(const KernelSetup &setup);
+/// Reads the attributes, and hands them to the `createKernel` for their type.
+Result<LoadedKernel> loadKernel(const proto::Instruction &encoded, const KernelSetup &setup);
 
 /// Whether a kernel's time grows with its tensors, or it only passes on references.
 enum class Effort : uint8_t { PerElement, Constant };

@@ -24,6 +24,8 @@ struct TaskOptions {
   /// Serves other gRPC methods on the same ports.
   ForeignService foreignService;
   ThreadOptions threads;
+  /// The most that its kernels use, both generated ones and the runtime's own.
+  InstructionSet instructionSet = hostInstructionSet();
   GpuOptions gpus;
   WeightsCacheOptions weightsCache;
   /// Called, on another thread, when a client asks the task to shut down.

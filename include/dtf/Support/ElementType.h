@@ -1,55 +1,16 @@
+// All that dtf knows of an element type comes from the table in ElementTypes.def.
+
 #ifndef DTF_SUPPORT_ELEMENTTYPE_H
 #define DTF_SUPPORT_ELEMENTTYPE_H
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <ostream>
 #include <string_view>
 
 namespace dtf {
-
-/// The numbers are stored in bundles and sent between tasks.
-enum class ElementType : uint8_t {
-  /// No value: a control edge, or the result of a branch that was not taken.
-  None = 0,
-  F16 = 1,
-  BF16 = 2,
-  F32 = 3,
-  F64 = 4,
-  I8 = 5,
-  I16 = 6,
-  I32 = 7,
-  I64 = 8,
-  U8 = 9,
-  U16 = 10,
-  U32 = 11,
-  U64 = 12,
-  Bool = 13,
-  String = 14,
-  /// A handle to state on this task.
-  Resource = 15,
-  /// Each element is a tensor.
-  Nested = 16,
-};
-
-constexpr bool isFloat(ElementType type) {
-  return type >= ElementType::F16 && type <= ElementType::F64;
-}
-constexpr bool isSigned(ElementType type) {
-  return type >= ElementType::I8 && type <= ElementType::I64;
-}
-constexpr bool isUnsigned(ElementType type) {
-  return type >= ElementType::U8 && type <= ElementType::U64;
-}
-constexpr bool isInteger(ElementType type) { return isSigned(type) || isUnsigned(type); }
-
-/// Whether elements are plain bytes, which `memcpy` may move.
-constexpr bool isPlain(ElementType type) {
-  return type >= ElementType::F16 && type <= ElementType::Bool;
-}
-
-std::string_view nameOf(ElementType type);
-inline std::ostream &operator<<(std::ostream &out, ElementType type) { return out << nameOf(type); }
 
 /// The upper half of an f32.
 struct BFloat16 {
@@ -59,28 +20,94 @@ struct BFloat16 {
   uint16_t bits = 0;
 };
 
+enum class ElementType : uint8_t {
+#define DTF_PLAIN_TYPE(Name, number, ...) Name = (number),
+#define DTF_OTHER_TYPE DTF_PLAIN_TYPE
+#include "dtf/Support/ElementTypes.def"
+};
+
+enum class ElementKind : uint8_t {
+  /// No value: a control edge, or the result of a branch that was not taken.
+  None,
+  Float,
+  Signed,
+  Unsigned,
+  Bool,
+  /// Several elements share a block of bytes, which only the kernels for that type look into.
+  Quantized,
+  /// Each element is an instance of a class.
+  Object,
+};
+
+/// A row of ElementTypes.def.
+struct ElementInfo {
+  /// The last block may be partly used.
+  constexpr size_t bytesFor(size_t count) const {
+    return (blockElements == 1 ? count : (count + blockElements - 1) / blockElements) * blockBytes;
+  }
+
+  ElementType type;
+  std::string_view name;
+  ElementKind kind;
+  int tensorFlowType;
+  uint16_t blockElements, blockBytes;
+  int exponentBits = 0;
+  /// Without the byte order.
+  std::string_view numPyDescriptor;
+  int cudaType = -1;
+};
+
+// clang-format off
+inline constexpr auto kElementInfos = std::to_array<ElementInfo>({
+#define DTF_PLAIN_TYPE(Name, number, name, Kind, tensorFlow, Cpp, Mlir, ...) \
+  {ElementType::Name, name, ElementKind::Kind, tensorFlow, 1, sizeof(Cpp), __VA_ARGS__},
+#define DTF_OTHER_TYPE(Name, number, name, Kind, ...) \
+  {ElementType::Name, name, ElementKind::Kind, __VA_ARGS__},
+#include "dtf/Support/ElementTypes.def"
+});
+// clang-format on
+
+/// Nothing if this release has no such type.
+constexpr std::optional<ElementType> elementTypeNumbered(uint64_t number) {
+  return number < kElementInfos.size() ? std::optional(kElementInfos[number].type) : std::nullopt;
+}
+
+/// A number that names no type counts as `None`.
+constexpr const ElementInfo &infoOf(ElementType type) {
+  auto number = static_cast<size_t>(type);
+  return kElementInfos[number < kElementInfos.size() ? number : 0];
+}
+
+constexpr bool isFloat(ElementType type) { return infoOf(type).kind == ElementKind::Float; }
+constexpr bool isSigned(ElementType type) { return infoOf(type).kind == ElementKind::Signed; }
+constexpr bool isUnsigned(ElementType type) { return infoOf(type).kind == ElementKind::Unsigned; }
+constexpr bool isInteger(ElementType type) { return isSigned(type) || isUnsigned(type); }
+
+/// Whether each element is a number or a bool with bytes of its own.
+constexpr bool isPlain(ElementType type) {
+  return infoOf(type).kind >= ElementKind::Float && infoOf(type).kind <= ElementKind::Bool;
+}
+
+/// Whether `memcpy` may move a whole tensor: its type is plain or quantized.
+constexpr bool isBytes(ElementType type) { return infoOf(type).blockBytes > 0; }
+
+std::string_view nameOf(ElementType type);
+inline std::ostream &operator<<(std::ostream &out, ElementType type) { return out << nameOf(type); }
+
 /// Calls `visit` with a zero of the C++ type that holds `type`, which must be plain.
 template <typename Visitor>
 decltype(auto) visitPlain(ElementType type, Visitor &&visit) {
-  // NOLINTBEGIN(bugprone-branch-clone): the branches differ in their types.
-  // clang-format off
+  // NOLINTBEGIN(bugprone-branch-clone, bugprone-macro-parentheses): the branches differ in types.
   switch (type) {
-  case ElementType::F16: return visit(_Float16());
-  case ElementType::BF16: return visit(BFloat16());
-  case ElementType::F32: return visit(float());
-  case ElementType::F64: return visit(double());
-  case ElementType::I8: return visit(int8_t());
-  case ElementType::I16: return visit(int16_t());
-  case ElementType::I32: return visit(int32_t());
-  case ElementType::I64: return visit(int64_t());
-  case ElementType::U8: return visit(uint8_t());
-  case ElementType::U16: return visit(uint16_t());
-  case ElementType::U32: return visit(uint32_t());
-  case ElementType::U64: return visit(uint64_t());
-  default: return visit(bool());
+#define DTF_PLAIN_TYPE(Name, number, name, Kind, tensorFlow, Cpp, ...)                             \
+  case ElementType::Name:                                                                          \
+    return visit(Cpp());
+#define DTF_OTHER_TYPE(...)
+#include "dtf/Support/ElementTypes.def"
+  default:
+    return visit(bool());
   }
-  // clang-format on
-  // NOLINTEND(bugprone-branch-clone)
+  // NOLINTEND(bugprone-branch-clone, bugprone-macro-parentheses)
 }
 
 } // namespace dtf

@@ -32,8 +32,10 @@ inline int64_t product(std::span<const int64_t> dims) {
 /// As in "[?, 784]".
 std::string formatShape(std::span<const int64_t> dims);
 
-/// The bytes that one element takes in a buffer.
+/// The bytes that one element takes in a buffer, or one block of a quantized type.
 size_t sizeOf(ElementType type);
+/// The bytes that so many elements take.
+size_t byteSizeOf(ElementType type, int64_t count);
 
 /// What is known of a tensor before the run.
 struct TensorType {
@@ -90,7 +92,7 @@ public:
   const Shape &shape() const { return dims; }
   size_t rank() const { return dims.size(); }
   int64_t size() const { return product(dims); }
-  size_t byteSize() const { return size() * sizeOf(element); }
+  size_t byteSize() const { return byteSizeOf(element, size()); }
   TensorType tensorType() const { return {element, dims}; }
 
   std::byte *data() const { return elements; }

@@ -16,13 +16,13 @@ constexpr int kMaxVectors = 4;
 constexpr int64_t kStepsPerFetch = 4;
 
 /// The width of the usual register tile, in vectors.
-constexpr int panelVectors(InstructionSet set) { return set == InstructionSet::Avx512 ? 4 : 2; }
+constexpr int panelVectors(InstructionSet set) { return infoOf(set).tileVectors; }
 
 /// The tallest tile of that width whose sums and operands all fit in registers.
 constexpr int maxRows(InstructionSet set, int vectors) {
   if (vectors != panelVectors(set))
     return vectors < panelVectors(set) ? kMaxRows : 2;
-  return set == InstructionSet::Portable ? 4 : 6;
+  return infoOf(set).tileRows;
 }
 
 /// A few rows of A times some panels of B. The depth runs through segments, which may lie anywhere

@@ -30,7 +30,7 @@ static CompilerOptions optionsFor(const GraphRequest &request) {
     return task.address.starts_with(own.substr(0, own.rfind(':') + 1));
   };
   if (std::ranges::all_of(request.cluster.tasks(), isBeside))
-    options.emplace_back("cpu", nameOf(hostInstructionSet()));
+    options.emplace_back("cpu", nameOf(request.session->instructionSet()));
   for (const auto &[name, rank] : request.feeds)
     options.emplace_back("feed", strCat(name, "=", rank));
   for (const std::string &name : request.fetches)

@@ -30,6 +30,7 @@ Status LocalCluster::start(const RunFlags &flags) {
                       strCat("--gpu-memory-limit=", own.gpus.memoryLimit),
                       "--weights-cache=" + own.weightsCache.folder,
                       strCat("--weights-cache-limit=", own.weightsCache.maxBytes),
+                      strCat("--instruction-set=", nameOf(own.instructionSet)),
                       strCat("--inter-op-threads=", own.threads.interOp),
                       strCat("--intra-op-threads=", own.threads.intraOp)});
     command.insert(command.end(),

@@ -174,16 +174,13 @@ static bool hasFullExponent(const Tensor &numbers, Bits exponent) {
 }
 
 static bool hasNonFinite(const Tensor &numbers) {
-  switch (numbers.type()) {
-  case ElementType::F16:
-    return hasFullExponent<uint16_t>(numbers, 0x7c00);
-  case ElementType::BF16:
-    return hasFullExponent<uint16_t>(numbers, 0x7f80);
-  case ElementType::F32:
-    return hasFullExponent<uint32_t>(numbers, 0x7f80'0000);
-  default:
-    return hasFullExponent<uint64_t>(numbers, 0x7ff0'0000'0000'0000);
-  }
+  const ElementInfo &info = infoOf(numbers.type());
+  uint64_t exponent = ((uint64_t{1} << info.exponentBits) - 1)
+                      << ((info.blockBytes * 8) - 1 - info.exponentBits);
+  if (info.blockBytes == 2)
+    return hasFullExponent<uint16_t>(numbers, exponent);
+  return info.blockBytes == 4 ? hasFullExponent<uint32_t>(numbers, exponent)
+                              : hasFullExponent<uint64_t>(numbers, exponent);
 }
 
 Result<size_t> Checkpoint::countNonFinite() const {

@@ -1,5 +1,6 @@
 #include "Graph.h"
 
+#include "dtf/Formats/Instructions.h"
 #include "dtf/Support/Text.h"
 
 #include <map>
@@ -55,13 +56,12 @@ private:
       for (int output = 0; output < instruction.outputs_size(); ++output)
         slots.push_back(output == 0 ? node.name() : strCat(node.name(), ":", output));
 
-      auto channel = instruction.attributes().find("channel");
-      if (channel != instruction.attributes().end() && !channel->second.ints().empty()) {
-        if (instruction.op().ends_with("send"))
-          senders[channel->second.ints(0)] = node.name();
-        else
-          receivers[channel->second.ints(0)] = &node;
-      }
+      const std::string &op = instruction.op();
+      if (instr::Send send; (op == instr::Send::kName || op == instr::GpuSend::kName) &&
+                            instr::read(instruction, send).ok())
+        senders[send.channel] = node.name();
+      if (instr::Recv recv; op == instr::Recv::kName && instr::read(instruction, recv).ok())
+        receivers[recv.channel] = &node;
       for (const proto::Block &nested : instruction.blocks())
         addBlock(nested, node.name() + "/", device, {});
     }

@@ -54,7 +54,7 @@ public:
 
   const Cluster &cluster() const override { return options.cluster; }
   const TaskId &task() const override { return options.id; }
-  InstructionSet instructionSet() const override { return hostInstructionSet(); }
+  InstructionSet instructionSet() const override { return options.instructionSet; }
 
   Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space,
                            const RunOptions &) override {
@@ -103,7 +103,8 @@ public:
       : options(std::move(given)), pool(std::in_place, options.threads),
         network(openNetwork(makeNetwork)), peers(options.cluster, network.get()),
         admission(options.cluster, options.id), gpus(options.gpus), store(options.weightsCache),
-        worker(options.id.key(), *pool, peers, store, gpus), coordinator(worker, peers),
+        worker(options.id.key(), *pool, peers, store, gpus, options.instructionSet),
+        coordinator(worker, peers),
         questions(options.id.key(), store, worker, peers, options.onShutdown),
         ticker([this] { return tick(); },
                [this] {
@@ -145,7 +146,7 @@ private:
     hello.set_task(options.id.key());
     hello.set_incarnation(uniqueNumber());
     hello.set_cluster(options.cluster.json());
-    hello.set_instruction_set(std::string(nameOf(hostInstructionSet())));
+    hello.set_instruction_set(std::string(nameOf(options.instructionSet)));
     return hello;
   }
 
@@ -306,6 +307,7 @@ private:
 
 Result<std::unique_ptr<Task>> startTask(TaskOptions options, const std::string &address,
                                         const NetworkMaker &makeNetwork) {
+  DTF_TRY(checkHostRuns(options.instructionSet));
   auto task = std::make_unique<TaskServer>(std::move(options), makeNetwork);
   DTF_TRY(task->listen(address));
   return std::unique_ptr<Task>(std::move(task));

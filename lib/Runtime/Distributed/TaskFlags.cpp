@@ -38,6 +38,13 @@ void addTaskFlags(Flags &flags, TaskOptions &task) {
   flags.addInteger("--intra-op-threads=N", "How many threads one kernel may use; 0 likewise.", 0,
                    maxThreads,
                    [&task](int64_t count) { task.threads.intraOp = static_cast<int>(count); });
+  flags.add("--instruction-set=SET", "The most that kernels use: " + instructionSetChoices() + ".",
+            [&task](const std::string &name) -> Status {
+              DTF_ASSIGN(InstructionSet set, parseInstructionSet(name));
+              DTF_TRY(checkHostRuns(set));
+              task.instructionSet = set;
+              return {};
+            });
   if (std::filesystem::path caches = defaultCacheFolder(); !caches.empty())
     task.weightsCache.folder = caches / "weights";
   flags.add("--weights-cache=FOLDER", "Keeps the weights that are sent here; empty for nowhere.",

@@ -11,12 +11,19 @@ namespace dtf {
 /// Runs this task's share of steps, whichever task called them.
 class Worker {
 public:
-  Worker(std::string task, ThreadPool &pool, Peers &peers, Store &store, gpu::Devices &gpus)
-      : task(std::move(task)), pool(pool), peers(peers), store(store), gpus(gpus) {}
+  Worker(std::string task, ThreadPool &pool, Peers &peers, Store &store, gpu::Devices &gpus,
+         InstructionSet instructionSet)
+      : task(std::move(task)), pool(pool), peers(peers), store(store), gpus(gpus),
+        instructionSet(instructionSet) {}
 
   /// Binds a program to this task's state in one namespace, and to that of one client.
   LoadTarget targetFor(const std::string &space, ResourceTable &client) {
-    return {task, store.resourcesOf(space), client, &gpus, &store.parameters};
+    return {.task = task,
+            .taskResources = store.resourcesOf(space),
+            .clientResources = client,
+            .gpus = &gpus,
+            .parameters = &store.parameters,
+            .instructionSet = instructionSet};
   }
 
   /// Null for the id zero.
@@ -82,6 +89,7 @@ private:
   Peers &peers;
   Store &store;
   gpu::Devices &gpus;
+  const InstructionSet instructionSet;
   /// Only the network's listener touches this.
   std::map<uint64_t, Guest> guests;
 

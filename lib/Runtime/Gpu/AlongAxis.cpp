@@ -9,10 +9,8 @@ namespace {
 
 class LineKernel : public GpuKernel {
 public:
-  explicit LineKernel(const KernelSetup &setup)
-      : GpuKernel(setup), code(find(setup, "rows")),
-        team(setup.integer("threads_per_row") ? setup.integer("threads_per_row")
-                                              : kThreadsPerWarp) {}
+  LineKernel(const KernelSetup &setup, const std::string &kernel, int64_t team = kThreadsPerWarp)
+      : GpuKernel(setup), code(find(kernel)), team(team) {}
 
 protected:
   /// The kernel takes the result, the input, the number of lines, their length and `more`.
@@ -45,7 +43,8 @@ private:
 
 class ScanKernel : public LineKernel {
 public:
-  explicit ScanKernel(const KernelSetup &setup) : LineKernel(setup), axis(setup.integer("axis")) {}
+  ScanKernel(const KernelSetup &setup, const instr::GpuScan &attributes)
+      : LineKernel(setup, attributes.rows), axis(attributes.axis) {}
 
 private:
   Status run(const Call &call) const override {
@@ -69,11 +68,21 @@ private:
 
 } // namespace
 
-void addLineKernels(KernelTable &table) {
-  table["gpu.softmax"] = create<SoftmaxKernel>;
-  table["gpu.log_softmax"] = create<SoftmaxKernel>;
-  table["gpu.scan"] = create<ScanKernel>;
-  table["gpu.top_k"] = create<TopKKernel>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuSoftmax &attributes) {
+  return create<SoftmaxKernel>(setup, attributes.rows, attributes.threadsPerRow);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuLogSoftmax &attributes) {
+  return create<SoftmaxKernel>(setup, attributes.rows, attributes.threadsPerRow);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuScan &attributes) {
+  return create<ScanKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuTopK &attributes) {
+  return create<TopKKernel>(setup, attributes.rows);
 }
 
 } // namespace dtf::gpu

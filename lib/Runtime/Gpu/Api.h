@@ -132,7 +132,6 @@ struct BlasLt {
   };
 
   static constexpr int kAllocFailed = 3, kNotSupported = 15;
-  static constexpr int kF32 = 0, kF64 = 1, kF16 = 2, kBF16 = 14;
   static constexpr int kComputeF32 = 68, kComputeF64 = 70, kComputeTf32 = 77;
   static constexpr int kBatchCount = 5, kBatchStride = 6;
   static constexpr int kTransposeA = 3, kTransposeB = 4, kEpilogue = 7, kBiasPointer = 8;

@@ -25,11 +25,7 @@ Result<std::unique_ptr<Blas>> Blas::open(Address workspace, uint64_t workspaceBy
   return std::unique_ptr<Blas>(new Blas(*api, std::move(handle), workspace, workspaceBytes));
 }
 
-static int dataTypeOf(ElementType type) {
-  if (type == ElementType::F16 || type == ElementType::BF16)
-    return type == ElementType::F16 ? BlasLt::kF16 : BlasLt::kBF16;
-  return type == ElementType::F32 ? BlasLt::kF32 : BlasLt::kF64;
-}
+static int dataTypeOf(ElementType type) { return infoOf(type).cudaType; }
 
 Result<Owned<BlasLt::Layout>> Blas::describe(const Product &product, int64_t rows, int64_t columns,
                                              bool isTransposed, int64_t stride) const {
@@ -51,7 +47,7 @@ Status Blas::chooseAlgorithm(const Product &product, Plan &plan) const {
   for (int operand = BlasLt::kAlignmentA; operand <= BlasLt::kAlignmentD; ++operand)
     DTF_TRY(set(api.preferenceSet, wishes, operand, static_cast<uint32_t>(product.alignment)));
   // Partial sums would otherwise be rounded to 16 bits.
-  if (product.elementType() == ElementType::F16 || product.elementType() == ElementType::BF16)
+  if (infoOf(product.elementType()).blockBytes == 2)
     DTF_TRY(
         set(api.preferenceSet, wishes, BlasLt::kReductionSchemes, BlasLt::kReduceInComputeType));
 
@@ -78,7 +74,7 @@ Result<const Blas::Plan *> Blas::planFor(const Product &product) {
                          : BlasLt::kComputeF32;
   Plan plan;
   DTF_ASSIGN(plan.operation, make(api.operationCreate, api.operationDestroy, compute,
-                                  isDouble ? BlasLt::kF64 : BlasLt::kF32));
+                                  dataTypeOf(isDouble ? ElementType::F64 : ElementType::F32)));
   DTF_TRY(set(api.operationSet, plan.operation, BlasLt::kTransposeA,
               static_cast<int32_t>(product.transposeB)));
   DTF_TRY(set(api.operationSet, plan.operation, BlasLt::kTransposeB,

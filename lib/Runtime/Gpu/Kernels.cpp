@@ -4,28 +4,14 @@
 
 namespace dtf::gpu {
 
-void addKernels(KernelTable &table) {
-  for (auto *add : {addLaunchKernels, addLineKernels, addMatmulKernels, addMovementKernels,
-                    addRandomKernels, addRowKernels, addStateKernels, addWindowKernels})
-    add(table);
-}
-
 Launcher::Launcher(const KernelSetup &setup)
     : program(static_cast<Program &>(*setup.device)), device(program.device),
       place(setup.instruction.place) {}
 
-Function Launcher::find(const KernelSetup &setup, const std::string &role, int index) {
-  auto named = setup.encoded.attributes().find(role);
-  Result<Function> function =
-      named != setup.encoded.attributes().end() && index < named->second.strings_size()
-          ? program.find(named->second.strings(index))
-          : Status(StatusCode::DataLoss, "the instruction names no kernel '", role, "'");
+Function Launcher::find(const std::string &kernel) {
+  Result<Function> function = program.find(kernel);
   require(function.status());
   return function.ok() ? *function : nullptr;
-}
-
-Function Launcher::findIfNamed(const KernelSetup &setup, const std::string &role) {
-  return setup.encoded.attributes().contains(role) ? find(setup, role) : nullptr;
 }
 
 Run &Launcher::runOf(const Call &call) const {

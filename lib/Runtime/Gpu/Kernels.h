@@ -7,20 +7,16 @@
 
 #include "Program.h"
 
+#include "dtf/Formats/Instructions.h"
 #include "dtf/Runtime/Kernel.h"
 
 namespace dtf::gpu {
 
-void addKernels(KernelTable &table);
-
-void addLaunchKernels(KernelTable &table);
-void addLineKernels(KernelTable &table);
-void addMatmulKernels(KernelTable &table);
-void addMovementKernels(KernelTable &table);
-void addRandomKernels(KernelTable &table);
-void addRowKernels(KernelTable &table);
-void addStateKernels(KernelTable &table);
-void addWindowKernels(KernelTable &table);
+/// Each instruction has an overload, beside its kernel. One that is missing fails the link.
+#define DTF_DECLARE(Name)                                                                          \
+  Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Name &attributes);
+DTF_GPU_INSTRUCTIONS(DTF_DECLARE)
+#undef DTF_DECLARE
 
 inline int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
@@ -54,10 +50,11 @@ public:
   Status readiness;
 
 protected:
-  /// Entry `index` of the kernels that the attribute `role` names.
-  Function find(const KernelSetup &setup, const std::string &role, int index = 0);
+  Function find(const std::string &kernel);
   /// Null if the compiler has seen that the instruction needs no such kernel.
-  Function findIfNamed(const KernelSetup &setup, const std::string &role);
+  Function findIfNamed(const std::optional<std::string> &kernel) {
+    return kernel ? find(*kernel) : nullptr;
+  }
   /// Keeps the first failure.
   void require(const Status &status) { readiness = readiness.ok() ? status : readiness; }
 
@@ -94,8 +91,8 @@ protected:
   virtual Status run(const Call &call) const = 0;
 };
 
-template <typename T, auto... settings>
-Result<KernelPointer> create(const KernelSetup &setup) {
+template <typename T>
+Result<KernelPointer> create(const KernelSetup &setup, const auto &...settings) {
   if (!setup.device)
     return Status(StatusCode::DataLoss, "a GPU's instruction is on another device");
   auto kernel = std::make_shared<T>(setup, settings...);

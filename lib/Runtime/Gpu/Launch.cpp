@@ -9,15 +9,14 @@ namespace {
 
 class LaunchKernel : public GpuKernel, LaunchPlan {
 public:
-  explicit LaunchKernel(const KernelSetup &setup)
-      : GpuKernel(setup), LaunchPlan(setup), code(find(setup, "kernel")),
-        combine(findIfNamed(setup, "combine")), reads(setup.integers("reads")),
-        sizeSteps(setup.integers("size_steps")),
-        elementsPerThread(std::max<int64_t>(setup.integer("elements_per_thread"), 1)),
-        outputsPerBlock(setup.integer("outputs_per_block")),
-        threadsPerRow(setup.integer("threads_per_row")) {
+  LaunchKernel(const KernelSetup &setup, const instr::GpuLaunch &attributes)
+      : GpuKernel(setup), LaunchPlan(attributes), code(find(attributes.kernel)),
+        combine(findIfNamed(attributes.combine)), reads(attributes.reads),
+        sizeSteps(attributes.sizeSteps),
+        elementsPerThread(std::max<int64_t>(attributes.elementsPerThread, 1)),
+        outputsPerBlock(attributes.outputsPerBlock), threadsPerRow(attributes.threadsPerRow) {
     if (isSparse)
-      require(rows.emplace(setup, numVariables, numVariables).readiness);
+      require(rows.emplace(setup, attributes, numVariables, numVariables).readiness);
   }
 
 private:
@@ -175,6 +174,8 @@ private:
 
 } // namespace
 
-void addLaunchKernels(KernelTable &table) { table["gpu.launch"] = create<LaunchKernel>; }
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuLaunch &attributes) {
+  return create<LaunchKernel>(setup, attributes);
+}
 
 } // namespace dtf::gpu

@@ -35,9 +35,10 @@ std::vector<BatchAxis> batchAxesOf(const Shape &a, const Shape &b, const Shape &
 
 class MatmulKernel : public GpuKernel {
 public:
-  explicit MatmulKernel(const KernelSetup &setup)
-      : GpuKernel(setup), multiplier(setup), transposeA(setup.integer("transpose_a")),
-        transposeB(setup.integer("transpose_b")) {
+  MatmulKernel(const KernelSetup &setup, const auto &attributes,
+               const instr::EpilogueSettings *epilogue = nullptr)
+      : GpuKernel(setup), multiplier(setup, attributes.tf32, epilogue),
+        transposeA(attributes.transposeA), transposeB(attributes.transposeB) {
     require(multiplier.readiness);
   }
 
@@ -108,9 +109,13 @@ private:
 
 } // namespace
 
-void addMatmulKernels(KernelTable &table) {
-  table["gpu.matmul"] = create<MatmulKernel>;
-  table["gpu.fused_matmul"] = create<MatmulKernel>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuMatmul &attributes) {
+  return create<MatmulKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuFusedMatmul &attributes) {
+  return create<MatmulKernel>(setup, attributes, &attributes);
 }
 
 } // namespace dtf::gpu

@@ -16,8 +16,8 @@ struct Placing {
 
 class CopyingKernel : public GpuKernel {
 public:
-  explicit CopyingKernel(const KernelSetup &setup)
-      : GpuKernel(setup), narrow(find(setup, "copy")), wide(find(setup, "copy_vectors")) {}
+  CopyingKernel(const KernelSetup &setup, const instr::CopySettings &attributes)
+      : GpuKernel(setup), narrow(find(attributes.copy)), wide(find(attributes.copyVectors)) {}
 
 protected:
   void copyWindow(Shape sizes, Placing to, Placing from) const {
@@ -57,8 +57,8 @@ Shape stridesOf(const Shape &shape) {
 
 class SliceKernel : public CopyingKernel {
 public:
-  explicit SliceKernel(const KernelSetup &setup)
-      : CopyingKernel(setup), steps(setup.integers("steps")) {}
+  SliceKernel(const KernelSetup &setup, const instr::GpuSlice &attributes)
+      : CopyingKernel(setup, attributes), steps(attributes.steps) {}
 
 private:
   Status run(const Call &call) const override {
@@ -81,8 +81,8 @@ class JoinKernel : public CopyingKernel {
 public:
   using ShapeRule = Result<Shape> (*)(const Call &, size_t axis);
 
-  JoinKernel(const KernelSetup &setup, ShapeRule shapeOf)
-      : CopyingKernel(setup), shapeOf(shapeOf), axis(setup.integer("axis")) {}
+  JoinKernel(const KernelSetup &setup, const auto &attributes, ShapeRule shapeOf)
+      : CopyingKernel(setup, attributes), shapeOf(shapeOf), axis(attributes.axis) {}
 
 private:
   Status run(const Call &call) const override {
@@ -105,7 +105,8 @@ private:
 
 class SumToKernel : public GpuKernel {
 public:
-  explicit SumToKernel(const KernelSetup &setup) : GpuKernel(setup), code(find(setup, "sum_to")) {}
+  SumToKernel(const KernelSetup &setup, const instr::GpuSumTo &attributes)
+      : GpuKernel(setup), code(find(attributes.sumTo)) {}
 
 private:
   Status run(const Call &call) const override {
@@ -130,11 +131,20 @@ private:
 
 } // namespace
 
-void addMovementKernels(KernelTable &table) {
-  table["gpu.slice"] = create<SliceKernel>;
-  table["gpu.concat"] = create<JoinKernel, concatShapeOf>;
-  table["gpu.pack"] = create<JoinKernel, packShapeOf>;
-  table["gpu.sum_to"] = create<SumToKernel>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuSlice &attributes) {
+  return create<SliceKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuConcat &attributes) {
+  return create<JoinKernel>(setup, attributes, &concatShapeOf);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuPack &attributes) {
+  return create<JoinKernel>(setup, attributes, &packShapeOf);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuSumTo &attributes) {
+  return create<SumToKernel>(setup, attributes);
 }
 
 } // namespace dtf::gpu

@@ -2,15 +2,19 @@
 
 namespace dtf::gpu {
 
-Multiplier::Multiplier(const KernelSetup &setup)
-    : Launcher(setup), element(setup.instruction.outputs[0].type.element),
-      allowsTf32(setup.integer("tf32")),
-      native(setup.integer("bias_and_relu") ? Product::BiasAndRelu
-             : setup.integer("bias_only")   ? Product::Bias
-                                            : Product::None),
-      finisher(findIfNamed(setup, "finish")) {
-  // A grouped convolution has kernels of its own, and a missing cuBLAS should be known at once.
-  if (!setup.encoded.attributes().contains("grouped"))
+static Product::Epilogue nativeOf(const instr::EpilogueSettings &epilogue) {
+  if (epilogue.biasAndRelu)
+    return Product::BiasAndRelu;
+  return epilogue.biasOnly ? Product::Bias : Product::None;
+}
+
+Multiplier::Multiplier(const KernelSetup &setup, bool allowsTf32,
+                       const instr::EpilogueSettings *epilogue, bool needsBlas)
+    : Launcher(setup), element(setup.instruction.outputs[0].type.element), allowsTf32(allowsTf32),
+      native(epilogue ? nativeOf(*epilogue) : Product::None),
+      finisher(epilogue ? find(epilogue->finish) : nullptr) {
+  // A missing cuBLAS should be known at once.
+  if (needsBlas)
     require(device.blas().status());
 }
 

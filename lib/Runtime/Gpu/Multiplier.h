@@ -13,7 +13,10 @@ public:
     Tensor bias, scale;
   };
 
-  explicit Multiplier(const KernelSetup &setup);
+  /// `epilogue` is null if there is none. A grouped convolution has kernels of its own, and so
+  /// needs no cuBLAS.
+  Multiplier(const KernelSetup &setup, bool allowsTf32, const instr::EpilogueSettings *epilogue,
+             bool needsBlas = true);
 
   /// The call's inputs after the first two, if it is fused.
   Result<Finish> finishOf(const Call &call, int64_t columns) const;

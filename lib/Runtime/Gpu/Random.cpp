@@ -8,8 +8,11 @@ namespace {
 
 class RandomKernel : public GpuKernel {
 public:
-  explicit RandomKernel(const KernelSetup &setup) : GpuKernel(setup), code(find(setup, "draw")) {
-    if (Result<std::shared_ptr<RandomStream>> opened = RandomStream::open(setup); opened.ok())
+  RandomKernel(const KernelSetup &setup, const auto &attributes)
+      : GpuKernel(setup), code(find(attributes.draw)) {
+    Result<std::shared_ptr<RandomStream>> opened =
+        RandomStream::open(setup, attributes.stream, attributes.seed, attributes.seed2);
+    if (opened.ok())
       stream = *opened;
     else
       readiness = opened.status();
@@ -44,9 +47,24 @@ private:
 
 } // namespace
 
-void addRandomKernels(KernelTable &table) {
-  for (const char *name : {"uniform", "normal", "truncated_normal", "int"})
-    table[strCat("gpu.random_", name)] = create<RandomKernel>;
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuRandomUniform &attributes) {
+  return create<RandomKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuRandomNormal &attributes) {
+  return create<RandomKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuRandomTruncatedNormal &attributes) {
+  return create<RandomKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuRandomInt &attributes) {
+  return create<RandomKernel>(setup, attributes);
 }
 
 } // namespace dtf::gpu

@@ -13,14 +13,21 @@ static Run::Describe outside(int64_t limit) {
   };
 }
 
-RowMover::RowMover(const KernelSetup &setup, size_t numGathers, size_t numScatters)
-    : Launcher(setup), check(find(setup, "check_indices")),
-      settle(findIfNamed(setup, "settle_owners")),
-      gatherVectors(findIfNamed(setup, "gather_vectors")) {
-  for (size_t i = 0; i < numGathers; ++i)
-    gathers.push_back(find(setup, "gather", i));
-  for (size_t i = 0; i < numScatters; ++i)
-    scatters.push_back(find(setup, "scatter", i));
+RowMover::RowMover(const KernelSetup &setup, const instr::RowSettings &attributes,
+                   size_t numGathers, size_t numScatters)
+    : Launcher(setup), check(findIfNamed(attributes.checkIndices)),
+      settle(findIfNamed(attributes.settleOwners)),
+      gatherVectors(findIfNamed(attributes.gatherVectors)) {
+  for (const std::string &kernel : attributes.gather)
+    gathers.push_back(find(kernel));
+  for (const std::string &kernel : attributes.scatter)
+    scatters.push_back(find(kernel));
+  for (auto [name, isThere] : {std::pair("check_indices", check != nullptr),
+                               {"gather", gathers.size() >= numGathers},
+                               {"gather_vectors", gatherVectors || numGathers == 0},
+                               {"scatter", scatters.size() >= numScatters}})
+    if (!isThere)
+      require(Status(StatusCode::DataLoss, "the instruction names no kernel '", name, "'"));
 }
 
 Result<Tensor> RowMover::gather(const Call &call, size_t which, const Tensor &table,
@@ -77,9 +84,9 @@ namespace {
 
 class GatherKernel : public GpuKernel {
 public:
-  explicit GatherKernel(const KernelSetup &setup)
-      : GpuKernel(setup), rows(setup, 1, 0), axis(setup.integer("axis")),
-        batchDims(setup.integer("batch_dims")) {
+  GatherKernel(const KernelSetup &setup, const instr::GpuGather &attributes)
+      : GpuKernel(setup), rows(setup, attributes, 1, 0), axis(attributes.axis),
+        batchDims(attributes.batchDims) {
     require(rows.readiness);
   }
 
@@ -98,8 +105,8 @@ private:
 /// Into a tensor, which becomes the result, or into a variable.
 class ScatterKernel : public GpuKernel {
 public:
-  explicit ScatterKernel(const KernelSetup &setup)
-      : GpuKernel(setup), rows(setup, 0, 1), declared(setup.integers("shape")) {
+  ScatterKernel(const KernelSetup &setup, const instr::RowSettings &attributes, Shape declared = {})
+      : GpuKernel(setup), rows(setup, attributes, 0, 1), declared(std::move(declared)) {
     require(rows.readiness);
   }
 
@@ -131,10 +138,17 @@ private:
 
 } // namespace
 
-void addRowKernels(KernelTable &table) {
-  table["gpu.gather"] = create<GatherKernel>;
-  table["gpu.scatter"] = create<ScatterKernel>;
-  table["gpu.assign_rows"] = create<ScatterKernel>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuGather &attributes) {
+  return create<GatherKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuScatter &attributes) {
+  return create<ScatterKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuAssignRows &attributes) {
+  return create<ScatterKernel>(setup, attributes, attributes.shape);
 }
 
 } // namespace dtf::gpu

@@ -9,7 +9,8 @@ namespace dtf::gpu {
 class RowMover : public Launcher {
 public:
   /// The instruction has this many kernels of each of the two kinds; one for each tensor.
-  RowMover(const KernelSetup &setup, size_t numGathers, size_t numScatters);
+  RowMover(const KernelSetup &setup, const instr::RowSettings &attributes, size_t numGathers,
+           size_t numScatters);
 
   Result<Tensor> gather(const Call &call, size_t which, const Tensor &table, const Tensor &indices,
                         size_t axis = 0, size_t batchDims = 0) const;

@@ -1,5 +1,6 @@
 // Instructions through which tensors and effects enter and leave a GPU.
 
+#include "../Kernels/Kernels.h"
 #include "../Weights/Constant.h"
 #include "Kernels.h"
 
@@ -26,8 +27,9 @@ void finishWith(const Call &call, Result<Tensor> result) {
 
 class ConstantKernel : public GpuKernel {
 public:
-  explicit ConstantKernel(const KernelSetup &setup) : GpuKernel(setup) {
-    Result<std::shared_ptr<Constant>> found = constantOf(setup);
+  ConstantKernel(const KernelSetup &setup, const instr::GpuConstant &attributes)
+      : GpuKernel(setup) {
+    Result<std::shared_ptr<Constant>> found = constantOf(setup, attributes.index);
     if (readiness = found.status(); !found.ok())
       return;
     constant = *found;
@@ -144,12 +146,9 @@ private:
 /// the checks before it are known to have passed.
 class EffectKernel : public Kernel, public Launcher {
 public:
-  EffectKernel(const KernelSetup &setup, bool staysInStep)
+  EffectKernel(const KernelSetup &setup, const auto &attributes, bool staysInStep)
       : Launcher(setup), staysInStep(staysInStep) {
-    proto::Instruction plain = setup.encoded;
-    plain.set_op(plain.op().substr(plain.op().find('.') + 1));
-    Result<KernelPointer> created =
-        createKernel({plain, setup.instruction, setup.target, setup.constants, setup.executable});
+    Result<KernelPointer> created = dtf::createKernel(setup, attributes);
     if (readiness = created.status(); created.ok())
       host = *created;
   }
@@ -175,8 +174,8 @@ private:
 
 class AssertKernel : public GpuKernel {
 public:
-  explicit AssertKernel(const KernelSetup &setup)
-      : GpuKernel(setup), code(find(setup, "check_all")), message(setup.string("message")) {}
+  AssertKernel(const KernelSetup &setup, const instr::GpuAssert &attributes)
+      : GpuKernel(setup), code(find(attributes.checkAll)), message(attributes.message) {}
 
 private:
   Status run(const Call &call) const override {
@@ -204,14 +203,32 @@ private:
 
 } // namespace
 
-void addStateKernels(KernelTable &table) {
-  table["gpu.constant"] = create<ConstantKernel>;
-  table["gpu.upload"] = create<UploadKernel>;
-  table["gpu.download"] = create<DownloadKernel>;
-  table["gpu.read"] = create<ReadKernel>;
-  table["gpu.assign"] = create<EffectKernel, false>;
-  table["gpu.send"] = create<EffectKernel, true>;
-  table["gpu.assert"] = create<AssertKernel>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuConstant &attributes) {
+  return create<ConstantKernel>(setup, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuUpload &) {
+  return create<UploadKernel>(setup);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuDownload &) {
+  return create<DownloadKernel>(setup);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuRead &) {
+  return create<ReadKernel>(setup);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuAssign &attributes) {
+  return create<EffectKernel>(setup, attributes, /*staysInStep=*/false);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuSend &attributes) {
+  return create<EffectKernel>(setup, attributes, /*staysInStep=*/true);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuAssert &attributes) {
+  return create<AssertKernel>(setup, attributes);
 }
 
 } // namespace dtf::gpu

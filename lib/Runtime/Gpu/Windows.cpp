@@ -9,14 +9,9 @@ namespace {
 
 class WindowKernel : public GpuKernel {
 public:
-  explicit WindowKernel(const KernelSetup &setup)
-      : GpuKernel(setup), code(findIfNamed(setup, "sweep")),
-        lanes(std::max<int64_t>(setup.integer("elements_per_thread"), 1)) {
-    Result<Window> decoded = Window::decode(setup.integers("window"));
-    require(decoded.status());
-    if (decoded.ok())
-      window = *decoded;
-  }
+  WindowKernel(const KernelSetup &setup, const auto &attributes)
+      : GpuKernel(setup), window(attributes.window), code(findIfNamed(attributes.sweep)),
+        lanes(std::max<int64_t>(attributes.elementsPerThread, 1)) {}
 
 protected:
   void sweepOver(const Sweep &sweep, int64_t count, Address result, Address first,
@@ -47,10 +42,9 @@ private:
 
 class PoolKernel : public WindowKernel {
 public:
-  PoolKernel(const KernelSetup &setup, bool isGradient)
-      : WindowKernel(setup), isGradient(isGradient),
-        hasGuide(static_cast<Reduction>(setup.integer("reduction")) == Reduction::Max &&
-                 setup.instruction.inputs.size() > 1) {}
+  PoolKernel(const KernelSetup &setup, const auto &attributes, bool isGradient)
+      : WindowKernel(setup, attributes), isGradient(isGradient),
+        hasGuide(attributes.reduction == Reduction::Max && setup.instruction.inputs.size() > 1) {}
 
 private:
   Status run(const Call &call) const override {
@@ -79,10 +73,14 @@ enum class Unknown : uint8_t { Output, Image, Filter };
 
 class ConvolutionKernel : public WindowKernel {
 public:
-  ConvolutionKernel(const KernelSetup &setup, Unknown unknown)
-      : WindowKernel(setup), unknown(unknown), multiplier(setup),
-        grouped(findIfNamed(setup, "grouped")), combine(findIfNamed(setup, "combine")) {
+  ConvolutionKernel(const KernelSetup &setup, const auto &attributes, Unknown unknown,
+                    const instr::EpilogueSettings *epilogue = nullptr)
+      : WindowKernel(setup, attributes), unknown(unknown),
+        multiplier(setup, attributes.tf32, epilogue, /*needsBlas=*/!attributes.grouped),
+        grouped(findIfNamed(attributes.grouped)), combine(findIfNamed(attributes.combine)) {
     require(multiplier.readiness);
+    if (!attributes.sweep && !attributes.grouped)
+      require(Status(StatusCode::DataLoss, "the instruction names no kernel 'sweep' or 'grouped'"));
   }
 
 private:
@@ -195,13 +193,31 @@ private:
 
 } // namespace
 
-void addWindowKernels(KernelTable &table) {
-  table["gpu.pool"] = create<PoolKernel, false>;
-  table["gpu.unpool"] = create<PoolKernel, true>;
-  table["gpu.conv"] = create<ConvolutionKernel, Unknown::Output>;
-  table["gpu.fused_conv"] = create<ConvolutionKernel, Unknown::Output>;
-  table["gpu.conv_transpose"] = create<ConvolutionKernel, Unknown::Image>;
-  table["gpu.conv_filter"] = create<ConvolutionKernel, Unknown::Filter>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuPool &attributes) {
+  return create<PoolKernel>(setup, attributes, /*isGradient=*/false);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuUnpool &attributes) {
+  return create<PoolKernel>(setup, attributes, /*isGradient=*/true);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuConv &attributes) {
+  return create<ConvolutionKernel>(setup, attributes, Unknown::Output);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuFusedConv &attributes) {
+  return create<ConvolutionKernel>(setup, attributes, Unknown::Output, &attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuConvTranspose &attributes) {
+  return create<ConvolutionKernel>(setup, attributes, Unknown::Image);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::GpuConvFilter &attributes) {
+  return create<ConvolutionKernel>(setup, attributes, Unknown::Filter);
 }
 
 } // namespace dtf::gpu

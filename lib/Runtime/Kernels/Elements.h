@@ -3,13 +3,13 @@
 #ifndef DTF_RUNTIME_KERNELS_ELEMENTS_H
 #define DTF_RUNTIME_KERNELS_ELEMENTS_H
 
+#include "dtf/Formats/Instructions.h"
 #include "dtf/Support/Tensor.h"
 
 namespace dtf {
 
-/// The numbers are the dialect's.
-enum class Combining : uint8_t { Replace = 0, Add = 1, Subtract = 2, Max = 3, Min = 4 };
-enum class Reduction : uint8_t { Sum = 0, Product = 1, Max = 2, Min = 3, Mean = 4 };
+using instr::Combining;
+using instr::Reduction;
 
 /// As `visitPlain`, for f32 and f64.
 template <typename Visitor>

@@ -1,5 +1,4 @@
-// The families of instructions. Each instruction is named after its op in the dialect, and has that
-// op's operands, less the tokens, and its attributes.
+// What the kernels of a CPU share.
 
 #ifndef DTF_RUNTIME_KERNELS_KERNELS_H
 #define DTF_RUNTIME_KERNELS_KERNELS_H
@@ -10,32 +9,16 @@
 
 namespace dtf {
 
-void addArrayKernels(KernelTable &table);
-void addCheckKernels(KernelTable &table);
-void addControlKernels(KernelTable &table);
-void addConvolutionKernels(KernelTable &table);
-void addGeneratedKernels(KernelTable &table);
-void addIndexingKernels(KernelTable &table);
-void addListKernels(KernelTable &table);
-void addMatmulKernels(KernelTable &table);
-void addOrderedKernels(KernelTable &table);
-void addPoolingKernels(KernelTable &table);
-void addRandomKernels(KernelTable &table);
-void addSetKernels(KernelTable &table);
-void addShapeKernels(KernelTable &table);
-void addSharedKernels(KernelTable &table);
-void addStringKernels(KernelTable &table);
-void addTurnKernels(KernelTable &table);
-void addVariableKernels(KernelTable &table);
-
-/// The factory of a kernel without attributes.
-template <Effort effort, Status (*compute)(const Call &)>
-Result<KernelPointer> createSimple(const KernelSetup &) {
-  return makeKernel(effort, compute);
-}
+/// Each instruction has an overload, beside its kernel. One that is missing fails the link.
+#define DTF_DECLARE(Name)                                                                          \
+  Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Name &attributes);
+DTF_CPU_INSTRUCTIONS(DTF_DECLARE)
+#undef DTF_DECLARE
 
 /// For an op that declares a resource: its key, and the kernel that gives its handle.
-std::string resourceKeyOf(const KernelSetup &setup);
+std::string resourceKeyOf(const auto &attributes) {
+  return (attributes.container.empty() ? "" : attributes.container + ":") + attributes.sharedName;
+}
 Result<KernelPointer> handleKernel(std::shared_ptr<void> resource);
 
 /// The product of the dimensions before `axis`.

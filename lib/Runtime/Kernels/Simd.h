@@ -49,26 +49,23 @@ DTF_INLINE inline void forEachVector(int64_t begin, int64_t end, const Body &bod
     forEachVector<T, (bytes > 16 ? bytes / 2 : sizeof(T))>(begin, end, body);
 }
 
-template <typename Body>
-[[gnu::target("arch=x86-64-v4"), clang::min_vector_width(512)]] void runAvx512(const Body &body) {
-  body.template operator()<64>();
-}
+#define DTF_INSTRUCTION_SET(Name, name, Base, features, bytes, ...)                                \
+  template <typename Body>                                                                         \
+  [[gnu::target(features), clang::min_vector_width((bytes) * 8)]] void run##Name(                  \
+      const Body &body) {                                                                          \
+    body.template operator()<(bytes)>();                                                           \
+  }
+#include "dtf/Support/InstructionSets.def"
 
+/// Calls `body.operator()<bytes>()`, compiled for `set` and with the size of its vectors.
 template <typename Body>
-[[gnu::target("arch=x86-64-v3")]] void runAvx2(const Body &body) {
-  body.template operator()<32>();
-}
-
-/// Calls `body.operator()<bytes>()`, with the size of this CPU's vectors.
-template <typename Body>
-void run(const Body &body) {
-  static const InstructionSet set = hostInstructionSet();
-  if (set == InstructionSet::Avx512)
-    runAvx512(body);
-  else if (set == InstructionSet::Avx2)
-    runAvx2(body);
-  else
-    body.template operator()<16>();
+void run(InstructionSet set, const Body &body) {
+  switch (set) {
+#define DTF_INSTRUCTION_SET(Name, ...)                                                             \
+  case InstructionSet::Name:                                                                       \
+    return run##Name(body);
+#include "dtf/Support/InstructionSets.def"
+  }
 }
 
 } // namespace dtf::simd

@@ -18,7 +18,7 @@ static Status checkSize(const TensorType &type, uint64_t bytes) {
 Result<std::shared_ptr<Constant>> loadConstant(const proto::Constant &encoded,
                                                const LoadTarget &target) {
   DTF_ASSIGN(TensorType type, decodeType(encoded.type()));
-  DTF_ASSIGN(Packing packing, packingFor(encoded.packed_for(), type, hostInstructionSet()));
+  DTF_ASSIGN(Packing packing, packingFor(encoded.packed_for(), type, target.instructionSet));
   if (encoded.has_parameter()) {
     DTF_TRY(checkSize(type, encoded.parameter().size()));
     if (!target.parameters)
@@ -42,8 +42,7 @@ Result<std::shared_ptr<Constant>> loadConstant(const proto::Constant &encoded,
   return shared;
 }
 
-Result<std::shared_ptr<Constant>> constantOf(const KernelSetup &setup) {
-  auto index = static_cast<size_t>(setup.integer("index"));
+Result<std::shared_ptr<Constant>> constantOf(const KernelSetup &setup, size_t index) {
   if (index >= setup.constants.size())
     return Status(StatusCode::DataLoss, "the program lacks constant ", index);
   return setup.constants[index];

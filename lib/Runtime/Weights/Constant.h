@@ -43,7 +43,7 @@ Result<std::shared_ptr<Constant>> loadConstant(const proto::Constant &encoded,
                                                const LoadTarget &target);
 
 /// The one that a `constant` instruction names.
-Result<std::shared_ptr<Constant>> constantOf(const KernelSetup &setup);
+Result<std::shared_ptr<Constant>> constantOf(const KernelSetup &setup, size_t index);
 
 } // namespace dtf
 

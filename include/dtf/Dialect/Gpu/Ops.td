@@ -1,7 +1,7 @@
 #ifndef DTF_DIALECT_GPU_OPS_TD
 #define DTF_DIALECT_GPU_OPS_TD
 
-include "mlir/IR/OpBase.td"
+include "dtf/Dialect/InstructionBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -32,5 +32,8 @@ class DtfGpu_CopyOp<string mnemonic, string opSummary>
 def DtfGpu_UploadOp : DtfGpu_CopyOp<"upload", "Copies a tensor to the GPU, without waiting">;
 def DtfGpu_DownloadOp : DtfGpu_CopyOp<"download",
     "Waits for the GPU and its checks, and copies a tensor, or a list's items, to the host">;
+
+def : Dtf_GpuInstruction<DtfGpu_UploadOp>;
+def : Dtf_GpuInstruction<DtfGpu_DownloadOp>;
 
 #endif

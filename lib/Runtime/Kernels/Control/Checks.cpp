@@ -19,25 +19,20 @@ static std::string describe(const std::string &message, const Call &call, size_t
   return strJoin(parts, " ");
 }
 
-static Result<KernelPointer> createPrint(const KernelSetup &setup) {
-  return makeKernel(Effort::Constant, [message = setup.string("message")](const Call &call) {
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Print &attributes) {
+  return makeKernel(Effort::Constant, [message = attributes.message](const Call &call) {
     std::string line = describe(message, call, 0) + "\n";
     std::fwrite(line.data(), 1, line.size(), stderr);
     return Status();
   });
 }
 
-static Result<KernelPointer> createAssert(const KernelSetup &setup) {
-  return makeKernel(Effort::PerElement, [message = setup.string("message")](const Call &call) {
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Assert &attributes) {
+  return makeKernel(Effort::PerElement, [message = attributes.message](const Call &call) {
     if (std::ranges::all_of(call.input(0).values<bool>(), std::identity()))
       return Status();
     return invalidArgument(describe(message, call, 1));
   });
-}
-
-void addCheckKernels(KernelTable &table) {
-  table["print"] = createPrint;
-  table["assert"] = createAssert;
 }
 
 } // namespace dtf

@@ -27,8 +27,9 @@ protected:
 
 class TransferKernel : public ControlKernel {
 public:
-  explicit TransferKernel(const KernelSetup &setup) : channel(setup.integer("channel")) {
-    if (std::string task = setup.string("task"); task != setup.target.task) {
+  TransferKernel(const KernelSetup &setup, int64_t channel, const std::string &task)
+      : channel(channel) {
+    if (task != setup.target.task) {
       setup.executable.peers.insert(task);
       peer = task;
     }
@@ -59,8 +60,6 @@ public:
 /// The inputs are the predicate and then the arguments of either block.
 class IfKernel : public ControlKernel {
 public:
-  explicit IfKernel(const KernelSetup &) {}
-
   void start(const Call &call) const override {
     if (call.input(0).type() == ElementType::None)
       return call.finish(undefinedPredicate());
@@ -114,26 +113,37 @@ private:
 /// Does nothing: it stands for an order between instructions, or leaves its output undefined.
 class IdleKernel : public ControlKernel {
 public:
-  explicit IdleKernel(const KernelSetup &) {}
-
   void start(const Call &call) const override { call.finish({}); }
 };
 
-template <typename T>
-Result<KernelPointer> create(const KernelSetup &setup) {
-  return KernelPointer(std::make_shared<T>(setup));
-}
-
 } // namespace
 
-void addControlKernels(KernelTable &table) {
-  table["send"] = create<SendKernel>;
-  table["recv"] = create<RecvKernel>;
-  table["if"] = create<IfKernel>;
-  table["while"] = create<WhileKernel>;
-  table["join"] = create<IdleKernel>;
-  table["await"] = create<IdleKernel>;
-  table["undefined"] = create<IdleKernel>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Send &attributes) {
+  return KernelPointer(std::make_shared<SendKernel>(setup, attributes.channel, attributes.task));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Recv &attributes) {
+  return KernelPointer(std::make_shared<RecvKernel>(setup, attributes.channel, attributes.task));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::If &) {
+  return KernelPointer(std::make_shared<IfKernel>());
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::While &) {
+  return KernelPointer(std::make_shared<WhileKernel>(setup));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Join &) {
+  return KernelPointer(std::make_shared<IdleKernel>());
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Await &) {
+  return KernelPointer(std::make_shared<IdleKernel>());
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Undefined &) {
+  return KernelPointer(std::make_shared<IdleKernel>());
 }
 
 } // namespace dtf

@@ -59,17 +59,16 @@ private:
 
 } // namespace
 
-void addTurnKernels(KernelTable &table) {
-  table["take_turn"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return KernelPointer(std::make_shared<TakeTurnKernel>(setup.integer("turn")));
-  };
-  table["pass_turn"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return makeKernel(Effort::Constant, [turn = setup.integer("turn")](const Call &call) {
-      if (const std::shared_ptr<StepSequencer> &own = call.step().context().sequencer)
-        own->pass(turn);
-      return Status();
-    });
-  };
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::TakeTurn &attributes) {
+  return KernelPointer(std::make_shared<TakeTurnKernel>(attributes.turn));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::PassTurn &attributes) {
+  return makeKernel(Effort::Constant, [turn = attributes.turn](const Call &call) {
+    if (const std::shared_ptr<StepSequencer> &own = call.step().context().sequencer)
+      own->pass(turn);
+    return Status();
+  });
 }
 
 } // namespace dtf

@@ -144,7 +144,7 @@ DTF_INLINE static inline void correlateLines(const Sweep &sweep, Range lines, co
 template <typename Body>
 static void withInputs(const Call &call, const Body &body) {
   visitFloat(call.input(0).type(), [&]<typename T>(T) {
-    simd::run([&]<int bytes>() DTF_INLINE {
+    simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {
       body.template operator()<T, bytes>(call.input(0).values<T>().data(),
                                          call.input(1).values<T>().data());
     });

@@ -113,9 +113,10 @@ enum class Unknown : uint8_t { Output, Image, Filter };
 
 class ConvolutionKernel : public Kernel {
 public:
-  ConvolutionKernel(const KernelSetup &setup, Unknown unknown, const Window &window)
-      : gemm(setup.instruction.outputs[0].type.element, hostInstructionSet()),
-        bounds(boundsOf(setup)), weights(setup), window(window), unknown(unknown) {}
+  ConvolutionKernel(const KernelSetup &setup, Unknown unknown, const Window &window,
+                    bool hasSteadyWeights = false, Epilogue bounds = {})
+      : gemm(setup.instruction.outputs[0].type.element, setup.target.instructionSet),
+        bounds(bounds), weights(hasSteadyWeights), window(window), unknown(unknown) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -269,18 +270,28 @@ private:
   Unknown unknown;
 };
 
-template <Unknown unknown>
-Result<KernelPointer> create(const KernelSetup &setup) {
-  DTF_ASSIGN(Window window, Window::decode(setup.integers("window")));
-  return KernelPointer(std::make_shared<ConvolutionKernel>(setup, unknown, window));
-}
-
 } // namespace
 
-void addConvolutionKernels(KernelTable &table) {
-  table["conv"] = table["fused_conv"] = create<Unknown::Output>;
-  table["conv_transpose"] = create<Unknown::Image>;
-  table["conv_filter"] = create<Unknown::Filter>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Conv &attributes) {
+  return KernelPointer(std::make_shared<ConvolutionKernel>(
+      setup, Unknown::Output, attributes.window, attributes.steadyWeights));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::FusedConv &attributes) {
+  return KernelPointer(std::make_shared<ConvolutionKernel>(
+      setup, Unknown::Output, attributes.window, attributes.steadyWeights,
+      Epilogue{.low = attributes.low, .high = attributes.high}));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::ConvTranspose &attributes) {
+  return KernelPointer(
+      std::make_shared<ConvolutionKernel>(setup, Unknown::Image, attributes.window));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::ConvFilter &attributes) {
+  return KernelPointer(
+      std::make_shared<ConvolutionKernel>(setup, Unknown::Filter, attributes.window));
 }
 
 } // namespace dtf

@@ -147,7 +147,7 @@ private:
     T *result = call.output(0).values<T>().data();
     if (isGradient)
       return spreadOverImages(call, sweep, [&](Range lines, Range channels) {
-        simd::run([&]<int bytes>() DTF_INLINE {
+        simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {
           unpoolLines<T, bytes>(sweep, lines, channels, reduction, input, guide, result);
         });
       });
@@ -156,7 +156,7 @@ private:
                        if (hasGuide(call))
                          pickLines<T, 16>(sweep, {begin, end}, input, guide, result);
                        else
-                         simd::run([&]<int bytes>() DTF_INLINE {
+                         simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {
                            poolLines<T, bytes>(sweep, {begin, end}, reduction, input, result);
                          });
                      });
@@ -167,18 +167,16 @@ private:
   bool isGradient;
 };
 
-template <bool isGradient>
-Result<KernelPointer> create(const KernelSetup &setup) {
-  DTF_ASSIGN(Window window, Window::decode(setup.integers("window")));
-  return KernelPointer(std::make_shared<PoolKernel>(
-      window, static_cast<Reduction>(setup.integer("reduction")), isGradient));
-}
-
 } // namespace
 
-void addPoolingKernels(KernelTable &table) {
-  table["pool"] = create<false>;
-  table["unpool"] = create<true>;
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Pool &attributes) {
+  return KernelPointer(
+      std::make_shared<PoolKernel>(attributes.window, attributes.reduction, /*isGradient=*/false));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Unpool &attributes) {
+  return KernelPointer(
+      std::make_shared<PoolKernel>(attributes.window, attributes.reduction, /*isGradient=*/true));
 }
 
 } // namespace dtf

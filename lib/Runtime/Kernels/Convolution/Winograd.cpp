@@ -123,8 +123,9 @@ struct Squares {
 };
 
 template <int side, typename Line>
-void toPlanes(Line line, const Squares squares, Range tiles, float *zeros, const Planes &planes) {
-  simd::run([&, first = planes.first, stride = planes.stride]<int bytes>() DTF_INLINE {
+void toPlanes(InstructionSet set, Line line, const Squares squares, Range tiles, float *zeros,
+              const Planes &planes) {
+  simd::run(set, [&, first = planes.first, stride = planes.stride]<int bytes>() DTF_INLINE {
     squares.forEach<side>(tiles, zeros, [&](int64_t tile, float *const *pixels) DTF_INLINE {
       float *row = first + (tile * squares.channels);
       simd::forEachVector<float, bytes>(
@@ -139,12 +140,12 @@ void toPlanes(Line line, const Squares squares, Range tiles, float *zeros, const
 
 /// Returns whether all that it wrote was finite before the epilogue. `spare` has room for two
 /// pixels.
-bool toOutputs(const Planes &planes, const Squares squares, Range tiles, float *spare,
-               const Epilogue epilogue) {
+bool toOutputs(InstructionSet set, const Planes &planes, const Squares squares, Range tiles,
+               float *spare, const Epilogue epilogue) {
   // Zero times a finite number stays zero.
   float *probes = spare + squares.channels;
   std::fill_n(probes, squares.channels, 0.0F);
-  simd::run([&, first = planes.first, stride = planes.stride]<int bytes>() DTF_INLINE {
+  simd::run(set, [&, first = planes.first, stride = planes.stride]<int bytes>() DTF_INLINE {
     squares.forEach<2>(tiles, spare, [&](int64_t tile, float *const *pixels) DTF_INLINE {
       const float *row = first + (tile * squares.channels);
       simd::forEachVector<float, bytes>(
@@ -215,7 +216,8 @@ private:
       // Going backward turns the filter by half a circle.
       const float *corner = filter + (isBackward ? 8 * size : 0);
       int64_t step = isBackward ? -size : size;
-      simd::run([&, first = planes.first, stride = planes.stride]<int bytes>() DTF_INLINE {
+      simd::run(gemm.set, [&, first = planes.first,
+                           stride = planes.stride]<int bytes>() DTF_INLINE {
         simd::forEachVector<float, bytes>(
             begin * stretch, std::min(end * stretch, size), [&]<typename V>(int64_t at) DTF_INLINE {
               transform<V, 3, 4>(
@@ -252,7 +254,7 @@ private:
     DTF_ASSIGN(Tensor spare, Tensor::allocate(ElementType::F32,
                                               {std::max(source.channels, 2 * target.channels)}));
     std::ranges::fill(spare.values<float>(), 0.0F);
-    toPlanes<4>(kFromImage, source, tiles, spare.values<float>().data(), from);
+    toPlanes<4>(gemm.set, kFromImage, source, tiles, spare.values<float>().data(), from);
 
     Product product = productOf(tiles.size());
     product.packedB = filter.data();
@@ -265,7 +267,7 @@ private:
                               {column, std::min(column + width, product.columns)},
                               {0, source.channels}));
     }
-    if (!toOutputs(to, target, tiles, spare.values<float>().data(), epilogue))
+    if (!toOutputs(gemm.set, to, target, tiles, spare.values<float>().data(), epilogue))
       isFinite = false;
     return {};
   }
@@ -292,12 +294,13 @@ bool pays(const Gemm &gemm, const Sweep &sweep) {
 
 /// Sets `filter` from the shares of its planes. Returns the elements in which the terms cancel so
 /// nearly that what is left may be only their rounding errors.
-std::vector<int64_t> toFilter(std::span<const Planes> shares, std::span<float> filter) {
+std::vector<int64_t> toFilter(InstructionSet set, std::span<const Planes> shares,
+                              std::span<float> filter) {
   // The errors are a few times 2^-24. Of random elements, one in 50,000 comes out below this.
   constexpr float leastCertain = 0x1p-17;
   int64_t size = std::ssize(filter) / kTaps;
   std::vector<int64_t> doubtful;
-  simd::run([&]<int bytes>() DTF_INLINE {
+  simd::run(set, [&]<int bytes>() DTF_INLINE {
     simd::forEachVector<float, bytes>(0, size, [&]<typename V>(int64_t at) DTF_INLINE {
       V sums[kPlanes] = {}, magnitudes[kPlanes] = {}, bounds[kTaps];
 #pragma unroll
@@ -337,8 +340,8 @@ Status sumOverTiles(const Gemm &gemm, const Squares &image, const Squares &gradi
   std::ranges::fill(zeros.values<float>(), 0.0F);
   for (int64_t first = tiles.begin; first < tiles.end; first += blockTiles) {
     Range block{first, std::min(first + blockTiles, tiles.end)};
-    toPlanes<4>(kFromImage, image, block, zeros.values<float>().data(), left);
-    toPlanes<2>(kFromOutput, gradient, block, zeros.values<float>().data(), right);
+    toPlanes<4>(gemm.set, kFromImage, image, block, zeros.values<float>().data(), left);
+    toPlanes<2>(gemm.set, kFromOutput, gradient, block, zeros.values<float>().data(), right);
     for (int64_t plane = 0; plane < kPlanes; ++plane) {
       Product product{left.bytes(plane),
                       AccessPattern::line(image.channels, 1),
@@ -361,14 +364,15 @@ Status sumOverTiles(const Gemm &gemm, const Squares &image, const Squares &gradi
 
 Result<bool> convolve(const Call &call, const Gemm &gemm, const Sweep &sweep,
                       const SteadyWeights &weights, const Epilogue &epilogue) {
-  if (call.input(1).packing() || !pays(gemm, sweep) ||
-      !weights.satisfy(call, [&] { return hidesErrors(call.input(1), /*isBackward=*/false); }))
+  if (call.input(1).packing() || !pays(gemm, sweep) || !weights.satisfy(call, [&] {
+        return hidesErrors(gemm.set, call.input(1), /*isBackward=*/false);
+      }))
     return false;
   return Pass(call, gemm, false, sweep.height.before, sweep.width.before).run(&weights, epilogue);
 }
 
 Result<bool> imageGradient(const Call &call, const Gemm &gemm, const Sweep &sweep) {
-  if (!pays(gemm, sweep) || !hidesErrors(call.input(1), /*isBackward=*/true))
+  if (!pays(gemm, sweep) || !hidesErrors(gemm.set, call.input(1), /*isBackward=*/true))
     return false;
   return Pass(call, gemm, true, 2 - sweep.height.before, 2 - sweep.width.before).run(nullptr, {});
 }
@@ -398,7 +402,7 @@ Result<bool> filterGradient(const Call &call, const Gemm &gemm, const Sweep &swe
   }));
 
   std::span<float> filter = call.output(0).values<float>();
-  std::vector<int64_t> doubtful = toFilter(sums, filter);
+  std::vector<int64_t> doubtful = toFilter(gemm.set, sums, filter);
   bool isFinite = true;
   for (float value : filter)
     isFinite &= std::isfinite(value);

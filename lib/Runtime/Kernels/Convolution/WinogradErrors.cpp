@@ -9,10 +9,10 @@ namespace {
 using simd::load;
 
 /// Whether some pair of channels has both taps that are 0 and taps that are not.
-bool hasZeroTaps(std::span<const float> filter) {
+bool hasZeroTaps(InstructionSet set, std::span<const float> filter) {
   int64_t size = std::ssize(filter) / kTaps;
   bool found = false;
-  simd::run([&]<int bytes>() DTF_INLINE {
+  simd::run(set, [&]<int bytes>() DTF_INLINE {
     simd::forEachVector<float, bytes>(0, size, [&]<typename V>(int64_t at) DTF_INLINE {
       V least = __builtin_elementwise_abs(load<V>(&filter[at]));
       V sum = least;
@@ -51,12 +51,13 @@ bool hasFaintTaps(const float *first, const AccessPattern &sources, int64_t tapS
 }
 
 /// For each channel, about how many of its pixels are not 0, by a sample.
-std::vector<float> countNonzeros(const Tensor &images) {
+std::vector<float> countNonzeros(InstructionSet set, const Tensor &images) {
   // A prime, so that the sample does not keep to a few columns.
   constexpr int64_t step = 11;
   std::span<const float> values = images.values<float>();
   std::vector<float> counts(images.shape()[3]);
-  simd::run([&, channels = std::ssize(counts), totals = counts.data()]<int bytes>() DTF_INLINE {
+  simd::run(set, [&, channels = std::ssize(counts),
+                  totals = counts.data()]<int bytes>() DTF_INLINE {
     for (int64_t first = 0; first < std::ssize(values); first += step * channels)
       simd::forEachVector<float, bytes>(0, channels, [&]<typename V>(int64_t channel) DTF_INLINE {
         V more = load<V>(&values[first + channel]) != 0 ? V(step) : V(0);
@@ -117,7 +118,7 @@ float correlate(std::span<const Pixel> pixels, const Tensor &images, int64_t cha
 
 } // namespace
 
-bool hidesErrors(const Tensor &filter, bool isBackward) {
+bool hidesErrors(InstructionSet set, const Tensor &filter, bool isBackward) {
   std::span<const float> taps = filter.values<float>();
   AccessPattern sources = AccessPattern::line(filter.shape()[2], filter.shape()[3]);
   AccessPattern targets = AccessPattern::line(filter.shape()[3], 1);
@@ -126,7 +127,7 @@ bool hidesErrors(const Tensor &filter, bool isBackward) {
   for (int64_t target = 0; target < targets.count(); ++target)
     if (hasFaintTaps(&taps[targets.at(target)], sources, filter.size() / kTaps))
       return false;
-  return !hasZeroTaps(taps);
+  return !hasZeroTaps(set, taps);
 }
 
 bool sumDirectly(const Call &call, const Sweep &sweep, std::span<const int64_t> elements) {
@@ -136,7 +137,8 @@ bool sumDirectly(const Call &call, const Sweep &sweep, std::span<const int64_t> 
     return true;
   // Exact zeros come in droves, from channels that are 0 in nearly all pixels, as after a ReLU. So
   // each element is summed over the other pixels of the sparser of its two channels.
-  std::array counts{countNonzeros(call.input(0)), countNonzeros(call.input(1))};
+  std::array counts{countNonzeros(call.instructionSet(), call.input(0)),
+                    countNonzeros(call.instructionSet(), call.input(1))};
   std::array<std::vector<std::vector<Element>>, 2> bySide;
   std::array<std::vector<int64_t>, 2> channels;
   std::span<float> filter = call.output(0).values<float>();

@@ -13,7 +13,7 @@ constexpr int kTaps = 9;
 
 /// An output's rounding error is that of each pixel in its window times the largest tap, whichever
 /// tap the pixel meets. That is no worse than the direct method's, unless that tap is next to none.
-bool hidesErrors(const Tensor &filter, bool isBackward);
+bool hidesErrors(InstructionSet set, const Tensor &filter, bool isBackward);
 
 /// Computes some `elements` of the call's result, a filter's gradient, again by the direct method.
 /// Returns false if computing all of them so would be about as fast.

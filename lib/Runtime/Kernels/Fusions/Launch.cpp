@@ -16,13 +16,13 @@ namespace {
 
 class LaunchKernel : public Kernel, LaunchPlan {
 public:
-  LaunchKernel(const KernelSetup &setup, GeneratedKernel code)
-      : LaunchPlan(setup), code(code), elementCost(setup.integer("element_cost")),
-        isParallel(setup.integer("parallel")) {
+  LaunchKernel(const KernelSetup &setup, const instr::Launch &attributes, GeneratedKernel code)
+      : LaunchPlan(attributes), code(code), elementCost(attributes.elementCost),
+        isParallel(attributes.parallel) {
     const Instruction &instruction = setup.instruction;
     if (instruction.outputs.empty() || instruction.outputs.front().arenaOffset)
       return;
-    for (int64_t index : setup.integers("overwrites"))
+    for (int64_t index : attributes.overwrites)
       if (index >= 0 && index < std::ssize(instruction.inputs))
         overwritable.push_back(index);
   }
@@ -156,13 +156,11 @@ private:
 
 } // namespace
 
-void addGeneratedKernels(KernelTable &table) {
-  table["launch"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    if (!setup.executable.library)
-      return Status(StatusCode::DataLoss, "the program lacks its code");
-    DTF_ASSIGN(GeneratedKernel code, setup.executable.library->find(setup.string("kernel")));
-    return KernelPointer(std::make_shared<LaunchKernel>(setup, code));
-  };
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Launch &attributes) {
+  if (!setup.executable.library)
+    return Status(StatusCode::DataLoss, "the program lacks its code");
+  DTF_ASSIGN(GeneratedKernel code, setup.executable.library->find(attributes.kernel));
+  return KernelPointer(std::make_shared<LaunchKernel>(setup, attributes, code));
 }
 
 } // namespace dtf

@@ -6,10 +6,9 @@
 
 namespace dtf {
 
-LaunchPlan::LaunchPlan(const KernelSetup &setup)
-    : steps(setup.integers("dim_steps")), loopDims(setup.integers("loop_dims")),
-      resultDims(setup.integers("result_dims")), numVariables(setup.integer("num_variables")),
-      isSparse(setup.integer("sparse")) {}
+LaunchPlan::LaunchPlan(const instr::Launch &attributes)
+    : steps(attributes.dimSteps), loopDims(attributes.loopDims), resultDims(attributes.resultDims),
+      numVariables(attributes.numVariables), isSparse(attributes.sparse) {}
 
 LaunchPlan::Inputs LaunchPlan::inputsOf(const Call &call) {
   Inputs inputs;

@@ -1,6 +1,7 @@
 #ifndef DTF_RUNTIME_KERNELS_FUSIONS_LAUNCHPLAN_H
 #define DTF_RUNTIME_KERNELS_FUSIONS_LAUNCHPLAN_H
 
+#include "dtf/Formats/Instructions.h"
 #include "dtf/Runtime/Kernel.h"
 
 namespace dtf {
@@ -12,7 +13,7 @@ struct LaunchPlan {
   using Sizes = absl::InlinedVector<int64_t, 16>;
   using Locks = absl::InlinedVector<std::unique_lock<std::mutex>, 4>;
 
-  explicit LaunchPlan(const KernelSetup &setup);
+  explicit LaunchPlan(const instr::Launch &attributes);
 
   static Inputs inputsOf(const Call &call);
 

@@ -76,7 +76,7 @@ DTF_INLINE static inline void multiplyTile(const Product &product, int64_t row, 
 
 void Gemm::multiplyByDots(const Product &product, Range rows, Range columns, Range depth) const {
   visitFloat(type, [&]<typename T>(T) {
-    simd::run([&]<int bytes>() DTF_INLINE {
+    simd::run(set, [&]<int bytes>() DTF_INLINE {
       constexpr int lanes = std::max<int>(bytes / sizeof(T), kColumns);
       for (int64_t first = columns.begin; first < columns.end; first += kColumns) {
         Range some{first, std::min(first + kColumns, columns.end)};

@@ -52,10 +52,10 @@ void Product::mergeDepth() {
 }
 
 Gemm::Gemm(ElementType type, InstructionSet set)
-    : type(type), elementBytes(visitPlain(type, []<typename T>(T) { return sizeof(T); })),
+    : type(type), elementBytes(visitPlain(type, []<typename T>(T) { return sizeof(T); })), set(set),
       kernels(dtf_matmul_kernels[static_cast<int>(
           set)][std::ranges::find(tiles::kElementTypes, type) - tiles::kElementTypes.begin()]),
-      set(set), lanes(vectorBytesOf(set) / elementBytes) {}
+      lanes(vectorBytesOf(set) / elementBytes) {}
 
 /// The bytes from the first element of B to the last.
 static int64_t extentOfB(const Product &product, int64_t elementBytes) {

@@ -110,6 +110,7 @@ public:
 
   const ElementType type;
   const int64_t elementBytes;
+  const InstructionSet set;
 
 private:
   class Block;
@@ -120,7 +121,6 @@ private:
   void multiplyByDots(const Product &product, Range rows, Range columns, Range depth) const;
 
   const tiles::Kernels &kernels;
-  const InstructionSet set;
   const int64_t lanes;
 };
 

@@ -38,10 +38,10 @@ struct Operand {
 
 class MatmulKernel : public Kernel {
 public:
-  explicit MatmulKernel(const KernelSetup &setup)
-      : gemm(setup.instruction.outputs[0].type.element, hostInstructionSet()),
-        bounds(boundsOf(setup)), weights(setup), transposeA(setup.integer("transpose_a")),
-        transposeB(setup.integer("transpose_b")) {}
+  MatmulKernel(const KernelSetup &setup, const auto &attributes, Epilogue bounds = {})
+      : gemm(setup.instruction.outputs[0].type.element, setup.target.instructionSet),
+        bounds(bounds), weights(attributes.steadyWeights), transposeA(attributes.transposeA),
+        transposeB(attributes.transposeB) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -105,10 +105,13 @@ private:
 
 } // namespace
 
-void addMatmulKernels(KernelTable &table) {
-  table["matmul"] = table["fused_matmul"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return KernelPointer(std::make_shared<MatmulKernel>(setup));
-  };
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Matmul &attributes) {
+  return KernelPointer(std::make_shared<MatmulKernel>(setup, attributes));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::FusedMatmul &attributes) {
+  return KernelPointer(std::make_shared<MatmulKernel>(
+      setup, attributes, Epilogue{.low = attributes.low, .high = attributes.high}));
 }
 
 } // namespace dtf

@@ -14,7 +14,7 @@ class SteadyWeights {
 public:
   enum class Form : uint8_t { Panels, Winograd };
 
-  explicit SteadyWeights(const KernelSetup &setup) : isLikely(setup.integer("steady_weights")) {}
+  explicit SteadyWeights(bool isLikely) : isLikely(isLikely) {}
 
   /// What `derive` wrote, in this run or an earlier one. Empty if no copy is kept: the weights are
   /// new, or there is no room.

@@ -131,11 +131,6 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
       });
 }
 
-Epilogue boundsOf(const KernelSetup &setup) {
-  return {.low = std::bit_cast<double>(setup.integer("low")),
-          .high = std::bit_cast<double>(setup.integer("high"))};
-}
-
 Result<Epilogue> epilogueOf(const Call &call, Epilogue epilogue, int64_t columns) {
   for (size_t i = 2; i < call.numInputs(); ++i) {
     if (call.input(i).size() != columns)

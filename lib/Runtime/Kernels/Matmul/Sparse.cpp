@@ -55,8 +55,7 @@ bool isSparse(const Product &product) {
 class Band {
 public:
   Band(const Gemm &gemm, const Product &product, Range rows)
-      : gemm(gemm), product(product), rows(rows),
-        width(kVectors * vectorBytesOf(hostInstructionSet()) / 4),
+      : gemm(gemm), product(product), rows(rows), width(kVectors * vectorBytesOf(gemm.set) / 4),
         slabs(divideUp(product.aDepth.count(), slabBytes() / (width * 4))),
         pitch(divideUp(product.aDepth.count(), slabs) + 1),
         chunks(divideUp(rows.size(), kChunkRows)) {}
@@ -137,7 +136,7 @@ private:
       Prefetch ahead =
           Prefetch::ofB(gemm, product, depthOf((slab + 1) % slabs),
                         slab + 1 < slabs ? columns : columnsFrom(columns.end), some.size());
-      simd::run([&]<int bytes>() DTF_INLINE {
+      simd::run(gemm.set, [&]<int bytes>() DTF_INLINE {
         using V = simd::Vector<float, bytes / 4>;
         if (!allAreFinite<V>(packed, depth.size() * width))
           isFinite = false;

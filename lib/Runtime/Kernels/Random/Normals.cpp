@@ -44,8 +44,8 @@ DTF_INLINE static inline std::pair<V, V> onCircle(V turns) {
   return {sineAt(quarters), sineAt(quarters + 1)};
 }
 
-void toNormals(const uint32_t *words, size_t count, float *normals) {
-  simd::run([&]<int bytes>() DTF_INLINE {
+void toNormals(InstructionSet set, const uint32_t *words, size_t count, float *normals) {
+  simd::run(set, [&]<int bytes>() DTF_INLINE {
     constexpr size_t lanes = bytes / sizeof(float);
     using V = simd::Vector<float, lanes>;
     using Bits = simd::Vector<int32_t, lanes>;

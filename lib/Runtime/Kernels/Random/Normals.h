@@ -1,6 +1,8 @@
 #ifndef DTF_RUNTIME_KERNELS_RANDOM_NORMALS_H
 #define DTF_RUNTIME_KERNELS_RANDOM_NORMALS_H
 
+#include "dtf/Support/InstructionSet.h"
+
 #include <cstddef>
 #include <cstdint>
 
@@ -10,7 +12,7 @@ namespace dtf {
 constexpr size_t kNormalsBatch = 32;
 
 /// Turns each two random words into two normal numbers, by the Box-Muller transform.
-void toNormals(const uint32_t *words, size_t count, float *normals);
+void toNormals(InstructionSet set, const uint32_t *words, size_t count, float *normals);
 
 } // namespace dtf
 

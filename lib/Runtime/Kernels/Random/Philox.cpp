@@ -1,7 +1,5 @@
 #include "Philox.h"
 
-#include "dtf/Support/InstructionSet.h"
-
 #include <cstring>
 
 namespace dtf {
@@ -43,6 +41,8 @@ using Lanes = uint64_t __attribute__((vector_size(64)));
   }
 }
 
+/// Not through `simd::run`: with all of x86-64-v4, Clang picks the slower multiplication of 64
+/// bits.
 [[gnu::target("avx512f"), clang::min_vector_width(512)]] static void
 generateAvx512(Philox philox, uint64_t first, int64_t count, uint32_t *words) {
   generateBlocks(philox, first, count, words);
@@ -53,11 +53,10 @@ generateAvx512(Philox philox, uint64_t first, int64_t count, uint32_t *words) {
   generateBlocks(philox, first, count, words);
 }
 
-void Philox::generate(uint64_t first, int64_t count, uint32_t *words) const {
-  static const InstructionSet set = hostInstructionSet();
-  if (set == InstructionSet::Avx512)
+void Philox::generate(InstructionSet set, uint64_t first, int64_t count, uint32_t *words) const {
+  if (canRun(set, InstructionSet::Avx512))
     generateAvx512(*this, first, count, words);
-  else if (set == InstructionSet::Avx2)
+  else if (canRun(set, InstructionSet::Avx2))
     generateAvx2(*this, first, count, words);
   else
     generateBlocks(*this, first, count, words);

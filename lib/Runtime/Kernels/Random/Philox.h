@@ -3,6 +3,8 @@
 #ifndef DTF_RUNTIME_KERNELS_RANDOM_PHILOX_H
 #define DTF_RUNTIME_KERNELS_RANDOM_PHILOX_H
 
+#include "dtf/Support/InstructionSet.h"
+
 #include <cstdint>
 
 namespace dtf {
@@ -17,7 +19,7 @@ struct Philox {
   uint64_t stream;
 
   /// Writes `count` blocks from block `first` on. `words` has room for whole batches.
-  void generate(uint64_t first, int64_t count, uint32_t *words) const;
+  void generate(InstructionSet set, uint64_t first, int64_t count, uint32_t *words) const;
 };
 
 } // namespace dtf

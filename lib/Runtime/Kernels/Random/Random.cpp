@@ -22,12 +22,10 @@ RandomStream::RandomStream(const std::string &, uint64_t seed, uint64_t seed2)
   }
 }
 
-Result<std::shared_ptr<RandomStream>> RandomStream::open(const KernelSetup &setup) {
-  int64_t seed = setup.integer("seed");
-  int64_t seed2 = setup.integer("seed2");
-  std::string stream = setup.string("stream");
-  std::string name =
-      strCat("random ", stream.empty() ? setup.encoded.node() : stream, " ", seed, " ", seed2);
+Result<std::shared_ptr<RandomStream>> RandomStream::open(const KernelSetup &setup,
+                                                         const std::string &stream, int64_t seed,
+                                                         int64_t seed2) {
+  std::string name = strCat("random ", stream.empty() ? setup.node : stream, " ", seed, " ", seed2);
   return setup.target.clientResources.open<RandomStream>(name, seed, seed2);
 }
 
@@ -89,8 +87,9 @@ enum class Distribution : uint8_t { Uniform, Normal, TruncatedNormal, UniformInt
 
 class RandomKernel : public Kernel {
 public:
-  RandomKernel(Distribution distribution, std::shared_ptr<RandomStream> stream, int64_t axis)
-      : distribution(distribution), stream(std::move(stream)), axis(axis) {}
+  RandomKernel(Distribution distribution, std::shared_ptr<RandomStream> stream, int64_t axis,
+               InstructionSet set)
+      : distribution(distribution), stream(std::move(stream)), axis(axis), set(set) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -182,7 +181,7 @@ private:
     std::array<uint32_t, kStretchWords> words;
     for (; !values.empty(); block += blocks) {
       size_t count = std::min(values.size(), words.size() / kWordsPer<T>);
-      stream->philox.generate(block, ((count * kWordsPer<T>)+3) / 4, words.data());
+      stream->philox.generate(set, block, ((count * kWordsPer<T>)+3) / 4, words.data());
       convert(values.first(count), words.data());
       values = values.subspan(count);
     }
@@ -212,7 +211,7 @@ private:
       }
       if constexpr (!std::is_same_v<T, double>) {
         std::array<float, kStretchWords> normals;
-        toNormals(words, stretch.size(), normals.data());
+        toNormals(set, words, stretch.size(), normals.data());
         std::transform(normals.begin(), normals.begin() + stretch.size(), stretch.begin(),
                        [](float normal) { return T(normal); });
         return;
@@ -236,7 +235,7 @@ private:
       size_t end = std::min(next + group, values.size());
       for (size_t used = 0; next < end; used += 2 * kWordsPer<T>) {
         if (used % words.size() == 0)
-          stream->philox.generate(block + (used / 4), Philox::kBatch, words.data());
+          stream->philox.generate(set, block + (used / 4), Philox::kBatch, words.data());
         for (auto value : normalPairFrom<T>(&words[used % words.size()]))
           if (std::abs(value) < 2 && next < end)
             values[next++] = T(value);
@@ -247,21 +246,36 @@ private:
   Distribution distribution;
   std::shared_ptr<RandomStream> stream;
   int64_t axis;
+  InstructionSet set;
 };
 
-template <Distribution distribution>
-Result<KernelPointer> create(const KernelSetup &setup) {
-  DTF_ASSIGN(std::shared_ptr<RandomStream> stream, RandomStream::open(setup));
-  return KernelPointer(std::make_shared<RandomKernel>(distribution, stream, setup.integer("axis")));
+Result<KernelPointer> create(const KernelSetup &setup, Distribution distribution,
+                             const auto &attributes) {
+  DTF_ASSIGN(std::shared_ptr<RandomStream> stream,
+             RandomStream::open(setup, attributes.stream, attributes.seed, attributes.seed2));
+  return KernelPointer(std::make_shared<RandomKernel>(distribution, stream, attributes.axis,
+                                                      setup.target.instructionSet));
 }
 
 } // namespace
 
-void addRandomKernels(KernelTable &table) {
-  table["random_uniform"] = create<Distribution::Uniform>;
-  table["random_normal"] = create<Distribution::Normal>;
-  table["random_truncated_normal"] = create<Distribution::TruncatedNormal>;
-  table["random_int"] = create<Distribution::UniformInt>;
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::RandomUniform &attributes) {
+  return create(setup, Distribution::Uniform, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::RandomNormal &attributes) {
+  return create(setup, Distribution::Normal, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup,
+                                   const instr::RandomTruncatedNormal &attributes) {
+  return create(setup, Distribution::TruncatedNormal, attributes);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::RandomInt &attributes) {
+  return create(setup, Distribution::UniformInt, attributes);
 }
 
 } // namespace dtf

@@ -11,7 +11,9 @@ namespace dtf {
 struct RandomStream : Resource {
   RandomStream(const std::string &name, uint64_t seed, uint64_t seed2);
 
-  static Result<std::shared_ptr<RandomStream>> open(const KernelSetup &setup);
+  /// Without a name, the stream is the node's own.
+  static Result<std::shared_ptr<RandomStream>>
+  open(const KernelSetup &setup, const std::string &stream, int64_t seed, int64_t seed2);
   /// Fails if the call's first two inputs leave no integer to draw.
   static Status checkRange(const Call &call);
 

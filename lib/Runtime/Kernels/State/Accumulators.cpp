@@ -135,17 +135,22 @@ Status setStep(const Call &call) {
 
 } // namespace
 
-void addAccumulatorKernels(KernelTable &table) {
-  table["accumulator"] = [](const KernelSetup &setup) {
-    bool sums = setup.integer("sums") != 0;
-    return declareShared<Accumulator>(setup, sums ? " that sums" : "", setup.integers("shape"),
-                                      sums);
-  };
-  table["accumulate"] = createSimple<Effort::PerElement, accumulate>;
-  table["take"] = [](const KernelSetup &) -> Result<KernelPointer> {
-    return makeWaitingKernel(take);
-  };
-  table["set_step"] = createSimple<Effort::Constant, setStep>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Accumulator &attributes) {
+  return declareShared<Accumulator>(setup, attributes,
+                                    attributes.type + (attributes.sums ? " that sums" : ""),
+                                    attributes.shape, attributes.sums);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Accumulate &) {
+  return makeKernel(Effort::PerElement, accumulate);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Take &) {
+  return makeWaitingKernel(take);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::SetStep &) {
+  return makeKernel(Effort::Constant, setStep);
 }
 
 } // namespace dtf

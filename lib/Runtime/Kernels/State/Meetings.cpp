@@ -201,26 +201,32 @@ Status release(const Call &call) {
 
 } // namespace
 
-void addMeetingKernels(KernelTable &table) {
-  table["meeting"] = [](const KernelSetup &setup) {
-    return declareShared<Meeting>(setup, "a meeting of replicas");
-  };
-  table["offer"] = createSimple<Effort::Constant, offer>;
-  table["release"] = createSimple<Effort::Constant, release>;
-  table["meet"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return makeWaitingKernel([quorum = setup.integer("quorum")](const Call &call) -> Status {
-      DTF_TRY(checkNumbered(call));
-      sharedInput<Meeting>(call).meet(call, quorum);
-      return {};
-    });
-  };
-  table["claim"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return makeWaitingKernel([joins = setup.integer("joins") != 0](const Call &call) -> Status {
-      DTF_TRY(checkNumbered(call));
-      sharedInput<Meeting>(call).claim(call, joins);
-      return {};
-    });
-  };
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Meeting &attributes) {
+  return declareShared<Meeting>(setup, attributes, "a meeting of replicas");
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Offer &) {
+  return makeKernel(Effort::Constant, offer);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Release &) {
+  return makeKernel(Effort::Constant, release);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Meet &attributes) {
+  return makeWaitingKernel([quorum = attributes.quorum](const Call &call) -> Status {
+    DTF_TRY(checkNumbered(call));
+    sharedInput<Meeting>(call).meet(call, quorum);
+    return {};
+  });
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Claim &attributes) {
+  return makeWaitingKernel([joins = attributes.joins](const Call &call) -> Status {
+    DTF_TRY(checkNumbered(call));
+    sharedInput<Meeting>(call).claim(call, joins);
+    return {};
+  });
 }
 
 } // namespace dtf

@@ -385,30 +385,32 @@ Result<std::deque<Values>> itemsOf(const Call &call, bool isBatch, const Shape &
   return items;
 }
 
-Result<KernelPointer> createQueue(const KernelSetup &setup) {
-  QueueSettings settings{.pads = setup.integer("pads") != 0};
+} // namespace
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Queue &attributes) {
+  QueueSettings settings{.pads = attributes.pads};
   std::string details = settings.pads ? " that pads" : "";
-  if (int64_t capacity = setup.integer("capacity"); capacity > 0)
-    details += strCat(" of capacity ", settings.capacity = capacity);
-  if (Shape reserve = setup.integers("shuffles"); !reserve.empty()) {
-    if (std::cmp_greater_equal(reserve[0], settings.capacity))
-      return invalidArgument("a queue that keeps ", reserve[0], " items needs a larger capacity");
-    settings.reserve = reserve[0];
-    settings.seed = setup.integer("seed") ^ std::rotl<uint64_t>(setup.integer("seed2"), 32);
-    details += strCat(" that shuffles ", reserve[0]);
+  if (attributes.capacity > 0)
+    details += strCat(" of capacity ", settings.capacity = *attributes.capacity);
+  if (std::optional<int64_t> reserve = attributes.shuffles) {
+    if (std::cmp_greater_equal(*reserve, settings.capacity))
+      return invalidArgument("a queue that keeps ", *reserve, " items needs a larger capacity");
+    settings.reserve = *reserve;
+    settings.seed = attributes.seed ^ std::rotl<uint64_t>(attributes.seed2, 32);
+    details += strCat(" that shuffles ", *reserve);
   }
-  return declareShared<Queue>(setup, details, settings);
+  return declareShared<Queue>(setup, attributes, attributes.type + details, settings);
 }
 
-Result<KernelPointer> createEnqueue(const KernelSetup &setup) {
-  return makeWaitingKernel([isBatch = setup.integer("many") != 0,
-                            declared = setup.integers("shape")](const Call &call) -> Status {
-    DTF_ASSIGN(std::deque<Values> items, itemsOf(call, isBatch, declared));
-    return sharedInput<Queue>(call).enqueue(call, std::move(items));
-  });
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Enqueue &attributes) {
+  return makeWaitingKernel(
+      [isBatch = attributes.many, declared = attributes.shape](const Call &call) -> Status {
+        DTF_ASSIGN(std::deque<Values> items, itemsOf(call, isBatch, declared));
+        return sharedInput<Queue>(call).enqueue(call, std::move(items));
+      });
 }
 
-Result<KernelPointer> createDequeue(const KernelSetup &setup) {
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Dequeue &attributes) {
   bool isBatch = setup.instruction.inputs.size() > 1;
   // For a batch of none, where no item can tell.
   std::vector<Shape> shapes;
@@ -416,29 +418,20 @@ Result<KernelPointer> createDequeue(const KernelSetup &setup) {
     std::ranges::replace(
         shapes.emplace_back(output.type.dims.begin() + (isBatch ? 1 : 0), output.type.dims.end()),
         kOpenDim, 0);
-  return makeWaitingKernel(
-      [isBatch, shapes, orFewer = setup.integer("or_fewer") != 0](const Call &call) {
-        int64_t count = isBatch ? call.input(1).integerAt(0) : 1;
-        if (count < 0)
-          return invalidArgument("cannot dequeue ", count, " items");
-        sharedInput<Queue>(call).dequeue(call, count, orFewer, isBatch ? &shapes : nullptr);
-        return Status();
-      });
+  return makeWaitingKernel([isBatch, shapes, orFewer = attributes.orFewer](const Call &call) {
+    int64_t count = isBatch ? call.input(1).integerAt(0) : 1;
+    if (count < 0)
+      return invalidArgument("cannot dequeue ", count, " items");
+    sharedInput<Queue>(call).dequeue(call, count, orFewer, isBatch ? &shapes : nullptr);
+    return Status();
+  });
 }
 
-} // namespace
-
-void addQueueKernels(KernelTable &table) {
-  table["queue"] = createQueue;
-  table["enqueue"] = createEnqueue;
-  table["dequeue"] = createDequeue;
-  table["close"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return makeKernel(Effort::Constant,
-                      [cancels = setup.integer("cancels") != 0](const Call &call) {
-                        sharedInput<Queue>(call).close(cancels);
-                        return Status();
-                      });
-  };
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Close &attributes) {
+  return makeKernel(Effort::Constant, [cancels = attributes.cancels](const Call &call) {
+    sharedInput<Queue>(call).close(cancels);
+    return Status();
+  });
 }
 
 } // namespace dtf

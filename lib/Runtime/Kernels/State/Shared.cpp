@@ -93,13 +93,8 @@ static Status count(const Call &call) {
   return {};
 }
 
-void addSharedKernels(KernelTable &table) {
-  table["count"] = createSimple<Effort::Constant, count>;
-  addAccumulatorKernels(table);
-  addMeetingKernels(table);
-  addQueueKernels(table);
-  addStorageKernels(table);
-  addTableKernels(table);
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Count &) {
+  return makeKernel(Effort::Constant, count);
 }
 
 } // namespace dtf

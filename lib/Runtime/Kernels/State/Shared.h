@@ -63,13 +63,12 @@ Result<std::shared_ptr<Resource>> openTable(ResourceTable &table, const std::str
 
 /// The kernel of an op that declares a resource of class `T`.
 template <typename T, typename... Settings>
-Result<KernelPointer> declareShared(const KernelSetup &setup, const std::string &details,
-                                    const Settings &...settings) {
+Result<KernelPointer> declareShared(const KernelSetup &setup, const auto &attributes,
+                                    const std::string &declaration, const Settings &...settings) {
   ResourceTable &table =
-      setup.integer("is_private") ? setup.target.clientResources : setup.target.taskResources;
-  DTF_ASSIGN(
-      std::shared_ptr<SharedResource> resource,
-      openShared<T>(table, resourceKeyOf(setup), setup.string("type") + details, settings...));
+      attributes.isPrivate ? setup.target.clientResources : setup.target.taskResources;
+  DTF_ASSIGN(std::shared_ptr<SharedResource> resource,
+             openShared<T>(table, resourceKeyOf(attributes), declaration, settings...));
   return handleKernel(resource);
 }
 
@@ -81,12 +80,6 @@ T &sharedInput(const Call &call) {
 
 /// A kernel that hands its call to a resource, which finishes it now or later.
 KernelPointer makeWaitingKernel(std::function<Status(const Call &)> join);
-
-void addAccumulatorKernels(KernelTable &table);
-void addMeetingKernels(KernelTable &table);
-void addQueueKernels(KernelTable &table);
-void addStorageKernels(KernelTable &table);
-void addTableKernels(KernelTable &table);
 
 } // namespace dtf
 

@@ -22,8 +22,8 @@ private:
 
 class SummaryKernel : public Kernel {
 public:
-  explicit SummaryKernel(const KernelSetup &setup)
-      : tag(setup.string("tag")), isHistogram(setup.integer("kind") != 0) {}
+  explicit SummaryKernel(const instr::Summary &attributes)
+      : tag(attributes.tag), isHistogram(attributes.kind == instr::SummaryKind::Histogram) {}
 
   void start(const Call &call) const override {
     call.finish(isWanted(call) ? summarize(call) : Status());
@@ -62,17 +62,13 @@ private:
 std::string textOf(const Tensor &scalar) { return std::string(bytesAt(scalar, 0)); }
 
 /// The op's names and parts, without values.
-Result<std::vector<SavedTensor>> namesOf(const KernelSetup &setup, size_t count) {
+Result<std::vector<SavedTensor>> namesOf(const auto &attributes, size_t count) {
+  if (attributes.names.size() != count || attributes.parts.size() != count)
+    return invalidArgument("its names and its parts must each be ", count, " strings");
   std::vector<SavedTensor> tensors(count);
-  const auto &attributes = setup.encoded.attributes();
-  for (auto [name, field] :
-       {std::pair("names", &SavedTensor::name), {"parts", &SavedTensor::part}}) {
-    auto texts = attributes.find(name);
-    if (count > 0 &&
-        (texts == attributes.end() || std::cmp_not_equal(texts->second.strings_size(), count)))
-      return invalidArgument("its ", name, " must be ", count, " strings");
-    for (size_t i = 0; i < count; ++i)
-      tensors[i].*field = texts->second.strings(static_cast<int>(i));
+  for (size_t i = 0; i < count; ++i) {
+    tensors[i].name = attributes.names[i];
+    tensors[i].part = attributes.parts[i];
   }
   return tensors;
 }
@@ -107,8 +103,26 @@ Result<Checkpoint> openToRead(const Call &call, const std::string &prefix,
                 "tasks share");
 }
 
-Result<KernelPointer> createSave(const KernelSetup &setup) {
-  DTF_ASSIGN(std::vector<SavedTensor> named, namesOf(setup, setup.instruction.inputs.size() - 1));
+Status mergeSaved(const Call &call) {
+  std::span given = call.input(0).values<TensorString>();
+  std::vector<std::string> sources(given.begin(), given.end());
+  std::string prefix = textOf(call.input(1));
+  for (const std::string &source : sources)
+    if (source != prefix)
+      DTF_TRY(openToRead(call, source, proto::CheckpointUse::MERGED).status());
+  DTF_TRY(mergeCheckpoints(sources, prefix));
+  return noteWritten(call, prefix);
+}
+
+} // namespace
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Summary &attributes) {
+  return KernelPointer(std::make_shared<SummaryKernel>(attributes));
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Save &attributes) {
+  DTF_ASSIGN(std::vector<SavedTensor> named,
+             namesOf(attributes, setup.instruction.inputs.size() - 1));
   return KernelPointer(std::make_shared<FileKernel>([named](const Call &call) {
     std::vector<SavedTensor> tensors = named;
     for (size_t i = 0; i < tensors.size(); ++i)
@@ -118,8 +132,8 @@ Result<KernelPointer> createSave(const KernelSetup &setup) {
   }));
 }
 
-Result<KernelPointer> createRestore(const KernelSetup &setup) {
-  DTF_ASSIGN(std::vector<SavedTensor> named, namesOf(setup, setup.instruction.outputs.size()));
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Restore &attributes) {
+  DTF_ASSIGN(std::vector<SavedTensor> named, namesOf(attributes, setup.instruction.outputs.size()));
   return KernelPointer(std::make_shared<FileKernel>([named](const Call &call) -> Status {
     DTF_ASSIGN(Checkpoint checkpoint,
                openToRead(call, textOf(call.input(0)), proto::CheckpointUse::READ));
@@ -136,28 +150,8 @@ Result<KernelPointer> createRestore(const KernelSetup &setup) {
   }));
 }
 
-Status mergeSaved(const Call &call) {
-  std::span given = call.input(0).values<TensorString>();
-  std::vector<std::string> sources(given.begin(), given.end());
-  std::string prefix = textOf(call.input(1));
-  for (const std::string &source : sources)
-    if (source != prefix)
-      DTF_TRY(openToRead(call, source, proto::CheckpointUse::MERGED).status());
-  DTF_TRY(mergeCheckpoints(sources, prefix));
-  return noteWritten(call, prefix);
-}
-
-} // namespace
-
-void addStorageKernels(KernelTable &table) {
-  table["summary"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return KernelPointer(std::make_shared<SummaryKernel>(setup));
-  };
-  table["save"] = createSave;
-  table["restore"] = createRestore;
-  table["merge_saved"] = [](const KernelSetup &) -> Result<KernelPointer> {
-    return KernelPointer(std::make_shared<FileKernel>(mergeSaved));
-  };
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::MergeSaved &) {
+  return KernelPointer(std::make_shared<FileKernel>(mergeSaved));
 }
 
 } // namespace dtf

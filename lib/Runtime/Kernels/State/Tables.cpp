@@ -82,12 +82,6 @@ private:
   TableEntries entries;
 };
 
-Result<KernelPointer> createInsert(const KernelSetup &setup) {
-  return makeKernel(
-      Effort::PerElement, [replaces = setup.integer("replaces") != 0](const Call &call) {
-        return sharedInput<Table>(call).insert(call.input(1), call.input(2), replaces);
-      });
-}
 Status lookup(const Call &call) { return sharedInput<Table>(call).lookup(call); }
 Status list(const Call &call) { return sharedInput<Table>(call).list(call); }
 
@@ -101,13 +95,22 @@ Result<std::shared_ptr<Resource>> openTable(ResourceTable &table, const std::str
   return opened;
 }
 
-void addTableKernels(KernelTable &table) {
-  table["table"] = [](const KernelSetup &setup) {
-    return declareShared<Table>(setup, "", setup.integers("shape"));
-  };
-  table["insert"] = createInsert;
-  table["lookup"] = createSimple<Effort::PerElement, lookup>;
-  table["entries"] = createSimple<Effort::PerElement, list>;
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Table &attributes) {
+  return declareShared<Table>(setup, attributes, attributes.type, attributes.shape);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Insert &attributes) {
+  return makeKernel(Effort::PerElement, [replaces = attributes.replaces](const Call &call) {
+    return sharedInput<Table>(call).insert(call.input(1), call.input(2), replaces);
+  });
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Lookup &) {
+  return makeKernel(Effort::PerElement, lookup);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Entries &) {
+  return makeKernel(Effort::PerElement, list);
 }
 
 } // namespace dtf

@@ -3,11 +3,6 @@
 
 namespace dtf {
 
-std::string resourceKeyOf(const KernelSetup &setup) {
-  std::string container = setup.string("container");
-  return (container.empty() ? "" : container + ":") + setup.string("shared_name");
-}
-
 Result<KernelPointer> handleKernel(std::shared_ptr<void> resource) {
   DTF_ASSIGN(Tensor handle, Tensor::handleTo(std::move(resource)));
   return makeKernel(Effort::Constant, [handle](const Call &call) {
@@ -16,11 +11,11 @@ Result<KernelPointer> handleKernel(std::shared_ptr<void> resource) {
   });
 }
 
-static Result<KernelPointer> createVariable(const KernelSetup &setup) {
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Variable &attributes) {
   Result<std::shared_ptr<Variable>> variable =
-      setup.target.taskResources.open<Variable>(resourceKeyOf(setup));
+      setup.target.taskResources.open<Variable>(resourceKeyOf(attributes));
   if (!variable.ok())
-    return invalidArgument(variable.status().message(), ", ", setup.string("type"));
+    return invalidArgument(variable.status().message(), ", ", attributes.type);
   return handleKernel(*variable);
 }
 
@@ -86,9 +81,9 @@ private:
 
 } // namespace
 
-static Result<KernelPointer> createRead(const KernelSetup &setup) {
-  DTF_ASSIGN(Packing packing, packingFor(setup.integer("packed_for"),
-                                         setup.instruction.outputs[0].type, hostInstructionSet()));
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Read &attributes) {
+  DTF_ASSIGN(Packing packing, packingFor(attributes.packedFor,
+                                         setup.instruction.outputs[0].type, setup.target.instructionSet));
   return packing ? std::make_shared<PackingRead>(packing) : makeKernel(Effort::Constant, read);
 }
 
@@ -108,8 +103,8 @@ static Status versionOf(const Call &call) {
   return {};
 }
 
-static Result<KernelPointer> createAssign(const KernelSetup &setup) {
-  return makeKernel(Effort::Constant, [declared = setup.integers("shape")](const Call &call) {
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Assign &attributes) {
+  return makeKernel(Effort::Constant, [declared = attributes.shape](const Call &call) {
     auto &variable = call.input(0).object<Variable>();
     Tensor value = call.takeInput(1);
     TensorType type{value.type(), declared};
@@ -127,25 +122,23 @@ static Result<KernelPointer> createAssign(const KernelSetup &setup) {
   });
 }
 
-static Result<KernelPointer> createAssignRows(const KernelSetup &setup) {
-  auto how = static_cast<Combining>(setup.integer("combining"));
-  return makeKernel(Effort::PerElement,
-                    [how, declared = setup.integers("shape")](const Call &call) {
-                      auto &variable = call.input(0).object<Variable>();
-                      std::scoped_lock lock(variable.mutex);
-                      DTF_TRY(variable.checkHolds({call.input(2).type(), declared}));
-                      ++variable.version;
-                      return scatterRows(how, variable.value, call.input(1), call.input(2));
-                    });
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::AssignRows &attributes) {
+  auto how = attributes.combining;
+  return makeKernel(Effort::PerElement, [how, declared = attributes.shape](const Call &call) {
+    auto &variable = call.input(0).object<Variable>();
+    std::scoped_lock lock(variable.mutex);
+    DTF_TRY(variable.checkHolds({call.input(2).type(), declared}));
+    ++variable.version;
+    return scatterRows(how, variable.value, call.input(1), call.input(2));
+  });
 }
 
-void addVariableKernels(KernelTable &table) {
-  table["variable"] = createVariable;
-  table["assign"] = createAssign;
-  table["assign_rows"] = createAssignRows;
-  table["read"] = createRead;
-  table["version"] = createSimple<Effort::Constant, versionOf>;
-  table["is_initialized"] = createSimple<Effort::Constant, isInitialized>;
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Version &) {
+  return makeKernel(Effort::Constant, versionOf);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::IsInitialized &) {
+  return makeKernel(Effort::Constant, isInitialized);
 }
 
 } // namespace dtf

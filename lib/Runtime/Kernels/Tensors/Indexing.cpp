@@ -38,8 +38,8 @@ namespace {
 
 class GatherKernel : public Kernel {
 public:
-  explicit GatherKernel(const KernelSetup &setup)
-      : axis(setup.integer("axis")), batchDims(setup.integer("batch_dims")) {}
+  explicit GatherKernel(const instr::Gather &attributes)
+      : axis(attributes.axis), batchDims(attributes.batchDims) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -83,22 +83,20 @@ private:
 
 } // namespace
 
-void addIndexingKernels(KernelTable &table) {
-  table["slice"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return makeKernel(Effort::PerElement, [steps = setup.integers("steps")](const Call &call) {
-      return slice(call, steps);
-    });
-  };
-  table["scatter"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return makeKernel(Effort::PerElement,
-                      [how = static_cast<Combining>(setup.integer("combining"))](const Call &call) {
-                        call.output(0) = call.takeInput(0);
-                        return scatterRows(how, call.output(0), call.input(1), call.input(2));
-                      });
-  };
-  table["gather"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return KernelPointer(std::make_shared<GatherKernel>(setup));
-  };
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Slice &attributes) {
+  return makeKernel(Effort::PerElement,
+                    [steps = attributes.steps](const Call &call) { return slice(call, steps); });
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Scatter &attributes) {
+  return makeKernel(Effort::PerElement, [how = attributes.combining](const Call &call) {
+    call.output(0) = call.takeInput(0);
+    return scatterRows(how, call.output(0), call.input(1), call.input(2));
+  });
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Gather &attributes) {
+  return KernelPointer(std::make_shared<GatherKernel>(attributes));
 }
 
 } // namespace dtf

@@ -221,17 +221,28 @@ KernelPointer makeItemKernel(size_t undefined, Status (*compute)(const Call &)) 
   return std::make_shared<ItemKernel>(undefined, compute);
 }
 
-void addListKernels(KernelTable &table) {
-  table["list"] = createSimple<Effort::Constant, makeList>;
-  table["append"] = [](const KernelSetup &) -> Result<KernelPointer> {
-    return makeItemKernel(1, append);
-  };
-  table["item"] = createSimple<Effort::Constant, item>;
-  table["stack"] = [](const KernelSetup &) -> Result<KernelPointer> {
-    return KernelPointer(std::make_shared<StackKernel>());
-  };
-  table["unstack"] = createSimple<Effort::Constant, unstack>;
-  table["zero_items"] = createSimple<Effort::PerElement, zeroItems>;
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::List &) {
+  return makeKernel(Effort::Constant, makeList);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Append &) {
+  return makeItemKernel(1, append);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Item &) {
+  return makeKernel(Effort::Constant, item);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Stack &) {
+  return KernelPointer(std::make_shared<StackKernel>());
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Unstack &) {
+  return makeKernel(Effort::Constant, unstack);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::ZeroItems &) {
+  return makeKernel(Effort::PerElement, zeroItems);
 }
 
 } // namespace dtf

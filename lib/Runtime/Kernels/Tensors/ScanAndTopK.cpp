@@ -87,14 +87,14 @@ Status topK(const Call &call) {
 
 } // namespace
 
-void addOrderedKernels(KernelTable &table) {
-  table["top_k"] = createSimple<Effort::PerElement, topK>;
-  table["scan"] = [](const KernelSetup &setup) -> Result<KernelPointer> {
-    return makeKernel(Effort::PerElement,
-                      Scan{static_cast<Reduction>(setup.integer("reduction")),
-                           static_cast<size_t>(setup.integer("axis")),
-                           setup.integer("exclusive") != 0, setup.integer("reverse") != 0});
-  };
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::TopK &) {
+  return makeKernel(Effort::PerElement, topK);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Scan &attributes) {
+  return makeKernel(Effort::PerElement,
+                    Scan{attributes.reduction, static_cast<size_t>(attributes.axis),
+                         attributes.exclusive, attributes.reverse});
 }
 
 } // namespace dtf

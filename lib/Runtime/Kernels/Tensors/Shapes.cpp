@@ -8,8 +8,8 @@
 
 namespace dtf {
 
-static Result<KernelPointer> createConstant(const KernelSetup &setup) {
-  DTF_ASSIGN(std::shared_ptr<Constant> constant, constantOf(setup));
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Constant &attributes) {
+  DTF_ASSIGN(std::shared_ptr<Constant> constant, constantOf(setup, attributes.index));
   return makeKernel(Effort::Constant, [constant](const Call &call) -> Status {
     DTF_ASSIGN(call.output(0), constant->value());
     return {};
@@ -21,8 +21,8 @@ static Status identity(const Call &call) {
   return {};
 }
 
-static Result<KernelPointer> createDim(const KernelSetup &setup) {
-  return makeKernel(Effort::Constant, [axis = setup.integer("axis")](const Call &call) {
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Dim &attributes) {
+  return makeKernel(Effort::Constant, [axis = attributes.axis](const Call &call) {
     DTF_TRY(call.allocateOutput(0, {}));
     call.output(0).values<int64_t>()[0] = call.input(0).shape()[axis];
     return Status();
@@ -44,8 +44,8 @@ static Status reshape(const Call &call) {
   return {};
 }
 
-static Result<KernelPointer> createExpandDims(const KernelSetup &setup) {
-  Shape axes = setup.integers("axes");
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::ExpandDims &attributes) {
+  Shape axes = attributes.axes;
   std::ranges::sort(axes);
   return makeKernel(Effort::Constant, [axes](const Call &call) {
     Shape shape = call.input(0).shape();
@@ -56,8 +56,8 @@ static Result<KernelPointer> createExpandDims(const KernelSetup &setup) {
   });
 }
 
-static Result<KernelPointer> createSqueeze(const KernelSetup &setup) {
-  Shape axes = setup.integers("axes");
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Squeeze &attributes) {
+  Shape axes = attributes.axes;
   std::ranges::sort(axes, std::greater());
   return makeKernel(Effort::Constant, [axes](const Call &call) {
     Shape shape = call.input(0).shape();
@@ -93,9 +93,8 @@ static Status join(const Call &call, size_t axis, const Shape &shape) {
   return {};
 }
 
-template <Result<Shape> (*shapeOf)(const Call &, size_t)>
-static Result<KernelPointer> createJoin(const KernelSetup &setup) {
-  return makeKernel(Effort::PerElement, [axis = setup.integer("axis")](const Call &call) -> Status {
+static KernelPointer makeJoinKernel(Result<Shape> (*shapeOf)(const Call &, size_t), size_t axis) {
+  return makeKernel(Effort::PerElement, [shapeOf, axis](const Call &call) -> Status {
     DTF_ASSIGN(Shape shape, shapeOf(call, axis));
     return join(call, axis, shape);
   });
@@ -129,16 +128,24 @@ static Status sumTo(const Call &call) {
   return {};
 }
 
-void addShapeKernels(KernelTable &table) {
-  table["constant"] = createConstant;
-  table["identity"] = createSimple<Effort::Constant, identity>;
-  table["dim"] = createDim;
-  table["reshape"] = createSimple<Effort::Constant, reshape>;
-  table["expand_dims"] = createExpandDims;
-  table["squeeze"] = createSqueeze;
-  table["concat"] = createJoin<concatShapeOf>;
-  table["pack"] = createJoin<packShapeOf>;
-  table["sum_to"] = createSimple<Effort::PerElement, sumTo>;
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Identity &) {
+  return makeKernel(Effort::Constant, identity);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Reshape &) {
+  return makeKernel(Effort::Constant, reshape);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Concat &attributes) {
+  return makeJoinKernel(concatShapeOf, attributes.axis);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Pack &attributes) {
+  return makeJoinKernel(packShapeOf, attributes.axis);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::SumTo &) {
+  return makeKernel(Effort::PerElement, sumTo);
 }
 
 } // namespace dtf

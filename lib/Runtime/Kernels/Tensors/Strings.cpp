@@ -12,8 +12,8 @@ static TensorString format(const std::string &pattern, T value) {
 }
 
 /// The dialect has checked that the pattern is one conversion, which suits the type.
-static Result<KernelPointer> createToString(const KernelSetup &setup) {
-  std::string pattern = setup.string("format");
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::ToString &attributes) {
+  std::string pattern = attributes.format;
   std::string stem = pattern.substr(0, pattern.size() - 1);
   return makeKernel(Effort::PerElement, [pattern, stem](const Call &call) -> Status {
     const Tensor &input = call.input(0);
@@ -54,9 +54,8 @@ static Status joinStrings(const Call &call) {
   return {};
 }
 
-void addStringKernels(KernelTable &table) {
-  table["to_string"] = createToString;
-  table["join_strings"] = createSimple<Effort::PerElement, joinStrings>;
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::JoinStrings &) {
+  return makeKernel(Effort::PerElement, joinStrings);
 }
 
 } // namespace dtf

@@ -38,30 +38,6 @@ Status onArray(const Call &call) {
   return withArray(call, [&](Array &array) { return compute(call, array); });
 }
 
-Result<KernelPointer> createArray(const KernelSetup &setup) {
-  return makeKernel(Effort::Constant, [grows = setup.integer("grows") != 0](const Call &call) {
-    auto array = std::make_shared<Array>();
-    array->items = call.takeInput(0);
-    array->grows = grows;
-    return yieldHandle(call, array);
-  });
-}
-
-Result<KernelPointer> createShadow(const KernelSetup &setup) {
-  return makeKernel(Effort::Constant, [key = setup.string("key")](const Call &call) {
-    return withArray(call, [&](Array &array) {
-      if (!array.shadows.contains(key)) {
-        auto shadow = std::make_shared<Array>();
-        DTF_ASSIGN(shadow->items, zerosLike(array.items));
-        shadow->grows = array.grows;
-        shadow->isShadow = true;
-        array.shadows[key] = shadow;
-      }
-      return yieldHandle(call, array.shadows[key]);
-    });
-  });
-}
-
 Status load(const Call &call, Array &array) {
   call.output(0) = array.items;
   return {};
@@ -101,15 +77,44 @@ Status pop(const Call &call, Array &array) {
 
 } // namespace
 
-void addArrayKernels(KernelTable &table) {
-  table["array"] = createArray;
-  table["shadow"] = createShadow;
-  table["load"] = createSimple<Effort::Constant, onArray<load>>;
-  table["store"] = createSimple<Effort::Constant, onArray<store>>;
-  table["push"] = [](const KernelSetup &) -> Result<KernelPointer> {
-    return makeItemKernel(1, onArray<push>);
-  };
-  table["pop"] = createSimple<Effort::Constant, onArray<pop>>;
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Array &attributes) {
+  return makeKernel(Effort::Constant, [grows = attributes.grows](const Call &call) {
+    auto array = std::make_shared<Array>();
+    array->items = call.takeInput(0);
+    array->grows = grows;
+    return yieldHandle(call, array);
+  });
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Shadow &attributes) {
+  return makeKernel(Effort::Constant, [key = attributes.key](const Call &call) {
+    return withArray(call, [&](Array &array) {
+      if (!array.shadows.contains(key)) {
+        auto shadow = std::make_shared<Array>();
+        DTF_ASSIGN(shadow->items, zerosLike(array.items));
+        shadow->grows = array.grows;
+        shadow->isShadow = true;
+        array.shadows[key] = shadow;
+      }
+      return yieldHandle(call, array.shadows[key]);
+    });
+  });
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Load &) {
+  return makeKernel(Effort::Constant, onArray<load>);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Store &) {
+  return makeKernel(Effort::Constant, onArray<store>);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Push &) {
+  return makeItemKernel(1, onArray<push>);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Pop &) {
+  return makeKernel(Effort::Constant, onArray<pop>);
 }
 
 } // namespace dtf

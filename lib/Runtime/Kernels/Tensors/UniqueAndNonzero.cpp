@@ -50,9 +50,12 @@ static Status nonzero(const Call &call) {
   return {};
 }
 
-void addSetKernels(KernelTable &table) {
-  table["unique"] = createSimple<Effort::PerElement, unique>;
-  table["nonzero"] = createSimple<Effort::PerElement, nonzero>;
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Unique &) {
+  return makeKernel(Effort::PerElement, unique);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Nonzero &) {
+  return makeKernel(Effort::PerElement, nonzero);
 }
 
 } // namespace dtf
