@@ -18,6 +18,13 @@ dtf_unit_test(runtime SOURCES Unit/RuntimeTest.cpp LINKS dtf::Runtime)
 dtf_unit_test(in-process SOURCES Unit/InProcessTest.cpp LINKS dtf::Compiler dtf::Runtime)
 dtf_unit_test(public-api SOURCES Unit/PublicApiTest.cpp LINKS DTF::Compiler DTF::Runtime)
 
+# An object library has the flags that the compiler's precompiled header was made with.
+add_library(DialectTest OBJECT Unit/DialectTest.cpp)
+target_link_libraries(DialectTest PUBLIC dtf::GpuDialect GTest::gtest)
+target_precompile_headers(DialectTest REUSE_FROM DtfPrecompiled)
+target_compile_options(DialectTest PRIVATE ${DTF_MLIR_OPTIONS})
+dtf_unit_test(dialect LINKS DialectTest)
+
 set(countingBundle ${CMAKE_CURRENT_BINARY_DIR}/counting.dtfb)
 if(DTF_PLAIN_BUILD)
   configure_file(${DTF_PLAIN_BUILD}/test/counting.dtfb ${countingBundle} COPYONLY)

@@ -54,6 +54,13 @@ SmallVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
+Operation *rebuild(Operation *op, ValueRange operands, TypeRange results) {
+  OperationState state(op->getLoc(), op->getName(), operands, results, op->getAttrs());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  return OpBuilder(op).create(state);
+}
+
 std::string resourceKey(StringRef container, StringRef sharedName) {
   return (container + (container.empty() ? "" : ":") + sharedName).str();
 }

@@ -8,7 +8,7 @@ foreach(kind decls defs)
   dtf_tablegen(generated Dialect/Ops.td Dialect/Ops.${suffix} -gen-op-${kind})
   dtf_tablegen(generated Dialect/Base.td Dialect/Types.${suffix} -gen-typedef-${kind}
                -typedefs-dialect=dtf)
-  dtf_tablegen(generated Dialect/Base.td Dialect/Interfaces.${suffix} -gen-op-interface-${kind})
+  dtf_tablegen(generated Dialect/Interfaces.td Dialect/Interfaces.${suffix} -gen-op-interface-${kind})
   dtf_tablegen(generated Dialect/Attributes.td Dialect/Attributes.${suffix} -gen-attrdef-${kind}
                -attrdefs-dialect=dtf)
   dtf_tablegen(generated Dialect/Attributes.td Dialect/Enums.${suffix} -gen-enum-${kind})
@@ -29,4 +29,6 @@ dtf_mlir_library(Dialect
           Annotations.cpp Attributes.cpp Dialect.cpp Dims.cpp Expr.cpp ExprShapes.cpp Fusion.cpp
           OpHelpers.cpp Ops.cpp Optimizers.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp PlanOps.cpp
-          ShapeOps.cpp SharedOps.cpp StateOps.cpp StorageOps.cpp TrainingOps.cpp WindowOps.cpp)
+          ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp TrainingOps.cpp
+          WindowOps.cpp
+          ControlGradients.cpp Gradients.cpp OpRules.cpp)

@@ -2,7 +2,6 @@
 
 #include "OpHelpers.h"
 
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -33,12 +32,9 @@ Dim Dims::of(Value tensor, int64_t axis) {
   if (auto found = known.find({tensor, axis}); found != known.end())
     return found->second;
   Dim dim{.source = tensor, .axis = axis};
-  if (Operation *op = tensor.getDefiningOp(); op && depth < kMaxDepth) {
+  if (auto result = dyn_cast<OpResult>(tensor); result && depth < kMaxDepth) {
     llvm::SaveAndRestore deeper(depth, depth + 1);
-    if (auto fusion = dyn_cast<FusionOp>(op))
-      dim = of(fusion.getBody()->back().getOperand(cast<OpResult>(tensor).getResultNumber()), axis);
-    else
-      dim = trace(op, axis).value_or(dim);
+    dim = trace(sizeRuleOf(result, axis)).value_or(dim);
   }
   return known[{tensor, axis}] = dim;
 }
@@ -71,68 +67,36 @@ SmallVector<Dim> Dims::shapeOf(Value tensor) {
                              [&](int64_t axis) { return of(tensor, axis); });
 }
 
-std::optional<Dim> Dims::traceBroadcast(ValueRange operands, int64_t fromEnd) {
-  std::optional<Dim> common;
-  for (Value operand : operands) {
-    int64_t axis = typeOf(operand).getRank() - fromEnd;
-    Dim dim = axis < 0 ? Dim{1} : of(operand, axis);
-    if (dim.size == 1)
-      continue;
-    if (common && *common != dim)
-      return std::nullopt;
-    common = dim;
+std::optional<Dim> Dims::trace(const SizeRule &rule) {
+  using enum SizeRule::Kind;
+  switch (rule.kind) {
+  case One:
+    return Dim{1};
+  case Same:
+    return of(rule.sources.front().first, rule.sources.front().second);
+  case Broadcast: {
+    std::optional<Dim> common;
+    for (auto [tensor, axis] : rule.sources) {
+      Dim dim = of(tensor, axis);
+      if (dim.size == 1)
+        continue;
+      if (common && *common != dim)
+        return std::nullopt;
+      common = dim;
+    }
+    return common;
   }
-  return common;
-}
-
-std::optional<Dim> Dims::trace(Operation *op, int64_t axis) {
-  if (op->getNumRegions() > 0 || isa<LaunchOp, UniqueOp>(op) || op->hasTrait<ArrayAccess>())
-    return std::nullopt;
-  RankedTensorType type = typeOf(op->getResult(0));
-  int64_t fromEnd = type.getRank() - axis;
-  if (op->hasTrait<Elementwise>())
-    return traceBroadcast(op->getOperands(), fromEnd);
-  if (isa<IdentityOp, SoftmaxOp, LogSoftmaxOp, TransposeOp, SqueezeOp, ExpandDimsOp, ReduceOp>(
-          op)) {
-    int64_t inputAxis = inputAxesOf(op)[axis];
-    return inputAxis < 0 ? Dim{1} : of(op->getOperand(0), inputAxis);
-  }
-  if (isa<CrossEntropyOp>(op))
-    return traceBroadcast(op->getOperands(), fromEnd + 1);
-  if (isa<MatmulOp, FusedMatmulOp>(op)) {
-    if (fromEnd > 2)
-      return traceBroadcast(op->getOperands().take_front(2), fromEnd);
-    Value operand = op->getOperand(2 - fromEnd);
-    bool transposed =
-        llvm::TypeSwitch<Operation *, bool>(op).Case<MatmulOp, FusedMatmulOp>([&](auto product) {
-          return fromEnd == 2 ? product.getTransposeA() : product.getTransposeB();
-        });
-    return of(operand, typeOf(operand).getRank() - (transposed ? 3 - fromEnd : fromEnd));
-  }
-  if (isa<ConvOp, FusedConvOp, PoolOp>(op)) {
-    Window window = cast<WindowOpInterface>(op).getWindow();
-    if (axis == 3)
-      return of(op->getOperand(isa<PoolOp>(op) ? 0 : 1), axis);
-    if (axis == 0 || (window.isSame && window.strides[axis - 1] == 1))
-      return of(op->getOperand(0), axis);
-  }
-  if (isa<ScanOp, ScatterOp>(op) || (isa<TopKOp>(op) && fromEnd > 1))
-    return of(op->getOperand(0), axis);
-  if (auto gather = dyn_cast<GatherOp>(op)) {
-    auto first = static_cast<int64_t>(gather.getAxis());
-    int64_t fromTableEnd = typeOf(gather.getTable()).getRank() - fromEnd;
-    if (axis < first || fromTableEnd > first)
-      return of(gather.getTable(), axis < first ? axis : fromTableEnd);
-    return of(gather.getIndices(), axis - first + static_cast<int64_t>(gather.getBatchDims()));
-  }
-  if (auto concat = dyn_cast<ConcatOp>(op);
-      concat && axis != static_cast<int64_t>(concat.getAxis()))
-    return of(op->getOperand(0), axis);
-  if (auto sized = dyn_cast<SizedOpInterface>(op)) {
-    Dim dim = heldBy(sized.getSizes()[type.getDynamicDimIndex(axis)]);
-    // A reshape's size may be -1, unless it is some tensor's dimension.
-    bool mayBeNegative = dim.isKnown() ? dim.size < 0 : dim.axis < 0 && isa<ReshapeOp>(op);
+  case Held:
+  case HeldOrRest: {
+    Dim dim = heldBy(rule.sources.front().first);
+    // No tensor's dimension is -1.
+    bool mayBeNegative = dim.isKnown() ? dim.size < 0 : dim.axis < 0 && rule.kind == HeldOrRest;
     return mayBeNegative ? std::nullopt : std::optional(dim);
+  }
+  case Opaque:
+  case Sum:
+  case Strided:
+    break;
   }
   return std::nullopt;
 }

@@ -144,4 +144,55 @@ OpFoldResult CastOp::fold(FoldAdaptor adaptor) {
                                                  : APInt(value.extOrTrunc(width)));
 }
 
+void SelectOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr dy) {
+    Expr condition = backward.builder(getCondition());
+    return zeroUnless(index == 1 ? condition : apply<NotOp>(condition), dy).sumTo(x.shape());
+  });
+}
+
+std::optional<OperandCheck> checkOfDivisor(RankedTensorType type) {
+  if (!type.getElementType().isInteger())
+    return std::nullopt;
+  return OperandCheck{Comparison::NotEqual, "integer division by zero"};
+}
+
+/// The quotient of 16-bit floats is rounded to their type first, so that 1 over 0.1 is 10.
+Value FloorDivOp::decompose(ExprBuilder &builder) {
+  if (!isa<Float16Type, BFloat16Type>(getType().getElementType()))
+    return {};
+  return apply<FloorOp>(builder(getLhs()) / builder(getRhs()));
+}
+
+void PowOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr x, Expr y, Expr dy) {
+    Expr a = backward.builder(getLhs());
+    Expr b = backward.builder(getRhs());
+    Expr gradient =
+        index == 0 ? dy * zeroUnless(b.compare(Comparison::NotEqual, 0), b * apply<PowOp>(a, b - 1))
+                   : dy * y * zeroUnless(a.compare(Comparison::Greater, 0), apply<LogOp>(a));
+    return gradient.sumTo(x.shape());
+  });
+}
+
+std::optional<OperandCheck> PowOp::getOperandCheck() {
+  if (!getType().getElementType().isSignlessInteger())
+    return std::nullopt;
+  return OperandCheck{Comparison::GreaterEqual,
+                      "integers to negative integer powers are not allowed", /*showsOperand=*/true};
+}
+
+/// A small whole exponent is a few multiplications.
+Value PowOp::decompose(ExprBuilder &builder) {
+  APFloat exponent(0.0);
+  if (typeOf(getRhs()).getRank() > 0 || !matchPattern(getRhs(), m_ConstantFloat(&exponent)))
+    return {};
+  double count = exponent.convertToDouble();
+  if (count != 2 && count != 3 && count != 4)
+    return {};
+  Expr x = widened(builder(getLhs()));
+  Expr square = x * x;
+  return count == 2 ? square : square * (count == 3 ? x : square);
+}
+
 } // namespace dtf

@@ -27,8 +27,22 @@ LogicalResult FusedMatmulOp::verify() {
       *this, {.transpose_a = getTransposeAAttr(), .transpose_b = getTransposeBAttr()});
 }
 
+SizeRule FusedMatmulOp::getSizeRule(unsigned, int64_t axis) {
+  return sizeOfProduct(*this, axis, getTransposeA(), getTransposeB());
+}
+
+void FusedMatmulOp::estimateWork(WorkEstimate &work) {
+  work.multiply(getA(), getB(), getTransposeA());
+}
+
 LogicalResult FusedConvOp::verify() {
   return verifyEpilogue<ConvOp>(*this, {.window = getWindowAttr()});
+}
+
+SizeRule FusedConvOp::getSizeRule(unsigned, int64_t axis) { return sizeOfConvolution(*this, axis); }
+
+void FusedConvOp::estimateWork(WorkEstimate &work) {
+  work.convolve(getResult(), getB(), getWindow());
 }
 
 } // namespace dtf

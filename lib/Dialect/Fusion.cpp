@@ -1,14 +1,11 @@
 #include "dtf/Dialect/Fusion.h"
 
+#include "dtf/Dialect/Annotations.h"
 #include "dtf/Dialect/Tensors.h"
 
 using namespace mlir;
 
 namespace dtf {
-
-bool isIndexing(Operation *op) {
-  return isa<BroadcastOp, ExpandDimsOp, SqueezeOp, TransposeOp, IotaOp>(op);
-}
 
 Value iterationSpaceOf(Operation *nest) {
   Block &body = nest->getRegion(0).front();
@@ -59,20 +56,20 @@ bool fitsScalarLoop(Operation *op) {
 }
 
 int64_t costPerElement(Operation *op) {
-  if (isa<TransposeOp>(op))
-    return 4;
-  if (isIndexing(op) || isa<ConstantOp, YieldOp>(op))
-    return 0;
-  if (isa<SinOp, CosOp, PowOp, Expm1Op, Log1pOp>(op) &&
-      getElementTypeOrSelf(op->getResult(0)).isF32())
-    return 16;
-  // These call the C library for each element.
-  if (isa<SinOp, CosOp, TanOp, AsinOp, AcosOp, AtanOp, Atan2Op, SinhOp, CoshOp, PowOp, ErfcOp,
-          Expm1Op, Log1pOp, RemOp, FloorModOp>(op))
-    return 64;
-  if (isa<ExpOp, LogOp, TanhOp, SigmoidOp, ErfOp>(op))
-    return 8;
-  return isa<DivOp, FloorDivOp, SqrtOp>(op) ? 4 : 1;
+  if (auto pointwise = dyn_cast<PointwiseOpInterface>(op))
+    return pointwise.getCostPerElement();
+  // What is left is a nest's reductions and its control flow.
+  return isa<ConstantOp, YieldOp>(op) ? 0 : 1;
+}
+
+bool gpu::isForGpu(Operation *op) {
+  DeviceAttr device = enclosingDeviceOf(op);
+  return device && device.getName().type == "GPU";
+}
+
+bool gpu::rowsFitRegisters(RankedTensorType type) {
+  constexpr int64_t maxLength = 4096;
+  return type.getRank() > 1 && type.getShape().back() > 1 && type.getShape().back() <= maxLength;
 }
 
 } // namespace dtf

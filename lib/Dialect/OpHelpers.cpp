@@ -1,5 +1,7 @@
 #include "OpHelpers.h"
 
+#include "dtf/Support/Tiles.h"
+
 using namespace mlir;
 
 namespace dtf {
@@ -76,6 +78,27 @@ LogicalResult verifyYield(Region &region, TypeRange wanted, StringRef role) {
     return region.getParentOp()->emitOpError()
            << "region " << region.getRegionNumber() << " must end in 'dtf.yield'";
   return verifyFlow(yield, yield.getValues(), wanted, role);
+}
+
+Expr widened(Expr x) {
+  return isa<Float16Type, BFloat16Type>(x.element()) ? x.to(x.builder().getF32Type()) : x;
+}
+
+Expr inWideType(Operation *op, ExprBuilder &builder) {
+  RankedTensorType type = typeOf(op->getResult(0));
+  Type element = type.getElementType();
+  if (llvm::is_contained(tiles::kElementTypes, toElementType(element)))
+    return {};
+  Type wide = isa<FloatType>(element)
+                  ? Type(builder.getF32Type())
+                  : builder.getIntegerType(element.getIntOrFloatBitWidth() < 32 ? 32 : 64);
+  IRMapping operands;
+  for (Value operand : op->getOperands())
+    if (getElementTypeOrSelf(operand) == element)
+      operands.map(operand, builder(operand).to(wide));
+  Operation *copy = builder.clone(*op, operands);
+  copy->getResult(0).setType(type.clone(wide));
+  return builder(copy->getResult(0));
 }
 
 } // namespace dtf

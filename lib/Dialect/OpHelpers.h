@@ -1,13 +1,13 @@
-// What the op families' verifiers and folders share.
+// What the op families' verifiers, folders and answers to passes share.
 
 #ifndef DTF_DIALECT_OPHELPERS_H
 #define DTF_DIALECT_OPHELPERS_H
 
-#include "dtf/Dialect/Annotations.h"
-#include "dtf/Dialect/Tensors.h"
+#include "dtf/Dialect/Gradients.h"
 
 namespace dtf {
 
+using gradients::Backward;
 using OptionalLocation = std::optional<mlir::Location>;
 
 /// Infers the type to which all `operands` broadcast.
@@ -32,6 +32,23 @@ mlir::LogicalResult verifyFlow(mlir::Operation *giver, mlir::ValueRange values,
                                mlir::TypeRange wanted, llvm::StringRef role);
 /// As `verifyFlow`, for the `dtf.yield` that must end `region`.
 mlir::LogicalResult verifyYield(mlir::Region &region, mlir::TypeRange wanted, llvm::StringRef role);
+
+inline bool takesFloats(mlir::Operation *op) {
+  return llvm::isa<mlir::FloatType>(mlir::getElementTypeOrSelf(op->getOperand(0)));
+}
+
+std::optional<OperandCheck> checkOfDivisor(mlir::RankedTensorType type);
+ShardingRule shardingOfDraw(RandomOpInterface draw);
+
+// A product and its fused form have these in common.
+SizeRule sizeOfProduct(mlir::Operation *op, int64_t axis, bool transposesA, bool transposesB);
+SizeRule sizeOfConvolution(WindowOpInterface op, int64_t axis);
+
+/// Sums of 16-bit floats are made in f32.
+Expr widened(Expr x);
+/// The runtime computes in four element types. This builds an op on any other in a wider one, and
+/// otherwise gives null.
+Expr inWideType(mlir::Operation *op, ExprBuilder &builder);
 
 } // namespace dtf
 

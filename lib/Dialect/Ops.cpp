@@ -5,5 +5,7 @@
 
 #include "dtf/Dialect/Tensors.h"
 
+#include <numbers>
+
 #define GET_OP_CLASSES
 #include "dtf/Dialect/Ops.cpp.inc"

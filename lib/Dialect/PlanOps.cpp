@@ -10,6 +10,17 @@ LogicalResult FusionOp::verifyRegions() {
   return verifyYield(getRegion(), getResultTypes(), "result");
 }
 
+SizeRule FusionOp::getSizeRule(unsigned result, int64_t axis) {
+  return SizeRule::of(getBody()->back().getOperand(result), axis);
+}
+
+/// The host runs a loop of scalars.
+gpu::Role FusionOp::getGpuRole() {
+  return getOps<WhileOp>().empty() ? gpu::Role::Kernel : gpu::Role::Host;
+}
+
+bool FusionOp::isReadByHost(unsigned) { return false; }
+
 void LaunchOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   if (llvm::any_of(getInputs().getTypes(), llvm::IsaPred<VariableType>)) {
     effects.emplace_back(MemoryEffects::Read::get());
@@ -37,6 +48,24 @@ LogicalResult LaunchOp::verify() {
       return emitOpError() << "cannot write a result over input " << index << " of "
                            << getInputs().size();
   return success();
+}
+
+void LaunchOp::estimateWork(WorkEstimate &work) {
+  work.computeNest(/*usesVectors=*/!getDimSteps().empty());
+  if (getSparse())
+    work.bytes =
+        work.bytesOf(getResult(0)) * static_cast<double>(getInputs().size() + getValues().size());
+}
+
+/// A launch for the GPU is made from a nest that is offloaded already.
+gpu::Role LaunchOp::getGpuRole() { return gpu::Role::Host; }
+
+bool LaunchOp::isReadByHost(unsigned index) {
+  ArrayRef<int64_t> steps = getDimSteps();
+  for (size_t i = 0; i < steps.size(); i += 3)
+    if (static_cast<DimStep>(steps[i]) == DimStep::InputValue && steps[i + 1] == index)
+      return true;
+  return false;
 }
 
 } // namespace dtf

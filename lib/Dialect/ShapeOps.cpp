@@ -63,6 +63,35 @@ LogicalResult ReshapeOp::verify() {
   return success();
 }
 
+SizeRule ReshapeOp::getSizeRule(unsigned, int64_t axis) {
+  return {SizeRule::Kind::HeldOrRest, SizeRule::givenTo(*this, axis).sources};
+}
+
+static bool haveOneProduct(ArrayRef<Dim> left, ArrayRef<Dim> right) {
+  auto factorize = [](ArrayRef<Dim> all, SmallVector<Dim> &open) {
+    uint64_t known = 1;
+    for (const Dim &dim : all)
+      dim.isKnown() ? void(known *= dim.size) : open.push_back(dim);
+    return known;
+  };
+  std::array<SmallVector<Dim>, 2> open;
+  return factorize(left, open[0]) == factorize(right, open[1]) &&
+         std::ranges::is_permutation(open[0], open[1]);
+}
+
+/// An axis goes on as the one that has as many elements before it.
+ShardingRule ReshapeOp::getShardingRule(Dims &dims) {
+  ShardingRule rule = ShardingRule::mixing(*this);
+  SmallVector<Dim> from = dims.shapeOf(getInput());
+  SmallVector<Dim> to = dims.shapeOf(getResult());
+  for (int64_t source : llvm::seq<int64_t>(std::ssize(from)))
+    for (int64_t axis : llvm::seq<int64_t>(std::ssize(to)))
+      if (from[source].size != 1 && to[axis].size != 1 &&
+          haveOneProduct(ArrayRef(from).take_front(source), ArrayRef(to).take_front(axis)))
+        rule.add(source, axis);
+  return rule;
+}
+
 /// Whether `small` might broadcast to `large`.
 static bool mayExpand(ArrayRef<int64_t> small, ArrayRef<int64_t> large) {
   return small.size() <= large.size() &&
@@ -87,6 +116,10 @@ LogicalResult BroadcastOp::verify() {
   return success();
 }
 
+ShardingRule BroadcastOp::getShardingRule(Dims &) {
+  return ShardingRule::collecting(*this).addBroadcastAxes(getOperands().take_front());
+}
+
 OpFoldResult SumToOp::fold(FoldAdaptor) {
   return getType().hasStaticShape() ? forward(*this, getInput()) : OpFoldResult();
 }
@@ -96,6 +129,17 @@ LogicalResult SumToOp::verify() {
   if (from.getRank() != getType().getRank() || !mayExpand(getType().getShape(), from.getShape()))
     return emitOpError() << "cannot sum " << from << " to " << getType();
   return success();
+}
+
+ShardingRule SumToOp::getShardingRule(Dims &dims) {
+  ShardingRule rule = ShardingRule::collecting(*this);
+  for (int64_t axis : llvm::seq(getType().getRank())) {
+    if (dims.of(getResult(), axis) == dims.of(getInput(), axis))
+      rule.add(axis, axis);
+    else if (getType().getDimSize(axis) == 1)
+      rule.addReduced(axis);
+  }
+  return rule;
 }
 
 LogicalResult ExpandDimsOp::inferReturnTypes(MLIRContext *, OptionalLocation location,
@@ -210,6 +254,29 @@ OpFoldResult ConcatOp::fold(FoldAdaptor adaptor) {
   return foldJoin(getType(), getAxis(), adaptor.getInputs());
 }
 
+SizeRule ConcatOp::getSizeRule(unsigned, int64_t axis) {
+  if (axis != getAxisAttr().getInt())
+    return SizeRule::of(getInputs().front(), axis);
+  SizeRule rule{SizeRule::Kind::Sum};
+  for (Value input : getInputs())
+    rule.sources.emplace_back(input, axis);
+  return rule;
+}
+
+ShardingRule ConcatOp::getShardingRule(Dims &) {
+  return ShardingRule::collecting(*this).addAllBut(getAxisAttr().getInt(), getNumOperands());
+}
+
+void ConcatOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr dy) {
+    int64_t axis = getAxisAttr().getInt();
+    Expr start = backward.builder.integer(0);
+    for (Value earlier : getInputs().take_front(index))
+      start = start + backward.builder(earlier).dim(axis);
+    return dy.sliceAlong(axis, start, x.dim(axis));
+  });
+}
+
 LogicalResult PackOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,
                                        SmallVectorImpl<Type> &types) {
   auto axis = static_cast<int64_t>(adaptor.getAxis());
@@ -225,18 +292,20 @@ OpFoldResult PackOp::fold(FoldAdaptor adaptor) {
   return foldJoin(getType(), getAxis(), adaptor.getInputs());
 }
 
-LogicalResult SliceOp::verify() {
-  size_t rank = getType().getRank();
-  if (getStarts().size() != rank || getSteps().size() != rank)
-    return emitOpError() << "needs " << rank << " starts and steps, but has " << getStarts().size()
-                         << " and " << getSteps().size();
-  if (llvm::is_contained(getSteps(), 0))
-    return emitOpError() << "cannot have a step of 0";
-  return success();
+ShardingRule PackOp::getShardingRule(Dims &) {
+  ShardingRule rule = ShardingRule::collecting(*this);
+  int64_t added = getAxisAttr().getInt();
+  for (int64_t axis : llvm::seq(getType().getRank() - 1))
+    rule.add(SmallVector<int64_t>(getNumOperands(), axis), axis + (axis >= added ? 1 : 0));
+  return rule;
 }
 
-LogicalResult ScatterOp::verify() {
-  return verifyRows(*this, getCombining(), getType(), getIndices(), getRows());
+void PackOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr, Expr, Expr dy) {
+    ExprBuilder &builder = backward.builder;
+    int64_t axis = getAxisAttr().getInt();
+    return dy.sliceAlong(axis, builder.integer(index), builder.integer(1)).squeeze(axis);
+  });
 }
 
 LogicalResult JoinStringsOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
@@ -251,13 +320,6 @@ LogicalResult JoinStringsOp::inferReturnTypes(MLIRContext *context, OptionalLoca
   return success();
 }
 
-LogicalResult NonzeroOp::inferReturnTypes(MLIRContext *context, OptionalLocation, Adaptor adaptor,
-                                          SmallVectorImpl<Type> &types) {
-  types.push_back(RankedTensorType::get(
-      {ShapedType::kDynamic, typeOf(adaptor.getInput()).getRank()}, IntegerType::get(context, 64)));
-  return success();
-}
-
 LogicalResult ToStringOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
                                            Adaptor adaptor, SmallVectorImpl<Type> &types) {
   RankedTensorType input = typeOf(adaptor.getInput());
@@ -268,26 +330,6 @@ LogicalResult ToStringOp::inferReturnTypes(MLIRContext *context, OptionalLocatio
     return emitOptionalError(location, "'", adaptor.getFormat(), "' is not a format for one ",
                              element);
   types.push_back(input.clone(StringType::get(context)));
-  return success();
-}
-
-LogicalResult GatherOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,
-                                         SmallVectorImpl<Type> &types) {
-  RankedTensorType table = typeOf(adaptor.getTable());
-  ArrayRef<int64_t> indices = typeOf(adaptor.getIndices()).getShape();
-  uint64_t axis = adaptor.getAxis();
-  uint64_t batchDims = adaptor.getBatchDims();
-  if (failed(checkAxes(location, static_cast<int64_t>(axis), table.getRank())))
-    return failure();
-  if (batchDims > axis || batchDims > indices.size() ||
-      failed(verifyCompatibleShape(table.getShape().take_front(batchDims),
-                                   indices.take_front(batchDims))))
-    return emitOptionalError(location, table, " and ", adaptor.getIndices().getType(),
-                             " do not share ", batchDims, " batch dimensions before axis ", axis);
-  SmallVector<int64_t> shape(table.getShape().take_front(axis));
-  llvm::append_range(shape, indices.drop_front(batchDims));
-  llvm::append_range(shape, table.getShape().drop_front(axis + 1));
-  types.push_back(table.clone(shape));
   return success();
 }
 

@@ -1,6 +1,7 @@
 #include "OpHelpers.h"
 
 #include "dtf/Dialect/Fusion.h"
+#include "dtf/Dialect/Optimizers.h"
 
 using namespace mlir;
 
@@ -21,6 +22,26 @@ LogicalResult AssignOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignAddOp::verify() { return verifyWrite(*this); }
 LogicalResult AssignSubOp::verify() { return verifyWrite(*this); }
 
+template <typename Combine, typename Op>
+static Value decomposeAccumulation(Op op, ExprBuilder &builder) {
+  Type held = op.getVariable().getType().getHeld();
+  Value change = op.getValue();
+  if (!refines(change.getType(), held))
+    change = builder.typed<IdentityOp>(held, change, ValueRange());
+  UpdateOp update = optimizers::buildUpdate(
+      builder, op.getVariable(), {}, op.getAfter(),
+      [&](const Exprs &state) { return Exprs{apply<Combine>(state[0], builder(change))}; });
+  return update.getDone();
+}
+
+Value AssignAddOp::decompose(ExprBuilder &builder) {
+  return decomposeAccumulation<AddOp>(*this, builder);
+}
+
+Value AssignSubOp::decompose(ExprBuilder &builder) {
+  return decomposeAccumulation<SubOp>(*this, builder);
+}
+
 LogicalResult verifyDraw(Operation *op) {
   auto draw = cast<RandomOpInterface>(op);
   if (draw.getPart().empty())
@@ -30,6 +51,14 @@ LogicalResult verifyDraw(Operation *op) {
                              << draw.getPart().size() << " numbers";
   return checkAxes(op->getLoc(), static_cast<int64_t>(draw.getAxis()),
                    typeOf(op->getResult(0)).getRank());
+}
+
+ShardingRule shardingOfDraw(RandomOpInterface draw) {
+  ShardingRule rule = ShardingRule::collecting(draw);
+  // A part of a draw is not divided again.
+  if (draw.getPart().empty())
+    rule.addResultAxes();
+  return rule;
 }
 
 LogicalResult AssignRowsOp::verify() {
@@ -71,6 +100,13 @@ LogicalResult UpdateOp::verifyRegions() {
     }
   }
   return verifyYield(getRegion(), held, "variable");
+}
+
+void UpdateOp::estimateWork(WorkEstimate &work) {
+  work.computeNest(/*usesVectors=*/true);
+  if (getRows())
+    for (Value variable : getVariables())
+      work.bytes -= work.bytesOf(variable) - work.bytesOf(getValues().front());
 }
 
 OpFoldResult JoinOp::fold(FoldAdaptor) {

@@ -73,6 +73,111 @@ LogicalResult ConvFilterOp::verify() {
                       getOutput());
 }
 
+/// For the batch, the height or the width.
+static SizeRule sizeOfSwept(WindowOpInterface op, int64_t axis) {
+  Window window = op.getWindow();
+  Value image = op->getOperand(0);
+  if (axis == 0 || (window.isSame && window.strides[axis - 1] == 1))
+    return SizeRule::of(image, axis);
+  return {SizeRule::Kind::Strided, {{image, axis}}, window.strides[axis - 1]};
+}
+
+SizeRule sizeOfConvolution(WindowOpInterface op, int64_t axis) {
+  return axis == 3 ? SizeRule::of(op->getOperand(1), axis) : sizeOfSwept(op, axis);
+}
+
+SizeRule ConvOp::getSizeRule(unsigned, int64_t axis) { return sizeOfConvolution(*this, axis); }
+
+ShardingRule ConvOp::getShardingRule(Dims &) { return ShardingRule::mixing(*this).add({0}, 0); }
+
+ShardingRule ConvTransposeOp::getShardingRule(Dims &) {
+  return ShardingRule::collecting(*this).add({0}, 0);
+}
+
+ShardingRule ConvFilterOp::getShardingRule(Dims &) {
+  return ShardingRule::collecting(*this).addReduced({0, 0});
+}
+
+void ConvOp::estimateWork(WorkEstimate &work) {
+  work.convolve(getResult(), getFilter(), getWindow());
+}
+
+void ConvTransposeOp::estimateWork(WorkEstimate &work) {
+  work.convolve(getOutput(), getFilter(), getWindow());
+}
+
+void ConvFilterOp::estimateWork(WorkEstimate &work) {
+  work.convolve(getOutput(), getResult(), getWindow());
+}
+
+// The three ops are one trilinear form of an image, a filter and an output, each solved for one. So
+// the gradients of each are the other two.
+
+void ConvOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr dy) {
+    return index == 0 ? convTranspose(dy, backward.builder(getFilter()), x.shape(), getWindow())
+                      : convFilter(backward.builder(getImage()), dy, x.shape(), getWindow());
+  });
+}
+
+void ConvTransposeOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr dy) {
+    return index == 0 ? backward.builder.make<ConvOp>(dy, getFilter(), getWindow())
+                      : convFilter(dy, backward.builder(getOutput()), x.shape(), getWindow());
+  });
+}
+
+void ConvFilterOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr dy) {
+    return index == 0 ? convTranspose(backward.builder(getOutput()), dy, x.shape(), getWindow())
+                      : backward.builder.make<ConvOp>(getImage(), dy, getWindow());
+  });
+}
+
+static Exprs givenShapeOf(Operation *op, ExprBuilder &builder) {
+  auto open = cast<SizedOpInterface>(op).getSizes().begin();
+  return llvm::map_to_vector(typeOf(op->getResult(0)).getShape(), [&](int64_t size) {
+    return ShapedType::isDynamic(size) ? builder(*open++) : builder.integer(size);
+  });
+}
+
+/// The depthwise kernels have one output for each channel. For several, the channels are repeated.
+static Expr withoutMultiplier(Operation *op, ExprBuilder &builder) {
+  Expr first = builder(op->getOperand(0));
+  Expr second = builder(op->getOperand(1));
+  Expr image = isa<ConvTransposeOp>(op) ? builder(op->getResult(0)) : first;
+  RankedTensorType filter = typeOf(isa<ConvFilterOp>(op) ? builder(op->getResult(0)) : second);
+  int64_t channels = image.type().getDimSize(3);
+  if (!isa<FloatType>(image.element()) || filter.getDimSize(2) != 1 || channels < 2 ||
+      filter.getDimSize(3) <= channels)
+    return {};
+  Window window = cast<WindowOpInterface>(op).getWindow();
+  Exprs shape = isa<ConvTransposeOp>(op) ? givenShapeOf(op, builder) : Exprs(image.shape());
+  Exprs split = shape;
+  split.push_back(builder.integer(filter.getDimSize(3) / channels));
+  shape[3] = builder.integer(filter.getDimSize(3));
+  if (isa<ConvTransposeOp>(op))
+    return convTranspose(widened(first), widened(second), shape, window)
+        .reshape(split)
+        .reduce(Reduction::Sum, 4);
+  Expr repeated = widened(image).expandDims(4).broadcast(split).reshape(shape);
+  return isa<ConvOp>(op) ? builder.make<ConvOp>(repeated, widened(second), window)
+                         : convFilter(repeated, widened(second), givenShapeOf(op, builder), window);
+}
+
+static Value decomposeConvolution(Operation *op, ExprBuilder &builder) {
+  Expr depthwise = withoutMultiplier(op, builder);
+  return depthwise ? depthwise : inWideType(op, builder);
+}
+
+Value ConvOp::decompose(ExprBuilder &builder) { return decomposeConvolution(*this, builder); }
+
+Value ConvTransposeOp::decompose(ExprBuilder &builder) {
+  return decomposeConvolution(*this, builder);
+}
+
+Value ConvFilterOp::decompose(ExprBuilder &builder) { return decomposeConvolution(*this, builder); }
+
 LogicalResult PoolOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,
                                        SmallVectorImpl<Type> &types) {
   types.push_back(inferPool(location, adaptor.getWindow(), adaptor.getImage()));
@@ -95,6 +200,35 @@ LogicalResult PoolOp::verify() {
   return verifyPooling(*this, getReduction(), getImage(), getGuide());
 }
 
+SizeRule PoolOp::getSizeRule(unsigned, int64_t axis) {
+  return axis == 3 ? SizeRule::of(getImage(), axis) : sizeOfSwept(*this, axis);
+}
+
+ShardingRule PoolOp::getShardingRule(Dims &) {
+  return ShardingRule::mixing(*this).add({0, getGuide() ? 0 : Factor::kNone}, 0);
+}
+
+/// A guide only chooses, so its gradient is zero.
+void PoolOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr dy) {
+    Expr guide = getGuide()                         ? backward.builder(getGuide())
+                 : getReduction() == Reduction::Max ? x
+                                                    : Expr();
+    return index == 0 ? unpool(getReduction(), dy, guide, x.shape(), getWindow()) : Expr();
+  });
+}
+
+/// A maximum starts from the lowest finite value, which must be that of the type that was asked
+/// for.
+Value PoolOp::decompose(ExprBuilder &builder) {
+  Expr wide = inWideType(*this, builder);
+  auto real = dyn_cast<FloatType>(getType().getElementType());
+  if (!wide || !real || getReduction() != Reduction::Max || getGuide())
+    return wide;
+  return apply<MaximumOp>(
+      wide, APFloat::getLargest(real.getFloatSemantics(), /*Negative=*/true).convertToDouble());
+}
+
 LogicalResult UnpoolOp::verify() {
   if (getReduction() == Reduction::Max && !getGuide())
     return emitOpError() << "needs the image that a max was taken of";
@@ -102,5 +236,18 @@ LogicalResult UnpoolOp::verify() {
       succeeded(verifyPooling(*this, getReduction(), getResult(), getGuide())) &&
       succeeded(verifyOutput(*this, inferPool(getLoc(), getWindow(), getResult()), getOutput())));
 }
+
+ShardingRule UnpoolOp::getShardingRule(Dims &) {
+  return ShardingRule::collecting(*this).add({0, getGuide() ? 0 : Factor::kNone}, 0);
+}
+
+void UnpoolOp::differentiate(Backward &backward) {
+  backward.propagate(*this, [&](unsigned index, Expr, Expr, Expr dy) {
+    return index == 0 ? pool(getReduction(), dy, backward.builder(getGuide()), getWindow())
+                      : Expr();
+  });
+}
+
+Value UnpoolOp::decompose(ExprBuilder &builder) { return inWideType(*this, builder); }
 
 } // namespace dtf

@@ -4,8 +4,8 @@ dtf_mlir_library(Transforms
           FlattenScopes.cpp InsertChecks.cpp Liveness.cpp LoadWeights.cpp OrderEffects.cpp Prune.cpp
           Rewriting.cpp
           Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRows.cpp
-          Gradients/Adjoints.cpp Gradients/ControlFlow.cpp Gradients/Differentiate.cpp
-          Gradients/LockStep.cpp Gradients/Minimize.cpp Gradients/Rules.cpp
+          Gradients/Activity.cpp Gradients/Differentiate.cpp Gradients/LockStep.cpp
+          Gradients/Minimize.cpp
           Partitioning/InsertSendRecv.cpp Partitioning/Partition.cpp Partitioning/ReduceTraffic.cpp
           Partitioning/SimplifyTokens.cpp Partitioning/VerifyPlan.cpp
           Placement/AutoPlacer.cpp Placement/Complaints.cpp Placement/Groups.cpp

@@ -16,41 +16,44 @@ namespace dtf {
 
 namespace {
 
+std::optional<OperandCheck> checkOf(Operation *op) {
+  auto checked = dyn_cast<CheckedOpInterface>(op);
+  return checked ? checked.getOperandCheck() : std::nullopt;
+}
+
+/// Whether a number with this sign compares with 0 in that way.
+bool signFits(Comparison comparison, int sign) {
+  std::array outcomes{sign == 0, sign != 0, (sign < 0), sign <= 0, (sign > 0), sign >= 0};
+  return outcomes[static_cast<size_t>(comparison)];
+}
+
 /// Sees through the max(size, 1) that the gradients of reductions divide by.
-bool surelyFits(Operation *user, Value operand) {
+bool surelyFits(Comparison comparison, Value operand) {
   if (auto pack = operand.getDefiningOp<PackOp>())
-    return llvm::all_of(pack.getInputs(), [&](Value part) { return surelyFits(user, part); });
+    return llvm::all_of(pack.getInputs(), [&](Value part) { return surelyFits(comparison, part); });
   if (isa_and_present<IdentityOp, BroadcastOp>(operand.getDefiningOp()))
-    return surelyFits(user, operand.getDefiningOp()->getOperand(0));
+    return surelyFits(comparison, operand.getDefiningOp()->getOperand(0));
   if (auto floor = operand.getDefiningOp<MaximumOp>())
-    return splatIntegerOf(floor.getRhs()) > 0;
+    return splatIntegerOf(floor.getRhs()) > 0 && signFits(comparison, 1);
   DenseIntElementsAttr constant;
   if (!matchPattern(operand, m_Constant(&constant)))
     return false;
   auto isFine = [&](const APInt &value) {
-    return isa<PowOp>(user) ? !value.isNegative() : !value.isZero();
+    return signFits(comparison, value.isNegative() ? -1 : value.isZero() ? 0 : 1);
   };
   return constant.isSplat() ? isFine(constant.getSplatValue<APInt>())
                             : llvm::all_of(constant, isFine);
 }
 
 bool needsCheck(Operation *op) {
-  if (!isa<DivOp, RemOp, FloorDivOp, FloorModOp, PowOp>(op))
-    return false;
-  Type element = getElementTypeOrSelf(op->getResult(0));
-  return (isa<PowOp>(op) ? element.isSignlessInteger() : element.isInteger()) &&
-         !surelyFits(op, op->getOperand(1));
+  std::optional<OperandCheck> check = checkOf(op);
+  return check && !surelyFits(check->comparison, op->getOperand(1));
 }
 
-/// Where `right` is a divisor or an exponent that `op` can take.
-Expr fits(Operation *op, Expr right) {
-  return right.compare(isa<PowOp>(op) ? Comparison::GreaterEqual : Comparison::NotEqual, 0);
-}
+/// Where `right` is a second operand that `op` can take.
+Expr fits(Operation *op, Expr right) { return right.compare(checkOf(op)->comparison, 0); }
 
-StringRef complaintOf(Operation *op) {
-  return isa<PowOp>(op) ? "integers to negative integer powers are not allowed"
-                        : "integer division by zero";
-}
+StringRef complaintOf(Operation *op) { return checkOf(op)->complaint; }
 
 /// Asserts, in the name of `op`, that it can take these operands. Returns the token.
 Value checkOperands(Operation *op, Expr left, Expr right) {
@@ -60,7 +63,7 @@ Value checkOperands(Operation *op, Expr left, Expr right) {
   // With nothing to divide, any divisor will do.
   if (!left.type().hasStaticShape() || left.type().getNumElements() == 0)
     holds = apply<OrOp>(holds, left.count().compare(Comparison::Equal, 0));
-  if (!isa<PowOp>(op))
+  if (!checkOf(op)->showsOperand)
     return builder.emit<AssertOp>(holds, complaintOf(op), ValueRange(), ValueRange());
   return builder.emit<AssertOp>(holds, (complaintOf(op) + ":").str(), right, ValueRange());
 }

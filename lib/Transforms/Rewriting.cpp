@@ -4,13 +4,6 @@ using namespace mlir;
 
 namespace dtf {
 
-Operation *rebuild(Operation *op, ValueRange operands, TypeRange results) {
-  OperationState state(op->getLoc(), op->getName(), operands, results, op->getAttrs());
-  for (Region &region : op->getRegions())
-    state.addRegion()->takeBody(region);
-  return OpBuilder(op).create(state);
-}
-
 void forEachScheduledBlock(Block &block, function_ref<void(Block &)> visit) {
   visit(block);
   for (Operation &op : block)

@@ -8,10 +8,6 @@
 
 namespace dtf {
 
-/// Builds, in front of `op`, one like it with other operands and results, and moves the regions
-/// over.
-mlir::Operation *rebuild(mlir::Operation *op, mlir::ValueRange operands, mlir::TypeRange results);
-
 /// Calls `visit` on `block` and on the blocks of the control flow in it, outer ones first.
 void forEachScheduledBlock(mlir::Block &block, llvm::function_ref<void(mlir::Block &)> visit);
 

@@ -24,6 +24,7 @@ func.func @placement(%x: tensor<f32>) {
 // CHECK: dtf.reshape %{{.+}} sizes(%{{.+}}) : (tensor<?x4xf32>) -> tensor<2x?x2xf32>
 // CHECK: dtf.slice %{{.+}} from(%{{.+}}) steps [-1] : (tensor<4xf32>) -> tensor<2xf32>
 // CHECK: dtf.gather %{{.+}}[%{{.+}}] axis 1
+// CHECK: dtf.top_k %{{.+}}, %{{.+}} : (tensor<?x4xf32>) -> tensor<?x?xi64>
 func.func @shapes(%x: tensor<?x4xf32>, %row: tensor<4xf32>) {
   %0 = dtf.add %x, %row : (tensor<?x4xf32>, tensor<4xf32>) -> tensor<?x4xf32>
   %1 = dtf.matmul %x transposed, %x : (tensor<?x4xf32>, tensor<?x4xf32>) -> tensor<4x4xf32>
@@ -31,6 +32,7 @@ func.func @shapes(%x: tensor<?x4xf32>, %row: tensor<4xf32>) {
   %2 = dtf.reshape %x sizes(%n) : (tensor<?x4xf32>) -> tensor<2x?x2xf32>
   %3 = dtf.slice %row from(%n) steps [-1] : (tensor<4xf32>) -> tensor<2xf32>
   %4 = dtf.gather %x[%n] axis 1 : (tensor<?x4xf32>, tensor<i64>) -> tensor<?xf32>
+  %5 = dtf.top_k %x, %n : (tensor<?x4xf32>) -> tensor<?x?xi64>
   return
 }
 

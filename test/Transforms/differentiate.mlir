@@ -199,6 +199,95 @@ func.func @fused(%x: tensor<f32>) {
 
 // -----
 
+func.func @scoped(%x: tensor<f32>) {
+  // expected-error @+1 {{'dtf.scope' has no gradient; run dtf-flatten-scopes first}}
+  %y = dtf.scope on "/job:ps" : (tensor<f32>) {
+    %e = dtf.exp %x : tensor<f32>
+    dtf.yield %e : tensor<f32>
+  }
+  %dx = dtf.gradients %y by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// An op of another dialect says nothing of its gradient.
+func.func private @outside(tensor<f32>) -> tensor<f32>
+func.func @called(%x: tensor<f32>) {
+  // expected-error @+1 {{'func.call' has no gradient}}
+  %y = call @outside(%x) : (tensor<f32>) -> tensor<f32>
+  %dx = dtf.gradients %y by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// Two handles with one name are one queue.
+!q = !dtf.queue<tensor<f32>>
+func.func @through_queue(%x: tensor<f32>) {
+  %in = dtf.queue "q" : !q
+  %out = dtf.queue "q" : !q
+  // expected-note @+1 {{it is stored here}}
+  %sent = dtf.enqueue %in(%x : tensor<f32>) : !q
+  // expected-error @+1 {{'dtf.dequeue' has no gradient, but may give back what 'dtf.enqueue' stored; put that through dtf.stop_gradient first}}
+  %y, %done = dtf.dequeue %out after(%sent) : !q -> tensor<f32>
+  %z = dtf.mul %x, %y : tensor<f32>
+  %dx = dtf.gradients %z by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// The array is carried by the loop, and each turn takes what the one before has left.
+!list = tensor<?x!dtf.box<tensor<f32>>>
+!array = tensor<!dtf.box>
+func.func @through_array(%x: tensor<f32>, %items: !list, %start: tensor<f32>, %p: tensor<i1>) {
+  %array, %made = dtf.array %items : !list
+  %last, %y = dtf.while(%array, %start) : (!array, tensor<f32>) -> (!array, tensor<f32>) {
+  ^bb0(%a: !array, %b: tensor<f32>):
+    dtf.condition(%p) %a, %b : !array, tensor<f32>
+  } do {
+  ^bb0(%a: !array, %b: tensor<f32>):
+    // expected-error @+1 {{'dtf.pop' has no gradient, but may give back what 'dtf.push' stored}}
+    %item, %popped = dtf.pop %a : tensor<f32>
+    // expected-note @+1 {{it is stored here}}
+    %pushed = dtf.push %array, %x after(%popped) : tensor<f32>
+    dtf.yield %a, %item : !array, tensor<f32>
+  }
+  %dx = dtf.gradients %y by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// None of these is part of the gradient: an item that was taken before, one from another queue, one
+// that was stopped, one that the output does not use, and a variable's new value.
+// CHECK-LABEL: @beside_state
+// CHECK-NOT: dtf.gradients
+// CHECK: return
+!t = tensor<f32>
+!q = !dtf.queue<!t>
+func.func @beside_state(%x: !t) -> !t {
+  %first = dtf.queue "first" : !q
+  %second = dtf.queue "second" : !q
+  %v = dtf.variable "v" : !t
+  %before, %0 = dtf.dequeue %first : !q -> !t
+  %1 = dtf.enqueue %first(%x : !t) : !q
+  %unused, %2 = dtf.dequeue %first : !q -> !t
+  %stopped = dtf.stop_gradient %x : !t
+  %3 = dtf.enqueue %second(%stopped : !t) : !q
+  %other, %4 = dtf.dequeue %second : !q -> !t
+  %5 = dtf.assign %v, %x : !t
+  %read, %6 = dtf.read %v after(%5) : !t
+  %a = dtf.mul %x, %before : !t
+  %b = dtf.mul %a, %other : !t
+  %c = dtf.mul %b, %read : !t
+  %dx = dtf.gradients %c by(%x) : (!t, !t) -> !t
+  return %dx : !t
+}
+
+// -----
+
 %x = dtf.constant dense<1.0> : tensor<f32>
 // expected-error @+1 {{'dtf.gradients' must be in a function}}
 %dx = dtf.gradients %x by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>

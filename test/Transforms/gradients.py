@@ -19,10 +19,9 @@ PRELUDE = """
 UNARY = (
     "neg abs sqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh sigmoid erf erfc"
 )
+STEPS = "sign floor ceil round"
 BINARY = "add sub mul div rem floor_mod floor_div pow maximum minimum atan2"
-CASES = [
-    ("!m", f"%y = dtf.{op} %a : !m") for op in f"{UNARY} sign floor softmax log_softmax".split()
-]
+CASES = [("!m", f"%y = dtf.{op} %a : !m") for op in f"{UNARY} {STEPS} softmax log_softmax".split()]
 CASES += [("!m", f"%y = dtf.{op} %a, %r : (!m, !v) -> !m") for op in BINARY.split()]
 CASES += [
     ("!v", f"%y = dtf.reduce {how} %a axes [0] : (!m) -> !v")
@@ -33,6 +32,7 @@ CASES += [
     ("!m", "%y = dtf.matmul %a, %b : !m"),
     ("!m", "%y = dtf.matmul %a transposed, %b transposed : !m"),
     ("!c", "%c = dtf.pack %a, %a axis 0 : (!m, !m) -> !c; %y = dtf.matmul %c, %b : (!c, !m) -> !c"),
+    ("!c", "%t = dtf.sin %a : !m; %y = dtf.pack %a, %t axis 1 : (!m, !m) -> !c"),
     ("!v", "%y = dtf.cross_entropy %a, %r : (!m, !v) -> !v"),
     ("!v", "%y = dtf.reshape %a sizes(%any) : (!m) -> !v"),
     ("!c", "%y = dtf.broadcast %r sizes(%two, %two, %four) : (!v) -> !c"),

@@ -50,6 +50,10 @@ void forEachScheduledOp(mlir::Block &block, llvm::function_ref<void(mlir::Operat
 /// The op's operands, and the outside values that its regions use.
 llvm::SmallVector<mlir::Value> inputsOf(mlir::Operation *op);
 
+/// Builds, in front of `op`, one like it with other operands and results, and moves the regions
+/// over.
+mlir::Operation *rebuild(mlir::Operation *op, mlir::ValueRange operands, mlir::TypeRange results);
+
 /// What a task knows a resource by.
 std::string resourceKey(llvm::StringRef container, llvm::StringRef sharedName);
 inline std::string resourceKey(ResourceOpInterface op) {

@@ -3,6 +3,7 @@
 #ifndef DTF_DIALECT_BASE_TD
 #define DTF_DIALECT_BASE_TD
 
+include "dtf/Dialect/Traits.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -110,59 +111,6 @@ def Dtf_Text : Dtf_ScalarOf<Dtf_StringType, "tensor<!dtf.string>", "getType<::dt
 def Dtf_StepVariable : Type<CPred<"::dtf::isStepVariable($_self)">, "variable of one i64", "::dtf::VariableType">,
       BuildableType<[{::dtf::VariableType::get($_builder.getContext(),
                                                ::mlir::RankedTensorType::get({}, $_builder.getI64Type()))}]>;
-
-class Dtf_Trait<string name> : NativeOpTrait<name> { let cppNamespace = "::dtf"; }
-// Each result element depends on the operands' elements at that position, after broadcasting.
-def Dtf_Elementwise : Dtf_Trait<"Elementwise">;
-// It may wait for another op, of this step or of any other.
-def Dtf_Waiting : Dtf_Trait<"Waiting">;
-// It makes, reads or changes an array.
-def Dtf_ArrayAccess : Dtf_Trait<"ArrayAccess">;
-
-def Dtf_ResourceOpInterface : OpInterface<"ResourceOpInterface"> {
-  let cppNamespace = "::dtf";
-  let description = "An op that names state in a task, and gives a handle to it.";
-  let methods = [
-    InterfaceMethod<"Its name in its container.", "::llvm::StringRef", "getSharedName">,
-    InterfaceMethod<"Empty for the default one.", "::llvm::StringRef", "getContainer">,
-  ];
-}
-
-def Dtf_OrderedOpInterface : OpInterface<"OrderedOpInterface"> {
-  let cppNamespace = "::dtf";
-  let description = "An op with effects: it waits for tokens, and yields one when it is done.";
-  let methods = [
-    InterfaceMethod<"The tokens that it waits for.", "::mlir::MutableOperandRange", "getAfterMutable">,
-    InterfaceMethod<"Its own token.", "::mlir::Value", "getDone">,
-  ];
-}
-
-def Dtf_SizedOpInterface : OpInterface<"SizedOpInterface"> {
-  let cppNamespace = "::dtf";
-  let description = "An op that takes one scalar operand for each open dimension of its result.";
-  let methods = [InterfaceMethod<"Those operands.", "::mlir::OperandRange", "getSizes">];
-  let verify = [{ return ::dtf::verifySizes($_op, $_op->getResult(0), ::llvm::cast<ConcreteOp>($_op).getSizes()); }];
-}
-
-def Dtf_WindowOpInterface : OpInterface<"WindowOpInterface"> {
-  let cppNamespace = "::dtf";
-  let description = "A convolution, a pool, or one of their gradients.";
-  let methods = [InterfaceMethod<"How its window moves.", "::dtf::Window", "getWindow">];
-}
-
-def Dtf_RandomOpInterface : OpInterface<"RandomOpInterface"> {
-  let cppNamespace = "::dtf";
-  let description = "An op that draws its result from a stream of random numbers.";
-  let methods = [
-    InterfaceMethod<"For a slice of a larger draw, its start and the whole's size.", "::mlir::OperandRange", "getPart">,
-    InterfaceMethod<"The axis of that slice.", "uint64_t", "getAxis">,
-    InterfaceMethod<"The first seed.", "uint64_t", "getSeed">,
-    InterfaceMethod<"The second seed.", "uint64_t", "getSeed2">,
-    InterfaceMethod<"Its stream's name; empty if that is its own.", "::llvm::StringRef", "getStream">,
-    InterfaceMethod<"Names its stream.", "void", "setStream", (ins "::llvm::StringRef":$name)>,
-  ];
-  let verify = [{ return ::dtf::verifyDraw($_op); }];
-}
 
 class Dtf_Op<string mnemonic, list<Trait> traits = []> : Op<Dtf_Dialect, mnemonic, traits> {
   // Pieces of assembly formats.

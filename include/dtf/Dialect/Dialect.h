@@ -1,8 +1,8 @@
 #ifndef DTF_DIALECT_DIALECT_H
 #define DTF_DIALECT_DIALECT_H
 
+#include "dtf/Dialect/OpRules.h"
 #include "dtf/Support/Cluster.h"
-#include "dtf/Support/Window.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -32,6 +32,16 @@ template <typename Op>
 // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as above.
 class ArrayAccess : public mlir::OpTrait::TraitBase<Op, ArrayAccess> {};
 
+/// It only says which element of its input, or which index, each result element is.
+template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as above.
+class MapsIndices : public mlir::OpTrait::TraitBase<Op, MapsIndices> {};
+
+/// It becomes a loop that takes in the pointwise ops before it.
+template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as above.
+class FusesProducers : public mlir::OpTrait::TraitBase<Op, FusesProducers> {};
+
 inline llvm::hash_code hash_value(const Window &window) {
   return llvm::hash_combine_range(window.encode());
 }
@@ -55,7 +65,6 @@ mlir::LogicalResult verifyDraw(mlir::Operation *op);
 } // namespace dtf
 
 #include "dtf/Dialect/Dialect.h.inc"
-#include "dtf/Dialect/Enums.h.inc"
 #include "dtf/Dialect/Interfaces.h.inc"
 
 #define GET_TYPEDEF_CLASSES

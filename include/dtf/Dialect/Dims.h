@@ -30,8 +30,7 @@ public:
   }
 
 private:
-  std::optional<Dim> trace(mlir::Operation *op, int64_t axis);
-  std::optional<Dim> traceBroadcast(mlir::ValueRange operands, int64_t fromEnd);
+  std::optional<Dim> trace(const SizeRule &rule);
 
   llvm::DenseMap<std::pair<mlir::Value, int64_t>, Dim> known;
   int depth = 0;

@@ -3,7 +3,8 @@
 
 class Dtf_EpilogueOp<string mnemonic, string opSummary, dag attributes, string format,
                      list<Trait> traits = []>
-    : Dtf_Op<mnemonic, !listconcat([Pure, SameOperandsAndResultElementType], traits)> {
+    : Dtf_Op<mnemonic, !listconcat([Pure, SameOperandsAndResultElementType, Dtf_OwnSizes, Dtf_Undivided, Dtf_OwnWork,
+                                    Dtf_NoAliasing, Dtf_NoGradient, Dtf_GpuKernel], traits)> {
   let summary = opSummary;
   let description = [{
     The product is multiplied by `scale`, added to `bias`, and kept between `low` and `high`. Both

@@ -150,6 +150,9 @@ Expr unpool(Reduction reduction, Expr output, Expr guide, llvm::ArrayRef<Expr> s
 Expr convTranspose(Expr output, Expr filter, llvm::ArrayRef<Expr> shape, const Window &window);
 Expr convFilter(Expr image, Expr output, llvm::ArrayRef<Expr> shape, const Window &window);
 
+/// Unlike a product with the mask, it gives 0 for an infinity or a NaN too.
+inline Expr zeroUnless(Expr mask, Expr value) { return mask.select(value, value.like(0)); }
+
 template <typename Op>
 Expr apply(Expr x) {
   return x.builder().make<Op>(x);

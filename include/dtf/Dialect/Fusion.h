@@ -6,7 +6,7 @@
 namespace dtf {
 
 /// Whether the op only says which element of its input, or which index, each result element is.
-bool isIndexing(mlir::Operation *op);
+inline bool isIndexing(mlir::Operation *op) { return op->hasTrait<MapsIndices>(); }
 
 /// The tensor whose elements the loops of a `dtf.fusion` or a `dtf.update` run over.
 mlir::Value iterationSpaceOf(mlir::Operation *nest);
@@ -26,6 +26,15 @@ bool fitsScalarLoop(mlir::Operation *op);
 /// What an op in a fused loop costs for each element, where an addition is 1.
 int64_t costPerElement(mlir::Operation *op);
 
+namespace gpu {
+
+/// Whether the op is in the partition of a GPU, or is such a partition.
+bool isForGpu(mlir::Operation *op);
+
+/// Whether a team of a GPU's threads can hold each row of such a tensor in its registers.
+bool rowsFitRegisters(mlir::RankedTensorType type);
+
+} // namespace gpu
 } // namespace dtf
 
 #endif // DTF_DIALECT_FUSION_H

@@ -5,14 +5,17 @@ def Dtf_OpenList : Type<And<[Dtf_List.predicate, Neg<HasStaticShapePred>]>, "lis
                         "::mlir::RankedTensorType">;
 def Dtf_ShapeVector : 1DTensorOf<[I64]>;
 
-def Dtf_ListOp : Dtf_Op<"list", [Pure]> {
+// It looks at no item.
+def Dtf_CarriesItems : Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_GpuCarrier>;
+
+def Dtf_ListOp : Dtf_Op<"list", [Pure, Dtf_CarriesItems]> {
   let summary = "A list of unset items, or an empty one";
   let arguments = (ins Optional<Dtf_Size>:$length);
   let results = (outs Dtf_OpenList:$result);
   let assemblyFormat = "(`length` $length^)?" # Placement # "`:` type($result)";
 }
 
-def Dtf_AppendOp : Dtf_Op<"append", [Pure, AllTypesMatch<["list", "result"]>]> {
+def Dtf_AppendOp : Dtf_Op<"append", [Pure, AllTypesMatch<["list", "result"]>, Dtf_CarriesItems]> {
   let summary = "A list with one more item, which may be undefined";
   let description = "It takes constant time on average, if the old list is not used again.";
   let arguments = (ins Dtf_OpenList:$list, Dtf_Tensor:$item);
@@ -30,7 +33,7 @@ class Dtf_ListFormat {
   }];
 }
 
-def Dtf_ItemOp : Dtf_Op<"item", [Pure]>, Dtf_ListFormat {
+def Dtf_ItemOp : Dtf_Op<"item", [Pure, Dtf_Opaque<Dtf_CopiesOnlyResult, Dtf_MayAlias, Dtf_GpuCarrier>]>, Dtf_ListFormat {
   let summary = "One item of a list, which is undefined if it is unset";
   let description = ZerosText;
   let arguments = (ins Dtf_List:$list, Dtf_Size:$index, Optional<Dtf_ShapeVector>:$zeros);
@@ -40,7 +43,7 @@ def Dtf_ItemOp : Dtf_Op<"item", [Pure]>, Dtf_ListFormat {
   let hasVerifier = 1;
 }
 
-def Dtf_StackOp : Dtf_Op<"stack", [Pure]>, Dtf_ListFormat {
+def Dtf_StackOp : Dtf_Op<"stack", [Pure, Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_OnGpuHost>]>, Dtf_ListFormat {
   let summary = "A list's items, which have one shape, along a new first axis";
   let description = ZerosText;
   let arguments = (ins Dtf_List:$input, Optional<Dtf_ShapeVector>:$zeros);
@@ -49,7 +52,8 @@ def Dtf_StackOp : Dtf_Op<"stack", [Pure]>, Dtf_ListFormat {
   let hasVerifier = 1;
 }
 
-def Dtf_UnstackOp : Dtf_Op<"unstack", [Pure]> {
+def Dtf_UnstackOp : Dtf_Op<"unstack",
+    [Pure, Dtf_OpaqueSizes, Dtf_MixesRows, Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_NoGradient, Dtf_OnGpuHost]> {
   let summary = "A list of a tensor's rows";
   let arguments = (ins Non0RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>:$input);
   let results = (outs Dtf_OpenList:$result);
@@ -57,7 +61,7 @@ def Dtf_UnstackOp : Dtf_Op<"unstack", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Dtf_ZeroItemsOp : Dtf_Op<"zero_items", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Dtf_ZeroItemsOp : Dtf_Op<"zero_items", [Pure, AllTypesMatch<["input", "result"]>, Dtf_CarriesItems]> {
   let summary = "A list with zeros in place of each item that is set";
   let arguments = (ins Dtf_List:$input);
   let results = (outs Dtf_List:$result);
@@ -68,7 +72,7 @@ def Dtf_Array : Type<0DTensorOf<[Dtf_BoxType]>.predicate, "array", "::mlir::Rank
     BuildableType<"::mlir::RankedTensorType::get({}, ::dtf::BoxType::get($_builder.getContext(), {}))">;
 
 class Dtf_ArrayAccessOp<string mnemonic, string opSummary>
-    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], [Dtf_ArrayAccess]> {
+    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], [Dtf_ArrayAccess, Dtf_CarriesItems]> {
   let summary = opSummary;
 }
 

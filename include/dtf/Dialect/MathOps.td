@@ -1,6 +1,8 @@
 // Ops that combine many elements into each result.
 
-def Dtf_MatmulOp : Dtf_InferredOp<"matmul", [AllElementTypesMatch<["a", "b"]>]> {
+def Dtf_MatmulOp : Dtf_InferredOp<"matmul",
+    [AllElementTypesMatch<["a", "b"]>, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing,
+     Dtf_OwnGradient, Dtf_GpuKernelForFloats, Dtf_Decomposes]> {
   let summary = "The product of the matrices in the last two dimensions";
   let description = "The dimensions before those broadcast.";
   let arguments = (ins Dtf_NumberTensor:$a, Dtf_NumberTensor:$b, UnitAttr:$transpose_a,
@@ -11,7 +13,9 @@ def Dtf_MatmulOp : Dtf_InferredOp<"matmul", [AllElementTypesMatch<["a", "b"]>]> 
       # "`:` custom<Signature>(type($a), type($b), type($result))";
 }
 
-def Dtf_ReduceOp : Dtf_InferredOp<"reduce"> {
+def Dtf_ReduceOp : Dtf_InferredOp<"reduce",
+    [Dtf_SizesOfMovedAxes, Dtf_OwnSharding, Dtf_WorkPerElement<1>, Dtf_NoAliasing, Dtf_OwnGradient,
+     Dtf_GpuKernel, Dtf_Decomposes, Dtf_FusesProducers]> {
   let summary = "Combines the elements along some axes, which go";
   let description = "The order is unspecified. On bools, `max` is any and `min` is all.";
   let arguments = (ins Dtf_Reduction:$reduction, Dtf_PlainTensor:$input, DenseI64ArrayAttr:$axes);
@@ -20,7 +24,9 @@ def Dtf_ReduceOp : Dtf_InferredOp<"reduce"> {
   let hasFolder = 1;
 }
 
-class Dtf_ArgOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic> {
+class Dtf_ArgOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic,
+    [Dtf_OpaqueSizes, Dtf_OwnSharding, Dtf_SerialWork, Dtf_NoAliasing, Dtf_ZeroGradient, Dtf_GpuKernel,
+     Dtf_Decomposes]> {
   let summary = opSummary;
   let description = "NaNs are passed over.";
   let arguments = (ins Dtf_NumberTensor:$input, I64Attr:$axis);
@@ -31,7 +37,11 @@ class Dtf_ArgOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic> {
 def Dtf_ArgMaxOp : Dtf_ArgOp<"argmax", "The index of the first largest element along an axis">;
 def Dtf_ArgMinOp : Dtf_ArgOp<"argmin", "The index of the first smallest element along an axis">;
 
-class Dtf_RowOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic> {
+def Dtf_SoftmaxWork : Dtf_WorkPerElement<30>;
+
+class Dtf_RowOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic,
+    [Dtf_SizesOfInput, Dtf_ShardsAllButLastAxis, Dtf_SoftmaxWork, Dtf_NoAliasing, Dtf_OwnGradient,
+     Dtf_GpuKernel, Dtf_Decomposes, Dtf_FusesProducers]> {
   let summary = opSummary;
   let arguments = (ins Dtf_FloatTensor:$input);
   let results = (outs Dtf_FloatTensor:$result);
@@ -41,15 +51,18 @@ class Dtf_RowOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic> {
 def Dtf_SoftmaxOp : Dtf_RowOp<"softmax", "exp(x) / sum(exp(x)) along the last axis, without overflow">;
 def Dtf_LogSoftmaxOp : Dtf_RowOp<"log_softmax", "log(softmax(x)), without underflow">;
 
-def Dtf_CrossEntropyOp
-    : Dtf_InferredOp<"cross_entropy", [AllElementTypesMatch<["logits", "labels"]>]> {
+def Dtf_CrossEntropyOp : Dtf_InferredOp<"cross_entropy",
+    [AllElementTypesMatch<["logits", "labels"]>, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_SoftmaxWork, Dtf_NoAliasing,
+     Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
   let summary = "-sum(labels * log_softmax(logits)) along the last axis";
   let arguments = (ins Dtf_FloatTensor:$logits, Dtf_FloatTensor:$labels);
   let results = (outs Dtf_FloatTensor:$result);
   let assemblyFormat = "operands" # Placement # "`:` functional-type(operands, results)";
 }
 
-def Dtf_ScanOp : Dtf_Op<"scan", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Dtf_ScanOp : Dtf_Op<"scan",
+    [Pure, AllTypesMatch<["input", "result"]>, Dtf_SizesOfInput, Dtf_OwnSharding, Dtf_SerialWork,
+     Dtf_NoAliasing, Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
   let summary = "The running `sum` or `product` along an axis";
   let description = "An `exclusive` one leaves out each position's own element.";
   let arguments = (ins Dtf_Reduction:$reduction, Dtf_NumberTensor:$input, I64Attr:$axis,
@@ -60,7 +73,9 @@ def Dtf_ScanOp : Dtf_Op<"scan", [Pure, AllTypesMatch<["input", "result"]>]> {
   let hasVerifier = 1;
 }
 
-def Dtf_TopKOp : Dtf_InferredOp<"top_k"> {
+def Dtf_TopKOp : Dtf_InferredOp<"top_k",
+    [Dtf_OwnSizes, Dtf_ShardsAllButLastAxis, Dtf_SerialWork, Dtf_NoAliasing, Dtf_ZeroGradient,
+     Dtf_GpuKernelWithSizes]> {
   let summary = "The indices of the `count` largest elements along the last axis, largest first";
   let description = "Equal elements keep their order, and a NaN is the largest. `dtf.gather` gives the values.";
   let arguments = (ins Dtf_NumberTensor:$input, Dtf_Size:$count);

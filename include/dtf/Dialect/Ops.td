@@ -5,6 +5,7 @@ include "dtf/Dialect/InstructionBase.td"
 
 include "dtf/Dialect/ElementwiseOps.td"
 include "dtf/Dialect/ShapeOps.td"
+include "dtf/Dialect/SlicingOps.td"
 include "dtf/Dialect/MathOps.td"
 include "dtf/Dialect/WindowOps.td"
 include "dtf/Dialect/EpilogueOps.td"

@@ -2,15 +2,18 @@
 
 include "mlir/IR/SymbolInterfaces.td"
 
-def Dtf_OriginOp : Dtf_Op<"origin", [NoTerminator, SingleBlock, NoRegionArguments,
-                                     IsolatedFromAbove]> {
+// It never runs.
+def Dtf_Record : Dtf_Bookkeeping<Dtf_CpuOnly>;
+
+def Dtf_OriginOp : Dtf_Op<"origin",
+    [NoTerminator, SingleBlock, NoRegionArguments, IsolatedFromAbove, Dtf_Record]> {
   let summary = "Lists the nodes of the source program";
   let description = "It computes nothing, and stays until the bundle is written.";
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "attr-dict-with-keyword $region";
 }
 
-def Dtf_NodeOp : Dtf_Op<"node", [HasParent<"OriginOp">]> {
+def Dtf_NodeOp : Dtf_Op<"node", [HasParent<"OriginOp">, Dtf_Record]> {
   let summary = "One node of the source program";
   let description = [{
     The ops that are `with` its name are placed as one, by this op's request. The importer writes a
@@ -39,8 +42,8 @@ def Dtf_NodeOp : Dtf_Op<"node", [HasParent<"OriginOp">]> {
   }];
 }
 
-def Dtf_SendOp : Dtf_Op<"send", [Dtf_OrderedOpInterface, MemoryEffects<[MemWrite]>,
-                                 AttrSizedOperandSegments]> {
+def Dtf_SendOp : Dtf_Op<"send",
+    [Dtf_OrderedOpInterface, MemoryEffects<[MemWrite]>, AttrSizedOperandSegments, Dtf_Bookkeeping<Dtf_GpuKernel>]> {
   let summary = "Sends a tensor, or just the fact that its tokens are there, to another device";
   let description = [{
     It never waits for the receiver. A channel delivers in order, and has one send and one receive.
@@ -53,7 +56,8 @@ def Dtf_SendOp : Dtf_Op<"send", [Dtf_OrderedOpInterface, MemoryEffects<[MemWrite
                        # Placement # "(`:` type($value)^)?";
 }
 
-def Dtf_RecvOp : Dtf_Op<"recv", [Dtf_Waiting, Dtf_OrderedOpInterface, MemoryEffects<[MemRead, MemWrite]>]> {
+def Dtf_RecvOp : Dtf_Op<"recv",
+    [Dtf_Waiting, Dtf_OrderedOpInterface, MemoryEffects<[MemRead, MemWrite]>, Dtf_Bookkeeping<Dtf_GpuCarrier>]> {
   let summary = "Receives what the `dtf.send` on a channel sends";
   let description = [{
     It holds no thread while it waits, and wakes if the step is cancelled. It consumes a message, so
@@ -66,7 +70,7 @@ def Dtf_RecvOp : Dtf_Op<"recv", [Dtf_Waiting, Dtf_OrderedOpInterface, MemoryEffe
 }
 
 class Dtf_TurnOp<string mnemonic, string opSummary, list<Trait> traits = []>
-    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], traits> {
+    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], !listconcat([Dtf_Bookkeeping<Dtf_CpuOnly>], traits)> {
   let summary = opSummary;
   let description = [{
     Steps of one run that are in flight together use a resource in turn. Each turn has a number
@@ -81,7 +85,9 @@ def Dtf_TakeTurnOp
     : Dtf_TurnOp<"take_turn", "Waits until the step before has passed a turn on", [Dtf_Waiting]>;
 def Dtf_PassTurnOp : Dtf_TurnOp<"pass_turn", "Lets the next step take a turn">;
 
-def Dtf_FusionOp : Dtf_Op<"fusion", [Pure, NoRegionArguments, SingleBlock]> {
+def Dtf_FusionOp : Dtf_Op<"fusion",
+    [Pure, NoRegionArguments, SingleBlock, Dtf_OwnSizes, Dtf_Undivided, Dtf_WorkPerElement<1>, Dtf_MayAlias,
+     Dtf_NoGradient, Dtf_OwnGpuRole]> {
   let summary = "Ops that become one loop nest";
   let description = [{
     The loops run over the first result, or over its input if that is a reduction, and any other
@@ -95,9 +101,9 @@ def Dtf_FusionOp : Dtf_Op<"fusion", [Pure, NoRegionArguments, SingleBlock]> {
   let hasRegionVerifier = 1;
 }
 
-def Dtf_LaunchOp : Dtf_Op<"launch", [Dtf_OrderedOpInterface, AttrSizedOperandSegments,
-                                     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
-                                     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+def Dtf_LaunchOp : Dtf_Op<"launch",
+    [Dtf_OrderedOpInterface, AttrSizedOperandSegments, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+     DeclareOpInterfaceMethods<SymbolUserOpInterface>, Dtf_Opaque<Dtf_OwnWork, Dtf_NoAliasing, Dtf_OwnGpuRole>]> {
   let summary = "Calls a generated kernel";
   let description = [{
     `dim_steps` are triples, as `dtf::DimStep` defines them, that work out and check every size. The

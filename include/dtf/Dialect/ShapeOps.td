@@ -1,6 +1,7 @@
 // Ops that make tensors and rearrange their elements.
 
-def Dtf_ConstantOp : Dtf_Op<"constant", [ConstantLike, Pure, AllTypesMatch<["value", "result"]>]> {
+def Dtf_ConstantOp : Dtf_Op<"constant",
+    [ConstantLike, Pure, AllTypesMatch<["value", "result"]>, Dtf_Bookkeeping<Dtf_OnGpuHost>]> {
   let summary = "A tensor that is known before the run";
   let description = [{
     Its value is `dense<...>`, or a `#dtf.parameter` that names bytes in a file. Once placed it has no
@@ -13,7 +14,8 @@ def Dtf_ConstantOp : Dtf_Op<"constant", [ConstantLike, Pure, AllTypesMatch<["val
   let hasVerifier = 1;
 }
 
-def Dtf_IdentityOp : Dtf_Op<"identity", [Pure]> {
+def Dtf_IdentityOp : Dtf_Op<"identity",
+    [Pure, Dtf_View, Dtf_SizesOfInput, Dtf_ShardsMovedAxes, Dtf_PassesGradient]> {
   let summary = "The same tensor, once the tokens are there";
   let description = "It also moves a tensor to a device, or gives it a more or less exact type.";
   let arguments = (ins Dtf_Tensor:$input, Variadic<Dtf_TokenType>:$after);
@@ -23,7 +25,9 @@ def Dtf_IdentityOp : Dtf_Op<"identity", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Dtf_DimOp : Dtf_Op<"dim", [Pure]> {
+def Dtf_DimOp : Dtf_Op<"dim",
+    [Pure, Dtf_OpaqueSizes, Dtf_Undivided, Dtf_HandsOnReferences, Dtf_NoAliasing, Dtf_ZeroGradient,
+     Dtf_GpuCarrier]> {
   let summary = "The size of one dimension";
   let arguments = (ins Dtf_Tensor:$input, I64Attr:$axis);
   let results = (outs Dtf_Size:$result);
@@ -32,15 +36,18 @@ def Dtf_DimOp : Dtf_Op<"dim", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Dtf_IotaOp : Dtf_Op<"iota", [Pure, Dtf_SizedOpInterface]> {
+def Dtf_IotaOp : Dtf_Op<"iota",
+    [Pure, Dtf_MapsIndices, Dtf_PointwiseKernel<"0">, Dtf_GivenSizes,
+     Dtf_Sharding<"ShardingRule::collecting(*this).addResultAxes()">, Dtf_ZeroGradient]> {
   let summary = "The vector 0, 1, 2 and so on";
   let arguments = (ins Variadic<Dtf_Size>:$sizes);
   let results = (outs 1DTensorOf<[Dtf_Float, Dtf_Integer]>:$result);
   let assemblyFormat = Sizes # Placement # "`:` type($result)";
 }
 
-class Dtf_ResizingOp<string mnemonic, string opSummary, Type type>
-    : Dtf_Op<mnemonic, [Pure, Dtf_SizedOpInterface, AllElementTypesMatch<["input", "result"]>]> {
+class Dtf_ResizingOp<string mnemonic, string opSummary, Type type, list<Trait> traits>
+    : Dtf_Op<mnemonic, !listconcat([Pure, Dtf_SizedOpInterface, AllElementTypesMatch<["input", "result"]>,
+                                    Dtf_OwnSharding], traits)> {
   let summary = opSummary;
   let arguments = (ins type:$input, Variadic<Dtf_Size>:$sizes);
   let results = (outs type:$result);
@@ -49,17 +56,21 @@ class Dtf_ResizingOp<string mnemonic, string opSummary, Type type>
   let hasVerifier = 1;
 }
 
-def Dtf_ReshapeOp : Dtf_ResizingOp<"reshape", "The same elements in another shape", Dtf_Tensor> {
+def Dtf_ReshapeOp : Dtf_ResizingOp<"reshape", "The same elements in another shape", Dtf_Tensor,
+    [Dtf_View, Dtf_OwnSizes, Dtf_Gradient<"dy.reshape(x.shape())">]> {
   let description = "One of the sizes may be -1, for whatever is left.";
 }
 def Dtf_BroadcastOp
-    : Dtf_ResizingOp<"broadcast", "Repeats a tensor to fill a shape, as NumPy does", Dtf_PlainTensor>;
+    : Dtf_ResizingOp<"broadcast", "Repeats a tensor to fill a shape, as NumPy does", Dtf_PlainTensor,
+    [Dtf_MapsIndices, Dtf_PointwiseKernel<"0">, Dtf_GivenSizes, Dtf_Gradient<"dy.sumTo(x.shape())">]>;
 def Dtf_SumToOp
-    : Dtf_ResizingOp<"sum_to", "Sums over the axes where the result has size 1", Dtf_NumberTensor> {
+    : Dtf_ResizingOp<"sum_to", "Sums over the axes where the result has size 1", Dtf_NumberTensor,
+    [Dtf_GivenSizes, Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_Gradient<"dy.broadcast(x.shape())">, Dtf_GpuKernel]> {
   let description = "The gradient of a broadcast that is undecided until the run. It keeps the rank.";
 }
 
-class Dtf_AxesOp<string mnemonic, string opSummary, Type type> : Dtf_InferredOp<mnemonic> {
+class Dtf_AxesOp<string mnemonic, string opSummary, Type type, list<Trait> traits>
+    : Dtf_InferredOp<mnemonic, !listconcat([Dtf_MapsIndices, Dtf_SizesOfMovedAxes, Dtf_ShardsMovedAxes], traits)> {
   let summary = opSummary;
   let arguments = (ins type:$input, DenseI64ArrayAttr:$axes);
   let results = (outs type:$result);
@@ -68,12 +79,16 @@ class Dtf_AxesOp<string mnemonic, string opSummary, Type type> : Dtf_InferredOp<
 }
 
 def Dtf_ExpandDimsOp
-    : Dtf_AxesOp<"expand_dims", "Adds dimensions of size 1, at these axes of the result", Dtf_Tensor>;
-def Dtf_SqueezeOp : Dtf_AxesOp<"squeeze", "Removes these axes, which have size 1", Dtf_Tensor>;
+    : Dtf_AxesOp<"expand_dims", "Adds dimensions of size 1, at these axes of the result", Dtf_Tensor,
+    [Dtf_View, Dtf_Pointwise<"0">, Dtf_Gradient<"dy.squeeze(getAxes())">]>;
+def Dtf_SqueezeOp : Dtf_AxesOp<"squeeze", "Removes these axes, which have size 1", Dtf_Tensor,
+    [Dtf_View, Dtf_Pointwise<"0">, Dtf_Gradient<"dy.expandDims(getAxes())">]>;
 def Dtf_TransposeOp
-    : Dtf_AxesOp<"transpose", "Result axis i is input axis `axes[i]`", Dtf_PlainTensor>;
+    : Dtf_AxesOp<"transpose", "Result axis i is input axis `axes[i]`", Dtf_PlainTensor,
+    [Dtf_PointwiseKernel<"4">, Dtf_Gradient<"dy.transpose(inverseOf(getAxes()))">]>;
 
-class Dtf_JoiningOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic> {
+class Dtf_JoiningOp<string mnemonic, string opSummary, Trait sizes> : Dtf_InferredOp<mnemonic,
+    [sizes, Dtf_OwnSharding, Dtf_WorkPerElement<1>, Dtf_NoAliasing, Dtf_OwnGradient, Dtf_GpuKernel]> {
   let summary = opSummary;
   let arguments = (ins Variadic<Dtf_Tensor>:$inputs, I64Attr:$axis);
   let results = (outs Dtf_Tensor:$result);
@@ -81,64 +96,11 @@ class Dtf_JoiningOp<string mnemonic, string opSummary> : Dtf_InferredOp<mnemonic
   let hasFolder = 1;
 }
 
-def Dtf_ConcatOp : Dtf_JoiningOp<"concat", "Joins tensors along an axis that they have">;
-def Dtf_PackOp : Dtf_JoiningOp<"pack", "Stacks tensors of one shape along a new axis">;
+def Dtf_ConcatOp : Dtf_JoiningOp<"concat", "Joins tensors along an axis that they have", Dtf_OwnSizes>;
+def Dtf_PackOp : Dtf_JoiningOp<"pack", "Stacks tensors of one shape along a new axis", Dtf_OpaqueSizes>;
 
-def Dtf_SliceOp : Dtf_Op<"slice", [Pure, Dtf_SizedOpInterface, AttrSizedOperandSegments,
-                                   AllElementTypesMatch<["input", "result"]>,
-                                   AllRanksMatch<["input", "result"]>]> {
-  let summary = "A window of a tensor, the size of the result";
-  let description = "Each axis has a start and a step, which may be negative. The window must fit.";
-  let arguments = (ins Dtf_Tensor:$input, Variadic<Dtf_Size>:$starts, Variadic<Dtf_Size>:$sizes,
-                       DenseI64ArrayAttr:$steps);
-  let results = (outs Dtf_Tensor:$result);
-  let assemblyFormat = "$input `from` `(` $starts `)` `steps` $steps" # Sizes # InputToResult;
-  let hasVerifier = 1;
-}
-
-def Dtf_GatherOp : Dtf_InferredOp<"gather"> {
-  let summary = "Picks slices along an axis";
-  let description = [{
-    The indices' dimensions take the place of `axis`. The first `batch_dims` dimensions are common to
-    both operands. An index outside the table is an error.
-  }];
-  let arguments = (ins Dtf_Tensor:$table, Dtf_IntegerTensor:$indices, I64Attr:$axis,
-                       DefaultValuedAttr<I64Attr, "0">:$batch_dims);
-  let results = (outs Dtf_Tensor:$result);
-  let assemblyFormat = "$table `[` $indices `]` `axis` $axis (`batch_dims` $batch_dims^)?" # Placement
-                       # "`:` functional-type(operands, results)";
-}
-
-def Dtf_ScatterOp : Dtf_Op<"scatter", [Pure, AllTypesMatch<["base", "result"]>]> {
-  let summary = "A tensor with rows combined into it, one by one";
-  let description = [{
-    The rows have the indices' dimensions in place of the first. An index may repeat. Bools and
-    strings can only be replaced, and a list's items only replaced or added to.
-  }];
-  let arguments = (ins Dtf_Combining:$combining, Dtf_Tensor:$base, Dtf_IntegerTensor:$indices,
-                       Dtf_Tensor:$rows);
-  let results = (outs Dtf_Tensor:$result);
-  let assemblyFormat = "$combining $base `[` $indices `]` `,` $rows" # Placement
-                       # "`:` type($base) `,` type($indices) `,` type($rows)";
-  let hasVerifier = 1;
-}
-
-def Dtf_UniqueOp : Dtf_Op<"unique", [Pure, AllElementTypesMatch<["input", "values"]>, AllShapesMatch<["input", "positions"]>]> {
-  let summary = "A vector's distinct elements as they first occur, and where each element is among them";
-  let description = "Floats are compared as numbers: the two zeros are equal, and each NaN is distinct.";
-  let arguments = (ins Dtf_Vector:$input);
-  let results = (outs Dtf_Vector:$values, 1DTensorOf<[I64]>:$positions);
-  let assemblyFormat = "$input" # Placement # "`:` functional-type(operands, results)";
-}
-
-def Dtf_NonzeroOp : Dtf_InferredOp<"nonzero"> {
-  let summary = "The positions of the true elements, one in each row";
-  let arguments = (ins Dtf_BoolTensor:$input);
-  let results = (outs 2DTensorOf<[I64]>:$result);
-  let assemblyFormat = "$input" # InputToResult;
-}
-
-def Dtf_ToStringOp : Dtf_InferredOp<"to_string"> {
+def Dtf_ToStringOp : Dtf_InferredOp<"to_string",
+    [Dtf_OpaqueSizes, Dtf_Undivided, Dtf_SerialWork, Dtf_MayAlias, Dtf_ZeroGradient, Dtf_CpuOnly]> {
   let summary = "Writes each element as text";
   let description = [{
     The format is one conversion of C's `printf`, without a length: `%d` for integers, `%s` for bools,
@@ -149,7 +111,8 @@ def Dtf_ToStringOp : Dtf_InferredOp<"to_string"> {
   let assemblyFormat = "$input `,` $format" # InputToResult;
 }
 
-def Dtf_JoinStringsOp : Dtf_InferredOp<"join_strings"> {
+def Dtf_JoinStringsOp : Dtf_InferredOp<"join_strings",
+    [Dtf_OpaqueSizes, Dtf_Undivided, Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_ZeroGradient, Dtf_CpuOnly]> {
   let summary = "Puts strings end to end, position by position";
   let description = "The inputs are scalars, or have the result's shape.";
   let arguments = (ins Variadic<RankedTensorOf<[Dtf_StringType]>>:$inputs);

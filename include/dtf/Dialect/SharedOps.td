@@ -2,7 +2,7 @@
 // variable, an op that takes a handle runs on the handle's device.
 
 class Dtf_SharedOp<string mnemonic, string opSummary, Type type, dag more = (ins), string format = "">
-    : Dtf_Op<mnemonic, [Pure, Dtf_ResourceOpInterface]> {
+    : Dtf_Op<mnemonic, [Pure, Dtf_ResourceOpInterface, Dtf_Bookkeeping<Dtf_CpuOnly>]> {
   let summary = opSummary;
   let description = [{
     It is created by the first program that names it in its task, and all that do share it. One that
@@ -28,7 +28,7 @@ def Dtf_AccumulatorOp
                    Dtf_AccumulatorType, (ins UnitAttr:$sums), "(`sums` $sums^)?">;
 
 class Dtf_SharedWriteOp<string mnemonic, string opSummary, list<Trait> traits = []>
-    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], traits> {
+    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], !listconcat([Dtf_HostEffect], traits)> {
   let summary = opSummary;
 }
 
@@ -68,7 +68,7 @@ def Dtf_CloseOp : Dtf_SharedWriteOp<"close", "Ends a queue's intake"> {
   let assemblyFormat = "$queue (`cancels` $cancels^)?" # After # Placement # "`:` qualified(type($queue))";
 }
 
-def Dtf_CountOp : Dtf_EffectOp<"count", [MemRead]> {
+def Dtf_CountOp : Dtf_EffectOp<"count", [MemRead], [Dtf_HostEffect]> {
   let summary = "How many items a queue, keys a table or gradients an accumulator holds";
   let arguments = (ins AnyTypeOf<[Dtf_QueueType, Dtf_TableType, Dtf_AccumulatorType]>:$resource,
                        Variadic<Dtf_TokenType>:$after);
@@ -86,7 +86,8 @@ def Dtf_InsertOp : Dtf_SharedWriteOp<"insert", "Sets a table's values for some k
   let hasVerifier = 1;
 }
 
-def Dtf_LookupOp : Dtf_EffectOp<"lookup", [MemRead]> {
+def Dtf_LookupOp : Dtf_EffectOp<"lookup", [MemRead],
+    [Dtf_Opaque<Dtf_CopiesOnlyResult, Dtf_MayAlias, Dtf_CpuOnly>]> {
   let summary = "A table's values for some keys, with a fallback for those that it lacks";
   let description = "The fallback is one value, or one for each key.";
   let arguments = (ins Dtf_TableType:$table, Dtf_Tensor:$keys, Dtf_Tensor:$fallback,
@@ -97,7 +98,7 @@ def Dtf_LookupOp : Dtf_EffectOp<"lookup", [MemRead]> {
   let hasVerifier = 1;
 }
 
-def Dtf_EntriesOp : Dtf_EffectOp<"entries", [MemRead]> {
+def Dtf_EntriesOp : Dtf_EffectOp<"entries", [MemRead], [Dtf_HostEffect]> {
   let summary = "All of a table's keys and values, in the order of their first insertion";
   let arguments = (ins Dtf_TableType:$table, Variadic<Dtf_TokenType>:$after);
   let results = (outs 1DTensorOf<[Dtf_Integer, Dtf_StringType]>:$keys, Dtf_Tensor:$values, Dtf_TokenType:$done);

@@ -3,7 +3,7 @@
 class Dtf_EffectOp<string mnemonic, list<MemoryEffect> effects, list<Trait> traits = []>
     : Dtf_Op<mnemonic, !listconcat([Dtf_OrderedOpInterface, MemoryEffects<effects>], traits)>;
 
-def Dtf_VariableOp : Dtf_Op<"variable", [Pure, Dtf_ResourceOpInterface]> {
+def Dtf_VariableOp : Dtf_Op<"variable", [Pure, Dtf_ResourceOpInterface, Dtf_Bookkeeping<Dtf_OnGpuHost>]> {
   let summary = "Names a variable";
   let description = [{
     The variable lives in the task of this op's device, and every program that names it there shares
@@ -19,15 +19,17 @@ class Dtf_Holds<string variable, string value>
     : TypesMatchWith<value # " has the variable's type", variable, value,
                      "::llvm::cast<::dtf::VariableType>($_self).getHeld()">;
 
-def Dtf_ReadOp : Dtf_EffectOp<"read", [MemRead], [Dtf_Holds<"variable", "result">]> {
+def Dtf_ReadOp : Dtf_EffectOp<"read", [MemRead],
+    [Dtf_Holds<"variable", "result">, Dtf_OpaqueSizes, Dtf_Undivided, Dtf_HandsOnReferences, Dtf_MayAlias,
+     Dtf_PassesGradient, Dtf_GpuKernel]> {
   let summary = "A snapshot of a variable, which later writes leave alone";
   let arguments = (ins Dtf_VariableType:$variable, Variadic<Dtf_TokenType>:$after);
   let results = (outs Dtf_Tensor:$result, Dtf_TokenType:$done);
   let assemblyFormat = "$variable" # After # Placement # "`:` custom<Held>(type($variable))";
 }
 
-def Dtf_RefreshOp : Dtf_EffectOp<"refresh", [MemRead], [Dtf_Holds<"variable", "snapshot">,
-                                                        Dtf_Holds<"variable", "result">]> {
+def Dtf_RefreshOp : Dtf_EffectOp<"refresh", [MemRead],
+    [Dtf_Holds<"variable", "snapshot">, Dtf_Holds<"variable", "result">, Dtf_Bookkeeping<Dtf_GpuKernel>]> {
   let summary = "Reads a variable again if it is on this op's device, and keeps the snapshot if not";
   let description = [{
     This is what a consumer of TensorFlow 1's `v/read` sees, since that aliases the variable. The op
@@ -40,14 +42,15 @@ def Dtf_RefreshOp : Dtf_EffectOp<"refresh", [MemRead], [Dtf_Holds<"variable", "s
       "$snapshot `from` $variable" # After # Placement # "`:` custom<Held>(type($variable))";
 }
 
-def Dtf_IsInitializedOp : Dtf_EffectOp<"is_initialized", [MemRead]> {
+def Dtf_IsInitializedOp : Dtf_EffectOp<"is_initialized", [MemRead],
+    [Dtf_Opaque<Dtf_HandsOnReferences, Dtf_NoAliasing, Dtf_OnGpuHost>]> {
   let summary = "Whether a variable has been assigned";
   let arguments = (ins Dtf_VariableType:$variable, Variadic<Dtf_TokenType>:$after);
   let results = (outs Dtf_Predicate:$result, Dtf_TokenType:$done);
   let assemblyFormat = "$variable" # After # Placement # "`:` custom<Held>(type($variable))";
 }
 
-def Dtf_VersionOp : Dtf_EffectOp<"version", [MemRead]> {
+def Dtf_VersionOp : Dtf_EffectOp<"version", [MemRead], [Dtf_Bookkeeping<Dtf_OnGpuHost>]> {
   let summary = "A number that each write to a variable raises by 1";
   let description = [{
     It starts anywhere. A copy of the variable is out of date once it has changed.
@@ -58,8 +61,8 @@ def Dtf_VersionOp : Dtf_EffectOp<"version", [MemRead]> {
   let assemblyFormat = "$variable" # After # Placement # "`:` custom<Held>(type($variable))";
 }
 
-class Dtf_WriteOp<string mnemonic, string opSummary, Type type>
-    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite]> {
+class Dtf_WriteOp<string mnemonic, string opSummary, Type type, Trait answers>
+    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], [answers]> {
   let summary = opSummary;
   let arguments = (ins Dtf_VariableType:$variable, type:$value, Variadic<Dtf_TokenType>:$after);
   let results = (outs Dtf_TokenType:$done);
@@ -68,12 +71,18 @@ class Dtf_WriteOp<string mnemonic, string opSummary, Type type>
   let hasVerifier = 1;
 }
 
-def Dtf_AssignOp : Dtf_WriteOp<"assign", "Sets a variable, and so initializes it", Dtf_Tensor>;
-def Dtf_AssignAddOp : Dtf_WriteOp<"assign_add", "Adds to a variable, atomically", Dtf_NumberTensor>;
-def Dtf_AssignSubOp
-    : Dtf_WriteOp<"assign_sub", "Subtracts from a variable, atomically", Dtf_NumberTensor>;
+// It reads the variable, and writes it too.
+def Dtf_Accumulates : TraitList<[Dtf_Opaque<Dtf_Work<"work.bytes += work.bytesOf(getVariable())">, Dtf_MayAlias,
+                                            Dtf_GpuKernel>, Dtf_Decomposes, Dtf_FusesProducers]>;
 
-def Dtf_AssignRowsOp : Dtf_EffectOp<"assign_rows", [MemRead, MemWrite]> {
+def Dtf_AssignOp
+    : Dtf_WriteOp<"assign", "Sets a variable, and so initializes it", Dtf_Tensor, Dtf_Bookkeeping<Dtf_GpuKernel>>;
+def Dtf_AssignAddOp : Dtf_WriteOp<"assign_add", "Adds to a variable, atomically", Dtf_NumberTensor, Dtf_Accumulates>;
+def Dtf_AssignSubOp
+    : Dtf_WriteOp<"assign_sub", "Subtracts from a variable, atomically", Dtf_NumberTensor, Dtf_Accumulates>;
+
+def Dtf_AssignRowsOp : Dtf_EffectOp<"assign_rows", [MemRead, MemWrite],
+    [Dtf_Opaque<Dtf_Work<"work.copyOnly(getRows())">, Dtf_MayAlias, Dtf_GpuKernel>]> {
   let summary = "Combines rows into a variable as `dtf.scatter` does, atomically and in place";
   let arguments = (ins Dtf_Combining:$combining, Dtf_VariableType:$variable, Dtf_IntegerTensor:$indices,
                        Dtf_Tensor:$rows, Variadic<Dtf_TokenType>:$after);
@@ -84,7 +93,7 @@ def Dtf_AssignRowsOp : Dtf_EffectOp<"assign_rows", [MemRead, MemWrite]> {
 }
 
 def Dtf_UpdateOp : Dtf_EffectOp<"update", [MemRead, MemWrite],
-                                [AttrSizedOperandSegments, SingleBlock]> {
+    [AttrSizedOperandSegments, SingleBlock, Dtf_Opaque<Dtf_OwnWork, Dtf_MayAlias, Dtf_GpuKernel>]> {
   let summary = "Replaces variables of one shape by an elementwise function of them, atomically";
   let description = [{
     The body gets the present values and yields the new ones, which are also the results. It becomes
@@ -106,10 +115,17 @@ def Dtf_UpdateOp : Dtf_EffectOp<"update", [MemRead, MemWrite],
   let hasRegionVerifier = 1;
 }
 
-class Dtf_RandomOp<string mnemonic, string opSummary, Type type, dag bounds = (ins),
-                   list<Trait> traits = []>
+// What a number takes of the time of a normal one.
+def Dtf_DrawsNormal : Dtf_Work<"work.draw(1)">;
+def Dtf_DrawsUniform : Dtf_Work<"work.draw(0.5)">;
+
+// A GPU cannot draw a part, and its host reads the bounds.
+class Dtf_RandomOp<string mnemonic, string opSummary, Type type, Trait work, dag bounds = (ins)>
     : Dtf_EffectOp<mnemonic, [MemRead, MemWrite],
-                   !listconcat([Dtf_RandomOpInterface, Dtf_SizedOpInterface, AttrSizedOperandSegments], traits)> {
+                   [Dtf_RandomOpInterface, Dtf_GivenSizes, AttrSizedOperandSegments,
+                    Dtf_Sharding<"shardingOfDraw(*this)">, work, Dtf_NoAliasing, Dtf_ZeroGradient,
+                    Dtf_GpuRole<"getPart().empty() ? Kernel : None",
+                                !if(!empty(bounds), "false", "index < " # !size(bounds))>]> {
   let summary = opSummary;
   let description = [{
     With a seed, the numbers are TensorFlow's Philox stream for those seeds. Without, each client and
@@ -131,17 +147,18 @@ class Dtf_RandomOp<string mnemonic, string opSummary, Type type, dag bounds = (i
   let assemblyFormat = Sizes # Seed # After # Placement # "`:` type($result)";
 }
 
-def Dtf_RandomUniformOp : Dtf_RandomOp<"random_uniform", "Draws from [0, 1)", Dtf_FloatTensor>;
+def Dtf_RandomUniformOp : Dtf_RandomOp<"random_uniform", "Draws from [0, 1)", Dtf_FloatTensor, Dtf_DrawsUniform>;
 def Dtf_RandomNormalOp
-    : Dtf_RandomOp<"random_normal", "Draws from the standard normal distribution", Dtf_FloatTensor>;
+    : Dtf_RandomOp<"random_normal", "Draws from the standard normal distribution", Dtf_FloatTensor, Dtf_DrawsNormal>;
 def Dtf_RandomTruncatedNormalOp
-    : Dtf_RandomOp<"random_truncated_normal", "Draws normal numbers within (-2, 2)", Dtf_FloatTensor>;
+    : Dtf_RandomOp<"random_truncated_normal", "Draws normal numbers within (-2, 2)", Dtf_FloatTensor, Dtf_DrawsNormal>;
 def Dtf_RandomIntOp : Dtf_RandomOp<"random_int", "Draws from [low, high)", RankedTensorOf<[I32, I64]>,
-                                   (ins Dtf_Size:$low, Dtf_Size:$high)> {
+                                   Dtf_DrawsUniform, (ins Dtf_Size:$low, Dtf_Size:$high)> {
   let assemblyFormat = "$low `to` $high" # Sizes # Seed # After # Placement # "`:` type($result)";
 }
 
-def Dtf_PrintOp : Dtf_EffectOp<"print", [MemWrite], [AttrSizedOperandSegments]> {
+def Dtf_PrintOp : Dtf_EffectOp<"print", [MemWrite],
+    [AttrSizedOperandSegments, Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_NoAliasing, Dtf_CpuOnly>]> {
   let summary = "Writes a message and tensors to its task's standard error";
   let arguments = (ins StrAttr:$message, Variadic<Dtf_Tensor>:$values,
                        Variadic<Dtf_TokenType>:$after);
@@ -149,7 +166,8 @@ def Dtf_PrintOp : Dtf_EffectOp<"print", [MemWrite], [AttrSizedOperandSegments]> 
   let assemblyFormat = "$message (`(` $values^ `:` type($values) `)`)?" # After # Placement;
 }
 
-def Dtf_AssertOp : Dtf_EffectOp<"assert", [MemWrite], [AttrSizedOperandSegments]> {
+def Dtf_AssertOp : Dtf_EffectOp<"assert", [MemWrite],
+    [AttrSizedOperandSegments, Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_NoAliasing, Dtf_GpuKernel>]> {
   let summary = "Fails the step, with a message and tensors, unless every element is true";
   let arguments = (ins Dtf_BoolTensor:$condition, StrAttr:$message, Variadic<Dtf_Tensor>:$values,
                        Variadic<Dtf_TokenType>:$after);
@@ -158,14 +176,15 @@ def Dtf_AssertOp : Dtf_EffectOp<"assert", [MemWrite], [AttrSizedOperandSegments]
                        # Placement # "`:` type($condition)";
 }
 
-def Dtf_TaskIndexOp : Dtf_Op<"task_index", [Pure]> {
+def Dtf_TaskIndexOp : Dtf_Op<"task_index",
+    [Pure, Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_OnGpuHost>]> {
   let summary = "The index of the task that this op is placed on";
   let description = "`dtf-place` replaces it by a constant.";
   let results = (outs Dtf_Size:$result);
   let assemblyFormat = Placement;
 }
 
-def Dtf_JoinOp : Dtf_Op<"join", [Pure]> {
+def Dtf_JoinOp : Dtf_Op<"join", [Pure, Dtf_Bookkeeping<Dtf_OnGpuHost>]> {
   let summary = "A token for all of these tokens";
   let description = "It needs no device: a consumer waits for the tokens themselves.";
   let arguments = (ins Variadic<Dtf_TokenType>:$tokens);
@@ -174,7 +193,8 @@ def Dtf_JoinOp : Dtf_Op<"join", [Pure]> {
   let hasFolder = 1;
 }
 
-def Dtf_AwaitOp : Dtf_Op<"await", [MemoryEffects<[MemWrite]>]> {
+def Dtf_AwaitOp : Dtf_Op<"await",
+    [MemoryEffects<[MemWrite]>, Dtf_Opaque<Dtf_HandsOnReferences, Dtf_NoAliasing, Dtf_GpuCarrier>]> {
   let summary = "A token for a tensor having been computed";
   let description = "It makes a step compute a tensor that nothing else uses.";
   let arguments = (ins Dtf_Tensor:$input);

@@ -1,6 +1,6 @@
 // Ops whose data comes from files, or goes to them.
 
-def Dtf_WeightsOp : Dtf_Op<"weights", [Pure]> {
+def Dtf_WeightsOp : Dtf_Op<"weights", [Pure, Dtf_Bookkeeping<Dtf_OnGpuHost>]> {
   let summary = "A constant whose elements are kept out of the text";
   let description = [{
     They are the array `digest` in the `.npz` archive `file`, and that name is a hash of them.
@@ -11,7 +11,8 @@ def Dtf_WeightsOp : Dtf_Op<"weights", [Pure]> {
   let assemblyFormat = "$digest `in` $file" # Placement # "`:` type($result)";
 }
 
-def Dtf_SummaryOp : Dtf_EffectOp<"summary", [MemWrite]> {
+def Dtf_SummaryOp : Dtf_EffectOp<"summary", [MemWrite],
+    [Dtf_Opaque<Dtf_SerialWork, Dtf_MayAlias, Dtf_OnGpuHost>]> {
   let summary = "Notes a number, or the histogram of a tensor, for TensorBoard";
   let description = [{
     In a step that the run records, the note goes to the caller's event file. With a result, it also
@@ -25,7 +26,7 @@ def Dtf_SummaryOp : Dtf_EffectOp<"summary", [MemWrite]> {
   let hasVerifier = 1;
 }
 
-def Dtf_SaveOp : Dtf_EffectOp<"save", [MemWrite], [AttrSizedOperandSegments]> {
+def Dtf_SaveOp : Dtf_EffectOp<"save", [MemWrite], [AttrSizedOperandSegments, Dtf_HostEffect]> {
   let summary = "Writes tensors as a checkpoint, on the disk of this op's task";
   let description = [{
     There is a name and a part for each value. A part is empty for a whole tensor, or is the whole's
@@ -39,7 +40,7 @@ def Dtf_SaveOp : Dtf_EffectOp<"save", [MemWrite], [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
-def Dtf_RestoreOp : Dtf_EffectOp<"restore", [MemRead]> {
+def Dtf_RestoreOp : Dtf_EffectOp<"restore", [MemRead], [Dtf_HostEffect]> {
   let summary = "Reads tensors that `dtf.save` or TensorFlow wrote, from the disk of this op's task";
   let arguments = (ins Dtf_Text:$prefix, StrArrayAttr:$names, StrArrayAttr:$parts,
                        Variadic<Dtf_TokenType>:$after);
@@ -49,7 +50,7 @@ def Dtf_RestoreOp : Dtf_EffectOp<"restore", [MemRead]> {
   let hasVerifier = 1;
 }
 
-def Dtf_MergeSavedOp : Dtf_EffectOp<"merge_saved", [MemRead, MemWrite]> {
+def Dtf_MergeSavedOp : Dtf_EffectOp<"merge_saved", [MemRead, MemWrite], [Dtf_HostEffect]> {
   let summary = "Makes one checkpoint of several, whose files it takes over";
   let arguments = (ins 1DTensorOf<[Dtf_StringType]>:$sources, Dtf_Text:$prefix,
                        Variadic<Dtf_TokenType>:$after);

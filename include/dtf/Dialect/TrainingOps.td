@@ -1,6 +1,9 @@
 // Ops that `dtf-differentiate` replaces.
 
-def Dtf_GradientsOp : Dtf_Op<"gradients", [Pure]> {
+// No pass after that sees it.
+def Dtf_GradientRequest : Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_CpuOnly>;
+
+def Dtf_GradientsOp : Dtf_Op<"gradients", [Pure, Dtf_GradientRequest]> {
   let summary = "The gradients of the sum of a tensor's elements";
   let description = [{
     Each source is a tensor, or a variable, which stands for all its reads. Only ops in this op's own block,
@@ -15,14 +18,17 @@ def Dtf_GradientsOp : Dtf_Op<"gradients", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Dtf_StopGradientOp : Dtf_Op<"stop_gradient", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Dtf_StopGradientOp : Dtf_Op<"stop_gradient",
+    [Pure, AllTypesMatch<["input", "result"]>, Dtf_OpaqueSizes, Dtf_Undivided, Dtf_WorkPerElement<1>,
+     Dtf_MayAlias, Dtf_ZeroGradient, Dtf_CpuOnly]> {
   let summary = "The same tensor, but constant as far as gradients go";
   let arguments = (ins Dtf_FloatTensor:$input);
   let results = (outs Dtf_FloatTensor:$result);
   let assemblyFormat = "$input" # Placement # "`:` type($input)";
 }
 
-def Dtf_MinimizeOp : Dtf_EffectOp<"minimize", [MemRead, MemWrite], [AttrSizedOperandSegments]> {
+def Dtf_MinimizeOp : Dtf_EffectOp<"minimize", [MemRead, MemWrite],
+    [AttrSizedOperandSegments, Dtf_GradientRequest]> {
   let summary = "Takes one step of an optimizer down the gradient of a loss";
   let description = [{
     It updates the variables that it is `over`, or else all float variables that the loss depends on,

@@ -7,7 +7,13 @@ class Dtf_WindowFormat {
   string Types = "`:` functional-type(operands, results)";
 }
 
-def Dtf_ConvOp : Dtf_InferredOp<"conv", [Dtf_WindowOpInterface, AllElementTypesMatch<["image", "filter"]>]>, Dtf_WindowFormat {
+def Dtf_Convolution : TraitList<[Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing, Dtf_OwnGradient, Dtf_GpuKernelForFloats,
+                                 Dtf_Decomposes]>;
+class Dtf_Pooling<int additions> : TraitList<[Dtf_OwnSharding, Dtf_WorkPerElement<additions>, Dtf_NoAliasing,
+                                              Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]>;
+
+def Dtf_ConvOp : Dtf_InferredOp<"conv",
+    [Dtf_WindowOpInterface, AllElementTypesMatch<["image", "filter"]>, Dtf_OwnSizes, Dtf_Convolution]>, Dtf_WindowFormat {
   let summary = "Correlates images with a filter";
   let description = [{
     The filter is [height, width, input channels, output channels]. If the image has `g` times as many
@@ -20,8 +26,9 @@ def Dtf_ConvOp : Dtf_InferredOp<"conv", [Dtf_WindowOpInterface, AllElementTypesM
 }
 
 class Dtf_ConvAdjointOp<string mnemonic, string opSummary, string first, string second>
-    : Dtf_Op<mnemonic, [Pure, Dtf_WindowOpInterface, Dtf_SizedOpInterface,
-                        AllElementTypesMatch<[first, second, "result"]>]>,
+    : Dtf_Op<mnemonic,
+    [Pure, Dtf_WindowOpInterface, AllElementTypesMatch<[first, second, "result"]>, Dtf_GivenSizes,
+     Dtf_Convolution]>,
       Dtf_WindowFormat {
   let summary = opSummary;
   let arguments = !con(!dag(ins, [Dtf_Images, Dtf_Images], [first, second]),
@@ -37,7 +44,7 @@ def Dtf_ConvTransposeOp : Dtf_ConvAdjointOp<"conv_transpose",
 def Dtf_ConvFilterOp : Dtf_ConvAdjointOp<"conv_filter",
     "The gradient of a `dtf.conv`'s filter, given that of its output", "image", "output">;
 
-def Dtf_PoolOp : Dtf_InferredOp<"pool", [Dtf_WindowOpInterface]>, Dtf_WindowFormat {
+def Dtf_PoolOp : Dtf_InferredOp<"pool", [Dtf_WindowOpInterface, Dtf_OwnSizes, Dtf_Pooling<20>]>, Dtf_WindowFormat {
   let summary = "The `max`, `mean` or `sum` of each window, channel by channel";
   let description = [{
     Padding does not count, even in a mean. A `max` that is `by` another image takes the element at
@@ -50,8 +57,9 @@ def Dtf_PoolOp : Dtf_InferredOp<"pool", [Dtf_WindowOpInterface]>, Dtf_WindowForm
   let hasVerifier = 1;
 }
 
-def Dtf_UnpoolOp : Dtf_Op<"unpool", [Pure, Dtf_WindowOpInterface, Dtf_SizedOpInterface, AttrSizedOperandSegments,
-                                     AllElementTypesMatch<["output", "result"]>]>, Dtf_WindowFormat {
+def Dtf_UnpoolOp : Dtf_Op<"unpool",
+    [Pure, Dtf_WindowOpInterface, AttrSizedOperandSegments, AllElementTypesMatch<["output", "result"]>,
+     Dtf_GivenSizes, Dtf_Pooling<50>]>, Dtf_WindowFormat {
   let summary = "The gradient of a `dtf.pool`'s image, given that of its output";
   let description = "A `max` is `by` the image that was pooled, and goes to each window's first maximum.";
   let arguments = (ins Dtf_Reduction:$reduction, Dtf_Images:$output, Optional<Dtf_Images>:$guide,

@@ -1,5 +1,7 @@
 #include "dtf/Dialect/Gpu/Dialect.h"
 
+#include "dtf/Dialect/Gradients.h"
+
 using namespace mlir;
 
 #include "dtf/Dialect/Gpu/Dialect.cpp.inc"

@@ -1,5 +1,7 @@
-#include "Adjoints.h"
+#include "Activity.h"
+#include "Minimize.h"
 
+#include "dtf/Dialect/Gradients.h"
 #include "dtf/Support/Training.h"
 #include "dtf/Transforms/Passes.h"
 
@@ -28,8 +30,7 @@ static void unifyHandles(func::FuncOp function) {
 
 static void expandGradients(GradientsOp op) {
   ExprBuilder builder(op);
-  gradients::checkNothingOutside(builder, op, op.getOutput(), op.getSources());
-  DenseSet<Value> active = gradients::findActive(op, op.getSources());
+  DenseSet<Value> active = gradients::findActive(builder, op, op.getOutput(), op.getSources());
   gradients::Backward backward(builder, active, op.getColocated());
 
   Expr output = builder(op.getOutput());

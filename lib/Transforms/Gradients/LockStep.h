@@ -3,7 +3,7 @@
 #ifndef DTF_TRANSFORMS_GRADIENTS_LOCKSTEP_H
 #define DTF_TRANSFORMS_GRADIENTS_LOCKSTEP_H
 
-#include "Adjoints.h"
+#include "dtf/Dialect/Gradients.h"
 
 namespace dtf::gradients {
 

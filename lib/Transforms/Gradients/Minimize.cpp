@@ -1,3 +1,6 @@
+#include "Minimize.h"
+
+#include "Activity.h"
 #include "LockStep.h"
 
 #include "dtf/Dialect/Optimizers.h"
@@ -102,8 +105,7 @@ public:
         if (isa<FloatType>(variable.getType().getHeld().getElementType()))
           variables.push_back(variable);
       });
-    checkNothingOutside(builder, op, op.getLoss(), variables);
-    DenseSet<Value> active = findActive(op, variables);
+    DenseSet<Value> active = findActive(builder, op, op.getLoss(), variables);
     Backward backward(builder, active, op.getColocated());
     Expr loss = builder(op.getLoss());
     backward.add(loss, loss.like(1).broadcast(loss.shape()));

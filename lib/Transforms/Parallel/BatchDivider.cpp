@@ -16,8 +16,8 @@ BatchDivider::BatchDivider(func::FuncOp entry, Layouts &layouts, const Batch &ba
   openUnits = batch.openRows;
   entry.walk([&](Operation *op) {
     if (const Division *division = layouts.divisionOf(op))
-      for (auto [operand, axis] : llvm::zip(op->getOperands(), division->line.operands))
-        if (axis != Line::kNone)
+      for (auto [operand, axis] : llvm::zip(op->getOperands(), division->factor.operands))
+        if (axis != Factor::kNone)
           cutValues.insert(operand);
   });
 }
@@ -117,7 +117,7 @@ static Value keptApart(Expr sum) {
 
 /// Each replica adds up its own micro-batches, each as soon as it is there.
 void BatchDivider::reduce(Operation *op, const Division &division, const Pieces &terms) {
-  Reduction reduction = division.line.reduction;
+  Reduction reduction = division.factor.reduction;
   bool isFloat = isa<FloatType>(getElementTypeOrSelf(terms.front()));
   Pieces perReplica, estimates;
   for (unsigned piece : llvm::seq(count)) {

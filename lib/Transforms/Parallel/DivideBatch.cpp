@@ -61,10 +61,10 @@ public:
     Layouts layouts;
     for (auto [source, axis] : batch->sources)
       layouts.set(source, Layout::along(axis, batch->rows, count));
-    layouts.propagate(entry.front(), [&](Operation *op, const Line &line, Layouts::Cause) {
+    layouts.propagate(entry.front(), [&](Operation *op, const Factor &factor, Layouts::Cause) {
       // A source is cut where it is, unless each piece can be drawn.
       bool isSource = llvm::is_contained(llvm::make_first_range(batch->sources), op->getResult(0));
-      return !layouts.crosses(op, line) && (!isSource || isa<RandomOpInterface>(op));
+      return !layouts.crosses(op, factor) && (!isSource || isa<RandomOpInterface>(op));
     });
     FailureOr<DenseSet<Operation *>> own = checkRowMixing(entry, layouts, options.statistics);
     if (failed(own))

@@ -177,10 +177,7 @@ static void setSizes(Operation *op, ArrayRef<Expr> shape, RankedTensorType type)
     if (ShapedType::isDynamic(declared))
       open.push_back(size);
   op->getResult(0).setType(type);
-  llvm::TypeSwitch<Operation *>(op)
-      .Case<IotaOp, ReshapeOp, BroadcastOp, SumToOp, SliceOp, ConvTransposeOp, UnpoolOp,
-            RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(
-          [&](auto sized) { sized.getSizesMutable().assign(open); });
+  cast<SizedOpInterface>(op).getSizesMutable().assign(open);
 }
 
 Operation *Divider::buildSized(Operation *op, ValueRange operands, Layout layout, unsigned piece) {
@@ -214,39 +211,36 @@ Operation *Divider::buildSized(Operation *op, ValueRange operands, Layout layout
   if (drawsWhole(copy))
     return copy;
   setSizes(copy, shape, type);
-  if (auto random = dyn_cast<RandomOpInterface>(copy); random && isSeeded(random))
-    llvm::TypeSwitch<Operation *>(copy)
-        .Case<RandomUniformOp, RandomNormalOp, RandomTruncatedNormalOp, RandomIntOp>(
-            [&](auto draw) {
-              draw.getPartMutable().assign(ValueRange{start, size});
-              draw.setAxis(layout.axis);
-            });
+  if (auto draw = dyn_cast<RandomOpInterface>(copy); draw && isSeeded(draw)) {
+    draw.getPartMutable().assign(ValueRange{start, size});
+    draw.setAxis(layout.axis);
+  }
   return copy;
 }
 
 Operation *Divider::buildPiece(Operation *op, const Division &division, unsigned piece) {
-  const Line &line = division.line;
+  const Factor &factor = division.factor;
   SmallVector<Value> operands;
-  for (auto [operand, axis] : llvm::zip(op->getOperands(), line.operands)) {
-    bool mayBeUnit = axis != Line::kNone && line.broadcasts && !layouts.of(operand) &&
+  for (auto [operand, axis] : llvm::zip(op->getOperands(), factor.operands)) {
+    bool mayBeUnit = axis != Factor::kNone && factor.broadcasts && !layouts.of(operand) &&
                      !pieces.contains(operand) && typeOf(operand).isDynamicDim(axis);
-    operands.push_back(axis == Line::kNone
+    operands.push_back(axis == Factor::kNone
                            ? inputFor(operand, piece)
                            : pieceOf(operand, {axis, division.units}, piece, mayBeUnit));
   }
-  Layout layout{line.result, division.units};
-  if (isa<SizedOpInterface>(op) && !line.reduces())
+  Layout layout{factor.result, division.units};
+  if (isa<SizedOpInterface>(op) && !factor.reduces())
     return buildSized(op, operands, layout, piece);
   Operation *copy = clone(op);
   copy->setOperands(operands);
-  if (!line.reduces())
+  if (!factor.reduces())
     copy->getResult(0).setType(typeOfPiece(typeOf(op->getResult(0)), layout, piece));
   return copy;
 }
 
 void Divider::divide(Operation *op, const Division &division) {
   Value result = op->getResult(0);
-  Layout layout{division.line.result, division.units};
+  Layout layout{division.factor.result, division.units};
   Pieces values, tokens;
   for (unsigned piece : llvm::seq(count)) {
     enter(op, siteOf(op, piece), piece);
@@ -268,7 +262,7 @@ void Divider::divide(Operation *op, const Division &division) {
     }
     values.push_back(value);
   }
-  if (division.line.reduces())
+  if (division.factor.reduces())
     reduce(op, division, values);
   else
     pieces[result] = {layout, values};
@@ -287,7 +281,7 @@ Expr Divider::combine(Reduction reduction, Expr left, Expr right) {
 
 void Divider::reduce(Operation *op, const Division &division, const Pieces &terms) {
   enter(op, Site::of(op), kWhole);
-  Reduction reduction = division.line.reduction;
+  Reduction reduction = division.factor.reduction;
   Expr total;
   for (unsigned piece : llvm::seq(count)) {
     Expr term = builder(terms[piece]);

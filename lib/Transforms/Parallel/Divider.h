@@ -49,7 +49,7 @@ protected:
   virtual mlir::Value inputFor(mlir::Value value, unsigned piece) { return wholeOf(value); }
   /// Deals with an op that is not divided.
   virtual void visitWhole(mlir::Operation *op);
-  /// Replaces an op that reduces along its line, given what each piece comes to.
+  /// Replaces an op that reduces along its factor, given what each piece comes to.
   virtual void reduce(mlir::Operation *op, const Division &division, const Pieces &terms);
   /// Tells of a value that stands for a divided op's token or size, and of each piece's own.
   virtual void noteVersions(mlir::Value whole, const Pieces &versions) {}

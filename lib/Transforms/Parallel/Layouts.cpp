@@ -17,37 +17,37 @@ const Division *Layouts::divisionOf(Operation *op) const {
   return found == divisions.end() ? nullptr : &found->second;
 }
 
-bool Layouts::crosses(Operation *op, const Line &line) const {
+bool Layouts::crosses(Operation *op, const Factor &factor) const {
   return llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
     std::optional<Layout> layout = of(use.get());
-    return layout && layout->axis != line.operands[use.getOperandNumber()];
+    return layout && layout->axis != factor.operands[use.getOperandNumber()];
   });
 }
 
-bool Layouts::divide(Operation *op, const Line &line, int64_t units) {
+bool Layouts::divide(Operation *op, const Factor &factor, int64_t units) {
   auto canBeCut = [&](Value value, int64_t axis) {
-    return axis == Line::kNone || units == Layout::kOpen || typeOf(value).isDynamicDim(axis) ||
+    return axis == Factor::kNone || units == Layout::kOpen || typeOf(value).isDynamicDim(axis) ||
            typeOf(value).getDimSize(axis) % units == 0;
   };
   Value result = op->getResult(0);
-  if (!canBeCut(result, line.result) ||
-      !llvm::all_of(llvm::zip(op->getOperands(), line.operands),
+  if (!canBeCut(result, factor.result) ||
+      !llvm::all_of(llvm::zip(op->getOperands(), factor.operands),
                     [&](auto pair) { return std::apply(canBeCut, pair); }))
     return false;
-  divisions[op] = {line, units};
-  if (!line.reduces())
-    layouts[result] = {line.result, units};
+  divisions[op] = {factor, units};
+  if (!factor.reduces())
+    layouts[result] = {factor.result, units};
   // One that may have size 1 there is cut only once the run has shown that it does not.
-  for (auto [use, axis] : llvm::zip(op->getOpOperands(), line.operands))
-    if (axis != Line::kNone && (!line.broadcasts || !typeOf(use.get()).isDynamicDim(axis) ||
-                                dims.of(use.get(), axis) == dims.of(result, line.result)))
+  for (auto [use, axis] : llvm::zip(op->getOpOperands(), factor.operands))
+    if (axis != Factor::kNone && (!factor.broadcasts || !typeOf(use.get()).isDynamicDim(axis) ||
+                                  dims.of(use.get(), axis) == dims.of(result, factor.result)))
       want(use, {axis, units});
   return true;
 }
 
 bool Layouts::divideAlong(Operation *op, Layout result) {
-  return llvm::any_of(linesThrough(op, dims), [&](const Line &line) {
-    return line.result == result.axis && divide(op, line, result.units);
+  return llvm::any_of(shardingRuleOf(op, dims).factors, [&](const Factor &factor) {
+    return factor.result == result.axis && divide(op, factor, result.units);
   });
 }
 
@@ -62,12 +62,12 @@ bool Layouts::followOperands(Operation *op, Policy policy) {
   llvm::stable_sort(divided, [](OpOperand *left, OpOperand *right) {
     return knownBytesOf(left->get().getType()) > knownBytesOf(right->get().getType());
   });
-  SmallVector<Line> lines = linesThrough(op, dims);
+  SmallVector<Factor> factors = shardingRuleOf(op, dims).factors;
   for (OpOperand *use : divided) {
     Layout layout = layouts[use->get()];
-    for (const Line &line : lines)
-      if (line.operands[use->getOperandNumber()] == layout.axis &&
-          policy(op, line, Cause::Operand) && divide(op, line, layout.units))
+    for (const Factor &factor : factors)
+      if (factor.operands[use->getOperandNumber()] == layout.axis &&
+          policy(op, factor, Cause::Operand) && divide(op, factor, layout.units))
         return true;
   }
   return false;
@@ -110,9 +110,9 @@ bool Layouts::followUsers(Operation *op, Policy policy) {
       return false;
     common = found->second;
   }
-  return common && llvm::any_of(linesThrough(op, dims), [&](const Line &line) {
-           return line.result == common->axis && policy(op, line, Cause::Users) &&
-                  divide(op, line, common->units);
+  return common && llvm::any_of(shardingRuleOf(op, dims).factors, [&](const Factor &factor) {
+           return factor.result == common->axis && policy(op, factor, Cause::Users) &&
+                  divide(op, factor, common->units);
          });
 }
 

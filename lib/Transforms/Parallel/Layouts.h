@@ -3,7 +3,7 @@
 #ifndef DTF_TRANSFORMS_PARALLEL_LAYOUTS_H
 #define DTF_TRANSFORMS_PARALLEL_LAYOUTS_H
 
-#include "Lines.h"
+#include "dtf/Dialect/Dims.h"
 
 namespace dtf::parallel {
 
@@ -25,7 +25,7 @@ struct Layout {
 
 /// How an op is divided.
 struct Division {
-  Line line;
+  Factor factor;
   int64_t units = 0;
 };
 
@@ -33,11 +33,11 @@ class Layouts {
 public:
   /// Why an op would be divided: an operand is, or all who use its result want pieces.
   enum class Cause : uint8_t { Operand, Users };
-  using Policy = llvm::function_ref<bool(mlir::Operation *, const Line &, Cause)>;
+  using Policy = llvm::function_ref<bool(mlir::Operation *, const Factor &, Cause)>;
 
   void set(mlir::Value value, Layout layout) { layouts[value] = layout; }
   void want(mlir::OpOperand &use, Layout layout) { wanted[&use] = layout; }
-  /// Returns whether the op has a line to that axis of its result.
+  /// Returns whether the op has a factor for that axis of its result.
   bool divideAlong(mlir::Operation *op, Layout result);
   /// Divides all the ops that follow from the above, as far as `policy` allows.
   void propagate(mlir::Block &block, Policy policy);
@@ -45,8 +45,8 @@ public:
   std::optional<Layout> of(mlir::Value value) const;
   /// Null for an op that is computed whole.
   const Division *divisionOf(mlir::Operation *op) const;
-  /// Whether an operand is divided along another axis than the line's.
-  bool crosses(mlir::Operation *op, const Line &line) const;
+  /// Whether an operand is divided along another axis than the factor's.
+  bool crosses(mlir::Operation *op, const Factor &factor) const;
 
   Dims dims;
 
@@ -54,7 +54,7 @@ private:
   bool followOperands(mlir::Operation *op, Policy policy);
   bool followBranches(IfOp branch);
   bool followUsers(mlir::Operation *op, Policy policy);
-  bool divide(mlir::Operation *op, const Line &line, int64_t units);
+  bool divide(mlir::Operation *op, const Factor &factor, int64_t units);
 
   llvm::DenseMap<mlir::Value, Layout> layouts;
   llvm::DenseMap<mlir::OpOperand *, Layout> wanted;

@@ -15,14 +15,6 @@ bool isOneNumber(Value value) {
   return typeOf(value).hasStaticShape() && typeOf(value).getNumElements() == 1;
 }
 
-/// A gather that only leaves rows out, as a mask does, or as asking a split table does.
-bool isFilter(Operation *op) {
-  Operation *source = isa<GatherOp>(op) ? op->getOperand(1).getDefiningOp() : nullptr;
-  while (isa_and_present<SqueezeOp, ReshapeOp, CastOp>(source))
-    source = source->getOperand(0).getDefiningOp();
-  return isa_and_present<NonzeroOp>(source);
-}
-
 class MixingFinder {
 public:
   MixingFinder(func::FuncOp entry, const Layouts &layouts) : layouts(layouts) {
@@ -48,12 +40,11 @@ public:
 
   /// The first op that must see all rows side by side to compute any.
   Operation *firstUndividable() const {
+    Dims dims;
     const auto *found = llvm::find_if(ops, [&](Operation *op) {
-      bool computes = op->hasTrait<Elementwise>() ||
-                      isa<ScanOp, SoftmaxOp, LogSoftmaxOp, CrossEntropyOp, TopKOp, MatmulOp, ConvOp,
-                          PoolOp, ReshapeOp, SliceOp, GatherOp, WhileOp, UnstackOp>(op);
-      return computes && !isFilter(op) && !layouts.divisionOf(op) &&
-             llvm::any_of(op->getOperands(), [&](Value x) { return layouts.of(x).has_value(); });
+      return !layouts.divisionOf(op) &&
+             llvm::any_of(op->getOperands(), [&](Value x) { return layouts.of(x).has_value(); }) &&
+             shardingRuleOf(op, dims).mixesOtherAxes;
     });
     return found == ops.end() ? nullptr : *found;
   }
@@ -82,7 +73,7 @@ private:
   /// One number, such as the count that a loss is divided by, is cheap to share exactly.
   bool isStatistic(Operation *op) const {
     const Division *division = layouts.divisionOf(op);
-    return division && division->line.reduces() && !isOneNumber(op->getResult(0));
+    return division && division->factor.reduces() && !isOneNumber(op->getResult(0));
   }
 
   bool passesOn(Operation *op) const {

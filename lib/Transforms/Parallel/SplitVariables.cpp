@@ -64,10 +64,11 @@ public:
       return failure();
     replaceNodes(entry, divider, declarations);
     bool isTraining = trains(entry);
-    layouts.propagate(entry.front(), [&](Operation *op, const Line &line, Layouts::Cause cause) {
-      return computes ? suitsWorkers(op, line, layouts, cause)
-                      : suitsServers(op, line, layouts, cause, isTraining);
-    });
+    layouts.propagate(entry.front(),
+                      [&](Operation *op, const Factor &factor, Layouts::Cause cause) {
+                        return computes ? suitsWorkers(op, factor, layouts, cause)
+                                        : suitsServers(op, factor, layouts, cause, isTraining);
+                      });
     divider.run();
     return success();
   }
@@ -86,34 +87,34 @@ private:
   }
 
   /// The operands that would have to be cut and sent.
-  static SmallVector<Value> wholeOperandsOn(Operation *op, const Line &line,
+  static SmallVector<Value> wholeOperandsOn(Operation *op, const Factor &factor,
                                             const Layouts &layouts) {
     SmallVector<Value> whole;
-    for (auto [operand, axis] : llvm::zip(op->getOperands(), line.operands))
-      if (SplatElementsAttr splat;
-          axis != Line::kNone && !layouts.of(operand) && !matchPattern(operand, m_Constant(&splat)))
+    for (auto [operand, axis] : llvm::zip(op->getOperands(), factor.operands))
+      if (SplatElementsAttr splat; axis != Factor::kNone && !layouts.of(operand) &&
+                                   !matchPattern(operand, m_Constant(&splat)))
         whole.push_back(operand);
     return whole;
   }
 
   /// Activations go to the weights, and not the other way.
-  static bool suitsWorkers(Operation *op, const Line &line, const Layouts &layouts,
+  static bool suitsWorkers(Operation *op, const Factor &factor, const Layouts &layouts,
                            Layouts::Cause cause) {
     // Cutting a result anew is cheaper than cutting a table or a layer anew.
-    if ((cause == Layouts::Cause::Users || isa<GatherOp>(op)) && layouts.crosses(op, line))
+    if ((cause == Layouts::Cause::Users || isa<GatherOp>(op)) && layouts.crosses(op, factor))
       return false;
     return !isa<MatmulOp, GatherOp>(op) ||
-           llvm::none_of(wholeOperandsOn(op, line, layouts), isWeights);
+           llvm::none_of(wholeOperandsOn(op, factor, layouts), isWeights);
   }
 
   /// A server does only what is cheap, and makes no more bytes travel.
-  static bool suitsServers(Operation *op, const Line &line, const Layouts &layouts,
+  static bool suitsServers(Operation *op, const Factor &factor, const Layouts &layouts,
                            Layouts::Cause cause, bool isTraining) {
-    SmallVector<Value> whole = wholeOperandsOn(op, line, layouts);
+    SmallVector<Value> whole = wholeOperandsOn(op, factor, layouts);
     bool isCheap = op->hasTrait<Elementwise>() || isa<IdentityOp>(op);
     if (cause == Layouts::Cause::Operand)
       return whole.empty() && (isCheap || isa<ReduceOp>(op)) &&
-             (!isTraining || isa<IdentityOp>(op) || line.reduces() || op->hasOneUse());
+             (!isTraining || isa<IdentityOp>(op) || factor.reduces() || op->hasOneUse());
     auto sourceOf = [](Value value) {
       return value.getDefiningOp() ? deviceOf(value.getDefiningOp()) : DeviceAttr();
     };

@@ -134,35 +134,42 @@ private:
     return count;
   }
 
-  /// For a size that is not simply another tensor's.
+  /// For a size that `dims` does not trace to one that is known.
   Number sizeMadeBy(Operation *op, OpResult result, int64_t axis) const {
-    RankedTensorType type = typeOf(result);
-    if (op->hasTrait<Elementwise>() || isa<MatmulOp, FusedMatmulOp>(op)) {
-      int64_t largest = kUnknown;
-      for (Value operand : op->getOperands())
-        if (int64_t own = axis - type.getRank() + typeOf(operand).getRank(); own >= 0)
-          largest =
-              std::max(largest, shapeOf(operand)[own] == 1 ? kUnknown : shapeOf(operand)[own]);
-      return numberOf(largest);
-    }
-    if (isa<ConcatOp>(op)) {
-      Number sum = 0;
-      for (Value part : op->getOperands())
-        sum = sum && shapeOf(part)[axis] >= 0 ? llvm::checkedAdd(*sum, shapeOf(part)[axis])
-                                              : Number();
-      return sum;
-    }
-    if (isa<ConvOp, FusedConvOp, PoolOp>(op) && (axis == 1 || axis == 2)) {
-      Number size = numberOf(shapeOf(op->getOperand(0))[axis]);
-      int64_t stride = cast<WindowOpInterface>(op).getWindow().strides[axis - 1];
-      return size ? llvm::divideCeilSigned(*size, stride) : size;
-    }
-    if (auto sized = dyn_cast<SizedOpInterface>(op))
-      return valueOf(sized.getSizes()[type.getDynamicDimIndex(axis)]);
     if (auto launch = dyn_cast<LaunchOp>(op)) {
       for (Value earlier : launch.getValues().take_front(result.getResultNumber()))
         axis += typeOf(earlier).getRank();
       return numberOf(stepsOf(launch)[launch.getResultDims()[axis]]);
+    }
+    SizeRule rule = sizeRuleOf(result, axis);
+    auto sizes = llvm::map_to_vector(rule.sources, [&](std::pair<Value, int64_t> source) {
+      auto [value, own] = source;
+      return own < 0 ? valueOf(value) : numberOf(shapeOf(value)[own]);
+    });
+    using enum SizeRule::Kind;
+    switch (rule.kind) {
+    case One:
+      return 1;
+    case Same:
+    case Held:
+    case HeldOrRest:
+      return sizes.front();
+    case Strided:
+      return sizes.front() ? llvm::divideCeilSigned(*sizes.front(), rule.stride) : Number();
+    case Broadcast: {
+      Number largest;
+      for (Number size : sizes)
+        largest = size == 1 ? largest : std::max(largest, size);
+      return largest;
+    }
+    case Sum: {
+      Number sum = 0;
+      for (Number size : sizes)
+        sum = sum && size ? llvm::checkedAdd(*sum, *size) : Number();
+      return sum;
+    }
+    case Opaque:
+      break;
     }
     return std::nullopt;
   }

@@ -4,7 +4,6 @@
 #include "dtf/Transforms/StepGraph.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 #include <numeric>
 
@@ -12,7 +11,7 @@ using namespace mlir;
 
 namespace dtf {
 
-static bool isPointwise(Operation *op) { return op->hasTrait<Elementwise>() || isIndexing(op); }
+static bool isPointwise(Operation *op) { return isa<PointwiseOpInterface>(op); }
 
 static constexpr StringLiteral kAdditionsAttr = "additions";
 
@@ -50,71 +49,47 @@ bool willBeFused(Value value) {
   Operation *first = *value.user_begin();
   return llvm::all_of(value.getUsers(), [&](Operation *user) {
     return (user == first || costPerElement(producer) == 0) &&
-           (isPointwise(user) ||
-            isa<ReduceOp, SoftmaxOp, LogSoftmaxOp, AssignAddOp, AssignSubOp>(user) ||
+           (isPointwise(user) || user->hasTrait<FusesProducers>() ||
             isa<UpdateOp>(user->getParentOp()));
   });
 }
 
 namespace {
 
-class Estimator {
+/// A constant of one value is a register of its kernel.
+bool isSplat(Value value) {
+  auto constant = value.getDefiningOp<ConstantOp>();
+  return constant && constant.getValue().isSplat();
+}
+
+class Estimator final : public WorkEstimate {
 public:
   Estimator(Operation *op, const LikelyShapes &shapes) : op(op), shapes(shapes) {}
 
   planner::Work run() {
-    // These only hand on references.
-    if (isa<ResourceOpInterface, ReadOp, RefreshOp, AssignOp, IsInitializedOp, IdentityOp,
-            ReshapeOp, ExpandDimsOp, SqueezeOp, DimOp, AwaitOp, SendOp, RecvOp, TakeTurnOp,
-            PassTurnOp, VersionOp>(op) ||
-        isEverywhere(op))
-      return {.launches = planner::kLaunchesOfReference};
-
     work.launches = op->getNumResults() > 0 && willBeFused(op->getResult(0)) ? 0 : 1;
-    // A size in f32 elements, since wider ones fill the vectors sooner.
-    double largest = 0;
     for (Value value :
          llvm::concat<Value>(SetVector<Value>(llvm::from_range, inputsOf(op)).takeVector(),
                              ValueRange(op->getResults()))) {
       largest = std::max(largest, bytesOf(value) / sizeof(float));
-      work.bytes += willBeFused(value) || value.getDefiningOp<ConstantOp>() ? 0 : bytesOf(value);
+      bytes += willBeFused(value) || isSplat(value) ? 0 : bytesOf(value);
     }
-    llvm::TypeSwitch<Operation *>(op)
-        .Case<MatmulOp, FusedMatmulOp>([&](auto product) { multiply(product.getTransposeA()); })
-        .Case<ConvOp, FusedConvOp>([&](auto) { convolve(op->getResult(0), op->getOperand(1)); })
-        .Case([&](ConvTransposeOp conv) { convolve(conv.getOutput(), conv.getFilter()); })
-        .Case([&](ConvFilterOp conv) { convolve(conv.getOutput(), conv.getResult()); })
-        .Case([&](PoolOp) { work.elementOps = kPooling * largest; })
-        .Case([&](UnpoolOp) { work.elementOps = kUnpooling * largest; })
-        .Case<RandomUniformOp, RandomIntOp>(
-            [&](auto) { work.draws = kUniformShare * elementsOf(op->getResult(0)); })
-        .Case<RandomNormalOp, RandomTruncatedNormalOp>(
-            [&](auto) { work.draws = elementsOf(op->getResult(0)); })
-        .Case<GatherOp, SliceOp, LookupOp, ItemOp>([&](auto) { touchOnly(op->getResult(0)); })
-        .Case([&](AssignRowsOp assign) { touchOnly(assign.getRows()); })
-        .Case<SoftmaxOp, LogSoftmaxOp, CrossEntropyOp>(
-            [&](auto) { work.elementOps = kSoftmax * largest; })
-        .Case<ScanOp, TopKOp, UniqueOp, NonzeroOp, ToStringOp, SummaryOp, ArgMaxOp, ArgMinOp>(
-            [&](auto) { work.elementOps = kSerial * largest; })
-        .Case<AssignAddOp, AssignSubOp>([&](auto) { work.bytes += bytesOf(op->getOperand(0)); })
-        .Case([&](UpdateOp update) { estimate(update); })
-        .Case([&](LaunchOp launch) { estimate(launch); })
-        .Default([&](Operation *) { work.elementOps = additionsPerElement(op) * largest; });
+    if (auto described = dyn_cast<WorkOpInterface>(op))
+      described.estimateWork(*this);
+    else
+      computeEach(1);
+    work.bytes = bytes;
     return work;
   }
 
 private:
-  // In additions, for each element.
-  static constexpr double kSoftmax = 30, kPooling = 20, kUnpooling = 50, kSerial = 40;
   static constexpr double kLanes = 8;
   /// A large product skips the zeros that a ReLU has left in its first operand.
   static constexpr double kSparseGain = 1.25;
   /// A device's rate for convolutions is that of the usual ones, which take fewer multiplications.
   static constexpr double kWinogradGain = 1.7;
-  /// What a uniform number takes of the time of a normal one.
-  static constexpr double kUniformShare = 0.5;
 
-  double bytesOf(Value value) const { return shapes.bytesOf(value); }
+  double bytesOf(Value value) const override { return shapes.bytesOf(value); }
 
   SmallVector<double> dimsOf(Value tensor) const { return shapes.dimsOf(tensor); }
 
@@ -134,27 +109,43 @@ private:
     return maximum && matchPattern(maximum.getRhs(), m_AnyZeroFloat());
   }
 
-  void multiply(bool transposesA) {
+  void handOnReferences() override {
+    work.launches = planner::kLaunchesOfReference;
+    bytes = 0;
+  }
+
+  void computeEach(double additions) override { work.elementOps = additions * largest; }
+
+  void computePointwise() override { computeEach(additionsPerElement(op)); }
+
+  void computeNest(bool usesVectors) override {
+    if (op->getNumRegions() > 0)
+      work.elementOps = additionsIn(op, shapes);
+    else if (auto additions = op->getAttrOfType<FloatAttr>(kAdditionsAttr))
+      work.elementOps = additions.getValueAsDouble();
+    work.elementOps *= usesVectors ? 1 : kLanes;
+  }
+
+  void multiply(Value a, Value b, bool transposesA) override {
     Value result = op->getResult(0);
     double columns = std::max(dimsOf(result).back(), 1.0);
-    double depth = dimsOf(op->getOperand(0)).end()[transposesA ? -2 : -1];
+    double depth = dimsOf(a).end()[transposesA ? -2 : -1];
     work.flops =
         widthOf(result) * planner::flopsOfProduct(elementsOf(result) / columns, depth, columns);
-    if (followsRectifier(op->getOperand(0)) && typeOf(result).getRank() == 2 &&
+    if (followsRectifier(a) && typeOf(result).getRank() == 2 &&
         shortcuts::maySkipZeros(elementsOf(result) / columns, depth, columns))
       work.flops /= kSparseGain;
     // The second operand is read, and then written and read again in its packed form.
-    work.bytes = bytesOf(op->getOperand(0)) + (3 * bytesOf(op->getOperand(1))) + bytesOf(result);
+    bytes = bytesOf(a) + (3 * bytesOf(b)) + bytesOf(result);
   }
 
-  void convolve(Value output, Value filter) {
+  void convolve(Value output, Value filter, const Window &window) override {
     SmallVector<double> dims = dimsOf(filter);
     double depth = dims[0] * dims[1] * dims[2];
     if (dims[2] == 1) {
       work.elementOps = 2 * widthOf(output) * elementsOf(output) * depth;
       return;
     }
-    Window window = cast<WindowOpInterface>(op).getWindow();
     bool isWinograd = dims[0] == 3 && dims[1] == 3 &&
                       std::min(dims[2], dims[3]) >= shortcuts::kLeastWinogradChannels &&
                       window.strides == Window().strides && window.dilations == Window().dilations;
@@ -163,32 +154,18 @@ private:
         planner::flopsOfProduct(elementsOf(output) / std::max(dims[3], 1.0), depth, dims[3]);
   }
 
-  /// It copies a small part of something large.
-  void touchOnly(Value part) {
-    work.bytes = 2 * bytesOf(part);
+  void draw(double share) override { work.draws = share * elementsOf(op->getResult(0)); }
+
+  void copyOnly(Value part) override {
+    bytes = 2 * bytesOf(part);
     work.elementOps = elementsOf(part);
-  }
-
-  void estimate(UpdateOp update) {
-    work.elementOps = additionsIn(update, shapes);
-    if (update.getRows())
-      for (Value variable : update.getVariables())
-        work.bytes -= bytesOf(variable) - bytesOf(update.getResult(0));
-  }
-
-  void estimate(LaunchOp launch) {
-    if (launch.getSparse())
-      work.bytes = bytesOf(launch.getResult(0)) *
-                   static_cast<double>(launch.getInputs().size() + launch.getValues().size());
-    if (auto additions = launch->getAttrOfType<FloatAttr>(kAdditionsAttr))
-      work.elementOps = additions.getValueAsDouble();
-    // Scalars fill no vectors.
-    work.elementOps *= launch.getDimSteps().empty() ? kLanes : 1;
   }
 
   Operation *op;
   const LikelyShapes &shapes;
   planner::Work work;
+  /// A size in f32 elements, since wider ones fill the vectors sooner.
+  double largest = 0;
 };
 
 /// A value in a loop's condition, as the start and the step of a counter.

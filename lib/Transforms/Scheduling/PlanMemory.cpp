@@ -19,13 +19,9 @@ constexpr int64_t kMaxBytes = 1 << 20;
 /// planned, and they share nothing.
 constexpr size_t kMaxOpsForSharing = 16384;
 
-/// Whether the op writes its results into new memory, and keeps no reference to its operands.
+/// Arenas are in the host's memory.
 bool computesAfresh(Operation *op) {
-  // Arenas are in the host's memory.
-  if (gpu::offloadOf(op))
-    return false;
-  return isa<LaunchOp, MatmulOp, FusedMatmulOp, WindowOpInterface, ScanOp, TopKOp, ConcatOp, PackOp,
-             GatherOp, DimOp, IsInitializedOp, RandomOpInterface, AssertOp, PrintOp, AwaitOp>(op);
+  return aliasingOf(op) == Aliasing::None && !gpu::offloadOf(op);
 }
 
 bool isTemporary(OpResult value) {

@@ -2,6 +2,7 @@
 #define DTF_DIALECT_GPU_OPS_TD
 
 include "dtf/Dialect/InstructionBase.td"
+include "dtf/Dialect/Traits.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -19,7 +20,8 @@ def DtfGpu_Dialect : Dialect {
 }
 
 class DtfGpu_CopyOp<string mnemonic, string opSummary>
-    : Op<DtfGpu_Dialect, mnemonic, [Pure, SameOperandsAndResultType]> {
+    : Op<DtfGpu_Dialect, mnemonic, [Pure, SameOperandsAndResultType,
+                                    Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_GpuCarrier>]> {
   let summary = opSummary;
   let description = [{
     A tensor that is there already, or is undefined, passes as it is. Created by `dtf-insert-copies`.

@@ -1,4 +1,4 @@
-#include "Adjoints.h"
+#include "dtf/Dialect/Gradients.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -9,46 +9,6 @@ namespace dtf::gradients {
 RankedTensorType gradientTypeOf(Value value) {
   auto variable = dyn_cast<VariableType>(value.getType());
   return variable ? variable.getHeld() : typeOf(value);
-}
-
-DenseSet<Value> findActive(Operation *end, ValueRange sources) {
-  DenseSet<Value> active(sources.begin(), sources.end());
-  auto activate = [&](ValueRange values) {
-    for (Value value : values)
-      if (isa<RankedTensorType>(value.getType()) &&
-          isa<FloatType, BoxType>(getElementTypeOrSelf(value)))
-        active.insert(value);
-  };
-  auto visit = [&](Operation *op) {
-    if (isa<StopGradientOp>(op) ||
-        llvm::none_of(inputsOf(op), [&](Value input) { return active.contains(input); }))
-      return;
-    activate(op->getResults());
-    if (isa<WhileOp>(op))
-      for (Region &region : op->getRegions())
-        activate(region.getArguments());
-  };
-  for (Operation &op : llvm::make_range(end->getBlock()->begin(), end->getIterator())) {
-    visit(&op);
-    if (isControlFlow(&op))
-      for (Region &region : op.getRegions())
-        forEachScheduledOp(region.front(), visit);
-  }
-  return active;
-}
-
-void checkNothingOutside(ExprBuilder &builder, Operation *op, Value output, ValueRange sources) {
-  SmallVector<Operation *> ancestors;
-  for (Operation *each = op->getParentOp(); isControlFlow(each); each = each->getParentOp())
-    ancestors.push_back(each);
-  SmallVector<Value> outside(sources);
-  for (Operation *ancestor : llvm::reverse(ancestors))
-    outside = llvm::to_vector(findActive(ancestor, outside));
-  llvm::erase_if(outside, [&](Value value) { return llvm::is_contained(sources, value); });
-  if (!outside.empty() && findActive(op, outside).contains(output))
-    builder.fail(
-        "the gradient would leave out ops that are outside this branch or loop; move them ",
-        "inside, or pass their results through 'dtf.stop_gradient'");
 }
 
 /// A gradient may be a forward value itself, and an op keeps up with that value's replacement.
@@ -71,6 +31,18 @@ void Backward::add(Value value, const Adjoint &adjoint) {
     for (const Rows &rows : adjoint.sparse)
       adjoints[value].sparse.push_back(
           {pin(rows.indices, rows.indices.getType()), pin(rows.values, rows.values.getType())});
+}
+
+void Backward::propagate(Operation *op, Formula formula) {
+  Expr dy = denseOf(op->getResult(0));
+  for (auto [index, operand] : llvm::enumerate(op->getOperands()))
+    if (isActive(operand))
+      if (Expr gradient = formula(index, builder(operand), builder(op->getResult(0)), dy))
+        add(operand, gradient);
+}
+
+void Backward::refuse(Operation *op) {
+  builder.fail("'", op->getName(), "' has no gradient; put its result through dtf.stop_gradient");
 }
 
 void Backward::replace(Value from, Value to) {
@@ -111,12 +83,10 @@ void Backward::run(Block &block, Operation *end) {
     bool follows = colocates && !isa<ReadOp>(op) && !isControlFlow(op);
     llvm::SaveAndRestore device(builder.device, follows ? deviceOf(op) : builder.device);
     llvm::SaveAndRestore group(builder.group, follows ? groupOf(op) : builder.group);
-    if (auto branch = dyn_cast<IfOp>(op))
-      differentiateIf(*this, branch);
-    else if (auto loop = dyn_cast<WhileOp>(op))
-      differentiateWhile(*this, loop);
-    else if (!isa<StopGradientOp>(op))
-      differentiateOp(*this, op);
+    auto rule = dyn_cast<GradientOpInterface>(op);
+    if (!rule)
+      refuse(op);
+    rule.differentiate(*this);
   }
 }
 

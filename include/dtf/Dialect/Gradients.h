@@ -1,5 +1,7 @@
-#ifndef DTF_TRANSFORMS_GRADIENTS_ADJOINTS_H
-#define DTF_TRANSFORMS_GRADIENTS_ADJOINTS_H
+// What an op's `differentiate` works with.
+
+#ifndef DTF_DIALECT_GRADIENTS_H
+#define DTF_DIALECT_GRADIENTS_H
 
 #include "dtf/Dialect/Expr.h"
 
@@ -37,6 +39,14 @@ public:
   void add(mlir::Value value, Expr gradient);
   void add(mlir::Value value, const Adjoint &adjoint);
 
+  /// The gradient of `x`, which is operand `index`, given the result `y` and its gradient `dy`.
+  /// Null if that is zero.
+  using Formula = llvm::function_ref<Expr(unsigned index, Expr x, Expr y, Expr dy)>;
+  /// Adds to each active operand of an op with one result.
+  void propagate(mlir::Operation *op, Formula formula);
+  /// Fails, for an op that has no gradient.
+  [[noreturn]] void refuse(mlir::Operation *op);
+
   /// Replaces a forward value, which is about to be erased.
   void replace(mlir::Value from, mlir::Value to);
 
@@ -54,27 +64,9 @@ private:
   llvm::DenseMap<mlir::Value, Adjoint> adjoints;
 };
 
-/// The values before `end` in its block, and in the regions there, that depend on `sources`.
-llvm::DenseSet<mlir::Value> findActive(mlir::Operation *end, mlir::ValueRange sources);
-/// For an `op` in a branch or a loop: fails if `output` depends on a source through ops outside
-/// that, whose share of the gradient would be missing.
-void checkNothingOutside(ExprBuilder &builder, mlir::Operation *op, mlir::Value output,
-                         mlir::ValueRange sources);
-
 /// The type of a tensor's or a variable's gradient.
 mlir::RankedTensorType gradientTypeOf(mlir::Value value);
 
-/// Each adds to the adjoints of the op's inputs. The last two replace the op by one that saves
-/// more.
-void differentiateOp(Backward &backward, mlir::Operation *op);
-void differentiateIf(Backward &backward, IfOp op);
-void differentiateWhile(Backward &backward, WhileOp op);
-
-/// Replaces the op by gradients and updates, and adds the slots' initial values to `init`.
-/// Unless `quorum` is zero, the updates take the mean gradient of that many replicas.
-void expandMinimize(MinimizeOp op, unsigned quorum,
-                    llvm::function_ref<mlir::func::FuncOp(VariableOp)> init);
-
 } // namespace dtf::gradients
 
-#endif // DTF_TRANSFORMS_GRADIENTS_ADJOINTS_H
+#endif // DTF_DIALECT_GRADIENTS_H

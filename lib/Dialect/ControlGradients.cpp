@@ -1,14 +1,17 @@
 // A branch's gradient is a branch on the same predicate, and a loop's is a loop that counts down.
+// Each replaces the forward op by one that also gives the values which the gradient needs.
 
-#include "../Rewriting.h"
-#include "Adjoints.h"
+#include "dtf/Dialect/Gradients.h"
 
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 
-namespace dtf::gradients {
+namespace dtf {
+
+using gradients::Backward;
+using gradients::gradientTypeOf;
 
 static SmallVector<Value> activeAmong(const Backward &backward, ValueRange values) {
   return llvm::filter_to_vector(values, [&](Value value) { return backward.isActive(value); });
@@ -62,7 +65,8 @@ static void appendOperand(Operation *op, Value value) {
   op->insertOperands(op->getNumOperands(), value);
 }
 
-void differentiateIf(Backward &backward, IfOp op) {
+void IfOp::differentiate(Backward &backward) {
+  IfOp op = *this;
   ExprBuilder &builder = backward.builder;
   SmallVector<Value> captures = activeCapturesOf(backward, op);
   auto mirror =
@@ -221,12 +225,16 @@ private:
 
 } // namespace
 
-void differentiateWhile(Backward &backward, WhileOp op) {
-  if (llvm::any_of(inputsOf(op),
+void WhileOp::differentiate(Backward &backward) {
+  if (llvm::any_of(inputsOf(*this),
                    [](Value input) { return isa<BoxType>(getElementTypeOrSelf(input)); }))
     backward.builder.fail(
         "a loop that uses a list, as each differentiated one does, has no gradient");
-  LoopMirror(backward, op).run();
+  LoopMirror(backward, *this).run();
 }
 
-} // namespace dtf::gradients
+void ScopeOp::differentiate(Backward &backward) {
+  backward.builder.fail("'dtf.scope' has no gradient; run dtf-flatten-scopes first");
+}
+
+} // namespace dtf

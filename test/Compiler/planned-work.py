@@ -1,0 +1,33 @@
+# The planner counts the bytes that an op reads from a constant, unless that has only one value.
+# RUN: %python %s
+
+import json
+import re
+
+import numpy as np
+from harness import scratch, tool
+
+SIZE = 1 << 16
+# Memory is so slow here that the prediction is all traffic.
+SPEEDS = {"cpu": {"cache_bandwidth": 1e6, "memory_bandwidth": 1e6}}
+HARDWARE = scratch(".json", json.dumps({"worker": [{"host": "a:1", "speeds": SPEEDS}]}))
+
+
+def predicted_seconds(source):
+    program = f"""!t = tensor<{SIZE}xf32>
+func.func @main(%x: !t) -> !t {{
+  {source}
+  %y = dtf.add %x, %w : !t
+  return %y : !t
+}}"""
+    flags = f"--cluster={HARDWARE}", "--explain"
+    text = tool("dtf-compile", scratch(".mlir", program), *flags).stdout
+    number, unit = re.search(r"a step takes ([\d.]+) (\w+)", text).groups()
+    return float(number) * {"us": 1e-6, "ms": 1e-3, "s": 1}[unit]
+
+
+elements = np.arange(SIZE, dtype=np.float32).tobytes().hex()
+constant = predicted_seconds(f'%w = dtf.constant dense<"0x{elements}"> : !t')
+variable = predicted_seconds('%v = dtf.variable "w" : !t\n%w, %done = dtf.read %v : !t')
+splat = predicted_seconds("%w = dtf.constant dense<2.0> : !t")
+np.testing.assert_allclose([constant, splat], [variable, variable * 2 / 3], rtol=0.02)
