@@ -14,7 +14,7 @@ endfunction()
 dtf_unit_test(support SOURCES Unit/SupportTest.cpp LINKS dtf::Support)
 dtf_unit_test(formats SOURCES Unit/FormatsTest.cpp Unit/InstructionsTest.cpp LINKS dtf::Formats)
 dtf_unit_test(planner SOURCES Unit/PlannerTest.cpp LINKS dtf::Planner)
-dtf_unit_test(runtime SOURCES Unit/RuntimeTest.cpp LINKS dtf::Runtime)
+dtf_unit_test(runtime SOURCES Unit/OnceTest.cpp Unit/RuntimeTest.cpp LINKS dtf::Runtime)
 dtf_unit_test(in-process SOURCES Unit/InProcessTest.cpp LINKS dtf::Compiler dtf::Runtime)
 dtf_unit_test(public-api SOURCES Unit/PublicApiTest.cpp LINKS DTF::Compiler DTF::Runtime)
 

@@ -3,6 +3,7 @@
 #include "dtf/Conversion/Passes.h"
 #include "dtf/Target/Passes.h"
 #include "dtf/Transforms/Gpu/Passes.h"
+#include "dtf/Transforms/Optimize/Passes.h"
 #include "dtf/Transforms/Parallel/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -28,6 +29,17 @@ static void addCleanUp(OpPassManager &functions) {
   functions.addPass(createCSEPass());
 }
 
+/// Accepts the ops that `options` name, which must still be there when the program is divided.
+static std::function<bool(Operation *)> namedIn(const parallel::Options &options) {
+  return [options](Operation *op) {
+    StringRef name = nameIn(op->getLoc());
+    auto isBatch = [&](const auto &axis) { return isSameTensorName(axis.name, name); };
+    return llvm::any_of(options.batchAxes, isBatch) ||
+           (isa<ConstantOp, MatmulOp>(op) && (parallel::isNamedBy(options.splitRows, name) ||
+                                              parallel::isNamedBy(options.splitColumns, name)));
+  };
+}
+
 PlacementHooks parallelRewrites(parallel::Options options, const PlacementOptions &placement) {
   for (const auto &[key, task] : placement.homes)
     options.settled.insert(key);
@@ -37,31 +49,34 @@ PlacementHooks parallelRewrites(parallel::Options options, const PlacementOption
           parallel::createSplitVariablesPass(options, placement.cluster, placement.assumedGpus));
   };
   if (!options.dividesBatch())
-    return {split, nullptr};
+    return {split, nullptr, namedIn(options)};
   auto divide = [=](OpPassManager &passes) {
     passes.addPass(parallel::createDivideBatchPass(options, placement.cluster));
     addCleanUp(passes.nest<func::FuncOp>());
   };
   // The planner has to see the parts.
   if (placement.objective != Objective::None || options.splitsToFit == true)
-    return {split, divide};
+    return {split, divide, namedIn(options)};
   // The batch comes first, so that each of its pieces asks a split table for its own rows.
-  return {nullptr, [=](OpPassManager &passes) {
+  return {nullptr,
+          [=](OpPassManager &passes) {
             divide(passes);
             split(passes);
-          }};
+          },
+          namedIn(options)};
 }
 
 void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selection,
                             std::unique_ptr<Pass> placer, const DifferentiatePassOptions &training,
                             const PlacementHooks &hooks) {
-  // Nothing is simplified before placement, since equal ops may have to go different ways.
+  // Equal ops are not merged before placement, since they may have to go different ways.
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
   passes.addNestedPass<func::FuncOp>(createFlattenScopesPass());
   passes.addPass(createDifferentiatePass(training));
   passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
   passes.addPass(createPrunePass(selection));
+  passes.addNestedPass<func::FuncOp>(optimize::createOptimizePass(hooks.isNamed));
   if (hooks.before)
     hooks.before(passes);
   passes.addPass(std::move(placer));
@@ -90,6 +105,7 @@ void buildFusingPipeline(OpPassManager &passes) {
   before.addPass(createDecomposePass());
   addCleanUp(before);
   before.addPass(createFuseEpiloguesPass());
+  before.addPass(optimize::createHoistConstantWorkPass());
   before.addPass(createFusePass());
   before.addPass(createFuseRowsPass());
   before.addPass(gpu::createOffloadPass());
@@ -150,6 +166,7 @@ void registerPassesAndPipelines() {
   dtf::registerTransformsPasses();
   registerConversionPasses();
   registerTargetPasses();
+  optimize::registerOptimizePasses();
   parallel::registerParallelPasses();
   gpu::registerGpuTransformsPasses();
   gpu::registerGpuTargetPasses();

@@ -30,7 +30,7 @@ StringAttr groupOf(Operation *op) {
 
 bool isEverywhere(Operation *op) { return isa<ConstantOp, WeightsOp, UndefinedOp, JoinOp>(op); }
 
-bool isControlFlow(Operation *op) { return isa<IfOp, WhileOp, ScopeOp>(op); }
+bool isControlFlow(Operation *op) { return isa<IfOp, WhileOp, ScopeOp, OnceOp>(op); }
 
 void forEachScheduledOp(Block &block, function_ref<void(Operation *)> visit) {
   for (Operation &op : llvm::make_early_inc_range(block)) {

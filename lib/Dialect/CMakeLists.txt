@@ -25,10 +25,9 @@ target_compile_options(DtfPrecompiled PRIVATE ${DTF_MLIR_OPTIONS})
 add_dependencies(DtfPrecompiled DtfDialectGenerated)
 
 dtf_mlir_library(Dialect
-  SOURCES PackedWeights.cpp
-          Annotations.cpp Attributes.cpp Dialect.cpp Dims.cpp Expr.cpp ExprShapes.cpp Fusion.cpp
-          OpHelpers.cpp Ops.cpp Optimizers.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
-          ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp PlanOps.cpp
-          ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp TrainingOps.cpp
-          WindowOps.cpp
-          ControlGradients.cpp Gradients.cpp OpRules.cpp)
+  SOURCES Annotations.cpp Attributes.cpp ControlGradients.cpp Dialect.cpp Dims.cpp Expr.cpp
+          ExprShapes.cpp Fusion.cpp Gradients.cpp OpHelpers.cpp OpRules.cpp Ops.cpp Optimizers.cpp
+          PackedWeights.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
+          ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp OnceOps.cpp
+          PlanOps.cpp ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp
+          TrainingOps.cpp WindowOps.cpp)

@@ -72,7 +72,7 @@ PackedFor packingOf(Value weights) {
     return packingWantedOf(values, type.getShape());
   }
   auto constant = dyn_cast<ConstantOp>(source);
-  bool isConstant = isa<WeightsOp>(source) || (constant && !constant.getValue().isSplat());
+  bool isConstant = isa<WeightsOp, OnceOp>(source) || (constant && !constant.getValue().isSplat());
   return isConstant ? packingWantedOf({weights}, type.getShape()) : PackedFor::Nothing;
 }
 
@@ -84,7 +84,7 @@ bool hasSteadyWeights(Operation *op) {
     weights = weights.getDefiningOp()->getOperand(0);
   auto read = weights.getDefiningOp<ReadOp>();
   bool isSteady = read ? isOnlyRead(read.getVariable())
-                       : isa_and_present<ConstantOp, WeightsOp>(weights.getDefiningOp());
+                       : isa_and_present<ConstantOp, WeightsOp, OnceOp>(weights.getDefiningOp());
   return isSteady && packingOf(weights) == PackedFor::Nothing;
 }
 

@@ -24,7 +24,7 @@ list(TRANSFORM gpu PREPEND Gpu/)
 
 set(kernels
   Elements.cpp ShapeRules.cpp
-  Control/Checks.cpp Control/Control.cpp Control/StepSequencer.cpp
+  Control/Checks.cpp Control/Control.cpp Control/Once.cpp Control/StepSequencer.cpp
   Convolution/Channelwise.cpp Convolution/Convolution.cpp Convolution/Pooling.cpp
   Convolution/Winograd.cpp Convolution/WinogradErrors.cpp
   Fusions/Launch.cpp Fusions/LaunchPlan.cpp

@@ -95,7 +95,7 @@ void Frame::countDown() {
   if (!caller.frame)
     owner.partitionEnded(std::move(results));
   else if (owner.hasFailed())
-    caller.finish({});
+    caller.instruction->kernel->abandon(caller);
   else
     caller.instruction->kernel->resume(caller, index, std::move(results));
 }

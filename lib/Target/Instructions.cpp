@@ -28,6 +28,13 @@ static Shape heldShapeOf(Operation *op) {
   return dims;
 }
 
+static Shape packingsOf(Operation *op) {
+  Shape packings;
+  for (Value result : op->getResults())
+    packings.push_back(static_cast<int64_t>(packingOf(result)));
+  return packings;
+}
+
 static std::string taskOf(DeviceAttr device) { return device.getName().taskId().key(); }
 
 static int64_t countVariables(Operation *op) {

@@ -1,4 +1,6 @@
 dtf_tablegen(generated Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name Transforms)
+dtf_tablegen(generated Transforms/Optimize/Passes.td Transforms/Optimize/Passes.h.inc
+             -gen-pass-decls -name Optimize)
 dtf_mlir_library(Transforms
   SOURCES ${generated}
           FlattenScopes.cpp InsertChecks.cpp Liveness.cpp LoadWeights.cpp OrderEffects.cpp Prune.cpp
@@ -6,6 +8,9 @@ dtf_mlir_library(Transforms
           Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRows.cpp
           Gradients/Activity.cpp Gradients/Differentiate.cpp Gradients/LockStep.cpp
           Gradients/Minimize.cpp
+          Optimize/ConstantWork.cpp Optimize/Hoist.cpp Optimize/NodeLog.cpp Optimize/Optimize.cpp
+          Optimize/Reshapes.cpp Optimize/Scales.cpp Optimize/SinkTransposes.cpp
+          Optimize/Transposes.cpp
           Partitioning/InsertSendRecv.cpp Partitioning/Partition.cpp Partitioning/ReduceTraffic.cpp
           Partitioning/SimplifyTokens.cpp Partitioning/VerifyPlan.cpp
           Placement/AutoPlacer.cpp Placement/Complaints.cpp Placement/Groups.cpp

@@ -28,6 +28,18 @@ SmallVector<Operation *> producersOf(Operation *op) {
   return producers;
 }
 
+std::string nodeNameFor(Operation *op) {
+  if (StringRef name = nameIn(op->getLoc()); !name.empty())
+    return name.str();
+  auto position = op->getLoc()->findInstanceOf<FileLineColLoc>();
+  return strCat(op->getName().stripDialect().str(),
+                position ? strCat("@", position.getLine()) : "");
+}
+
+bool isImportedNode(NodeOp node) {
+  return !node.getUnused() && !node.getKind().starts_with("dtf.");
+}
+
 NodeOp describeAsNode(OriginOp origin, Operation *op, StringRef name) {
   OpBuilder builder = OpBuilder::atBlockEnd(origin.getBody());
   NodeOp::Properties properties;

@@ -17,6 +17,11 @@ void replaceInputs(mlir::Operation *op, llvm::function_ref<mlir::Value(mlir::Val
 /// The ops of its own block whose results `op` uses, itself or in its regions.
 llvm::SmallVector<mlir::Operation *> producersOf(mlir::Operation *op);
 
+/// What the log of placements calls an op that has no node yet.
+std::string nodeNameFor(mlir::Operation *op);
+/// Whether the node is in use, and stands for one of a front end's and not for an op of the
+/// dialect.
+bool isImportedNode(NodeOp node);
 /// Appends a `dtf.node` that describes `op` to `origin`.
 NodeOp describeAsNode(OriginOp origin, mlir::Operation *op, llvm::StringRef name);
 

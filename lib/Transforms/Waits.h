@@ -16,7 +16,7 @@ inline llvm::DenseMap<mlir::Operation *, llvm::BitVector> findWaits(mlir::Block 
     llvm::BitVector waits;
     for (mlir::Operation *producer : producersOf(&op))
       waits |= found[producer];
-    if (op.hasTrait<Waiting>() || isControlFlow(&op)) {
+    if (op.hasTrait<Waiting>() || (isControlFlow(&op) && !llvm::isa<OnceOp>(op))) {
       waits.resize(++count);
       waits.set(count - 1);
     }

@@ -1,7 +1,8 @@
-# Types the tutorial's commands into one shell, and expects what it shows. `...` stands for any text.
-# RUN: %python %s
+# Types a page's commands into one shell, and expects what it shows. `...` stands for any text.
+# RUN: %python %s docs/tutorial.md
 
 import re
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,7 +14,7 @@ addresses = {f"localhost:{port}": free_address() for port in (2222, 2223, 2224)}
 
 with tempfile.TemporaryDirectory() as folder:
     commands, outputs = [], []
-    for block in blocks_of("docs/tutorial.md"):
+    for block in blocks_of(sys.argv[1]):
         text = re.sub(r"localhost:\d+", lambda address: addresses[address[0]], block.text)
         if block.file:
             Path(folder, block.file).write_text(text)

@@ -12,6 +12,8 @@ namespace dtf {
 /// Adds the passes that rewrite a program on either side of its placement. Either may be null.
 struct PlacementHooks {
   std::function<void(mlir::OpPassManager &)> before, after;
+  /// Whether they look for the op by its name, so that no earlier pass may change it.
+  std::function<bool(mlir::Operation *)> isNamed;
 };
 
 /// The passes that `options` ask for.

@@ -36,7 +36,8 @@ struct Instruction {
   std::vector<Output> outputs;
   uint32_t firstOutputSlot = 0;
   std::vector<uint32_t> successors;
-  std::vector<std::unique_ptr<Block>> blocks;
+  /// The instruction's kernel may drop them.
+  mutable std::vector<std::unique_ptr<Block>> blocks;
   std::shared_ptr<const Kernel> kernel;
 };
 

@@ -48,6 +48,8 @@ public:
   void finish(const Status &status) const;
   /// For a waiting kernel: runs one of the instruction's blocks, and then `Kernel::resume`.
   void runBlock(size_t index, Values arguments) const;
+  /// Frees a block that no call is running or will run again, with its kernels and their constants.
+  void dropBlock(size_t index) const { instruction->blocks[index].reset(); }
 
 private:
   friend class Journal;
@@ -72,6 +74,8 @@ public:
   virtual void start(const Call &call) const = 0;
   /// Continues a call whose block `index` has ended.
   virtual void resume(const Call &call, size_t index, Values results) const {}
+  /// Takes the place of `resume` if the step has failed by then.
+  virtual void abandon(const Call &call) const { call.finish({}); }
   /// By default, the sizes of the inputs and the outputs, as far as they are known.
   virtual int64_t cost(const Call &call) const;
   /// Whether inputs may be the results of a branch that was not taken.

@@ -51,14 +51,14 @@ static std::string weightsOf(const std::string &type, int64_t depth) {
 }
 
 Probe launchProbe(const DeviceName &device) {
-  // A reshape keeps two sums from fusing.
+  // A reshape keeps two sums from fusing, and its group keeps the optimiser from removing it.
   constexpr int pairs = 16;
   std::string body = "%v0 = dtf.identity %x : $T\n";
   for (int i = 0; i < pairs; ++i) {
     std::string from = i % 2 ? "tensor<2x2xf32>" : "$T", to = i % 2 ? "$T" : "tensor<2x2xf32>";
     body += strCat("%s", i, " = dtf.add %v", i, ", %half : (", from, ", tensor<f32>) -> ", from,
                    "\n", i + 1 < pairs ? strCat("%v", i + 1) : "%next", " = dtf.reshape %s", i,
-                   " : (", from, ") -> ", to, "\n");
+                   " with \"reshapes\" : (", from, ") -> ", to, "\n");
   }
   return {loopOn(device, vectorOf(16), kRandomStart, body),
           {.launches = kLoopLaunches + (pairs * (1 + planner::kLaunchesOfReference))}};

@@ -31,6 +31,8 @@ Side sideOf(Value value) {
     return Side::Host;
   if (isa<UploadOp>(op) || offloadOf(op))
     return Side::Gpu;
+  if (isa<OnceOp>(op))
+    return sideOf(incomingValuesOf(value).front());
   if (auto recv = dyn_cast<RecvOp>(op))
     return isBetweenGpus(op, recv.getSource()) ? Side::Either : Side::Host;
   Role role = roleOf(op);

@@ -53,7 +53,7 @@ private:
 
   void visit(Operation *op) {
     Role role = roleOf(op);
-    if (isa<IfOp, WhileOp>(op)) {
+    if (isControlFlow(op)) {
       for (Region &region : op->getRegions())
         for (Value argument : region.getArguments())
           flow(incomingValuesOf(argument), argument);

@@ -67,14 +67,6 @@ void Constraints::tie(size_t from, size_t to, Tie tie, StringAttr label) {
   links.push_back({from, to, tie, label});
 }
 
-static std::string nameFor(Operation *op) {
-  if (StringRef name = nameIn(op->getLoc()); !name.empty())
-    return name.str();
-  auto position = op->getLoc()->findInstanceOf<FileLineColLoc>();
-  return strCat(op->getName().stripDialect().str(),
-                position ? strCat("@", position.getLine()) : "");
-}
-
 void Constraints::addEntry(func::FuncOp entry) {
   size_t firstUnit = units.size();
   OriginOp origin = originOf(entry);
@@ -82,8 +74,7 @@ void Constraints::addEntry(func::FuncOp entry) {
   for (NodeOp node : origin.getOps<NodeOp>())
     byName[node.getNodeNameAttr()] = addUnit(node);
 
-  bool isImported =
-      llvm::any_of(origin.getOps<NodeOp>(), [](NodeOp node) { return !node.getUnused(); });
+  bool isImported = llvm::any_of(origin.getOps<NodeOp>(), isImportedNode);
   DenseMap<Value, size_t> variables;
   forEachScheduledOp(entry.front(), [&](Operation *op) {
     auto named = byName.find(groupOf(op));
@@ -92,7 +83,7 @@ void Constraints::addEntry(func::FuncOp entry) {
     bool isListed = isa<ConstantOp>(op) && !isImported;
     if (isControlFlow(op) || (isEverywhere(op) && !isListed && !deviceOf(op) && !groupOf(op)))
       return;
-    size_t unit = hasNode ? named->second : addUnit(describeAsNode(origin, op, nameFor(op)));
+    size_t unit = hasNode ? named->second : addUnit(describeAsNode(origin, op, nodeNameFor(op)));
     units[unit].ops.push_back(op);
     if (isa<ResourceOpInterface>(op))
       variables[op->getResult(0)] = unit;

@@ -107,7 +107,9 @@ private:
   void addBlock(Block &block, double times, const Sources &predicate) {
     double arena = 0;
     for (Operation &op : block.without_terminator()) {
-      if (isControlFlow(&op))
+      if (auto once = dyn_cast<OnceOp>(op))
+        addKeptResults(once);
+      else if (isControlFlow(&op))
         addControlFlow(&op, times, predicate);
       else if (!isPartition && isa<JoinOp>(op))
         alias(op.getResult(0), op.getOperands());
@@ -118,6 +120,12 @@ private:
       graph.residents.push_back({"the arena of small temporaries",
                                  step.groupOf(block.getParentOp()), allocationOf(arena),
                                  /*isPerStep=*/true});
+  }
+
+  /// They take memory as constants do, and no time after the first step.
+  void addKeptResults(OnceOp once) {
+    for (Value result : once.getResults())
+      graph.residents.push_back({nameOf(once), step.groupOf(once), allocationOf(bytesOf(result))});
   }
 
   void addControlFlow(Operation *op, double times, const Sources &outer) {
