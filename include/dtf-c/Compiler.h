@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 #define DTF_COMPILER_API_MAJOR 1
-#define DTF_COMPILER_API_MINOR 1
+#define DTF_COMPILER_API_MINOR 2
 
 /// Those of the library.
 int dtf_compiler_api_major(void);
@@ -68,6 +68,9 @@ int dtf_compilation_set(dtf_compilation *compilation, const char *option, const 
 /// are "bundle", and "explanation" and "plan" if they were asked for. Since 1.1, "inputs" lists the
 /// other files that the bundle depends on: for each, its SHA-256 in hexadecimal, or nothing if it
 /// was absent, and then a space, its path and a NUL.
+///
+/// Since 1.2, `program` may be null, here and in the next two calls. The compiler then reads the
+/// file at `path` itself, and leaves the large constants of a binary model there.
 int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path);
 /// Imports a TensorFlow graph. Its outputs are "mlir", "inputs" as above, and "weights" if the text
 /// needs that file.

@@ -60,16 +60,10 @@ public:
 
   /// Returns the bundle. What a callback throws comes out of here.
   std::string compile(std::string_view program, const std::string &path = "program") {
-    dtf_compilation_on_place(get(), place ? callPlace : nullptr, this);
-    dtf_compilation_on_diagnostic(get(), onDiagnostic ? callOnDiagnostic : nullptr, this);
-    int code = dtf_compile(get(), program.data(), program.size(), path.c_str());
-    dtf_compilation_on_diagnostic(get(), nullptr, nullptr);
-    dtf_compilation_on_place(get(), nullptr, nullptr);
-    if (thrown)
-      std::rethrow_exception(std::exchange(thrown, nullptr));
-    check(code);
-    return output("bundle");
+    return run(program.empty() ? "" : program.data(), program.size(), path);
   }
+  /// As `compile`, but it never holds all of a binary model in memory.
+  std::string compileFile(const std::string &path) { return run(nullptr, 0, path); }
 
   /// Empty if the last call gave none of that name.
   std::string output(const std::string &name) const {
@@ -83,6 +77,18 @@ public:
   std::function<void(const dtf_diagnostic &)> onDiagnostic;
 
 private:
+  std::string run(const char *program, size_t size, const std::string &path) {
+    dtf_compilation_on_place(get(), place ? callPlace : nullptr, this);
+    dtf_compilation_on_diagnostic(get(), onDiagnostic ? callOnDiagnostic : nullptr, this);
+    int code = dtf_compile(get(), program, size, path.c_str());
+    dtf_compilation_on_diagnostic(get(), nullptr, nullptr);
+    dtf_compilation_on_place(get(), nullptr, nullptr);
+    if (thrown)
+      std::rethrow_exception(std::exchange(thrown, nullptr));
+    check(code);
+    return output("bundle");
+  }
+
   /// No exception may pass through C.
   template <typename Work>
   void guard(Work work) {

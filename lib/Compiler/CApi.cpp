@@ -31,10 +31,11 @@ static int report(dtf_compilation &compilation, const void *program, size_t size
   using Severity = SourceDiagnostic::Severity;
   // They are passed on afterwards, and so on the caller's thread.
   std::vector<SourceDiagnostic> all;
-  int code = finish(compilation, [&] {
-    return work({{static_cast<const char *>(program), size},
-                 path,
-                 [&](const SourceDiagnostic &said) { all.push_back(said); }});
+  int code = finish(compilation, [&]() -> Status {
+    DTF_ASSIGN(SourceFile file, program
+                                    ? SourceFile{path, {static_cast<const char *>(program), size}}
+                                    : SourceFile::open(path));
+    return work({std::move(file), [&](const SourceDiagnostic &said) { all.push_back(said); }});
   });
   if (compilation.cancellation.stop_requested())
     return finish(compilation,

@@ -12,7 +12,7 @@
 #include "dtf/Compiler/SourceNames.h"
 #include "dtf/Compiler/Threads.h"
 #include "dtf/Conversion/Passes.h"
-#include "dtf/Import/TensorFlow.h"
+#include "dtf/Import/Import.h"
 #include "dtf/Support/Flags.h"
 #include "dtf/Support/Hash.h"
 #include "dtf/Support/KernelAbi.h"
@@ -46,14 +46,13 @@ public:
   }
 
   Result<Compilation> run() {
-    bool isGraph = looksLikeTensorFlow(source.contents);
+    bool isGraph = isModel(source);
     if (Status status = isGraph ? Status() : checkNesting(source.contents); !status.ok())
       return invalidArgument(source.path, ":", status.message());
     if (isGraph && !options.initializer.empty())
       options.request.targets.push_back(options.initializer);
     OwningOpRef<ModuleOp> module =
-        isGraph ? importTensorFlow(context, source.contents, source.path, options.request)
-                : parse();
+        isGraph ? importModel(context, source, options.request) : parse();
     if (!module || failed(checkSize(*module)))
       return log.failure();
     if (isGraph)
@@ -76,7 +75,7 @@ public:
         if (failed(compileEntry(OwningOpRef<ModuleOp>(module->clone()).get(), selection, caller,
                                 caller == callers.front())))
           return log.failure();
-    annotateEntries(*module, isGraph);
+    DTF_TRY(annotateEntries(*module, isGraph));
     markEntriesForAnyCaller(*module, options.placement, compilation.bundle);
     DTF_TRY(checkExplained());
     DTF_TRY(generateCode());
@@ -87,13 +86,10 @@ public:
 private:
   OwningOpRef<ModuleOp> parse() {
     context.loadDialect<DtfDialect>();
-    // The parser needs its text to end in a NUL. Editors on Windows put a mark in front.
-    StringRef text = source.contents;
-    text.consume_front("\xEF\xBB\xBF");
-    std::string terminated = text.str();
-    OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(terminated, &context, source.path);
+    OwningOpRef<ModuleOp> module =
+        parseSourceString<ModuleOp>(source.text(), &context, source.path);
     if (module)
-      attachSourceNames(*module, terminated);
+      attachSourceNames(*module, source.text());
     return module;
   }
 
@@ -274,19 +270,20 @@ private:
   }
 
   /// Adds what only the whole source tells.
-  void annotateEntries(ModuleOp module, bool isGraph) {
+  Status annotateEntries(ModuleOp module, bool isGraph) {
     if (options.isForOneRun && !options.request.isSupervised)
-      return;
+      return {};
     // Comments, spacing and the names of values make no other program.
     std::string text;
     if (llvm::raw_string_ostream stream(text); !isGraph)
       module.print(stream);
-    std::string hash = sha256(isGraph ? std::string_view(source.contents) : text);
+    DTF_ASSIGN(std::string hash, isGraph ? source.digest() : sha256(text));
     std::map<std::string, std::string> trainers = findTrainers(module);
     for (proto::Entry &entry : *compilation.bundle.mutable_entries()) {
       entry.set_source_hash(hash);
       entry.set_trained_by(trainers[entry.name()]);
     }
+    return {};
   }
 
   Status checkExplained() const {

@@ -1,4 +1,4 @@
-// From TensorFlow to text.
+// From a model to text.
 
 #include "dtf/Compiler/Compiler.h"
 
@@ -7,7 +7,7 @@
 #include "dtf/Compiler/Threads.h"
 #include "dtf/Dialect/Parameters.h"
 #include "dtf/Formats/Weights.h"
-#include "dtf/Import/TensorFlow.h"
+#include "dtf/Import/Import.h"
 
 using namespace mlir;
 
@@ -50,7 +50,7 @@ Result<Translation> translate(const Source &source, const ImportRequest &request
   MLIRContext context;
   threads.serve(context);
   DiagnosticLog log(context, source);
-  OwningOpRef<ModuleOp> module = importTensorFlow(context, source.contents, source.path, request);
+  OwningOpRef<ModuleOp> module = importModel(context, source, request);
   if (!module)
     return log.failure();
   Translation translation;
@@ -65,7 +65,7 @@ Result<Translation> translate(const Source &source, const ImportRequest &request
 }
 
 Result<std::string> inspect(const Source &source) {
-  return inspectTensorFlow(source.contents, source.path).within(source.path, ": error");
+  return inspectModel(source).within(source.path, ": error");
 }
 
 } // namespace dtf

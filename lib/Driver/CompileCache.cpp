@@ -41,8 +41,13 @@ static fs::path openFolder() {
   return isPrivate ? folder : fs::path();
 }
 
-static std::string keyOf(const ProgramFile &program, const CompilerOptions &options) {
+static Result<std::string> keyOf(const ProgramFile &program, const CompilerOptions &options) {
   std::string key = sha256(compilerIdentity()) + sha256(program.path) + sha256(program.contents);
+  if (program.stored) {
+    // Its parameters name the file that any links lead to.
+    DTF_ASSIGN(std::string hash, hashOfRange(*program.stored, 0, program.size()));
+    key += hash + sha256(program.stored->path());
+  }
   // The code of a SavedModel says where its variables are.
   if (std::error_code ignored; program.path == "-" || fs::exists(program.path, ignored))
     key += sha256(fs::absolute(program.path, ignored).string());
@@ -100,7 +105,15 @@ static void awaitLock(int file) {
 }
 
 CacheEntry::CacheEntry(const ProgramFile &program, const CompilerOptions &options)
-    : program(program), options(options), folder(openFolder()), name(keyOf(program, options)) {}
+    : program(program), options(options), folder(openFolder()) {
+  // A stored file's key takes a pass over it.
+  if (program.stored && folder.empty())
+    return;
+  if (Result<std::string> key = keyOf(program, options); key.ok())
+    name = *key;
+  else
+    folder.clear();
+}
 
 fs::path CacheEntry::pathWith(std::string_view suffix) const {
   return folder / strCat(name, suffix);

@@ -17,6 +17,7 @@ public:
   /// Both must outlive it.
   CacheEntry(const ProgramFile &program, const CompilerOptions &options);
 
+  /// A program that is in memory has one even without a cache.
   const std::string &key() const { return name; }
   /// Nothing if the entry is absent, or if a file that went into it has changed.
   std::optional<CompiledGraph> find() const;
@@ -29,8 +30,8 @@ private:
 
   const ProgramFile &program;
   const CompilerOptions &options;
-  const std::filesystem::path folder;
-  const std::string name;
+  std::filesystem::path folder;
+  std::string name;
 };
 
 Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options,

@@ -47,7 +47,7 @@ Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &pr
     if (set(compilation.get(), name.c_str(), value.c_str()) != 0)
       return invalidArgument("--", error(compilation.get()));
   auto run = reinterpret_cast<decltype(&dtf_compile)>(dlsym(library, action));
-  if (run(compilation.get(), program.contents.data(), program.contents.size(),
+  if (run(compilation.get(), program.stored ? nullptr : program.contents.data(), program.size(),
           program.path.c_str()) != 0) {
     std::string text = strCat(error(compilation.get()), '\n');
     if (diagnostics)
@@ -56,6 +56,8 @@ Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &pr
       std::cerr << text;
     return invalidArgument("cannot compile ", program.path);
   }
+  // The compiler has opened the file again, and the cache takes it for the same.
+  DTF_TRY(program.checkUnchanged());
   CompilerOutputs outputs;
   size_t size = 0;
   for (const char *name : {"bundle", "inputs", "explanation", "plan", "mlir", "weights", "report"})

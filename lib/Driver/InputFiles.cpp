@@ -16,11 +16,11 @@ InputFiles &InputFiles::add(const std::string &path) {
   return *this;
 }
 
-/// The FILE of each `dtf.weights "DIGEST" in "FILE"`.
-static std::set<std::string_view> weightsFilesIn(std::string_view text) {
-  constexpr std::string_view op = "dtf.weights \"", before = "\" in \"";
+/// After each `opening` in a program's text, what stands between `before` and the next quote.
+static std::set<std::string_view> filesIn(std::string_view text, std::string_view opening,
+                                          std::string_view before) {
   std::set<std::string_view> files;
-  for (size_t at = text.find(op); at != std::string_view::npos; at = text.find(op, at)) {
+  for (size_t at = text.find(opening); at != std::string_view::npos; at = text.find(opening, at)) {
     at = text.find(before, at);
     if (at == std::string_view::npos)
       break;
@@ -37,9 +37,12 @@ InputFiles &InputFiles::add(const ProgramFile &program) {
     return addFolder(folder / "variables").addFolder(folder / "assets");
   if (path.extension() == ".meta")
     return addCheckpoints(path);
-  if (!isBundle(program.contents))
-    for (fs::path file : weightsFilesIn(program.contents))
-      add(file).add(folder / file.filename());
+  if (isBundle(program.contents))
+    return *this;
+  for (fs::path file : filesIn(program.contents, "dtf.weights \"", "\" in \""))
+    add(file).add(folder / file.filename());
+  for (fs::path file : filesIn(program.contents, "#dtf.parameter<", "\""))
+    add(file);
   return *this;
 }
 

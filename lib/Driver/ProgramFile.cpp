@@ -1,5 +1,6 @@
 #include "ProgramFile.h"
 
+#include "dtf/Formats/Bundle.h"
 #include "dtf/Support/Files.h"
 
 #include <climits>
@@ -16,12 +17,14 @@ Result<ProgramFile> readProgram(const std::string &path) {
         path,
         " is a folder without a saved_model.pb; if it holds versions of a model, name one of them");
   }
-  if (std::error_code error;
-      std::filesystem::file_size(path, error) > INT_MAX && !error && !path.ends_with(".mlir"))
-    return invalidArgument(path, ": a graph or a bundle cannot be larger than 2 GiB");
-  DTF_ASSIGN(std::string contents, readFile(path));
-  if (contents.empty())
+  DTF_ASSIGN(SourceFile file, SourceFile::open(path));
+  if (file.size() == 0)
     return invalidArgument(path, " is empty");
+  if (!file.stored || !isBundle(file.contents))
+    return ProgramFile{std::move(file)};
+  if (file.size() > INT_MAX)
+    return invalidArgument(path, ": a bundle cannot be larger than 2 GiB");
+  DTF_ASSIGN(std::string contents, readFile(path));
   return ProgramFile{path, std::move(contents)};
 }
 

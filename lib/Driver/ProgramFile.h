@@ -1,13 +1,12 @@
 #ifndef DTF_DRIVER_PROGRAMFILE_H
 #define DTF_DRIVER_PROGRAMFILE_H
 
-#include "dtf/Support/Status.h"
+#include "dtf/Support/SourceFile.h"
 
 namespace dtf {
 
-struct ProgramFile {
-  std::string path, contents;
-};
+/// A source, or a bundle.
+struct ProgramFile : SourceFile {};
 
 /// Takes a file of any kind, or a SavedModel's folder.
 Result<ProgramFile> readProgram(const std::string &path);

@@ -14,7 +14,8 @@ static constexpr const char *kUsage =
 dtf-translate --inspect PROGRAM
 
 Writes the part of a GraphDef, a MetaGraphDef or a SavedModel that the fetches and targets need as
-.mlir. Large constants go to FILE.weights.npz. A feed's value is optional, and gives only its rank.)";
+.mlir. Constants of 64 KiB or more stay in a binary PROGRAM, which the text names. Other large ones
+go to FILE.weights.npz. A feed's value is optional, and gives only its rank.)";
 
 static constexpr const char *kExamples = R"(  dtf-translate --inspect graph.pb
   dtf-translate --import-tensorflow graph.pb --feed=x --fetch=y -o graph.mlir)";

@@ -1,7 +1,10 @@
+set(common LargeConstants.cpp Names.cpp Reports.cpp ShapeArithmetic.cpp WireReader.cpp)
+list(TRANSFORM common PREPEND Common/)
+
 set(tensorflow
   Branches.cpp Contents.cpp Converter.cpp Entry.cpp FeedTypes.cpp Flow.cpp Frames.cpp Graph.cpp
   GraphImporter.cpp Inspect.cpp Limits.cpp Loops.cpp Origin.cpp Outputs.cpp Protos.cpp Resources.cpp
-  Scalars.cpp TensorFlow.cpp Unsupported.cpp
+  TensorFlow.cpp Unsupported.cpp
   Models/Model.cpp Models/SavedNames.cpp Models/Scopes.cpp Models/Selection.cpp
   Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
   Ops/Lists.cpp Ops/Math.cpp Ops/Neural.cpp Ops/Normalization.cpp Ops/Optimizers.cpp
@@ -10,5 +13,5 @@ set(tensorflow
 list(TRANSFORM tensorflow PREPEND TensorFlow/)
 
 dtf_mlir_library(Import
-  SOURCES ${tensorflow}
+  SOURCES Import.cpp ${common} ${tensorflow}
   LINKS dtf::Dialect dtf::Formats dtf::TensorFlowProto)

@@ -13,7 +13,7 @@ from typing import Any, Callable, Mapping
 
 from dtf._waiting import Call
 
-API_MAJOR, API_MINOR = 1, 1
+API_MAJOR, API_MINORS = 1, {"compiler": 2, "runtime": 1}
 
 
 class Error(Exception):
@@ -141,7 +141,7 @@ def load(name: str) -> ctypes.CDLL:
     path = Path(find_program()).resolve().parent.parent / "lib" / f"libdtf-{name}.so"
     library = ctypes.CDLL(str(path))
     major, minor = (getattr(library, f"dtf_{name}_api_{part}")() for part in ("major", "minor"))
-    if major != API_MAJOR or minor < API_MINOR:
+    if major != API_MAJOR or minor < API_MINORS[name]:
         raise OSError(f"{path} belongs to another release of dtf")
     for function, (result, *arguments) in _SIGNATURES[name].items():
         declared = getattr(library, f"dtf_{function}")

@@ -15,6 +15,8 @@ from dtf.graph import Graph
 # A path, or a file's contents, or a graph.
 Program = Union[str, "os.PathLike[str]", bytes, Graph]
 
+_BUNDLE_MARK = b"\x89DTFB\r\n\x1a"
+
 
 class Node(NamedTuple):
     name: str
@@ -36,6 +38,8 @@ class Source(NamedTuple):
     contents: bytes
     # For messages, and to find the files beside it.
     path: str
+    # The compiler reads the file itself, and `contents` are only its first bytes.
+    is_on_disk: bool = False
 
     @staticmethod
     def of(program: Program | Source) -> Source:
@@ -49,10 +53,16 @@ class Source(NamedTuple):
         if path.is_dir():
             binary, text = path / "saved_model.pb", path / "saved_model.pbtxt"
             path = text if text.exists() and not binary.exists() else binary
+        # To the compiler, "-" is standard input.
+        if path.is_file() and str(path) != "-":
+            with path.open("rb") as file:
+                source = Source(file.read(len(_BUNDLE_MARK)), str(path), is_on_disk=True)
+            if not source.is_bundle():
+                return source
         return Source(path.read_bytes(), str(path))
 
     def is_bundle(self) -> bool:
-        return self.contents.startswith(b"\x89DTFB\r\n\x1a")
+        return self.contents.startswith(_BUNDLE_MARK)
 
 
 def _placer(call: Call, place: Callable[[Node], str | None]) -> Any:
@@ -94,7 +104,7 @@ def compile(
     """
     compilation = Handle("compiler", "compilation")
     compilation.configure(options)
-    contents, path = Source.of(program)
+    contents, path, is_on_disk = Source.of(program)
 
     def work() -> Any:
         # They live here, since the compiler may go on for a while after Ctrl-C.
@@ -105,7 +115,7 @@ def compile(
         compilation.ask("on_place", placer, None)
         compilation.ask("on_diagnostic", listener, None)
         run = _library.load("compiler").dtf_compile
-        return run(compilation, contents, len(contents), os.fsencode(path))
+        return run(compilation, None if is_on_disk else contents, len(contents), os.fsencode(path))
 
     call = Call(work)
     compilation.wait_for(call)

@@ -17,7 +17,7 @@ static void report(const dtf_compilation *compilation, int status) {
 }
 
 int main(void) {
-  // CHECK: version 1.1 of release {{[0-9]+\.[0-9]+\.[0-9]+$}}
+  // CHECK: version 1.2 of release {{[0-9]+\.[0-9]+\.[0-9]+$}}
   printf("version %d.%d of release %s\n", dtf_compiler_api_major(), dtf_compiler_api_minor(),
          dtf_compiler_version());
   dtf_compilation *compilation = dtf_compilation_create();
@@ -38,6 +38,8 @@ int main(void) {
   dtf_compilation_output(compilation, "bundle", &size);
   // CHECK: bundle of {{[1-9][0-9]+}} bytes
   printf("bundle of %zu bytes\n", size);
+  // CHECK: failed: cannot read 'absent.pb'
+  report(compilation, dtf_compile(compilation, NULL, 0, "absent.pb"));
   dtf_compilation_cancel(compilation);
   // CHECK: failed: the compilation was cancelled
   report(compilation, dtf_compile(compilation, program, strlen(program), "tiny.mlir"));

@@ -109,8 +109,12 @@ deep = 'node { name: "y" op: "NoOp" ' + 'attr { key: "f" value { func { ' * 40 +
 for container in ("%s", "graph_def { %s }", "meta_graphs { graph_def { %s } }"):
     error = tool("dtf-run", scratch(".pbtxt", container % deep), "--target=y", status=1).stderr
     assert_mentions(error, "limit of 100")
-os.truncate(huge := scratch(".pb"), 1 << 31)
-assert_mentions(tool("dtf-run", huge, "--target=y", status=1).stderr, "larger than 2 GiB")
+for start, words in [
+    ("", "may be damaged"),
+    ("node {}\n" * 99, "text cannot be larger than 2 GiB"),
+]:
+    os.truncate(huge := scratch(".pb", start), 1 << 31)
+    assert_mentions(tool("dtf-run", huge, "--target=y", status=1).stderr, words)
 
 GRAPH = """
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }

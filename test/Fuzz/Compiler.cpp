@@ -6,7 +6,7 @@
 #include "Mutator.h"
 
 #include "dtf/Compiler/SourceNames.h"
-#include "dtf/Import/TensorFlow.h"
+#include "dtf/Import/Import.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/MemoryLimit.h"
 #include "dtf/Transforms/Placement.h"
@@ -14,14 +14,25 @@
 
 #include "mlir/Parser/Parser.h"
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 using namespace dtf;
 
 namespace {
 
 /// In the order of Inputs/seed.py.
-enum class Parser : uint8_t { Graph, MetaGraph, SavedModel, GraphText, Vocabulary, Mlir, Rules };
+enum class Parser : uint8_t {
+  Graph,
+  MetaGraph,
+  SavedModel,
+  GraphText,
+  Vocabulary,
+  Mlir,
+  Rules,
+  Wire
+};
 
-Parser parserOf(uint8_t first) { return Parser(first % (static_cast<int>(Parser::Rules) + 1)); }
+Parser parserOf(uint8_t first) { return Parser(first % (static_cast<int>(Parser::Wire) + 1)); }
 
 struct QuietContext : mlir::MLIRContext {
   QuietContext() : MLIRContext(Threading::DISABLED) {
@@ -41,30 +52,32 @@ mlir::MLIRContext &context() {
   return *current;
 }
 
-void importModel(std::string_view bytes, const ImportRequest &request) {
-  importTensorFlow(context(), bytes, "saved_model.pb", request);
+SourceFile sourceOf(std::string_view bytes) { return {"saved_model.pb", std::string(bytes)}; }
+
+void importBytes(std::string_view bytes, const ImportRequest &request) {
+  importModel(context(), sourceOf(bytes), request);
 }
 
 void readModel(std::string_view bytes, Parser parser) {
   // That op reads whichever file the graph names.
   if (bytes.find("FromTextFile") != std::string_view::npos)
     return;
-  looksLikeTensorFlow(bytes);
+  isModel(sourceOf(bytes));
   tf::GraphDef graph;
   if (parser == Parser::Graph && graph.ParseFromString(std::string(bytes)) && graph.node_size()) {
     std::string last = graph.node().rbegin()->name();
-    return importModel(bytes, bytes.size() % 2 ? ImportRequest{.fetches = {last}}
+    return importBytes(bytes, bytes.size() % 2 ? ImportRequest{.fetches = {last}}
                                                : ImportRequest{.targets = {last}});
   }
-  std::ignore = inspectTensorFlow(bytes, "saved_model.pb");
-  importModel(bytes, {.fetches = parser == Parser::SavedModel ? std::vector<std::string>()
+  std::ignore = inspectModel(sourceOf(bytes));
+  importBytes(bytes, {.fetches = parser == Parser::SavedModel ? std::vector<std::string>()
                                                               : std::vector<std::string>{"y"},
                       .isSupervised = true});
 }
 
 void readVocabulary(std::string_view bytes) {
   std::ignore = writeFile("words.txt", bytes);
-  importModel(R"(
+  importBytes(R"(
     node { name: "table" op: "HashTableV2"
            attr { key: "key_dtype" value { type: DT_STRING } }
            attr { key: "value_dtype" value { type: DT_INT64 } } }
@@ -93,6 +106,59 @@ std::unique_ptr<google::protobuf::Message> messageFor(Parser parser) {
   return parser == Parser::SavedModel ? std::make_unique<tf::SavedModel>() : nullptr;
 }
 
+/// Reads in all that the message and those in it have stand-ins for.
+void restoreTensors(google::protobuf::Message &message, const import::WireReader &wire) {
+  if (auto *tensor = dynamic_cast<tf::TensorProto *>(&message)) {
+    auto restoreList = [&](auto &list) {
+      std::string bytes = *wire.restore(import::bytesOf(list));
+      list.Resize(static_cast<int>(bytes.size() / sizeof(list[0])), 0);
+      bytes.copy(reinterpret_cast<char *>(list.mutable_data()), bytes.size());
+    };
+    tensor->set_tensor_content(*wire.restore(tensor->tensor_content()));
+    restoreList(*tensor->mutable_float_val());
+    restoreList(*tensor->mutable_double_val());
+  }
+  const google::protobuf::Reflection &access = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor *> fields;
+  access.ListFields(message, &fields);
+  for (const google::protobuf::FieldDescriptor *field : fields) {
+    if (field->message_type() && !field->is_repeated())
+      restoreTensors(*access.MutableMessage(&message, field), wire);
+    else if (field->message_type())
+      for (int i = 0; i < access.FieldSize(message, field); ++i)
+        restoreTensors(*access.MutableRepeatedMessage(&message, field, i), wire);
+  }
+}
+
+std::string knownFieldsOf(google::protobuf::Message &message) {
+  message.DiscardUnknownFields();
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream output(&bytes);
+    google::protobuf::io::CodedOutputStream stream(&output);
+    stream.SetSerializationDeterministic(true);
+    message.SerializeToCodedStream(&stream);
+  }
+  return bytes;
+}
+
+/// The walker takes nearly every value for large here, and must find what protobuf alone does.
+void readWire(std::string_view bytes) {
+  SourceFile source = sourceOf(bytes);
+  import::WireReader wire(source, import::tensorflow::bulkFields(), 1 + (bytes.size() % 16));
+  for (Parser parser : {Parser::Graph, Parser::MetaGraph, Parser::SavedModel}) {
+    auto walked = messageFor(parser), direct = messageFor(parser);
+    bool isWalked = wire.parse(*walked);
+    if (isWalked)
+      restoreTensors(*walked, wire);
+    else
+      std::ignore = wire.checkLimits(*walked->GetDescriptor());
+    if (direct->ParseFromString(source.contents) &&
+        (!isWalked || knownFieldsOf(*walked) != knownFieldsOf(*direct)))
+      std::abort();
+  }
+}
+
 } // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer calls them so.
@@ -106,6 +172,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     readVocabulary(bytes);
   } else if (parser == Parser::Mlir) {
     readMlir(std::string(bytes));
+  } else if (parser == Parser::Wire) {
+    readWire(bytes);
   } else if (parser == Parser::Rules) {
     std::ignore = parsePlacementRules(bytes);
     std::ignore = parseRemap(bytes);
@@ -116,8 +184,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t room, unsigned seed) {
-  static const std::vector<std::string> ops(import::converters().converters.keys().begin(),
-                                            import::converters().converters.keys().end());
+  static const std::vector<std::string> ops(
+      import::tensorflow::converters().converters.keys().begin(),
+      import::tensorflow::converters().converters.keys().end());
   constexpr unsigned rarely = 16;
   google::protobuf::LogSilencer quiet;
   auto message = size > 0 && seed % rarely != 0 ? messageFor(parserOf(data[0])) : nullptr;

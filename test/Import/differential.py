@@ -8,6 +8,7 @@
 import argparse
 import gzip
 import os
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -16,7 +17,7 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0")
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from op_cases import CASES, Draw
+from op_cases import CASES, REFUSALS, Draw
 from recordings import differences
 from tensorflow.python.framework.meta_graph import strip_graph_default_valued_attrs
 
@@ -26,30 +27,52 @@ CONFIG.graph_options.place_pruned_graph = True
 CONFIG.graph_options.rewrite_options.disable_meta_optimizer = True
 CONFIG.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
 
+MAX_ATTEMPTS = 10
+NUDGED_RUNS = 6
 
-def draw_case(seed, name):
-    """Returns the case's graph, and its feeds and results by name."""
-    draw = Draw(np.random.default_rng([seed, *name.encode()]))
+
+def slack_of(value, nudged):
+    """How far each element moves when the inputs are nudged. A jump to NaN or infinity earns none."""
+    with np.errstate(invalid="ignore"):
+        moves = [abs(each - value) for each in nudged if each.shape == value.shape]
+    return np.nan_to_num(moves, posinf=0).reshape(len(moves), *value.shape).max(0, initial=0)
+
+
+def draw_case(seed, name, attempt):
+    """Returns the case's graph, and its arrays as a recording has them."""
+    draw = Draw(np.random.default_rng([seed, *name.encode(), *[attempt] * (attempt > 0)]))
     with tf.Graph().as_default() as graph, tf.name_scope(name):
         tensors, oracles = zip(*draw.outputs_of(CASES[name]), strict=True)
         with tf.Session(config=CONFIG) as session:
-            values = session.run(oracles, draw.feeds)
-    arrays = {f"feed {tensor.name}": value for tensor, value in draw.feeds.items()}
-    arrays |= {f"fetch {tensor.name}": x for tensor, x in zip(tensors, values, strict=True)}
-    return graph.as_graph_def(), {key: plain(value) for key, value in arrays.items()}
+            feeds = [draw.feeds, *(draw.nudged_feeds() for _ in range(NUDGED_RUNS))]
+            runs = [map(plain, session.run(oracles, each)) for each in feeds]
+    arrays = {f"feed {tensor.name}": plain(value) for tensor, value in draw.feeds.items()}
+    for tensor, value, *nudged in zip(tensors, *runs, strict=True):
+        arrays[f"fetch {tensor.name}"] = value
+        if value.dtype.kind == "f" and (slack := slack_of(value, nudged)).any():
+            arrays[f"slack {tensor.name}"] = slack
+    return graph.as_graph_def(), arrays
 
 
-def record(seed, names, refused):
+def draw_accepted(seed, name, refusals):
+    """Draws again until TensorFlow accepts the case. A refusal that is not listed ends the test."""
+    for attempt in range(MAX_ATTEMPTS):
+        try:
+            return draw_case(seed, name, attempt)
+        except (tf.errors.OpError, ValueError, TypeError, LookupError) as error:
+            reason = " ".join(str(error).split())
+            if not any(re.search(each, reason) for each in REFUSALS.get(name, ())):
+                sys.exit(f"seed {seed}: TensorFlow refused {name}, for no listed reason: {reason}")
+            refusals[name] += 1
+    sys.exit(f"seed {seed}: TensorFlow refused {name} {MAX_ATTEMPTS} times")
+
+
+def record(seed, names, refusals):
     (tf.enable_control_flow_v2 if seed % 2 else tf.disable_control_flow_v2)()
     (tf.enable_resource_variables if seed % 2 else tf.disable_resource_variables)()
     meta, arrays = tf.MetaGraphDef(), {}
     for name in names:
-        try:
-            graph, own = draw_case(seed, name)
-        except (tf.errors.OpError, ValueError, TypeError, LookupError) as error:
-            # TensorFlow lacks kernels and gradients for some types, and refuses some sizes.
-            refused[name] = " ".join(str(error).split())[-300:]
-            continue
+        graph, own = draw_accepted(seed, name, refusals)
         meta.graph_def.MergeFrom(graph)
         arrays |= own
     if seed % 4 >= 2:
@@ -69,26 +92,19 @@ parser.add_argument("cases", nargs="*", default=list(CASES))
 parser.add_argument("--rounds", type=int, default=2)
 parser.add_argument("--seed", type=int, default=100)
 parser.add_argument("--record", type=Path)
-parser.add_argument("--verbose", action="store_true", help="say why TensorFlow refused a case")
 options = parser.parse_args()
 tf.disable_eager_execution()
 tf.logging.set_verbosity(tf.logging.ERROR)
 
 refusals, failures = Counter(), 0
 for seed in range(options.seed, options.seed + options.rounds):
-    refused = {}
-    graph, arrays = record(seed, options.cases, refused)
-    refusals.update(list(refused))
-    for name, reason in refused.items() if options.verbose else ():
-        print(f"seed {seed}: TensorFlow refused {name}: {reason}")
+    graph, arrays = record(seed, options.cases, refusals)
     if options.record:
         (options.record / f"ops-{seed}.pb.gz").write_bytes(gzip.compress(graph, mtime=0))
         np.savez_compressed(options.record / f"ops-{seed}.npz", **arrays)
     for problem in differences(graph, arrays):
         print(f"seed {seed}: {problem}", flush=True)
         failures += 1
-drawn = options.rounds * len(options.cases)
-print(
-    f"{drawn} cases drawn, {failures} differ; TensorFlow refused {refusals.total()}: {dict(refusals)}"
-)
-sys.exit(failures > 0 or refusals.total() > drawn / 4)
+compared = options.rounds * len(options.cases)
+print(f"{compared} cases compared, {failures} differ; drawn again after a refusal: {dict(refusals)}")
+sys.exit(failures > 0)

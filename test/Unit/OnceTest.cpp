@@ -75,7 +75,7 @@ protected:
     lastBody = held.kernel = std::make_shared<HeldKernel>(arrivals);
     once.blocks.push_back(blockOf(std::move(held)));
     ResourceTable resources;
-    once.kernel = *createKernel({once, {"worker:0", resources, resources}, {}, *program},
+    once.kernel = *createKernel({"once", once, {"worker:0", resources, resources}, {}, *program},
                                 instr::Once{.packedFor = {0}});
     program->partitions.push_back(blockOf(std::move(once)));
     return program;

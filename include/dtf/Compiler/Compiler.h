@@ -5,6 +5,7 @@
 
 #include "dtf/Import/Request.h"
 #include "dtf/Support/InstructionSet.h"
+#include "dtf/Support/SourceFile.h"
 #include "dtf/Target/Gpu/Options.h"
 #include "dtf/Transforms/Parallel/Options.h"
 #include "dtf/Transforms/Placement.h"
@@ -23,11 +24,8 @@ struct SourceDiagnostic {
   unsigned line = 0, column = 0;
 };
 
-/// `.mlir` at any stage, or one of TensorFlow's graphs.
-struct Source {
-  std::string_view contents;
-  /// For errors, and to find a SavedModel's other files and a program's weights.
-  std::string path;
+/// `.mlir` at any stage, or a model that a front end reads.
+struct Source : SourceFile {
   /// Hears what MLIR's parser and the passes say of it, on any thread but on one at a time.
   std::function<void(const SourceDiagnostic &)> listener;
 };
@@ -79,12 +77,12 @@ struct Translation {
   std::string weights;
 };
 
-/// Returns a TensorFlow graph as `.mlir`. Without a `weightsFile`, even large constants are in the
+/// Returns a model as `.mlir`. Without a `weightsFile`, even large constants are in the
 /// text.
 Result<Translation> translate(const Source &source, const ImportRequest &request,
                               const std::string &weightsFile = "");
 
-/// Says what a user needs to know of a TensorFlow file in order to run it.
+/// Says what a user needs to know of a model in order to run it.
 Result<std::string> inspect(const Source &source);
 
 } // namespace dtf

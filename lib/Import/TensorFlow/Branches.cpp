@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 using Holder = UnrealizedConversionCastOp;
@@ -206,4 +206,4 @@ void structureBranches(GuardedBuilder &builder, Block &block) {
   block.walk([](Holder holder) { holder.erase(); });
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -1,11 +1,11 @@
 #include "Contents.h"
 
+#include "../Common/ShapeArithmetic.h"
 #include "Flow.h"
-#include "Scalars.h"
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 RankedTensorType listType(MLIRContext *context) {
   return RankedTensorType::get({ShapedType::kDynamic}, BoxType::get(context, {}));
@@ -92,4 +92,4 @@ Contents *ContentsTable::unite(Contents *first, Contents *second) {
   return &kept;
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

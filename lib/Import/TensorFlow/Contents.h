@@ -8,7 +8,7 @@
 
 #include <deque>
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 struct Contents {
   /// The most exact type of an item; null if nothing tells its rank.
@@ -67,6 +67,6 @@ private:
 /// The type of all imported lists.
 mlir::RankedTensorType listType(mlir::MLIRContext *context);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_CONTENTS_H

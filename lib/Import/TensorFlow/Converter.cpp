@@ -1,13 +1,12 @@
 #include "Converter.h"
 
 #include "GraphImporter.h"
-#include "Scalars.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 NodeContext::NodeContext(GraphImporter &importer, const Node &node, Flows inputs, Flow control)
     : importer(importer), builder(importer.builder()), node(node), inputs(std::move(inputs)),
@@ -196,4 +195,4 @@ const Converter *findConverter(StringRef op) {
   return found == table.converters.end() ? nullptr : &found->second;
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

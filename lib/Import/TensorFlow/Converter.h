@@ -4,11 +4,11 @@
 #ifndef DTF_IMPORT_TENSORFLOW_CONVERTER_H
 #define DTF_IMPORT_TENSORFLOW_CONVERTER_H
 
+#include "../Common/ShapeArithmetic.h"
 #include "Flow.h"
 #include "Graph.h"
-#include "Scalars.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 class GraphImporter;
 
@@ -121,6 +121,6 @@ const ConverterTable &converters();
 /// Null for an op that is not supported.
 const Converter *findConverter(llvm::StringRef op);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_CONVERTER_H

@@ -9,20 +9,18 @@
 #include "Structure.h"
 #include "Unsupported.h"
 
-#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 class EntryImporter {
 public:
   EntryImporter(const Model &model, const Selection &request, func::FuncOp entry, int depth = 0)
       : model(model), graph(*model.graph), request(request), entry(entry), depth(depth),
-        state(model.def(), entry), builder(state.builder), importer(state, graph),
-        feedTypes(graph) {
+        state(model, entry), builder(state.builder), importer(state, graph), feedTypes(graph) {
     state.rankPutInto = std::bind_front(&EntryImporter::rankPutInto, this);
   }
 
@@ -179,23 +177,12 @@ private:
   void finish(ValueRange results) {
     builder.guard.clear();
     func::ReturnOp::create(builder, entry.getLoc(), results);
-    entry.setType(builder.getFunctionType(entry.front().getArgumentTypes(), results.getTypes()));
-    auto named = [&](const std::string &name) {
-      return builder.getDictionaryAttr(
-          builder.getNamedAttr(kNameAttr, builder.getStringAttr(name)));
-    };
-    entry.setAllArgAttrs(llvm::map_to_vector(feedNames, named));
     auto names =
         llvm::map_to_vector(request.fetches, [](const Selection::Port &port) { return port.name; });
     llvm::append_range(names, request.targets);
-    entry.setAllResultAttrs(llvm::map_to_vector(names, named));
+    declareEntry(entry, feedNames, names);
     holdPredicates(builder, entry.front());
     structureBranches(builder, entry.front());
-    // Taking shapes apart leaves ops that nothing uses.
-    entry.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-      if (isOpTriviallyDead(op))
-        op->erase();
-    });
   }
 
   const Model &model;
@@ -218,4 +205,4 @@ void importEntry(const Model &model, const SavedNames &savedNames, const Selecti
   EntryImporter(model, selection, entry).run(savedNames);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

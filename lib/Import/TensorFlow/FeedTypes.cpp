@@ -4,7 +4,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static std::optional<tf::DataType> firstTypeAmong(const Node &node,
                                                   std::initializer_list<const char *> keys) {
@@ -60,4 +60,4 @@ std::optional<Shape> declaredShapeOf(const Edge &edge, int producer) {
   return std::nullopt;
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

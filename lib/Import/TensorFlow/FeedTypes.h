@@ -5,7 +5,7 @@
 
 #include "Graph.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 class FeedTypes {
 public:
@@ -23,6 +23,6 @@ private:
 /// Nothing if the node does not record the rank. `producer` is the version of the graph's format.
 std::optional<Shape> declaredShapeOf(const Edge &edge, int producer);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_FEEDTYPES_H

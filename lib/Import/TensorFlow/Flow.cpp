@@ -2,7 +2,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static constexpr size_t kMaxFillings = 16;
 
@@ -171,4 +171,4 @@ Flow GuardedBuilder::merge(const Flow &first, const Flow &second) {
   return merged;
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

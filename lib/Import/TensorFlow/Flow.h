@@ -8,7 +8,7 @@
 
 #include "Contents.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// A predicate, and the value that it must have.
 struct Literal {
@@ -111,6 +111,6 @@ private:
 /// The most exact type that both have; null if there is none.
 mlir::Type commonType(mlir::Type first, mlir::Type second);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_FLOW_H

@@ -4,7 +4,7 @@
 
 #include <queue>
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 /// Calls `visit` on the numbers below `count`, each after its sources and otherwise in order.
@@ -146,4 +146,4 @@ Result<std::deque<Frame>> findFrames(llvm::ArrayRef<const Node *> nodes) {
   return FrameFinder(nodes).run();
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -5,7 +5,7 @@
 
 #include "Graph.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 struct Frame;
 
@@ -29,6 +29,6 @@ struct Frame {
 /// Sorts `nodes` into frames, the outermost first. Edges from other nodes are ignored.
 Result<std::deque<Frame>> findFrames(llvm::ArrayRef<const Node *> nodes);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_FRAMES_H

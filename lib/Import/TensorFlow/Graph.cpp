@@ -4,7 +4,7 @@
 
 #include "dtf/Support/Text.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 const tf::AttrValue *Node::attribute(const std::string &key) const {
   auto found = def->attr().find(key);
@@ -131,4 +131,4 @@ std::vector<const Node *> nodesNeededBy(llvm::ArrayRef<Edge> roots,
   return nodes;
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

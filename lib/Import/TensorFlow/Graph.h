@@ -9,7 +9,7 @@
 
 #include <deque>
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 struct Node;
 
@@ -91,6 +91,6 @@ private:
 std::vector<const Node *> nodesNeededBy(llvm::ArrayRef<Edge> roots,
                                         llvm::function_ref<bool(const Edge &)> isCut);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_GRAPH_H

@@ -9,11 +9,11 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
-ImportState::ImportState(const tf::GraphDef &def, func::FuncOp entry)
-    : builder(entry.getContext(), entry.getLoc()), producer(def.versions().producer()),
-      origin(originOf(entry)), library(libraryOf(def)) {
+ImportState::ImportState(const Model &model, func::FuncOp entry)
+    : model(model), builder(entry.getContext(), entry.getLoc()), nodes(entry),
+      producer(model.def().versions().producer()), library(libraryOf(model.def())) {
   builder.setInsertionPointToEnd(&entry.front());
 }
 
@@ -47,24 +47,6 @@ std::vector<std::string> ImportState::functionsCalledBy(const Node &node) const 
   return names;
 }
 
-NodeOp ImportState::record(StringRef name, StringRef op, const DeviceName &device,
-                           ArrayRef<std::string> colocated) {
-  NodeOp &node = recorded[name];
-  if (node)
-    return node;
-  OpBuilder atEnd = OpBuilder::atBlockEnd(origin.getBody());
-  NodeOp::Properties properties;
-  properties.node_name = atEnd.getStringAttr(name);
-  properties.kind = atEnd.getStringAttr(op);
-  if (!colocated.empty())
-    properties.colocated = atEnd.getStrArrayAttr(llvm::to_vector_of<StringRef>(colocated));
-  node = NodeOp::create(atEnd, NameLoc::get(properties.node_name), TypeRange(), ValueRange(),
-                        properties);
-  if (!device.isEmpty())
-    setDevice(node, DeviceAttr::get(atEnd.getContext(), device));
-  return node;
-}
-
 DeviceName GraphImporter::deviceOf(const Node &node) {
   Result<DeviceName> own = DeviceName::parse(node.def->device());
   if (!own.ok())
@@ -73,13 +55,12 @@ DeviceName GraphImporter::deviceOf(const Node &node) {
 }
 
 NodeOp GraphImporter::focusOn(const Node &node) {
-  builder().group = builder().getStringAttr(nameOf(node));
-  builder().location = NameLoc::get(builder().group);
+  focusOnNode(builder(), nameOf(node));
   std::vector<std::string> colocated = node.colocated();
   for (std::string &name : colocated)
     if (graph.find(name))
       name.insert(0, prefix);
-  return state.record(builder().group, node.op(), deviceOf(node), colocated);
+  return state.nodes.record(builder().group, node.op(), deviceOf(node), colocated);
 }
 
 bool GraphImporter::isFed(const Edge &edge) const {
@@ -340,4 +321,4 @@ CallResult GraphImporter::call(const Node &caller, StringRef role, const std::st
   return result;
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

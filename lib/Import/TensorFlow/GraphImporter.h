@@ -1,26 +1,27 @@
 #ifndef DTF_IMPORT_TENSORFLOW_GRAPHIMPORTER_H
 #define DTF_IMPORT_TENSORFLOW_GRAPHIMPORTER_H
 
+#include "../Common/Names.h"
 #include "Converter.h"
 #include "Frames.h"
+#include "Models/Model.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// What the import of a graph shares with those of the functions that it calls.
 class ImportState {
 public:
-  ImportState(const tf::GraphDef &def, mlir::func::FuncOp entry);
+  ImportState(const Model &model, mlir::func::FuncOp entry);
 
   /// Fails if there is no such function.
   const Graph &function(const std::string &name);
   bool hasFunction(const std::string &name) const { return library.contains(name); }
   /// Those that the library has, once for each time that the node names them.
   std::vector<std::string> functionsCalledBy(const Node &node) const;
-  /// Lists a node in the entry's `dtf.origin`, or finds it there.
-  NodeOp record(llvm::StringRef name, llvm::StringRef op, const DeviceName &device,
-                llvm::ArrayRef<std::string> colocated);
 
+  const Model &model;
   GuardedBuilder builder;
+  NodeTable nodes;
   /// The version of TensorFlow's graph format that wrote the file.
   const int producer;
   int callDepth = 0;
@@ -29,8 +30,6 @@ public:
   std::function<std::optional<int64_t>(llvm::StringRef key, size_t input)> rankPutInto;
 
 private:
-  OriginOp origin;
-  llvm::StringMap<NodeOp> recorded;
   Library library;
   llvm::StringMap<std::unique_ptr<Graph>> functions;
 };
@@ -96,6 +95,6 @@ private:
   llvm::DenseSet<const Node *> insideLoops;
 };
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_GRAPHIMPORTER_H

@@ -1,23 +1,16 @@
 // What a user needs to know of a file in order to run it.
 
-#include "dtf/Import/TensorFlow.h"
+#include "Inspect.h"
 
+#include "../Common/Reports.h"
 #include "Models/SavedNames.h"
 #include "Models/Selection.h"
 #include "Outputs.h"
 #include "Protos.h"
 #include "Unsupported.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
-
-using Lines = std::vector<std::string>;
-
-std::string section(const char *title, const Lines &lines) {
-  constexpr size_t maxLines = 200;
-  return strCat(title, ":", lines.empty() ? " none" : "\n  " + strJoin(lines, "\n  ", maxLines),
-                "\n");
-}
 
 std::string typeText(std::optional<tf::DataType> type, const tf::TensorShapeProto *shape) {
   Result<ElementType> element = decodeElementType(type.value_or(tf::DT_INVALID));
@@ -67,7 +60,7 @@ public:
     return all + section("Inputs", inputs) + section("Likely outputs", outputs) +
            section("Likely targets", targets) + section("Signatures", signatures()) +
            section("Variables", variables) + section("Devices", devices()) +
-           section("Unsupported ops, which matter only to a run that needs them", unsupported());
+           unsupported().describe();
   }
 
 private:
@@ -125,36 +118,31 @@ private:
     return lines;
   }
 
-  static Lines counted(const std::map<std::string, std::vector<std::string>> &groups) {
-    Lines lines;
-    for (const auto &[name, nodes] : groups)
-      lines.push_back(strCat(name, "  ", nodes.size(),
-                             nodes.size() == 1 ? " node: " : " nodes, such as ", nodes.front()));
-    return lines;
-  }
-
   Lines devices() const {
     std::map<std::string, std::vector<std::string>> pinned;
     for (const Node &node : model.graph->nodes())
       if (!node.def->device().empty())
         pinned[node.def->device()].push_back(node.name());
-    return counted(pinned);
+    Lines lines;
+    for (const auto &[device, nodes] : pinned)
+      lines.push_back(countNodes(device, nodes.size(), nodes.front()));
+    return lines;
   }
 
-  Lines unsupported() const {
+  UnsupportedOps unsupported() const {
     std::set<std::string> functions;
     for (const tf::FunctionDef &function : model.def().library().function())
       functions.insert(function.signature().name());
-    std::map<std::string, std::vector<std::string>> users;
-    auto survey = [&](const auto &defs, const std::string &place) {
+    UnsupportedOps found;
+    auto survey = [&](const auto &defs, llvm::StringRef function) {
       for (const tf::NodeDef &def : defs)
         if (!isSupported({&def}) && !functions.contains(def.op()))
-          users[def.op()].push_back(def.name() + place);
+          found.add(def.op(), def.name(), function);
     };
     survey(model.def().node(), "");
     for (const tf::FunctionDef &function : model.def().library().function())
-      survey(function.node_def(), " in " + function.signature().name());
-    return counted(users);
+      survey(function.node_def(), function.signature().name());
+    return found;
   }
 
   const Model &model;
@@ -162,9 +150,7 @@ private:
 };
 
 } // namespace
-} // namespace dtf::import
 
-dtf::Result<std::string> dtf::inspectTensorFlow(llvm::StringRef contents, llvm::StringRef path) {
-  DTF_ASSIGN(std::unique_ptr<import::Model> model, import::Model::parse(contents, path.str()));
-  return import::Inspection(*model).text();
-}
+std::string describeModel(Model &model) { return Inspection(model).text(); }
+
+} // namespace dtf::import::tensorflow

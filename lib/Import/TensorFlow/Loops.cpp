@@ -7,7 +7,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 /// One attempt at a loop, under a guess about its carried values.
@@ -220,4 +220,4 @@ Flows buildLoop(GuardedBuilder &builder, const Flow &entry, ArrayRef<Flow> initi
   }
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

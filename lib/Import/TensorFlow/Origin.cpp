@@ -9,7 +9,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// An optimizer binds its slots to its variable, even in the run that only initializes them.
 static void recordVariablesOf(const Node &node, NodeOp record, bool isOptimizer) {
@@ -108,4 +108,4 @@ void recordNodes(GraphImporter &importer, const Model &model, const SavedNames &
   }
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

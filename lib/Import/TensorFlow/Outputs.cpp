@@ -4,7 +4,7 @@
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 /// Ops, and their outputs, both apart by spaces. An output is `NAME:COUNT*TYPE`, where the name and
@@ -97,4 +97,4 @@ std::optional<tf::DataType> outputTypeOf(const Edge &edge) {
   return std::nullopt;
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

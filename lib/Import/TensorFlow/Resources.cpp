@@ -2,7 +2,7 @@
 
 #include "dtf/Dialect/Annotations.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static std::string textOf(const Node &node, const std::string &key) {
   const tf::AttrValue *value = node.attribute(key);
@@ -55,4 +55,4 @@ bool isPrivate(const Node &node) {
   return textOf(node, "shared_name").empty() && !(byName && byName->b());
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -5,7 +5,7 @@
 
 #include "Graph.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// What `scopeResources` notes on a node: its name. For a constant table also the name under which
 /// graphs without an initializer find a copy; whether its initializer has any keys; and whether
@@ -30,6 +30,6 @@ inline bool isConstantTable(const Node &node) {
   return node.op() == "HashTable" || node.op() == "HashTableV2";
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_RESOURCES_H

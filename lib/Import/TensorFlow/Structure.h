@@ -5,7 +5,7 @@
 
 #include "Flow.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// Puts an op that uses the guard's predicates in front of each guarded op. From then on, whatever
 /// replaces a predicate replaces it there too.
@@ -28,6 +28,6 @@ struct LoopTurn {
 Flows buildLoop(GuardedBuilder &builder, const Flow &entry, llvm::ArrayRef<Flow> initial,
                 llvm::function_ref<LoopTurn(llvm::ArrayRef<Flow> carried)> writeTurn);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_STRUCTURE_H

@@ -1,5 +1,6 @@
 #include "Unsupported.h"
 
+#include "../Common/Reports.h"
 #include "Limits.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -8,7 +9,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 bool isStructure(const Node &node) {
@@ -27,17 +28,16 @@ class Survey {
 public:
   explicit Survey(ImportState &state) : state(state) {}
 
-  void visit(ArrayRef<const Node *> nodes, const std::string &function) {
+  void visit(ArrayRef<const Node *> nodes, StringRef function) {
     for (const Node *node : nodes) {
       if (state.hasFunction(node->op()) || isStructure(*node) || findConverter(node->op()))
         visitFunctionsOf(*node);
       else if (!function.empty() || !isPlaceholder(*node))
-        users[node->op()].push_back(strCat(
-            "'", node->name(), "'", function.empty() ? "" : " in function '" + function + "'"));
+        found.add(node->op(), node->name(), function);
     }
   }
 
-  llvm::MapVector<StringRef, std::vector<std::string>> users;
+  UnsupportedOps found;
 
 private:
   void visitFunctionsOf(const Node &node) {
@@ -48,8 +48,10 @@ private:
   void visitFunction(const std::string &name) {
     // Calls that nest too deeply are reported at the call.
     llvm::SaveAndRestore deeper(depth, depth + 1);
-    if (depth <= kMaxCallDepth && visited.insert(name).second)
-      visit(state.function(name).nodesOfCall(), name);
+    if (depth > kMaxCallDepth)
+      return;
+    if (auto [kept, isNew] = visited.insert(name); isNew)
+      visit(state.function(name).nodesOfCall(), *kept);
   }
 
   ImportState &state;
@@ -85,14 +87,12 @@ bool isSupported(const Node &node) {
 void checkSupported(ImportState &state, ArrayRef<const Node *> nodes) {
   Survey survey(state);
   survey.visit(nodes, "");
-  Location nowhere = state.builder.getUnknownLoc();
-  for (const auto &[op, users] : survey.users)
-    emitError(nowhere) << "the op " << op << " is not supported; it is used by " << users.size()
-                       << (users.size() == 1 ? " node: " : " nodes: ") << strJoin(users, ", ", 3);
-  if (survey.users.empty())
+  if (survey.found.empty())
     return;
+  Location nowhere = state.builder.getUnknownLoc();
+  survey.found.emit(nowhere);
   suggestFeeds(nowhere, nodes);
   throw InvalidOp();
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

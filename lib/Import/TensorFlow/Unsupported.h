@@ -3,7 +3,7 @@
 
 #include "GraphImporter.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// For a node that does not call a function of the graph's own.
 bool isSupported(const Node &node);
@@ -12,6 +12,6 @@ bool isSupported(const Node &node);
 /// each op that cannot, and the tensors that could be fed in place of an input pipeline.
 void checkSupported(ImportState &state, llvm::ArrayRef<const Node *> nodes);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_UNSUPPORTED_H

@@ -92,8 +92,9 @@ def compiler_seeds():
     graphs += [path.read_bytes() for path in sorted(inputs.glob("*.pb"))]
     saved = (inputs / "models/saved2/saved_model.pb").read_bytes()
     texts = [path.read_bytes() for path in sorted(TESTS.glob("Dialect/*.mlir"))]
+    parts = [part for graph in graphs for part in small_graphs(graph) if len(part) < 10000]
     return [
-        [part for graph in graphs for part in small_graphs(graph) if len(part) < 10000],
+        parts,
         [(inputs / "models/checkpoint/model.meta").read_bytes()],
         [saved.replace(b"FromTextFile", b"FromTextNone")],
         [
@@ -103,6 +104,7 @@ def compiler_seeds():
         [b"a\t1\r\nb\t2\n"],
         [re.sub(rb" *//.*\n", b"", part) for text in texts for part in text.split(b"// -----\n")],
         [b'kind {Mat,Conv}* name "a/[b-c]?" on /job:ps # why\non cpu:0\n', b"/job:a=/job:b/task:1"],
+        [saved, *parts[::20]],
     ]
 
 

@@ -2,5 +2,6 @@
 
 from . import control, images, indexing, numbers  # noqa: F401
 from .drawing import CASES, Draw
+from .refusals import REFUSALS
 
-__all__ = ["CASES", "Draw"]
+__all__ = ["CASES", "REFUSALS", "Draw"]

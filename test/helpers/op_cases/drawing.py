@@ -10,6 +10,7 @@ INDICES = [tf.int32, tf.int64]
 INTEGERS = [*INDICES, tf.int8, tf.int16, tf.uint8, tf.uint16, tf.uint32, tf.uint64]
 NUMBERS = [*FLOATS, *INDICES, tf.int16, tf.uint8]
 ANY = [*REALS, tf.float16, *INDICES, tf.uint8, tf.bool, tf.string]
+NUDGES = {tf.float64: 2**-44, tf.float32: 2**-17, tf.float16: 2**-8, tf.bfloat16: 2**-6}
 
 
 def case(function):
@@ -23,6 +24,8 @@ class Draw:
         self.random = random
         self.feeds = {}
         self.sources = []
+        # The floats that were drawn from a range, where no exact value is the point.
+        self.inexact = []
         self.is_rough = False
 
     def int(self, least, most):
@@ -79,7 +82,19 @@ class Draw:
             value = self.random.integers(
                 max(low, 0) if dtype.is_unsigned else low * 3, high * 3 + 1, shape
             )
-        return self.fed(value, dtype, is_open)
+        placeholder = self.fed(value, dtype, is_open)
+        if dtype.is_floating:
+            self.inexact.append(placeholder)
+        return placeholder
+
+    def nudged_feeds(self):
+        """The feeds, with each inexact element a few roundings up or down."""
+        feeds = dict(self.feeds)
+        for placeholder in self.inexact:
+            value, most = feeds[placeholder], NUDGES[placeholder.dtype]
+            factors = 1 + self.random.uniform(-most, most, value.shape)
+            feeds[placeholder] = np.asarray(value.astype(float) * factors).astype(value.dtype)
+        return feeds
 
     def indices(self, shape, limit, dtype=None, least=0):
         return self.fed(self.random.integers(least, limit, shape), dtype or self.of(INDICES))

@@ -1,49 +1,30 @@
 #include "Model.h"
 
-#include "../Limits.h"
-
-#include "dtf/Import/TensorFlow.h"
-
 #include "llvm/ADT/StringExtras.h"
 
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
 #include <filesystem>
 
-namespace dtf {
+namespace dtf::import::tensorflow {
 
 namespace fs = std::filesystem;
 
-/// Editors on Windows put a mark in front of a text.
-static llvm::StringRef withoutMark(llvm::StringRef text) {
-  text.consume_front("\xEF\xBB\xBF");
-  return text;
-}
-
 /// The first word of a text, past blank lines and `#` comments.
 static llvm::StringRef firstWordOf(llvm::StringRef text) {
-  for (text = withoutMark(text).ltrim(); text.starts_with("#"); text = text.ltrim())
+  for (text = text.ltrim(); text.starts_with("#"); text = text.ltrim())
     text = text.split('\n').second;
   return text.take_while([](char c) { return llvm::isAlpha(c) || c == '_'; });
 }
 
-static bool isTextModel(llvm::StringRef contents) {
+bool isTextModel(const SourceFile &source) {
   return llvm::is_contained({"node", "library", "versions", "version", "meta_info_def", "graph_def",
                              "saved_model_schema_version", "meta_graphs"},
-                            firstWordOf(contents));
+                            firstWordOf(source.text()));
 }
 
-static bool isBinary(llvm::StringRef contents) {
-  return llvm::any_of(contents.take_front(512),
-                      [](unsigned char c) { return c < ' ' && !llvm::isSpace(c); });
-}
-
-bool looksLikeTensorFlow(llvm::StringRef contents) {
-  return isBinary(contents) ? !contents.starts_with("ML\xEFR") : isTextModel(contents);
-}
-
-namespace import {
 namespace {
 
 struct FirstError : google::protobuf::io::ErrorCollector {
@@ -82,22 +63,24 @@ tf::MetaGraphDef &servingGraphOf(tf::SavedModel &saved) {
                             });
 }
 
-Status parseContainer(std::string_view contents, Model &model) {
-  if (contents.size() > INT_MAX)
-    return invalidArgument("a graph cannot be larger than 2 GiB");
+Status parseContainer(Model &model) {
+  bool isText = !model.source.isBinaryModel() && isTextModel(model.source);
+  std::string_view text = model.source.text();
+  if (isText && text.size() > INT_MAX)
+    return invalidArgument("a graph as text cannot be larger than 2 GiB");
   google::protobuf::LogSilencer quiet;
   FirstError errors;
-  bool isText = !isBinary(contents) && isTextModel(contents);
   auto parse = [&](google::protobuf::Message &message) {
     if (!isText)
-      return message.ParseFromArray(contents.data(), static_cast<int>(contents.size()));
+      return model.wire.parse(message);
     google::protobuf::TextFormat::Parser parser;
     parser.AllowUnknownField(true);
     TypeFinder finder;
     parser.SetFinder(&finder);
     parser.SetRecursionLimit(kMaxMessageDepth);
     parser.RecordErrorsTo(&errors);
-    return parser.ParseFromString(withoutMark(contents).str(), &message);
+    google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+    return parser.Parse(&stream, &message);
   };
 
   if (parse(*model.meta.mutable_graph_def()) && hasNodes(model.def()))
@@ -114,8 +97,7 @@ Status parseContainer(std::string_view contents, Model &model) {
   DTF_TRY(errors.status);
   for (const google::protobuf::Descriptor *root :
        {tf::GraphDef::descriptor(), tf::MetaGraphDef::descriptor(), tf::SavedModel::descriptor()})
-    if (!isText && nestsTooDeeply(contents, *root))
-      return invalidArgument("its messages nest deeper than the limit of ", kMaxMessageDepth);
+    DTF_TRY(isText ? Status() : model.wire.checkLimits(*root));
   return invalidArgument(
       "not a GraphDef, a MetaGraphDef or a SavedModel with nodes; it may be damaged or cut short");
 }
@@ -158,12 +140,12 @@ void bindAssets(Model &model, const fs::path &folder) {
 
 } // namespace
 
-Result<std::unique_ptr<Model>> Model::parse(std::string_view contents, const std::string &path) {
-  auto model = std::make_unique<Model>();
-  DTF_TRY(parseContainer(contents, *model));
+Result<std::unique_ptr<Model>> Model::parse(const SourceFile &source) {
+  auto model = std::make_unique<Model>(source);
+  DTF_TRY(parseContainer(*model));
   if (model->container == Container::SavedModel) {
     std::error_code ignored;
-    fs::path folder = fs::absolute(path, ignored).lexically_normal().parent_path();
+    fs::path folder = fs::absolute(source.path, ignored).lexically_normal().parent_path();
     model->checkpoint = folder / "variables/variables";
     bindAssets(*model, folder / "assets");
   }
@@ -178,5 +160,4 @@ std::vector<std::string> Model::nodesIn(const std::string &collection) const {
   return {found->second.node_list().value().begin(), found->second.node_list().value().end()};
 }
 
-} // namespace import
-} // namespace dtf
+} // namespace dtf::import::tensorflow

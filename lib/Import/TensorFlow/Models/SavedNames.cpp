@@ -2,7 +2,7 @@
 
 #include "../Protos.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// Bounds the walks through a graph that may have cycles, and through functions that may recurse.
 static constexpr int kMaxHops = 16;
@@ -17,12 +17,12 @@ static Edge pastCopies(Edge edge) {
 }
 
 /// The strings of the constant behind `edge`; none if it is something else.
-static std::vector<std::string> constantStringsAt(const Edge &edge) {
+static std::vector<std::string> constantStringsAt(const Model &model, const Edge &edge) {
   constexpr int64_t maxRepeats = 1 << 20;
   const tf::AttrValue *value = pastCopies(edge).node->attribute("value");
   if (!value || value->tensor().dtype() != tf::DT_STRING)
     return {};
-  Result<DecodedTensor> decoded = decodeTensor(value->tensor());
+  Result<DecodedTensor> decoded = decodeTensor(value->tensor(), model.wire);
   if (!decoded.ok())
     return {};
   std::span<TensorString> listed = decoded->value.values<TensorString>();
@@ -80,8 +80,8 @@ private:
     auto [entry, isNew] = lists.try_emplace(&reader);
     auto &[names, parts] = entry->second;
     if (isNew) {
-      names = constantStringsAt(reader.inputs[1]);
-      parts = reader.inputs.size() > 2 ? constantStringsAt(reader.inputs[2]) : parts;
+      names = constantStringsAt(model, reader.inputs[1]);
+      parts = reader.inputs.size() > 2 ? constantStringsAt(model, reader.inputs[2]) : parts;
       parts.resize(names.size());
     }
     if (source.index >= std::ssize(names))
@@ -142,4 +142,4 @@ SavedNames findSavedNames(Model &model) {
   return std::move(search.found);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

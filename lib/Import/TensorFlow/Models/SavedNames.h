@@ -3,7 +3,7 @@
 
 #include "Model.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 struct SavedName {
   std::string name;
@@ -20,6 +20,6 @@ using SavedNames = std::map<const Node *, SavedName>;
 SavedNames findSavedNames(Model &model);
 constexpr const char *kRestoredShapesAttr = "_restored_shapes";
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_MODELS_SAVEDNAMES_H

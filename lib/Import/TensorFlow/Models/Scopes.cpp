@@ -3,17 +3,40 @@
 #include "../Resources.h"
 
 #include "llvm/ADT/DenseMap.h"
-#include "llvm/Support/xxhash.h"
 
-namespace dtf::import {
+#include <xxhash.h>
 
-static std::string digestOf(llvm::StringRef bytes) {
-  return llvm::utohexstr(llvm::xxh3_64bits(bytes), /*LowerCase=*/true, /*Width=*/16);
+namespace dtf::import::tensorflow {
+
+static std::string formatDigest(uint64_t digest) {
+  return llvm::utohexstr(digest, /*LowerCase=*/true, /*Width=*/16);
 }
 
-/// The same for equal tensors, however they are encoded.
-static std::string describeConstant(const tf::TensorProto &proto) {
-  Result<DecodedTensor> decoded = decodeTensor(proto);
+static std::string digestOf(llvm::StringRef bytes) {
+  return formatDigest(XXH3_64bits(bytes.data(), bytes.size()));
+}
+
+/// The same as that of the range's bytes.
+static Result<std::string> digestOf(const SourceFile &source, ByteRange range) {
+  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
+                                                                 XXH3_freeState);
+  if (!state)
+    throw std::bad_alloc();
+  XXH3_64bits_reset(state.get());
+  DTF_TRY(source.read(range, [&](std::string_view chunk) {
+    XXH3_64bits_update(state.get(), chunk.data(), chunk.size());
+    return Status();
+  }));
+  return formatDigest(XXH3_64bits_digest(state.get()));
+}
+
+/// The same for equal tensors, however they are encoded. Empty for one that cannot be imported.
+static std::string describeConstant(const Model &model, const tf::TensorProto &proto) {
+  if (std::optional<StoredTensor> stored = findStored(proto, model.wire)) {
+    Result<std::string> digest = digestOf(model.source, stored->range);
+    return digest.ok() ? strCat(stored->type.element, formatShape(stored->type.dims), *digest) : "";
+  }
+  Result<DecodedTensor> decoded = decodeTensor(proto, model.wire);
   if (!decoded.ok())
     return "";
   const Tensor &value = decoded->value;
@@ -28,7 +51,7 @@ static std::string describeConstant(const tf::TensorProto &proto) {
 
 /// Tells initializers apart by what they put into their table, whatever their nodes are called.
 /// Nothing if that depends on feeds or on state.
-static std::optional<std::string> digestOfInitializer(const Node &initializer) {
+static std::optional<std::string> digestOfInitializer(const Model &model, const Node &initializer) {
   std::vector<const Node *> nodes =
       nodesNeededBy(llvm::ArrayRef(initializer.inputs).drop_front(),
                     [](const Edge &edge) { return edge.index == Edge::kControl; });
@@ -47,8 +70,8 @@ static std::optional<std::string> digestOfInitializer(const Node &initializer) {
     std::map<std::string, std::string> attributes;
     for (const auto &[key, value] : node->def->attr())
       if (!key.starts_with("_"))
-        attributes[key] =
-            value.has_tensor() ? describeConstant(value.tensor()) : value.SerializeAsString();
+        attributes[key] = value.has_tensor() ? describeConstant(model, value.tensor())
+                                             : value.SerializeAsString();
     for (const auto &[key, value] : attributes)
       text.append(" ").append(key).append("=").append(value);
   }
@@ -79,10 +102,10 @@ namespace {
 
 class Scoper {
 public:
-  Scoper(Model &model, std::string_view contents)
-      : model(model), contents(contents), initializers(initializersOf(*model.graph)) {}
+  Scoper(Model &model, bool isExtensible)
+      : model(model), isExtensible(isExtensible), initializers(initializersOf(*model.graph)) {}
 
-  void run() {
+  Status run() {
     // All is worked out first, since the keys change with the attributes.
     tf::GraphDef &graph = *model.meta.mutable_graph_def();
     for (tf::NodeDef &node : *graph.mutable_node())
@@ -92,6 +115,7 @@ public:
         scope(node, function.signature().name());
     for (auto &[def, key, value] : notes)
       (*def->mutable_attr())[key].set_s(value);
+    return modelDigest ? modelDigest->status() : Status();
   }
 
 private:
@@ -121,7 +145,8 @@ private:
                                  bool isShared) {
     if (givesKeys(initializer))
       notes.emplace_back(&def, kHasKeysAttr, "");
-    std::optional<std::string> digest = isShared ? digestOfInitializer(initializer) : std::nullopt;
+    std::optional<std::string> digest =
+        isShared ? digestOfInitializer(model, initializer) : std::nullopt;
     if (!digest)
       return name;
     // TensorFlow's Python makes up such names, so no graph without the initializer can mean them.
@@ -132,22 +157,24 @@ private:
 
   /// The folder decides what a SavedModel's assets hold.
   std::string suffixOfModel(bool withFolder) {
-    if (contents.empty())
+    if (isExtensible)
       return "";
-    if (modelDigest.empty())
-      modelDigest = digestOf(contents);
-    return "#" + (withFolder ? digestOf(modelDigest + model.checkpoint) : modelDigest);
+    if (!modelDigest)
+      modelDigest = digestOf(model.source, {0, model.source.size()});
+    std::string digest = modelDigest->ok() ? **modelDigest : "";
+    return "#" + (withFolder ? digestOf(digest + model.checkpoint) : digest);
   }
 
   Model &model;
-  std::string_view contents;
+  bool isExtensible;
   llvm::StringMap<const Node *> initializers;
-  std::string modelDigest;
+  /// It takes a pass over the whole file, which few models need.
+  std::optional<Result<std::string>> modelDigest;
   std::vector<std::tuple<tf::NodeDef *, const char *, std::string>> notes;
 };
 
 } // namespace
 
-void scopeResources(Model &model, std::string_view contents) { Scoper(model, contents).run(); }
+Status scopeResources(Model &model, bool isExtensible) { return Scoper(model, isExtensible).run(); }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -6,12 +6,12 @@
 
 #include "Model.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
-/// Notes on the nodes that declare resources the attributes that Resources.h reads. `contents` are
-/// the model's file; they are empty for a graph that has its session to itself, and may grow.
-void scopeResources(Model &model, std::string_view contents);
+/// Notes on the nodes that declare resources the attributes that Resources.h reads. A graph that
+/// `isExtensible` has its session to itself and may grow, so its names are not tied to its file.
+Status scopeResources(Model &model, bool isExtensible);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_MODELS_SCOPES_H

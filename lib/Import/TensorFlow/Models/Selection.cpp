@@ -8,7 +8,7 @@
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SetVector.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 using Ports = google::protobuf::Map<std::string, tf::TensorInfo>;
@@ -299,4 +299,4 @@ Result<std::vector<Selection>> selectEntries(const Model &model, const ImportReq
   return entries;
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -5,7 +5,7 @@
 
 #include "dtf/Import/Request.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// What becomes one entry. Its feeds and fetches have the user's names, and the graph's.
 struct Selection {
@@ -28,6 +28,6 @@ std::map<std::string, const tf::SignatureDef *> signaturesOf(const Model &model)
 /// The entry that was asked for, and then those that initialize its state or work beside it.
 Result<std::vector<Selection>> selectEntries(const Model &model, const ImportRequest &request);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_MODELS_SELECTION_H

@@ -1,14 +1,22 @@
 // Constants, shapes, and ops that rearrange whole tensors.
 
+#include "../GraphImporter.h"
 #include "Items.h"
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static void convertConst(NodeContext &node) {
-  DecodedTensor decoded = node.orFail(decodeTensor(node.attribute("value").tensor()));
+  const Model &model = node.importer.state.model;
+  const tf::TensorProto &tensor = node.attribute("value").tensor();
   MLIRContext *context = node.builder.getContext();
+  if (std::optional<StoredTensor> stored = findStored(tensor, model.wire)) {
+    node.output(node.builder.constant(node.orFail(
+        model.constants.at(stored->range.offset, fromTensorType(context, stored->type)))));
+    return;
+  }
+  DecodedTensor decoded = node.orFail(decodeTensor(tensor, model.wire));
   DenseElementsAttr value = fromTensor(context, decoded.value);
   RankedTensorType type = fromTensorType(context, {decoded.value.type(), decoded.shape});
   if (type != value.getType())
@@ -247,4 +255,4 @@ void addArrayOps(ConverterTable &table) {
   table.add("OneHot", convertOneHot);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

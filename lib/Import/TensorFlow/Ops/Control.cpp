@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// The inputs from `first` on, with references read.
 static Flows argumentsOf(NodeContext &node, size_t first) {
@@ -218,4 +218,4 @@ void addControlOps(ConverterTable &table) {
   });
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

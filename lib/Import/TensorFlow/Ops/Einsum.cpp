@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 /// A letter, or for an axis that `...` stands for, its distance from their end, negated.
@@ -159,4 +159,4 @@ void convertEinsum(NodeContext &node) {
 
 void addEinsumOps(ConverterTable &table) { table.add("Einsum", convertEinsum); }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

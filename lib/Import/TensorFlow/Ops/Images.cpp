@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// Where each of `count` outputs lies among `size` inputs, before any shift by half a pixel.
 static Expr sourcesOf(NodeContext &node, Expr size, Expr count) {
@@ -258,4 +258,4 @@ void addImageOps(ConverterTable &table) {
   table.add("BatchToSpace BatchToSpaceND", convertBatchToSpace);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

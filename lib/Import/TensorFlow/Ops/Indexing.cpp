@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static Exprs withRowsOf(Exprs shape, Expr x, int64_t firstAxis) {
   llvm::append_range(shape, llvm::drop_begin(x.shape(), firstAxis));
@@ -376,4 +376,4 @@ void addIndexingOps(ConverterTable &table) {
   table.add("ReverseSequence", convertReverseSequence);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

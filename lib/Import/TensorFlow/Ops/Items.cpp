@@ -1,12 +1,11 @@
 #include "Items.h"
 
 #include "../GraphImporter.h"
-#include "../Scalars.h"
 #include "../Structure.h"
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 Contents &newContents(NodeContext &node, StringRef part) {
   return node.builder.contents.named(node.importer.nameOf(node.node) + ":" + part.str());
@@ -189,4 +188,4 @@ void zeroList(NodeContext &node) {
   outputList(node, *contents, node.builder.typed<ZeroItemsOp>(list.type(), list));
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

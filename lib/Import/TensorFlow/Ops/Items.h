@@ -5,7 +5,7 @@
 
 #include "../Converter.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// The contents of the list or the array that the node makes, or of one of its parts.
 Contents &newContents(NodeContext &node, llvm::StringRef part = "");
@@ -44,6 +44,6 @@ Expr splitRows(NodeContext &node, Contents &contents, Expr rows, Expr lengths);
 void addLists(NodeContext &node);
 void zeroList(NodeContext &node);
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_OPS_ITEMS_H

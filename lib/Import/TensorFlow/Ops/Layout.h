@@ -5,7 +5,7 @@
 
 #include "../Converter.h"
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 inline bool hasChannelsFirst(const NodeContext &node) {
   return llvm::StringRef(node.text("data_format")).starts_with("NC");
@@ -40,6 +40,6 @@ inline llvm::SmallVector<int64_t> axesBesideChannels(NodeContext &node, Expr ima
   return axesBut(node.axis(hasChannelsFirst(node) ? 1 : -1, image.rank()), image.rank());
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow
 
 #endif // DTF_IMPORT_TENSORFLOW_OPS_LAYOUT_H

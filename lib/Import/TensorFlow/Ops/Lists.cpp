@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static bool holdsVariants(NodeContext &node) {
   return node.attribute("element_dtype").type() == tf::DT_VARIANT;
@@ -226,4 +226,4 @@ void addListOps(ConverterTable &table) {
   table.add("TensorListElementShape", convertElementShape);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 template <Comparison comparison>
 static Expr compare(Expr x, Expr y) {
@@ -196,4 +196,4 @@ void addMathOps(ConverterTable &table) {
   table.add("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3", convertMatmul);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static void convertBiasAdd(NodeContext &node) {
   Expr x = node.input(0);
@@ -95,4 +95,4 @@ void addNeuralOps(ConverterTable &table) {
   table.add("L2Loss", [](Expr x) { return (x * x).reduceAll(Reduction::Sum) / 2; });
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

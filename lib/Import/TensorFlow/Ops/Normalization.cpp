@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 /// Moves between an image and its statistics, which have an element for each channel.
@@ -133,4 +133,4 @@ void addNormalizationOps(ConverterTable &table) {
   table.add("LRNGrad", convertResponseNormGradient);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

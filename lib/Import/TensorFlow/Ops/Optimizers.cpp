@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 Exprs frozenAdagrad(const Exprs &state, Expr gradient, const Exprs &settings) {
@@ -81,4 +81,4 @@ void addOptimizerOps(ConverterTable &table) {
             Optimizer{3, 3, 4, ftrl});
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

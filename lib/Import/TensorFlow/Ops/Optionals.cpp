@@ -10,7 +10,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static std::string sideOf(const NodeContext &node) {
   const Guard &guard = node.control.guard;
@@ -140,4 +140,4 @@ void addOptionalOps(ConverterTable &table) {
   });
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

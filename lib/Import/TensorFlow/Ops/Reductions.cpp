@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 /// The axes in input 1, counted from the front.
 static Expr axesInput(NodeContext &node, Expr x) {
@@ -166,4 +166,4 @@ void addReductionOps(ConverterTable &table) {
   table.add("BroadcastGradientArgs", convertBroadcastGradientArgs);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

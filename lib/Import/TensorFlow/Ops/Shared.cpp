@@ -9,7 +9,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static Type token(NodeContext &node) { return TokenType::get(node.builder.getContext()); }
 
@@ -321,4 +321,4 @@ void addSharedOps(ConverterTable &table) {
             convertCount<AccumulatorType, 32>);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

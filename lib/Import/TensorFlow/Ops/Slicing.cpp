@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 namespace {
 
 /// A slice of every axis, and the axes that are then dropped or added.
@@ -239,4 +239,4 @@ void addSlicingOps(ConverterTable &table) {
   table.add("Reverse ReverseV2", convertReverse);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static void convertVariable(NodeContext &node) {
   std::optional<Shape> shape = decodeShape(node.attribute("shape").shape());
@@ -89,4 +89,4 @@ void addStateOps(ConverterTable &table) {
   table.add("RandomUniformInt", convertRandom<RandomIntOp>);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

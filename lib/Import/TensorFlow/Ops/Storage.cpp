@@ -9,7 +9,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static RankedTensorType textType(NodeContext &node, ArrayRef<int64_t> shape = {}) {
   return RankedTensorType::get(shape, node.builder.getType<StringType>());
@@ -179,4 +179,4 @@ void addStorageOps(ConverterTable &table) {
   table.add("InitializeTableFromTextFile InitializeTableFromTextFileV2", convertTableFromFile);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -7,7 +7,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 static Expr arrayInput(NodeContext &node) {
   if (!contentsOf(node, 0).home)
@@ -174,4 +174,4 @@ void addTensorArrayOps(ConverterTable &table) {
   table.add("StackPop StackPopV2", convertPop);
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace dtf::import {
+namespace dtf::import::tensorflow {
 
 using Numbers = SmallVector<int64_t>;
 
@@ -135,4 +135,4 @@ void addWindowOps(ConverterTable &table) {
   });
 }
 
-} // namespace dtf::import
+} // namespace dtf::import::tensorflow

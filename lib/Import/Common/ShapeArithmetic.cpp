@@ -1,4 +1,6 @@
-#include "Scalars.h"
+#include "ShapeArithmetic.h"
+
+#include "dtf/Dialect/Parameters.h"
 
 using namespace mlir;
 
@@ -12,6 +14,20 @@ static constexpr int kMaxDepth = 8;
 using Scalars = SmallVector<Expr>;
 
 static std::optional<Scalars> trace(Expr tensor, int depth);
+
+static Scalars traceConstant(ExprBuilder &builder, ElementsAttr value) {
+  // A short parameter is a slice of a large one.
+  if (isa<ParameterAttr>(value)) {
+    Result<Tensor> elements = readElements(value);
+    if (!elements.ok())
+      builder.fail(elements.status().message());
+    value = fromTensor(builder.getContext(), *elements);
+  }
+  auto scalar = RankedTensorType::get({}, value.getElementType());
+  return llvm::map_to_vector(value.getValues<Attribute>(), [&](Attribute element) {
+    return builder.constant(DenseElementsAttr::get(scalar, element));
+  });
+}
 
 static std::optional<Scalars> traceOperands(ExprBuilder &builder, Operation *op, int depth) {
   Scalars all;
@@ -104,10 +120,7 @@ static std::optional<Scalars> traceOp(Expr tensor, int depth) {
     return std::nullopt;
   int64_t count = tensor.type().getNumElements();
   if (auto constant = dyn_cast<ConstantOp>(op))
-    return llvm::map_to_vector(constant.getValue().getValues<Attribute>(), [&](Attribute element) {
-      return builder.constant(
-          DenseElementsAttr::get(tensor.type().clone(ArrayRef<int64_t>()), element));
-    });
+    return traceConstant(builder, constant.getValue());
   if (count == 0)
     return Scalars();
   if (isa<IotaOp>(op))

@@ -1,8 +1,8 @@
-// TensorFlow computes shapes and axes as tensors. Taking those apart into scalars lets the known
-// parts fold, and shows which open dimensions are the same.
+// Models compute shapes and axes as tensors. Taking those apart into scalars lets the known parts
+// fold, and shows which open dimensions are the same.
 
-#ifndef DTF_IMPORT_TENSORFLOW_SCALARS_H
-#define DTF_IMPORT_TENSORFLOW_SCALARS_H
+#ifndef DTF_IMPORT_COMMON_SHAPEARITHMETIC_H
+#define DTF_IMPORT_COMMON_SHAPEARITHMETIC_H
 
 #include "dtf/Dialect/Expr.h"
 
@@ -23,4 +23,4 @@ Expr simplifyShortIntegers(Expr tensor);
 
 } // namespace dtf::import
 
-#endif // DTF_IMPORT_TENSORFLOW_SCALARS_H
+#endif // DTF_IMPORT_COMMON_SHAPEARITHMETIC_H
