@@ -1,7 +1,8 @@
 """Rewrites what the manual takes from the sources. --check only compares.
 
-docs/dialect.md and docs/passes.md come from the TableGen files, and the table of supported ops in
-docs/tensorflow.md from the importer's converters.
+docs/dialect.md and docs/passes.md come from the TableGen files, docs/options.md from
+CompileOptions.def, and the table of supported ops in docs/tensorflow.md from the importer's
+converters.
 
 mlir-tblgen's own pages would run to thousands of lines, so this formats its records as tables.
 """
@@ -189,11 +190,44 @@ def describe_pass(records: dict[str, Record], each: Record) -> str:
     return f"\n### `--{each['argument']}`\n\n{each['summary']}.\n\n{text}\n"
 
 
+def describe_option(comment: str, name: str, value: str, traits: str, summary: str) -> list[str]:
+    has = set(traits.replace("Tools", "Run Compile").replace("|", " ").split())
+    tools = [f"`dtf-{tool.lower()}`" for tool in ("Run", "Compile") if tool in has]
+    pipelines = [phase.lower() for phase in ("Partition", "Lowering") if phase in has]
+    sentences = [
+        "".join(re.findall(r'"(.*)"', summary)),
+        comment.replace("///", ""),
+        "It repeats." if "Repeats" in has else "",
+        "The libraries take the file's text." if "File" in has else "",
+    ]
+    return [f"`{name}{value}`", ", ".join(tools), ", ".join(pipelines), flat(" ".join(sentences))]
+
+
+def options_page() -> str:
+    page = """# The compiler's options
+
+`scripts/write_references.py` generates this page from [one table](../include/dtf/Support/CompileOptions.def).
+
+The [libraries](embedding.md) take every option, in C, C++ and Python. An option without a value is a switch, which takes `true` or `false`.
+The column *Flag of* names the tools that take the option as `--NAME`, and *Pipeline* the [pipeline of `dtf-opt`](tools.md#dtf-opt) in which it takes effect.
+The tools work out the others from [flags of their own](tools.md), such as `--feed`, `--cluster` and `--job_name`. Every option that is set is part of [the cache's key](tools.md#the-cache).
+"""
+    row = r'((?:///.*\n)*)DTF_\w+_OPTION\("(.*?)", "(.*?)", (.*),\n((?: +".*\n)+)'
+    for section in (SOURCES / "Support/CompileOptions.def").read_text().split("\n// ## ")[1:]:
+        title, _, text = section.partition("\n")
+        found = re.findall(row, text)
+        if len(found) != len(re.findall(r"^DTF_\w+\(", text, re.M)):
+            sys.exit(f"under '{title}', a row of CompileOptions.def is not laid out as the others")
+        rows = [describe_option(*each) for each in found if "Internal" not in each[3]]
+        page += f"\n## {title}\n\n" + table(["Option", "Flag of", "Pipeline", "Meaning"], rows)
+    return page
+
+
 def passes_page() -> str:
     page = f"""# The passes
 
 {NOTICE} `dtf-opt` runs each pass alone, or
-[in pipelines](tools.md#dtf-opt), and [Design](design.md) gives their order.
+[in pipelines](tools.md#dtf-opt), and [Design](design.md) gives their order. A pass that is run too early fails, and names the pass that it needs first.
 """
     phases = ["Transforms", "Conversion", "Target"]
     for source in (
@@ -220,6 +254,7 @@ def tensorflow_page() -> str:
 
 def main() -> int:
     pages = {"dialect": dialect_page(), "passes": passes_page(), "tensorflow": tensorflow_page()}
+    pages["options"] = options_page()
     for name, text in pages.items():
         page = ROOT / f"docs/{name}.md"
         if "--check" not in sys.argv:

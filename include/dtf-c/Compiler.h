@@ -1,4 +1,4 @@
-// The compiler behind a C interface: libdtf-compiler.so. docs/embedding.md lists the options.
+// The compiler behind a C interface: libdtf-compiler.so. docs/options.md lists the options.
 
 #ifndef DTF_C_COMPILER_H
 #define DTF_C_COMPILER_H
@@ -83,7 +83,8 @@ int dtf_inspect(dtf_compilation *compilation, const void *program, size_t size, 
 void dtf_compilation_cancel(dtf_compilation *compilation);
 
 /// Returns an output, with a NUL after it, or null if there is none of that name. It lives until
-/// the next call that takes the compilation without `const`. `size` may be null.
+/// the next call that takes the compilation without `const`. `size` may be null. Even after a
+/// failure, there is an output "misses-gpu" if an op asks for a GPU that the cluster lacks.
 const char *dtf_compilation_output(const dtf_compilation *compilation, const char *name,
                                    size_t *size);
 

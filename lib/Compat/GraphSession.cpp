@@ -6,9 +6,6 @@
 
 namespace dtf {
 
-static constexpr std::string_view kStillCompiling =
-    "the step has not started, since it is still being compiled; run it again";
-
 struct GraphSession::LoadedStep {
   LoadedStep(Session &session, Session::EntryHandle handle, CompiledGraph compiled)
       : session(session), handle(handle), inputs(std::move(compiled.inputs)),
@@ -42,10 +39,6 @@ private:
 };
 
 } // namespace
-
-bool isStillCompiling(const Status &status) {
-  return status.code() == StatusCode::Unavailable && status.message() == kStillCompiling;
-}
 
 /// TensorFlow's client makes a step's timeout the deadline of its call, which no server can move.
 /// But TensorFlow 2 repeats a call that is unavailable, with a new deadline, if it hears so in
@@ -149,9 +142,13 @@ Result<GraphSession::StepPointer> GraphSession::compile(const master::CallableOp
   lock.unlock();
 
   Result<CompiledGraph> made = options.compile(request);
-  if (made.status().code() == StatusCode::Cancelled)
-    return request.stop.stop_requested() ? Status(StatusCode::Cancelled, "the session was closed")
-                                         : Status(StatusCode::Unavailable, kStillCompiling);
+  if (made.status().code() == StatusCode::Cancelled) {
+    if (request.stop.stop_requested())
+      return Status(StatusCode::Cancelled, "the session was closed");
+    caller.awaitsCompiler = true;
+    return Status(StatusCode::Unavailable,
+                  "the step has not started, since it is still being compiled; run it again");
+  }
   DTF_TRY(made.status());
   const proto::Entry &program = made->bundle.entries(0);
   if (std::cmp_greater(program.feeds_size(), feeds.size()))

@@ -17,11 +17,9 @@ struct Caller {
   std::string peer;
   std::stop_token stop;
   Clock::time_point deadline;
+  /// Set when its step fails without starting, since the compiler needs longer than it waits.
+  mutable bool awaitsCompiler = false;
 };
-
-/// Whether this is the failure of a step that has not started, since the compiler needs longer than
-/// the caller waits.
-bool isStillCompiling(const Status &status);
 
 /// One `tf.Session`: a graph that grows, and what has been compiled from it. Threads may share one.
 class GraphSession {

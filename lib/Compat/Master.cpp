@@ -211,7 +211,7 @@ private:
     master::RunStepResponse response;
     Result<Values> fetches = takeStep(request, caller);
     // The client repeats only a call that has itself failed.
-    if (!request.errors_in_response() || isStillCompiling(fetches.status()))
+    if (!request.errors_in_response() || caller.awaitsCompiler)
       DTF_TRY(fetches.status());
     response.set_error_code(static_cast<int>(fetches.status().code()));
     response.set_error_message(toAscii(fetches.status().message()));

@@ -40,6 +40,8 @@ static int report(dtf_compilation &compilation, const void *program, size_t size
   if (compilation.cancellation.stop_requested())
     return finish(compilation,
                   [] { return Status(StatusCode::Cancelled, "the compilation was cancelled"); });
+  if (std::ranges::any_of(all, &SourceDiagnostic::missesGpu))
+    compilation.outputs["misses-gpu"] = "true";
   if (!compilation.hear)
     return code;
   if (code != DTF_OK &&

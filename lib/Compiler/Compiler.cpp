@@ -65,10 +65,7 @@ public:
     std::vector<std::optional<TaskId>> callers(options.callers.begin(), options.callers.end());
     if (callers.empty())
       callers.push_back(options.placement.caller);
-    overlapForThroughput();
-    // A synchronous round claims its variables whole.
-    if (options.placement.objective != Objective::None && options.syncReplicas == 0)
-      options.parallelism.splitsToFit = options.parallelism.splitsToFit.value_or(true);
+    settleParallelism(options);
     findHomes(*module, selections.front(), callers.front());
     for (const std::optional<TaskId> &caller : callers)
       for (const PrunePassOptions &selection : selections)
@@ -156,18 +153,6 @@ private:
     return selections;
   }
 
-  /// Throughput comes from overlapping steps, or the parts of a batch whose axis is known.
-  void overlapForThroughput() {
-    parallel::Options &parallelism = options.parallelism;
-    if (options.placement.objective != Objective::Throughput)
-      return;
-    parallelism.stepsInFlight = parallelism.stepsInFlight.value_or(0);
-    if (!parallelism.batchAxes.empty())
-      parallelism.microBatches = parallelism.microBatches.value_or(0);
-    options.placement.stepsInFlight = static_cast<int>(*parallelism.stepsInFlight);
-    options.placement.hasMicroBatches = parallelism.microBatches.value_or(1) != 1;
-  }
-
   void findHomes(ModuleOp module, const PrunePassOptions &first,
                  const std::optional<TaskId> &caller) {
     // If that entry is at fault, only a run that needs it has to hear.
@@ -183,32 +168,8 @@ private:
 
   LogicalResult partition(ModuleOp module, const PrunePassOptions &selection,
                           const std::optional<TaskId> &caller) {
-    PlacementOptions placement = options.placement;
-    placement.caller = caller;
-    const parallel::Options &parallelism = options.parallelism;
-    bool isPlanned = placement.objective != Objective::None;
-    if ((parallelism.replicas > 1 || (parallelism.splitAbove && !isPlanned)) &&
-        placement.replicaSetter == ReplicaSetter::Off)
-      placement.replicaSetter = ReplicaSetter::Balanced;
-    if (parallelism.splits())
-      placement.willBeSplit = [&parallelism](std::string_view key, int64_t bytes) {
-        return bytes > parallelism.splitAbove.value_or(INT64_MAX) ||
-               parallel::isNamedBy(parallelism.splitRows, key) ||
-               parallel::isNamedBy(parallelism.splitColumns, key);
-      };
-    PlacementHooks rewrites = parallelRewrites(parallelism, placement);
-    // The devices that a split gives its parts are not the program's, so they are not rewritten.
-    if (rewrites.before && (parallelism.splits() || parallelism.splitsToFit == true)) {
-      rewrites.before = [given = placement, split = rewrites.before](OpPassManager &passes) {
-        passes.addNestedPass<func::FuncOp>(createRewriteRequestsPass(given));
-        split(passes);
-      };
-      placement.clearDevices = false;
-      placement.remaps.clear();
-    }
     PassManager partitioning(&context);
-    buildPartitionPipeline(partitioning, selection, createPlacePass(std::move(placement)),
-                           {options.syncReplicas}, rewrites);
+    buildPartitionPipeline(partitioning, selection, options, caller);
     if (failed(runUnlessStopped(partitioning, module)))
       return failure();
     noteHomes(module, options.placement);

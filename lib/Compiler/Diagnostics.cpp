@@ -12,22 +12,26 @@ static constexpr size_t kMaxLineShown = 240;
 DiagnosticLog::DiagnosticLog(MLIRContext &context, const Source &source)
     : source(source), handler(&context, [this](Diagnostic &diagnostic) {
         append(diagnostic, /*showsPlace=*/true);
-        for (const Diagnostic &note : diagnostic.getNotes())
+        for (Diagnostic &note : diagnostic.getNotes())
           append(note, note.getLocation() != diagnostic.getLocation());
       }) {
   context.printOpOnDiagnostic(false);
 }
 
-void DiagnosticLog::append(const Diagnostic &diagnostic, bool showsPlace) {
+void DiagnosticLog::append(Diagnostic &diagnostic, bool showsPlace) {
   constexpr std::array severities = {"note", "warning", "error", "remark"};
   auto position = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
   bool hasLine = showsPlace && position && position.getLine() > 0;
   std::string message = diagnostic.str();
+  DiagnosticCause own = DiagnosticCause::of(diagnostic);
+  if (cause.code == StatusCode::InvalidArgument)
+    cause.code = own.code;
   if (source.listener)
     source.listener({static_cast<SourceDiagnostic::Severity>(diagnostic.getSeverity()), message,
                      nameIn(diagnostic.getLocation()).str(),
                      position ? position.getFilename().str() : source.path,
-                     position ? position.getLine() : 0, position ? position.getColumn() : 0});
+                     position ? position.getLine() : 0, position ? position.getColumn() : 0,
+                     own.missesGpu});
   std::string node = strCat("'", nameIn(diagnostic.getLocation()).str(), "'");
   if (showsPlace && !hasLine && node != "''" && message.find(node) == std::string::npos)
     message = strCat("node ", node, ": ", message);
@@ -47,6 +51,14 @@ void DiagnosticLog::append(const Diagnostic &diagnostic, bool showsPlace) {
     text += strCat(line.str(), "\n", std::string(position.getColumn() - 1, ' '), "^\n");
 }
 
-Status DiagnosticLog::failure() { return invalidArgument(StringRef(take()).rtrim().str()); }
+std::string DiagnosticLog::take() {
+  cause = {};
+  return std::exchange(text, "");
+}
+
+Status DiagnosticLog::failure() {
+  StatusCode code = cause.code;
+  return Status(code, strTrim(take()));
+}
 
 } // namespace dtf

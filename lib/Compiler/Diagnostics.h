@@ -2,8 +2,7 @@
 #define DTF_COMPILER_DIAGNOSTICS_H
 
 #include "dtf/Compiler/Compiler.h"
-
-#include "mlir/IR/Diagnostics.h"
+#include "dtf/Dialect/Diagnostics.h"
 
 namespace dtf {
 
@@ -13,14 +12,16 @@ public:
   DiagnosticLog(mlir::MLIRContext &context, const Source &source);
 
   /// What has been said since the last call.
-  std::string take() { return std::exchange(text, ""); }
+  std::string take();
+  /// Takes that, with the first code that says more than `InvalidArgument`.
   Status failure();
 
 private:
-  void append(const mlir::Diagnostic &diagnostic, bool showsPlace);
+  void append(mlir::Diagnostic &diagnostic, bool showsPlace);
 
   const Source &source;
   std::string text;
+  DiagnosticCause cause;
   mlir::ScopedDiagnosticHandler handler;
 };
 

@@ -175,12 +175,28 @@ Status GraphBuilder::setAttributes(OperationState &state, const Op &given) {
   return {};
 }
 
+/// Whether the verifier refuses something other than the op's result, whose type is `none`.
+static bool failsBeforeResult(Operation *op) {
+  auto isNone = [](const DiagnosticArgument &argument) {
+    return argument.getKind() == DiagnosticArgument::DiagnosticArgumentKind::Type &&
+           isa<NoneType>(argument.getAsType());
+  };
+  bool blamesResult = false;
+  ScopedDiagnosticHandler listener(op->getContext(), [&](Diagnostic &diagnostic) {
+    blamesResult = llvm::any_of(diagnostic.getArguments(), isNone);
+    // That leaves the diagnostic to the builder's own handler.
+    return failure();
+  });
+  return failed(op->getName().verifyInvariants(op)) &&
+         (!blamesResult || llvm::any_of(op->getOperandTypes(), llvm::IsaPred<NoneType>));
+}
+
 Status GraphBuilder::inferResult(OperationState &state) {
   // Inference trusts the operands and attributes. The verifier checks those before the results, so
   // they are sound if it gets as far as refusing a result that no op can have.
   state.types = {NoneType::get(&context)};
   OwningOpRef<Operation *> trial = Operation::create(state);
-  if (failed(state.name.verifyInvariants(*trial)) && !StringRef(said).contains("op result #0"))
+  if (failsBeforeResult(*trial))
     return complaint();
   said.clear();
   state.types.clear();

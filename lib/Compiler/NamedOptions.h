@@ -5,18 +5,18 @@
 
 namespace dtf {
 
-/// The compiler's options, set from text by the names that dtf-c/Compiler.h lists.
+/// The compiler's options, set from text by their names in CompileOptions.def.
 class NamedOptions {
 public:
-  Status set(const std::string &name, const std::string &value);
+  Status set(std::string_view name, const std::string &text);
 
   CompileOptions options;
   /// For a translation.
   std::string weightsFile;
 
 private:
-  Status setCpu(const std::string &value);
-  Status setGpu(const std::string &name, const std::string &value);
+  Status addCpu(const std::string &value);
+  Status addGpuArchitecture(const std::string &value);
 
   /// The first choice of each replaces the default, and later ones add to it.
   bool hasChosenCpu = false, hasChosenGpu = false;

@@ -1,5 +1,7 @@
 #include "dtf/Compiler/Pipelines.h"
 
+#include "PipelineOptions.h"
+
 #include "dtf/Conversion/Passes.h"
 #include "dtf/Target/Passes.h"
 #include "dtf/Transforms/Gpu/Passes.h"
@@ -72,7 +74,7 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   // Equal ops are not merged before placement, since they may have to go different ways.
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
-  passes.addNestedPass<func::FuncOp>(createFlattenScopesPass());
+  passes.addPass(createFlattenScopesPass());
   passes.addPass(createDifferentiatePass(training));
   passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
   passes.addPass(createPrunePass(selection));
@@ -92,6 +94,50 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   passes.addPass(createPartitionPass());
   passes.addPass(createPrunePass());
   passes.addPass(createVerifyPlanPass());
+}
+
+void settleParallelism(CompileOptions &options) {
+  parallel::Options &parallelism = options.parallelism;
+  // A synchronous round claims its variables whole.
+  if (options.placement.objective != Objective::None && options.syncReplicas == 0)
+    parallelism.splitsToFit = parallelism.splitsToFit.value_or(true);
+  if (options.placement.objective != Objective::Throughput)
+    return;
+  // Throughput comes from overlapping steps, or the parts of a batch whose axis is known.
+  parallelism.stepsInFlight = parallelism.stepsInFlight.value_or(0);
+  if (!parallelism.batchAxes.empty())
+    parallelism.microBatches = parallelism.microBatches.value_or(0);
+  options.placement.stepsInFlight = static_cast<int>(*parallelism.stepsInFlight);
+  options.placement.hasMicroBatches = parallelism.microBatches.value_or(1) != 1;
+}
+
+void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selection,
+                            const CompileOptions &options, const std::optional<TaskId> &caller) {
+  PlacementOptions placement = options.placement;
+  placement.caller = caller;
+  const parallel::Options &parallelism = options.parallelism;
+  bool isPlanned = placement.objective != Objective::None;
+  if ((parallelism.replicas > 1 || (parallelism.splitAbove && !isPlanned)) &&
+      placement.replicaSetter == ReplicaSetter::Off)
+    placement.replicaSetter = ReplicaSetter::Balanced;
+  if (parallelism.splits())
+    placement.willBeSplit = [parallelism](std::string_view key, int64_t bytes) {
+      return bytes > parallelism.splitAbove.value_or(INT64_MAX) ||
+             parallel::isNamedBy(parallelism.splitRows, key) ||
+             parallel::isNamedBy(parallelism.splitColumns, key);
+    };
+  PlacementHooks rewrites = parallelRewrites(parallelism, placement);
+  // The devices that a split gives its parts are not the program's, so they are not rewritten.
+  if (rewrites.before && (parallelism.splits() || parallelism.splitsToFit == true)) {
+    rewrites.before = [given = placement, split = rewrites.before](OpPassManager &passes) {
+      passes.addNestedPass<func::FuncOp>(createRewriteRequestsPass(given));
+      split(passes);
+    };
+    placement.clearDevices = false;
+    placement.remaps.clear();
+  }
+  buildPartitionPipeline(passes, selection, createPlacePass(std::move(placement)),
+                         {options.syncReplicas}, rewrites);
 }
 
 void buildLoweringPipeline(OpPassManager &passes, const gpu::ConvertToGpuPassOptions &forGpus) {
@@ -131,24 +177,37 @@ void registerDialects(DialectRegistry &registry) {
 
 namespace {
 
-struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
-  using Help = llvm::cl::desc;
+Status addPartitioning(OpPassManager &passes, CompileOptions options) {
+  if (options.callers.size() > 1)
+    return invalidArgument("task: a module is partitioned for one caller, but got ",
+                           options.callers.size());
+  PrunePassOptions selection{options.entry};
+  for (const Feed &feed : options.request.feeds)
+    selection.feeds.push_back(feed.name);
+  llvm::append_range(selection.fetches, options.request.fetches);
+  llvm::append_range(selection.targets, options.request.targets);
+  settleParallelism(options);
+  buildPartitionPipeline(passes, selection, options,
+                         options.callers.empty() ? std::nullopt
+                                                 : std::optional(options.callers[0]));
+  return {};
+}
 
-  Option<std::string> entry{*this, "entry", Help("Keep only this entry")};
-  ListOption<std::string> fetches{*this, "fetch", Help("Tensor results to keep")};
-  ListOption<std::string> targets{*this, "target", Help("Token results to keep")};
-  Option<std::string> cluster{*this, "cluster", Help("The cluster file")};
-  Option<std::string> task{*this, "task", Help("The caller, as job:index")};
-  Option<bool> allowSoftPlacement{*this, "allow-soft-placement",
-                                  Help("Move an op whose device is absent or cannot run it")};
-  Option<bool> clearDevices{*this, "clear-devices", Help("Ignore the program's requests")};
-  ListOption<std::string> remaps{*this, "remap-device", Help("FROM=TO, to rewrite requests")};
-  Option<std::string> rules{*this, "placement-rules", Help("A file of placement rules")};
-  Option<std::string> replicaSetter{*this, "replica-setter", Help("round-robin or balanced")};
-  Option<std::string> autoPlace{*this, "auto-place", Help("latency or throughput")};
-  Option<unsigned> syncReplicas{*this, "sync-replicas",
-                                Help("How many replicas each optimizer step waits for")};
-};
+Status addLowering(OpPassManager &passes, const CompileOptions &options) {
+  buildLoweringPipeline(passes, {options.gpu.allowsTf32});
+  if (std::optional<unsigned> steps = options.parallelism.stepsInFlight)
+    passes.addPass(parallel::createOverlapStepsPass({*steps}));
+  return {};
+}
+
+/// Without it, a pipeline for a nested module of kernels would just find none.
+void requireKernels(OpPassManager &passes, StringRef pipeline) {
+  passes.addPass(createCheckPass([pipeline](ModuleOp module) {
+    return checkOrder(
+        pipeline, module,
+        {Stage::Decomposed, Stage::Fused, Stage::Offloaded, Stage::Launched, Stage::GpuLaunched});
+  }));
+}
 
 struct KernelOptions : PassPipelineOptions<KernelOptions> {
   KernelOptions() {
@@ -170,25 +229,19 @@ void registerPassesAndPipelines() {
   parallel::registerParallelPasses();
   gpu::registerGpuTransformsPasses();
   gpu::registerGpuTargetPasses();
-  PassPipelineRegistration<PartitionOptions>(
-      "dtf-partition-pipeline", "From source to partitions with sends and receives",
-      [](OpPassManager &passes, const PartitionOptions &given) {
-        buildPartitionPipeline(
-            passes,
-            {given.entry, {}, llvm::to_vector(given.fetches), llvm::to_vector(given.targets)},
-            createPlacePass(PlacePassOptions{given.cluster, given.task, given.allowSoftPlacement,
-                                             given.clearDevices, llvm::to_vector(given.remaps),
-                                             given.rules, given.replicaSetter, given.autoPlace}),
-            {given.syncReplicas});
-      });
-  PassPipelineRegistration<>("dtf-lowering-pipeline",
-                             "From partitions to instructions and kernels in linalg",
-                             [](OpPassManager &passes) { buildLoweringPipeline(passes); });
+  registerPipeline("dtf-partition-pipeline", "From source to partitions with sends and receives",
+                   OptionInfo::Partition, OptionInfo::Compile, addPartitioning);
+  registerPipeline("dtf-lowering-pipeline", "From partitions to instructions and kernels in linalg",
+                   OptionInfo::Lowering, OptionInfo::None, addLowering);
   PassPipelineRegistration<>("dtf-nvvm-pipeline", "From the GPUs' kernels to the NVVM dialect",
-                             gpu::buildNvvmPipeline);
+                             [](OpPassManager &passes) {
+                               requireKernels(passes, "dtf-nvvm-pipeline");
+                               gpu::buildNvvmPipeline(passes);
+                             });
   PassPipelineRegistration<KernelOptions>("dtf-kernel-pipeline",
                                           "From the nested module of kernels to the LLVM dialect",
                                           [](OpPassManager &passes, const KernelOptions &given) {
+                                            requireKernels(passes, "dtf-kernel-pipeline");
                                             buildKernelPipeline(passes.nest<ModuleOp>(), given.cpu);
                                           });
 }

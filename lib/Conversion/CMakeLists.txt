@@ -2,4 +2,4 @@ dtf_tablegen(generated Conversion/Passes.td Conversion/Passes.h.inc -gen-pass-de
 dtf_mlir_library(Conversion
   SOURCES ${generated} ConvertToLinalg.cpp LoopNest.cpp NestShapes.cpp RowNest.cpp
           ScalarLoop.cpp ScalarOps.cpp
-  LINKS dtf::Dialect)
+  LINKS dtf::PassOrder)

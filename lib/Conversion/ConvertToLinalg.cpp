@@ -199,7 +199,7 @@ private:
 };
 
 struct ConvertToLinalgPass : impl::ConvertToLinalgPassBase<ConvertToLinalgPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     ModuleOp module = getOperation();
     SmallVector<Operation *> nests;
     for (auto function : module.getOps<func::FuncOp>())

@@ -24,6 +24,9 @@ target_precompile_headers(DtfPrecompiled PRIVATE Precompiled.h)
 target_compile_options(DtfPrecompiled PRIVATE ${DTF_MLIR_OPTIONS})
 add_dependencies(DtfPrecompiled DtfDialectGenerated)
 
+# It stands apart, since it knows the GPU's dialect too.
+dtf_mlir_library(PassOrder SOURCES PassOrder.cpp LINKS dtf::GpuDialect)
+
 dtf_mlir_library(Dialect
   SOURCES Annotations.cpp Attributes.cpp ControlGradients.cpp Dialect.cpp Dims.cpp Expr.cpp
           ExprShapes.cpp Fusion.cpp Gradients.cpp OpHelpers.cpp OpRules.cpp Ops.cpp Optimizers.cpp

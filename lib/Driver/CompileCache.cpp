@@ -154,7 +154,7 @@ void CacheEntry::store(const std::string &inputs, const std::string &bundle) con
   trim(folder);
 }
 
-Result<CompiledGraph> CacheEntry::findOrCompile(std::string *diagnostics) const {
+Result<CompiledGraph> CacheEntry::findOrCompile(Diagnostics *diagnostics) const {
   if (std::optional<CompiledGraph> cached = find())
     return std::move(*cached);
 
@@ -181,7 +181,7 @@ Result<CompiledGraph> CacheEntry::findOrCompile(std::string *diagnostics) const 
 }
 
 Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options,
-                                    std::string *diagnostics) {
+                                    Diagnostics *diagnostics) {
   DTF_ASSIGN(CompiledGraph compiled, CacheEntry(program, options).findOrCompile(diagnostics));
   return std::move(compiled.bundle);
 }

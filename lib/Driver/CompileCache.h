@@ -22,7 +22,7 @@ public:
   /// Nothing if the entry is absent, or if a file that went into it has changed.
   std::optional<CompiledGraph> find() const;
   /// Of several processes that miss at once, one compiles, and the others take its result.
-  Result<CompiledGraph> findOrCompile(std::string *diagnostics = nullptr) const;
+  Result<CompiledGraph> findOrCompile(Diagnostics *diagnostics = nullptr) const;
 
 private:
   std::filesystem::path pathWith(std::string_view suffix) const;
@@ -35,7 +35,7 @@ private:
 };
 
 Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options,
-                                    std::string *diagnostics = nullptr);
+                                    Diagnostics *diagnostics = nullptr);
 
 } // namespace dtf
 

@@ -32,16 +32,8 @@ struct CompileFlags {
     flags.add("--restore=PATH", "Puts this checkpoint's values in the bundle, in place of init.",
               restore);
     cluster.addTo(flags);
-    placement.addTo(flags);
+    compiler.addTo(flags, OptionInfo::Compile);
     replicas.addTo(flags);
-    flags.add("--cpu=SET", "portable, avx2, avx512 or native. Repeats; by default all.", cpus);
-    flags.add("--gpu-arch=sm_NN", "The GPUs to compile for. Repeats; by default sm_80 and sm_90.",
-              architectures);
-    flags.addInteger("--gpus=N",
-                     "The GPUs of each task whose number the cluster leaves out; by default 1 with "
-                     "--gpu-arch, and else 0.",
-                     0, 1024, [this](int64_t count) { gpus = count; });
-    gpu.addTo(flags);
     flags.add("--ptx=FILE", "Also writes the bundle's PTX there.", ptx);
     flags.add("--explain[=NODE]",
               "Prints each device's load, and why a node is where it is. Repeats.",
@@ -82,15 +74,7 @@ struct CompileFlags {
     CompilerOptions all = selection.optionsWith(feeds);
     addFeedShapes(all, feeds);
     DTF_TRY(addCluster(all));
-    DTF_TRY(placement.appendTo(all));
-    for (const std::string &list : output.empty() ? std::vector<std::string>{"none"} : cpus)
-      for (const std::string &cpu : strSplit(list, ','))
-        all.emplace_back("cpu", cpu);
-    for (const std::string &list : architectures)
-      for (const std::string &architecture : strSplit(list, ','))
-        all.emplace_back("gpu-arch", architecture);
-    all.emplace_back("gpus", std::to_string(gpus.value_or(architectures.empty() ? 0 : 1)));
-    gpu.appendTo(all);
+    DTF_TRY(compiler.appendTo(all));
     all.insert(all.end(), {{"explain", explains ? "true" : "false"},
                            {"plan", plan.empty() ? "false" : "true"}});
     for (const std::string &node : nodes)
@@ -99,13 +83,11 @@ struct CompileFlags {
   }
 
   std::string program, output, plan, ptx, restore;
-  std::vector<std::string> cpus, architectures, nodes;
-  std::optional<int64_t> gpus;
-  GpuFlags gpu;
+  std::vector<std::string> nodes;
   bool explains = false;
   SelectionFlags selection;
   ClusterFlags cluster;
-  PlacementFlags placement;
+  OptionFlags compiler;
   ReplicaFlags replicas;
 };
 
@@ -136,7 +118,7 @@ Status compile(const CompileFlags &flags) {
   DTF_TRY(InputFiles()
               .add(program)
               .add(flags.selection)
-              .add(flags.placement)
+              .add(flags.compiler)
               .add(flags.cluster.file)
               .add(flags.restore)
               .addCheckpoints(flags.restore)
@@ -179,6 +161,10 @@ int compileCommand(int argc, const char *const *argv) {
     return flags.reject("--restore needs -o, for the bundle that is to have the values");
   if (std::string problem = given.replicas.check(); !problem.empty())
     return flags.reject(problem);
+  if (given.output.empty()) {
+    given.compiler.erase("cpu");
+    given.compiler.set("cpu", "none");
+  }
   return flags.finish(compile(given));
 }
 

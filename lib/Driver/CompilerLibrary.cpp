@@ -24,7 +24,7 @@ std::string compilerIdentity() {
 }
 
 Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &program,
-                                       const CompilerOptions &options, std::string *diagnostics) {
+                                       const CompilerOptions &options, Diagnostics *diagnostics) {
   // It stays loaded, since LLVM does not expect to be unloaded.
   void *library = dlopen(libraryPath().c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!library)
@@ -47,14 +47,14 @@ Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &pr
     if (set(compilation.get(), name.c_str(), value.c_str()) != 0)
       return invalidArgument("--", error(compilation.get()));
   auto run = reinterpret_cast<decltype(&dtf_compile)>(dlsym(library, action));
-  if (run(compilation.get(), program.stored ? nullptr : program.contents.data(), program.size(),
-          program.path.c_str()) != 0) {
+  if (int code = run(compilation.get(), program.stored ? nullptr : program.contents.data(),
+                     program.size(), program.path.c_str())) {
     std::string text = strCat(error(compilation.get()), '\n');
     if (diagnostics)
-      *diagnostics = text;
+      *diagnostics = {text, output(compilation.get(), "misses-gpu", nullptr) != nullptr};
     else
       std::cerr << text;
-    return invalidArgument("cannot compile ", program.path);
+    return Status(static_cast<StatusCode>(code), "cannot compile ", program.path);
   }
   // The compiler has opened the file again, and the cache takes it for the same.
   DTF_TRY(program.checkUnchanged());

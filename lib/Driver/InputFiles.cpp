@@ -53,8 +53,10 @@ InputFiles &InputFiles::add(const SelectionFlags &selection) {
   return *this;
 }
 
-InputFiles &InputFiles::add(const PlacementFlags &placement) {
-  return add(placement.rulesFile).add(placement.traceFile);
+InputFiles &InputFiles::add(const OptionFlags &options) {
+  for (const std::string &path : options.files())
+    add(path);
+  return *this;
 }
 
 /// Empty unless `name` is that of a checkpoint's file.

@@ -14,7 +14,7 @@ public:
   /// With the weights, variables and assets that go with it.
   InputFiles &add(const ProgramFile &program);
   InputFiles &add(const SelectionFlags &selection);
-  InputFiles &add(const PlacementFlags &placement);
+  InputFiles &add(const OptionFlags &options);
   /// Takes a prefix, one of a checkpoint's files, or a folder.
   InputFiles &addCheckpoints(const std::string &path);
   /// Takes the text of a `FileLog`. Only the compiler finds the vocabularies that a graph names.

@@ -1,7 +1,6 @@
 #include "SharedFlags.h"
 
 #include "dtf/Formats/TensorText.h"
-#include "dtf/Support/Document.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Training/Supervisor.h"
 
@@ -75,63 +74,6 @@ CompilerOptions SelectionFlags::optionsWith(const std::vector<FeedSource> &sourc
   for (const std::string &name : targets)
     options.emplace_back("target", name);
   return options;
-}
-
-void PlacementFlags::addTo(Flags &flags) {
-  auto forward = [&](const std::string &name, const std::string &syntax, std::string help) {
-    flags.add("--" + name + syntax, std::move(help), [this, name](const std::string &value) {
-      options.emplace_back(name, value);
-      return Status();
-    });
-  };
-  forward("allow-soft-placement", "", "Moves an op whose device is absent or cannot run it.");
-  forward("clear-devices", "", "Ignores the devices that the program asks for.");
-  forward("remap-device", "=FROM=TO", "Rewrites the requests that FROM covers. Repeats.");
-  forward("replica-setter", "=STRATEGY",
-          "Spreads resources over the ps tasks: round-robin or balanced.");
-  forward("auto-place", "=latency|throughput",
-          "Lets the planner choose the devices that are left open.");
-  forward("open-size", "=N", "What it and the predictions take an open dimension to be.");
-  flags.add("--op-costs=TRACE.json", "Gives them the ops' times from a --trace.", traceFile);
-  forward("steps-in-flight", "=N|auto", "Overlaps the steps of a run, with the same results.");
-  forward("micro-batches", "=N|auto", "Divides each batch, so that stages work on it together.");
-  forward("replicas", "=N", "Divides each batch among N devices of the workers.");
-  forward("batch-axis", "=NAME", "Holds the batch, or NAME=AXIS; by default open feeds. Repeats.");
-  forward("batch-statistics", "=HOW", "For ops that mix rows: refuse, per-replica or shared.");
-  forward("gradient-exchange", "=HOW", "auto, ps or all-reduce.");
-  forward("bucket-size", "=BYTES", "What an all-reduce takes together; by default 4M.");
-  forward("split-variables", "[=BYTES|fit]",
-          "Splits those above 256K or BYTES over the ps tasks, or those that crowd a task.");
-  forward("split-rows", "=GLOB",
-          "Splits these variables, or this matmul, over the workers. Repeats.");
-  forward("split-columns", "=GLOB", "Likewise, by columns. Repeats.");
-  flags.add("--placement-rules=FILE",
-            "Places ops by kind and name: [kind GLOB] [name GLOB] on DEVICE.", rulesFile);
-}
-
-Status PlacementFlags::appendTo(CompilerOptions &all) const {
-  all.insert(all.end(), options.begin(), options.end());
-  if (!traceFile.empty()) {
-    DTF_ASSIGN(std::string trace, readFile(traceFile));
-    all.emplace_back("op-costs", trace);
-  }
-  if (!rulesFile.empty()) {
-    DTF_ASSIGN(std::string bytes, readFile(rulesFile));
-    DTF_ASSIGN(std::string rules, decodeText(bytes).within(rulesFile));
-    all.emplace_back("placement-rules", rules);
-  }
-  return {};
-}
-
-void GpuFlags::addTo(Flags &flags) {
-  flags.add("--tf32", "Lets a GPU round the f32 operands of its products to TF32.", allowsTf32);
-}
-
-void GpuFlags::appendTo(CompilerOptions &all) const {
-  if (allowsTf32)
-    all.emplace_back("tf32", "true");
-  if (const char *toolkit = std::getenv("CUDA_HOME"); toolkit && *toolkit)
-    all.emplace_back("cuda-home", toolkit);
 }
 
 void ReplicaFlags::addTo(Flags &flags) {

@@ -36,23 +36,6 @@ struct SelectionFlags {
   std::string initializer;
 };
 
-struct PlacementFlags {
-  void addTo(Flags &flags);
-
-  CompilerOptions options;
-  std::string rulesFile, traceFile;
-
-  Status appendTo(CompilerOptions &all) const;
-};
-
-/// How GPU code is made.
-struct GpuFlags {
-  void addTo(Flags &flags);
-  void appendTo(CompilerOptions &all) const;
-
-  bool allowsTf32 = false;
-};
-
 struct ReplicaFlags {
   void addTo(Flags &flags);
   /// Returns the wrong usage, if any.

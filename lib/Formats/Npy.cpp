@@ -1,6 +1,9 @@
 #include "dtf/Formats/NumPy.h"
 
 #include "dtf/Formats/TensorConversion.h"
+#include "dtf/Support/Document.h"
+
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -21,10 +24,26 @@ Status damaged(const Parts &...parts) {
   return Status(StatusCode::DataLoss, "not a sound .npy file: ", parts...);
 }
 
-/// The text after `'key':` in the header, which is a Python dict.
-std::string_view valueOf(std::string_view dict, std::string_view key) {
-  size_t colon = dict.find(':', dict.find(key));
-  return colon == std::string_view::npos ? "" : strTrim(dict.substr(colon + 1));
+/// The header is a Python dict.
+Result<Header> parseHeader(std::string_view text) {
+  Result<nlohmann::json> parsed = parseDocument(text);
+  if (!parsed.ok() || !parsed->is_object())
+    return damaged("its header gives no type or no shape");
+  nlohmann::json descriptor = (*parsed)["descr"], shape = (*parsed)["shape"];
+  if (descriptor.is_array())
+    return Status(StatusCode::Unimplemented, "arrays with named fields are not supported");
+  if (!descriptor.is_string() || !shape.is_array())
+    return damaged("its header gives no type or no shape");
+  Header header{descriptor, (*parsed)["fortran_order"] == "True"};
+  for (const nlohmann::json &size : shape) {
+    std::string digits = size.is_string() ? size.get<std::string>() : quoteValue(size);
+    if (digits.ends_with('L')) // Python 2 wrote long integers so.
+      digits.pop_back();
+    header.shape.push_back(parseInteger(digits).value_or(-1));
+  }
+  if (header.descriptor.size() < 2 || !checkedProduct(header.shape))
+    return damaged("its header gives an impossible type or shape");
+  return header;
 }
 
 Result<Header> takeHeader(std::string_view &bytes) {
@@ -38,25 +57,7 @@ Result<Header> takeHeader(std::string_view &bytes) {
     return damaged("its header is cut short");
   std::string_view dict = bytes.substr(0, length);
   bytes.remove_prefix(length);
-
-  std::string_view descriptor = valueOf(dict, "descr"), shape = valueOf(dict, "shape");
-  if (descriptor.starts_with('['))
-    return Status(StatusCode::Unimplemented, "arrays with named fields are not supported");
-  if (descriptor.size() < 4 || !shape.starts_with('('))
-    return damaged("its header gives no type or no shape");
-  Header header;
-  header.descriptor = descriptor.substr(1, descriptor.find(descriptor[0], 1) - 1);
-  header.fortranOrder = valueOf(dict, "fortran_order").starts_with("True");
-  for (const std::string &part : strSplit(shape.substr(1, shape.find(')') - 1), ',')) {
-    std::string_view digits = strTrim(part);
-    if (digits.ends_with('L')) // Python 2 wrote long integers so.
-      digits.remove_suffix(1);
-    if (!digits.empty())
-      header.shape.push_back(parseInteger(digits).value_or(-1));
-  }
-  if (header.descriptor.size() < 2 || !checkedProduct(header.shape))
-    return damaged("its header gives an impossible type or shape");
-  return header;
+  return parseHeader(dict);
 }
 
 void appendUtf8(std::string &text, uint32_t point) {

@@ -39,7 +39,7 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context, const SourceFile &source
   if (Status unchanged = source.checkUnchanged(); !unchanged.ok())
     status = unchanged;
   if (!status.ok()) {
-    emitError(module->getLoc()) << status.message();
+    emitStatus(module->getLoc(), status);
     return nullptr;
   }
   // Taking shapes apart leaves ops that nothing uses.

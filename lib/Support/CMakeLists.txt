@@ -1,8 +1,8 @@
 dtf_library(Support
-  SOURCES CacheFolder.cpp
-          Buffer.cpp Cluster.cpp ControlGroups.cpp DeviceName.cpp Document.cpp ElementType.cpp
-          FileLog.cpp Files.cpp Flags.cpp Hash.cpp InstructionSet.cpp LargeFiles.cpp MemoryLimit.cpp
-          SourceFile.cpp StoredBytes.cpp Tensor.cpp Text.cpp Window.cpp
+  SOURCES Buffer.cpp CacheFolder.cpp Cluster.cpp CompileOptions.cpp ControlGroups.cpp DeviceName.cpp
+          Document.cpp ElementType.cpp FileLog.cpp Files.cpp Flags.cpp Hash.cpp InstructionSet.cpp
+          LargeFiles.cpp MemoryLimit.cpp OptionValues.cpp SourceFile.cpp StoredBytes.cpp Tensor.cpp
+          Text.cpp Window.cpp
   LINKS absl::inlined_vector absl::strings nlohmann_json::nlohmann_json OpenSSL::Crypto
         PkgConfig::XxHash PkgConfig::Yaml)
 set_source_files_properties(Flags.cpp PROPERTIES

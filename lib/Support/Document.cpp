@@ -8,11 +8,14 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace dtf {
 namespace {
 
 using Json = nlohmann::json;
+
+constexpr const char *kByteOrderMark = "\xef\xbb\xbf";
 
 /// Builds from the parser's events. `YAML::Load` would ignore whatever follows the first value.
 class JsonBuilder : public YAML::EventHandler {
@@ -94,6 +97,10 @@ void removeWhatYamlLacks(std::string &text) {
 
 } // namespace
 
+std::string_view withoutByteOrderMark(std::string_view text) {
+  return text.substr(text.starts_with(kByteOrderMark) ? std::strlen(kByteOrderMark) : 0);
+}
+
 Result<std::string> decodeText(std::string_view bytes) {
   std::string text(bytes);
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
@@ -110,7 +117,7 @@ Result<std::string> decodeText(std::string_view bytes) {
   if (text.find('\0') != std::string::npos)
     return invalidArgument("it has NUL bytes; save it as UTF-8");
   return absl::StrReplaceAll(
-      text, {{"\xef\xbb\xbf", ""}, {"\r\n", "\n"}, {"\r", "\n"}, {"\xc2\xa0", " "}});
+      text, {{kByteOrderMark, ""}, {"\r\n", "\n"}, {"\r", "\n"}, {"\xc2\xa0", " "}});
 }
 
 Result<Json> parseDocument(std::string_view bytes) {

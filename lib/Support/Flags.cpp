@@ -1,5 +1,7 @@
 #include "dtf/Support/Flags.h"
 
+#include "dtf/Support/OptionValues.h"
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -47,11 +49,8 @@ void Flags::add(std::string syntax, std::string help, std::vector<std::string> &
 void Flags::addInteger(std::string syntax, std::string help, int64_t least, int64_t most,
                        std::function<void(int64_t)> store) {
   add(std::move(syntax), std::move(help), [=](const std::string &text) {
-    std::optional<int64_t> value = parseInteger(text);
-    if (!value || *value < least || *value > most)
-      return invalidArgument("expected an integer from ", least, " to ", most, ", not '", text,
-                             "'");
-    store(*value);
+    DTF_ASSIGN(int64_t value, parseIntegerIn(text, least, most));
+    store(value);
     return Status();
   });
 }
@@ -70,10 +69,8 @@ void Flags::addSeconds(std::string syntax, std::string help, double &target) {
 Status Flags::Flag::apply(const std::string &value) const {
   if (takesValue())
     return handler(value);
-  std::string word = toUpper(value);
-  if (word != "TRUE" && word != "1" && word != "FALSE" && word != "0")
-    return invalidArgument("expected true or false, not '", value, "'");
-  return handler(word == "TRUE" || word == "1" ? "true" : "false");
+  DTF_ASSIGN(bool isOn, parseSwitch(value));
+  return handler(isOn ? "true" : "false");
 }
 
 std::vector<std::string> Flags::names(std::string_view prefix) const {

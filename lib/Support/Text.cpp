@@ -1,5 +1,8 @@
 #include "dtf/Support/Text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -8,27 +11,22 @@
 
 namespace dtf {
 
+/// Debian's Abseil has a `string_view` of its own, which the standard one does not convert to.
+static absl::string_view forAbseil(std::string_view text) {
+  // Abseil splits a null view into no parts, and any other empty one into one.
+  return text.empty() ? "" : absl::string_view(text.data(), text.size());
+}
+
 std::vector<std::string> strSplit(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (size_t start = 0; start <= text.size(); start += parts.back().size() + 1)
-    parts.emplace_back(text.substr(start, text.find(separator, start) - start));
-  return parts;
+  return absl::StrSplit(forAbseil(text), separator);
 }
 
 std::string_view strTrim(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  size_t first = text.find_first_not_of(spaces);
-  if (first == std::string_view::npos)
-    return {};
-  return text.substr(first, text.find_last_not_of(spaces) + 1 - first);
+  absl::string_view trimmed = absl::StripAsciiWhitespace(forAbseil(text));
+  return {trimmed.data(), trimmed.size()};
 }
 
-std::string toUpper(std::string_view text) {
-  std::string upper(text);
-  for (char &letter : upper)
-    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return upper;
-}
+std::string toUpper(std::string_view text) { return absl::AsciiStrToUpper(forAbseil(text)); }
 
 bool isSameTensorName(std::string_view left, std::string_view right) {
   for (std::string_view *name : {&left, &right})

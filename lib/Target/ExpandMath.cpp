@@ -145,7 +145,7 @@ static void outlineExcess(ArrayRef<func::FuncOp> kernels, SymbolTable &symbols) 
 namespace {
 
 struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     SymbolTable symbols(getOperation());
     auto kernels = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     outlineExcess(kernels, symbols);

@@ -44,7 +44,7 @@ static void exportKernel(LLVM::LLVMFuncOp kernel) {
 namespace {
 
 struct ExportKernelsPass : impl::ExportKernelsPassBase<ExportKernelsPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     for (LLVM::LLVMFuncOp function : llvm::to_vector(getOperation().getOps<LLVM::LLVMFuncOp>())) {
       if (function.isExternal())
         continue;

@@ -108,7 +108,7 @@ size_t prefetchNextRow(scf::ForOp rows) {
 }
 
 struct PrefetchRowsPass : impl::PrefetchRowsPassBase<PrefetchRowsPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     for (scf::ForOp rows : getOperation().getOps<scf::ForOp>())
       numStreams += prefetchNextRow(rows);
   }

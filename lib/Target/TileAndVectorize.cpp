@@ -367,7 +367,7 @@ private:
 struct TileAndVectorizePass : impl::TileAndVectorizePassBase<TileAndVectorizePass> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp kernel = getOperation();
     SmallVector<linalg::GenericOp> ops;
     kernel.walk([&](linalg::GenericOp op) { ops.push_back(op); });

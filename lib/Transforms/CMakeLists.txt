@@ -15,6 +15,6 @@ dtf_mlir_library(Transforms
           Partitioning/SimplifyTokens.cpp Partitioning/VerifyPlan.cpp
           Placement/AutoPlacer.cpp Placement/Complaints.cpp Placement/Groups.cpp
           Placement/LikelyShapes.cpp Placement/OpWork.cpp Placement/Place.cpp Placement/Placer.cpp
-          Placement/Requests.cpp Placement/RulesFile.cpp Placement/StepGraph.cpp
+          Placement/Options.cpp Placement/Requests.cpp Placement/RulesFile.cpp Placement/StepGraph.cpp
           Scheduling/PlanMemory.cpp Scheduling/Schedule.cpp
-  LINKS dtf::GpuDialect dtf::Formats dtf::Planner)
+  LINKS dtf::PassOrder dtf::Formats dtf::Planner)

@@ -38,10 +38,10 @@ static void flatten(Block &block, DeviceAttr outerDevice, StringAttr outerGroup)
 namespace {
 
 struct FlattenScopesPass : impl::FlattenScopesPassBase<FlattenScopesPass> {
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!function.isExternal() && !function->hasAttr(kCallerAttr))
-      flatten(function.front(), {}, {});
+  void runInOrder() override {
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (!function.isExternal() && !function->hasAttr(kCallerAttr))
+        flatten(function.front(), {}, {});
   }
 };
 

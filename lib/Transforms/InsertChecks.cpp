@@ -192,7 +192,7 @@ void insertChecks(Block &block) {
 }
 
 struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     try {
       if (!getOperation().isExternal())
         insertChecks(getOperation().front());

@@ -1,3 +1,4 @@
+#include "dtf/Dialect/Diagnostics.h"
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Formats/Weights.h"
 #include "dtf/Transforms/Passes.h"
@@ -21,7 +22,7 @@ struct LoadWeightsPass : impl::LoadWeightsPassBase<LoadWeightsPass> {
     WalkResult walk = getOperation().walk([&](WeightsOp op) -> WalkResult {
       Result<Tensor> value = load(op, archives);
       if (!value.ok())
-        return emitError(op.getLoc()) << value.status().message();
+        return emitStatus(op.getLoc(), value.status());
       IRRewriter(op).replaceOpWithNewOp<ConstantOp>(op, fromTensor(&getContext(), *value));
       return WalkResult::advance();
     });

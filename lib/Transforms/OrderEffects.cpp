@@ -102,7 +102,7 @@ void order(Block &block, Histories &histories) {
 }
 
 struct OrderEffectsPass : impl::OrderEffectsPassBase<OrderEffectsPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (function.isExternal() || !function.getOps<OriginOp>().empty() || deviceOf(function))
       return markAllAnalysesPreserved();

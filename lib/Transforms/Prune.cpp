@@ -66,7 +66,7 @@ namespace {
 struct PrunePass : impl::PrunePassBase<PrunePass> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runInOrder() override {
     ModuleOp module = getOperation();
     if (!entry.empty() && failed(keepOneEntry(module)))
       return signalPassFailure();

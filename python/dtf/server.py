@@ -66,7 +66,7 @@ def _await_serving(process: subprocess.Popen[str]) -> None:
     assert process.stderr
     said: list[str] = []
     for line in process.stderr:
-        if "serving as" in line:
+        if line.startswith("dtf-run: serving as "):
             _forward(said)
             threading.Thread(target=_forward, args=[process.stderr], daemon=True).start()
             return

@@ -24,6 +24,8 @@ int main(void) {
 
   // CHECK: failed: colour: there is no such option
   report(compilation, dtf_compilation_set(compilation, "colour", "red"));
+  // CHECK: failed: replica: there is no such option; did you mean 'replicas'?
+  report(compilation, dtf_compilation_set(compilation, "replica", "2"));
   // CHECK: failed: explain: expected true or false
   report(compilation, dtf_compilation_set(compilation, "explain", "perhaps"));
   // CHECK: failed: feed: expected NAME or NAME=RANK

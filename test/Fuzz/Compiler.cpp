@@ -176,7 +176,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     readWire(bytes);
   } else if (parser == Parser::Rules) {
     std::ignore = parsePlacementRules(bytes);
-    std::ignore = parseRemap(bytes);
+    std::ignore = PlacementOptions().set("remap-device", std::string(bytes));
   } else {
     readModel(bytes, parser);
   }

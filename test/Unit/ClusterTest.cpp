@@ -51,6 +51,14 @@ protected:
     return {session, &entry, must(session->load(bundleForRunning(entry, bundle)))};
   }
 
+  /// Runs one worker of a job.
+  static Status work(const Client &main, const Client &init, const SupervisorOptions &options) {
+    TrainingProgram program{main.entry, stateOf(*main.entry, {main.entry})};
+    program.initialize = [&](const RunOptions &given) { return init.run(given).status(); };
+    program.step = [&](const RunOptions &given) { return main.run(given); };
+    return supervise(StateClient(*main.session, "", {}), program, options).status();
+  }
+
   const Cluster cluster =
       must(Cluster::parse(R"({"ps": ["p:1", "p:2"], "worker": ["w:1", "w:2"]})"));
   const proto::Bundle bundle = must(decodeBundle(must(readFile(
@@ -61,21 +69,42 @@ protected:
 
 TEST_F(ClusterTest, SynchronousWorkersTakeCheckpoints) {
   TemporaryFolder folder = must(TemporaryFolder::create());
-  auto train = [&](const Client &main, const Client &init) {
-    TrainingProgram program{main.entry, stateOf(*main.entry, {main.entry})};
-    program.initialize = [&](const RunOptions &options) { return init.run(options).status(); };
-    program.step = [&](const RunOptions &options) { return main.run(options); };
-    return supervise(
-               StateClient(*main.session, "", {}), program,
-               {.logdir = folder.path("log"), .checkpointSteps = 7, .summarySteps = 3, .steps = 50})
-        .status();
-  };
-  auto other = std::async(std::launch::async, train, open(1, "train"), open(1, "init"));
-  EXPECT_EQ(train(open(0, "train"), open(0, "init")).message(), "");
+  SupervisorOptions options{
+      .logdir = folder.path("log"), .checkpointSteps = 7, .summarySteps = 3, .steps = 50};
+  auto other = std::async(std::launch::async, work, open(1, "train"), open(1, "init"), options);
+  EXPECT_EQ(work(open(0, "train"), open(0, "init"), options).message(), "");
   EXPECT_EQ(other.get().message(), "");
   Checkpoint last = must(findCheckpoint(folder.path("log")));
   EXPECT_EQ(must(last.read("a")).values<float>()[0], -50);
   EXPECT_EQ(must(last.read("b")).values<float>()[0], -50);
+}
+
+TEST_F(ClusterTest, JournalsKeepBlockedStepsOutOfACheckpoint) {
+  constexpr int items = 20;
+  TemporaryFolder folder = must(TemporaryFolder::create());
+  std::stop_source stop;
+  SupervisorOptions options{
+      .logdir = folder.path("log"), .checkpointSteps = 4, .stop = stop.get_token()};
+  Client give = open(0, "give");
+  Client begun = open(0, "begun");
+  auto awaitSteps = [&](int64_t count) {
+    for (Result<Values> now = begun.run({}); !now.ok() || (*now)[0].integerAt(0) < count;
+         now = begun.run({}))
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  };
+  std::vector<std::future<Status>> workers;
+  for (int worker : {0, 1})
+    workers.push_back(
+        std::async(std::launch::async, work, open(worker, "wait"), open(worker, "reset"), options));
+  awaitSteps(2);
+  must(give.run({.steps = items}));
+  // Each worker is then half-way through a step that cannot end.
+  awaitSteps(items + 2);
+  stop.request_stop();
+  for (std::future<Status> &worker : workers)
+    EXPECT_EQ(worker.get().code(), StatusCode::Cancelled);
+  EXPECT_EQ(must(must(findCheckpoint(folder.path("log"))).read("begun")).integerAt(0), items);
+  EXPECT_EQ(must(begun.run({}))[0].integerAt(0), items);
 }
 
 TEST_F(ClusterTest, CancelledWaitsLoseNoItems) {

@@ -2,6 +2,8 @@
 #include "dtf/Compiler/SourceNames.h"
 #include "dtf/Compiler/Threads.h"
 #include "dtf/Dialect/Annotations.h"
+#include "dtf/Support/CompileOptions.h"
+#include "dtf/Support/Document.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Flags.h"
 
@@ -23,7 +25,7 @@ constexpr const char *kHelp = R"(dtf-opt FILE.mlir [PASSES] [-o FILE]
 Runs passes on a program, as mlir-opt does.
 
   --dtf-partition-pipeline=OPTIONS  From source to partitions with sends and receives.
-  --dtf-lowering-pipeline           From partitions to instructions, and kernels in linalg.
+  --dtf-lowering-pipeline=OPTIONS   From partitions to instructions, and kernels in linalg.
   --dtf-kernel-pipeline=OPTIONS     From those kernels to the LLVM dialect.
   --PASS[=OPTIONS]                  Any one pass.
   -o FILE                           The file to write, with locations; by default standard output.
@@ -74,16 +76,18 @@ struct NameStreamsPass : PassWrapper<NameStreamsPass, OperationPass<ModuleOp>> {
 std::vector<std::string> filesOfPasses(ArrayRef<char *> arguments) {
   std::vector<std::string> files;
   for (StringRef argument : arguments)
-    for (StringRef option : {"cluster=", "placement-rules=", "op-costs="})
-      if (size_t start = argument.find(option); start != StringRef::npos)
+    for (const dtf::OptionInfo &option : dtf::allOptions())
+      if (size_t start = argument.find(dtf::strCat(option.name, "="));
+          option.hasAny(dtf::OptionInfo::File) && start != StringRef::npos)
         files.push_back(
-            llvm::getToken(argument.substr(start + option.size()), " {}'\"").first.str());
+            llvm::getToken(argument.substr(start).split('=').second, " {}'\"").first.str());
   return files;
 }
 
 dtf::Status optimize(const std::string &input, const std::string &output,
                      DialectRegistry &registry) {
   DTF_ASSIGN(std::string source, dtf::readFile(input));
+  source.erase(0, source.size() - dtf::withoutByteOrderMark(source).size());
   const MlirOptMainConfig given = MlirOptMainConfig::createFromCLOptions();
   MlirOptMainConfig config = given;
   dtf::CompilerThreads threads;

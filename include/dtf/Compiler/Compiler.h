@@ -22,6 +22,8 @@ struct SourceDiagnostic {
   Severity severity;
   std::string message, node, file;
   unsigned line = 0, column = 0;
+  /// It is about a GPU that the cluster, as it was described, does not have.
+  bool missesGpu = false;
 };
 
 /// `.mlir` at any stage, or a model that a front end reads.

@@ -9,6 +9,8 @@
 
 namespace dtf {
 
+struct CompileOptions;
+
 /// Adds the passes that rewrite a program on either side of its placement. Either may be null.
 struct PlacementHooks {
   std::function<void(mlir::OpPassManager &)> before, after;
@@ -25,6 +27,12 @@ void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions 
                             std::unique_ptr<mlir::Pass> placer,
                             const DifferentiatePassOptions &training = {},
                             const PlacementHooks &hooks = {});
+/// Likewise, with the passes that `options` ask for, once they are settled.
+void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions &selection,
+                            const CompileOptions &options, const std::optional<TaskId> &caller);
+/// Sets what the planner's objective implies for the options of parallelism that were not given.
+void settleParallelism(CompileOptions &options);
+
 /// From partitions to schedules of instructions, a module of kernels in linalg for the CPUs, and
 /// one in the gpu dialect for the GPUs.
 void buildLoweringPipeline(mlir::OpPassManager &passes,

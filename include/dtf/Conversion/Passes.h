@@ -1,6 +1,8 @@
 #ifndef DTF_CONVERSION_PASSES_H
 #define DTF_CONVERSION_PASSES_H
 
+#include "dtf/Dialect/PassOrder.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

@@ -1,9 +1,10 @@
-include "mlir/Pass/PassBase.td"
+include "dtf/Dialect/PassOrder.td"
 
-def ConvertToLinalgPass : Pass<"dtf-convert-to-linalg", "::mlir::ModuleOp"> {
+def ConvertToLinalgPass : OrderedPass<"dtf-convert-to-linalg", "::mlir::ModuleOp",
+                                      ["Decomposed", "Fused", "Offloaded"]> {
   let summary = "Turns fusions and updates into kernels, and launches of them";
   let description = [{
-    Requires: the partitions are fused.
+    Requires: the partitions are fused, and those of GPUs are offloaded.
     Ensures: the nested module `@kernels` has a function for each distinct loop nest, named by its
     contents. Each holds one `linalg.generic` over strided views, a loop over rows with one for each
     pass over a row, or a loop of scalars.

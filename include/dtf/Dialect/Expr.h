@@ -4,6 +4,7 @@
 #define DTF_DIALECT_EXPR_H
 
 #include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/Diagnostics.h"
 #include "dtf/Dialect/Dims.h"
 
 namespace dtf {
@@ -124,6 +125,11 @@ public:
   template <typename... Parts>
   [[noreturn]] void fail(const Parts &...parts) {
     (mlir::emitError(location) << ... << parts);
+    throw InvalidOp();
+  }
+  /// Likewise, with the status's code.
+  [[noreturn]] void fail(const Status &status) {
+    emitStatus(location, status);
     throw InvalidOp();
   }
 

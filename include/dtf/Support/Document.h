@@ -9,6 +9,9 @@
 
 namespace dtf {
 
+/// Editors on Windows put that mark in front of UTF-8.
+std::string_view withoutByteOrderMark(std::string_view text);
+
 /// UTF-8, or what a byte order mark says. Line ends and no-break spaces become plain ones.
 Result<std::string> decodeText(std::string_view bytes);
 

@@ -1,4 +1,7 @@
 // Where the runtime's products leave the plain method. The cost model has to know that too.
+//
+// The shortcuts were timed on 2 cores of an AMD EPYC, as docs/performance.md says. No sweep over
+// the thresholds themselves is recorded, so measure before relying on one for another CPU.
 
 #ifndef DTF_SUPPORT_SHORTCUTS_H
 #define DTF_SUPPORT_SHORTCUTS_H

@@ -1,6 +1,7 @@
 #ifndef DTF_TARGET_PASSES_H
 #define DTF_TARGET_PASSES_H
 
+#include "dtf/Dialect/PassOrder.h"
 #include "dtf/Support/InstructionSet.h"
 
 #include "mlir/IR/BuiltinOps.h"

@@ -1,8 +1,9 @@
 // The passes that take a module of kernels to the LLVM dialect.
 
-include "mlir/Pass/PassBase.td"
+include "dtf/Dialect/PassOrder.td"
 
-def TileAndVectorizePass : Pass<"dtf-tile-and-vectorize", "::mlir::func::FuncOp"> {
+def TileAndVectorizePass : OrderedPass<"dtf-tile-and-vectorize", "::mlir::func::FuncOp",
+                                       ["InKernels"]> {
   let summary = "Turns a kernel's `linalg.generic` into loops over vectors";
   let description = [{
     Requires: the function is a kernel from `dtf-convert-to-linalg`.
@@ -16,7 +17,8 @@ def TileAndVectorizePass : Pass<"dtf-tile-and-vectorize", "::mlir::func::FuncOp"
                            "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
-def PrefetchRowsPass : Pass<"dtf-prefetch-rows", "::mlir::func::FuncOp"> {
+def PrefetchRowsPass : OrderedPass<"dtf-prefetch-rows", "::mlir::func::FuncOp",
+                                   ["InKernels", "Vectorized", "MathExpanded"]> {
   let summary = "Fetches a kernel's next row while it computes on this one";
   let description = [{
     Requires: the kernel is vectorised. Its math is expanded, since ops are counted as time.
@@ -28,7 +30,8 @@ def PrefetchRowsPass : Pass<"dtf-prefetch-rows", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numStreams", "streams", "Tensors whose rows are prefetched">];
 }
 
-def ExpandMathPass : Pass<"dtf-expand-math", "::mlir::ModuleOp"> {
+def ExpandMathPass : OrderedPass<"dtf-expand-math", "::mlir::ModuleOp",
+                                 ["InKernels", "Vectorized"]> {
   let summary = "Chooses how each mathematical function is computed";
   let description = [{
     Requires: the kernels are vectorised.
@@ -43,7 +46,8 @@ def ExpandMathPass : Pass<"dtf-expand-math", "::mlir::ModuleOp"> {
                            "::mlir::vector::VectorDialect"];
 }
 
-def ExportKernelsPass : Pass<"dtf-export-kernels", "::mlir::ModuleOp"> {
+def ExportKernelsPass : OrderedPass<"dtf-export-kernels", "::mlir::ModuleOp",
+                                    ["InKernels", "InLlvm"]> {
   let summary = "Gives each kernel the runtime's calling convention";
   let description = [{
     Requires: the kernels are in the LLVM dialect.

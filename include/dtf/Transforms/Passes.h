@@ -2,6 +2,7 @@
 #define DTF_TRANSFORMS_PASSES_H
 
 #include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/PassOrder.h"
 #include "dtf/Transforms/Placement.h"
 
 #include "mlir/Pass/Pass.h"

@@ -1,13 +1,14 @@
 // The passes from `dtf` to `dtf`, in the order of the pipelines.
 
-include "mlir/Pass/PassBase.td"
+include "dtf/Dialect/PassOrder.td"
 
 // A function may hold none of the dialect's ops before such a pass, and some after it.
-class DtfPass<string name, string operation> : Pass<name, operation> {
+class DtfPass<string name, string operation, list<string> needs = []>
+    : OrderedPass<name, operation, needs> {
   let dependentDialects = ["::dtf::DtfDialect"];
 }
 
-def FlattenScopesPass : DtfPass<"dtf-flatten-scopes", "::mlir::func::FuncOp"> {
+def FlattenScopesPass : DtfPass<"dtf-flatten-scopes", "::mlir::ModuleOp", ["Inlined"]> {
   let summary = "Gives each op the request and the group of the scopes around it";
   let description = [{
     Requires: calls are inlined.
@@ -16,7 +17,7 @@ def FlattenScopesPass : DtfPass<"dtf-flatten-scopes", "::mlir::func::FuncOp"> {
   }];
 }
 
-def DifferentiatePass : DtfPass<"dtf-differentiate", "::mlir::ModuleOp"> {
+def DifferentiatePass : DtfPass<"dtf-differentiate", "::mlir::ModuleOp", ["Inlined", "Flattened"]> {
   let summary = "Replaces requests for gradients and for optimizer steps by the ops that compute them";
   let description = [{
     Requires: scopes are flattened, and effects are not yet ordered.
@@ -32,17 +33,19 @@ def DifferentiatePass : DtfPass<"dtf-differentiate", "::mlir::ModuleOp"> {
   ];
 }
 
-def OrderEffectsPass : DtfPass<"dtf-order-effects", "::mlir::func::FuncOp"> {
+def OrderEffectsPass : DtfPass<"dtf-order-effects", "::mlir::func::FuncOp",
+                               ["Flattened", "Differentiated"]> {
   let summary = "Adds the tokens that make a hand-written function follow program order";
   let description = [{
-    Requires: scopes are flattened.
+    Requires: scopes are flattened, and gradients are expanded.
     Ensures: ops on one resource happen in program order, though reads may overlap. So do prints,
     and ops on arrays. A function with a `dtf.origin` has all its edges already, and is left alone.
     Example: test/Transforms/order-effects.mlir
   }];
 }
 
-def PrunePass : DtfPass<"dtf-prune", "::mlir::ModuleOp"> {
+def PrunePass : DtfPass<"dtf-prune", "::mlir::ModuleOp",
+                        ["Inlined", "Flattened", "Differentiated", "Ordered"]> {
   let summary = "Removes what the run does not need";
   let description = [{
     Requires: effects are ordered.
@@ -59,10 +62,11 @@ def PrunePass : DtfPass<"dtf-prune", "::mlir::ModuleOp"> {
   ];
 }
 
-def PlacePass : DtfPass<"dtf-place", "::mlir::ModuleOp"> {
+def PlacePass : DtfPass<"dtf-place", "::mlir::ModuleOp",
+                        ["Inlined", "Flattened", "Differentiated", "Ordered"]> {
   let summary = "Chooses a device for every op";
   let description = [{
-    Requires: scopes are flattened.
+    Requires: scopes are flattened, gradients are expanded, and effects are ordered.
     Ensures: every op has a complete device, but for those that each device has for free; each entry
     has a `dtf.caller`, and a `dtf.node` that says where each of its ops went and why. An entry that
     has a caller already is left alone. docs/placement.md gives the rules.
@@ -83,10 +87,11 @@ def PlacePass : DtfPass<"dtf-place", "::mlir::ModuleOp"> {
   ];
 }
 
-def AutoPlacePass : DtfPass<"dtf-auto-place", "::mlir::ModuleOp"> {
+def AutoPlacePass : DtfPass<"dtf-auto-place", "::mlir::ModuleOp",
+                            ["Inlined", "Flattened", "Differentiated", "Ordered"]> {
   let summary = "Places as `dtf-place` does, but lets the planner choose what requests leave open";
   let description = [{
-    Requires: scopes are flattened, and the entries are pruned.
+    Requires: what `dtf-place` does, and the entries are pruned.
     Ensures: what `dtf-place` does. Among the placements that keep to the requests, the groups and
     the tasks' memory, it is the fastest that the planner has found, and the same each time.
     docs/planner.md gives the model and the search.
@@ -101,7 +106,7 @@ def AutoPlacePass : DtfPass<"dtf-auto-place", "::mlir::ModuleOp"> {
   ];
 }
 
-def SimplifyTokensPass : DtfPass<"dtf-simplify-tokens", "::mlir::func::FuncOp"> {
+def SimplifyTokensPass : DtfPass<"dtf-simplify-tokens", "::mlir::func::FuncOp", ["Placed"]> {
   let summary = "Drops token edges between devices that other edges imply";
   let description = [{
     Requires: every op is placed.
@@ -111,7 +116,7 @@ def SimplifyTokensPass : DtfPass<"dtf-simplify-tokens", "::mlir::func::FuncOp"> 
   let statistics = [Statistic<"numDropped", "dropped", "Token edges dropped">];
 }
 
-def ReduceTrafficPass : DtfPass<"dtf-reduce-traffic", "::mlir::func::FuncOp"> {
+def ReduceTrafficPass : DtfPass<"dtf-reduce-traffic", "::mlir::func::FuncOp", ["Placed"]> {
   let summary = "Moves and copies cheap ops, so that small tensors travel instead of large ones";
   let description = [{
     Requires: every op is placed.
@@ -121,7 +126,7 @@ def ReduceTrafficPass : DtfPass<"dtf-reduce-traffic", "::mlir::func::FuncOp"> {
   }];
 }
 
-def InsertSendRecvPass : DtfPass<"dtf-insert-send-recv", "::mlir::func::FuncOp"> {
+def InsertSendRecvPass : DtfPass<"dtf-insert-send-recv", "::mlir::func::FuncOp", ["Placed"]> {
   let summary = "Turns edges between devices into send/recv pairs";
   let description = [{
     Requires: every op is placed.
@@ -132,7 +137,7 @@ def InsertSendRecvPass : DtfPass<"dtf-insert-send-recv", "::mlir::func::FuncOp">
   let statistics = [Statistic<"numChannels", "channels", "Send/recv pairs created">];
 }
 
-def PartitionPass : DtfPass<"dtf-partition", "::mlir::ModuleOp"> {
+def PartitionPass : DtfPass<"dtf-partition", "::mlir::ModuleOp", ["Placed", "Transferred"]> {
   let summary = "Gives each device a function of its own";
   let description = [{
     Requires: sends and receives are inserted.
@@ -142,7 +147,7 @@ def PartitionPass : DtfPass<"dtf-partition", "::mlir::ModuleOp"> {
   }];
 }
 
-def VerifyPlanPass : DtfPass<"dtf-verify-plan", "::mlir::ModuleOp"> {
+def VerifyPlanPass : DtfPass<"dtf-verify-plan", "::mlir::ModuleOp", ["Placed", "Transferred"]> {
   let summary = "Checks the whole program's transfers";
   let description = [{
     Requires: sends and receives are inserted. The entries may be partitioned.
@@ -164,7 +169,8 @@ def LoadWeightsPass : DtfPass<"dtf-load-weights", "::mlir::ModuleOp"> {
   let options = [Option<"folder", "folder", "std::string", "\".\"", "The program's folder">];
 }
 
-def InsertChecksPass : DtfPass<"dtf-insert-checks", "::mlir::func::FuncOp"> {
+def InsertChecksPass : DtfPass<"dtf-insert-checks", "::mlir::func::FuncOp",
+                               ["Differentiated", "OnOneDevice"]> {
   let summary = "Makes an integer divisor of 0, or a negative integer exponent, fail the step";
   let description = [{
     Requires: the function is a partition, or has no devices.
@@ -174,10 +180,10 @@ def InsertChecksPass : DtfPass<"dtf-insert-checks", "::mlir::func::FuncOp"> {
   }];
 }
 
-def DecomposePass : DtfPass<"dtf-decompose", "::mlir::func::FuncOp"> {
+def DecomposePass : DtfPass<"dtf-decompose", "::mlir::func::FuncOp", ["Differentiated"]> {
   let summary = "Rewrites compound ops as the few that have loops or kernels";
   let description = [{
-    Requires: the function is a partition, or has no devices.
+    Requires: gradients are expanded.
     Ensures: softmax, cross-entropy, argmax and mean are elementwise ops and reductions, and
     accumulation is `dtf.update`. Narrow types are widened for products and sums. What a GPU runs
     whole stays so in its partition.
@@ -185,7 +191,8 @@ def DecomposePass : DtfPass<"dtf-decompose", "::mlir::func::FuncOp"> {
   }];
 }
 
-def FuseEpiloguesPass : DtfPass<"dtf-fuse-epilogues", "::mlir::func::FuncOp"> {
+def FuseEpiloguesPass : DtfPass<"dtf-fuse-epilogues", "::mlir::func::FuncOp",
+                                ["Differentiated", "OnOneDevice"]> {
   let summary = "Moves a scale, a bias and a clamp into the matmul or convolution before them";
   let description = [{
     Requires: the function is a partition, or has no devices. 
@@ -196,10 +203,11 @@ def FuseEpiloguesPass : DtfPass<"dtf-fuse-epilogues", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numFused", "fused", "Products that got an epilogue">];
 }
 
-def FusePass : DtfPass<"dtf-fuse", "::mlir::func::FuncOp"> {
+def FusePass : DtfPass<"dtf-fuse", "::mlir::func::FuncOp",
+                       ["Differentiated", "OnOneDevice", "Decomposed"]> {
   let summary = "Gathers elementwise ops and reductions into loop nests";
   let description = [{
-    Requires: the function is a partition, and is decomposed.
+    Requires: the function is decomposed, and is a partition or has no devices.
     Ensures: every op that needs generated code is in a `dtf.fusion` or a `dtf.update`, and so is
     every loop of up to 1,024 ops on scalars. No result waits for a receive that it did not wait for before.
     Example: test/Transforms/fuse.mlir
@@ -207,7 +215,7 @@ def FusePass : DtfPass<"dtf-fuse", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numFusions", "fusions", "Loop nests created">];
 }
 
-def FuseRowsPass : DtfPass<"dtf-fuse-rows", "::mlir::func::FuncOp"> {
+def FuseRowsPass : DtfPass<"dtf-fuse-rows", "::mlir::func::FuncOp", ["Decomposed", "Fused"]> {
   let summary = "Merges the fusions around reductions along the last axis, as in a softmax or a layer norm";
   let description = [{
     Requires: the function is fused. 
@@ -218,17 +226,17 @@ def FuseRowsPass : DtfPass<"dtf-fuse-rows", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numMerged", "merged", "Fusions merged into others">];
 }
 
-def SchedulePass : DtfPass<"dtf-schedule", "::mlir::func::FuncOp"> {
+def SchedulePass : DtfPass<"dtf-schedule", "::mlir::func::FuncOp", ["OnOneDevice"]> {
   let summary = "Puts first the work that other devices wait for";
   let description = [{
-    Requires: the function is a partition.
+    Requires: the function is a partition, or has no devices.
     Ensures: in each block, what leads to a send comes before what does not. Among the ops that are
     ready, the runtime prefers the earlier.
     Example: test/Transforms/schedule.mlir
   }];
 }
 
-def PlanMemoryPass : DtfPass<"dtf-plan-memory", "::mlir::func::FuncOp"> {
+def PlanMemoryPass : DtfPass<"dtf-plan-memory", "::mlir::func::FuncOp", ["Fused", "Launched"]> {
   let summary = "Gives temporaries their places in each block's arena";
   let description = [{
     Requires: fusions have become launches.

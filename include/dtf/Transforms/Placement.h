@@ -39,16 +39,8 @@ enum class ReplicaSetter : uint8_t {
   Balanced,
 };
 
-/// Parses `round-robin` or `balanced`; empty is off.
-Result<ReplicaSetter> parseReplicaSetter(std::string_view text);
-/// Parses `FROM=TO`.
-Result<std::pair<DeviceName, DeviceName>> parseRemap(std::string_view text);
-
 /// What the planner makes short: one step, or the time from one step's end to the next one's.
 enum class Objective : uint8_t { None, Latency, Throughput };
-
-/// Parses `latency` or `throughput`; empty is none.
-Result<Objective> parseObjective(std::string_view text);
 
 /// What the planner and the predictions know of a program, beyond its text.
 struct CostOptions {
@@ -89,12 +81,10 @@ struct PlacementOptions {
   bool hasMicroBatches = false;
   /// By key, the tasks that hold state already, or that another entry's plan has chosen for it.
   std::map<std::string, TaskId> homes;
-};
 
-/// Whether `name` is `auto-place`, `open-size`, `feed-shape` (`NAME=SIZE,SIZE`), `op-costs` (a
-/// trace) or `home` (`KEY=job:index`). An `open-size` replaces the rows of the shapes before it.
-bool isPlanningOption(std::string_view name);
-Status setPlanningOption(PlacementOptions &options, std::string_view name, std::string_view value);
+  /// `name` is that of a `DTF_PLACEMENT_OPTION` in CompileOptions.def.
+  Status set(std::string_view name, const std::string &text);
+};
 
 } // namespace dtf
 

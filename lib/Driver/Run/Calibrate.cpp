@@ -29,7 +29,9 @@ public:
       : session(session), client(session, given.space, given.run) {
     flags.run = given.run;
     flags.space = given.space;
-    flags.gpu = given.gpu;
+    for (const char *name : {"tf32", "cuda-home"})
+      if (std::string value = given.compiler.valueOf(name); !value.empty())
+        flags.compiler.set(name, value);
     flags.isQuiet = given.isQuiet;
   }
 

@@ -5,6 +5,7 @@
 #include "DeviceSurvey.h"
 
 #include "dtf/Formats/Bundle.h"
+#include "dtf/Support/Document.h"
 #include "dtf/Support/FileLog.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/OutOfMemory.h"
@@ -44,18 +45,39 @@ namespace {
 
 /// What a child leaves behind.
 struct ChildOutput {
-  std::string bundle, inputs, diagnostics;
+  std::string bundle, inputs;
+  Diagnostics diagnostics;
 };
 
 } // namespace
+
+/// A child that fails in order says how, in the file `failure`. One that has crashed leaves only
+/// what it printed.
+static Status readFailure(const TemporaryFolder &folder, Diagnostics &diagnostics) {
+  Result<std::string> text = readFile(folder.path("failure"));
+  if (!text.ok()) {
+    Result<std::string> printed = readFile(folder.path("errors"));
+    return Status(StatusCode::Internal, "the compiler has crashed: ",
+                  printed.ok() ? *printed : printed.status().message());
+  }
+  nlohmann::json failure = nlohmann::json::parse(*text);
+  diagnostics = {failure.at("diagnostics"), failure.at("misses_gpu")};
+  return Status(failure.at("code").get<StatusCode>(), failure.at("message").get<std::string>());
+}
+
+static Status writeFailure(const std::string &folder, const Status &status,
+                           const Diagnostics &diagnostics) {
+  return writeFile(folder + "failure", quoteValue({{"code", status.code()},
+                                                   {"message", status.message()},
+                                                   {"diagnostics", diagnostics.text},
+                                                   {"misses_gpu", diagnostics.missesGpu}}));
+}
 
 static Status runChild(const ProgramFile &program, const CompilerOptions &options,
                        const std::stop_token &stop, ChildOutput &output) {
   DTF_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
   DTF_TRY(writeFile(folder.path("graph"), program.contents));
-  DTF_TRY(writeFile(
-      folder.path("options"),
-      nlohmann::json(options).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
+  DTF_TRY(writeFile(folder.path("options"), quoteValue(options)));
   DTF_ASSIGN(Process child,
              Process::start({ownExecutable(), "--compile-for-parent=" + folder.path("")}));
   while (!child.poll().has_value()) {
@@ -68,13 +90,7 @@ static Status runChild(const ProgramFile &program, const CompilerOptions &option
     DTF_ASSIGN(output.inputs, readFile(folder.path("inputs")));
     return {};
   }
-  Result<std::string> errors = readFile(folder.path("errors"));
-  size_t end = errors.ok() ? errors->rfind("dtf-run: error: ") : std::string::npos;
-  if (end == std::string::npos)
-    return Status(StatusCode::Internal,
-                  "the compiler has crashed: ", errors.ok() ? *errors : errors.status().message());
-  output.diagnostics = errors->substr(0, end == 0 ? std::string::npos : end);
-  return invalidArgument("cannot compile ", kGraphName);
+  return readFailure(folder, output.diagnostics);
 }
 
 struct ChildCompiler::Job {
@@ -114,7 +130,7 @@ void ChildCompiler::forgetOldJobs() {
 
 Result<CompiledGraph> ChildCompiler::compileOnce(const GraphRequest &request,
                                                  const CompilerOptions &options,
-                                                 std::string &diagnostics) {
+                                                 Diagnostics &diagnostics) {
   ProgramFile program{kGraphName, request.graph};
   CacheEntry entry(program, options);
   if (std::optional<CompiledGraph> cached = entry.find())
@@ -145,29 +161,19 @@ Result<CompiledGraph> ChildCompiler::compileOnce(const GraphRequest &request,
   return compileOnce(request, options, diagnostics);
 }
 
-/// TensorFlow's client raises an exception of its own for each.
-static StatusCode codeFor(std::string_view diagnostics) {
-  if (diagnostics.find("not supported") != std::string::npos)
-    return StatusCode::Unimplemented;
-  if (diagnostics.find(std::generic_category().message(ENOENT)) != std::string::npos)
-    return StatusCode::NotFound;
-  return StatusCode::InvalidArgument;
-}
-
 Result<CompiledGraph> ChildCompiler::compile(const GraphRequest &request) {
   RunFlags own = flags;
-  own.placement.options.emplace_back("allow-soft-placement",
-                                     request.allowsSoftPlacement ? "true" : "false");
+  own.compiler.set("allow-soft-placement", request.allowsSoftPlacement ? "true" : "false");
   CompilerOptions options = optionsFor(request);
-  DTF_TRY(own.placement.appendTo(options));
-  own.gpu.appendTo(options);
+  DTF_TRY(own.compiler.appendTo(options));
 
-  std::string diagnostics, inputs;
+  Diagnostics diagnostics;
+  std::string inputs;
   Result<proto::Bundle> bundle =
       DeviceSurvey(*request.session, own)
           .compile(
               [&](const Cluster &learned, const CompilerOptions &homes,
-                  std::string &said) -> Result<proto::Bundle> {
+                  Diagnostics &said) -> Result<proto::Bundle> {
                 Cluster usable;
                 for (const TaskSpec &task : request.cluster.tasks())
                   DTF_TRY(usable.addTask(*learned.find(task.id)));
@@ -181,20 +187,30 @@ Result<CompiledGraph> ChildCompiler::compile(const GraphRequest &request) {
               diagnostics);
   if (bundle.ok())
     return CompiledGraph{std::move(*bundle), std::move(inputs)};
-  return diagnostics.empty() ? bundle.status() : Status(codeFor(diagnostics), strTrim(diagnostics));
+  // TensorFlow's client raises an exception of its own for each code.
+  return diagnostics.text.empty() ? bundle.status()
+                                  : Status(bundle.status().code(), strTrim(diagnostics.text));
+}
+
+static Status compileRequest(const std::string &folder, Diagnostics &diagnostics) {
+  ProgramFile program{kGraphName};
+  DTF_ASSIGN(program.contents, readFile(folder + "graph"));
+  DTF_ASSIGN(std::string text, readFile(folder + "options"));
+  auto options = nlohmann::json::parse(text).get<CompilerOptions>();
+  DTF_ASSIGN(CompiledGraph compiled, CacheEntry(program, options).findOrCompile(&diagnostics));
+  DTF_ASSIGN(std::string bytes, encodeBundle(compiled.bundle));
+  DTF_TRY(writeFile(folder + "inputs", compiled.inputs));
+  return writeFile(folder + "bundle", bytes);
 }
 
 Status compileForParent(const std::string &folder) {
   if (!std::freopen((folder + "errors").c_str(), "w", stderr))
     return fileFailure("write", folder + "errors");
-  ProgramFile program{kGraphName};
-  DTF_ASSIGN(program.contents, readFile(folder + "graph"));
-  DTF_ASSIGN(std::string text, readFile(folder + "options"));
-  auto options = nlohmann::json::parse(text).get<CompilerOptions>();
-  DTF_ASSIGN(CompiledGraph compiled, CacheEntry(program, options).findOrCompile());
-  DTF_ASSIGN(std::string bytes, encodeBundle(compiled.bundle));
-  DTF_TRY(writeFile(folder + "inputs", compiled.inputs));
-  return writeFile(folder + "bundle", bytes);
+  Diagnostics diagnostics;
+  Status status = orOutOfMemory([&] { return compileRequest(folder, diagnostics); });
+  if (!status.ok())
+    DTF_TRY(writeFailure(folder, status, diagnostics));
+  return status;
 }
 
 } // namespace dtf

@@ -22,7 +22,7 @@ private:
   struct Job;
 
   Result<CompiledGraph> compileOnce(const GraphRequest &request, const CompilerOptions &options,
-                                    std::string &diagnostics);
+                                    Diagnostics &diagnostics);
 
   // These require the mutex.
   std::shared_ptr<Job> start(const std::string &key, ProgramFile program, CompilerOptions options);

@@ -42,9 +42,7 @@ static bool speaksOfGpus(std::string_view text) {
 }
 
 Cluster DeviceSurvey::cluster() const {
-  bool isSoft = false;
-  for (const auto &[name, value] : flags.placement.options)
-    isSoft = name == "allow-soft-placement" ? value == "true" : isSoft;
+  bool isSoft = flags.compiler.valueOf("allow-soft-placement") == "true";
   Cluster learned;
   for (TaskSpec task : session.cluster().tasks()) {
     if (auto answer = answers.find(task.id); answer != answers.end() && answer->second) {
@@ -92,10 +90,9 @@ Status DeviceSurvey::ask(const std::set<TaskId> &tasks, double patienceSeconds) 
 
 Status DeviceSurvey::askCaller() { return ask({session.task()}, kPatienceSeconds); }
 
-bool DeviceSurvey::askAbout(std::string_view diagnostics) {
+bool DeviceSurvey::askAllForGpus() {
   std::string before = cluster().json();
-  if (speaksOfGpus(diagnostics))
-    (void)ask(allTasksOf(session.cluster()), kPatienceSeconds);
+  (void)ask(allTasksOf(session.cluster()), kPatienceSeconds);
   return cluster().json() != before;
 }
 
@@ -177,27 +174,29 @@ bool DeviceSurvey::reconcileHomes(const proto::Bundle &compiled) {
   return hasMissed;
 }
 
-Result<proto::Bundle> DeviceSurvey::compile(Compiler compiler, std::string &diagnostics) {
+Result<proto::Bundle> DeviceSurvey::compile(Compiler compiler, Diagnostics &diagnostics) {
   DTF_TRY(askCaller());
   DTF_TRY(askForPlanner());
   while (true) {
-    diagnostics.clear();
+    diagnostics = {};
     CompilerOptions fixed;
     for (const auto &[key, task] : homes)
       fixed.emplace_back("home", strCat(key, "=", task));
     Result<proto::Bundle> bundle = compiler(cluster(), fixed, diagnostics);
-    DTF_ASSIGN(bool hasLearned, bundle.ok() ? askThoseNeededBy(*bundle) : askAbout(diagnostics));
+    DTF_ASSIGN(bool hasLearned,
+               bundle.ok() ? askThoseNeededBy(*bundle) : diagnostics.missesGpu &&askAllForGpus());
     if (hasLearned || (bundle.ok() && reconcileHomes(*bundle)))
       continue;
-    diagnostics += notesOn(diagnostics);
+    if (diagnostics.missesGpu)
+      diagnostics.text += notesOnGpus();
     return bundle;
   }
 }
 
-std::string DeviceSurvey::notesOn(std::string_view diagnostics) const {
+std::string DeviceSurvey::notesOnGpus() const {
   std::map<std::string, std::vector<std::string>> tasksByCause;
   for (const auto &[task, list] : answers)
-    if (list && list->gpus().empty() && speaksOfGpus(diagnostics))
+    if (list && list->gpus().empty())
       tasksByCause[list->why_none()].push_back(task.key());
   std::string notes;
   for (const auto &[cause, tasks] : tasksByCause)

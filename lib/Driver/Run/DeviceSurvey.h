@@ -14,9 +14,9 @@ public:
   DeviceSurvey(Session &session, const RunFlags &flags) : session(session), flags(flags) {}
 
   using Compiler = absl::FunctionRef<Result<proto::Bundle>(
-      const Cluster &, const CompilerOptions &homes, std::string &diagnostics)>;
+      const Cluster &, const CompilerOptions &homes, Diagnostics &diagnostics)>;
   /// Compiles again whenever that has led to a task with other GPUs than were known.
-  Result<proto::Bundle> compile(Compiler compiler, std::string &diagnostics);
+  Result<proto::Bundle> compile(Compiler compiler, Diagnostics &diagnostics);
 
 private:
   /// The session's, with what has been learned.
@@ -28,10 +28,10 @@ private:
   bool reconcileHomes(const proto::Bundle &compiled);
   // Both return whether the program must be compiled again.
   Result<bool> askThoseNeededBy(const proto::Bundle &compiled);
-  /// The compiler may have missed a GPU that some task turns out to have.
-  bool askAbout(std::string_view diagnostics);
-  /// Why tasks have no GPU, if the diagnostics speak of one.
-  std::string notesOn(std::string_view diagnostics) const;
+  /// The compiler has missed a GPU, which some task may turn out to have.
+  bool askAllForGpus();
+  /// Why tasks have no GPU.
+  std::string notesOnGpus() const;
 
   /// Returns the failure of a task that does not answer in time.
   Status ask(const std::set<TaskId> &tasks, double patienceSeconds);

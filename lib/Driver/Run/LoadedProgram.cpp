@@ -22,10 +22,10 @@ Result<proto::Bundle> LoadedProgram::openBundle() {
 
 Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options) {
   const CompilerOptions given = options;
-  std::string diagnostics;
+  Diagnostics diagnostics;
   Result<proto::Bundle> bundle = survey.compile(
       [&](const Cluster &cluster, const CompilerOptions &homes,
-          std::string &said) -> Result<proto::Bundle> {
+          Diagnostics &said) -> Result<proto::Bundle> {
         options = given;
         options.insert(options.end(), homes.begin(), homes.end());
         options.emplace_back("cluster", cluster.withoutAddresses().json());
@@ -36,7 +36,7 @@ Result<proto::Bundle> LoadedProgram::compileForDevices(CompilerOptions &options)
         return std::move(compiled.bundle);
       },
       diagnostics);
-  std::cerr << diagnostics;
+  std::cerr << diagnostics.text;
   return bundle;
 }
 
@@ -51,11 +51,10 @@ static Result<const proto::Entry *> findSelected(const proto::Bundle &bundle, co
 
 Result<LoadedProgram::Runnable> LoadedProgram::select(const SelectionFlags &selection,
                                                       CompilerOptions options) {
-  DTF_TRY(flags.placement.appendTo(options));
+  DTF_TRY(flags.compiler.appendTo(options));
   DTF_TRY(flags.replicas.appendTo(options, session.cluster()));
   options.insert(options.end(),
                  {{"one-run", "true"}, {"cubins", "false"}, {"task", session.task().key()}});
-  flags.gpu.appendTo(options);
   Runnable runnable;
   runnable.program = this;
   if (!isCompiledAhead() || bundles.empty()) {

@@ -26,7 +26,7 @@ static void addProgramFlags(RunFlags &given, Flags &flags) {
             given.benchmarks);
   flags.add("--trace=FILE.json", "Writes the last steps' timeline on all tasks, for Perfetto.",
             given.trace);
-  given.placement.addTo(flags);
+  given.compiler.addTo(flags, OptionInfo::Run);
 }
 
 static void addTrainingFlags(RunFlags &given, Flags &flags) {
@@ -104,24 +104,12 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
             given.isQuiet);
 }
 
-static void addGpuFlags(RunFlags &given, Flags &flags) {
-  flags.add("--list-devices", "Lists this process's devices, or with --connect, that cluster's.",
-            given.listsDevices);
-  given.gpu.addTo(flags);
-}
-
 void RunFlags::addTo(Flags &flags) {
   addProgramFlags(*this, flags);
   addTrainingFlags(*this, flags);
   addClusterFlags(*this, flags);
-  addGpuFlags(*this, flags);
-}
-
-bool RunFlags::plans() const {
-  bool hasObjective = false;
-  for (const auto &[name, value] : placement.options)
-    hasObjective = name == "auto-place" ? !value.empty() : hasObjective;
-  return hasObjective;
+  flags.add("--list-devices", "Lists this process's devices, or with --connect, that cluster's.",
+            listsDevices);
 }
 
 void RunFlags::adoptCaps(TaskOptions &own) const {
@@ -134,7 +122,7 @@ void RunFlags::adoptCaps(TaskOptions &own) const {
 
 InputFiles RunFlags::inputFiles() const {
   InputFiles files;
-  files.add(selection).add(placement).add(cluster.file).add(hardware);
+  files.add(selection).add(compiler).add(cluster.file).add(hardware);
   files.addCheckpoints(training.restore).addCheckpoints(training.logdir);
   if (!task.links.tlsFolder.empty())
     for (const char *name : kCertificateFiles)

@@ -22,7 +22,7 @@ struct RunFlags {
            training.stopAtStep;
   }
   /// Whether the planner places the program.
-  bool plans() const;
+  bool plans() const { return !compiler.valueOf("auto-place").empty(); }
   /// Makes the caps that the cluster gives this task its limits, unless flags have set those.
   void adoptCaps(TaskOptions &own) const;
 
@@ -50,8 +50,7 @@ struct RunFlags {
   uint64_t shuffleSeed = 0;
 
   SelectionFlags selection;
-  PlacementFlags placement;
-  GpuFlags gpu;
+  OptionFlags compiler;
   ReplicaFlags replicas;
   ClusterFlags cluster;
   SchedulerOptions scheduler;

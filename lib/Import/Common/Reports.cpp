@@ -1,5 +1,7 @@
 #include "Reports.h"
 
+#include "dtf/Dialect/Diagnostics.h"
+
 #include "dtf/Support/Text.h"
 
 #include "mlir/IR/Diagnostics.h"
@@ -23,7 +25,7 @@ void UnsupportedOps::emit(mlir::Location location) const {
     for (const auto &[node, function] : all)
       names.push_back(
           ("'" + node + (function.empty() ? "" : "' in function '") + function + "'").str());
-    mlir::emitError(location) << "the op " << op << " is not supported; it is used by "
+    emitStatus(location, unimplemented("the op ", std::string(op), " is not supported")) << "; it is used by "
                               << all.size() << (all.size() == 1 ? " node: " : " nodes: ")
                               << strJoin(names, ", ", 3);
   }

@@ -70,7 +70,7 @@ public:
   template <typename T>
   T orFail(Result<T> result) const {
     if (!result.ok())
-      builder.fail(result.status().message());
+      builder.fail(result.status());
     return std::move(*result);
   }
 

@@ -111,8 +111,8 @@ private:
     std::optional<tf::DataType> type = feedTypes.elementOf(edge);
     Result<ElementType> element = decodeElementType(type.value_or(tf::DT_INVALID));
     if (!element.ok())
-      builder.fail("it cannot be fed: ",
-                   type ? element.status().message() : "its type is not recorded");
+      builder.fail((type ? element.status() : invalidArgument("its type is not recorded"))
+                       .within("it cannot be fed"));
     std::optional<Shape> shape = declaredShapeOf(edge, state.producer);
     if (!shape && !feed.shape)
       builder.fail("it must be fed, and only a value can tell its rank: pass --feed=", feed.name,

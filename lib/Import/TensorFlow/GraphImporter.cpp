@@ -91,7 +91,7 @@ void GraphImporter::importNodes(ArrayRef<const Node *> nodes, const Flow &start)
   for (const Node *node : nodes) {
     if (!node->defect.ok()) {
       focusOn(*node);
-      builder().fail(node->defect.message());
+      builder().fail(node->defect);
     }
   }
 
@@ -154,7 +154,7 @@ void GraphImporter::importNode(const Node &node, const Flow &start) {
                findConverter(state.hasFunction(node.op()) ? "PartitionedCall" : node.op()))
     (*converter)(context);
   else
-    builder().fail("the op ", node.op(), " is not supported");
+    builder().fail(unimplemented("the op ", node.op(), " is not supported"));
   if (context.follows && context.follows != record.getNodeNameAttr())
     record.setFollowsAttr(context.follows);
   for (Flow &output : context.outputs) {

@@ -152,7 +152,7 @@ private:
 struct ConvertToGpuPass : impl::ConvertToGpuPassBase<ConvertToGpuPass> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runInOrder() override {
     ModuleOp module = getOperation();
     SmallVector<Operation *> offloaded;
     DenseSet<StringAttr> onHost;

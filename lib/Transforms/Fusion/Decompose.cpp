@@ -26,7 +26,7 @@ static void decompose(Operation *op) {
 namespace {
 
 struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     try {
       if (!getOperation().isExternal())
         forEachScheduledOp(getOperation().front(), decompose);

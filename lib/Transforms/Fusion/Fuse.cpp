@@ -224,7 +224,7 @@ private:
 };
 
 struct FusePass : impl::FusePassBase<FusePass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     if (!getOperation().isExternal())
       forEachScheduledBlock(getOperation().front(),
                             [&](Block &block) { numFusions += BlockFuser(block).run(); });

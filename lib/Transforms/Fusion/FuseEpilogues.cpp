@@ -95,7 +95,7 @@ bool mayHaveEpilogue(Operation *op) {
 }
 
 struct FuseEpiloguesPass : impl::FuseEpiloguesPassBase<FuseEpiloguesPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return markAllAnalysesPreserved();

@@ -115,7 +115,7 @@ private:
 };
 
 struct FuseRowsPass : impl::FuseRowsPassBase<FuseRowsPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return markAllAnalysesPreserved();

@@ -119,7 +119,7 @@ private:
 };
 
 struct InsertCopiesPass : impl::InsertCopiesPassBase<InsertCopiesPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (function.isExternal() || !isForGpu(function))
       return markAllAnalysesPreserved();

@@ -92,7 +92,7 @@ void makeFill(ConstantOp constant) {
 }
 
 struct OffloadPass : impl::OffloadPassBase<OffloadPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (function.isExternal() || !isForGpu(function))
       return markAllAnalysesPreserved();

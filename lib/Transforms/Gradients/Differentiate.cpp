@@ -45,7 +45,7 @@ namespace {
 
 struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
   using Base::Base;
-  void runOnOperation() override {
+  void runInOrder() override {
     SmallVector<Operation *> requests;
     getOperation().walk([&](Operation *op) {
       if (isa<GradientsOp, MinimizeOp>(op))

@@ -189,7 +189,7 @@ struct DivideBatchPass : impl::DivideBatchPassBase<DivideBatchPass> {
     return cluster;
   }
 
-  void runOnOperation() override {
+  void runInOrder() override {
     if (Status status = parsed ? Status() : parse(); !status.ok()) {
       emitError(UnknownLoc::get(&getContext())) << status.message();
       return signalPassFailure();

@@ -98,15 +98,9 @@ void takeTurns(Block &body, uint64_t &nextTurn) {
 struct OverlapStepsPass : impl::OverlapStepsPassBase<OverlapStepsPass> {
   using Base::Base;
 
-  void runOnOperation() override {
-    for (func::FuncOp entry : entriesOf(getOperation())) {
-      if (!deviceOf(entry)) {
-        emitError(entry.getLoc()) << "'" << entry.getName()
-                                  << "' is not partitioned; run dtf-partition-pipeline first";
-        return signalPassFailure();
-      }
+  void runInOrder() override {
+    for (func::FuncOp entry : entriesOf(getOperation()))
       overlap(entry);
-    }
   }
 
   void overlap(func::FuncOp entry) {

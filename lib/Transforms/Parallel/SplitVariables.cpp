@@ -233,7 +233,7 @@ struct SplitVariablesPass : impl::SplitVariablesPassBase<SplitVariablesPass> {
     return {};
   }
 
-  void runOnOperation() override {
+  void runInOrder() override {
     if (Status status = parsed ? Status() : parse(); !status.ok()) {
       emitError(UnknownLoc::get(&getContext())) << status.message();
       return signalPassFailure();

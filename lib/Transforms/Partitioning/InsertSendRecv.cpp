@@ -320,11 +320,11 @@ private:
 };
 
 struct InsertSendRecvPass : impl::InsertSendRecvPassBase<InsertSendRecvPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (!function.isPublic() || function.isExternal() || deviceOf(function))
       return markAllAnalysesPreserved();
-    Operation *unplaced = function->hasAttr(kCallerAttr) ? nullptr : function.getOperation();
+    Operation *unplaced = nullptr;
     forEachScheduledOp(function.front(), [&](Operation *op) {
       bool needsDevice = !isEverywhere(op) && !isa<IfOp, WhileOp>(op);
       if (!unplaced && needsDevice && (!deviceOf(op) || isa<ScopeOp>(op)))
@@ -332,7 +332,7 @@ struct InsertSendRecvPass : impl::InsertSendRecvPassBase<InsertSendRecvPass> {
     });
     if (unplaced) {
       emitError(unplaced->getLoc())
-          << "'" << unplaced->getName() << "' is not placed; run dtf-place first";
+          << "'" << unplaced->getName() << "' has no device, though its entry is placed";
       return signalPassFailure();
     }
     numChannels += Projector(function).run();

@@ -11,22 +11,6 @@ namespace dtf {
 #define GEN_PASS_DEF_PARTITIONPASS
 #include "dtf/Transforms/Passes.h.inc"
 
-static LogicalResult checkSeparable(func::FuncOp entry, DeviceAttr caller) {
-  for (Operation &op : entry.front()) {
-    if (isa<OriginOp>(op))
-      continue;
-    DeviceAttr device = isa<func::ReturnOp>(op) ? caller : deviceOf(&op);
-    auto isForeign = [&](Value input) {
-      return (input.getDefiningOp() ? deviceOf(input.getDefiningOp()) : caller) != device;
-    };
-    if (!device || llvm::any_of(inputsOf(&op), isForeign))
-      return emitError(op.getLoc())
-             << "'" << op.getName()
-             << "' does not keep to one device; run dtf-insert-send-recv first";
-  }
-  return success();
-}
-
 static void partition(func::FuncOp entry, DeviceAttr caller, SymbolTable &symbols) {
   DenseMap<DeviceAttr, SmallVector<Operation *>> opsOn;
   for (Operation &op : entry.front().without_terminator()) {
@@ -65,16 +49,11 @@ static void partition(func::FuncOp entry, DeviceAttr caller, SymbolTable &symbol
 namespace {
 
 struct PartitionPass : impl::PartitionPassBase<PartitionPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     SymbolTable symbols(getOperation());
-    for (func::FuncOp entry : entriesOf(getOperation())) {
-      if (deviceOf(entry))
-        continue;
-      auto caller = entry->getAttrOfType<DeviceAttr>(kCallerAttr);
-      if (failed(checkSeparable(entry, caller)))
-        return signalPassFailure();
-      partition(entry, caller, symbols);
-    }
+    for (func::FuncOp entry : entriesOf(getOperation()))
+      if (!deviceOf(entry))
+        partition(entry, entry->getAttrOfType<DeviceAttr>(kCallerAttr), symbols);
   }
 };
 

@@ -72,7 +72,7 @@ static bool isCheapSource(Operation *op) {
 namespace {
 
 struct ReduceTrafficPass : impl::ReduceTrafficPassBase<ReduceTrafficPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (!function->hasAttr(kCallerAttr) || deviceOf(function))
       return markAllAnalysesPreserved();

@@ -120,7 +120,7 @@ private:
 };
 
 struct SimplifyTokensPass : impl::SimplifyTokensPassBase<SimplifyTokensPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     if (getOperation()->hasAttr(kCallerAttr) && !deviceOf(getOperation()))
       forEachScheduledBlock(getOperation().front(),
                             [&](Block &block) { numDropped += TokenSimplifier().run(block); });

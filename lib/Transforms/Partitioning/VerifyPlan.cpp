@@ -183,7 +183,7 @@ private:
 };
 
 struct VerifyPlanPass : impl::VerifyPlanPassBase<VerifyPlanPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     auto cluster = getOperation()->getAttrOfType<ClusterAttr>(kClusterAttr);
     DenseSet<DeviceAttr> devices;
     for (const DeviceName &name : (cluster ? cluster.getCluster() : Cluster::local()).devices())

@@ -1,5 +1,7 @@
 #include "Complaints.h"
 
+#include "dtf/Dialect/Diagnostics.h"
+
 using namespace mlir;
 
 namespace dtf::placement {
@@ -17,6 +19,7 @@ static void emitOne(Complaint &complaint) {
   Location location = complaint.nodes.front().getLoc();
   InFlightDiagnostic diagnostic = complaint.isError ? emitError(location) : emitRemark(location);
   diagnostic << complaint.message;
+  DiagnosticCause{.missesGpu = complaint.missesGpu}.attachTo(diagnostic);
   if (complaint.related)
     diagnostic.attachNote(complaint.related.getLoc()) << "the other request is here";
   for (NodeOp node : ArrayRef(complaint.nodes).take_front(kMaxNodes).drop_front())

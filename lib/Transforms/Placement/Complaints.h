@@ -12,6 +12,7 @@ namespace dtf::placement {
 /// One fault, told of its first node, with the others that share it.
 struct Complaint {
   bool isError = true;
+  bool missesGpu = false;
   std::string message;
   /// The other party, if there is one.
   NodeOp related;

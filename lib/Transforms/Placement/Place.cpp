@@ -1,11 +1,8 @@
 #include "Placer.h"
 #include "Requests.h"
 
-#include "dtf/Support/Files.h"
-#include "dtf/Support/TensorNames.h"
+#include "dtf/Support/CompileOptions.h"
 #include "dtf/Transforms/Passes.h"
-
-#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -15,97 +12,20 @@ namespace dtf {
 #define GEN_PASS_DEF_PLACEPASS
 #include "dtf/Transforms/Passes.h.inc"
 
-Result<ReplicaSetter> parseReplicaSetter(std::string_view text) {
-  if (text == "round-robin" || text == "balanced")
-    return text == "balanced" ? ReplicaSetter::Balanced : ReplicaSetter::RoundRobin;
-  if (text.empty())
-    return ReplicaSetter::Off;
-  return invalidArgument("expected round-robin or balanced, but got '", text, "'");
-}
-
-Result<Objective> parseObjective(std::string_view text) {
-  if (text == "latency" || text == "throughput")
-    return text == "latency" ? Objective::Latency : Objective::Throughput;
-  if (text.empty())
-    return Objective::None;
-  return invalidArgument("expected latency or throughput, but got '", text, "'");
-}
-
-bool isPlanningOption(std::string_view name) {
-  return name == "auto-place" || name == "open-size" || name == "feed-shape" ||
-         name == "op-costs" || name == "home";
-}
-
-Status setPlanningOption(PlacementOptions &options, std::string_view name, std::string_view value) {
-  if (name == "auto-place") {
-    DTF_ASSIGN(options.objective, parseObjective(value));
-  } else if (name == "op-costs") {
-    DTF_ASSIGN(options.costs.measured, planner::parseTrace(value));
-  } else if (name == "open-size") {
-    std::optional<int64_t> size = parseInteger(value);
-    if (!size || *size < 1)
-      return invalidArgument("expected a size from 1 on, but got '", value, "'");
-    options.costs.openSize = *size;
-    for (auto &[feed, shape] : options.costs.feedShapes)
-      shape.front() = -1;
-  } else if (name == "feed-shape") {
-    auto [feed, sizes] = StringRef(value).rsplit('=');
-    std::vector<int64_t> shape;
-    for (StringRef size : llvm::split(sizes, ','))
-      if (size.getAsInteger(10, shape.emplace_back()))
-        return invalidArgument("expected NAME=SIZE,SIZE,..., but got '", value, "'");
-    options.costs.feedShapes[canonicalTensorName(feed)] = shape;
-  } else {
-    size_t equals = value.rfind('=');
-    if (equals == std::string_view::npos)
-      return invalidArgument("expected KEY=job:index, but got '", value, "'");
-    DTF_ASSIGN(options.homes[std::string(value.substr(0, equals))],
-               TaskId::parse(value.substr(equals + 1)));
-  }
-  return {};
-}
-
-Result<std::pair<DeviceName, DeviceName>> parseRemap(std::string_view text) {
-  size_t equals = text.find('=');
-  if (equals == std::string_view::npos)
-    return invalidArgument("expected FROM=TO, but got '", text, "'");
-  DTF_ASSIGN(DeviceName from, DeviceName::parse(text.substr(0, equals)));
-  DTF_ASSIGN(DeviceName to, DeviceName::parse(text.substr(equals + 1)));
-  return std::pair(from, to);
-}
-
-static Result<PlacementOptions> parsePlacementOptions(const PlacePassOptions &given) {
-  PlacementOptions options{.allowSoftPlacement = given.allowSoftPlacement,
-                           .clearDevices = given.clearDevices};
-  if (!given.clusterFile.empty()) {
-    DTF_ASSIGN(options.cluster, Cluster::read(given.clusterFile));
-  }
-  if (!given.task.empty()) {
-    DTF_ASSIGN(options.caller, TaskId::parse(given.task));
-  }
-  for (const std::string &remap : given.remaps) {
-    DTF_ASSIGN(options.remaps.emplace_back(), parseRemap(remap).within("remap-device"));
-  }
-  if (!given.rulesFile.empty()) {
-    DTF_ASSIGN(std::string text, readFile(given.rulesFile));
-    DTF_ASSIGN(options.rules, parsePlacementRules(text).within(given.rulesFile));
-  }
-  DTF_ASSIGN(options.replicaSetter,
-             parseReplicaSetter(given.replicaSetter).within("replica-setter"));
-  DTF_ASSIGN(options.objective, parseObjective(given.autoPlace).within("auto-place"));
-  return options;
-}
-
-static Result<PlacementOptions> parsePlacementOptions(const AutoPlacePassOptions &given) {
-  DTF_ASSIGN(PlacementOptions options,
-             parsePlacementOptions(PlacePassOptions{.clusterFile = given.clusterFile,
-                                                    .task = given.task,
-                                                    .autoPlace = given.objective}));
-  DTF_TRY(
-      setPlanningOption(options, "open-size", std::to_string(given.openSize)).within("open-size"));
-  if (!given.traceFile.empty()) {
-    DTF_ASSIGN(std::string trace, readFile(given.traceFile));
-    DTF_ASSIGN(options.costs.measured, planner::parseTrace(trace).within(given.traceFile));
+/// Skips the options whose value is empty.
+static Result<PlacementOptions> parseOptions(const std::string &task,
+                                             const CompilerOptions &given) {
+  OptionFlags flags;
+  for (const auto &[name, value] : given)
+    if (!value.empty())
+      flags.set(name, value);
+  CompilerOptions texts;
+  DTF_TRY(flags.appendTo(texts));
+  PlacementOptions options;
+  for (const auto &[name, text] : texts)
+    DTF_TRY(options.set(name, text).within(name));
+  if (!task.empty()) {
+    DTF_ASSIGN(options.caller, TaskId::parse(task).within("task"));
   }
   return options;
 }
@@ -121,13 +41,20 @@ namespace {
 struct PlacePass : impl::PlacePassBase<PlacePass> {
   using Base::Base;
 
-  void runOnOperation() override {
-    Result<PlacementOptions> options =
-        parsed ? *parsed
-               : parsePlacementOptions(PlacePassOptions{clusterFile, task, allowSoftPlacement,
-                                                        clearDevices, llvm::to_vector(remaps),
-                                                        rulesFile, replicaSetter, autoPlace});
-    if (failed(placeWith(options, getOperation())))
+  Result<PlacementOptions> parse() const {
+    CompilerOptions given{{"cluster", clusterFile},
+                          {"allow-soft-placement", allowSoftPlacement ? "true" : "false"},
+                          {"clear-devices", clearDevices ? "true" : "false"},
+                          {"placement-rules", rulesFile},
+                          {"replica-setter", replicaSetter},
+                          {"auto-place", autoPlace}};
+    for (const std::string &remap : remaps)
+      given.emplace_back("remap-device", remap);
+    return parseOptions(task, given);
+  }
+
+  void runInOrder() override {
+    if (failed(placeWith(parsed ? *parsed : parse(), getOperation())))
       signalPassFailure();
   }
 
@@ -137,9 +64,12 @@ struct PlacePass : impl::PlacePassBase<PlacePass> {
 struct AutoPlacePass : impl::AutoPlacePassBase<AutoPlacePass> {
   using Base::Base;
 
-  void runOnOperation() override {
-    AutoPlacePassOptions given{objective, clusterFile, task, openSize, traceFile};
-    if (failed(placeWith(parsePlacementOptions(given), getOperation())))
+  void runInOrder() override {
+    CompilerOptions given{{"auto-place", objective},
+                          {"cluster", clusterFile},
+                          {"open-size", std::to_string(openSize)},
+                          {"op-costs", traceFile}};
+    if (failed(placeWith(parseOptions(task, given), getOperation())))
       signalPassFailure();
   }
 };

@@ -156,6 +156,7 @@ private:
       if (!complaint.message.empty())
         continue;
       complaint.isError = !choice.device;
+      complaint.missesGpu = request.device.type == "GPU" && !bestFor(request.device, false);
       if (choice.device) {
         complaint.message = strCat("moved ", unit(member).name(), " from ", request.device, " to ",
                                    choice.device.getText().str(), ": ", choice.reason);
@@ -297,7 +298,7 @@ static LogicalResult checkEntry(func::FuncOp entry) {
   if (!isValid)
     return emitError(entry.getLoc()) << "an entry has one block; use dtf.if and dtf.while";
   forEachScheduledOp(entry.front(), [&](Operation *op) {
-    if (isValid && (!isa_and_present<DtfDialect>(op->getDialect()) || isa<ScopeOp>(op))) {
+    if (isValid && !isa_and_present<DtfDialect>(op->getDialect())) {
       isValid = false;
       emitError(op->getLoc()) << "cannot place '" << op->getName() << "'"
                               << (isa<func::CallOp>(op) ? ", which is recursive or lacks a body"

@@ -97,7 +97,7 @@ private:
 };
 
 struct PlanMemoryPass : impl::PlanMemoryPassBase<PlanMemoryPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     if (!getOperation().isExternal())
       forEachScheduledBlock(getOperation().front(),
                             [&](Block &block) { numBytes += ArenaPlanner().plan(block); });

@@ -26,7 +26,7 @@ static void schedule(Block &block) {
 namespace {
 
 struct SchedulePass : impl::SchedulePassBase<SchedulePass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     if (!getOperation().isExternal())
       forEachScheduledBlock(getOperation().front(), schedule);
   }

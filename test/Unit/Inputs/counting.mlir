@@ -26,6 +26,29 @@ func.func @train() {
   return
 }
 
+func.func @reset() {
+  %begun = dtf.variable "begun" on "/job:ps/task:1" : !n
+  %zero = dtf.constant dense<0> : !n
+  dtf.assign %begun, %zero : !n
+  return
+}
+
+// A step that changes the state on one task, and then waits for an item from `give` on another.
+func.func @wait() {
+  %begun = dtf.variable "begun" on "/job:ps/task:1" : !n
+  %q = dtf.queue "q" on "/job:ps/task:0" : !queue
+  %one = dtf.constant dense<1> : !n
+  %counted = dtf.assign_add %begun, %one : !n
+  %item, %taken = dtf.dequeue %q after(%counted) : !queue -> !n
+  return
+}
+
+func.func @begun() -> !n {
+  %begun = dtf.variable "begun" on "/job:ps/task:1" : !n
+  %n, %read = dtf.read %begun : !n
+  return %n : !n
+}
+
 func.func @give() {
   %q = dtf.queue "q" on "/job:ps/task:0" : !queue
   %one = dtf.constant dense<1> : !n

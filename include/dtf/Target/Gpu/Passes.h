@@ -1,6 +1,8 @@
 #ifndef DTF_TARGET_GPU_PASSES_H
 #define DTF_TARGET_GPU_PASSES_H
 
+#include "dtf/Dialect/PassOrder.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"

@@ -1,6 +1,7 @@
-include "mlir/Pass/PassBase.td"
+include "dtf/Dialect/PassOrder.td"
 
-def ConvertToGpuPass : Pass<"dtf-convert-to-gpu", "::mlir::ModuleOp"> {
+def ConvertToGpuPass : OrderedPass<"dtf-convert-to-gpu", "::mlir::ModuleOp",
+                                   ["Fused", "Offloaded", "Launched"]> {
   let summary = "Writes the kernels that offloaded ops need";
   let description = [{
     Requires: `dtf-offload` and `dtf-convert-to-linalg` have run.

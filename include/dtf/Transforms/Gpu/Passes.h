@@ -2,6 +2,7 @@
 #define DTF_TRANSFORMS_GPU_PASSES_H
 
 #include "dtf/Dialect/Gpu/Dialect.h"
+#include "dtf/Dialect/PassOrder.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"

@@ -1,8 +1,9 @@
 // The passes that share a GPU's partition between the GPU and its host.
 
-include "mlir/Pass/PassBase.td"
+include "dtf/Dialect/PassOrder.td"
 
-def OffloadPass : Pass<"dtf-offload", "::mlir::func::FuncOp"> {
+def OffloadPass : OrderedPass<"dtf-offload", "::mlir::func::FuncOp",
+                              ["OnOneDevice", "Decomposed", "Fused"]> {
   let summary = "Chooses the ops of a GPU's partition that run on the GPU";
   let description = [{
     Requires: the function is a partition, and is fused.
@@ -15,7 +16,8 @@ def OffloadPass : Pass<"dtf-offload", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numOffloaded", "offloaded", "Ops that run on a GPU">];
 }
 
-def InsertCopiesPass : Pass<"dtf-insert-copies", "::mlir::func::FuncOp"> {
+def InsertCopiesPass : OrderedPass<"dtf-insert-copies", "::mlir::func::FuncOp",
+                                   ["Offloaded", "Launched", "GpuLaunched"]> {
   let summary = "Copies tensors between a GPU and its host";
   let description = [{
     Requires: `dtf-convert-to-gpu` has run.

@@ -53,9 +53,8 @@ struct Options {
   bool dividesBatch() const { return replicas > 1 || microBatches.value_or(1) != 1; }
   bool splits() const { return splitAbove || !splitRows.empty() || !splitColumns.empty(); }
 
-  /// Whether `name` is one of these options, as the command line spells it.
-  static bool has(std::string_view name);
-  Status set(std::string_view name, const std::string &value);
+  /// `name` is that of a `DTF_PARALLEL_OPTION` in CompileOptions.def.
+  Status set(std::string_view name, const std::string &text);
   /// Skips those whose value is empty. A failure names its option.
   Status setAll(std::initializer_list<std::pair<std::string_view, std::string>> given);
 };

@@ -2,6 +2,7 @@
 #define DTF_TRANSFORMS_PARALLEL_PASSES_H
 
 #include "dtf/Dialect/Dialect.h"
+#include "dtf/Dialect/PassOrder.h"
 #include "dtf/Support/Cluster.h"
 #include "dtf/Transforms/Parallel/Options.h"
 

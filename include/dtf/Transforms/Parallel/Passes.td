@@ -1,8 +1,8 @@
 // The passes that spread one program over devices, and overlap its parts in time.
 
-include "mlir/Pass/PassBase.td"
+include "dtf/Dialect/PassOrder.td"
 
-def OverlapStepsPass : Pass<"dtf-overlap-steps", "::mlir::ModuleOp"> {
+def OverlapStepsPass : OrderedPass<"dtf-overlap-steps", "::mlir::ModuleOp", ["Partitioned"]> {
   let summary = "Lets several steps of a run be in flight, with the results of one after the other";
   let description = [{
     Requires: entries are partitioned. No later pass merges or removes ops with effects.
@@ -19,7 +19,7 @@ def OverlapStepsPass : Pass<"dtf-overlap-steps", "::mlir::ModuleOp"> {
   let statistics = [Statistic<"numTurns", "turns", "Turns created">];
 }
 
-def DivideBatchPass : Pass<"dtf-divide-batch", "::mlir::ModuleOp"> {
+def DivideBatchPass : OrderedPass<"dtf-divide-batch", "::mlir::ModuleOp", ["Placed"]> {
   let summary = "Divides a batch among replicas, and each replica's share into micro-batches";
   let description = [{
     Requires: entries are differentiated and placed, and not yet partitioned.
@@ -41,7 +41,8 @@ def DivideBatchPass : Pass<"dtf-divide-batch", "::mlir::ModuleOp"> {
   let dependentDialects = ["::dtf::DtfDialect"];
 }
 
-def SplitVariablesPass : Pass<"dtf-split-variables", "::mlir::ModuleOp"> {
+def SplitVariablesPass : OrderedPass<"dtf-split-variables", "::mlir::ModuleOp",
+                                     ["Inlined", "Flattened", "Differentiated", "Ordered"]> {
   let summary = "Splits variables and products over devices";
   let description = [{
     Requires: effects are ordered. Entries may be placed, but not partitioned.

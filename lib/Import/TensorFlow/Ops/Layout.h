@@ -25,7 +25,8 @@ inline Expr imageInput(NodeContext &node, size_t index) {
   Expr image = node.input(index);
   if (std::string format = node.text("data_format");
       !format.empty() && format != "NHWC" && format != "NCHW")
-    node.builder.fail("the data format '", format, "' is not supported");
+    node.builder.fail(
+        unimplemented("the data format '", std::string(format), "' is not supported"));
   if (image.rank() != 4)
     node.builder.fail("input ", index, " must have rank 4, but is ", image.getType());
   return hasChannelsFirst(node) ? image.transpose({0, 2, 3, 1}) : image;

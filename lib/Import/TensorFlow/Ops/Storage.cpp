@@ -110,7 +110,8 @@ static void convertShardedFilename(NodeContext &node) {
 /// A saver asks whether its path is on S3, where no path that dtf accepts is.
 static void convertRegexMatch(NodeContext &node) {
   if (node.text("pattern") != "^s3://.*" || node.input(0).rank() != 0)
-    node.builder.fail("regular expressions are not supported, but for a saver's test for S3");
+    node.builder.fail(
+        unimplemented("regular expressions are not supported, but for a saver's test for S3"));
   node.output(node.builder.integer(0, node.builder.getI1Type()));
 }
 
