@@ -4,6 +4,7 @@
 
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/CInterface.h"
+#include "dtf/Formats/WholeBundle.h"
 #include "dtf/Support/FileLog.h"
 #include "dtf/Support/Flags.h"
 
@@ -25,6 +26,12 @@ static int finish(dtf_compilation &compilation, const std::function<Status()> &w
   return runForC(compilation.error, work);
 }
 
+static Result<SourceFile> sourceOf(const void *program, size_t size, const char *path) {
+  if (!program)
+    return SourceFile::open(path);
+  return SourceFile{path, {static_cast<const char *>(program), size}};
+}
+
 /// As `finish`, for work on a program.
 static int report(dtf_compilation &compilation, const void *program, size_t size, const char *path,
                   const std::function<Status(const Source &)> &work) {
@@ -32,9 +39,7 @@ static int report(dtf_compilation &compilation, const void *program, size_t size
   // They are passed on afterwards, and so on the caller's thread.
   std::vector<SourceDiagnostic> all;
   int code = finish(compilation, [&]() -> Status {
-    DTF_ASSIGN(SourceFile file, program
-                                    ? SourceFile{path, {static_cast<const char *>(program), size}}
-                                    : SourceFile::open(path));
+    DTF_ASSIGN(SourceFile file, sourceOf(program, size, path));
     return work({std::move(file), [&](const SourceDiagnostic &said) { all.push_back(said); }});
   });
   if (compilation.cancellation.stop_requested())
@@ -82,6 +87,15 @@ static Result<Compilation> compileAndPlace(dtf_compilation &compilation, const S
   return compiled;
 }
 
+static Result<std::string> encodeWhole(proto::Bundle bundle) {
+  std::string bytes;
+  DTF_TRY(writeWholeBundle(std::move(bundle), {}, [&](std::string_view more) {
+    bytes += more;
+    return Status();
+  }));
+  return bytes;
+}
+
 int dtf_compiler_api_major() { return DTF_COMPILER_API_MAJOR; }
 int dtf_compiler_api_minor() { return DTF_COMPILER_API_MINOR; }
 // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a literal.
@@ -122,7 +136,9 @@ int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, 
     FileLog inputs;
     DTF_ASSIGN(Compilation compiled, compileAndPlace(*compilation, source));
     compilation->outputs["inputs"] = inputs.text();
-    DTF_ASSIGN(compilation->outputs["bundle"], encodeBundle(compiled.bundle));
+    DTF_ASSIGN(compilation->outputs["bundle"], options.referencesWeights
+                                                   ? encodeBundle(compiled.bundle)
+                                                   : encodeWhole(std::move(compiled.bundle)));
     if (options.explains)
       compilation->outputs["explanation"] = std::move(compiled.explanation);
     if (options.drawsPlan)
@@ -135,8 +151,9 @@ int dtf_translate(dtf_compilation *compilation, const void *program, size_t size
                   const char *path) {
   return report(*compilation, program, size, path, [&](const Source &source) -> Status {
     FileLog inputs;
-    DTF_ASSIGN(Translation translation, translate(source, compilation->named.options.request,
-                                                  compilation->named.weightsFile));
+    DTF_ASSIGN(Translation translation,
+               translate(source, compilation->named.options.request, compilation->named.weightsFile,
+                         compilation->named.options.referencesWeights));
     compilation->outputs["inputs"] = inputs.text();
     compilation->outputs["mlir"] = std::move(translation.text);
     if (!translation.weights.empty())

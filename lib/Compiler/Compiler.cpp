@@ -43,6 +43,7 @@ public:
       : source(source), options(std::move(options)), context(allDialects()), log(context, source),
         kernels(ModuleOp::create(UnknownLoc::get(&context))), kernelSymbols(*kernels) {
     threads.serve(context);
+    this->options.weightsFolder = llvm::sys::path::parent_path(source.path).str();
   }
 
   Result<Compilation> run() {
@@ -178,8 +179,6 @@ private:
 
   LogicalResult lower(ModuleOp module, bool isForForecast) {
     PassManager fusing(&context);
-    if (!isForForecast)
-      fusing.addPass(createLoadWeightsPass({llvm::sys::path::parent_path(source.path).str()}));
     buildFusingPipeline(fusing);
     if (failed(runUnlessStopped(fusing, module)))
       return failure();

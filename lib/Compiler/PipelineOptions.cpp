@@ -35,7 +35,7 @@ private:
     };
     // As with a pass, what repeats is a list, and an empty value leaves the default.
     if (info.hasAny(OptionInfo::Repeats) && !StringRef(info.value).contains(','))
-      (void)detail::pass_options::parseCommaSeparatedList(option, info.name, text, set);
+      (void)mlir::detail::pass_options::parseCommaSeparatedList(option, info.name, text, set);
     else if (!text.empty() || info.standsAlone())
       (void)set(text.empty() ? "true" : text);
   }
@@ -97,7 +97,7 @@ void registerPipeline(StringRef name, StringRef description, OptionInfo::Traits 
         Status status = options.ok() ? build(passes, *options) : options.status();
         return status.ok() ? success() : fail(strCat(name.str(), ": ", status.message()));
       },
-      [=](function_ref<void(const detail::PassOptions &)> show) {
+      [=](function_ref<void(const mlir::detail::PassOptions &)> show) {
         show(TableOptions(own | later));
       });
 }

@@ -78,6 +78,8 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   passes.addPass(createDifferentiatePass(training));
   passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
   passes.addPass(createPrunePass(selection));
+  if (hooks.weightsFolder)
+    passes.addPass(createLoadWeightsPass({*hooks.weightsFolder}));
   passes.addNestedPass<func::FuncOp>(optimize::createOptimizePass(hooks.isNamed));
   if (hooks.before)
     hooks.before(passes);
@@ -136,6 +138,7 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
     placement.clearDevices = false;
     placement.remaps.clear();
   }
+  rewrites.weightsFolder = options.weightsFolder;
   buildPartitionPipeline(passes, selection, createPlacePass(std::move(placement)),
                          {options.syncReplicas}, rewrites);
 }

@@ -16,9 +16,9 @@ namespace dtf {
 /// A constant with more elements than this says nothing to a reader.
 static constexpr int64_t kMaxElementsInText = 256;
 
-/// The translation must not depend on the graph's file, so parameters go into the text or the
-/// archive.
-static Result<WeightArchive> moveWeightsOut(ModuleOp module, const std::string &file) {
+/// Parameters go into the text or the archive too, unless the translation may depend on their file.
+static Result<WeightArchive> moveWeightsOut(ModuleOp module, const std::string &file,
+                                            bool keepsParameters) {
   WeightArchive archive;
   Status status;
   module.walk([&](ConstantOp constant) {
@@ -26,7 +26,7 @@ static Result<WeightArchive> moveWeightsOut(ModuleOp module, const std::string &
     bool staysInText = file.empty() || value.isSplat() || value.size() <= kMaxElementsInText ||
                        !isPlain(toElementType(value.getElementType())) ||
                        isa<UpdateOp>(constant->getParentOp());
-    if (staysInText && !isa<ParameterAttr>(value))
+    if (isa<ParameterAttr>(value) ? keepsParameters : staysInText)
       return;
     Result<Tensor> tensor = readElements(value);
     if (!tensor.ok()) {
@@ -45,7 +45,7 @@ static Result<WeightArchive> moveWeightsOut(ModuleOp module, const std::string &
 }
 
 Result<Translation> translate(const Source &source, const ImportRequest &request,
-                              const std::string &weightsFile) {
+                              const std::string &weightsFile, bool keepsParameters) {
   CompilerThreads threads;
   MLIRContext context;
   threads.serve(context);
@@ -54,7 +54,7 @@ Result<Translation> translate(const Source &source, const ImportRequest &request
   if (!module)
     return log.failure();
   Translation translation;
-  DTF_ASSIGN(WeightArchive archive, moveWeightsOut(*module, weightsFile));
+  DTF_ASSIGN(WeightArchive archive, moveWeightsOut(*module, weightsFile, keepsParameters));
   if (!archive.empty()) {
     DTF_ASSIGN(translation.weights, archive.encode());
   }

@@ -3,6 +3,7 @@
 #include "CompileCache.h"
 
 #include "dtf/Formats/Bundle.h"
+#include "dtf/Support/CacheFolder.h"
 #include "dtf/Support/FileLog.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Hash.h"
@@ -13,7 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <thread>
 
 namespace dtf {
@@ -25,20 +25,8 @@ static constexpr std::string_view kSuffix = ".cached-dtfb";
 
 /// Empty if there is none. It holds code that will run, so it must be the user's own.
 static fs::path openFolder() {
-  fs::path folder;
-  if (const char *chosen = std::getenv("DTF_CACHE_DIR"))
-    folder = chosen;
-  else if (const char *caches = std::getenv("XDG_CACHE_HOME"); caches && *caches)
-    folder = fs::path(caches) / "dtf";
-  else if (const char *home = std::getenv("HOME"))
-    folder = fs::path(home) / ".cache/dtf";
-  std::error_code ignored;
-  if (fs::create_directories(folder, ignored))
-    fs::permissions(folder, fs::perms::owner_all, ignored);
-  struct stat status{};
-  bool isPrivate = stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() &&
-                   !(status.st_mode & S_IWOTH);
-  return isPrivate ? folder : fs::path();
+  fs::path folder = defaultCacheFolder();
+  return openCacheFolder(folder, fs::perms::others_write) ? folder : fs::path();
 }
 
 static Result<std::string> keyOf(const ProgramFile &program, const CompilerOptions &options) {
@@ -60,27 +48,6 @@ static uintmax_t maxBytes() {
   const char *chosen = std::getenv("DTF_CACHE_BYTES");
   Result<uint64_t> bound = parseByteCount(chosen ? chosen : "");
   return bound.ok() ? *bound : kDefaultMaxBytes;
-}
-
-/// Keeps the most recently used files that fit the bound. A reader that has one open keeps it.
-static void trim(const fs::path &folder) {
-  std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> files;
-  std::error_code error;
-  for (fs::directory_iterator file(folder, error), end; !error && file != end;
-       file.increment(error)) {
-    std::error_code gone;
-    std::tuple entry(file->last_write_time(gone), file->file_size(gone), file->path());
-    if (!gone && file->path().extension() == kSuffix)
-      files.push_back(entry);
-  }
-  std::ranges::sort(files, std::greater());
-  uintmax_t room = maxBytes();
-  for (const auto &[time, bytes, path] : files) {
-    if (bytes <= room)
-      room -= bytes;
-    else
-      fs::remove(path, error);
-  }
 }
 
 /// The folder's group may be able to put files there, and theirs must not be run.
@@ -133,8 +100,7 @@ std::optional<CompiledGraph> CacheEntry::find() const {
   Result<proto::Bundle> bundle = decodeBundle(rest.substr(logBytes + 1));
   if (!bundle.ok())
     return std::nullopt;
-  std::error_code ignored;
-  fs::last_write_time(pathWith(kSuffix), fs::file_time_type::clock::now(), ignored);
+  touchInCache(pathWith(kSuffix));
   return CompiledGraph{std::move(*bundle), std::string(rest.substr(0, logBytes))};
 }
 
@@ -151,7 +117,7 @@ void CacheEntry::store(const std::string &inputs, const std::string &bundle) con
   bool isWritten = writeAll(file, head) && writeAll(file, bundle);
   if (close(file) != 0 || !isWritten || rename(partial.c_str(), pathWith(kSuffix).c_str()) != 0)
     unlink(partial.c_str());
-  trim(folder);
+  trimCache(folder, kSuffix, maxBytes());
 }
 
 Result<CompiledGraph> CacheEntry::findOrCompile(Diagnostics *diagnostics) const {

@@ -46,6 +46,9 @@ Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &pr
   for (const auto &[name, value] : options)
     if (set(compilation.get(), name.c_str(), value.c_str()) != 0)
       return invalidArgument("--", error(compilation.get()));
+  // The tools take the weights from their files themselves, a little at a time.
+  if (std::string_view(action) == "dtf_compile")
+    set(compilation.get(), "reference-weights", "true");
   auto run = reinterpret_cast<decltype(&dtf_compile)>(dlsym(library, action));
   if (int code = run(compilation.get(), program.stored ? nullptr : program.contents.data(),
                      program.size(), program.path.c_str())) {

@@ -1,9 +1,7 @@
 #include "ProgramFile.h"
 
-#include "dtf/Formats/Bundle.h"
 #include "dtf/Support/Files.h"
 
-#include <climits>
 #include <filesystem>
 
 namespace dtf {
@@ -20,12 +18,7 @@ Result<ProgramFile> readProgram(const std::string &path) {
   DTF_ASSIGN(SourceFile file, SourceFile::open(path));
   if (file.size() == 0)
     return invalidArgument(path, " is empty");
-  if (!file.stored || !isBundle(file.contents))
-    return ProgramFile{std::move(file)};
-  if (file.size() > INT_MAX)
-    return invalidArgument(path, ": a bundle cannot be larger than 2 GiB");
-  DTF_ASSIGN(std::string contents, readFile(path));
-  return ProgramFile{path, std::move(contents)};
+  return ProgramFile{std::move(file)};
 }
 
 } // namespace dtf

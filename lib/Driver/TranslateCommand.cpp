@@ -14,8 +14,7 @@ static constexpr const char *kUsage =
 dtf-translate --inspect PROGRAM
 
 Writes the part of a GraphDef, a MetaGraphDef or a SavedModel that the fetches and targets need as
-.mlir. Constants of 64 KiB or more stay in a binary PROGRAM, which the text names. Other large ones
-go to FILE.weights.npz. A feed's value is optional, and gives only its rank.)";
+.mlir. Large constants go to FILE.weights.npz. A feed's value is optional, and gives only its rank.)";
 
 static constexpr const char *kExamples = R"(  dtf-translate --inspect graph.pb
   dtf-translate --import-tensorflow graph.pb --feed=x --fetch=y -o graph.mlir)";
@@ -31,14 +30,15 @@ static std::string weightsFileFor(const std::string &output) {
 }
 
 static Status translate(const std::string &path, const SelectionFlags &selection, bool isSupervised,
-                        const std::string &output) {
+                        bool referencesWeights, const std::string &output) {
   DTF_ASSIGN(ProgramFile program, readProgram(path));
   DTF_ASSIGN(std::vector<FeedSource> feeds, selection.readFeeds());
   CompilerOptions options = selection.optionsWith(feeds);
   std::string weightsFile = weightsFileFor(output);
   DTF_TRY(InputFiles().add(program).add(selection).check({output, weightsFile}));
-  options.insert(options.end(),
-                 {{"weights-file", weightsFile}, {"supervised", isSupervised ? "true" : "false"}});
+  options.insert(options.end(), {{"weights-file", weightsFile},
+                                 {"supervised", isSupervised ? "true" : "false"},
+                                 {"reference-weights", referencesWeights ? "true" : "false"}});
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_translate", program, options));
   DTF_TRY(InputFiles().addLogged(outputs["inputs"]).check({output, weightsFile}));
   if (outputs.contains("weights"))
@@ -58,7 +58,7 @@ int translateCommand(int argc, const char *const *argv) {
   Flags flags("dtf-translate", kUsage, kExamples);
   std::string program;
   std::string output = "-";
-  bool imports = false, inspects = false, isSupervised = false;
+  bool imports = false, inspects = false, isSupervised = false, referencesWeights = false;
   SelectionFlags selection;
   flags.add("--import-tensorflow", "Translates from TensorFlow.", imports);
   flags.add("--inspect",
@@ -69,14 +69,18 @@ int translateCommand(int argc, const char *const *argv) {
   selection.addTo(flags);
   flags.add("--supervise", "Adds entries for the graph's initializers and queue runners.",
             isSupervised);
+  flags.add("--reference-weights",
+            "Leaves constants of 64 KiB or more in PROGRAM, which the text names.",
+            referencesWeights);
   if (std::optional<int> status = flags.parse(argc, argv, program))
     return *status;
   if (imports == inspects)
     return flags.reject("pass either --import-tensorflow or --inspect");
   if (program.empty())
     return flags.reject("a program is missing");
-  return flags.finish(inspects ? inspect(program, output)
-                               : translate(program, selection, isSupervised, output));
+  return flags.finish(inspects
+                          ? inspect(program, output)
+                          : translate(program, selection, isSupervised, referencesWeights, output));
 }
 
 } // namespace dtf

@@ -1,5 +1,6 @@
 #include "dtf/Formats/NumPy.h"
 
+#include "dtf/Support/Files.h"
 #include "dtf/Support/OutOfMemory.h"
 
 #include <array>
@@ -36,6 +37,14 @@ std::optional<std::string> readAll(Reader read) {
   return count < 0 ? std::nullopt : std::optional(std::move(bytes));
 }
 
+std::optional<std::string> readMember(zip_t *archive, zip_int64_t index) {
+  std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
+                                                          zip_fclose);
+  if (!file)
+    return std::nullopt;
+  return readAll([&](char *to, size_t size) { return zip_fread(file.get(), to, size); });
+}
+
 } // namespace
 
 Result<std::vector<NpzArray>> decodeEachOfNpz(std::string_view bytes) {
@@ -47,12 +56,7 @@ Result<std::vector<NpzArray>> decodeEachOfNpz(std::string_view bytes) {
     std::string name = stored ? stored : "";
     if (name.ends_with(".npy"))
       name.resize(name.size() - 4);
-    std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive.get(), i, 0),
-                                                            zip_fclose);
-    std::optional<std::string> contents;
-    if (file)
-      contents = readAll([&](char *to, size_t size) { return zip_fread(file.get(), to, size); });
-    if (contents)
+    if (std::optional<std::string> contents = readMember(archive.get(), i))
       arrays.push_back(
           {name, orOutOfMemory([&] { return decodeNpy(*contents); }).within("array '", name, "'"),
            findRank(*contents)});
@@ -60,6 +64,33 @@ Result<std::vector<NpzArray>> decodeEachOfNpz(std::string_view bytes) {
       arrays.push_back({name, Status(StatusCode::DataLoss, "array '", name, "' is damaged")});
   }
   return arrays;
+}
+
+Result<NpzFile> NpzFile::open(const std::string &path) {
+  DTF_TRY(checkLocal(path));
+  NpzFile opened;
+  opened.file = std::fopen(path.c_str(), "rbe");
+  if (!opened.file)
+    return fileFailure("read", path);
+  Source source(zip_source_filep_create(opened.file, 0, -1, nullptr), zip_source_free);
+  if (!source) {
+    std::fclose(opened.file);
+    return fileFailure("read", path);
+  }
+  DTF_ASSIGN(opened.archive, openArchive(source, ZIP_RDONLY).within(path));
+  return opened;
+}
+
+Result<NpzFile::Array> NpzFile::read(const std::string &name) const {
+  zip_int64_t index = zip_name_locate(archive.get(), (name + ".npy").c_str(), 0);
+  if (index < 0)
+    return Status(StatusCode::NotFound, "there is no array '", name, "'");
+  std::optional<std::string> contents = readMember(archive.get(), index);
+  if (!contents)
+    return Status(StatusCode::DataLoss, "array '", name, "' is damaged");
+  DTF_ASSIGN(Tensor value, decodeNpy(*contents).within("array '", name, "'"));
+  // libzip does not tell where a member is, but its reading has stopped at that one's end.
+  return Array{std::move(value), static_cast<uint64_t>(std::max<off_t>(ftello(file), 0))};
 }
 
 Result<std::vector<NamedTensor>> decodeNpz(std::string_view bytes) {

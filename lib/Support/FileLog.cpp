@@ -2,6 +2,7 @@
 
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Hash.h"
+#include "dtf/Support/SourceFile.h"
 
 namespace dtf {
 
@@ -14,8 +15,11 @@ FileLog::~FileLog() { current = outer; }
 static std::string presentHashOf(const std::string &path) {
   if (!isRegularFile(path))
     return "";
-  Result<std::string> contents = readFile(path);
-  return contents.ok() ? toHex(sha256(*contents)) : "";
+  Result<InputFile> file = InputFile::open(path);
+  Result<std::string> digest =
+      file.ok() ? SourceFile{.stored = std::make_shared<InputFile>(std::move(*file))}.digest()
+                : file.status();
+  return digest.ok() ? toHex(*digest) : "";
 }
 
 void FileLog::noteRead(const std::string &path, std::string_view contents) {
@@ -24,9 +28,8 @@ void FileLog::noteRead(const std::string &path, std::string_view contents) {
 }
 
 void FileLog::noteUse(const std::string &path) {
-  // Reading it makes the note.
-  if (current && presentHashOf(path).empty())
-    current->records += strCat(' ', path.c_str(), '\0');
+  if (current)
+    current->records += strCat(presentHashOf(path), ' ', path.c_str(), '\0');
 }
 
 bool areFilesUnchanged(std::string_view log) {

@@ -1,5 +1,6 @@
 #include "dtf/Support/SourceFile.h"
 
+#include "dtf/Support/Document.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Hash.h"
 
@@ -49,10 +50,7 @@ bool SourceFile::isBinaryModel() const {
          !contents.starts_with("ML\xEFR");
 }
 
-std::string_view SourceFile::text() const {
-  constexpr std::string_view mark = "\xEF\xBB\xBF";
-  return std::string_view(contents).substr(contents.starts_with(mark) ? mark.size() : 0);
-}
+std::string_view SourceFile::text() const { return withoutByteOrderMark(contents); }
 
 Status SourceFile::read(ByteRange range, void *to) const {
   if (stored)

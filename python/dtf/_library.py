@@ -13,7 +13,7 @@ from typing import Any, Callable, Mapping
 
 from dtf._waiting import Call
 
-API_MAJOR, API_MINORS = 1, {"compiler": 2, "runtime": 1}
+API_MAJOR, API_MINOR = 1, 2
 
 
 class Error(Exception):
@@ -102,6 +102,7 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         "session_get": [c_char_p, c_void_p, c_char_p],
         **_configurable("entry"),
         "entry_load": [c_int, c_void_p, c_void_p, c_char_p, c_size_t],
+        "entry_load_file": [c_int, c_void_p, c_void_p, c_char_p],
         "entry_cancel": [None, c_void_p],
         "entry_feed": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
         "entry_fetch": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
@@ -141,7 +142,7 @@ def load(name: str) -> ctypes.CDLL:
     path = Path(find_program()).resolve().parent.parent / "lib" / f"libdtf-{name}.so"
     library = ctypes.CDLL(str(path))
     major, minor = (getattr(library, f"dtf_{name}_api_{part}")() for part in ("major", "minor"))
-    if major != API_MAJOR or minor < API_MINORS[name]:
+    if major != API_MAJOR or minor < API_MINOR:
         raise OSError(f"{path} belongs to another release of dtf")
     for function, (result, *arguments) in _SIGNATURES[name].items():
         declared = getattr(library, f"dtf_{function}")

@@ -38,7 +38,7 @@ class Source(NamedTuple):
     contents: bytes
     # For messages, and to find the files beside it.
     path: str
-    # The compiler reads the file itself, and `contents` are only its first bytes.
+    # The libraries read the file themselves, and `contents` are only its first bytes.
     is_on_disk: bool = False
 
     @staticmethod
@@ -56,9 +56,7 @@ class Source(NamedTuple):
         # To the compiler, "-" is standard input.
         if path.is_file() and str(path) != "-":
             with path.open("rb") as file:
-                source = Source(file.read(len(_BUNDLE_MARK)), str(path), is_on_disk=True)
-            if not source.is_bundle():
-                return source
+                return Source(file.read(len(_BUNDLE_MARK)), str(path), is_on_disk=True)
         return Source(path.read_bytes(), str(path))
 
     def is_bundle(self) -> bool:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
 import time
+from pathlib import Path
 from typing import Any, Mapping, NamedTuple, TypeVar
 
 import numpy as np
@@ -78,9 +80,12 @@ class Port(NamedTuple):
 class Entry(_Closable):
     """What `Session.load` gives. Threads may share it."""
 
-    def __init__(self, session: Handle, bundle: bytes, options: Mapping[str, Any]) -> None:
+    def __init__(self, session: Handle, bundle: Source, options: Mapping[str, Any]) -> None:
         super().__init__("entry", options)
-        self._handle.call_and_wait("load", session, bundle, len(bundle))
+        if bundle.is_on_disk:
+            self._handle.call_and_wait("load_file", session, os.fsencode(bundle.path))
+        else:
+            self._handle.call_and_wait("load", session, bundle.contents, len(bundle.contents))
         self.feeds = self._ports("feed")
         self.fetches = self._ports("fetch")
 
@@ -121,22 +126,25 @@ class Session(_Closable):
 
     def compile(self, program: Program | Source, **options: Any) -> bytes:
         """As `dtf.compile`, for this session's cluster and task. A bundle comes back as it is."""
-        source = Source.of(program)
+        bundle = self._compile(Source.of(program), options)
+        return Path(bundle.path).read_bytes() if bundle.is_on_disk else bundle.contents
+
+    def _compile(self, source: Source, options: dict[str, Any], **defaults: Any) -> Source:
         if source.is_bundle():
             if options.keys() - {"entry"}:
                 raise ValueError(
                     f"{source.path} is a bundle already, so it takes no compiler's options"
                 )
-            return source.contents
+            return source
         own = {name: self._handle.ask("get", name.encode()) for name in ("cluster", "task", "cpu")}
         # Other tasks may have other CPUs.
         if own["task"] != b"localhost:0":
             del own["cpu"]
-        return compiler.compile(source, **{**own, **options})
+        return Source(compiler.compile(source, **{**own, **defaults, **options}), source.path)
 
     def load(
         self,
-        program: Program,
+        program: Program | Source,
         entry: str | None = None,
         *,
         restore: Any = None,
@@ -144,11 +152,13 @@ class Session(_Closable):
         **options: Any,
     ) -> Entry:
         """Loads one entry of a bundle, or of a program that it first compiles with `options`."""
-        bundle = self.compile(program, entry=entry, **options)
+        bundle = self._compile(
+            Source.of(program), {"entry": entry, **options}, reference_weights=True
+        )
         return Entry(self._handle, bundle, dict(entry=entry, restore=restore, overwrite=overwrite))
 
 
-def _initialize(session: Session, bundle: bytes, timeout: float | None) -> None:
+def _initialize(session: Session, bundle: Source, timeout: float | None) -> None:
     try:
         initializer = session.load(bundle, "init")
     except Error as error:
@@ -174,7 +184,7 @@ def run(
         ranks = [f"{name}={np.ndim(value)}" for name, value in feeds.items()]
         options = {"feed": ranks, "one_run": True, "with_init": restore is None, **options}
     with Session() as session:
-        bundle = session.compile(source, entry=entry, **options)
+        bundle = session._compile(source, {"entry": entry, **options}, reference_weights=True)
         if restore is None and entry != "init":
             _initialize(session, bundle, timeout)
         return session.load(bundle, entry, restore=restore).run(feeds, steps=steps, timeout=timeout)

@@ -1,9 +1,8 @@
 # A failure's code comes from its cause, whatever words its message has.
 # RUN: env DTF_RUN=%build/bin/dtf-run PYTHONPATH=%S/../../python:%S/../helpers %python %s
 
-from harness import assert_mentions, scratch
-
 import dtf
+from harness import assert_mentions, scratch
 
 INVALID_ARGUMENT, NOT_FOUND, UNIMPLEMENTED = 3, 5, 12
 X = "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }\n"
@@ -14,7 +13,9 @@ node { name: 'path' op: 'Const' attr { key: 'value' value { tensor { dtype: DT_S
 node { name: 'y' op: 'InitializeTableFromTextFileV2' input: ['t', 'path']
        attr { key: 'key_index' value { i: -2 } } attr { key: 'value_index' value { i: -1 } } }
 """
-COMPLEX = "node { name: 'y' op: 'Const' attr { key: 'value' value { tensor { dtype: DT_COMPLEX64 } } } }"
+COMPLEX = (
+    "node { name: 'y' op: 'Const' attr { key: 'value' value { tensor { dtype: DT_COMPLEX64 } } } }"
+)
 WEIGHTS = """func.func @main() -> tensor<4xf32> {
   %y = dtf.weights "0" in "absent.npz" : tensor<4xf32>
   return %y : tensor<4xf32>

@@ -33,9 +33,12 @@ NUDGED_RUNS = 6
 
 def slack_of(value, nudged):
     """How far each element moves when the inputs are nudged. A jump to NaN or infinity earns none."""
-    with np.errstate(invalid="ignore"):
-        moves = [abs(each - value) for each in nudged if each.shape == value.shape]
-    return np.nan_to_num(moves, posinf=0).reshape(len(moves), *value.shape).max(0, initial=0)
+    slack = np.zeros(value.shape)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for each in (each for each in nudged if each.shape == value.shape):
+            slack = np.maximum(slack, np.nan_to_num(abs(each - value.astype(float)), posinf=0))
+        # Powers of two keep a recording small.
+        return np.exp2(np.round(np.log2(slack)))
 
 
 def draw_case(seed, name, attempt):
@@ -106,5 +109,7 @@ for seed in range(options.seed, options.seed + options.rounds):
         print(f"seed {seed}: {problem}", flush=True)
         failures += 1
 compared = options.rounds * len(options.cases)
-print(f"{compared} cases compared, {failures} differ; drawn again after a refusal: {dict(refusals)}")
+print(
+    f"{compared} cases compared, {failures} differ; drawn again after a refusal: {dict(refusals)}"
+)
 sys.exit(failures > 0)

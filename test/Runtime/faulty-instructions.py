@@ -9,8 +9,9 @@ from pathlib import Path
 from harness import assert_mentions, scratch, tool
 
 HEADER_BYTES = 44
-# In program.proto: a bundle's entries, their tasks, partitions, bodies and instructions.
-PATH = [2, 7, 2, 2, 2]
+# In program.proto: a bundle's entries, their tasks, partitions, bodies and instructions, and then
+# the blocks and instructions of a loop.
+PATH = [2, 7, 2, 2, 2, 7, 2]
 released = Path(sys.argv[1]).read_bytes()
 
 

@@ -1,7 +1,7 @@
 // RUN: dtf-opt %s --dtf-place --dtf-insert-send-recv | FileCheck %s --implicit-check-not=dtf.send
 // RUN: not dtf-opt %s --dtf-insert-send-recv 2>&1 | FileCheck %s --check-prefix=UNPLACED
 
-// UNPLACED: error: 'func.func' is not placed; run dtf-place first
+// UNPLACED: error: dtf-insert-send-recv needs dtf-place first: 'edges' is not placed
 
 module attributes {dtf.cluster = #dtf.cluster<<"a:0">, <"b:0">, <"c:0">>} {
   // Two uses on one device share a transfer, a constant needs none, and an order needs no data.

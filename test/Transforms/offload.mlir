@@ -1,7 +1,7 @@
-// RUN: dtf-opt %s --dtf-offload --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: dtf-opt %s --dtf-fuse --dtf-offload --split-input-file --verify-diagnostics | FileCheck %s
 
 !size = tensor<i64>
-!v = tensor<?xf32>
+!v = tensor<?xi64>
 
 // Sizes and counters stay on the host, even through a loop. An integer that the GPU made does not.
 // CHECK-LABEL: func.func @shape_arithmetic
@@ -9,22 +9,29 @@ func.func @shape_arithmetic(%x: !v) attributes {dtf.device = #dtf.device<"/gpu:0
   %n = dtf.dim %x axis 0 : !v
   // CHECK: dtf.pack %{{[^{]+$}}
   %shape = dtf.pack %n, %n axis 0 : (!size, !size) -> tensor<2xi64>
-  // CHECK: dtf.argmax {{.+}}dtfgpu.offload
-  %best = dtf.argmax %x axis 0 : (!v) -> !size
+  // CHECK: dtf.fusion {dtfgpu.offload
+  // CHECK-NEXT: dtf.reduce max
+  %best = dtf.reduce max %x axes [0] : (!v) -> !size
   %count, %total = dtf.while(%n, %n) : (!size, !size) -> (!size, !size) {
   ^bb0(%i: !size, %sum: !size):
-    // CHECK: dtf.compare gt %{{[^{]+$}}
+    // CHECK: dtf.fusion :
+    // CHECK-NEXT: dtf.compare gt
     %goes_on = dtf.compare gt %i, %n : (!size, !size) -> tensor<i1>
     dtf.condition(%goes_on) %i, %sum : !size, !size
   } do {
   ^bb0(%i: !size, %sum: !size):
-    // CHECK: dtf.neg %{{[^{]+$}}
+    // CHECK: dtf.fusion :
+    // CHECK-NEXT: dtf.neg
     %next = dtf.neg %i : !size
     // Only a later op of the loop shows that this one's operand is on the GPU.
-    // CHECK: dtf.abs {{.+}}dtfgpu.offload
+    // CHECK: dtf.fusion {dtfgpu.offload
+    // CHECK-NEXT: dtf.abs
     %size = dtf.abs %sum : !size
-    // CHECK: dtf.add {{.+}}dtfgpu.offload
-    %more = dtf.add %size, %best : !size
+    // CHECK: dtf.pack {{.+}}dtfgpu.offload
+    %both = dtf.pack %size, %best axis 0 : (!size, !size) -> tensor<2xi64>
+    // CHECK: dtf.fusion {dtfgpu.offload
+    // CHECK-NEXT: dtf.reduce sum
+    %more = dtf.reduce sum %both axes [0] : (tensor<2xi64>) -> !size
     dtf.yield %next, %more : !size, !size
   }
   return
@@ -41,9 +48,9 @@ func.func @zeros() -> tensor<1000000xf32> attributes {dtf.device = #dtf.device<"
 
 // CHECK-LABEL: func.func @on_a_cpu
 // CHECK-NOT: dtfgpu.offload
-func.func @on_a_cpu(%x: !v) attributes {dtf.device = #dtf.device<"/cpu:0">} {
+func.func @on_a_cpu(%x: !v) -> !v attributes {dtf.device = #dtf.device<"/cpu:0">} {
   %y = dtf.neg %x : !v
-  return
+  return %y : !v
 }
 
 // -----

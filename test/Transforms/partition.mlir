@@ -2,7 +2,7 @@
 // RUN: dtf-opt %s --dtf-partition-pipeline | dtf-opt --dtf-partition-pipeline | FileCheck %s
 // RUN: not dtf-opt %s --dtf-place --dtf-partition 2>&1 | FileCheck %s --check-prefix=EARLY
 
-// EARLY: error: 'dtf.neg' does not keep to one device; run dtf-insert-send-recv first
+// EARLY: error: dtf-partition needs dtf-insert-send-recv first: 'dtf.neg' does not keep to one device
 
 // CHECK: func.func @main({{.+}}dtf.device = #dtf.device<"/job:worker/{{.+}}dtf.partitions = [@main_ps0_cpu1]
 // CHECK: dtf.send

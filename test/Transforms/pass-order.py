@@ -42,14 +42,15 @@ CASES = [
     (CALL, "", "inline", "flatten-scopes differentiate"),
     (SCOPE, "", "dtf-flatten-scopes", "differentiate order-effects place"),
     (GRADIENT, "", "dtf-differentiate", "order-effects insert-checks decompose"),
-    (EFFECTS, "", "dtf-order-effects", "prune place auto-place split-variables"),
+    (EFFECTS, "", "dtf-order-effects", "prune optimize place auto-place split-variables"),
     (PLAIN, "", "dtf-place", "divide-batch simplify-tokens reduce-traffic insert-send-recv"),
     (TWO_DEVICES, "dtf-place", "dtf-insert-send-recv", "partition verify-plan"),
     (
         TWO_DEVICES,
         "dtf-place dtf-insert-send-recv",
         "dtf-partition",
-        "overlap-steps insert-checks fuse-epilogues fuse schedule lowering-pipeline",
+        "overlap-steps insert-checks fuse-epilogues hoist-constant-work fuse schedule "
+        "lowering-pipeline",
     ),
     (SOFTMAX, "", "dtf-decompose", "fuse"),
     (PLAIN, "", "dtf-fuse", "fuse-rows offload convert-to-linalg"),

@@ -57,6 +57,10 @@ struct CompileOptions {
   /// Nodes whose placement the explanation accounts for.
   std::vector<std::string> explainedNodes;
   bool drawsPlan = false;
+  /// For whoever writes the result out: its parameters are to stay in their own files.
+  bool referencesWeights = false;
+  /// If it is set, weights archives are read before placement, and looked for there too.
+  std::optional<std::string> weightsFolder;
 
   /// Makes the compilation fail before its next stage.
   std::stop_token stop;
@@ -82,7 +86,7 @@ struct Translation {
 /// Returns a model as `.mlir`. Without a `weightsFile`, even large constants are in the
 /// text.
 Result<Translation> translate(const Source &source, const ImportRequest &request,
-                              const std::string &weightsFile = "");
+                              const std::string &weightsFile = "", bool keepsParameters = false);
 
 /// Says what a user needs to know of a model in order to run it.
 Result<std::string> inspect(const Source &source);

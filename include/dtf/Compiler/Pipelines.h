@@ -16,6 +16,8 @@ struct PlacementHooks {
   std::function<void(mlir::OpPassManager &)> before, after;
   /// Whether they look for the op by its name, so that no earlier pass may change it.
   std::function<bool(mlir::Operation *)> isNamed;
+  /// With it, `dtf.weights` become constants first, which can then be folded and split.
+  std::optional<std::string> weightsFolder;
 };
 
 /// The passes that `options` ask for.

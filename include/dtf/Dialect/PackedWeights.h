@@ -8,9 +8,9 @@
 
 namespace dtf {
 
-/// How a task may hold a constant, a result of `dtf.once`, or what is read from a variable. It is packed if it is large,
-/// the function does not change it, and all that look into it are alike: products on a CPU that
-/// take it as their second operand. So it needs no other copy.
+/// How a task may hold a constant, a result of `dtf.once`, or what is read from a variable. It is
+/// packed if it is large, the function does not change it, and all that look into it are alike:
+/// products on a CPU that take it as their second operand. So it needs no other copy.
 PackedFor packingOf(mlir::Value weights);
 
 /// Whether the op is a product whose second operand does not come packed, though only another

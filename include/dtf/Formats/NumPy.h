@@ -5,6 +5,8 @@
 
 #include "dtf/Support/Tensor.h"
 
+struct zip;
+
 namespace dtf {
 
 struct NamedTensor {
@@ -39,6 +41,24 @@ struct NpzArray {
 Result<std::vector<NpzArray>> decodeEachOfNpz(std::string_view bytes);
 Result<std::vector<NamedTensor>> decodeNpz(std::string_view bytes);
 Result<std::string> encodeNpz(const std::vector<NamedTensor> &tensors);
+
+/// An `.npz` on the disk, of which one thread reads one array at a time.
+class NpzFile {
+public:
+  struct Array {
+    Tensor value;
+    /// The offset after it. Its elements are just before that, unless they had to be converted.
+    uint64_t end = 0;
+  };
+
+  static Result<NpzFile> open(const std::string &path);
+  Result<Array> read(const std::string &name) const;
+
+private:
+  /// The archive owns it.
+  std::FILE *file = nullptr;
+  std::shared_ptr<zip> archive;
+};
 
 } // namespace dtf
 

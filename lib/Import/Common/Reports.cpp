@@ -25,9 +25,9 @@ void UnsupportedOps::emit(mlir::Location location) const {
     for (const auto &[node, function] : all)
       names.push_back(
           ("'" + node + (function.empty() ? "" : "' in function '") + function + "'").str());
-    emitStatus(location, unimplemented("the op ", std::string(op), " is not supported")) << "; it is used by "
-                              << all.size() << (all.size() == 1 ? " node: " : " nodes: ")
-                              << strJoin(names, ", ", 3);
+    emitStatus(location, unimplemented("the op ", std::string(op), " is not supported"))
+        << "; it is used by " << all.size() << (all.size() == 1 ? " node: " : " nodes: ")
+        << strJoin(names, ", ", 3);
   }
 }
 

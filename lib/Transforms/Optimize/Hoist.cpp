@@ -27,7 +27,7 @@ static OnceOp copyIntoOnce(const ConstantWork::Group &group) {
 namespace {
 
 struct HoistConstantWorkPass : impl::HoistConstantWorkPassBase<HoistConstantWorkPass> {
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (function.isExternal() || !deviceOf(function))
       return markAllAnalysesPreserved();

@@ -23,7 +23,7 @@ namespace {
 struct OptimizePass : impl::OptimizePassBase<OptimizePass> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runInOrder() override {
     func::FuncOp function = getOperation();
     if (function.isExternal() || deviceOf(function) || function->hasAttr(kCallerAttr))
       return markAllAnalysesPreserved();

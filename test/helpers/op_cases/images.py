@@ -236,7 +236,9 @@ def resize(d):
     mode = d.of({}, {"align_corners": True}, {"half_pixel_centers": True})
     op = d.of(raw.ResizeBilinear, raw.ResizeNearestNeighbor)
     d.is_rough = False
-    return d.gradients(op(images=x, size=d.setting(d.shape(2, 2, empty=False)), **mode))
+    results = d.gradients(op(images=x, size=d.setting(d.shape(2, 2, empty=False)), **mode))
+    # Even the gradient of an f64 image is worked out in f32.
+    return [tf.cast(each, tf.float32) for each in results] if op is raw.ResizeBilinear else results
 
 
 @case

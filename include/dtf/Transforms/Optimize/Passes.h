@@ -2,6 +2,7 @@
 #define DTF_TRANSFORMS_OPTIMIZE_PASSES_H
 
 #include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/PassOrder.h"
 
 #include "mlir/Pass/Pass.h"
 

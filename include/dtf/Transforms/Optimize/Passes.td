@@ -1,8 +1,9 @@
 // The passes that leave a step less to do.
 
-include "mlir/Pass/PassBase.td"
+include "dtf/Dialect/PassOrder.td"
 
-def OptimizePass : Pass<"dtf-optimize", "::mlir::func::FuncOp"> {
+def OptimizePass : OrderedPass<"dtf-optimize", "::mlir::func::FuncOp",
+                               ["Flattened", "Differentiated", "Ordered"]> {
   let summary = "Removes transposes and reshapes, and folds scales into weights";
   let description = [{
     Requires: the function is differentiated, and its effects are ordered. One that is placed is left
@@ -18,7 +19,8 @@ def OptimizePass : Pass<"dtf-optimize", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::dtf::DtfDialect"];
 }
 
-def HoistConstantWorkPass : Pass<"dtf-hoist-constant-work", "::mlir::func::FuncOp"> {
+def HoistConstantWorkPass : OrderedPass<"dtf-hoist-constant-work", "::mlir::func::FuncOp",
+                                        ["OnOneDevice"]> {
   let summary = "Moves work on constants out of the steps";
   let description = [{
     Requires: checks are inserted, and the function is not yet fused. One that is no partition is

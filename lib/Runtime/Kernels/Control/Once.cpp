@@ -145,7 +145,9 @@ Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Once &
     return Status(StatusCode::DataLoss, "the program is damaged");
   std::vector<Packing> packings;
   for (size_t i = 0; i < count; ++i) {
-    DTF_ASSIGN(packings.emplace_back(), packingFor(attributes.packedFor[i], instruction.outputs[i].type, setup.target.instructionSet));
+    DTF_ASSIGN(packings.emplace_back(),
+               packingFor(attributes.packedFor[i], instruction.outputs[i].type,
+                          setup.target.instructionSet));
   }
   return KernelPointer(std::make_shared<OnceKernel>(std::move(packings)));
 }

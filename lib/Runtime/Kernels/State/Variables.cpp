@@ -82,8 +82,8 @@ private:
 } // namespace
 
 Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Read &attributes) {
-  DTF_ASSIGN(Packing packing, packingFor(attributes.packedFor,
-                                         setup.instruction.outputs[0].type, setup.target.instructionSet));
+  DTF_ASSIGN(Packing packing, packingFor(attributes.packedFor, setup.instruction.outputs[0].type,
+                                         setup.target.instructionSet));
   return packing ? std::make_shared<PackingRead>(packing) : makeKernel(Effort::Constant, read);
 }
 
