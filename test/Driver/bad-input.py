@@ -58,7 +58,6 @@ for status, command, words in [
     (1, ["dtf-run", bundle, FEED, "--target=other"], ["no target 'other'"]),
     (1, ["dtf-run", bundle, FEED, "--fetch=negated"], ["also runs the target 'shown'"]),
     (1, ["dtf-run", bundle, FEED, "--entry=other"], ["no entry 'other'", "main"]),
-    (1, ["dtf-run", bundle, FEED, CLUSTER], ["localhost:0", "worker:0"]),
     (1, ["dtf-run", PROGRAM, "--job_name=ps"], ["--cluster"]),
     (1, ["dtf-run", PROGRAM, CLUSTER, "--task_index=1"], ["--job_name"]),
     (1, ["dtf-run", "--serve"], ["--cluster"]),

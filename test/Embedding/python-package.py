@@ -15,6 +15,7 @@ from pathlib import Path
 import dtf
 import numpy as np
 from harness import PATIENCE, Cluster, assert_mentions, run, scratch, tool
+from weighty import compiled, layers, whole_numbers
 
 TESTS = Path(sys.argv[1])
 PROGRAM = b"""
@@ -281,6 +282,36 @@ def models_get_their_variables():
         assert session.load(PROGRAM, restore=logdir, overwrite=True).run({"x": 2}) == {"total": 9}
 
 
+def bundles_bring_their_weights():
+    w = whole_numbers(np.random.default_rng(0), 256, 256)
+    program, x = layers([w]), np.ones((1, 256))
+    path = compiled(program)
+    for bundle in (path, Path(path).read_bytes(), dtf.compile(program)):
+        np.testing.assert_array_equal(dtf.run(bundle, {"x": x})["y"], x @ w)
+    assert dtf.Session().compile(path) == Path(path).read_bytes()
+    with raises(dtf.Error, "damaged"):
+        dtf.run(Path(path).read_bytes()[:-1] + b"\x01", {"x": x})
+
+    # What is compiled from a file needs that file only if it is told so.
+    graph = scratch("") + ".folder"
+    tool(sys.executable, TESTS / "Long/Inputs/large_graph.py", graph, "--width=256", "--layers=2")
+    options = {"feed": "x", "fetch": "y", "cpu": "native"}
+    whole = dtf.compile(f"{graph}/graph.pb", **options)
+    naming = dtf.compile(f"{graph}/graph.pb", reference_weights=True, **options)
+    assert len(naming) < w.nbytes < len(whole)
+    np.testing.assert_equal(dtf.run(naming, {"x": x}), expected := dtf.run(whole, {"x": x}))
+    os.truncate(f"{graph}/graph.pb", w.nbytes)
+    np.testing.assert_equal(dtf.run(whole, {"x": x}), expected)
+    with raises(dtf.Error, "graph.pb' is cut short"):
+        dtf.run(naming, {"x": x})
+
+    with tempfile.TemporaryDirectory() as logdir:
+        tool("dtf-run", source := scratch(".mlir", PROGRAM), "--feed=x=7", f"--logdir={logdir}")
+        path = compiled(source, f"--restore={logdir}")
+    for bundle in (path, Path(path).read_bytes()):
+        assert dtf.run(bundle, {"x": 3}) == {"total": 10}
+
+
 def a_task_here_is_part_of_a_cluster():
     def on_ps(node):
         return "/job:ps" if node.is_resource else None
@@ -330,6 +361,7 @@ with tempfile.TemporaryFile() as printed:
         the_compiler_calls_back()
         the_builder_checks_each_op()
         models_get_their_variables()
+        bundles_bring_their_weights()
         a_task_here_is_part_of_a_cluster()
     finally:
         os.dup2(own[0], 1), os.dup2(own[1], 2)

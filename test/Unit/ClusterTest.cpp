@@ -5,6 +5,7 @@
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/CheckpointFolder.h"
 #include "dtf/Formats/Entries.h"
+#include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Training/ProgramState.h"
 #include "dtf/Training/Supervisor.h"
@@ -162,6 +163,48 @@ TEST_F(ClusterTest, UnloadingLeavesTheStateAndOtherEntries) {
   }
   give.session->unload(give.handle);
   EXPECT_EQ(must(open(1, "count").run({}))[0].integerAt(0), 20);
+}
+
+/// Moves all constants to a file.
+void makeParameters(proto::Bundle &bundle, const std::string &path) {
+  std::string contents;
+  for (proto::Constant *constant : constantsOf(bundle)) {
+    std::string bytes(must(decodeConstant(*constant)).bytes());
+    encodeParameter({path, contents.size(), bytes.size(), ContentHash::of(bytes)},
+                    *constant->mutable_parameter());
+    constant->clear_data();
+    contents += bytes;
+  }
+  ASSERT_TRUE(writeFile(path, contents).ok());
+}
+
+TEST_F(ClusterTest, ATaskGetsItsParametersAgainAfterARestart) {
+  TemporaryFolder folder = must(TemporaryFolder::create());
+  Client give = open(0, "give");
+  proto::Bundle own = bundleForRunning(*give.entry, bundle);
+  makeParameters(own, folder.path("weights"));
+  give.handle = must(give.session->load(own));
+  // The session has the file open, and no task can find it.
+  ASSERT_TRUE(writeFile(folder.path("weights"), std::string(64, 'x')).ok());
+
+  const TaskSpec &server = *cluster.find({"ps", 0});
+  for (int round = 0; round < 3; ++round) {
+    std::vector<std::future<Status>> runs;
+    for (int thread = 0; thread < 4; ++thread)
+      runs.push_back(std::async(std::launch::async, [&] { return give.run({}).status(); }));
+    for (std::future<Status> &run : runs)
+      EXPECT_EQ(run.get().message(), "");
+    EXPECT_EQ(must(open(0, "count").run({}))[0].integerAt(0), 4);
+    proto::Question question;
+    question.mutable_inspect();
+    Answer report = must(give.session->ask(server.id, question, {}, {}));
+    EXPECT_EQ(report.fields.parameter_bytes_received(), sizeof(int64_t));
+
+    tasks.erase("ps:0");
+    // Once this fails, the caller has noticed the loss.
+    EXPECT_FALSE(give.session->ask(server.id, question, {}, {.peerTimeoutSeconds = 0.01}).ok());
+    tasks["ps:0"] = must(startTask({cluster, server.id}, server.address, switchboard.maker()));
+  }
 }
 
 } // namespace

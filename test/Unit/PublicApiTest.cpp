@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <fstream>
 #include <locale>
 #include <thread>
 
@@ -111,6 +112,15 @@ TEST_F(Embed, ARefusedOptionChangesNothing) {
   for (const char *value : {"", "soon", "-1", "1e9x", "inf"})
     EXPECT_EQ(dtf_run_set(wait.get(), "timeout", value), DTF_INVALID_ARGUMENT);
   EXPECT_EQ(codeOf([&] { wait.execute(); }), DTF_DEADLINE_EXCEEDED);
+}
+
+TEST_F(Embed, AnEntryLoadsFromAFile) {
+  std::string path = testing::TempDir() + "entry-from-file.dtfb";
+  std::ofstream(path, std::ios::binary) << bundle;
+  EXPECT_EQ(Entry::fromFile(session, path, {{"entry", "set"}}).feeds().size(),
+            Entry(session, bundle, {{"entry", "set"}}).feeds().size());
+  std::remove(path.c_str());
+  EXPECT_THROW(Entry::fromFile(session, path), Error);
 }
 
 TEST_F(Embed, AnEntryDescribesItself) {
