@@ -14,7 +14,7 @@ COSTLY = ["sin", "cos", "tan", "exp", "log", "tanh", "erf", "erfc", "asin", "sin
 
 
 def with_constant(i: int, op: str, operand: str) -> str:
-    """The constants differ, so that no two stretches share their code."""
+    """The constants differ, so that no two parts of the chain share their code."""
     return (
         f"%c{i} = dtf.constant dense<{1 + i / 1e6:.6f}> : tensor<f32>\n"
         f"%v{i + 1} = dtf.{op} {operand}, %c{i} : ({VECTOR}, tensor<f32>) -> {VECTOR}"

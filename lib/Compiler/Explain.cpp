@@ -104,13 +104,13 @@ std::string tabulate(ArrayRef<SmallVector<std::string>> rows) {
 }
 
 std::string describePath(const Forecast &forecast) {
-  constexpr size_t maxStretches = 12;
-  std::vector<Forecast::Stretch> path = forecast.criticalPath();
+  constexpr size_t maxSegments = 12;
+  std::vector<Forecast::Segment> path = forecast.criticalPath();
   std::string text = path.empty() ? "" : "the critical path:\n";
-  for (const Forecast::Stretch &stretch : ArrayRef(path).take_front(maxStretches))
-    text += strCat(std::setw(12), formatSeconds(stretch.seconds), "  ", stretch.description, "\n");
-  if (path.size() > maxStretches)
-    text += strCat("and ", path.size() - maxStretches, " more stretches\n");
+  for (const Forecast::Segment &segment : ArrayRef(path).take_front(maxSegments))
+    text += strCat(std::setw(12), formatSeconds(segment.seconds), "  ", segment.description, "\n");
+  if (path.size() > maxSegments)
+    text += strCat("and ", path.size() - maxSegments, " more segments\n");
   return text;
 }
 

@@ -85,18 +85,18 @@ Forecast::Usage Forecast::usageOf(const DeviceName &name) const {
           device.memory};
 }
 
-std::vector<Forecast::Stretch> Forecast::criticalPath() const {
+std::vector<Forecast::Segment> Forecast::criticalPath() const {
   using Leg = planner::Prediction::Leg;
   auto nameOfDevice = [&](const Leg &leg) {
     return model.machine().devices[graph.nodes[leg.node].group].name;
   };
-  std::vector<Stretch> stretches;
+  std::vector<Segment> segments;
   double time = 0;
   for (ArrayRef<Leg> left = prediction.criticalPath; !left.empty();) {
     const Leg &first = left.front();
     if (first.awaited != planner::kNone) {
       const planner::Value &value = graph.values[first.awaited];
-      stretches.push_back(
+      segments.push_back(
           {first.start - std::exchange(time, first.start),
            strCat("sending ",
                   value.bytes > 0 ? formatEstimate(value.bytes * value.times) : "a token", " of ",
@@ -106,14 +106,14 @@ std::vector<Forecast::Stretch> Forecast::criticalPath() const {
         [&](const Leg &leg) { return &leg != &first && leg.awaited != planner::kNone; });
     const Leg &longest =
         *std::ranges::max_element(run, {}, [](const Leg &leg) { return leg.end - leg.start; });
-    stretches.push_back(
+    segments.push_back(
         {run.back().end - std::exchange(time, run.back().end),
          strCat("on ", nameOfDevice(first), ", where ",
                 planner::keyOfNode(graph.nodes[longest.node].name), " takes the longest, ",
                 formatSeconds(longest.end - longest.start))});
     left = left.drop_front(run.size());
   }
-  return stretches;
+  return segments;
 }
 
 } // namespace dtf

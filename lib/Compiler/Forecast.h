@@ -25,11 +25,11 @@ public:
   Usage usageOf(const DeviceName &device) const;
 
   /// A run of ops on one device, or a transfer.
-  struct Stretch {
+  struct Segment {
     double seconds;
     std::string description;
   };
-  std::vector<Stretch> criticalPath() const;
+  std::vector<Segment> criticalPath() const;
   /// For an op of `entry`: whether the step waits for its work.
   bool isCritical(mlir::Operation *op) const {
     return critical.contains({enclosingDeviceOf(op), op->getLoc()});

@@ -117,9 +117,10 @@ static Operation *findCompound(func::FuncOp function) {
   return findScheduled(function, [](Operation *op) {
     if (auto reduce = dyn_cast<ReduceOp>(op))
       return reduce.getReduction() == Reduction::Mean;
-    return isa<SoftmaxOp, LogSoftmaxOp, CrossEntropyOp, ArgMaxOp, ArgMinOp, AssignAddOp,
-               AssignSubOp>(op) &&
-           !gpu::staysWhole(op);
+    // A GPU has kernels for these two.
+    if (isa<SoftmaxOp, LogSoftmaxOp>(op))
+      return !gpu::isForGpu(op);
+    return isa<CrossEntropyOp, ArgMaxOp, ArgMinOp, AssignAddOp, AssignSubOp>(op);
   });
 }
 

@@ -16,30 +16,30 @@ static thread_local const ThreadPool *poolOfThisThread = nullptr;
 
 static thread_local size_t numberOfThisThread = 0;
 
-/// Each thread begins with a stretch of the parts that is its own, and then helps with the others.
+/// Each thread begins with its own share of the parts, and then helps with the others.
 /// So it tends to meet the same data in every kernel and every step, which its cache still has.
 struct ThreadPool::Loop {
-  struct alignas(64) Stretch {
+  struct alignas(64) Share {
     std::atomic<int64_t> next;
     int64_t end;
   };
 
   Loop(int64_t parts, int64_t threads, absl::FunctionRef<void(int64_t)> body)
-      : body(body), stretches(threads) {
+      : body(body), shares(threads) {
     for (int64_t i = 0; i < threads; ++i) {
-      stretches[i].next.store(parts * i / threads, std::memory_order_relaxed);
-      stretches[i].end = parts * (i + 1) / threads;
+      shares[i].next.store(parts * i / threads, std::memory_order_relaxed);
+      shares[i].end = parts * (i + 1) / threads;
     }
   }
 
   bool hasParts() const {
-    return std::ranges::any_of(stretches, [](const Stretch &each) { return each.next < each.end; });
+    return std::ranges::any_of(shares, [](const Share &each) { return each.next < each.end; });
   }
 
   void runParts() {
-    for (size_t i = 0; i < stretches.size(); ++i) {
-      Stretch &stretch = stretches[(numberOfThisThread + i) % stretches.size()];
-      for (int64_t part = stretch.next++; part < stretch.end; part = stretch.next++) {
+    for (size_t i = 0; i < shares.size(); ++i) {
+      Share &share = shares[(numberOfThisThread + i) % shares.size()];
+      for (int64_t part = share.next++; part < share.end; part = share.next++) {
         try {
           body(part);
         } catch (const std::bad_alloc &) {
@@ -50,7 +50,7 @@ struct ThreadPool::Loop {
   }
 
   absl::FunctionRef<void(int64_t)> body;
-  absl::FixedArray<Stretch, 16> stretches;
+  absl::FixedArray<Share, 16> shares;
   std::atomic<int> helpers = 0;
   /// For the thread that began the loop to throw, once the others have left it.
   std::atomic<bool> lacksMemory = false;

@@ -5,7 +5,7 @@ namespace dtf {
 /// After a failure, the next try comes at the latest after this; and for a last checkpoint, this.
 static constexpr double kRetrySeconds = 30, kLastRetrySeconds = 0.5;
 
-Checkpointer::Positions Checkpointer::positionsOn(const proto::Registry &registry) {
+Checkpointer::Positions Checkpointer::positionsIn(const proto::Registry &registry) {
   Positions positions;
   for (const auto &[worker, registration] : registry.registrations())
     if (isOfThisRun(registration, registry) &&
@@ -19,7 +19,7 @@ Checkpointer::Checkpointer(const Job &job, Roster &roster, Archive &archive,
                            const Prepared &prepared, Interrupter &interrupter)
     : job(job), roster(roster), archive(archive), generation(prepared.generation),
       interrupter(interrupter),
-      saved(prepared.savedAt ? std::optional(positionsOn(*prepared.savedAt)) : std::nullopt),
+      saved(prepared.savedAt ? std::optional(positionsIn(*prepared.savedAt)) : std::nullopt),
       thread([this](const std::stop_token &stop) { work(stop); }) {}
 
 /// Whether the failure is the job's, or only that of one checkpoint, as a full disk is.
@@ -30,7 +30,7 @@ static bool endsAttempt(const Status &status) {
 
 void Checkpointer::work(const std::stop_token &stop) {
   auto isDue = [&](const proto::Registry &registry) {
-    return isRequested || !stopRequestsOn(registry).empty();
+    return isRequested || !stopRequestsIn(registry).empty();
   };
   while (true) {
     roster.waitUntil(
@@ -89,9 +89,9 @@ Status Checkpointer::takeOnce(bool isLast, const std::stop_token &stop) {
   isRequested = false;
   roster.nudge();
   proto::Registry registry = roster.registry();
-  leavers = stopRequestsOn(registry);
+  leavers = stopRequestsIn(registry);
   DTF_TRY(halted);
-  if (positionsOn(registry) == saved)
+  if (positionsIn(registry) == saved)
     return {};
 
   auto step = static_cast<int64_t>(registrationOf(registry, job.chief).step());
@@ -105,7 +105,7 @@ Status Checkpointer::takeOnce(bool isLast, const std::stop_token &stop) {
       return Status(StatusCode::Aborted, "a ps task has restarted");
     return isLast || losesChiefOrHost() ? Status() : resume();
   }));
-  saved = positionsOn(registry);
+  saved = positionsIn(registry);
   return roster.editOrders([&](proto::Orders &orders) { orders.set_serial(archive.serial()); });
 }
 

@@ -24,7 +24,7 @@ public:
 private:
   /// Where each worker is that has taken steps. It changes whenever the state may have.
   using Positions = std::map<std::string, uint64_t>;
-  static Positions positionsOn(const proto::Registry &registry);
+  static Positions positionsIn(const proto::Registry &registry);
 
   void work(const std::stop_token &stop);
   /// Sets `leavers` to the requests to stop that it has served.

@@ -10,7 +10,7 @@ static constexpr double kLongStepSeconds = 60;
 /// for stopping.
 static constexpr double kBlockedSeconds = 300, kBlockedSecondsAtStop = 10;
 
-std::map<std::string, uint64_t> stopRequestsOn(const proto::Registry &registry) {
+std::map<std::string, uint64_t> stopRequestsIn(const proto::Registry &registry) {
   std::map<std::string, uint64_t> requests;
   for (const auto &[name, registration] : registry.registrations())
     if (registration.stop_request() != 0 && isPresent(registration) &&
@@ -21,7 +21,7 @@ std::map<std::string, uint64_t> stopRequestsOn(const proto::Registry &registry) 
 
 namespace {
 
-/// The active workers, as one registry shows them during a pause.
+/// The active workers, as one version of the registry shows them during a pause.
 struct Standstill {
   Standstill(const Job &job, const proto::Registry &registry) {
     // The rounds that some worker is in, and has completed.
@@ -119,7 +119,7 @@ Status haltWorkers(const Job &job, Roster &roster, bool isLast, Blockages &block
     if (now.moving.empty() && now.laggards.empty())
       return {};
 
-    bool isStopping = isLast || !stopRequestsOn(registry).empty();
+    bool isStopping = isLast || !stopRequestsIn(registry).empty();
     std::vector<std::string> stuck =
         findStuck(now, registry, isStopping ? kBlockedSecondsAtStop : kBlockedSeconds, blockages);
     if (job.isSynchronous() && isStopping) {

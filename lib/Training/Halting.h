@@ -16,8 +16,8 @@ using Blockages = std::map<std::pair<std::string, uint64_t>, Clock::time_point>;
 Status haltWorkers(const Job &job, Roster &roster, bool isLast, Blockages &blockages,
                    const std::stop_token &stop);
 
-/// The requests to stop that wait for a checkpoint, by their registrations' names.
-std::map<std::string, uint64_t> stopRequestsOn(const proto::Registry &registry);
+/// The requests to stop that wait for a checkpoint, by the names that they are registered under.
+std::map<std::string, uint64_t> stopRequestsIn(const proto::Registry &registry);
 
 } // namespace dtf
 

@@ -277,7 +277,7 @@ private:
     for (size_t i = tasks.size(); i-- > 0;) {
       proto::Question question;
       *question.mutable_post()->mutable_orders() = orders;
-      // The registration tells a task that the chief is there. The registry's has the real one.
+      // An empty registration tells a task that the chief is there. The first has the real one.
       if (i > 0) {
         question.mutable_post()->set_worker(job.self);
         question.mutable_post()->mutable_registration();
@@ -357,7 +357,7 @@ private:
       orders.set_origin(archive->origin());
       orders.set_serial(archive->serial());
     }
-    // The registry's task is last, since the others start when it has their orders.
+    // The task with the registry is last, since workers start once it has their orders.
     DTF_TRY(post(job.hosts, orders));
     DTF_TRY(roster.editRegistration(
         [&](proto::Registration &registration) { registration.set_run(prepared.run); }));

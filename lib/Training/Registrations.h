@@ -1,4 +1,4 @@
-// How to read a job's registry.
+// What the registrations and orders in a job's registry mean.
 
 #ifndef DTF_TRAINING_REGISTRATIONS_H
 #define DTF_TRAINING_REGISTRATIONS_H

@@ -27,13 +27,13 @@ void Roster::signOff(absl::FunctionRef<void(proto::Registration &)> edit,
   *question.mutable_post()->mutable_registration() = registration;
   if (orders)
     *question.mutable_post()->mutable_orders() = *orders;
-  // A task may end as soon as the registry has this, so that is the last to hear.
+  // A task may end as soon as the registry has this, so the task with the registry hears last.
   for (size_t i = job.hosts.size(); i-- > 0 && watcher.joinable() && lost().ok();)
     std::ignore = job.client.hasty().ask(job.hosts[i], question);
 }
 
 Status Roster::post(const proto::Question &question) {
-  // A registry that comes back is another one, which must not hear of this attempt.
+  // A task that comes back has a new registry, which must not hear of this attempt.
   DTF_TRY(lost());
   bool isFirst = !watcher.joinable();
   DTF_TRY(accept(job.client.ask(job.keepers.front(), question, {},

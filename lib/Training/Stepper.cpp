@@ -106,7 +106,7 @@ Status Stepper::obeyPause(uint64_t nextStep) {
     return roster.editRegistration(
         [&](proto::Registration &registration) { describe(registration, phase, nextStep, seen); });
   };
-  // Each post brings the latest registry, so a pause that begins meanwhile is not missed.
+  // Each post is answered with the registry, so a pause that begins meanwhile is not missed.
   for (bool isPaused = false;;) {
     DTF_TRY(interrupter.reason());
     if (job.isStopping() && roster.holds(std::bind_front(&Stepper::mayLeave, this)))

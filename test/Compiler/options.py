@@ -101,7 +101,7 @@ def later_options_are_not_lost_in_silence():
 def each_flag_has_its_own_entry_in_the_cache():
     trace, rules = scratch(".json"), scratch("", "name y on /cpu:0")
     base = [PROGRAM, "--remap-device=/job:worker=/job:localhost", "--feed=x=[[1,2,3,4,5,6,7,8]]"]
-    tool("dtf-run", *base, f"--trace={trace}")
+    tool("dtf-run", *base, f"--trace={trace}", env={**os.environ, "DTF_CACHE_DIR": ""})
     values = {
         "allow-soft-placement": "true",
         "clear-devices": "true",

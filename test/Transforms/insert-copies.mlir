@@ -34,7 +34,7 @@ func.func @once() attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/
 // CHECK: dtfgpu.upload %arg0
 // CHECK: dtfgpu.download %arg2
 // CHECK: dtf.while
-// CHECK:   %[[TEST:.+]] = dtf.launch
+// CHECK:   %[[TEST:.+]], %{{.+}} = dtf.launch
 // CHECK:   %[[KNOWN:.+]] = dtfgpu.download %[[TEST]]
 // CHECK:   dtf.condition(%[[KNOWN]])
 // CHECK:   dtf.if
@@ -58,7 +58,7 @@ func.func @control_flow(%x: tensor<f32>, %y: tensor<f32>, %p: tensor<i1>)
 // A summary takes its tensor where it is, so a step that records nothing copies nothing.
 // CHECK-LABEL: func.func @summary
 // CHECK: dtfgpu.upload
-// CHECK: %[[Y:.+]] = dtf.launch
+// CHECK: %[[Y:.+]], %{{.+}} = dtf.launch
 // CHECK: dtf.summary histogram "y", %[[Y]]
 func.func @summary(%x: !m) attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/gpu:0">} {
   %y = dtf.neg %x : !m

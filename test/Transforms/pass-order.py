@@ -96,7 +96,7 @@ def refuses(program, arguments, name, missing):
     covered.add(name)
 
 
-HEAD = "!v = tensor<4x8xf32>\n"
+HEAD = "!v = tensor<?x8xf32>\n"
 for text, before, missing, names in CASES:
     program = printed(text, before)
     for name in names.split():

@@ -8,7 +8,7 @@
 namespace dtf {
 
 /// Which rows of a data set go into each step. The rows form an endless sequence, epoch after
-/// epoch, and each step deals the next stretch out to the workers in turn. So the batches of all
+/// epoch, and each step deals the next rows out to the workers in turn. So the batches of all
 /// workers together are those of one worker with a larger batch, and a position is just a step's
 /// number.
 struct BatchOrder {

@@ -182,7 +182,7 @@ Result<Answer> Store::writeChunk(uint64_t client, const proto::Question &questio
                                              : Tensor::allocate(type.element, type.dims));
   if (tensors.size() != 1 || tensors[0].type() != value.type() ||
       std::cmp_greater(tensors[0].size(), value.size() - given.first()))
-    return invalidArgument("what came for '", given.key(), "' is no chunk of ", type.str());
+    return invalidArgument("what came for '", given.key(), "' is not a chunk of ", type.str());
   std::ranges::copy(tensors[0].bytes(), reinterpret_cast<char *>(value.data()) +
                                             (given.first() * sizeOf(value.type())));
   if (uint64_t next = given.first() + tensors[0].size(); std::cmp_less(next, value.size())) {

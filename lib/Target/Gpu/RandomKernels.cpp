@@ -100,7 +100,7 @@ private:
       b.when(~isWhole & (start + lane < count), [&] { result.store(start + lane, values[lane]); });
   }
 
-  /// Draws from a stretch of its own, rejecting what lies beyond two standard deviations.
+  /// Draws from its own range of counters, rejecting what lies beyond two standard deviations.
   void drawTruncated(Scalar first, Scalar start) {
     constexpr int64_t blocksPerElement = 64;
     Scalar end = (start + perBlock < count).select(start + perBlock, count);

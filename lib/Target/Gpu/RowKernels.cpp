@@ -74,7 +74,7 @@ Builtins::Kernel Builtins::scan(ScanOp op) {
     Scalar neutral = b.constant(element, adds ? 0 : 1);
     b.forEachByWarp(lines, [&](Scalar line, Scalar lane) {
       Scalar start = (line / inner * length * inner) + (line % inner);
-      auto scanStretch = [&](Scalar base, Scalar before) {
+      auto scanChunk = [&](Scalar base, Scalar before) {
         Scalar along = base + lane;
         Scalar place = start + ((op.getReverse() ? length - along - 1 : along) * inner);
         Scalar x = b.choose(along < length, [&] { return Scalars{input[place]}; }, neutral)[0];
@@ -88,7 +88,7 @@ Builtins::Kernel Builtins::scan(ScanOp op) {
         b.when(along < length, [&] { result.store(place, shown); });
         return b.shuffle(x, kThreadsPerWarp - 1, mlir::gpu::ShuffleMode::IDX);
       };
-      b.accumulate(b.index(0), length, b.index(kThreadsPerWarp), neutral, scanStretch);
+      b.accumulate(b.index(0), length, b.index(kThreadsPerWarp), neutral, scanChunk);
     });
   };
   return define(emit, "scan", stringifyReduction(op.getReduction()), element,

@@ -1,13 +1,13 @@
 // RUN: dtf-opt %s --split-input-file --verify-diagnostics --dtf-place --dtf-divide-batch="micro-batches=3 batch-axis=x batch-axis=y=1" -o /dev/null
 // RUN: echo 'func.func @f(%%x: tensor<?xf32>) -> tensor<?xf32> { %%y = dtf.exp %%x : tensor<?xf32> return %%y : tensor<?xf32> }' > %t
-// RUN: not dtf-opt %t --dtf-divide-batch="replicas=2" 2>&1 | FileCheck %s --check-prefix=UNPLACED
+// RUN: not dtf-opt %t --dtf-partition-pipeline --dtf-divide-batch="replicas=2" 2>&1 | FileCheck %s --check-prefix=LATE
 // RUN: not dtf-opt %t --dtf-place --dtf-divide-batch="replicas=2" 2>&1 | FileCheck %s --check-prefix=FEW
-// RUN: not dtf-opt %t --dtf-divide-batch="gradient-exchange=ring" 2>&1 | FileCheck %s --check-prefix=CHOICE
-// RUN: not dtf-opt %t --dtf-divide-batch="batch-axis=x=-1" 2>&1 | FileCheck %s --check-prefix=AXIS
+// RUN: not dtf-opt %t --dtf-place --dtf-divide-batch="gradient-exchange=ring" 2>&1 | FileCheck %s --check-prefix=CHOICE
+// RUN: not dtf-opt %t --dtf-place --dtf-divide-batch="batch-axis=x=-1" 2>&1 | FileCheck %s --check-prefix=AXIS
 
-// UNPLACED: a batch is divided after dtf-place and before dtf-partition
+// LATE: a batch is divided after dtf-place and before dtf-partition
 // FEW: 2 replicas need as many CPU devices of workers, but the cluster has /job:localhost/replica:0/task:0/device:CPU:0
-// CHOICE: gradient-exchange: expected one of auto, ps, all-reduce, but got 'ring'
+// CHOICE: gradient-exchange: expected auto, ps or all-reduce, but got 'ring'
 // AXIS: batch-axis: expected NAME or NAME=AXIS, but got 'x=-1'
 
 // expected-error @+1 {{'unknown' has no known batch axis; pass --batch-axis=NAME}}

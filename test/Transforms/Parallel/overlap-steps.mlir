@@ -48,7 +48,8 @@ func.func @alone() attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0
 
 // -----
 
-// expected-error @+1 {{'whole' is not partitioned; run dtf-partition-pipeline first}}
+// expected-error @+2 {{needs dtf-partition first: 'whole' is not partitioned}}
+// expected-note @+1 {{dtf-partition-pipeline runs the passes in order}}
 func.func @whole() {
   return
 }

@@ -5,8 +5,8 @@
 
 namespace dtf {
 
-/// The turns that one step has passed on in this task, and the next step's calls that wait for the
-/// others.
+/// Orders overlapping steps within one task. It holds the turns that one step has passed on, and
+/// the next step's calls that wait for a turn which has not been passed on yet.
 class StepSequencer : public Waitable {
 public:
   /// Finishes `call`, now or once the turn is passed on.
