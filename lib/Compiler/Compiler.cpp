@@ -219,6 +219,7 @@ private:
     if (failed(lower(module, /*isForForecast=*/false)) ||
         failed(emitProgram(entriesOf(module).front(), program)))
       return failure();
+    program.set_misses_gpu(log.missesGpu());
     if (std::string remarks = log.take(); !remarks.empty())
       program.add_remarks(remarks);
     gpuKernels.add(module);

@@ -26,6 +26,7 @@ void DiagnosticLog::append(Diagnostic &diagnostic, bool showsPlace) {
   DiagnosticCause own = DiagnosticCause::of(diagnostic);
   if (cause.code == StatusCode::InvalidArgument)
     cause.code = own.code;
+  cause.missesGpu |= own.missesGpu;
   if (source.listener)
     source.listener({static_cast<SourceDiagnostic::Severity>(diagnostic.getSeverity()), message,
                      nameIn(diagnostic.getLocation()).str(),

@@ -11,6 +11,8 @@ class DiagnosticLog {
 public:
   DiagnosticLog(mlir::MLIRContext &context, const Source &source);
 
+  /// Whether any of what `take` would give is about a GPU that the cluster lacks.
+  bool missesGpu() const { return cause.missesGpu; }
   /// What has been said since the last call.
   std::string take();
   /// Takes that, with the first code that says more than `InvalidArgument`.

@@ -4,6 +4,7 @@
 #include "dtf/Dialect/PassOrder.h"
 
 #include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/Fusion.h"
 #include "dtf/Dialect/Gpu/Roles.h"
 #include "dtf/Dialect/Tensors.h"
 

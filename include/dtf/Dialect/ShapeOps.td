@@ -128,13 +128,10 @@ def : Dtf_Instruction<Dtf_ConstantOp, (ins Dtf_Derived<I64Attr>:$index)> {
 }
 def : Dtf_Instruction<Dtf_IdentityOp> { let relays = 1; }
 foreach op = [Dtf_DimOp, Dtf_ReshapeOp, Dtf_SumToOp, Dtf_ExpandDimsOp, Dtf_SqueezeOp, Dtf_ConcatOp,
-              Dtf_PackOp, Dtf_SliceOp, Dtf_GatherOp, Dtf_ScatterOp, Dtf_UniqueOp, Dtf_NonzeroOp,
-              Dtf_ToStringOp, Dtf_JoinStringsOp] in
+              Dtf_PackOp, Dtf_ToStringOp, Dtf_JoinStringsOp] in
   def : Dtf_Instruction<op>;
 
 def : Dtf_GpuInstruction<Dtf_ConstantOp>;
 def : Dtf_GpuInstruction<Dtf_SumToOp, (ins SymbolRefAttr:$sum_to)>;
-foreach op = [Dtf_ConcatOp, Dtf_PackOp, Dtf_SliceOp] in
+foreach op = [Dtf_ConcatOp, Dtf_PackOp] in
   def : Dtf_GpuInstruction<op, (ins Dtf_CopySettings)>;
-foreach op = [Dtf_GatherOp, Dtf_ScatterOp] in
-  def : Dtf_GpuInstruction<op, (ins Dtf_RowSettings)>;

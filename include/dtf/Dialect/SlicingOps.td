@@ -62,3 +62,12 @@ def Dtf_NonzeroOp : Dtf_InferredOp<"nonzero",
   let results = (outs 2DTensorOf<[I64]>:$result);
   let assemblyFormat = "$input" # InputToResult;
 }
+
+// Instructions.
+
+foreach op = [Dtf_SliceOp, Dtf_GatherOp, Dtf_ScatterOp, Dtf_UniqueOp, Dtf_NonzeroOp] in
+  def : Dtf_Instruction<op>;
+
+def : Dtf_GpuInstruction<Dtf_SliceOp, (ins Dtf_CopySettings)>;
+foreach op = [Dtf_GatherOp, Dtf_ScatterOp] in
+  def : Dtf_GpuInstruction<op, (ins Dtf_RowSettings)>;

@@ -37,10 +37,6 @@ static std::set<TaskId> allTasksOf(const Cluster &cluster) {
   return tasks;
 }
 
-static bool speaksOfGpus(std::string_view text) {
-  return text.find("device:GPU") != std::string::npos;
-}
-
 Cluster DeviceSurvey::cluster() const {
   bool isSoft = flags.compiler.valueOf("allow-soft-placement") == "true";
   Cluster learned;
@@ -101,7 +97,7 @@ Result<bool> DeviceSurvey::askThoseNeededBy(const proto::Bundle &compiled) {
   std::set<TaskId> needed;
   bool expectsGpus = cluster().find(session.task())->gpus > 0;
   for (const proto::Entry &entry : compiled.entries()) {
-    expectsGpus |= speaksOfGpus(strJoin(entry.remarks()));
+    expectsGpus |= entry.misses_gpu();
     for (const proto::TaskProgram &program : entry.tasks())
       if (Result<TaskId> task = TaskId::parse(program.task());
           task.ok() && session.cluster().find(*task))
@@ -183,8 +179,8 @@ Result<proto::Bundle> DeviceSurvey::compile(Compiler compiler, Diagnostics &diag
     for (const auto &[key, task] : homes)
       fixed.emplace_back("home", strCat(key, "=", task));
     Result<proto::Bundle> bundle = compiler(cluster(), fixed, diagnostics);
-    DTF_ASSIGN(bool hasLearned,
-               bundle.ok() ? askThoseNeededBy(*bundle) : diagnostics.missesGpu &&askAllForGpus());
+    DTF_ASSIGN(bool hasLearned, bundle.ok() ? askThoseNeededBy(*bundle)
+                                            : (diagnostics.missesGpu && askAllForGpus()));
     if (hasLearned || (bundle.ok() && reconcileHomes(*bundle)))
       continue;
     if (diagnostics.missesGpu)

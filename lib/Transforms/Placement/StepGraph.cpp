@@ -292,8 +292,8 @@ private:
   ValueId viewedBy(Operation *op) {
     if (auto recv = dyn_cast<RecvOp>(op))
       return channel(recv.getChannel());
-    if (!isa<IdentityOp, ReshapeOp, ExpandDimsOp, SqueezeOp, RefreshOp, SendOp>(op) ||
-        op->getNumOperands() == 0)
+    if (op->getNumOperands() == 0 ||
+        (aliasingOf(op) != Aliasing::View && !isa<RefreshOp, SendOp>(op)))
       return kNone;
     Sources viewed = sourcesOf(op->getOperand(0));
     return viewed.empty() ? kNone : viewed.back();

@@ -42,13 +42,13 @@ void AccessPattern::list(int64_t first, std::span<int64_t> offsets) const {
 }
 
 void Product::mergeDepth() {
-  auto isRun = [](const AccessPattern &walk) {
-    return walk.sizes[1] == 1 || walk.strides[1] == walk.sizes[2] * walk.strides[2];
+  auto isRun = [](const AccessPattern &pattern) {
+    return pattern.sizes[1] == 1 || pattern.strides[1] == pattern.sizes[2] * pattern.strides[2];
   };
   for (int round = 0; round < 2 && isRun(aDepth) && isRun(bDepth); ++round)
-    for (AccessPattern *walk : {&aDepth, &bDepth})
-      *walk = {{1, walk->sizes[0], walk->sizes[1] * walk->sizes[2]},
-               {0, walk->strides[0], walk->strides[2]}};
+    for (AccessPattern *pattern : {&aDepth, &bDepth})
+      *pattern = {{1, pattern->sizes[0], pattern->sizes[1] * pattern->sizes[2]},
+                  {0, pattern->strides[0], pattern->strides[2]}};
 }
 
 Gemm::Gemm(ElementType type, InstructionSet set)
@@ -164,8 +164,8 @@ public:
       // A thread that ends a block most often goes on with the next one.
       int64_t following = isLast && rows.end == product.aRows.count() ? columns.end : columns.begin;
       int64_t from = isLast ? depth.begin : end;
-      ahead = lookAhead({from, std::min(from + end - k, depth.end)},
-                        {following, std::min(following + columns.size(), product.columns)});
+      ahead = prefetchFor({from, std::min(from + end - k, depth.end)},
+                          {following, std::min(following + columns.size(), product.columns)});
       multiplyRows();
     }
     return {};
@@ -190,7 +190,7 @@ private:
   }
 
   /// Where a slab of B comes from. With many rows, waiting for it is a small part of the work.
-  Prefetch lookAhead(Range depth, Range next) const {
+  Prefetch prefetchFor(Range depth, Range next) const {
     constexpr int64_t manyRows = 1024;
     if (!isPacked || rows.size() > manyRows || next.size() <= 0 ||
         product.bDepth.count() * product.columns * bytes <= secondCacheBytes() / 2)
