@@ -233,8 +233,6 @@ void WhileOp::differentiate(Backward &backward) {
   LoopMirror(backward, *this).run();
 }
 
-void ScopeOp::differentiate(Backward &backward) {
-  backward.builder.fail("'dtf.scope' has no gradient; run dtf-flatten-scopes first");
-}
+void ScopeOp::differentiate(Backward &backward) { backward.refuse(*this); }
 
 } // namespace dtf

@@ -96,6 +96,24 @@ bool parseWithPrograms(std::string_view bytes, google::protobuf::MessageLite &me
   return message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
 }
 
+/// The earliest bundles do not tell a variable's type, which only messages show.
+static void addVariableTypes(proto::Block &block) {
+  for (proto::Instruction &instruction : *block.mutable_instructions()) {
+    if (instruction.op() == "variable" && !instruction.attributes().contains("type"))
+      (*instruction.mutable_attributes())["type"].add_strings("a variable");
+    for (proto::Block &nested : *instruction.mutable_blocks())
+      addVariableTypes(nested);
+  }
+}
+
+static void upgradeVersion1(proto::Bundle &bundle) {
+  instr::dropUndeclaredAttributes(bundle);
+  for (proto::Entry &entry : *bundle.mutable_entries())
+    for (proto::TaskProgram &task : *entry.mutable_tasks())
+      for (proto::Partition &partition : *task.mutable_partitions())
+        addVariableTypes(*partition.mutable_body());
+}
+
 using RangeReader = absl::FunctionRef<Result<std::string_view>(uint64_t offset, uint64_t count)>;
 
 /// What `read` gives has to last only until its next call.
@@ -122,7 +140,7 @@ static Result<OpenBundle> readProgram(uint64_t fileBytes, RangeReader read) {
   if (!parseWithPrograms(payload, bundle.program))
     return damaged("it holds no program");
   if (version == 1)
-    instr::dropUndeclaredAttributes(bundle.program);
+    upgradeVersion1(bundle.program);
   uint64_t weights = bundle.program.weights_bytes();
   uint64_t whole = weights > 0 ? bundle.weightsOffset + weights : start + size;
   if (weights > fileBytes || whole != fileBytes)

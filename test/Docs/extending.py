@@ -9,7 +9,7 @@ sources = {
     str(path.relative_to(ROOT)): path.read_text()
     for tree in ("lib", "include")
     for path in (ROOT / tree).rglob("*")
-    if path.suffix in (".cpp", ".h", ".td")
+    if path.suffix in (".cpp", ".def", ".h", ".td")
 }
 quotes = blocks_of("docs/extending.md", "tablegen", "cpp")
 assert len(quotes) >= 3

@@ -37,11 +37,11 @@ def run(*arguments, bound="1G", **options):
 
 
 def program_with(values):
-    """One whose weights are in an archive."""
+    """One whose weights are in an archive. Since that is compressed, the bundle has them too."""
     values = np.array(values, np.int32)
     kind = f"tensor<{values.size}xi32>"
     digest = hashlib.sha256(f"i32[{values.size}]".encode() + hashlib.sha256(values).digest())
-    np.savez(archive := scratch(".npz"), **{(name := digest.hexdigest()[:24]): values})
+    np.savez_compressed(archive := scratch(".npz"), **{(name := digest.hexdigest()[:24]): values})
     text = f"""func.func @main() -> {kind} {{
       %w = dtf.weights "{name}" in "{archive}" : {kind}
       return %w : {kind}

@@ -31,7 +31,7 @@ def constant(name, *tensors, rest=0):
 
 
 def translate(path, *flags, **options):
-    return tool("dtf-translate", "--import-tensorflow", path, *flags, **options)
+    return tool("dtf-translate", "--import-tensorflow", "--reference-weights", path, *flags, **options)
 
 
 def stored_bytes(text):
@@ -214,7 +214,7 @@ def weights_take_no_memory():
     size = 256 << 20
     head = number(1, 4) + nested(2, shape(size)) + nested(CONTENT, b"", size)
     path = with_hole(constant("y", head, rest=size) + b"\1", size - 1)
-    command = ("dtf-translate", "--import-tensorflow", "--fetch=y")
+    command = ("dtf-translate", "--import-tensorflow", "--reference-weights", "--fetch=y")
     text, peak = peak_mib(*command, path)
     assert PARAMETER.search(text)[3] == str(size)
     assert peak < peak_mib(*command, scratch(".pb", constant("y", tensor(W))))[1] + 32

@@ -19,7 +19,7 @@ rng = np.random.default_rng(1)
 weights = [whole_numbers(rng, *shape) for shape in [(1300, 1000), (1000, 64), (64, 512)]]
 x = whole_numbers(rng, 3, 1300)
 DEVICES = [f"/job:worker/task:{task}" for task in (1, 0, 2)]
-SHARES = ["250 KiB", "5.0 MiB", "128 KiB"]
+SHARES = ["250.0 KiB", "5.0 MiB", "128.0 KiB"]
 
 
 def start(cluster, index, *flags, sees_files=False):

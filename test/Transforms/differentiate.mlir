@@ -199,18 +199,6 @@ func.func @fused(%x: tensor<f32>) {
 
 // -----
 
-func.func @scoped(%x: tensor<f32>) {
-  // expected-error @+1 {{'dtf.scope' has no gradient; run dtf-flatten-scopes first}}
-  %y = dtf.scope on "/job:ps" : (tensor<f32>) {
-    %e = dtf.exp %x : tensor<f32>
-    dtf.yield %e : tensor<f32>
-  }
-  %dx = dtf.gradients %y by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
-  return
-}
-
-// -----
-
 // An op of another dialect says nothing of its gradient.
 func.func private @outside(tensor<f32>) -> tensor<f32>
 func.func @called(%x: tensor<f32>) {

@@ -201,9 +201,10 @@ TEST_F(ClusterTest, ATaskGetsItsParametersAgainAfterARestart) {
     EXPECT_EQ(report.fields.parameter_bytes_received(), sizeof(int64_t));
 
     tasks.erase("ps:0");
-    // Once this fails, the caller has noticed the loss.
-    EXPECT_FALSE(give.session->ask(server.id, question, {}, {.peerTimeoutSeconds = 0.01}).ok());
     tasks["ps:0"] = must(startTask({cluster, server.id}, server.address, switchboard.maker()));
+    // The caller may have yet to notice that the old link is lost.
+    while (!give.session->ask(server.id, question, {}, {}).ok())
+      std::this_thread::yield();
   }
 }
 

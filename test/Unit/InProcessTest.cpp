@@ -34,7 +34,7 @@ class InProcess : public testing::Test {
 protected:
   static Session::EntryHandle load(Session &client, const std::string &entry) {
     Result<Compilation> compiled = compile(
-        {kProgram, "test.mlir"}, {.entry = entry, .instructionSets = {hostInstructionSet()}});
+        {{"test.mlir", kProgram}}, {.entry = entry, .instructionSets = {hostInstructionSet()}});
     EXPECT_TRUE(compiled.ok()) << compiled.status().message();
     return *client.load(compiled->bundle);
   }
@@ -58,7 +58,7 @@ TEST_F(InProcess, ADeviceFunctionFillsWhatIsOpen) {
                               : node.kind == "dtf.ceil" ? "/task:1"
                                                         : "");
   };
-  Result<Compilation> compiled = compile({kProgram, "test.mlir"}, options);
+  Result<Compilation> compiled = compile({{"test.mlir", kProgram}}, options);
   ASSERT_TRUE(compiled.ok()) << compiled.status().message();
   std::map<std::string, std::string> tasks;
   for (const proto::PlacedNode &node : compiled->bundle.entries(0).placement())

@@ -12,7 +12,7 @@ namespace dtf {
 /// A row of CompileOptions.def, without the part that only the compiler knows.
 struct OptionInfo {
   /// The libraries take every option. The first five say who else does.
-  enum Traits : uint16_t {
+  enum Traits : uint8_t {
     None = 0,
     /// It is a flag of `dtf-run`, of `dtf-compile`, or of both.
     Run = 1 << 0,

@@ -12,8 +12,9 @@ namespace dtf {
 bool LoadedProgram::isCompiledAhead() const { return isBundle(file.contents); }
 
 Result<proto::Bundle> LoadedProgram::openBundle() {
-  DTF_ASSIGN(OpenBundle opened, file.stored ? OpenBundle::open(file.path)
-                                            : OpenBundle::of(file.contents).within(file.path));
+  DTF_ASSIGN(OpenBundle opened, file.path != "-" && isBundleFile(file.path)
+                                    ? OpenBundle::open(file.path)
+                                    : OpenBundle::of(file.contents).within(file.path));
   copyOfBundle = opened.copy;
   DTF_TRY(moveToCaller(opened.program, session.task()));
   return std::move(opened.program);
