@@ -40,7 +40,7 @@ func.func @indices() attributes {dtf.device = #dtf.device<"/gpu:0">} {
 // -----
 
 func.func @types() attributes {dtf.device = #dtf.device<"/cpu:0">} {
-  %x = dtf.once : tensor<4xf32> {
+  %x = dtf.once : (tensor<4xf32>) {
     %all = dtf.iota : tensor<4xi64>
     // expected-error @+1 {{gives 'tensor<4xi64>' for result 0, which is 'tensor<4xf32>'}}
     dtf.yield %all : tensor<4xi64>

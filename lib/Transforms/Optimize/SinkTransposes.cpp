@@ -95,17 +95,17 @@ public:
         if (!members.contains(user))
           outside.emplace_back(user, asBorder(user) || takesAnyOrder(user));
       rewriter.setInsertionPoint(member);
-      for (OpOperand &operand : tensorsOf(member))
-        if (Value input = operand.get(); isInput(input) && !inputs.contains(input))
-          inputs[input] = permuteInput(rewriter, member, input);
+      // An input may turn out to be a transpose that goes below, so it gets its use at once.
+      for (OpOperand &operand : tensorsOf(member)) {
+        if (!isInput(operand.get()))
+          continue;
+        Value &input = inputs[operand.get()];
+        input = input ? input : permuteInput(rewriter, member, operand.get());
+        operand.set(input);
+      }
     }
     for (auto [member, outside] : llvm::zip(ordered, users)) {
-      rewriter.modifyOpInPlace(member, [&] {
-        for (OpOperand &operand : tensorsOf(member))
-          if (Value input = inputs.lookup(operand.get()))
-            operand.set(input);
-        permuteInPlace(member);
-      });
+      rewriter.modifyOpInPlace(member, [&] { permuteInPlace(member); });
       updateUsers(rewriter, member, outside);
     }
     for (Value input : llvm::make_first_range(inputs))

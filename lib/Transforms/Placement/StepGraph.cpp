@@ -7,6 +7,7 @@
 #include "dtf/Support/Shortcuts.h"
 #include "dtf/Support/StoredBytes.h"
 #include "dtf/Support/Training.h"
+#include "dtf/Transforms/Optimize/ConstantWork.h"
 
 using namespace mlir;
 
@@ -42,6 +43,9 @@ public:
   void run() {
     for (func::FuncOp function : step.functions) {
       isPartition = static_cast<bool>(deviceOf(function));
+      constantWork.reset();
+      if (!isPartition)
+        constantWork.emplace(function.front());
       if (function.getNumArguments() > 0) {
         NodeId feeding = addNode(function, "the feeds", {}, {}, 1);
         for (BlockArgument argument : function.getArguments())
@@ -233,6 +237,10 @@ private:
     }
   }
 
+  /// Such an op takes no time, and its result takes the place of its constants. It is still a node,
+  /// since on another device than its users it costs a transfer.
+  bool runsOnce(Operation *op) const { return constantWork && constantWork->runsOnce(op); }
+
   static std::string nameOf(Operation *op) { return describe(op->getLoc()); }
 
   /// Whether the variable that `op` assigns takes over the very tensor that the step has made.
@@ -256,7 +264,7 @@ private:
       inputs.append(predicate);
     // A loop of scalars has become one kernel.
     auto launch = dyn_cast<LaunchOp>(op);
-    planner::Work work = workOf(op, shapes);
+    planner::Work work = runsOnce(op) ? planner::Work() : workOf(op, shapes);
     work.elementOps *=
         launch && launch.getDimSteps().empty() ? step.turns.lookup_or(op->getLoc(), 1) : 1;
     NodeId node = addNode(op, nameOf(op), work, inputs, times);
@@ -335,8 +343,8 @@ private:
         continue;
       }
       ValueId viewed = viewedBy(op);
-      Storage storage =
-          viewed != kNone || willBeFused(result) ? Storage::Borrowed : Storage::Temporary;
+      Storage storage = viewed != kNone || willBeFused(result) || runsOnce(op) ? Storage::Borrowed
+                                                                               : Storage::Temporary;
       if (index < variables || (viewed != kNone && graph.values[viewed].storage == Storage::State))
         storage = Storage::State;
       if (offsets && index < offsets.asArrayRef().size() && offsets[index] >= 0) {
@@ -381,6 +389,8 @@ private:
   planner::Graph &graph;
   const LikelyShapes shapes;
   bool isPartition = false;
+  /// In a partition, that work is in regions already.
+  std::optional<optimize::ConstantWork> constantWork;
   DenseMap<Value, Sources> sources;
   /// What every device has for free, with the constant whose memory that takes, if any.
   DenseMap<Value, Operation *> free;

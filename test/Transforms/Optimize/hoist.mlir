@@ -12,7 +12,7 @@
 // Each matrix has a region of its own, with a copy of the small value that both need.
 // CHECK-LABEL: @layers
 // CHECK-NOT: dtf.constant
-// CHECK: %[[A:.+]] = dtf.once : tensor<256x256xf32> {
+// CHECK: %[[A:.+]] = dtf.once : (tensor<256x256xf32>) {
 // CHECK:   offset = 0
 // CHECK:   dtf.sqrt
 // CHECK:   dtf.div
@@ -37,7 +37,7 @@ func.func @layers(%x: !w) -> !w attributes {dtf.device = #cpu} {
 
 // Weights stay narrow, though the work on them may pass through a wider type.
 // CHECK-LABEL: @widening
-// CHECK: dtf.once : tensor<256x256xbf16> {
+// CHECK: dtf.once : (tensor<256x256xbf16>) {
 // CHECK:   dtf.exp
 // CHECK:   dtf.yield
 // CHECK: dtf.cast {{.+}} -> tensor<256x256xf32>
@@ -53,7 +53,7 @@ func.func @widening(%x: !w) -> !w attributes {dtf.device = #cpu} {
 
 // The steps need the weights as they are too. A small result is kept all the same, but not its broadcast.
 // CHECK-LABEL: @summary
-// CHECK: %[[SUMS:.+]] = dtf.once : tensor<256xf32>
+// CHECK: %[[SUMS:.+]] = dtf.once : (tensor<256xf32>)
 // CHECK:   dtf.yield
 // CHECK: dtf.broadcast %[[SUMS]]
 func.func @summary(%x: !w) -> !w attributes {dtf.device = #cpu} {
@@ -100,7 +100,7 @@ func.func @not_worth_it(%x: !w) -> (!w, !w) attributes {dtf.device = #cpu} {
 func.func @branch(%taken: tensor<i1>, %x: !v) -> !v attributes {dtf.device = #cpu} {
   %a = dtf.constant #a
   %index = dtf.constant dense<300> : tensor<i64>
-  %y = dtf.if %taken : !v {
+  %y = dtf.if %taken : (!v) {
     %row = dtf.gather %a[%index] axis 0 : (!w, tensor<i64>) -> !v
     %sum = dtf.add %x, %row : !v
     dtf.yield %sum : !v

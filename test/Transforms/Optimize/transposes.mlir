@@ -98,7 +98,7 @@ func.func @residual(%x: !nchw, %w: !filter, %bias: tensor<3x1x1xf32>) -> (tensor
 // CHECK-LABEL: @joins
 // CHECK: dtf.broadcast %arg1 sizes(%arg3, %arg2) : (tensor<f32>) -> tensor<?x?xf32>
 // CHECK: dtf.concat %arg0, %{{.+}} axis 1
-// CHECK: dtf.slice %{{.+}} from(%arg3, %arg2) steps [1, 2] sizes(%arg2) : (tensor<2x?xf32>) -> tensor<2x?xf32>
+// CHECK: dtf.slice %{{.+}} from(%arg3, %arg2) steps [1, 2] sizes(%arg2) : tensor<2x?xf32>
 func.func @joins(%x: !a, %fill: tensor<f32>, %m: tensor<i64>, %n: tensor<i64>) -> tensor<2x?xf32> {
   %t = dtf.transpose %x axes [1, 0] : (!a) -> !at
   %border = dtf.broadcast %fill sizes(%m, %n) : (tensor<f32>) -> tensor<?x?xf32>
@@ -118,6 +118,20 @@ func.func @fetched(%x: !a) -> (!at, !a) {
   %exp = dtf.exp %t : !at
   %back = dtf.transpose %exp axes [1, 0] : (!at) -> !a
   return %exp, %back : !at, !a
+}
+
+// The tensor leaves the ops that are sunk through, and comes back by two transposes.
+// CHECK-LABEL: @detour
+// CHECK: %[[EXP:.+]] = dtf.exp %arg0
+// CHECK: dtf.add %[[EXP]], %[[EXP]]
+func.func @detour(%x: !a) -> !a {
+  %t = dtf.transpose %x axes [1, 0] : (!a) -> !at
+  %exp = dtf.exp %t : !at
+  %out = dtf.transpose %exp axes [1, 0] : (!at) -> !a
+  %in = dtf.transpose %out axes [1, 0] : (!a) -> !at
+  %sum = dtf.add %exp, %in : !at
+  %back = dtf.transpose %sum axes [1, 0] : (!at) -> !a
+  return %back : !a
 }
 
 // Sinking these would only move them, or make them larger.
