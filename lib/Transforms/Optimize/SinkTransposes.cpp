@@ -190,28 +190,31 @@ private:
   void updateUsers(PatternRewriter &rewriter, Operation *member,
                    ArrayRef<std::pair<Operation *, bool>> users) const {
     Value result = member->getResult(0), restored;
+    // These come first, since they may also use a transpose that is about to become `result`.
     for (auto [user, adapts] : users) {
-      if (auto transpose = dyn_cast<TransposeOp>(user); transpose && adapts) {
-        rewriter.setInsertionPoint(user);
-        rewriter.replaceOp(user,
-                           permute(rewriter, user, result, composed(inverse, transpose.getAxes())));
+      if (adapts)
         continue;
-      }
-      if (!adapts && !restored) {
-        rewriter.setInsertionPointAfter(member);
-        restored = permute(rewriter, member, result, inverse);
-      }
-      rewriter.modifyOpInPlace(user, [&] {
-        if (!adapts) {
-          user->replaceUsesOfWith(result, restored);
-        } else if (auto dim = dyn_cast<DimOp>(user)) {
-          dim.setAxis(inverse[dim.getAxis()]);
-        } else {
-          Axes reduced = composed(inverse, cast<ReduceOp>(user).getAxes());
-          llvm::sort(reduced);
-          cast<ReduceOp>(user).setAxes(reduced);
-        }
-      });
+      rewriter.setInsertionPointAfter(member);
+      restored = restored ? restored : permute(rewriter, member, result, inverse);
+      rewriter.modifyOpInPlace(user, [&] { user->replaceUsesOfWith(result, restored); });
+    }
+    for (auto [user, adapts] : users)
+      if (adapts)
+        adapt(rewriter, user, result);
+  }
+
+  void adapt(PatternRewriter &rewriter, Operation *user, Value result) const {
+    if (auto transpose = dyn_cast<TransposeOp>(user)) {
+      rewriter.setInsertionPoint(user);
+      rewriter.replaceOp(user,
+                         permute(rewriter, user, result, composed(inverse, transpose.getAxes())));
+    } else if (auto dim = dyn_cast<DimOp>(user)) {
+      rewriter.modifyOpInPlace(dim, [&] { dim.setAxis(inverse[dim.getAxis()]); });
+    } else {
+      auto reduce = cast<ReduceOp>(user);
+      Axes reduced = composed(inverse, reduce.getAxes());
+      llvm::sort(reduced);
+      rewriter.modifyOpInPlace(reduce, [&] { reduce.setAxes(reduced); });
     }
   }
 
