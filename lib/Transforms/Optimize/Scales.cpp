@@ -140,8 +140,9 @@ private:
       return false;
     Operation *op = *last.user_begin();
     unsigned position = last.use_begin()->getOperandNumber();
-    if (!(isa<MulOp, AddOp>(op) || (isa<DivOp, SubOp>(op) && position == 0)) ||
-        op->getResult(0).getType() != last.getType() || !log.mayCombine(op, product))
+    bool isScaleOrShift = isa<MulOp, AddOp>(op) || (isa<DivOp, SubOp>(op) && position == 0);
+    if (!isScaleOrShift || op->getResult(0).getType() != last.getType() ||
+        !log.mayCombine(op, product))
       return false;
     std::optional<Numbers> numbers = rowOf(op->getOperand(1 - position));
     if (!numbers)

@@ -208,6 +208,11 @@ private:
 
   /// A task may keep a packed copy of the weights that no step changes, if they do not come packed.
   void addPackedWeights(Operation *op, GroupId group) {
+    if (isa<ReadOp>(op) && packingOf(op->getResult(0)) != PackedFor::Nothing) {
+      auto &[bytes, room] = largestPacked[group];
+      bytes = std::max(bytes, bytesOf(op->getResult(0)));
+      room = deviceFor(op).memory;
+    }
     if (!hasSteadyWeights(op))
       return;
     Value weights = op->getOperand(1), result = op->getResult(0);
@@ -216,11 +221,14 @@ private:
         (typeOf(weights).getRank() > 2 ||
          bytesOf(result) > shortcuts::kMostRowsForPackedWeights * rowBytes))
       return;
-    const planner::Device &device =
-        step.model.machine().devices[step.model.idOf(enclosingDeviceOf(op).getName())];
+    const planner::Device &device = deviceFor(op);
     if (device.copies)
       packedCopies.push_back({{"the packed weights of " + nameOf(op), group, bytesOf(weights)},
                               static_cast<uint64_t>(std::min(device.memory, 0x1p63))});
+  }
+
+  const planner::Device &deviceFor(Operation *op) const {
+    return step.model.machine().devices[step.model.idOf(enclosingDeviceOf(op).getName())];
   }
 
   /// They come last, since a task makes them only where all else leaves room.
@@ -235,6 +243,9 @@ private:
       held[copy.group] += copy.bytes;
       graph.residents.push_back(copy);
     }
+    for (const auto &[group, largest] : largestPacked)
+      if (auto [bytes, room] = largest; held[group] + (2 * bytes) <= room)
+        graph.residents.push_back({"a variable while it is packed", group, bytes});
   }
 
   /// Such an op takes no time, and its result takes the place of its constants. It is still a node,
@@ -398,6 +409,8 @@ private:
   DenseSet<std::pair<StringAttr, GroupId>> declared;
   /// With the memory of their devices.
   std::vector<std::pair<planner::Resident, uint64_t>> packedCopies;
+  /// The bytes of the largest variable that is packed, and of its device.
+  std::map<GroupId, std::pair<double, double>> largestPacked;
   DenseMap<uint64_t, ValueId> channels;
   llvm::MapVector<Value, Use> uses;
 };

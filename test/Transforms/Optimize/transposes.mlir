@@ -158,3 +158,16 @@ func.func @kept(%x: !a) -> !a {
   %back = dtf.transpose %batch axes [1, 0] : (!at) -> !a
   return %back : !a
 }
+
+// An op that takes a tensor in both orders still gets each.
+// CHECK-LABEL: @both_orders
+// CHECK: %[[E:.+]] = dtf.exp %arg0
+// CHECK: %[[T:.+]] = dtf.transpose %[[E]]
+// CHECK: dtf.pack %[[T]], %[[E]]
+func.func @both_orders(%x: tensor<3x3xf32>) -> tensor<2x3x3xf32> {
+  %t = dtf.transpose %x axes [1, 0] : (tensor<3x3xf32>) -> tensor<3x3xf32>
+  %e = dtf.exp %t : tensor<3x3xf32>
+  %back = dtf.transpose %e axes [1, 0] : (tensor<3x3xf32>) -> tensor<3x3xf32>
+  %y = dtf.pack %e, %back axis 0 : (tensor<3x3xf32>, tensor<3x3xf32>) -> tensor<2x3x3xf32>
+  return %y : tensor<2x3x3xf32>
+}

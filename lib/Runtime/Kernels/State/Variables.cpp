@@ -66,12 +66,19 @@ private:
     return {};
   }
 
-  /// Whoever needs it in its own order has to unpack it, so each time the next one waits longer.
   void repack(Variable &variable) const {
+    // It is there twice meanwhile, so a process packs one at a time, and only beside what its steps
+    // have needed. Until then, the products pack as they go.
+    static std::mutex turn;
+    std::unique_lock lock(turn, std::try_to_lock);
+    if (!lock)
+      return;
+    // Whoever needs it in its own order has to unpack it, so each time the next one waits longer.
     constexpr uint64_t longestWait = 1024;
     variable.steadyReads = 0;
     variable.patience = std::min(2 * variable.patience, longestWait);
-    // Without the memory for it, the products pack as they go.
+    if (peakMemory() + variable.value.byteSize() > memoryLimit())
+      return;
     if (Result<Tensor> packed = pack(variable.value, packing); packed.ok())
       variable.value = std::move(*packed);
   }
