@@ -24,7 +24,9 @@ void markEntriesForAnyCaller(ModuleOp source, const PlacementOptions &options,
   std::string alone = Cluster::local().defaultCaller().key();
   for (proto::Entry &entry : *bundle.mutable_entries()) {
     auto isBeside = [&](const auto &part) { return part.task() == entry.caller(); };
-    entry.set_runs_anywhere((!isNamed || entry.caller() == alone) && entry.quorum() == 0 &&
+    // The planner gives state one home for all callers.
+    bool isTied = isNamed || (options.objective != Objective::None && !entry.state().empty());
+    entry.set_runs_anywhere((!isTied || entry.caller() == alone) && entry.quorum() == 0 &&
                             llvm::all_of(entry.tasks(), isBeside) &&
                             llvm::all_of(entry.state(), isBeside));
   }

@@ -82,8 +82,14 @@ with Cluster(ps=1, worker=2) as cluster:
     free = compiled(layers([w]), *FIRST)
     np.testing.assert_array_equal(run(free, FEED, caller)["y"], x @ w)
     asking = "func.func @main() -> tensor<i64> { %i = dtf.task_index return %i : tensor<i64> }"
+    counting = """func.func @main(%x: tensor<i64>) {
+      %v = dtf.variable "v" : tensor<i64>
+      dtf.assign %v, %x : tensor<i64>
+      return
+    }"""
     for bound in [
         compiled(layers([w], ["/job:worker/task:0"]), *FIRST),
         compiled(scratch(".mlir", asking), *FIRST),
+        compiled(scratch(".mlir", counting), *FIRST, "--auto-place=latency"),
     ]:
         assert_mentions(tool("dtf-run", bound, caller, status=1).stderr, "to run from worker:0")

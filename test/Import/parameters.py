@@ -31,7 +31,9 @@ def constant(name, *tensors, rest=0):
 
 
 def translate(path, *flags, **options):
-    return tool("dtf-translate", "--import-tensorflow", "--reference-weights", path, *flags, **options)
+    return tool(
+        "dtf-translate", "--import-tensorflow", "--reference-weights", path, *flags, **options
+    )
 
 
 def stored_bytes(text):

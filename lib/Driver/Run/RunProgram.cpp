@@ -295,17 +295,17 @@ private:
     uint64_t total = flags.training.steps.value_or(1);
     bool shows = total > 1 && showsProgress();
     bool stopsAtEach = feeder->changesEachStep() || profiler;
-    uint64_t stretch = stopsAtEach || shows ? 1 : total;
+    uint64_t atOnce = stopsAtEach || shows ? 1 : total;
     Values results;
     for (uint64_t done = 0; done < total; done += options.steps) {
       if (options.stop.stop_requested())
         return Status(StatusCode::Cancelled, "the run was stopped");
-      options.steps = std::min(stretch, total - done);
+      options.steps = std::min(atOnce, total - done);
       options.firstStep = firstStep ? std::optional(*firstStep + done) : std::nullopt;
       auto start = Clock::now();
       DTF_ASSIGN(results, takeSteps(firstStep.value_or(0) + done, options));
       if (!stopsAtEach && Clock::now() - start < ProgressLine::kInterval / 2)
-        stretch *= 2;
+        atOnce *= 2;
       if (shows)
         showProgress(static_cast<int64_t>(done + options.steps), total, results);
     }

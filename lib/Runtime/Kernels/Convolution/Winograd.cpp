@@ -211,15 +211,15 @@ private:
   void transformFilter(const Planes &planes, std::byte *packed) const {
     const float *filter = call.input(1).values<float>().data();
     int64_t size = planes.columns;
-    constexpr int64_t stretch = 256;
-    call.parallelFor(divideUp(size, stretch), size * 32, [&](int64_t begin, int64_t end) {
+    constexpr int64_t chunk = 256;
+    call.parallelFor(divideUp(size, chunk), size * 32, [&](int64_t begin, int64_t end) {
       // Going backward turns the filter by half a circle.
       const float *corner = filter + (isBackward ? 8 * size : 0);
       int64_t step = isBackward ? -size : size;
       simd::run(gemm.set, [&, first = planes.first,
                            stride = planes.stride]<int bytes>() DTF_INLINE {
         simd::forEachVector<float, bytes>(
-            begin * stretch, std::min(end * stretch, size), [&]<typename V>(int64_t at) DTF_INLINE {
+            begin * chunk, std::min(end * chunk, size), [&]<typename V>(int64_t at) DTF_INLINE {
               transform<V, 3, 4>(
                   kFromFilter, [&](int i) DTF_INLINE { return load<V>(corner + (i * step) + at); },
                   [&](int i, V value) DTF_INLINE { store(first + (i * stride) + at, value); });

@@ -38,7 +38,7 @@ uint64_t RandomStream::reserve(const Call &call, int64_t elements) {
   if (std::exchange(lastStep, call.step().identity()) == call.step().identity())
     return std::exchange(nextInStep, nextInStep + blocks);
   // A numbered step depends on no earlier one. Its first call draws where it would have after that
-  // many equal calls, and any further ones in a stretch that the number picks from the upper half.
+  // many equal calls, and any further ones in a range that the number picks from the upper half.
   constexpr uint64_t goldenRatio = 0x9e3779b97f4a7c15;
   nextInStep = (*number * goldenRatio) | (uint64_t{1} << 63);
   return *number * blocks;
@@ -54,8 +54,8 @@ Status RandomStream::checkRange(const Call &call) {
 namespace {
 
 constexpr uint64_t kBlocksPerElement = RandomStream::kBlocksPerElement;
-constexpr size_t kStretchWords = 1024;
-static_assert(kStretchWords % kNormalsBatch == 0);
+constexpr size_t kChunkWords = 1024;
+static_assert(kChunkWords % kNormalsBatch == 0);
 
 template <typename T>
 constexpr int kWordsPer = sizeof(T) == 8 ? 2 : 1;
@@ -105,16 +105,16 @@ private:
   size_t numBounds() const { return distribution == Distribution::UniformInt ? 2 : 0; }
   Shape shapeOf(const Call &call) const { return call.outputShapeFrom(numBounds()); }
 
-  /// The output as stretches of the whole draw, which are `stride` elements apart there.
-  struct Stretches {
+  /// The output as runs of the whole draw, which are `stride` elements apart there.
+  struct Runs {
     int64_t first = 0, length = 0, stride = 0, wholeSize = 0;
   };
 
-  Result<Stretches> stretchesOf(const Call &call) const {
+  Result<Runs> runsOf(const Call &call) const {
     const Tensor &output = call.output(0);
     size_t firstOfPart = numBounds() + std::ranges::count(call.outputType(0).dims, kOpenDim);
     if (call.numInputs() < firstOfPart + 2)
-      return Stretches{0, output.size(), output.size(), output.size()};
+      return Runs{0, output.size(), output.size(), output.size()};
     Shape whole = output.shape();
     if (axis < 0 || axis >= std::ssize(whole))
       return invalidArgument("the result has no axis ", axis);
@@ -124,7 +124,7 @@ private:
       return invalidArgument("a part of size ", size, " cannot begin at ", part[0], " of ",
                              formatShape(whole));
     int64_t inner = sizeFrom(whole, axis + 1);
-    return Stretches{part[0] * inner, size * inner, part[1] * inner, product(whole)};
+    return Runs{part[0] * inner, size * inner, part[1] * inner, product(whole)};
   }
 
   Status run(const Call &call) const {
@@ -132,18 +132,18 @@ private:
     const Tensor &output = call.output(0);
     if (distribution == Distribution::UniformInt && output.size() > 0)
       DTF_TRY(RandomStream::checkRange(call));
-    DTF_ASSIGN(const Stretches stretches, stretchesOf(call));
-    uint64_t firstBlock = stream->reserve(call, stretches.wholeSize);
+    DTF_ASSIGN(const Runs runs, runsOf(call));
+    uint64_t firstBlock = stream->reserve(call, runs.wholeSize);
     visitPlain(output.type(), [&]<typename T>(T) {
       constexpr int64_t perBlock = 4 / kWordsPer<T>;
       int64_t blocks = (output.size() + perBlock - 1) / perBlock;
       call.parallelFor(blocks, cost(call), [&](int64_t begin, int64_t end) {
         end = std::min(end * perBlock, output.size());
         for (int64_t next = begin * perBlock; next < end;) {
-          auto [stretch, offset] = std::div(next, stretches.length);
-          int64_t count = std::min(stretches.length - offset, end - next);
+          auto [index, offset] = std::div(next, runs.length);
+          int64_t count = std::min(runs.length - offset, end - next);
           fillFrom(call, output.values<T>().subspan(next, count), firstBlock,
-                   stretches.first + (stretch * stretches.stride) + offset);
+                   runs.first + (index * runs.stride) + offset);
           next += count;
         }
       });
@@ -174,11 +174,11 @@ private:
     fillBlocks(values, block);
   }
 
-  /// Calls `convert` for each stretch of `values` with the words that belong to it.
+  /// Calls `convert` for each chunk of `values` with the words that belong to it.
   template <typename T, typename Convert>
   void fill(std::span<T> values, uint64_t block, Convert convert) const {
-    constexpr size_t blocks = kStretchWords / 4;
-    std::array<uint32_t, kStretchWords> words;
+    constexpr size_t blocks = kChunkWords / 4;
+    std::array<uint32_t, kChunkWords> words;
     for (; !values.empty(); block += blocks) {
       size_t count = std::min(values.size(), words.size() / kWordsPer<T>);
       stream->philox.generate(set, block, ((count * kWordsPer<T>)+3) / 4, words.data());
@@ -191,8 +191,8 @@ private:
   void fillIntegers(const Call &call, std::span<T> values, uint64_t block) const {
     uint64_t least = call.input(0).integerAt(0);
     uint64_t range = call.input(1).integerAt(0) - least;
-    fill(values, block, [&](std::span<T> stretch, const uint32_t *words) {
-      for (T &value : stretch) {
+    fill(values, block, [&](std::span<T> chunk, const uint32_t *words) {
+      for (T &value : chunk) {
         uint64_t bits = *words++;
         if constexpr (kWordsPer<T> == 2)
           bits |= uint64_t{*words++} << 32;
@@ -203,29 +203,29 @@ private:
 
   template <typename T>
   void fillFloats(std::span<T> values, uint64_t block) const {
-    fill(values, block, [&](std::span<T> stretch, const uint32_t *words) {
+    fill(values, block, [&](std::span<T> chunk, const uint32_t *words) {
       if (distribution == Distribution::Uniform) {
-        for (size_t i = 0; i < stretch.size(); ++i)
-          stretch[i] = unitFrom<T>(words + (i * kWordsPer<T>));
+        for (size_t i = 0; i < chunk.size(); ++i)
+          chunk[i] = unitFrom<T>(words + (i * kWordsPer<T>));
         return;
       }
       if constexpr (!std::is_same_v<T, double>) {
-        std::array<float, kStretchWords> normals;
-        toNormals(set, words, stretch.size(), normals.data());
-        std::transform(normals.begin(), normals.begin() + stretch.size(), stretch.begin(),
+        std::array<float, kChunkWords> normals;
+        toNormals(set, words, chunk.size(), normals.data());
+        std::transform(normals.begin(), normals.begin() + chunk.size(), chunk.begin(),
                        [](float normal) { return T(normal); });
         return;
       }
-      for (size_t i = 0; i < stretch.size(); i += 2) {
+      for (size_t i = 0; i < chunk.size(); i += 2) {
         auto pair = normalPairFrom<T>(words + (i * kWordsPer<T>));
-        stretch[i] = T(pair[0]);
-        if (i + 1 < stretch.size())
-          stretch[i + 1] = T(pair[1]);
+        chunk[i] = T(pair[0]);
+        if (i + 1 < chunk.size())
+          chunk[i + 1] = T(pair[1]);
       }
     });
   }
 
-  /// Each block's worth of elements draws from a stretch of its own, rejecting what lies beyond two
+  /// Each block's worth of elements draws from a range of its own, rejecting what lies beyond two
   /// standard deviations.
   template <typename T>
   void fillTruncated(std::span<T> values, uint64_t block) const {
