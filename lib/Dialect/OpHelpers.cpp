@@ -2,6 +2,8 @@
 
 #include "dtf/Support/Tiles.h"
 
+#include "mlir/IR/IRMapping.h"
+
 using namespace mlir;
 
 namespace dtf {

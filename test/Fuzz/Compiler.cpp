@@ -149,6 +149,8 @@ void readWire(std::string_view bytes) {
   for (Parser parser : {Parser::Graph, Parser::MetaGraph, Parser::SavedModel}) {
     auto walked = messageFor(parser), direct = messageFor(parser);
     bool isWalked = wire.parse(*walked);
+    // Once reflection has gone through a map, protobuf no longer looks for them in its values.
+    walked->DiscardUnknownFields();
     if (isWalked)
       restoreTensors(*walked, wire);
     else
