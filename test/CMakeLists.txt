@@ -52,7 +52,13 @@ set_target_properties(c-api-user PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CUR
 find_path(CudaHeaders cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
 if(CudaHeaders)
   add_subdirectory(cuda-standin)
-  dtf_unit_test(cuda-standin SOURCES Unit/CudaStandinTest.cpp LINKS standin-cublasLt)
+  dtf_unit_test(cuda-standin
+    SOURCES Unit/CudaStandinTest.cpp Unit/CudaStandinBlasTest.cpp Unit/CudaStandinDriverTest.cpp
+    LINKS standin-cublas)
+  if(TARGET standin-cudnn)
+    target_sources(cuda-standin-test PRIVATE Unit/CudaStandinDnnTest.cpp)
+    target_link_libraries(cuda-standin-test PRIVATE standin-cudnn)
+  endif()
   dtf_unit_test(cuda-api SOURCES Unit/CudaApiTest.cpp LINKS dtf::Runtime)
   target_include_directories(cuda-api-test SYSTEM PRIVATE ${CudaHeaders})
   set_target_properties(cuda-standin-test PROPERTIES BUILD_RPATH_USE_ORIGIN ON)

@@ -1,87 +1,9 @@
-// Plants the mistakes that a GPU would punish only now and then, and shows that the stand-in
-// catches each. Every test also runs the sound version, so that the catch is known to be the
-// mistake's.
+// The stand-in's catches in kernels, in memory and in the order of work.
 
-#include <cublasLt.h>
-#include <cuda.h>
-#include <gtest/gtest.h>
+#include "../cuda-standin/Fixture.h"
 
-#include <cmath>
-#include <numeric>
-#include <span>
-
+namespace standin {
 namespace {
-
-constexpr size_t kCount = 64;
-constexpr size_t kBytes = kCount * sizeof(float);
-
-class Standin : public testing::Test {
-protected:
-  void SetUp() override {
-    unsetenv("CUDA_VISIBLE_DEVICES");
-    ASSERT_EQ(cuInit(0), CUDA_SUCCESS);
-    recover();
-    in = allocate();
-    out = allocate();
-    void *memory = nullptr;
-    cuMemHostAlloc(&memory, kBytes, 0);
-    pinned = {static_cast<float *>(memory), kCount};
-    std::iota(pinned.begin(), pinned.end(), 0.0F);
-    cuMemcpyHtoDAsync(in, memory, kBytes, stream);
-    ASSERT_EQ(cuStreamSynchronize(stream), CUDA_SUCCESS);
-  }
-
-  /// Forgets a fault, and the work behind it.
-  void recover(int device = 0) {
-    CUcontext context = nullptr;
-    cuDevicePrimaryCtxReset(device);
-    cuDevicePrimaryCtxRetain(&context, device);
-    cuCtxSetCurrent(context);
-    cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
-  }
-
-  static CUdeviceptr allocate(size_t bytes = kBytes) {
-    CUdeviceptr address = 0;
-    EXPECT_EQ(cuMemAlloc(&address, bytes), CUDA_SUCCESS);
-    return address;
-  }
-
-  /// Thread %t has its element of `from` in %x. After `body`, %x goes to its element of `to`.
-  CUresult launch(const std::string &body, CUdeviceptr to, CUdeviceptr from) {
-    std::string text = R"(.version 7.8 .target sm_80 .address_size 64
-      .entry k(.param .u64 to, .param .u64 from) {
-        .reg .b64 %to, %from, %offset, %slot; .reg .b32 %t, %x; .reg .pred %p;
-        .shared .align 4 .b8 tile[256];
-        ld.param.b64 %to, [to]; ld.param.b64 %from, [from]; mov.u32 %t, %tid.x;
-        mul.wide.u32 %offset, %t, 4; add.s64 %to, %to, %offset; add.s64 %from, %from, %offset;
-        ld.global.b32 %x, [%from];)" +
-                       body + "st.global.b32 [%to], %x; ret; }";
-    CUmodule module = nullptr;
-    CUfunction kernel = nullptr;
-    if (CUresult loaded = cuModuleLoadDataEx(&module, text.c_str(), 0, nullptr, nullptr))
-      return loaded;
-    cuModuleGetFunction(&kernel, module, "k");
-    std::array<void *, 2> parameters = {&to, &from};
-    return cuLaunchKernel(kernel, 1, 1, 1, kCount, 1, 1, 0, stream, parameters.data(), nullptr);
-  }
-
-  CUresult run(const std::string &body, CUdeviceptr to, CUdeviceptr from) {
-    CUresult launched = launch(body, to, from);
-    return launched ? launched : cuStreamSynchronize(stream);
-  }
-
-  float fetch(CUdeviceptr from, size_t index) {
-    cuMemcpyDtoHAsync(pinned.data(), from, kBytes, stream);
-    EXPECT_EQ(cuStreamSynchronize(stream), CUDA_SUCCESS);
-    return pinned[index];
-  }
-
-  CUstream stream = nullptr;
-  CUdeviceptr in = 0, out = 0;
-  std::span<float> pinned;
-};
-
-constexpr const char *kDouble = "add.rn.f32 %x, %x, %x;";
 
 TEST_F(Standin, CatchesAKernelThatGoesOutOfBounds) {
   EXPECT_EQ(run("", out, in), CUDA_SUCCESS);
@@ -93,7 +15,7 @@ TEST_F(Standin, CatchesAKernelThatGoesOutOfBounds) {
 
 TEST_F(Standin, CatchesACopyThatGoesOutOfBounds) {
   EXPECT_EQ(cuMemcpyDtoDAsync(out, in, kBytes, stream), CUDA_SUCCESS);
-  EXPECT_NE(cuMemcpyDtoDAsync(out + 4, in, kBytes, stream), CUDA_SUCCESS);
+  EXPECT_EQ(cuMemcpyDtoDAsync(out + 4, in, kBytes, stream), CUDA_ERROR_INVALID_VALUE);
 }
 
 TEST_F(Standin, CatchesAMisalignedVector) {
@@ -196,61 +118,5 @@ TEST_F(Standin, CatchesTheWrongContextAndAWaitDuringACapture) {
   EXPECT_EQ(cuStreamSynchronize(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
-/// Squares the 4 by 4 matrix at the start of `in`.
-class StandinBlas : public Standin {
-protected:
-  void SetUp() override {
-    Standin::SetUp();
-    cublasLtCreate(&handle);
-    cublasLtMatmulDescCreate(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-    cublasLtMatrixLayoutCreate(&layout, CUDA_R_32F, 4, 4, 4);
-    cublasLtMatmulPreferenceCreate(&wishes);
-  }
-
-  cublasStatus_t multiply(CUdeviceptr to, CUdeviceptr from, cublasLtMatrixLayout_t right) {
-    cublasLtMatmulHeuristicResult_t best;
-    int found = 0;
-    if (cublasStatus_t chosen = cublasLtMatmulAlgoGetHeuristic(
-            handle, operation, layout, right, layout, layout, wishes, 1, &best, &found))
-      return chosen;
-    auto *a = std::bit_cast<void *>(from);
-    auto *d = std::bit_cast<void *>(to);
-    float one = 1, zero = 0;
-    return cublasLtMatmul(handle, operation, &one, a, layout, a, right, &zero, d, layout, d, layout,
-                          &best.algo, nullptr, 0, stream);
-  }
-
-  cublasLtHandle_t handle = nullptr;
-  cublasLtMatmulDesc_t operation = nullptr;
-  cublasLtMatrixLayout_t layout = nullptr;
-  cublasLtMatmulPreference_t wishes = nullptr;
-};
-
-TEST_F(StandinBlas, ChecksSizesAndAttributes) {
-  ASSERT_EQ(multiply(out, in, layout), CUBLAS_STATUS_SUCCESS);
-  EXPECT_EQ(fetch(out, 0), (4 * 1) + (8 * 2) + (12 * 3));
-  cublasLtMatrixLayout_t other = nullptr;
-  EXPECT_EQ(cublasLtMatrixLayoutCreate(&other, CUDA_R_32F, 4, 4, 3), CUBLAS_STATUS_INVALID_VALUE);
-  cublasLtMatrixLayoutCreate(&other, CUDA_R_32F, 3, 4, 3);
-  EXPECT_EQ(multiply(out, in, other), CUBLAS_STATUS_INVALID_VALUE);
-  int64_t tooWide = CUBLAS_OP_T;
-  EXPECT_EQ(cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_TRANSA, &tooWide,
-                                           sizeof(tooWide)),
-            CUBLAS_STATUS_INVALID_VALUE);
-}
-
-TEST_F(StandinBlas, ChecksAlignmentOverlapAndWorkspace) {
-  EXPECT_EQ(multiply(in, in, layout), CUBLAS_STATUS_INVALID_VALUE);
-  EXPECT_EQ(multiply(out, in + 16, layout), CUBLAS_STATUS_INVALID_VALUE);
-  uint32_t alignment = 16;
-  for (auto name :
-       {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES})
-    cublasLtMatmulPreferenceSetAttribute(wishes, name, &alignment, sizeof(alignment));
-  EXPECT_EQ(multiply(out, in + 16, layout), CUBLAS_STATUS_SUCCESS);
-  uint64_t workspace = 1024;
-  cublasLtMatmulPreferenceSetAttribute(wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace,
-                                       sizeof(workspace));
-  EXPECT_EQ(multiply(out, in, layout), CUBLAS_STATUS_INVALID_VALUE);
-}
-
 } // namespace
+} // namespace standin

@@ -25,15 +25,26 @@ void load(Warp &warp, const Instruction &self, Mask mask) {
   });
 }
 
+/// Flips a high bit of the mantissa. PTX stores floats as plain bits, so they are told by their top
+/// byte. That spares sizes and indices, which could make a later kernel fault.
+void spoil(std::byte *word, size_t bytes) {
+  if (bytes == 1 || word[bytes - 1] == std::byte{0} || word[bytes - 1] == std::byte{0xFF})
+    return;
+  word[bytes - 2] ^= std::byte(bytes == 8 ? 0x08 : 0x40);
+}
+
 template <typename Word>
 void store(Warp &warp, const Instruction &self, Mask mask) {
   size_t count = self.operands.size() - 1;
   forEachLane(mask, [&](int lane) {
-    std::byte *to =
-        warp.locate(self.space, addressOf(warp, self, 0, lane), count * sizeof(Word), lane, true);
+    uint64_t address = addressOf(warp, self, 0, lane);
+    std::byte *to = warp.locate(self.space, address, count * sizeof(Word), lane, true);
     for (size_t i = 0; i < count; ++i)
       std::memcpy(to + (i * sizeof(Word)), &warp.registers[self.operands[i + 1]][lane],
                   sizeof(Word));
+    if (warp.block.launch.isWrong && warp.block.recent.holds(address, sizeof(Word)))
+      for (size_t i = 0; i < count; ++i)
+        spoil(to + (i * sizeof(Word)), sizeof(Word));
   });
 }
 

@@ -67,4 +67,17 @@ std::byte *resolve(int owner, uint64_t address, uint64_t bytes) {
   return region.at(address);
 }
 
+void scribble(int device, uint64_t workspace, uint64_t bytes) {
+  if (bytes > 0)
+    std::fill_n(resolve(device, workspace, bytes), std::min<uint64_t>(bytes, 4096), kPoison);
+}
+
+void checkArgument(int owner, uint64_t address, uint64_t bytes) {
+  try {
+    resolve(owner, address, bytes);
+  } catch (const Fault &fault) {
+    throw Fault(CUDA_ERROR_INVALID_VALUE, fault.what());
+  }
+}
+
 } // namespace standin

@@ -52,6 +52,15 @@ uint64_t bytesHeldBy(int owner);
 const Region &regionOf(uint64_t address, uint64_t bytes);
 /// As `regionOf`, for memory that must be `owner`'s.
 std::byte *resolve(int owner, uint64_t address, uint64_t bytes);
+/// As `resolve`, but with the code of a call that is refused, which no one takes for a sticky one.
+void checkArgument(int owner, uint64_t address, uint64_t bytes);
+
+/// Overwrites the start of a workspace, as a library would.
+void scribble(int device, uint64_t workspace, uint64_t bytes);
+
+inline bool overlap(uint64_t first, uint64_t firstBytes, uint64_t second, uint64_t secondBytes) {
+  return first < second + secondBytes && second < first + firstBytes;
+}
 
 } // namespace standin
 

@@ -32,15 +32,21 @@ struct Type {
     word <<= 64 - bits;
     return kind == Signed ? static_cast<int64_t>(word) >> (64 - bits) : word >> (64 - bits);
   }
-  // Both are for floats.
+  // These are for floats.
   double decode(uint64_t word) const;
   uint64_t encode(double value) const;
+  double round(double value) const { return decode(encode(value)); }
 
   Kind kind = Bits;
   int bits = 0;
   /// Two 16-bit floats in a register.
   bool isPair = false;
 };
+
+/// TF32 keeps 10 of the 23 bits.
+inline double toTf32(double value) {
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & ~0x1FFFU);
+}
 
 enum class Space : uint8_t { Generic, Global, Shared, Local, Param };
 /// Shared and local memory and parameters have windows in the generic space.
@@ -132,6 +138,8 @@ struct Launch {
   int device;
   unsigned blocksX, blocksY, threads;
   std::vector<std::byte> parameters;
+  /// Spoils the floats that it stores in global memory.
+  bool isWrong = false;
 };
 
 void execute(Launch &launch);

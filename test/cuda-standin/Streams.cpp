@@ -1,39 +1,26 @@
-// The driver's calls on streams, events and graphs. Work happens as late as the API allows: when
-// the host waits for it, and no sooner. So a missing wait finds stale or poisoned memory.
+// The driver's calls on streams and events. Work happens as late as the API allows: when the host
+// waits for it, and no sooner. So a missing wait finds stale or poisoned memory.
 
-#include "Driver.h"
+#include "Streams.h"
 
 #include <algorithm>
-#include <cstring>
-#include <deque>
 
 namespace standin {
 namespace {
 
-struct Line;
+using Clock = std::chrono::steady_clock;
 
-/// Passed once a line has done this many of its pieces.
-struct Point {
-  bool isPassed() const;
+struct Event {
+  static constexpr const char *kName = "event";
 
-  std::shared_ptr<Line> line;
-  uint64_t position = 0;
-};
-
-struct Piece {
-  std::string description;
-  std::function<void()> work;
-  Point after;
-};
-
-/// A stream's work, which outlives the stream.
-struct Line {
   CUcontext context;
-  std::deque<Piece> pending;
-  uint64_t numDone = 0;
+  unsigned flags;
+  Point point;
+  /// When the stream reached it. Null unless it has been recorded with timing.
+  std::shared_ptr<Clock::time_point> time;
+  /// Set if it was last recorded in a capture, which may have ended since.
+  std::optional<std::weak_ptr<Capture>> capture;
 };
-
-bool Point::isPassed() const { return !line || line->numDone >= position; }
 
 void reach(const Point &point) {
   if (point.isPassed())
@@ -58,6 +45,11 @@ void reach(const Point &point) {
     try {
       if (piece.work)
         piece.work();
+    } catch (const Hang &) {
+      // Whoever else waits for it hangs too.
+      line.pending.push_front({[] { throw Hang(); }});
+      --line.numDone;
+      throw;
     } catch (const Fault &fault) {
       line.context->fault = fault.code;
       throw;
@@ -65,221 +57,190 @@ void reach(const Point &point) {
   }
 }
 
+void checkFault(CUcontext context) {
+  if (context->fault != CUDA_SUCCESS)
+    throw Fault(context->fault);
+}
+
+void passTime(Clock::duration span, bool spins) {
+  Clock::time_point end = Clock::now() + span;
+  while (Clock::now() < end)
+    if (!spins)
+      std::this_thread::sleep_until(end);
+}
+
+/// It takes a copy of the point, since another thread may record or destroy the event meanwhile.
+void wait(Point point, bool spins) {
+  if (point.isPassed())
+    return;
+  log("wait");
+  if (spins)
+    log("spin");
+  if (std::chrono::milliseconds delay(setting("CUDA_STANDIN_SLOW_WORK", 0)); delay.count() > 0) {
+    withoutLock([&] { passTime(delay, spins); });
+    checkFault(point.line->context);
+  }
+  try {
+    reach(point);
+  } catch (const Hang &) {
+    withoutLock([] {
+      while (true)
+        std::this_thread::sleep_for(std::chrono::hours(1));
+    });
+  }
+}
+
+void query(const Point &point) {
+  if (!point.isPassed())
+    throw Fault(CUDA_ERROR_NOT_READY);
+}
+
+/// An event that the host may ask about.
+Event &observable(CUevent handle) {
+  auto &event = live<Event>(handle);
+  checkFault(event.context);
+  if (event.capture) {
+    if (std::shared_ptr<Capture> capture = event.capture->lock())
+      capture->isInvalid = true;
+    throw Fault(CUDA_ERROR_CAPTURED_EVENT, "the event was last recorded in a capture");
+  }
+  requireNoStrictCapture();
+  return event;
+}
+
+CUresult measure(const char *name, float *milliseconds, CUevent start, CUevent end) {
+  return guarded(name, [&] {
+    const Event &first = observable(start), &second = observable(end);
+    if (!first.time || !second.time || first.context != second.context)
+      throw Fault(CUDA_ERROR_INVALID_HANDLE,
+                  "both events must be recorded, in one context, and be made with timing");
+    query(first.point);
+    query(second.point);
+    output(milliseconds) =
+        std::chrono::duration<float, std::milli>(*second.time - *first.time).count();
+  });
+}
+
 } // namespace
+
+bool Point::isPassed() const { return !line || line->numDone >= position; }
+
+Stream &usable(CUstream handle) {
+  require(handle != nullptr, "the stand-in has no default stream");
+  auto &stream = own<Stream>(handle);
+  if (stream.capture && stream.capture->isInvalid)
+    throw Fault(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  return stream;
+}
+
+Stream &notCapturing(CUstream handle) {
+  Stream &stream = usable(handle);
+  if (stream.capture)
+    throw Fault(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the stream is capturing");
+  return stream;
+}
+
+void enqueue(CUstream handle, const std::string &description, std::function<void()> work) {
+  Stream &stream = usable(handle);
+  if (stream.capture) {
+    stream.capture->pieces.push_back({std::move(work)});
+    return;
+  }
+  log(description);
+  stream.line->pending.push_back({std::move(work)});
+}
+
 } // namespace standin
 
 using namespace standin;
 
-// NOLINTBEGIN(bugprone-reserved-identifier): cuda.h names these.
-struct CUgraph_st {
-  CUcontext context;
-  std::vector<Piece> pieces;
-};
-
-struct CUgraphExec_st : CUgraph_st {};
-
-struct CUstream_st {
-  Point end() const { return {line, line->numDone + line->pending.size()}; }
-
-  std::shared_ptr<Line> line;
-  std::unique_ptr<CUgraph_st> capture;
-};
-
-struct CUevent_st {
-  CUcontext context;
-  Point point;
-};
-// NOLINTEND(bugprone-reserved-identifier)
-
-static CUstream_st &own(CUstream stream) {
-  require(stream != nullptr, "the stand-in has no default stream");
-  if (stream->line->context != &currentContext())
-    throw Fault(CUDA_ERROR_INVALID_HANDLE, "the stream belongs to another context");
-  return *stream;
-}
-
-static CUstream_st &notCapturing(CUstream stream) {
-  if (own(stream).capture)
-    throw Fault(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the stream is capturing");
-  return *stream;
-}
-
-void standin::enqueue(CUstream stream, const std::string &description, std::function<void()> work) {
-  if (own(stream).capture) {
-    stream->capture->pieces.push_back({description, std::move(work)});
-    return;
-  }
-  log(description);
-  stream->line->pending.push_back({description, std::move(work)});
-}
-
-static void wait(const Point &point) {
-  if (point.line && point.line->context->fault != CUDA_SUCCESS)
-    throw Fault(point.line->context->fault);
-  if (!point.isPassed())
-    log("wait");
-  reach(point);
-}
-
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
   return guarded(__func__, [&] {
+    CUcontext context = &currentContext();
     require(flags <= CU_STREAM_NON_BLOCKING, "bad flags");
-    *stream = new CUstream_st{std::make_shared<Line>(Line{&currentContext()})};
+    create(stream, Stream{context, std::make_shared<Line>(Line{context})});
   });
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
-  return guarded(__func__, [&] { delete stream; });
+  return guarded(__func__, [&] { destroyInContext<Stream>(stream); });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return guarded(__func__, [&] { wait(notCapturing(stream).end()); });
+  return guarded({__func__, stream}, [&] {
+    requireNoStrictCapture();
+    wait(notCapturing(stream).end(), true);
+  });
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-  return guarded(__func__, [&] {
+CUresult cuStreamQuery(CUstream stream) {
+  return guarded({__func__, stream}, [&] {
+    requireNoStrictCapture();
+    query(notCapturing(stream).end());
+  });
+}
+
+CUresult cuStreamWaitEvent(CUstream streamHandle, CUevent eventHandle, unsigned flags) {
+  return guarded({__func__, streamHandle}, [&] {
+    Stream &stream = usable(streamHandle);
+    const auto &event = live<Event>(eventHandle);
     require(flags == 0, "bad flags");
-    notCapturing(stream).line->pending.push_back({.after = event->point});
+    if (event.capture)
+      require(stream.capture && event.capture->lock() == stream.capture,
+              "the event is from a capture, which the stand-in keeps to one stream");
+    else if (!stream.capture)
+      stream.line->pending.push_back({.after = event.point});
+    else if (event.point.line)
+      throw Fault(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "a capture waits for work outside it");
   });
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
   return guarded(__func__, [&] {
     require(flags < CU_EVENT_INTERPROCESS, "bad flags");
-    *event = new CUevent_st{&currentContext()};
+    create(event, Event{&currentContext(), flags});
   });
 }
 
 CUresult cuEventDestroy(CUevent event) {
-  return guarded(__func__, [&] { delete event; });
+  return guarded(__func__, [&] { destroyInContext<Event>(event); });
 }
 
-CUresult cuEventRecord(CUevent event, CUstream stream) {
+CUresult cuEventRecord(CUevent eventHandle, CUstream streamHandle) {
+  return guarded({__func__, streamHandle}, [&] {
+    Stream &stream = usable(streamHandle);
+    auto &event = own<Event>(eventHandle);
+    event = {event.context, event.flags};
+    if (stream.capture) {
+      event.capture = stream.capture;
+      return;
+    }
+    if (!(event.flags & CU_EVENT_DISABLE_TIMING)) {
+      event.time = std::make_shared<Clock::time_point>(Clock::now());
+      if (!stream.line->pending.empty())
+        stream.line->pending.push_back({[time = event.time] { *time = Clock::now(); }});
+    }
+    event.point = stream.end();
+  });
+}
+
+CUresult cuEventSynchronize(CUevent handle) {
   return guarded(__func__, [&] {
-    if (notCapturing(stream).line->context != event->context)
-      throw Fault(CUDA_ERROR_INVALID_HANDLE, "the event and the stream differ in their contexts");
-    event->point = stream->end();
+    const Event &event = observable(handle);
+    wait(event.point, !(event.flags & CU_EVENT_BLOCKING_SYNC));
   });
 }
 
-CUresult cuEventSynchronize(CUevent event) {
-  return guarded(__func__, [&] { wait(event->point); });
+CUresult cuEventQuery(CUevent event) {
+  return guarded(__func__, [&] { query(observable(event).point); });
 }
 
-/// The addresses are checked now, and again when the copy happens.
-static void copy(CUstream stream, const char *kind, int toOwner, uint64_t to, int fromOwner,
-                 uint64_t from, size_t bytes) {
-  resolve(toOwner, to, bytes);
-  resolve(fromOwner, from, bytes);
-  require(to + bytes <= from || from + bytes <= to, "the two ranges overlap");
-  enqueue(stream, Fault::join(kind, " ", bytes), [=] {
-    std::memcpy(resolve(toOwner, to, bytes), resolve(fromOwner, from, bytes), bytes);
-  });
+// Older drivers have only the first name, which cuda.h now turns into the second.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  return measure(__func__, milliseconds, start, end);
 }
 
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
-  return guarded(__func__, [&] {
-    copy(stream, "upload", currentContext().device, to, Region::kPinned,
-         reinterpret_cast<uint64_t>(from), bytes);
-  });
-}
-
-CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return guarded(__func__, [&] {
-    copy(stream, "download", Region::kPinned, reinterpret_cast<uint64_t>(to),
-         currentContext().device, from, bytes);
-  });
-}
-
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return guarded(__func__, [&] {
-    copy(stream, "copy", currentContext().device, to, currentContext().device, from, bytes);
-  });
-}
-
-CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext toContext, CUdeviceptr from,
-                           CUcontext fromContext, size_t bytes, CUstream stream) {
-  return guarded(__func__, [&] {
-    copy(stream, "peer", toContext->device, to, fromContext->device, from, bytes);
-  });
-}
-
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
-  return guarded(__func__, [&] {
-    int device = currentContext().device;
-    resolve(device, to, bytes);
-    enqueue(stream, Fault::join("fill ", bytes),
-            [=] { std::memset(resolve(device, to, bytes), value, bytes); });
-  });
-}
-
-CUresult cuLaunchKernel(CUfunction function, unsigned blocksX, unsigned blocksY, unsigned blocksZ,
-                        unsigned threadsX, unsigned threadsY, unsigned threadsZ,
-                        unsigned sharedBytes, CUstream stream, void **parameters, void **extra) {
-  return guarded(__func__, [&] {
-    if (!function || function->module.expired() || function->context != &currentContext())
-      throw Fault(CUDA_ERROR_INVALID_HANDLE, "the kernel is not loaded in the current context");
-    const Kernel &kernel = *function->kernel;
-    require(blocksZ == 1 && threadsY == 1 && threadsZ == 1 && sharedBytes == 0 && !extra,
-            "the stand-in does not know such a launch");
-    require(blocksX > 0 && blocksX <= INT32_MAX && blocksY > 0 && blocksY <= 65535, "a grid of ",
-            blocksX, " by ", blocksY, " is not possible");
-    require(threadsX > 0 && threadsX <= kernel.maxThreads, kernel.name, " cannot have ", threadsX,
-            " threads");
-    require(kernel.parameterBytes <= 4096 && kernel.sharedBytes <= 48 << 10, kernel.name,
-            " has too many parameters, or too much shared memory");
-    Launch launch{&kernel,  function->context->device,
-                  blocksX,  blocksY,
-                  threadsX, std::vector<std::byte>(kernel.parameterBytes)};
-    for (auto [offset, bytes] : kernel.parameters)
-      std::memcpy(&launch.parameters[offset], *parameters++, bytes);
-    enqueue(stream, "launch " + kernel.name, [launch, module = function->module]() mutable {
-      if (module.expired())
-        throw Fault(CUDA_ERROR_LAUNCH_FAILED, "a kernel was unloaded before it ran");
-      execute(launch);
-    });
-  });
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-  return guarded(__func__, [&] {
-    require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED, "a bad mode");
-    notCapturing(stream).capture = std::make_unique<CUgraph_st>(CUgraph_st{&currentContext()});
-  });
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-  return guarded(__func__, [&] {
-    if (!own(stream).capture)
-      throw Fault(CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
-    *graph = stream->capture.release();
-  });
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-                                     unsigned long long flags) {
-  return guarded(__func__, [&] {
-    require(graph && flags == 0, "a null graph, or flags that the stand-in does not know");
-    log("instantiate");
-    *executable = new CUgraphExec_st{*graph};
-  });
-}
-
-CUresult cuGraphDestroy(CUgraph graph) {
-  return guarded(__func__, [&] { delete graph; });
-}
-
-CUresult cuGraphExecDestroy(CUgraphExec executable) {
-  return guarded(__func__, [&] { delete executable; });
-}
-
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-  return guarded(__func__, [&] {
-    require(executable->context == &currentContext(), "the graph belongs to another context");
-    enqueue(stream, Fault::join("graph ", executable->pieces.size()),
-            [pieces = executable->pieces] {
-              for (const Piece &piece : pieces)
-                piece.work();
-            });
-  });
+extern "C" CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
+  return measure(__func__, milliseconds, start, end);
 }

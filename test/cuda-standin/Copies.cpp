@@ -1,0 +1,54 @@
+// The driver's calls that copy and fill memory.
+
+#include "Driver.h"
+
+#include <cstring>
+
+using namespace standin;
+
+/// The addresses are checked now, and again when the copy happens.
+static void copy(CUstream stream, const char *kind, int toOwner, uint64_t to, int fromOwner,
+                 uint64_t from, size_t bytes) {
+  checkArgument(toOwner, to, bytes);
+  checkArgument(fromOwner, from, bytes);
+  require(!overlap(to, bytes, from, bytes), "the two ranges overlap");
+  enqueue(stream, Fault::join(kind, " ", bytes), [=] {
+    std::memcpy(resolve(toOwner, to, bytes), resolve(fromOwner, from, bytes), bytes);
+  });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
+  return guarded({__func__, stream}, [&] {
+    copy(stream, "upload", currentContext().device, to, Region::kPinned,
+         reinterpret_cast<uint64_t>(from), bytes);
+  });
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return guarded({__func__, stream}, [&] {
+    copy(stream, "download", Region::kPinned, reinterpret_cast<uint64_t>(to),
+         currentContext().device, from, bytes);
+  });
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return guarded({__func__, stream}, [&] {
+    copy(stream, "copy", currentContext().device, to, currentContext().device, from, bytes);
+  });
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext toContext, CUdeviceptr from,
+                           CUcontext fromContext, size_t bytes, CUstream stream) {
+  return guarded({__func__, stream}, [&] {
+    copy(stream, "peer", known(toContext).device, to, known(fromContext).device, from, bytes);
+  });
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return guarded({__func__, stream}, [&] {
+    int device = currentContext().device;
+    checkArgument(device, to, bytes);
+    enqueue(stream, Fault::join("fill ", bytes),
+            [=] { std::memset(resolve(device, to, bytes), value, bytes); });
+  });
+}
