@@ -50,7 +50,8 @@ public:
     auto found = attributes.find(name);
     std::vector<Element> elements(found == attributes.end() ? 0 : found->second.count);
     if (!elements.empty())
-      std::memcpy(elements.data(), found->second.bytes.data(), found->second.bytes.size());
+      std::memcpy(static_cast<void *>(elements.data()), found->second.bytes.data(),
+                  found->second.bytes.size());
     return elements;
   }
 
