@@ -2,10 +2,11 @@
 
 #include "dtf/Compat/Master.h"
 
-#include "CallThreads.h"
 #include "GraphSession.h"
 #include "Tensors.h"
+#include "dtf/Runtime/GpuSurvey.h"
 #include "dtf/Support/Clock.h"
+#include "dtf/Support/OnDemandThreads.h"
 
 #include <absl/container/flat_hash_set.h>
 
@@ -38,6 +39,33 @@ std::vector<proto::Question> resetsFor(const TaskId &task, const master::ResetRe
       questions.emplace_back().mutable_reset()->set_spares_containers(true);
   }
   return questions;
+}
+
+/// The cluster's number stands for a task that does not answer, and bounds that of one that does.
+std::vector<master::ListDevicesResponse::Device> devicesOf(const TaskSpec &task,
+                                                           const Result<Answer> &answer) {
+  std::vector<master::ListDevicesResponse::Device> devices;
+  auto add = [&](const char *type, int index) -> auto & {
+    master::ListDevicesResponse::Device &device = devices.emplace_back();
+    device.set_name(DeviceName::of(task.id, type, index).str());
+    device.set_type(type);
+    return device;
+  };
+  for (int index = 0; index < task.cpus; ++index)
+    add("CPU", index);
+  int found = answer.ok() ? answer->fields.gpus().gpus_size() : task.gpus;
+  for (int index = 0; index < (task.gpus > 0 ? std::min(task.gpus, found) : found); ++index) {
+    master::ListDevicesResponse::Device &device = add("GPU", index);
+    if (!answer.ok())
+      continue;
+    const proto::GpuList::Gpu &gpu = answer->fields.gpus().gpus(index);
+    device.set_memory_limit(static_cast<int64_t>(
+        task.gpuMemory > 0 ? std::min(task.gpuMemory, gpu.memory_bytes()) : gpu.memory_bytes()));
+    device.set_description(toAscii(strCat("device: ", index, ", name: ", gpu.name(),
+                                          ", compute capability: ", gpu.architecture() / 10, ".",
+                                          gpu.architecture() % 10)));
+  }
+  return devices;
 }
 
 class MasterService : public Master {
@@ -257,17 +285,20 @@ private:
     return master::Nothing();
   }
 
-  Result<master::ListDevicesResponse> listDevices(master::SessionRequest &request, const Caller &) {
+  Result<master::ListDevicesResponse> listDevices(master::SessionRequest &request,
+                                                  const Caller &caller) {
     std::unique_ptr<Session> own = task.load()->openSession();
     DTF_ASSIGN(SessionPointer session,
                request.session().empty() ? SessionPointer() : find(request.session()));
     master::ListDevicesResponse response;
-    for (const DeviceName &name : (session ? session->cluster() : own->cluster()).devices()) {
-      master::ListDevicesResponse::Device &device =
-          name.taskId() == own->task() ? *response.add_local() : *response.add_remote();
-      device.set_name(name.str());
-      device.set_type(name.type.value_or(""));
-      device.set_incarnation(incarnation);
+    const Cluster &cluster = session ? session->cluster() : own->cluster();
+    for (const auto &[id, answer] :
+         askForGpus(*own, allTasksOf(cluster),
+                    {.peerTimeoutSeconds = options.peerTimeoutSeconds, .stop = caller.stop})) {
+      for (master::ListDevicesResponse::Device &device : devicesOf(*cluster.find(id), answer)) {
+        device.set_incarnation(incarnation);
+        *(id == own->task() ? response.add_local() : response.add_remote()) = std::move(device);
+      }
     }
     return response;
   }
@@ -310,7 +341,8 @@ private:
   std::map<std::string, Known> sessions;
   absl::flat_hash_set<int64_t> requests;
   std::deque<int64_t> requestOrder;
-  CallThreads threads;
+  /// A step may wait for any other, so each call has a thread.
+  OnDemandThreads threads;
 };
 
 } // namespace

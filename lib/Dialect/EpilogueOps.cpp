@@ -1,5 +1,7 @@
 #include "OpHelpers.h"
 
+#include "dtf/Dialect/Fusion.h"
+
 using namespace mlir;
 
 namespace dtf {
@@ -7,6 +9,9 @@ namespace dtf {
 /// `properties` are those of the `Product` that the op's first two operands would go to.
 template <typename Product, typename Op>
 static LogicalResult verifyEpilogue(Op op, const typename Product::Properties &properties) {
+  if (op.getType().getElementTypeBitWidth() < 32 && !gpu::isForGpu(op))
+    return op.emitOpError() << "takes " << op.getType().getElementType()
+                            << " only in the partition of a GPU";
   SmallVector<Type> types;
   typename Product::Adaptor product(op.getOperands().take_front(2), {}, properties);
   if (failed(Product::inferReturnTypes(op.getContext(), op.getLoc(), product, types)))

@@ -22,11 +22,6 @@ LogicalResult OnceOp::verify() {
   for (Operation &op : *getBody())
     if (!isMemoryEffectFree(&op))
       return emitOpError() << "cannot hold '" << op.getName() << "', which has effects";
-  auto takesIndices = [](Operation *op) {
-    return isa<GatherOp, ScatterOp>(op) ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  if (deviceOf(function).getName().type == "GPU" && getBody()->walk(takesIndices).wasInterrupted())
-    return emitOpError() << "cannot gather or scatter on a GPU, which reports bad indices late";
   return verifyYield(getRegion(), getResultTypes(), "result");
 }
 

@@ -1,5 +1,7 @@
 #include "OpHelpers.h"
 
+#include "dtf/Dialect/Fusion.h"
+
 using namespace mlir;
 
 namespace dtf {
@@ -166,8 +168,9 @@ static Expr withoutMultiplier(Operation *op, ExprBuilder &builder) {
 }
 
 static Value decomposeConvolution(Operation *op, ExprBuilder &builder) {
-  Expr depthwise = withoutMultiplier(op, builder);
-  return depthwise ? depthwise : inWideType(op, builder);
+  if (Expr depthwise = withoutMultiplier(op, builder))
+    return depthwise;
+  return takesFloats(op) && gpu::isForGpu(op) ? Expr() : inWideType(op, builder);
 }
 
 Value ConvOp::decompose(ExprBuilder &builder) { return decomposeConvolution(*this, builder); }

@@ -12,14 +12,15 @@ set(executor
   Step.cpp ThreadPool.cpp Tracer.cpp)
 
 set(distributed
-  Admission.cpp Client.cpp Coordinator.cpp Peers.cpp Questions.cpp Registry.cpp RemoteSession.cpp
-  Store.cpp Task.cpp TaskFlags.cpp Ticker.cpp Worker.cpp)
+  Admission.cpp Client.cpp Coordinator.cpp GpuSurvey.cpp Peers.cpp Questions.cpp Registry.cpp
+  RemoteSession.cpp Store.cpp Task.cpp TaskFlags.cpp Ticker.cpp Worker.cpp)
 list(TRANSFORM distributed PREPEND Distributed/)
 
 set(gpu
-  AlongAxis.cpp Api.cpp Blas.cpp Commands.cpp CopyLane.cpp Device.cpp Kernels.cpp Launch.cpp
-  Matmul.cpp Movement.cpp Multiplier.cpp Pool.cpp Program.cpp Queue.cpp Random.cpp Rows.cpp
-  State.cpp Windows.cpp)
+  AlongAxis.cpp Api.cpp Blas.cpp Commands.cpp Convolution.cpp CopyLane.cpp Device.cpp Devices.cpp
+  Dnn.cpp GraphCache.cpp Kernels.cpp Launch.cpp Library.cpp Matmul.cpp Modules.cpp Movement.cpp
+  Multiplier.cpp Pool.cpp Pooling.cpp Program.cpp Queue.cpp Random.cpp Rows.cpp State.cpp
+  StepTimer.cpp)
 list(TRANSFORM gpu PREPEND Gpu/)
 
 set(kernels

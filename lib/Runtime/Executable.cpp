@@ -89,15 +89,15 @@ private:
 
 /// Null for a CPU.
 Result<std::shared_ptr<DeviceProgram>>
-loadOn(const std::string &name, const gpu::Device::Codes &code, const LoadTarget &target) {
+loadOn(const std::string &name, const google::protobuf::RepeatedPtrField<proto::Code> &code,
+       const LoadTarget &target) {
   Result<DeviceName> parsed = DeviceName::parse(name);
   if (!parsed.ok() || parsed->type != "GPU")
     return std::shared_ptr<DeviceProgram>();
   if (!target.gpus)
     return Status(StatusCode::NotFound, "the task has no GPUs");
-  DTF_ASSIGN(gpu::Device * device, target.gpus->open(parsed->index.value_or(0)));
-  DTF_ASSIGN(std::shared_ptr<DeviceProgram> program, gpu::Program::load(*device, code));
-  return program;
+  return std::shared_ptr<DeviceProgram>(
+      std::make_shared<gpu::Program>(*target.gpus, parsed->index.value_or(0), name, code));
 }
 
 /// Whether the partition only hands on feeds and fetches.
@@ -136,9 +136,34 @@ Executable::load(const proto::TaskProgram &program,
                loader.load(partition.body(), partition.device()));
     numWorking += device || !onlyRelays(*executable->partitions.back());
   }
-  for (const std::shared_ptr<DeviceProgram> &device : executable->devices)
+  for (const std::shared_ptr<DeviceProgram> &device : executable->devices) {
     device->isAlone = numWorking == 1 && executable->peers.empty();
+    device->isStage = executable->stepsInFlight > 0 && !device->isAlone;
+  }
   return std::shared_ptr<const Executable>(executable);
+}
+
+void Executable::prepare(StatusCallback done) const {
+  struct Progress {
+    StatusCallback done;
+    size_t left;
+    Status failure;
+    std::mutex mutex;
+  };
+  if (devices.empty())
+    return done({});
+  std::shared_ptr<Progress> progress(new Progress{std::move(done), devices.size()});
+  // The last callback may end the executable's life.
+  for (const std::shared_ptr<DeviceProgram> &device : std::vector(devices))
+    device->prepare([progress](const Status &status) {
+      std::unique_lock lock(progress->mutex);
+      if (progress->failure.ok())
+        progress->failure = status;
+      if (--progress->left > 0)
+        return;
+      lock.unlock();
+      std::exchange(progress->done, nullptr)(progress->failure);
+    });
 }
 
 } // namespace dtf

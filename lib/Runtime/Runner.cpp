@@ -7,6 +7,8 @@
 
 #include "dtf/Support/OutOfMemory.h"
 
+#include <pthread.h>
+
 namespace dtf {
 
 /// What dispatching a call costs, however small its work.
@@ -33,6 +35,17 @@ void Runner::push(const Call &call) { ofThisThread().ready.push_back(call); }
 void Runner::flushSoon(std::shared_ptr<Flushable> output) {
   ofThisThread().outputs.push_back(std::move(output));
 }
+
+void Runner::serveNetwork() {
+  ofThisThread().servesNetwork = true;
+  pthread_setname_np(pthread_self(), "dtf-network");
+}
+
+static std::atomic<bool> isDeviceInUse = false;
+
+void Runner::noteDeviceInUse() { isDeviceInUse = true; }
+
+bool Runner::mustHandOver() { return isDeviceInUse && ofThisThread().servesNetwork; }
 
 /// Fails if an input is undefined and the kernel would look into it.
 Status Runner::checkInputs(const Call &call) {
@@ -124,8 +137,9 @@ void Runner::handOver(std::vector<Call> calls) {
 }
 
 void Runner::flush() {
-  for (const std::shared_ptr<Flushable> &output : outputs)
-    output->flush();
+  // NOLINTNEXTLINE(modernize-loop-convert): flushing one may add others.
+  for (size_t i = 0; i < outputs.size(); ++i)
+    std::exchange(outputs[i], nullptr)->flush();
   outputs.clear();
 }
 
@@ -153,6 +167,8 @@ void Runner::drain() {
     return pool.ownsThisThread() && !pool.hasWaitingJobs();
   };
   while (!ready.empty() || !outputs.empty()) {
+    if (!ready.empty() && mustHandOver())
+      handOver(std::exchange(ready, {}));
     bool ranAll = runSmallCalls();
     flush();
     if (!ranAll && !mayKeep(ready.back()))

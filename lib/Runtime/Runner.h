@@ -33,6 +33,13 @@ public:
   static void push(const Call &call);
   static void flushSoon(std::shared_ptr<Flushable> output);
 
+  /// Marks this thread as one that peers rely on for signs of life.
+  static void serveNetwork();
+  /// A device's driver can block for seconds, and any kernel may meet a variable that is on that
+  /// device. So once the process has opened one, such threads run no kernels.
+  static void noteDeviceInUse();
+  static bool mustHandOver();
+
 private:
   static Runner &ofThisThread();
   static Status checkInputs(const Call &call);
@@ -47,6 +54,7 @@ private:
   void flush();
 
   int depth = 0;
+  bool servesNetwork = false;
   std::vector<Call> ready;
   std::vector<Call> large;
   std::vector<std::shared_ptr<Flushable>> outputs;

@@ -16,7 +16,20 @@ void Step::start(std::shared_ptr<const Executable> program, Values feeds, Callba
   self = shared_from_this();
   if (told.journal)
     told.journal->attach(self);
-  if (!executable->devices.empty())
+  if (executable->devices.empty() ||
+      (!Runner::mustHandOver() &&
+       std::ranges::all_of(executable->devices, &DeviceProgram::isPrepared)))
+    return enterPartitions(std::move(feeds));
+  executable->prepare([this, feeds = std::move(feeds)](const Status &status) {
+    if (!status.ok())
+      fail(status);
+    threads.schedule([this, feeds] { enterPartitions(feeds); });
+  });
+}
+
+void Step::enterPartitions(Values feeds) {
+  Runner::Scope scope;
+  if (!executable->devices.empty() && !hasFailed())
     if (Status status = beginOnDevices(); !status.ok())
       fail(status);
   // The extra count keeps the step from ending before all its partitions have begun.
@@ -40,6 +53,8 @@ Status Step::beginOnDevices() {
 
 /// Each device counts as one more partition.
 void Step::endOnDevices() {
+  if (Runner::mustHandOver())
+    return threads.schedule([this] { endOnDevices(); });
   std::shared_ptr<DeviceRuns> devices = told.devices;
   bool hasSequel = told.hasSequel && !hasFailed();
   partitionsLeft = devices->size();

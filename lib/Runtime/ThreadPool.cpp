@@ -128,6 +128,7 @@ ThreadPool::Loop *ThreadPool::findOpenLoop() const {
 }
 
 void ThreadPool::work() {
+  pthread_setname_np(pthread_self(), "dtf-pool");
   poolOfThisThread = this;
   std::unique_lock lock(mutex);
   Spinner spinner;

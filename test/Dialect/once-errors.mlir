@@ -28,17 +28,6 @@ func.func @effects() attributes {dtf.device = #dtf.device<"/cpu:0">} {
 
 // -----
 
-func.func @indices() attributes {dtf.device = #dtf.device<"/gpu:0">} {
-  // expected-error @+1 {{cannot gather or scatter on a GPU}}
-  dtf.once : () {
-    %all = dtf.iota : tensor<4xi64>
-    %picked = dtf.gather %all[%all] axis 0 : (tensor<4xi64>, tensor<4xi64>) -> tensor<4xi64>
-  }
-  return
-}
-
-// -----
-
 func.func @types() attributes {dtf.device = #dtf.device<"/cpu:0">} {
   %x = dtf.once : (tensor<4xf32>) {
     %all = dtf.iota : tensor<4xi64>

@@ -118,3 +118,11 @@ func.func @bias(%x: tensor<1x4x4x4xf32>, %bias: tensor<2xf32>) {
   %y = dtf.fused_conv %x, %x plus %bias within 0.0, 1.0 : (tensor<1x4x4x4xf32>, tensor<1x4x4x4xf32>, tensor<2xf32>) -> tensor<1x4x1x4xf32>
   return
 }
+
+// -----
+
+func.func @narrow(%x: tensor<4x4xf16>, %bias: tensor<4xf16>) {
+  // expected-error @+1 {{takes 'f16' only in the partition of a GPU}}
+  %y = dtf.fused_matmul %x, %x plus %bias within 0.0, 1.0 : (tensor<4x4xf16>, tensor<4x4xf16>, tensor<4xf16>) -> tensor<4x4xf16>
+  return
+}

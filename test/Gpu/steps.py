@@ -1,44 +1,38 @@
 # What a step asks of the driver, and what becomes of the variables.
 # RUN: %python %s %S/Inputs/train.mlir
 
-import os
 import sys
 import tempfile
-from collections import Counter
-from pathlib import Path
 
 import numpy as np
 from harness import Cluster, assert_mentions, run, scratch, tool
+from standin import ON_CPU, assert_same, calls_of, driver, kinds_of, report_of
 from training import DATA, MODEL, events_in, fields, folder
 
 TRAIN = sys.argv[1]
 PICKS = "--feed=picks=[3, 1, 4, 1, 5]"
-ON_CPU = "--placement-rules=" + scratch(".rules", "on /cpu:0")
-
-
-def calls_of(*arguments, **settings):
-    """The lines that the stand-in logs."""
-    log = scratch(".log")
-    tool("dtf-run", *arguments, env={**os.environ, "CUDA_STANDIN_LOG": log, **settings})
-    return Path(log).read_text().splitlines()
-
-
-def kinds_of(calls):
-    return Counter(call.split()[0] for call in calls)
-
-
-def assert_same(got, want):
-    for name in want:
-        np.testing.assert_allclose(got[name], want[name], rtol=1e-4, atol=1e-6, err_msg=name)
-
 
 # A steady step is one graph and one wait. It allocates nothing, and no variable leaves the GPU.
 calls = calls_of(TRAIN, PICKS, "--steps=130")
-assert kinds_of(calls[-200:]).keys() == {"graph", "wait"}, calls
+assert kinds_of(calls[-200:]).keys() == {"graph", "wait", "unload"}, calls
 assert (
     kinds_of(calls)["graph"] <= 130 >= kinds_of(calls)["wait"] - 1
     and not kinds_of(calls)["download"]
 ), calls
+
+# The report says the same, and has the time of each step by the GPU's clock.
+report = report_of(TRAIN, PICKS, "--steps=300")
+assert len(report["steps"]) == 256 and not report["graph_failures"], report
+assert all((step["replayed"], step["issued"]) == (1, 0) for step in report["steps"]), report
+assert sum(step["seconds"] for step in report["steps"]) > 0
+assert {module["code"] for module in report["modules"]} == {"compute_80"}, report
+with driver(refuse="cuGraphInstantiateWithFlags:1-1000"):
+    report = report_of(TRAIN, PICKS, "--steps=20")
+assert (report["steps"][-1]["replayed"], report["steps"][-1]["issued"]) == (0, 1), report
+assert_mentions(report["graph_failures"][0], "cuGraphInstantiateWithFlags")
+said = tool("dtf-run", TRAIN, "--connect=127.0.0.1:1", "--gpu-report=x", status=2).stderr
+assert_mentions(said, "--gpu-report", "the one that serves")
+assert_mentions(tool("dtf-run", TRAIN, PICKS, f"--gpu-report={TRAIN}", status=1).stderr, TRAIN)
 
 with (
     Cluster(worker=1) as on_gpu,
@@ -98,33 +92,6 @@ for placement in ([], [ON_CPU]):
     losses.append(np.frombuffer(b"".join(v[2][0] for v in values if v[1] == [b"loss"]), "f4"))
 assert len(losses[0]) == 3
 np.testing.assert_allclose(*losses, rtol=1e-4)
-
-# A layer is one call of cuBLAS where that has the epilogue, and gives the same where it has not.
-layer = scratch(
-    ".mlir",
-    """!m = tensor<40x40xf32>
-    func.func @main(%x: !m, %bias: tensor<40xf32>) -> !m {
-      %zero = dtf.constant dense<0.0> : tensor<f32>
-      %product = dtf.matmul %x, %x : !m
-      %shifted = dtf.add %product, %bias : (!m, tensor<40xf32>) -> !m
-      %y = dtf.maximum %shifted, %zero : (!m, tensor<f32>) -> !m
-      return %y : !m
-    }""",
-)
-x = np.random.default_rng(0).normal(size=(40, 40)).astype(np.float32)
-np.savez(feeds := scratch(".npz"), x=x, bias=x[0])
-exact = np.maximum(x.astype(float) @ x + x[0], 0)
-for flags, epilogues, call, launches, least, most in (
-    ([], "1", "matmul 1 epilogue 6", 0, 0, 2e-5),
-    ([], "0", "matmul 1 epilogue 1", 1, 0, 2e-5),
-    (["--tf32"], "1", "matmul 1 epilogue 6", 0, 1e-3, 1e-1),
-):
-    output = scratch(".npz")
-    calls = calls_of(
-        layer, f"--feed={feeds}", f"--output={output}", *flags, CUDA_STANDIN_EPILOGUES=epilogues
-    )
-    assert (calls.count(call), kinds_of(calls)["launch"]) == (1, launches), calls
-    assert least <= np.abs(np.load(output)["y"] - exact).max() < most
 
 # A loop whose counter is on the host never waits for a result, and a timeout still ends it.
 loop = scratch(

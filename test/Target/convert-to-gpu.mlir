@@ -105,6 +105,32 @@ func.func @builtins(%x: !m, %bias: tensor<128xf32>, %picks: tensor<128xi64>) -> 
 
 // -----
 
+// A convolution of 16-bit floats adds up in f32, and its filter can be turned for cuDNN. A ReLU is
+// never left to cuBLAS.
+// CHECK-LABEL: func.func @narrow
+// CHECK: dtf.conv_transpose {{.+}}sweep = @gpu_kernels::[[FOLD:@fold_bf16[_0-9a-f]+]], tf32, transpose_filter = @gpu_kernels::@copy_i16_2
+// CHECK: dtf.fused_matmul
+// CHECK-NOT: bias_
+// CHECK-SAME: finish_lanes = 8
+// CHECK: dtf.send {{.+}}to_gpu = 1
+// CHECK: gpu.func [[FOLD]]
+// CHECK: arith.addf {{.+}} : f32
+// CHECK: arith.truncf {{.+}} : f32 to bf16
+!image = tensor<1x8x8x8xbf16>
+!m = tensor<8x8xbf16>
+func.func @narrow(%dy: !image, %w: tensor<3x3x8x8xbf16>, %x: !m, %bias: tensor<8xbf16>) -> !image
+    attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/device:GPU:0">} {
+  %dx = dtf.conv_transpose %dy, %w padding same : (!image, tensor<3x3x8x8xbf16>) -> !image
+  %zero = dtf.constant dense<0.0> : tensor<bf16>
+  %product = dtf.matmul %x, %x : !m
+  %shifted = dtf.add %product, %bias : (!m, tensor<8xbf16>) -> !m
+  %y = dtf.maximum %shifted, %zero : (!m, tensor<bf16>) -> !m
+  %sent = dtf.send %y to "/job:a/replica:0/task:0/device:GPU:1" channel 0 : !m
+  return %dx : !image
+}
+
+// -----
+
 module @kernels {
   func.func @empty() {
     return

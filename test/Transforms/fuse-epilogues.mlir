@@ -48,3 +48,50 @@ func.func @on_a_gpu(%x: tensor<4x4xf32>, %bias: tensor<4xf32>) -> tensor<4x4xf32
   %1 = dtf.add %0, %bias : (tensor<4x4xf32>, tensor<4xf32>) -> tensor<4x4xf32>
   return %1 : tensor<4x4xf32>
 }
+
+#gpu = #dtf.device<"/job:localhost/replica:0/task:0/device:GPU:0">
+!half = tensor<4x4xbf16>
+!row = tensor<4xbf16>
+!halves = tensor<1x8x8x4xbf16>
+
+// Only a GPU multiplies in 16 bits.
+// CHECK-LABEL: @narrow_on_a_gpu
+// CHECK: dtf.fused_matmul {{.+}} within 0.0
+// CHECK: dtf.fused_conv
+func.func @narrow_on_a_gpu(%x: !half, %image: !halves, %w: tensor<3x3x4x4xbf16>, %bias: !row) -> (!half, !halves)
+    attributes {dtf.device = #gpu} {
+  %zero = dtf.constant dense<0.0> : tensor<bf16>
+  %0 = dtf.matmul %x, %x : !half
+  %1 = dtf.add %0, %bias : (!half, !row) -> !half
+  %2 = dtf.maximum %1, %zero : (!half, tensor<bf16>) -> !half
+  %3 = dtf.conv %image, %w padding same : (!halves, tensor<3x3x4x4xbf16>) -> !halves
+  %4 = dtf.add %3, %bias : (!halves, !row) -> !halves
+  return %2, %4 : !half, !halves
+}
+
+// CHECK-LABEL: @narrow_on_a_cpu
+// CHECK-NOT: fused
+func.func @narrow_on_a_cpu(%x: !half, %bias: !row) -> !half {
+  %0 = dtf.matmul %x, %x : !half
+  %1 = dtf.add %0, %bias : (!half, !row) -> !half
+  return %1 : !half
+}
+
+// What would take a GPU a kernel of its own joins the elementwise work that follows.
+// CHECK-LABEL: @residual_on_a_gpu
+// CHECK: %[[Y:.+]] = dtf.fused_matmul {{.+}} within 0xFFF0000000000000, 0x7FF0000000000000
+// CHECK: dtf.maximum %[[Y]]
+// CHECK-NOT: fused
+// CHECK: dtf.conv
+func.func @residual_on_a_gpu(%x: !half, %image: !halves, %w: tensor<3x3x4x4xbf16>, %bias: !row) -> (!half, !halves)
+    attributes {dtf.device = #gpu} {
+  %zero = dtf.constant dense<0.0> : tensor<bf16>
+  %0 = dtf.matmul %x, %x : !half
+  %1 = dtf.add %0, %bias : (!half, !row) -> !half
+  %2 = dtf.maximum %1, %zero : (!half, tensor<bf16>) -> !half
+  %3 = dtf.add %2, %x : !half
+  %4 = dtf.conv %image, %w padding same : (!halves, tensor<3x3x4x4xbf16>) -> !halves
+  %5 = dtf.add %4, %bias : (!halves, !row) -> !halves
+  %6 = dtf.add %5, %image : !halves
+  return %3, %6 : !half, !halves
+}

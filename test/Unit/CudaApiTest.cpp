@@ -1,11 +1,14 @@
 // The runtime declares NVIDIA's functions and numbers itself. This compares them with the
 // Toolkit's.
 
-#include "Runtime/Gpu/Api.h"
+#include "Runtime/Gpu/Dnn.h"
 #include "dtf/Support/ElementType.h"
 
 #include <cublasLt.h>
 #include <cuda.h>
+#if __has_include(<cudnn.h>)
+#include <cudnn.h>
+#endif
 #include <gtest/gtest.h>
 
 namespace dtf::gpu {
@@ -46,7 +49,8 @@ TEST(CudaApi, DeclaresTheDriverAsTheToolkitDoes) {
   EXPECT_SAME(deviceGetAttribute, cuDeviceGetAttribute);
   EXPECT_SAME(deviceTotalMem, cuDeviceTotalMem);
   EXPECT_SAME(primaryCtxRetain, cuDevicePrimaryCtxRetain);
-  EXPECT_SAME(ctxSetCurrent, cuCtxSetCurrent);
+  EXPECT_SAME(ctxPushCurrent, cuCtxPushCurrent);
+  EXPECT_SAME(ctxPopCurrent, cuCtxPopCurrent);
   EXPECT_SAME(ctxEnablePeerAccess, cuCtxEnablePeerAccess);
   EXPECT_SAME(memAlloc, cuMemAlloc);
   EXPECT_SAME(memFree, cuMemFree);
@@ -59,11 +63,16 @@ TEST(CudaApi, DeclaresTheDriverAsTheToolkitDoes) {
   EXPECT_SAME(memsetD8, cuMemsetD8Async);
   EXPECT_SAME(streamCreate, cuStreamCreate);
   EXPECT_SAME(streamDestroy, cuStreamDestroy);
+  EXPECT_SAME(streamQuery, cuStreamQuery);
+  EXPECT_SAME(streamSynchronize, cuStreamSynchronize);
   EXPECT_SAME(streamWaitEvent, cuStreamWaitEvent);
   EXPECT_SAME(eventCreate, cuEventCreate);
   EXPECT_SAME(eventDestroy, cuEventDestroy);
   EXPECT_SAME(eventRecord, cuEventRecord);
+  EXPECT_SAME(eventQuery, cuEventQuery);
   EXPECT_SAME(eventSynchronize, cuEventSynchronize);
+  expectSame(api.eventElapsedTime, std::type_identity<decltype(cuEventElapsedTime)>(),
+             "cuEventElapsedTime");
   EXPECT_SAME(moduleLoad, cuModuleLoadDataEx);
   EXPECT_SAME(moduleUnload, cuModuleUnload);
   EXPECT_SAME(moduleGetFunction, cuModuleGetFunction);
@@ -95,12 +104,15 @@ TEST(CudaApi, DeclaresBlasLtAsTheToolkitDoes) {
 
 static_assert(Driver::kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(Driver::kStubLibrary == CUDA_ERROR_STUB_LIBRARY);
+static_assert(Driver::kDeviceUnavailable == CUDA_ERROR_DEVICE_UNAVAILABLE);
+static_assert(Driver::kNotReady == CUDA_ERROR_NOT_READY);
 static_assert(Driver::kNoDevice == CUDA_ERROR_NO_DEVICE);
 static_assert(Driver::kUnsupportedPtxVersion == CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
 static_assert(Driver::kMultiprocessorCount == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 static_assert(Driver::kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(Driver::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(Driver::kNonBlocking == CU_STREAM_NON_BLOCKING);
+static_assert(Driver::kBlockingSync == CU_EVENT_BLOCKING_SYNC);
 static_assert(Driver::kDisableTiming == CU_EVENT_DISABLE_TIMING);
 static_assert(Driver::kPortableAndMapped == (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
 static_assert(Driver::kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
@@ -124,7 +136,6 @@ static_assert(CUBLAS_OP_N == 0 && CUBLAS_OP_T == 1);
 static_assert(BlasLt::kEpilogue == CUBLASLT_MATMUL_DESC_EPILOGUE);
 static_assert(BlasLt::kBiasPointer == CUBLASLT_MATMUL_DESC_BIAS_POINTER);
 static_assert(BlasLt::kEpilogueBias == CUBLASLT_EPILOGUE_BIAS);
-static_assert(BlasLt::kEpilogueReluBias == CUBLASLT_EPILOGUE_RELU_BIAS);
 static_assert(BlasLt::kMaxWorkspace == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
 static_assert(BlasLt::kReductionSchemes == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK);
 static_assert(BlasLt::kAlignmentA == CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES);
@@ -134,6 +145,120 @@ static_assert(sizeof(BlasLt::Algorithm) == sizeof(cublasLtMatmulAlgo_t));
 static_assert(sizeof(BlasLt::Heuristic) == sizeof(cublasLtMatmulHeuristicResult_t));
 static_assert(offsetof(BlasLt::Heuristic, state) ==
               offsetof(cublasLtMatmulHeuristicResult_t, state));
+
+#ifdef CUDNN_MAJOR
+
+TEST(CudaApi, DeclaresCudnnAsItsHeaderDoes) {
+  DnnApi api;
+  EXPECT_SAME(create, cudnnCreate);
+  EXPECT_SAME(destroy, cudnnDestroy);
+  EXPECT_SAME(setStream, cudnnSetStream);
+  EXPECT_SAME(createDescriptor, cudnnBackendCreateDescriptor);
+  EXPECT_SAME(destroyDescriptor, cudnnBackendDestroyDescriptor);
+  EXPECT_SAME(set, cudnnBackendSetAttribute);
+  EXPECT_SAME(get, cudnnBackendGetAttribute);
+  EXPECT_SAME(finalize, cudnnBackendFinalize);
+  EXPECT_SAME(execute, cudnnBackendExecute);
+}
+
+// NVIDIA's own library checks this much without a GPU.
+TEST(CudaApi, DescribesConvolutionsThatCudnnAccepts) {
+  DnnApi api;
+  if (!api.library.whyUnusable().empty())
+    GTEST_SKIP() << api.library.whyUnusable();
+  std::vector<Window> windows = {{},
+                                 {.isSame = true},
+                                 {.strides = {2, 3}, .isSame = true},
+                                 {.strides = {3, 2}},
+                                 {.strides = {4, 4}, .padding = {2, 0, 0, 5}},
+                                 {.dilations = {2, 3}, .padding = {1, 1, 0, 2}}};
+  using enum ElementType;
+  for (const Window &window : windows) {
+    for (int64_t groups : {1, 2, 8}) {
+      Result<Sweep> sweep = Sweep::ofConvolution(window, {2, 10, 11, 8}, {3, 2, 8 / groups, 16});
+      ASSERT_TRUE(sweep.ok());
+      for (ElementType element : {F16, BF16, F32, F64})
+        for (Unknown unknown : {Unknown::Output, Unknown::Image, Unknown::Filter})
+          EXPECT_EQ(Descriptors(api).describe({unknown, element, false, *sweep}).status().message(),
+                    "");
+      ++sweep->outputChannels;
+      sweep->height.output = 0;
+      EXPECT_FALSE(Descriptors(api).describe({Unknown::Output, F32, false, *sweep}).ok());
+    }
+  }
+}
+
+#define HAS_NAMES(operation, kind, image_, filter_, output_)                                       \
+  (DnnApi::operation.alpha == CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_ALPHA &&                   \
+   DnnApi::operation.beta == CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_BETA &&                     \
+   DnnApi::operation.convolution == CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_CONV_DESC &&         \
+   DnnApi::operation.image == CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##image_ &&                \
+   DnnApi::operation.filter == CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##filter_ &&              \
+   DnnApi::operation.output == CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##output_)
+static_assert(HAS_NAMES(kForwardOperation, FORWARD, X, W, Y));
+static_assert(HAS_NAMES(kDataOperation, BWD_DATA, DX, W, DY));
+static_assert(HAS_NAMES(kFilterOperation, BWD_FILTER, X, DW, DY));
+
+// cuDNN calls the handles deprecated, and still needs them wherever it has a GPU.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+static_assert(DnnApi::kConvolution == CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
+static_assert(DnnApi::kEngine == CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+static_assert(DnnApi::kEngineConfig == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+static_assert(DnnApi::kHeuristic == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+static_assert(DnnApi::kPlan == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+static_assert(DnnApi::kForward == CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR);
+static_assert(DnnApi::kBackwardFilter ==
+              CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR);
+static_assert(DnnApi::kBackwardData ==
+              CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR);
+static_assert(DnnApi::kGraph == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+static_assert(DnnApi::kVariantPack == CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+static_assert(DnnApi::kTensor == CUDNN_BACKEND_TENSOR_DESCRIPTOR);
+static_assert(DnnApi::kHandleType == CUDNN_TYPE_HANDLE);
+static_assert(DnnApi::kDataTypeType == CUDNN_TYPE_DATA_TYPE);
+static_assert(DnnApi::kInt64Type == CUDNN_TYPE_INT64);
+static_assert(DnnApi::kFloatType == CUDNN_TYPE_FLOAT);
+static_assert(DnnApi::kDoubleType == CUDNN_TYPE_DOUBLE);
+static_assert(DnnApi::kPointerType == CUDNN_TYPE_VOID_PTR);
+static_assert(DnnApi::kConvolutionModeType == CUDNN_TYPE_CONVOLUTION_MODE);
+static_assert(DnnApi::kHeuristicModeType == CUDNN_TYPE_HEUR_MODE);
+static_assert(DnnApi::kNumericalNoteType == CUDNN_TYPE_NUMERICAL_NOTE);
+static_assert(DnnApi::kDescriptorType == CUDNN_TYPE_BACKEND_DESCRIPTOR);
+static_assert(DnnApi::kComputeType == CUDNN_ATTR_CONVOLUTION_COMP_TYPE);
+static_assert(DnnApi::kMode == CUDNN_ATTR_CONVOLUTION_CONV_MODE);
+static_assert(DnnApi::kDilations == CUDNN_ATTR_CONVOLUTION_DILATIONS);
+static_assert(DnnApi::kFilterStrides == CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES);
+static_assert(DnnApi::kPostPaddings == CUDNN_ATTR_CONVOLUTION_POST_PADDINGS);
+static_assert(DnnApi::kPrePaddings == CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS);
+static_assert(DnnApi::kSpatialDims == CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS);
+static_assert(DnnApi::kHeuristicMode == CUDNN_ATTR_ENGINEHEUR_MODE);
+static_assert(DnnApi::kHeuristicGraph == CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+static_assert(DnnApi::kHeuristicResults == CUDNN_ATTR_ENGINEHEUR_RESULTS);
+static_assert(DnnApi::kConfigEngine == CUDNN_ATTR_ENGINECFG_ENGINE);
+static_assert(DnnApi::kNumericalNotes == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);
+static_assert(DnnApi::kPlanHandle == CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
+static_assert(DnnApi::kPlanConfig == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+static_assert(DnnApi::kPlanWorkspace == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
+static_assert(DnnApi::kGraphHandle == CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
+static_assert(DnnApi::kGraphOperations == CUDNN_ATTR_OPERATIONGRAPH_OPS);
+static_assert(DnnApi::kAlignment == CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
+static_assert(DnnApi::kDataType == CUDNN_ATTR_TENSOR_DATA_TYPE);
+static_assert(DnnApi::kDimensions == CUDNN_ATTR_TENSOR_DIMENSIONS);
+static_assert(DnnApi::kStrides == CUDNN_ATTR_TENSOR_STRIDES);
+static_assert(DnnApi::kUniqueId == CUDNN_ATTR_TENSOR_UNIQUE_ID);
+static_assert(DnnApi::kPackIds == CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
+static_assert(DnnApi::kPackPointers == CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
+static_assert(DnnApi::kPackWorkspace == CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
+static_assert(DnnApi::kFloat == CUDNN_DATA_FLOAT);
+static_assert(DnnApi::kDouble == CUDNN_DATA_DOUBLE);
+static_assert(DnnApi::kHalf == CUDNN_DATA_HALF);
+static_assert(DnnApi::kBfloat16 == CUDNN_DATA_BFLOAT16);
+static_assert(DnnApi::kCrossCorrelation == CUDNN_CROSS_CORRELATION);
+static_assert(DnnApi::kHeuristicModeA == CUDNN_HEUR_MODE_A);
+static_assert(DnnApi::kTensorCore == CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+static_assert(DnnApi::kStrictNanPropagation == CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP);
+
+#endif
 
 } // namespace
 } // namespace dtf::gpu

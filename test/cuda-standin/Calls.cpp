@@ -12,6 +12,20 @@
 namespace standin {
 namespace {
 
+/// Work runs on whichever thread waits for it, but a GPU does not flush subnormals for that thread.
+class UsualFloats {
+public:
+  UsualFloats() {
+    std::fegetenv(&callers);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  UsualFloats(const UsualFloats &) = delete;
+  ~UsualFloats() { std::fesetenv(&callers); }
+
+private:
+  std::fenv_t callers{};
+};
+
 struct Shared {
   std::mutex mutex;
   std::ofstream log;
@@ -121,6 +135,7 @@ void withoutLock(const std::function<void()> &body) {
 CUresult guarded(const Call &call, const std::function<void()> &body) {
   checkThread(call.name);
   std::string_view name = withoutVersion(call.name);
+  UsualFloats floats;
   std::scoped_lock lock(shared().mutex);
   if (!shared().log.is_open())
     if (const char *path = std::getenv("CUDA_STANDIN_LOG"))

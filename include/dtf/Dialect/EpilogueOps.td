@@ -1,6 +1,8 @@
 // Products that finish their results while those are still in registers. `dtf-fuse-epilogues`
 // creates them, and they become instructions.
 
+defvar Dtf_EpilogueElements = [F16, BF16, F32, F64];
+
 class Dtf_EpilogueOp<string mnemonic, string opSummary, dag attributes, string format,
                      list<Trait> traits = []>
     : Dtf_Op<mnemonic, !listconcat([Pure, SameOperandsAndResultElementType, Dtf_OwnSizes, Dtf_Undivided, Dtf_OwnWork,
@@ -8,12 +10,13 @@ class Dtf_EpilogueOp<string mnemonic, string opSummary, dag attributes, string f
   let summary = opSummary;
   let description = [{
     The product is multiplied by `scale`, added to `bias`, and kept between `low` and `high`. Both
-    vectors run along its last axis. A NaN stays.
+    vectors run along its last axis. A NaN stays. Only a GPU's partition may have it in 16 bits.
   }];
-  let arguments = !con((ins RankedTensorOf<[F32, F64]>:$a, RankedTensorOf<[F32, F64]>:$b,
-                            1DTensorOf<[F32, F64]>:$bias, Optional<1DTensorOf<[F32, F64]>>:$scale,
+  let arguments = !con((ins RankedTensorOf<Dtf_EpilogueElements>:$a, RankedTensorOf<Dtf_EpilogueElements>:$b,
+                            1DTensorOf<Dtf_EpilogueElements>:$bias,
+                            Optional<1DTensorOf<Dtf_EpilogueElements>>:$scale,
                             F64Attr:$low, F64Attr:$high), attributes);
-  let results = (outs RankedTensorOf<[F32, F64]>:$result);
+  let results = (outs RankedTensorOf<Dtf_EpilogueElements>:$result);
   let assemblyFormat = format # " (`times` $scale^)? `plus` $bias `within` $low `,` $high" # Placement
       # "`:` functional-type(operands, results)";
   let hasVerifier = 1;

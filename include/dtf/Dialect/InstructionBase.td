@@ -53,13 +53,17 @@ def Dtf_RowSettings : Dtf_GpuSettings<"RowSettings",
     (ins OptionalAttr<SymbolRefAttr>:$check_indices, OptionalAttr<SymbolRefAttr>:$settle_owners,
          SymbolRefArrayAttr:$gather, OptionalAttr<SymbolRefAttr>:$gather_vectors,
          SymbolRefArrayAttr:$scatter)>;
-// The two flags say that cuBLAS can do the epilogue in place of `finish`.
+// A thread of `finish` takes `finish_lanes` elements. With `bias_only`, cuBLAS can take its place.
+// The first release also wrote `bias_and_relu`, which counts for nothing: cuBLAS may drop a NaN.
 def Dtf_EpilogueSettings : Dtf_GpuSettings<"EpilogueSettings",
-    (ins SymbolRefAttr:$finish, UnitAttr:$bias_only, UnitAttr:$bias_and_relu)>;
+    (ins SymbolRefAttr:$finish, DefaultValuedAttr<I64Attr, "1">:$finish_lanes, UnitAttr:$bias_only,
+         UnitAttr:$bias_and_relu)>;
 // With one group it needs `sweep`, and with several `grouped`. Open sizes may leave that undecided.
+// cuDNN can take their place if there is a `transpose_filter`.
 def Dtf_ConvSettings : Dtf_GpuSettings<"ConvSettings",
     (ins OptionalAttr<SymbolRefAttr>:$sweep, OptionalAttr<SymbolRefAttr>:$grouped,
-         OptionalAttr<SymbolRefAttr>:$combine, I64Attr:$elements_per_thread, UnitAttr:$tf32)>;
+         OptionalAttr<SymbolRefAttr>:$combine, OptionalAttr<SymbolRefAttr>:$transpose_filter,
+         I64Attr:$elements_per_thread, UnitAttr:$tf32)>;
 
 // The runtime has no types for handles, so it is told their text, and the dimensions of all that
 // they hold.

@@ -70,7 +70,7 @@ def Dtf_RecvOp : Dtf_Op<"recv",
 }
 
 class Dtf_TurnOp<string mnemonic, string opSummary, list<Trait> traits = []>
-    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], !listconcat([Dtf_Bookkeeping<Dtf_CpuOnly>], traits)> {
+    : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], !listconcat([Dtf_Bookkeeping<Dtf_GpuCarrier>], traits)> {
   let summary = opSummary;
   let description = [{
     Steps of one run that are in flight together use a resource in turn. Each turn has a number
@@ -145,7 +145,8 @@ foreach op = [Dtf_TakeTurnOp, Dtf_PassTurnOp] in
 def : Dtf_Instruction<Dtf_LaunchOp, (ins Dtf_Derived<I64Attr, "countVariables(op)">:$num_variables),
                       effect = "numVariables > 0 ? Variables : None">;
 
-def : Dtf_GpuInstruction<Dtf_SendOp>;
+// `to_gpu` is the index of the receiver, if that is another GPU of the same task.
+def : Dtf_GpuInstruction<Dtf_SendOp, (ins OptionalAttr<I64Attr>:$to_gpu)>;
 // The kernel takes the addresses of the inputs in `reads`, and the sizes of the steps in `size_steps`.
 // It reduces once if it has `outputs_per_block`, and in several passes over each row if it has
 // `threads_per_row`. A sparse update has the settings for its rows.

@@ -80,6 +80,9 @@ struct Executable {
   load(const proto::TaskProgram &program,
        const google::protobuf::RepeatedPtrField<proto::Code> &code, const LoadTarget &target);
 
+  /// Prepares all its devices side by side. Without any, it calls `done` at once.
+  void prepare(StatusCallback done) const;
+
   std::shared_ptr<const KernelLibrary> library;
   std::vector<std::shared_ptr<DeviceProgram>> devices;
   std::vector<std::unique_ptr<Block>> partitions;

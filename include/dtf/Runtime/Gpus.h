@@ -18,11 +18,15 @@ struct GpuInfo {
 struct GpuOptions {
   /// The most memory that the task takes on each GPU. Zero is no bound.
   uint64_t memoryLimit = 0;
+  /// Otherwise convolutions use dtf's own kernels and cuBLAS, as where cuDNN is absent.
+  bool usesCudnn = true;
+  /// Whether `Task::gpuReport` lists the latest steps.
+  bool timesSteps = false;
 };
 
 /// The GPUs that CUDA_VISIBLE_DEVICES lets this process see, in the order of their indices. The
-/// first call loads the driver. Without any, the failure gives the cause and the remedy; it is
-/// `NotFound` unless a driver is there and cannot be used.
+/// first call starts the driver, which can take many seconds. Without any, the failure gives the
+/// cause and the remedy; it is `NotFound` unless a driver is there and cannot be used.
 const Result<std::vector<GpuInfo>> &findGpus();
 
 } // namespace dtf

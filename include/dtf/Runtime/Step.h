@@ -119,6 +119,7 @@ private:
     std::optional<Call> sender;
   };
 
+  void enterPartitions(Values feeds);
   Status beginOnDevices();
   void endOnDevices();
   void partitionEnded(Values results);

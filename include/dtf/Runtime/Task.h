@@ -45,6 +45,8 @@ public:
 
   /// What the supervised jobs have posted here, one registry for each namespace.
   virtual std::vector<proto::Registry> registries() = 0;
+  /// What the GPUs that it has used have loaded and done, as JSON. It waits for their work.
+  virtual std::string gpuReport() = 0;
 };
 
 } // namespace dtf

@@ -15,6 +15,10 @@ constexpr int64_t kMaxBlocks = 1 << 20;
 /// The widest access. Every tensor on a GPU is aligned to it.
 constexpr int64_t kVectorBytes = 16;
 
+/// Every driver takes 4096 bytes of parameters. A kernel with more words than that takes one less
+/// than this, and then the address of an array with the rest.
+constexpr size_t kMaxParameters = 512;
+
 /// Blocks share a reduction only if each thread would otherwise take more turns than this.
 constexpr int64_t kTurnsWorthSharing = 32;
 
@@ -26,6 +30,14 @@ inline Shape numbersOf(const Sweep &sweep) {
                    {axis.input, axis.output, axis.taps, axis.stride, axis.dilation, axis.before});
   numbers.insert(numbers.end(), {sweep.batch, sweep.channels, sweep.outputChannels, sweep.groups});
   return numbers;
+}
+
+/// Whether a convolution is the product of its image, as it stands, with its filter.
+inline bool isMatrixProduct(const Sweep &sweep) {
+  auto seesOnePixel = [](const Slide &axis) {
+    return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
+  };
+  return sweep.groups == 1 && seesOnePixel(sweep.height) && seesOnePixel(sweep.width);
 }
 
 /// A kernel that checks its data takes three last parameters: the address of the run's failure flag

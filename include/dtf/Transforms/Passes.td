@@ -195,9 +195,10 @@ def FuseEpiloguesPass : DtfPass<"dtf-fuse-epilogues", "::mlir::func::FuncOp",
                                 ["Differentiated", "OnOneDevice"]> {
   let summary = "Moves a scale, a bias and a clamp into the matmul or convolution before them";
   let description = [{
-    Requires: the function is a partition, or has no devices. 
+    Requires: the function is a partition, or has no devices.
     Ensures: such ops are part of a `dtf.fused_matmul` or a `dtf.fused_conv`, unless another op needs
-    a value between them.
+    a value between them. A GPU needs a second kernel for all but a bias after a matrix product, so
+    there the rest is left to the fusion of any elementwise op that follows.
     Example: test/Transforms/fuse-epilogues.mlir
   }];
   let statistics = [Statistic<"numFused", "fused", "Products that got an epilogue">];

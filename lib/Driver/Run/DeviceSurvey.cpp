@@ -3,39 +3,15 @@
 #include "Modes.h"
 #include "Terminal.h"
 
+#include "dtf/Runtime/GpuSurvey.h"
 #include "dtf/Support/Files.h"
 
 #include <cmath>
-#include <future>
 
 namespace dtf {
 
-/// A task that is up answers within the first, unless it is loading its driver.
-static constexpr double kGlanceSeconds = 0.2, kPatienceSeconds = 2;
-
-using GpuLists = std::vector<std::pair<TaskId, Result<Answer>>>;
-
-static GpuLists askForGpus(Session &session, const std::set<TaskId> &tasks, RunOptions options,
-                           double patienceSeconds) {
-  proto::Question question;
-  question.mutable_gpus();
-  options.peerTimeoutSeconds = std::min(options.peerTimeoutSeconds, patienceSeconds);
-  std::vector<std::future<Result<Answer>>> pending;
-  for (const TaskId &task : tasks)
-    pending.push_back(std::async(tasks.size() > 1 ? std::launch::async : std::launch::deferred,
-                                 [&] { return session.ask(task, question, {}, options); }));
-  GpuLists lists;
-  for (const TaskId &task : tasks)
-    lists.emplace_back(task, pending[lists.size()].get());
-  return lists;
-}
-
-static std::set<TaskId> allTasksOf(const Cluster &cluster) {
-  std::set<TaskId> tasks;
-  for (const TaskSpec &task : cluster.tasks())
-    tasks.insert(task.id);
-  return tasks;
-}
+/// A task that is up is usually reached within this time.
+static constexpr double kGlanceSeconds = 0.2;
 
 Cluster DeviceSurvey::cluster() const {
   bool isSoft = flags.compiler.valueOf("allow-soft-placement") == "true";
@@ -84,11 +60,11 @@ Status DeviceSurvey::ask(const std::set<TaskId> &tasks, double patienceSeconds) 
   return absence;
 }
 
-Status DeviceSurvey::askCaller() { return ask({session.task()}, kPatienceSeconds); }
+Status DeviceSurvey::askCaller() { return ask({session.task()}, kSurveyPatienceSeconds); }
 
 bool DeviceSurvey::askAllForGpus() {
   std::string before = cluster().json();
-  (void)ask(allTasksOf(session.cluster()), kPatienceSeconds);
+  (void)ask(allTasksOf(session.cluster()), kSurveyPatienceSeconds);
   return cluster().json() != before;
 }
 
@@ -207,8 +183,7 @@ Status listDevices(const RunFlags &flags) {
                                    : Session::connect(flags.connect, flags.run, flags.task.links));
   const Cluster &cluster = session->cluster();
   std::string text;
-  for (const auto &[task, answer] :
-       askForGpus(*session, allTasksOf(cluster), flags.run, kPatienceSeconds)) {
+  for (const auto &[task, answer] : askForGpus(*session, allTasksOf(cluster), flags.run)) {
     if (!answer.ok()) {
       tell(answer.status().message());
       continue;

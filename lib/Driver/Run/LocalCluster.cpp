@@ -28,15 +28,16 @@ Status LocalCluster::start(const RunFlags &flags) {
                       own.links.sharesMemory ? "--transport=auto" : "--transport=grpc",
                       strCat("--insecure=", own.links.insecure),
                       strCat("--gpu-memory-limit=", own.gpus.memoryLimit),
+                      strCat("--cudnn=", own.gpus.usesCudnn),
                       "--weights-cache=" + own.weightsCache.folder,
                       strCat("--weights-cache-limit=", own.weightsCache.maxBytes),
                       strCat("--instruction-set=", nameOf(own.instructionSet)),
                       strCat("--inter-op-threads=", own.threads.interOp),
                       strCat("--intra-op-threads=", own.threads.intraOp)});
-    command.insert(command.end(),
-                   {"--quiet", "--output=/dev/null", "--trace=", "--benchmark=false",
-                    "--cluster=", "--ps_hosts=", "--worker_hosts=", "--job_name=" + other.id.job,
-                    strCat("--task_index=", other.id.index)});
+    command.insert(command.end(), {"--quiet", "--output=/dev/null",
+                                   "--trace=", "--gpu-report=", "--benchmark=false", "--cluster=",
+                                   "--ps_hosts=", "--worker_hosts=", "--job_name=" + other.id.job,
+                                   strCat("--task_index=", other.id.index)});
     if (flags.memoryBytes)
       command.push_back(strCat("--memory-limit=", *flags.memoryBytes));
     DTF_ASSIGN(Process child, Process::start(command, {"TF_CONFIG=" + own.cluster.json()}));

@@ -1,6 +1,7 @@
 #include "RunFlags.h"
 
 #include "dtf/Runtime/TaskFlags.h"
+#include "dtf/Support/Files.h"
 #include "dtf/Support/MemoryLimit.h"
 
 namespace dtf {
@@ -26,6 +27,13 @@ static void addProgramFlags(RunFlags &given, Flags &flags) {
             given.benchmarks);
   flags.add("--trace=FILE.json", "Writes the last steps' timeline on all tasks, for Perfetto.",
             given.trace);
+  flags.add("--gpu-report=FILE.json",
+            "Writes what this task's GPUs loaded, and their steps' times.",
+            [&given](const std::string &path) {
+              given.gpuReport = path;
+              given.task.gpus.timesSteps = !path.empty();
+              return Status();
+            });
   given.compiler.addTo(flags, OptionInfo::Run);
 }
 
@@ -130,7 +138,14 @@ InputFiles RunFlags::inputFiles() const {
   return files;
 }
 
+Status RunFlags::reportOnGpus(Task *own, const Status &outcome) const {
+  Status written = own && !gpuReport.empty() ? writeFile(gpuReport, own->gpuReport()) : Status();
+  return outcome.ok() ? written : outcome;
+}
+
 std::string RunFlags::check() const {
+  if (!gpuReport.empty() && !connect.empty())
+    return "--gpu-report is about this process's own task; give it to the one that serves";
   if (calibrates && (!program.empty() || serves || administers() || listsDevices || onEachWorker))
     return "--calibrate takes a --cluster or a --connect, and no program";
   if (listsDevices)

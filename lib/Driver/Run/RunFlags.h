@@ -25,13 +25,15 @@ struct RunFlags {
   bool plans() const { return !compiler.valueOf("auto-place").empty(); }
   /// Makes the caps that the cluster gives this task its limits, unless flags have set those.
   void adoptCaps(TaskOptions &own) const;
+  /// Writes the report if one is wanted, even after a failure. Returns the first failure.
+  Status reportOnGpus(Task *own, const Status &outcome) const;
 
   /// Whether it is about a live cluster, and runs nothing.
   bool administers() const { return showsStatus || resets || shutsDown; }
 
   /// As they were given, for the workers that this run starts.
   std::vector<std::string> arguments;
-  std::string program, connect, output, space, trace, newCertificates;
+  std::string program, connect, output, space, trace, gpuReport, newCertificates;
   /// The folder of a request that a task has for its child.
   std::string parentRequest;
   bool benchmarks = false, endsWithInput = false;

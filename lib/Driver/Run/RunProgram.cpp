@@ -32,6 +32,12 @@ public:
   }
 
   Status run(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
+    Status outcome = runAndDeliver(cluster, id);
+    return flags.reportOnGpus(task.get(), outcome);
+  }
+
+private:
+  Status runAndDeliver(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
     // The other tasks of a job wait for this one, and should hear of any failure.
     bool joinsOthers = id && flags.isSupervised();
     if (joinsOthers)
@@ -66,11 +72,10 @@ public:
     return {};
   }
 
-private:
   Status prepare(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {
     DTF_ASSIGN(ProgramFile file, readProgram(flags.program));
     DTF_ASSIGN(std::vector<FeedSource> sources, flags.selection.readFeeds());
-    DTF_TRY(flags.inputFiles().add(file).check({flags.output, flags.trace}));
+    DTF_TRY(flags.inputFiles().add(file).check({flags.output, flags.trace, flags.gpuReport}));
     if (flags.benchmarks || !flags.trace.empty())
       profiler.emplace(flags.training.stopAtStep ? std::nullopt : flags.training.steps);
     if (!session)

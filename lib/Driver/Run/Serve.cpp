@@ -27,6 +27,7 @@ Status serve(RunFlags &flags, StopSignals &signals) {
   DTF_ASSIGN(std::optional<TaskId> id, flags.cluster.findTask(*cluster));
   if (!id && cluster->tasks().size() > 1)
     return invalidArgument("--serve needs a task: pass --job_name and --task_index");
+  DTF_TRY(flags.inputFiles().check({flags.gpuReport}));
   TaskOptions options = flags.task;
   options.cluster = *cluster;
   options.id = id.value_or(cluster->defaultCaller());
@@ -64,7 +65,8 @@ Status serve(RunFlags &flags, StopSignals &signals) {
   awaitLastCheckpoints(*task);
   master->detach();
   // Only a signal leaves a job unfinished against its user's will.
-  return outcome.code() == StatusCode::Cancelled && !signals.exitStatus() ? Status() : outcome;
+  bool isWilled = outcome.code() == StatusCode::Cancelled && !signals.exitStatus();
+  return flags.reportOnGpus(task.get(), isWilled ? Status() : outcome);
 }
 
 } // namespace dtf

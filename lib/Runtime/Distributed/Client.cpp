@@ -71,7 +71,8 @@ void Client::release() {
   }
 }
 
-Status Client::load(uint64_t handle, const proto::Bundle &bundle, const std::string &space) {
+Result<std::shared_ptr<LoadedEntry>> Client::makeEntry(const proto::Bundle &bundle,
+                                                       const std::string &space) {
   if (bundle.entries().empty() || bundle.entries(0).tasks().empty())
     return Status(StatusCode::DataLoss, "the bundle has nothing to run");
   const proto::Entry &encoded = bundle.entries(0);
@@ -105,9 +106,19 @@ Status Client::load(uint64_t handle, const proto::Bundle &bundle, const std::str
         {encoded.tasks(i).task(), payload, sha256(payload.bytes()),
          std::ranges::any_of(encoded.tasks(i).constants(), &proto::Constant::has_parameter)});
   }
-  std::scoped_lock lock(mutex);
-  entries[handle] = std::move(entry);
-  return {};
+  return entry;
+}
+
+void Client::load(uint64_t handle, const proto::Bundle &bundle, const std::string &space,
+                  StatusCallback done) {
+  Result<std::shared_ptr<LoadedEntry>> entry = makeEntry(bundle, space);
+  if (!entry.ok())
+    return done(entry.status());
+  {
+    std::scoped_lock lock(mutex);
+    entries[handle] = *entry;
+  }
+  (*entry)->ownShare->prepare(std::move(done));
 }
 
 LoadedEntry::Share *Client::findShare(const std::string &hash) {

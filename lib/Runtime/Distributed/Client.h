@@ -45,7 +45,10 @@ public:
   /// The task at the other end must hear of the release too.
   void isKnownOver(const LinkPointer &link);
 
-  Status load(uint64_t handle, const proto::Bundle &bundle, const std::string &space);
+  /// Calls `done` once this task's devices are prepared too, maybe on another thread. The entry
+  /// must be unloaded even after a failure.
+  void load(uint64_t handle, const proto::Bundle &bundle, const std::string &space,
+            StatusCallback done);
   Result<std::shared_ptr<LoadedEntry>> find(uint64_t handle);
   /// Forgets an entry, here and on the other tasks. The caller holds the coordinator's mutex.
   void unload(uint64_t handle);
@@ -53,6 +56,8 @@ public:
   const uint64_t id;
 
 private:
+  Result<std::shared_ptr<LoadedEntry>> makeEntry(const proto::Bundle &bundle,
+                                                 const std::string &space);
   /// Requires the mutex.
   LoadedEntry::Share *findShare(const std::string &hash);
 

@@ -88,13 +88,16 @@ AnswerCallback Coordinator::noteParameters(Client &client, uint64_t handle, cons
 
 StepContext Coordinator::launch(const std::shared_ptr<Run> &run) {
   const Executable &own = *run->entry->ownShare;
-  if (!run->devices && !own.devices.empty())
+  // Steps that follow one another share their work on the GPUs. Those that overlap each have
+  // theirs.
+  bool overlaps = own.stepsInFlight > 1;
+  if (!run->devices && !own.devices.empty() && !overlaps)
     run->devices = std::make_shared<DeviceRuns>();
   RunOptions &options = run->options;
   StepContext context{options.firstStep,  options.replica, options.wantsSummaries,
-                      options.wantsSpans, options.onNotes, options.steps > 1,
+                      options.wantsSpans, options.onNotes, options.steps > 1 && !overlaps,
                       run->devices};
-  if (own.stepsInFlight > 1)
+  if (overlaps)
     context.sequencer = std::make_shared<StepSequencer>();
   if (!run->flights.empty())
     context.earlierSequencer = run->flights.back().sequencer;
@@ -116,8 +119,7 @@ void Coordinator::advance(const std::shared_ptr<Run> &run, Lock lock) {
     return run->done(outcome, outcome.ok() ? std::move(run->fetches) : Values());
   }
   const std::shared_ptr<const Executable> &own = run->entry->ownShare;
-  // The steps of a run share its work on the GPUs.
-  size_t room = own->devices.empty() ? std::max<size_t>(own->stepsInFlight, 1) : 1;
+  size_t room = std::max<size_t>(own->stepsInFlight, 1);
   auto hasRoom = [&] { return run->options.steps > 0 && run->flights.size() < room; };
   // Nothing starts before every task is up, so that a missing one leaves no half-done step.
   while (hasRoom() && std::ranges::all_of(

@@ -64,13 +64,16 @@ void Questions::answerHere(uint64_t client, const proto::Question &question, con
     return shutDown();
   }
   if (question.has_gpus())
-    return done(listGpus());
+    return blocking.run([done] { done(listGpus()); });
   if (!question.has_inspect())
     return store.answer(client, question, tensors, done);
-  store.answer(client, question, tensors, [&](Result<Answer> answer) {
+  bool restartsPeak = question.inspect().restarts_peak();
+  store.answer(client, question, tensors, [this, restartsPeak, done](Result<Answer> answer) {
+    if (!answer.ok())
+      return done(std::move(answer));
     worker.reportWaits(answer->fields);
     answer->fields.set_resident_bytes(residentBytes());
-    answer->fields.set_peak_bytes(peakMemory(question.inspect().restarts_peak()));
+    answer->fields.set_peak_bytes(peakMemory(restartsPeak));
     answer->fields.set_memory_limit(memoryLimit());
     answer->fields.set_cpu_seconds(static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
     answer->fields.set_parameter_bytes_received(store.parameters.bytesReceived());

@@ -10,9 +10,9 @@ namespace dtf {
 class Questions {
 public:
   /// `shutDown` is called when a client has asked for that.
-  Questions(std::string task, Store &store, Worker &worker, Peers &peers,
+  Questions(std::string task, Store &store, Worker &worker, Peers &peers, OnDemandThreads &blocking,
             std::function<void()> shutDown)
-      : task(std::move(task)), store(store), worker(worker), peers(peers),
+      : task(std::move(task)), store(store), worker(worker), peers(peers), blocking(blocking),
         shutDown(std::move(shutDown)) {}
 
   /// `done` is called once. `request` is the client's number for the question.
@@ -49,6 +49,7 @@ private:
   Store &store;
   Worker &worker;
   Peers &peers;
+  OnDemandThreads &blocking;
   const std::function<void()> shutDown;
   std::mutex mutex;
   std::map<uint64_t, Pending> pending;

@@ -56,8 +56,11 @@ public:
     proto::Message message;
     message.mutable_load()->set_request(request);
     message.mutable_load()->set_name_space(space);
-    DTF_TRY(call(request, std::move(message), {payload}, {}).status());
-    return request;
+    Status status = call(request, std::move(message), {payload}, {}).status();
+    if (status.ok())
+      return request;
+    unload(request);
+    return status;
   }
 
   void unload(EntryHandle entry) override {

@@ -1,8 +1,10 @@
 #include "Store.h"
 
 #include "../Kernels/State/Shared.h"
+#include "../Runner.h"
 
 #include "dtf/Formats/TensorEncoding.h"
+#include "dtf/Support/OutOfMemory.h"
 
 namespace dtf {
 
@@ -35,6 +37,7 @@ void Store::forget(uint64_t client) {
   std::scoped_lock lock(mutex);
   std::erase_if(transits, [&](const auto &each) { return std::get<0>(each.first) == client; });
   journals.erase(client);
+  clientsAwaiting.erase(client);
 }
 
 std::vector<proto::Registry> Store::registries() {
@@ -221,8 +224,36 @@ static Answer answerWith(const proto::Registry &registry) {
   return answer;
 }
 
+/// A variable may be on a GPU, or be held by a kernel that waits for one.
+static bool mayReachVariables(const proto::Question &question) {
+  return !question.has_post() && !question.has_watch() && !question.has_load_parameters() &&
+         !question.has_write_parameter();
+}
+
 void Store::answer(uint64_t client, const proto::Question &question, const Values &tensors,
                    const AnswerCallback &done) {
+  if (!Runner::mustHandOver() || !mayReachVariables(question))
+    return answerHere(client, question, tensors, done);
+  {
+    std::scoped_lock lock(mutex);
+    clientsAwaiting.insert(client);
+  }
+  blocking.run([this, client, question, tensors, done] {
+    try {
+      answerHere(client, question, tensors, done);
+    } catch (const std::bad_alloc &) {
+      done(kOutOfMemory);
+    }
+    std::unique_lock lock(mutex);
+    bool hasGone = clientsAwaiting.extract(client).empty();
+    lock.unlock();
+    if (hasGone)
+      forget(client);
+  });
+}
+
+void Store::answerHere(uint64_t client, const proto::Question &question, const Values &tensors,
+                       const AnswerCallback &done) {
   Space &space = open(question.name_space());
   switch (question.kind_case()) {
   case proto::Question::kInspect:

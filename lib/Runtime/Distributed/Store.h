@@ -7,13 +7,15 @@
 
 #include "dtf/Runtime/Resources.h"
 #include "dtf/Runtime/Session.h"
+#include "dtf/Support/OnDemandThreads.h"
 
 namespace dtf {
 
 /// What a task keeps for all of its clients, by namespace.
 class Store {
 public:
-  explicit Store(const WeightsCacheOptions &cache) : parameters(cache) {}
+  Store(const WeightsCacheOptions &cache, OnDemandThreads &blocking)
+      : parameters(cache), blocking(blocking) {}
 
   ResourceTable &resourcesOf(const std::string &space) { return open(space).resources; }
 
@@ -34,6 +36,8 @@ private:
     Registry registry;
   };
 
+  void answerHere(uint64_t client, const proto::Question &question, const Values &tensors,
+                  const AnswerCallback &done);
   /// A namespace, once it is there, stays.
   Space &open(const std::string &space);
   std::vector<std::pair<std::string, Space *>> all();
@@ -52,7 +56,10 @@ private:
   Result<Tensor> resumeTransit(const TransitKey &key, uint64_t first);
   void suspendTransit(const TransitKey &key, Tensor value, uint64_t next);
 
+  OnDemandThreads &blocking;
   std::mutex mutex;
+  /// Once for each of its questions that another thread is answering, unless the client has gone.
+  std::multiset<uint64_t> clientsAwaiting;
   std::map<std::string, Space> spaces;
   std::map<TransitKey, std::pair<Tensor, uint64_t>> transits;
   std::map<uint64_t, std::shared_ptr<Journal>> journals;

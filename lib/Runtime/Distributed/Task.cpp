@@ -4,7 +4,7 @@
 
 #include "TaskServer.h"
 
-#include "../Gpu/Device.h"
+#include "../Gpu/Devices.h"
 #include "../Transport/Framing.h"
 #include "../Weights/Provider.h"
 #include "Admission.h"
@@ -59,8 +59,14 @@ public:
   Result<EntryHandle> load(const proto::Bundle &bundle, const std::string &space,
                            const RunOptions &) override {
     EntryHandle handle = uniqueNumber();
-    DTF_TRY(client.load(handle, bundle, space));
-    return handle;
+    auto outcome = std::make_shared<std::promise<Status>>();
+    client.load(handle, bundle, space,
+                [outcome](const Status &status) { outcome->set_value(status); });
+    Status status = outcome->get_future().get();
+    if (status.ok())
+      return handle;
+    unload(handle);
+    return status;
   }
 
   void unload(EntryHandle entry) override { services.coordinator.unload(client, entry); }
@@ -102,10 +108,11 @@ public:
   TaskServer(TaskOptions given, const NetworkMaker &makeNetwork)
       : options(std::move(given)), pool(std::in_place, options.threads),
         network(openNetwork(makeNetwork)), peers(options.cluster, network.get()),
-        admission(options.cluster, options.id), gpus(options.gpus), store(options.weightsCache),
+        admission(options.cluster, options.id), gpus(options.gpus, blocking),
+        store(options.weightsCache, blocking),
         worker(options.id.key(), *pool, peers, store, gpus, options.instructionSet),
         coordinator(worker, peers),
-        questions(options.id.key(), store, worker, peers, options.onShutdown),
+        questions(options.id.key(), store, worker, peers, blocking, options.onShutdown),
         ticker([this] { return tick(); },
                [this] {
                  Buffer::trimPool();
@@ -116,9 +123,10 @@ public:
     ticker.stop();
     worker.stop();
     store.parameters.stop();
-    gpus.stop();
     if (network)
       network->stop();
+    blocking.finish();
+    gpus.stop();
     pool.reset();
   }
 
@@ -132,6 +140,7 @@ public:
     return withParameters(std::make_unique<LocalSession>(options, worker, services));
   }
   std::vector<proto::Registry> registries() override { return store.registries(); }
+  std::string gpuReport() override { return gpus.report(); }
 
 private:
   std::unique_ptr<Network> openNetwork(const NetworkMaker &makeNetwork) {
@@ -254,8 +263,10 @@ private:
     if (message.has_load()) {
       proto::Bundle bundle;
       DTF_TRY(fromPayload(tensors, bundle));
-      Status status = client.load(message.load().request(), bundle, message.load().name_space());
-      replyOver(link, message.load().request())(status.ok() ? Result(Answer()) : status);
+      client.load(message.load().request(), bundle, message.load().name_space(),
+                  [reply = replyOver(link, message.load().request())](const Status &status) {
+                    reply(status.ok() ? Result(Answer()) : status);
+                  });
     } else if (message.has_unload()) {
       coordinator.unload(client, message.unload().entry());
     } else if (message.has_run()) {
@@ -291,6 +302,8 @@ private:
   std::unique_ptr<Network> network;
   Peers peers;
   Admission admission;
+  /// For what may wait for a GPU's driver, which the network's threads must not.
+  OnDemandThreads blocking;
   /// Outlives all that may hold its memory or code.
   gpu::Devices gpus;
   Store store;

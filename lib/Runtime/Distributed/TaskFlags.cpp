@@ -59,6 +59,7 @@ void addTaskFlags(Flags &flags, TaskOptions &task) {
               DTF_ASSIGN(task.gpus.memoryLimit, parseByteCount(text));
               return {};
             });
+  flags.add("--cudnn", "With =false, a GPU's convolutions do without cuDNN.", task.gpus.usesCudnn);
 }
 
 } // namespace dtf

@@ -85,11 +85,14 @@ void Worker::onInstall(const LinkPointer &caller, const proto::Install &install,
   guest.caller = caller;
   proto::Installation installation;
   Status parsed = fromPayload(payload, installation);
-  guest.programs.insert_or_assign(
-      install.hash(), parsed.ok()
-                          ? Executable::load(installation.program(), installation.code(),
-                                             targetFor(installation.name_space(), guest.resources))
-                          : parsed);
+  Result<std::shared_ptr<const Executable>> loaded =
+      parsed.ok() ? Executable::load(installation.program(), installation.code(),
+                                     targetFor(installation.name_space(), guest.resources))
+                  : parsed;
+  // This is a head start, while the weights come. A step prepares it too, and hears of any failure.
+  if (loaded.ok())
+    (*loaded)->prepare([](const Status &) {});
+  guest.programs.insert_or_assign(install.hash(), std::move(loaded));
 }
 
 void Worker::onUninstall(const proto::Uninstall &uninstall) {

@@ -26,7 +26,7 @@ protected:
   }
 
 private:
-  Function code;
+  KernelRef code;
   int64_t team;
 };
 

@@ -1,30 +1,11 @@
 #include "Api.h"
 
-#include "dtf/Runtime/Gpus.h"
+#include "../Spinner.h"
 
-#include <dlfcn.h>
+#include "dtf/Runtime/Gpus.h"
 
 namespace dtf {
 namespace gpu {
-
-Library::Library(std::initializer_list<const char *> files, Explain explain) : explain(explain) {
-  for (const char *file : files) {
-    handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    if (handle) {
-      problem.clear();
-      return;
-    }
-    if (problem.empty())
-      problem = dlerror();
-  }
-}
-
-void *Library::find(const char *symbol) {
-  void *address = handle ? dlsym(handle, symbol) : nullptr;
-  if (!address && missing.empty())
-    missing = symbol;
-  return address;
-}
 
 static Status explainDriverError(const char *function, int result) {
   const char *name = nullptr;
@@ -33,6 +14,9 @@ static Status explainDriverError(const char *function, int result) {
   if (result == Driver::kOutOfMemory)
     return Status(StatusCode::ResourceExhausted, "out of GPU memory in ", function,
                   "; stop other users of the GPU, or bound them with --gpu-memory-limit");
+  if (result == Driver::kDeviceUnavailable)
+    return Status(StatusCode::FailedPrecondition,
+                  "the GPU admits no further process; see its compute mode in nvidia-smi");
   return Status(StatusCode::Internal, function, " failed with ", name, " (", result, ")");
 }
 
@@ -56,35 +40,39 @@ static Status explainBlasError(const char *function, int result) {
   return Status(StatusCode::Internal, function, " failed with status ", result);
 }
 
-static Library openBlasLt() {
+static std::vector<std::string> namesOfBlasLt() {
   // A library does not start on a driver of an earlier major version.
   if (driverVersion() < 13000)
-    return Library({"libcublasLt.so.12", "/usr/local/cuda/lib64/libcublasLt.so.12"},
-                   explainBlasError);
-  return Library({"libcublasLt.so.13", "libcublasLt.so.12",
-                  "/usr/local/cuda/lib64/libcublasLt.so.13",
-                  "/usr/local/cuda/lib64/libcublasLt.so.12"},
-                 explainBlasError);
+    return {"libcublasLt.so.12"};
+  return {"libcublasLt.so.13", "libcublasLt.so.12"};
 }
 
-BlasLt::BlasLt() : library(openBlasLt()) {}
+BlasLt::BlasLt() : library(placesOfLibrary(namesOfBlasLt()), explainBlasError) {}
 
 Result<const BlasLt *> loadBlasLt() {
   static const BlasLt &loaded = *new BlasLt;
-  const Library &library = loaded.library;
-  if (library.missing.empty())
+  std::string problem = loaded.library.whyUnusable();
+  if (problem.empty())
     return &loaded;
-  return Status(StatusCode::FailedPrecondition, "matmul on a GPU needs cuBLAS (",
-                library.problem.empty() ? "it lacks " + library.missing : library.problem,
-                "); install it, or add its folder to LD_LIBRARY_PATH");
+  return Status(StatusCode::FailedPrecondition, "matmul on a GPU needs cuBLAS (", problem,
+                "); install the CUDA Toolkit or NVIDIA's wheel of cuBLAS, or name its place in "
+                "CUDA_HOME or LD_LIBRARY_PATH");
 }
 
 Result<Owned<Stream>> makeStream() {
   return make(driver().streamCreate, driver().streamDestroy, Driver::kNonBlocking);
 }
 
-Result<Owned<Event>> makeEvent() {
-  return make(driver().eventCreate, driver().eventDestroy, Driver::kDisableTiming);
+Result<Owned<Event>> makeEvent(bool isTimed) {
+  // Without the first flag, a thread that waits for the event keeps a core busy.
+  return make(driver().eventCreate, driver().eventDestroy,
+              Driver::kBlockingSync | (isTimed ? 0 : Driver::kDisableTiming));
+}
+
+Status awaitEvent(Event event) {
+  static thread_local Spinner spinner;
+  spinner.await([&] { return driver().eventQuery.raw(event) != Driver::kNotReady; });
+  return driver().eventSynchronize(event);
 }
 
 static Status startDriver() {

@@ -1,11 +1,10 @@
-// The parts of NVIDIA's driver and of cuBLASLt that dtf calls. They are declared here and loaded on
-// demand, so that neither building nor running needs them. test/Unit/CudaApiTest.cpp compares each
-// declaration with the Toolkit's.
+// The parts of NVIDIA's driver and of cuBLASLt that dtf calls. test/Unit/CudaApiTest.cpp compares
+// each declaration with the Toolkit's.
 
 #ifndef DTF_RUNTIME_GPU_API_H
 #define DTF_RUNTIME_GPU_API_H
 
-#include "dtf/Support/Status.h"
+#include "Library.h"
 
 #include <array>
 
@@ -20,47 +19,13 @@ using Function = struct FunctionHandle *;
 using Graph = struct GraphHandle *;
 using GraphExec = struct GraphExecHandle *;
 
-/// A shared library that stays loaded.
-class Library {
-public:
-  using Explain = Status (*)(const char *function, int result);
-
-  /// Opens the first of `files` that loads.
-  Library(std::initializer_list<const char *> files, Explain explain);
-
-  void *find(const char *symbol);
-
-  const Explain explain;
-  /// Why no file loaded, and the first symbol that was not found.
-  std::string problem, missing;
-
-private:
-  void *handle = nullptr;
-};
-
-/// A function that returns 0, or an error's number.
-template <typename... Parameters>
-struct Entry {
-  Entry(Library &library, const char *name)
-      : name(name), explain(library.explain),
-        raw(reinterpret_cast<int (*)(Parameters...)>(library.find(name))) {}
-
-  Status operator()(Parameters... arguments) const {
-    int result = raw(arguments...);
-    return result == 0 ? Status() : explain(name, result);
-  }
-
-  const char *name;
-  Library::Explain explain;
-  int (*raw)(Parameters...);
-};
-
 struct Driver {
   static constexpr int kOldestVersion = 12000;
-  static constexpr int kOutOfMemory = 2, kStubLibrary = 34, kNoDevice = 100,
-                       kUnsupportedPtxVersion = 222;
+  static constexpr int kOutOfMemory = 2, kStubLibrary = 34, kDeviceUnavailable = 46,
+                       kNoDevice = 100, kUnsupportedPtxVersion = 222, kNotReady = 600;
   static constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76;
-  static constexpr unsigned kNonBlocking = 1, kDisableTiming = 2, kPortableAndMapped = 3;
+  static constexpr unsigned kNonBlocking = 1, kBlockingSync = 1, kDisableTiming = 2,
+                            kPortableAndMapped = 3;
   static constexpr int kRelaxedCapture = 2, kErrorLog = 5, kErrorLogBytes = 6;
 
   Driver();
@@ -76,7 +41,8 @@ struct Driver {
   Entry<int *, int, int> deviceGetAttribute{library, "cuDeviceGetAttribute"};
   Entry<size_t *, int> deviceTotalMem{library, "cuDeviceTotalMem_v2"};
   Entry<Context *, int> primaryCtxRetain{library, "cuDevicePrimaryCtxRetain"};
-  Entry<Context> ctxSetCurrent{library, "cuCtxSetCurrent"};
+  Entry<Context> ctxPushCurrent{library, "cuCtxPushCurrent_v2"};
+  Entry<Context *> ctxPopCurrent{library, "cuCtxPopCurrent_v2"};
   Entry<Context, unsigned> ctxEnablePeerAccess{library, "cuCtxEnablePeerAccess"};
 
   Entry<Address *, size_t> memAlloc{library, "cuMemAlloc_v2"};
@@ -92,11 +58,16 @@ struct Driver {
 
   Entry<Stream *, unsigned> streamCreate{library, "cuStreamCreate"};
   Entry<Stream> streamDestroy{library, "cuStreamDestroy_v2"};
+  Entry<Stream> streamQuery{library, "cuStreamQuery"};
+  Entry<Stream> streamSynchronize{library, "cuStreamSynchronize"};
   Entry<Stream, Event, unsigned> streamWaitEvent{library, "cuStreamWaitEvent"};
   Entry<Event *, unsigned> eventCreate{library, "cuEventCreate"};
   Entry<Event> eventDestroy{library, "cuEventDestroy_v2"};
   Entry<Event, Stream> eventRecord{library, "cuEventRecord"};
+  Entry<Event> eventQuery{library, "cuEventQuery"};
   Entry<Event> eventSynchronize{library, "cuEventSynchronize"};
+  /// Drivers before CUDA 12.8 lack the second version.
+  Entry<float *, Event, Event> eventElapsedTime{library, "cuEventElapsedTime"};
 
   Entry<Module *, const void *, unsigned, int *, void **> moduleLoad{library, "cuModuleLoadDataEx"};
   Entry<Module> moduleUnload{library, "cuModuleUnload"};
@@ -135,7 +106,7 @@ struct BlasLt {
   static constexpr int kComputeF32 = 68, kComputeF64 = 70, kComputeTf32 = 77;
   static constexpr int kBatchCount = 5, kBatchStride = 6;
   static constexpr int kTransposeA = 3, kTransposeB = 4, kEpilogue = 7, kBiasPointer = 8;
-  static constexpr uint32_t kEpilogueBias = 4, kEpilogueReluBias = 6;
+  static constexpr uint32_t kEpilogueBias = 4;
   static constexpr int kMaxWorkspace = 1, kReductionSchemes = 3, kAlignmentA = 5, kAlignmentD = 8;
   static constexpr uint32_t kReduceInComputeType = 2;
 
@@ -173,26 +144,27 @@ T *pointerTo(Address address) {
   return reinterpret_cast<T *>(address); // NOLINT(performance-no-int-to-ptr): it is the driver's.
 }
 
-/// Destroys a handle through the library that made it.
-template <typename Handle>
-struct Release {
-  void operator()(Handle handle) const { destroy(handle); }
-  int (*destroy)(Handle) = nullptr;
-};
-template <typename Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle>>;
+/// Makes a context the thread's current one, and then puts back the one before it, which may be
+/// that of an embedding program.
+class ContextScope {
+public:
+  explicit ContextScope(Context context) : isPushed(driver().ctxPushCurrent.raw(context) == 0) {}
+  ContextScope(const ContextScope &) = delete;
+  ~ContextScope() {
+    if (Context popped = nullptr; isPushed)
+      driver().ctxPopCurrent.raw(&popped);
+  }
 
-template <typename Handle, typename... Parameters, typename... Arguments>
-Result<Owned<Handle>> make(const Entry<Handle *, Parameters...> &create,
-                           const Entry<Handle> &destroy, Arguments... arguments) {
-  Handle handle = nullptr;
-  DTF_TRY(create(&handle, arguments...));
-  return Owned<Handle>(handle, {destroy.raw});
-}
+private:
+  const bool isPushed;
+};
 
 // Both belong to the thread's current context.
 Result<Owned<Stream>> makeStream();
-Result<Owned<Event>> makeEvent();
+Result<Owned<Event>> makeEvent(bool isTimed = false);
+
+/// Watches the event for a moment, and then sleeps until it has happened.
+Status awaitEvent(Event event);
 
 } // namespace dtf::gpu
 

@@ -21,19 +21,20 @@ static Status set(const Entry<Handle, int, const void *, size_t> &setter,
 
 Result<std::unique_ptr<Blas>> Blas::open(Address workspace, uint64_t workspaceBytes) {
   DTF_ASSIGN(const BlasLt *api, loadBlasLt());
-  DTF_ASSIGN(Owned<BlasLt::Handle> handle, make(api->create, api->destroy));
+  DTF_ASSIGN(Owned<BlasLt::Handle> handle,
+             make(api->create, api->destroy).within(api->library.path));
   return std::unique_ptr<Blas>(new Blas(*api, std::move(handle), workspace, workspaceBytes));
 }
 
 static int dataTypeOf(ElementType type) { return infoOf(type).cudaType; }
 
-Result<Owned<BlasLt::Layout>> Blas::describe(const Product &product, int64_t rows, int64_t columns,
-                                             bool isTransposed, int64_t stride) const {
+Result<Owned<BlasLt::Layout>> Blas::describe(const Product &product, ElementType element,
+                                             int64_t rows, int64_t columns, bool isTransposed,
+                                             int64_t stride) const {
   if (isTransposed)
     std::swap(rows, columns);
-  DTF_ASSIGN(Owned<BlasLt::Layout> layout,
-             make(api.layoutCreate, api.layoutDestroy, dataTypeOf(product.elementType()), columns,
-                  rows, columns));
+  DTF_ASSIGN(Owned<BlasLt::Layout> layout, make(api.layoutCreate, api.layoutDestroy,
+                                                dataTypeOf(element), columns, rows, columns));
   if (product.batches > 1) {
     DTF_TRY(set(api.layoutSet, layout, BlasLt::kBatchCount, static_cast<int32_t>(product.batches)));
     DTF_TRY(set(api.layoutSet, layout, BlasLt::kBatchStride, stride));
@@ -74,25 +75,23 @@ Result<const Blas::Plan *> Blas::planFor(const Product &product) {
                          : BlasLt::kComputeF32;
   Plan plan;
   DTF_ASSIGN(plan.operation, make(api.operationCreate, api.operationDestroy, compute,
-                                  dataTypeOf(isDouble ? ElementType::F64 : ElementType::F32)));
+                                  dataTypeOf(sumTypeOf(product.elementType()))));
   DTF_TRY(set(api.operationSet, plan.operation, BlasLt::kTransposeA,
               static_cast<int32_t>(product.transposeB)));
   DTF_TRY(set(api.operationSet, plan.operation, BlasLt::kTransposeB,
               static_cast<int32_t>(product.transposeA)));
-  if (product.epilogue != Product::None) {
-    DTF_TRY(
-        set(api.operationSet, plan.operation, BlasLt::kEpilogue,
-            product.epilogue == Product::Bias ? BlasLt::kEpilogueBias : BlasLt::kEpilogueReluBias));
+  if (product.addsBias) {
+    DTF_TRY(set(api.operationSet, plan.operation, BlasLt::kEpilogue, BlasLt::kEpilogueBias));
     // The heuristic only learns the alignment from this.
     DTF_TRY(
         set(api.operationSet, plan.operation, BlasLt::kBiasPointer, workspace + product.alignment));
   }
-  DTF_ASSIGN(plan.a,
-             describe(product, product.rows, product.depth, product.transposeA, product.strideA));
-  DTF_ASSIGN(plan.b, describe(product, product.depth, product.columns, product.transposeB,
-                              product.strideB));
-  DTF_ASSIGN(plan.result, describe(product, product.rows, product.columns, false,
-                                   product.rows * product.columns));
+  DTF_ASSIGN(plan.a, describe(product, product.elementType(), product.rows, product.depth,
+                              product.transposeA, product.strideA));
+  DTF_ASSIGN(plan.b, describe(product, product.elementType(), product.depth, product.columns,
+                              product.transposeB, product.strideB));
+  DTF_ASSIGN(plan.result, describe(product, product.resultType(), product.rows, product.columns,
+                                   false, product.rows * product.columns));
   DTF_TRY(chooseAlgorithm(product, plan));
   if (plans.size() >= kMaxPlans)
     plans.clear();
@@ -115,7 +114,7 @@ Status Blas::multiply(const Product &product, const Operands &operands, Stream s
   };
   std::scoped_lock lock(mutex);
   DTF_ASSIGN(const Plan *plan, planFor(product));
-  if (product.epilogue != Product::None)
+  if (product.addsBias)
     DTF_TRY(set(api.operationSet, plan->operation, BlasLt::kBiasPointer, operands.bias));
   return api.matmul(handle.get(), plan->operation.get(), scale(1), pointerTo(operands.b),
                     plan->b.get(), pointerTo(operands.a), plan->a.get(), scale(product.accumulates),

@@ -11,12 +11,18 @@
 
 namespace dtf::gpu {
 
+/// The type in which products of these floats are added up.
+inline ElementType sumTypeOf(ElementType element) {
+  return element == ElementType::F64 ? element : ElementType::F32;
+}
+
 /// A batch of products of dense, row-major matrices. All fields are words, so that it can be
 /// compared and stored as bytes.
 struct Product {
-  enum Epilogue : int64_t { None, Bias, BiasAndRelu }; // NOLINT(performance-enum-size)
-
   ElementType elementType() const { return static_cast<ElementType>(element); }
+  ElementType resultType() const {
+    return hasWideResult ? sumTypeOf(elementType()) : elementType();
+  }
   bool operator==(const Product &) const = default;
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const Product &product) {
@@ -29,9 +35,12 @@ struct Product {
   int64_t transposeA = 0, transposeB = 0;
   /// Strides count elements; 0 repeats one matrix.
   int64_t batches = 1, strideA = 0, strideB = 0;
-  Epilogue epilogue = None;
+  /// cuBLAS could do a ReLU too, but does not promise to keep a NaN.
+  int64_t addsBias = 0;
   /// It adds to what the result holds.
   int64_t accumulates = 0;
+  /// The result is a partial sum, and so is not rounded to 16 bits.
+  int64_t hasWideResult = 0;
   /// Of the least aligned operand.
   int64_t alignment = 0;
 };
@@ -49,6 +58,7 @@ class Blas {
 public:
   static Result<std::unique_ptr<Blas>> open(Address workspace, uint64_t workspaceBytes);
 
+  const std::string &path() const { return api.library.path; }
   /// Whether cuBLAS has an algorithm for it.
   Result<bool> supports(const Product &product);
   /// All calls share the workspace, so they must be ordered.
@@ -64,8 +74,8 @@ private:
   Blas(const BlasLt &api, Owned<BlasLt::Handle> handle, Address workspace, uint64_t workspaceBytes)
       : api(api), handle(std::move(handle)), workspace(workspace), workspaceBytes(workspaceBytes) {}
 
-  Result<Owned<BlasLt::Layout>> describe(const Product &product, int64_t rows, int64_t columns,
-                                         bool isTransposed, int64_t stride) const;
+  Result<Owned<BlasLt::Layout>> describe(const Product &product, ElementType element, int64_t rows,
+                                         int64_t columns, bool isTransposed, int64_t stride) const;
   Status chooseAlgorithm(const Product &product, Plan &plan) const;
   /// Requires the mutex.
   Result<const Plan *> planFor(const Product &product);

@@ -33,6 +33,12 @@ struct MultiplyCommand {
   Operands operands;
 };
 
+struct ConvolveCommand {
+  Dnn *dnn;
+  const Dnn::Plan *plan;
+  ConvolutionOperands operands;
+};
+
 template <typename Command>
 Command take(const uint64_t *&next) {
   Command command;
@@ -90,13 +96,17 @@ void Commands::multiply(Blas &blas, const Product &product, const Operands &oper
   append(Kind::Multiply, MultiplyCommand{&blas, product, operands});
 }
 
+void Commands::convolve(Dnn &dnn, const Dnn::Plan &plan, const ConvolutionOperands &operands) {
+  append(Kind::Convolve, ConvolveCommand{&dnn, &plan, operands});
+}
+
 void Commands::clear() {
   words.clear();
   count = 0;
 }
 
-Status Commands::issue(Stream stream) const {
-  for (const uint64_t *next = words.data(); next != words.data() + words.size();) {
+Status Commands::issue(Stream stream, size_t begin, size_t end) const {
+  for (const uint64_t *next = words.data() + begin; next != words.data() + end;) {
     auto kind = static_cast<Kind>(*next++);
     if (kind == Kind::Launch) {
       DTF_TRY(issueLaunch(next, stream));
@@ -105,47 +115,15 @@ Status Commands::issue(Stream stream) const {
     } else if (kind == Kind::Zero) {
       auto [to, bytes] = take<ZeroCommand>(next);
       DTF_TRY(driver().memsetD8(to, 0, bytes, stream));
+    } else if (kind == Kind::Convolve) {
+      auto [dnn, plan, operands] = take<ConvolveCommand>(next);
+      DTF_TRY(dnn->convolve(*plan, operands, stream));
     } else {
       auto [blas, product, operands] = take<MultiplyCommand>(next);
       DTF_TRY(blas->multiply(product, operands, stream));
     }
   }
   return {};
-}
-
-Result<Owned<GraphExec>> GraphCache::capture(const Commands &commands) {
-  // The relaxed mode leaves other threads, and cuBLAS, free to allocate meanwhile.
-  DTF_TRY(driver().streamBeginCapture(recorder.get(), Driver::kRelaxedCapture));
-  Status issued = commands.issue(recorder.get());
-  Graph captured = nullptr;
-  DTF_TRY(driver().streamEndCapture(recorder.get(), &captured));
-  Owned<Graph> graph(captured, {driver().graphDestroy.raw});
-  DTF_TRY(issued);
-  return make(driver().graphInstantiate, driver().graphExecDestroy, graph.get(), 0);
-}
-
-Status GraphCache::issue(const Commands &commands, Stream stream) {
-  constexpr size_t fewestWorthAGraph = 3;
-  constexpr size_t maxGraphs = 256;
-  constexpr size_t maxSeen = 4096;
-  if (commands.size() < fewestWorthAGraph)
-    return commands.issue(stream);
-
-  auto known = graphs.find(commands.words);
-  if (known == graphs.end()) {
-    if (seen.size() >= maxSeen || graphs.size() >= maxGraphs)
-      clear();
-    if (seen.insert(absl::Hash<std::vector<uint64_t>>()(commands.words)).second)
-      return commands.issue(stream);
-    Result<Owned<GraphExec>> graph = capture(commands);
-    known = graphs.try_emplace(commands.words, graph.ok() ? std::move(*graph) : nullptr).first;
-  }
-  return known->second ? driver().graphLaunch(known->second.get(), stream) : commands.issue(stream);
-}
-
-void GraphCache::clear() {
-  seen.clear();
-  graphs.clear();
 }
 
 } // namespace dtf::gpu

@@ -2,8 +2,7 @@
 #define DTF_RUNTIME_GPU_COMMANDS_H
 
 #include "Blas.h"
-
-#include <absl/container/flat_hash_set.h>
+#include "Dnn.h"
 
 #include <span>
 #include <vector>
@@ -24,42 +23,23 @@ public:
   void copy(Copy direction, Address to, Address from, uint64_t bytes);
   void zero(Address to, uint64_t bytes);
   void multiply(Blas &blas, const Product &product, const Operands &operands);
+  void convolve(Dnn &dnn, const Dnn::Plan &plan, const ConvolutionOperands &operands);
 
-  Status issue(Stream stream) const;
+  /// Issues the commands from word `begin` to word `end`, and stops at one that is refused.
+  Status issue(Stream stream, size_t begin, size_t end) const;
 
+  const std::vector<uint64_t> &contents() const { return words; }
   size_t size() const { return count; }
   void clear();
 
 private:
-  friend class GraphCache;
-  enum class Kind : uint8_t { Launch, Copy, Zero, Multiply };
+  enum class Kind : uint8_t { Launch, Copy, Zero, Multiply, Convolve };
 
   template <typename Command>
   void append(Kind kind, const Command &command);
 
   std::vector<uint64_t> words;
   size_t count = 0;
-};
-
-/// Issues a list of commands that comes a second time as one CUDA graph. Since the list holds every
-/// address and size, a graph is right whenever it is found, whatever program the work came from.
-class GraphCache {
-public:
-  /// Nothing else may use `recorder`.
-  explicit GraphCache(Owned<Stream> recorder) : recorder(std::move(recorder)) {}
-
-  Status issue(const Commands &commands, Stream stream);
-  /// Must be called before any memory or code that the commands named is freed.
-  void clear();
-
-private:
-  Result<Owned<GraphExec>> capture(const Commands &commands);
-
-  Owned<Stream> recorder;
-  /// The hashes of the lists that came once.
-  absl::flat_hash_set<size_t> seen;
-  /// Null where the capture failed.
-  absl::flat_hash_map<std::vector<uint64_t>, Owned<GraphExec>> graphs;
 };
 
 } // namespace dtf::gpu

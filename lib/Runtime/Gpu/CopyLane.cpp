@@ -16,45 +16,67 @@ Result<std::unique_ptr<CopyLane>> CopyLane::open(Context context, Pool &pinned) 
   return lane;
 }
 
-Status CopyLane::prepare() {
+Status CopyLane::takeChunks() {
   for (Chunk &chunk : chunks) {
     if (!chunk.memory.lease) {
       DTF_ASSIGN(chunk.memory, pinned.take(kChunkBytes, Pool::User::Other));
     }
   }
-  return driver().ctxSetCurrent(context);
+  return {};
+}
+
+Status CopyLane::holdBack(Queue &queue) {
+  DTF_TRY(driver().eventRecord(end.get(), stream.get()));
+  return queue.await(end.get());
+}
+
+/// After a failure the caller frees the memory, which earlier copies may still be using.
+static Status drainIfFailed(const Status &status, Stream stream) {
+  if (!status.ok())
+    driver().streamSynchronize.raw(stream);
+  return status;
+}
+
+Status CopyLane::uploadChunks(Address to, std::span<const std::byte> from) {
+  for (size_t done = 0; done < from.size(); done += kChunkBytes) {
+    Chunk &chunk = chunks[turn++ % chunks.size()];
+    size_t bytes = std::min(kChunkBytes, from.size() - done);
+    DTF_TRY(awaitEvent(chunk.end.get()));
+    std::memcpy(pointerTo(chunk.memory.address), &from[done], bytes);
+    DTF_TRY(driver().memcpyHtoD(to + done, pointerTo(chunk.memory.address), bytes, stream.get()));
+    DTF_TRY(driver().eventRecord(chunk.end.get(), stream.get()));
+  }
+  return {};
 }
 
 Status CopyLane::upload(Address to, std::span<const std::byte> from, Queue &queue) {
   Runner::Scope scope;
   std::scoped_lock lock(mutex);
-  DTF_TRY(prepare());
-  for (size_t done = 0; done < from.size(); done += kChunkBytes) {
-    Chunk &chunk = chunks[turn++ % chunks.size()];
-    size_t bytes = std::min(kChunkBytes, from.size() - done);
-    DTF_TRY(driver().eventSynchronize(chunk.end.get()));
-    std::memcpy(pointerTo(chunk.memory.address), &from[done], bytes);
-    DTF_TRY(driver().memcpyHtoD(to + done, pointerTo(chunk.memory.address), bytes, stream.get()));
-    DTF_TRY(driver().eventRecord(chunk.end.get(), stream.get()));
-  }
-  DTF_TRY(driver().eventRecord(end.get(), stream.get()));
-  return queue.await(end.get());
+  DTF_TRY(takeChunks());
+  ContextScope current(context);
+  Status status = uploadChunks(to, from);
+  return drainIfFailed(status.ok() ? holdBack(queue) : status, stream.get());
 }
 
 Status CopyLane::fetch(Address to, Address from, Context source, uint64_t bytes, Event ready,
                        Queue &queue) {
   Runner::Scope scope;
   std::scoped_lock lock(mutex);
-  DTF_TRY(driver().ctxSetCurrent(context));
-  DTF_TRY(driver().streamWaitEvent(stream.get(), ready, 0));
+  ContextScope current(context);
+  if (ready)
+    DTF_TRY(driver().streamWaitEvent(stream.get(), ready, 0));
   DTF_TRY(driver().memcpyPeer(to, context, from, source, bytes, stream.get()));
-  DTF_TRY(driver().eventRecord(end.get(), stream.get()));
-  return queue.await(end.get());
+  return drainIfFailed(holdBack(queue), stream.get());
 }
 
 Status CopyLane::download(std::span<std::byte> to, Address from) {
   std::scoped_lock lock(mutex);
-  DTF_TRY(prepare());
+  DTF_TRY(takeChunks());
+  ContextScope current(context);
+  return drainIfFailed(downloadChunks(to, from), stream.get());
+}
+
+Status CopyLane::downloadChunks(std::span<std::byte> to, Address from) {
   size_t count = (to.size() + kChunkBytes - 1) / kChunkBytes;
   auto partOf = [&](size_t number) {
     std::span<std::byte> rest = to.subspan(number * kChunkBytes);
@@ -68,7 +90,7 @@ Status CopyLane::download(std::span<std::byte> to, Address from) {
       DTF_TRY(driver().eventRecord(chunk.end.get(), stream.get()));
     }
     Chunk &chunk = chunks[taken % chunks.size()];
-    DTF_TRY(driver().eventSynchronize(chunk.end.get()));
+    DTF_TRY(awaitEvent(chunk.end.get()));
     std::memcpy(partOf(taken).data(), pointerTo(chunk.memory.address), partOf(taken).size());
   }
   return {};

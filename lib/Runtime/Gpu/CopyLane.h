@@ -14,7 +14,7 @@ public:
 
   /// Nothing may be using `to`. The queue's further work waits for the copy.
   Status upload(Address to, std::span<const std::byte> from, Queue &queue);
-  /// As `upload`, from another GPU once `ready` has happened there.
+  /// As `upload`, from another GPU, and once `ready` has happened there unless it is null.
   Status fetch(Address to, Address from, Context source, uint64_t bytes, Event ready, Queue &queue);
   /// The work that writes `from` must have ended.
   Status download(std::span<std::byte> to, Address from);
@@ -27,7 +27,10 @@ private:
   };
 
   CopyLane(Context context, Pool &pinned) : context(context), pinned(pinned) {}
-  Status prepare();
+  Status takeChunks();
+  Status uploadChunks(Address to, std::span<const std::byte> from);
+  Status downloadChunks(std::span<std::byte> to, Address from);
+  Status holdBack(Queue &queue);
 
   Context context;
   Pool &pinned;

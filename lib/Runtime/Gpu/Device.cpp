@@ -1,17 +1,21 @@
 #include "Device.h"
 
-#include "dtf/Support/Hash.h"
-#include "dtf/Support/KernelAbi.h"
+#include <nlohmann/json.hpp>
 
 #include <cstring>
-#include <ranges>
 
 namespace dtf::gpu {
 
 /// What NVIDIA recommends for Hopper.
-static constexpr uint64_t kWorkspaceBytes = uint64_t{32} << 20;
+static constexpr uint64_t kBlasWorkspaceBytes = uint64_t{32} << 20;
+static constexpr uint64_t kMaxScratchBytes = uint64_t{256} << 20;
 
-Result<std::unique_ptr<Device>> Device::open(int index, const GpuOptions &options) {
+Status Device::open() {
+  if (isOpen())
+    return {};
+  std::scoped_lock lock(loading);
+  if (isOpen())
+    return {};
   const Result<std::vector<GpuInfo>> &gpus = findGpus();
   DTF_TRY(gpus.status());
   if (index >= std::ssize(*gpus))
@@ -22,30 +26,56 @@ Result<std::unique_ptr<Device>> Device::open(int index, const GpuOptions &option
   DTF_TRY(driver().deviceGet(&ordinal, index));
   // The context lasts as long as the process: other libraries in it may share it.
   DTF_TRY(driver().primaryCtxRetain(&context, ordinal));
-  DTF_TRY(driver().ctxSetCurrent(context));
+  Runner::noteDeviceInUse();
 
-  std::unique_ptr<Device> device(new Device((*gpus)[index], context, options.memoryLimit));
-  DTF_ASSIGN(device->work, Queue::open(context));
-  device->memory.emplace(Pool::Kind::Device, *device, context, *device->work, options.memoryLimit);
-  device->pinned.emplace(Pool::Kind::Pinned, *device, context, *device->work, 0);
-  DTF_ASSIGN(device->uploads, CopyLane::open(context, *device->pinned));
-  DTF_ASSIGN(device->downloads, CopyLane::open(context, *device->pinned));
-  return device;
+  ContextScope current(context);
+  auto made = std::make_unique<Parts>(Parts{&(*gpus)[index], context});
+  DTF_ASSIGN(made->queue, Queue::open(context, options.timesSteps));
+  made->memory =
+      std::make_unique<Pool>(Pool::Kind::Device, *this, context, *made->queue, options.memoryLimit);
+  made->pinned = std::make_unique<Pool>(Pool::Kind::Pinned, *this, context, *made->queue, 0);
+  DTF_ASSIGN(made->uploads, CopyLane::open(context, *made->pinned));
+  DTF_ASSIGN(made->downloads, CopyLane::open(context, *made->pinned));
+  made->modules = std::make_unique<Modules>(*made->description, context, *made->queue);
+  parts = std::move(made);
+  hasOpened.store(true, std::memory_order_release);
+  return {};
 }
 
-Result<Tensor> Device::allocate(ElementType type, Shape shape, Pool::User user) {
+Device::~Device() {
+  if (!parts)
+    return;
+  ContextScope current(parts->context);
+  queue().stop();
+  // Graphs may hold the libraries' kernels.
+  queue().whileIdle([] {});
+  parts.reset();
+}
+
+Result<Tensor> Device::allocate(ElementType type, Shape shape, Pool::User user) const {
   std::optional<int64_t> count = checkedProduct(shape);
   if (!count)
     return invalidArgument("[", strJoin(shape), "] is not a possible shape");
-  Result<Allocation> block = memory->take(*count * sizeOf(type), user);
+  Result<Allocation> block = parts->memory->take(*count * sizeOf(type), user);
   if (!block.ok())
     return block.status().within("cannot allocate ", type, formatShape(shape));
   return Tensor::onDevice(type, std::move(shape), pointerTo(block->address),
                           std::move(block->lease));
 }
 
-Result<Tensor> Device::allocate(ElementType type, Shape shape) {
-  return allocate(type, std::move(shape), Pool::User::Queue);
+int64_t Device::maxScratchBytes() const {
+  uint64_t limit = options.memoryLimit;
+  return static_cast<int64_t>(limit ? std::min(kMaxScratchBytes, limit / 8) : kMaxScratchBytes);
+}
+
+Result<Tensor> Device::allocateWeights(const TensorType &type) {
+  DTF_TRY(open().within("cannot use GPU ", index));
+  return allocate(type.element, type.dims, Pool::User::Weights);
+}
+
+Status Device::storeWeights(const Tensor &tensor, uint64_t first, std::string_view bytes) {
+  return parts->uploads->upload(addressOf(tensor) + first, std::as_bytes(std::span(bytes)),
+                                queue());
 }
 
 Result<Tensor> Device::resident(const Tensor &tensor) {
@@ -59,52 +89,66 @@ Result<Tensor> Device::resident(const Tensor &tensor) {
   if (bytes == 0)
     return allocate(tensor.type(), tensor.shape());
   if (tensor.device())
-    return fetch(tensor, static_cast<Device &>(*tensor.device()));
+    return fetch(tensor, /*isWritten=*/false);
   if (bytes >= kLargeCopyBytes) {
     // The work so far need not wait for the copy.
-    work->submit();
+    queue().submit();
     DTF_ASSIGN(Tensor copy, allocate(tensor.type(), tensor.shape(), Pool::User::Other));
-    DTF_TRY(uploads->upload(addressOf(copy), {tensor.data(), bytes}, *work));
+    DTF_TRY(parts->uploads->upload(addressOf(copy), {tensor.data(), bytes}, queue()));
     return copy;
   }
   DTF_ASSIGN(Tensor copy, allocate(tensor.type(), tensor.shape()));
   DTF_ASSIGN(Allocation staged, allocatePinned(bytes));
   std::memcpy(pointerTo(staged.address), tensor.data(), bytes);
-  work->add([&](Commands &commands) {
+  queue().add([&](Commands &commands) {
     commands.copy(Copy::HostToDevice, addressOf(copy), staged.address, bytes);
   });
   return copy;
 }
 
-Result<Tensor> Device::fetch(const Tensor &tensor, Device &source) {
-  // Without direct access, which not every pair of GPUs has, the driver copies through the host.
-  if (std::scoped_lock lock(mutex); peers.insert(&source).second) {
-    DTF_TRY(driver().ctxSetCurrent(context));
-    driver().ctxEnablePeerAccess.raw(source.context, 0);
-  }
-  DTF_TRY(driver().ctxSetCurrent(source.context));
-  DTF_ASSIGN(Owned<Event> ready, makeEvent());
-  DTF_TRY(source.work->signal(ready.get()));
-  work->submit();
-  DTF_ASSIGN(Tensor copy, allocate(tensor.type(), tensor.shape(), Pool::User::Other));
-  DTF_TRY(uploads->fetch(addressOf(copy), addressOf(tensor), source.context, tensor.byteSize(),
-                         ready.get(), *work));
-  // The other GPU must not use that memory again before the copy has ended.
-  work->whenDone(work->latest(), [tensor](const Status &) {});
+Result<Tensor> Device::residentForAll(const Tensor &tensor) {
+  Tensor copy;
+  DTF_TRY(queue().issueNow([&]() -> Status {
+    DTF_ASSIGN(copy, resident(tensor));
+    return {};
+  }));
   return copy;
 }
 
-Result<std::function<Result<Tensor>()>> Device::beginDownload(const Tensor &tensor) {
+Result<Tensor> Device::fetch(const Tensor &tensor, bool isWritten) {
+  auto &source = static_cast<Device &>(*tensor.device());
+  // Without direct access, which not every pair of GPUs has, the driver copies through the host.
+  if (std::scoped_lock lock(peersMutex); peers.insert(&source).second) {
+    ContextScope current(parts->context);
+    driver().ctxEnablePeerAccess.raw(source.parts->context, 0);
+  }
+  Runner::Scope scope;
+  ContextScope there(source.parts->context);
+  Owned<Event> ready;
+  if (!isWritten) {
+    DTF_ASSIGN(ready, makeEvent());
+    DTF_TRY(source.queue().signal(ready.get()));
+  }
+  queue().submit();
+  DTF_ASSIGN(Tensor copy, allocate(tensor.type(), tensor.shape(), Pool::User::Other));
+  DTF_TRY(parts->uploads->fetch(addressOf(copy), addressOf(tensor), source.parts->context,
+                                tensor.byteSize(), ready.get(), queue()));
+  // The other GPU must not use that memory again before the copy has ended.
+  queue().whenDone(queue().latest(), [tensor](const Status &) {});
+  return copy;
+}
+
+Result<std::function<Result<Tensor>()>> Device::beginDownload(const Tensor &tensor) const {
   using Finish = std::function<Result<Tensor>()>;
   size_t bytes = tensor.byteSize();
   if (bytes >= kLargeCopyBytes)
     return Finish([this, tensor]() -> Result<Tensor> {
       DTF_ASSIGN(Tensor copy, Tensor::allocate(tensor.type(), tensor.shape()));
-      DTF_TRY(downloads->download({copy.data(), copy.byteSize()}, addressOf(tensor)));
+      DTF_TRY(parts->downloads->download({copy.data(), copy.byteSize()}, addressOf(tensor)));
       return copy;
     });
   DTF_ASSIGN(Allocation staged, allocatePinned(bytes));
-  work->add([&](Commands &commands) {
+  queue().add([&](Commands &commands) {
     commands.copy(Copy::DeviceToHost, staged.address, addressOf(tensor), bytes);
   });
   return Finish([staged, bytes, type = tensor.tensorType()] {
@@ -113,125 +157,79 @@ Result<std::function<Result<Tensor>()>> Device::beginDownload(const Tensor &tens
 }
 
 Result<Tensor> Device::download(const Tensor &tensor) {
-  DTF_ASSIGN(auto finish, beginDownload(tensor));
-  DTF_TRY(work->wait(work->submit()));
+  std::function<Result<Tensor>()> finish;
+  DTF_TRY(queue().issueNow([&]() -> Status {
+    DTF_ASSIGN(finish, beginDownload(tensor));
+    return {};
+  }));
+  DTF_TRY(queue().wait(queue().submit()));
   return finish();
 }
 
-Result<Blas *> Device::blas() {
-  std::scoped_lock lock(mutex);
-  if (!library) {
-    uint64_t bytes = memoryLimit ? std::min(kWorkspaceBytes, memoryLimit / 16) : kWorkspaceBytes;
-    DTF_ASSIGN(workspace, memory->take(bytes, Pool::User::Queue));
-    DTF_TRY(driver().ctxSetCurrent(context));
-    DTF_ASSIGN(library, Blas::open(workspace.address, bytes));
+Status Device::loadBlas() {
+  std::scoped_lock lock(loading);
+  if (parts->blas)
+    return {};
+  uint64_t limit = options.memoryLimit;
+  uint64_t bytes = limit ? std::min(kBlasWorkspaceBytes, limit / 16) : kBlasWorkspaceBytes;
+  DTF_ASSIGN(parts->workspace, parts->memory->take(bytes, Pool::User::Queue));
+  ContextScope current(parts->context);
+  DTF_ASSIGN(parts->blas, Blas::open(parts->workspace.address, bytes));
+  return {};
+}
+
+Result<bool> Device::supports(const Product &product) const {
+  ContextScope current(parts->context);
+  return blas().supports(product);
+}
+
+void Device::loadDnn() {
+  std::scoped_lock lock(loading);
+  if (dnnOutcome)
+    return;
+  if (!options.usesCudnn) {
+    dnnOutcome = Status(StatusCode::Cancelled, "it was turned off");
+    return;
   }
-  return library.get();
+  // cuDNN loads cuBLAS by its bare name, which finds only a copy that is loaded already.
+  std::ignore = loadBlasLt();
+  ContextScope current(parts->context);
+  Result<std::unique_ptr<Dnn>> opened = Dnn::open(maxScratchBytes());
+  dnnOutcome = opened.status();
+  if (opened.ok())
+    parts->dnn = std::move(*opened);
 }
 
-Result<bool> Device::supports(const Product &product) {
-  DTF_ASSIGN(Blas * opened, blas());
-  DTF_TRY(driver().ctxSetCurrent(context));
-  return opened->supports(product);
+const Dnn::Plan *Device::planFor(const Convolution &convolution) const {
+  if (!parts->dnn)
+    return nullptr;
+  ContextScope current(parts->context);
+  return dnn().planFor(convolution);
 }
 
-Result<std::shared_ptr<ModuleHandle>> Device::load(const proto::Code &code) {
-  if (code.kernel_abi() != kKernelAbiVersion)
-    return Status(StatusCode::FailedPrecondition, "the code has kernel ABI ", code.kernel_abi(),
-                  ", but this runtime has ", kKernelAbiVersion);
-  std::scoped_lock lock(mutex);
-  std::erase_if(modules, [](const auto &entry) { return entry.second.expired(); });
-  std::weak_ptr<ModuleHandle> &entry = modules[sha256(code.shared_object())];
-  if (std::shared_ptr<ModuleHandle> known = entry.lock())
-    return known;
-
-  DTF_TRY(driver().ctxSetCurrent(context));
-  std::array<char, 4096> log{};
-  std::array options = {Driver::kErrorLog, Driver::kErrorLogBytes};
-  std::array<void *, 2> values = {log.data(), pointerTo(log.size() - 1)};
-  Module module = nullptr;
-  int result = driver().moduleLoad.raw(&module, code.shared_object().c_str(), options.size(),
-                                       options.data(), values.data());
-  if (result == Driver::kUnsupportedPtxVersion)
-    return Status(StatusCode::FailedPrecondition,
-                  "the NVIDIA driver is too old for the program's PTX; install a later one");
-  if (result != 0) {
-    Status status = driver().library.explain(driver().moduleLoad.name, result);
-    return Status(status.code(), status.message(), log[0] ? ": " : "", log.data());
-  }
-  std::shared_ptr<ModuleHandle> loaded(module, [this](Module unused) {
-    work->whileIdle([&] { driver().moduleUnload.raw(unused); });
-  });
-  entry = loaded;
-  return loaded;
+void Device::trim() const {
+  parts->memory->trim();
+  parts->pinned->trim();
 }
 
-Result<std::shared_ptr<ModuleHandle>> Device::load(const Codes &choices) {
-  // A cubin runs on later GPUs of its own major version, and PTX on all later ones.
-  Architecture own = description.architecture;
-  std::map<std::pair<bool, Architecture>, const proto::Code *> usable;
-  std::vector<std::string> offered;
-  for (const proto::Code &code : choices) {
-    const std::string &name = code.instruction_set();
-    if (isGpuCode(name))
-      offered.push_back(name);
-    if (auto cubin = architectureOf(name, kCubinPrefix); cubin && *cubin <= own)
-      if (*cubin / 10 == own / 10)
-        usable[{true, *cubin}] = &code;
-    if (auto ptx = architectureOf(name, kPtxPrefix); ptx && *ptx <= own)
-      usable[{false, *ptx}] = &code;
-  }
-  if (offered.empty())
-    return std::shared_ptr<ModuleHandle>();
-  Result<std::shared_ptr<ModuleHandle>> loaded =
-      Status(StatusCode::FailedPrecondition, "the code is for ", strJoin(offered), ", but the ",
-             description.name, " is sm_", own, "; compile with --gpu-arch=sm_", own);
-  // A driver refuses a cubin from a later Toolkit than its own, and may still compile the PTX.
-  for (const auto &[rank, code] : std::views::reverse(usable))
-    if (!loaded.ok())
-      loaded = load(*code);
-  return loaded;
-}
-
-Result<Function> Device::find(Module module, const std::string &kernel) const {
-  if (!module)
-    return Status(StatusCode::DataLoss, "the program lacks its GPU code");
-  Function function = nullptr;
-  DTF_TRY(driver().ctxSetCurrent(context));
-  DTF_TRY(driver().moduleGetFunction(&function, module, kernel.c_str()).within(kernel));
-  return function;
-}
-
-void Device::trim() {
-  memory->trim();
-  pinned->trim();
-}
-
-Result<Device *> Devices::open(int index) {
-  std::scoped_lock lock(mutex);
-  if (!devices.contains(index)) {
-    DTF_ASSIGN(std::unique_ptr<Device> device, Device::open(index, options));
-    devices[index] = std::move(device);
-  }
-  return devices[index].get();
-}
-
-std::vector<Device *> Devices::opened() {
-  std::scoped_lock lock(mutex);
-  std::vector<Device *> all;
-  for (const auto &[index, device] : devices)
-    all.push_back(device.get());
-  return all;
-}
-
-void Devices::trim() {
-  for (Device *device : opened())
-    device->trim();
-}
-
-void Devices::stop() {
-  for (Device *device : opened())
-    device->queue().stop();
+nlohmann::json Device::report() {
+  nlohmann::json loads = nlohmann::json::array(), steps = nlohmann::json::array();
+  for (const auto &[code, seconds, refused] : modules().history())
+    loads.push_back({{"code", code}, {"seconds", seconds}, {"refused", refused}});
+  for (auto [seconds, replayed, issued] : queue().timedSteps())
+    steps.push_back({{"seconds", seconds}, {"replayed", replayed}, {"issued", issued}});
+  std::scoped_lock lock(loading);
+  auto [planned, unplanned] = parts->dnn ? dnn().countPlans() : std::pair<size_t, size_t>();
+  return {{"index", index},
+          {"name", info().name},
+          {"architecture", info().architecture},
+          {"modules", loads},
+          {"cublas", parts->blas ? blas().path() : ""},
+          {"cudnn", parts->dnn ? dnn().path() : ""},
+          {"why_no_cudnn", dnnOutcome.value_or(Status()).message()},
+          {"convolutions", {{"cudnn", planned}, {"own", unplanned}}},
+          {"graph_failures", queue().graphFailures()},
+          {"steps", steps}};
 }
 
 } // namespace dtf::gpu

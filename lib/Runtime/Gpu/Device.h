@@ -1,12 +1,12 @@
 #ifndef DTF_RUNTIME_GPU_DEVICE_H
 #define DTF_RUNTIME_GPU_DEVICE_H
 
+#include "../Weights/Constant.h"
 #include "CopyLane.h"
+#include "Modules.h"
 
-#include "dtf/Runtime/Gpus.h"
-#include "dtf/program.pb.h"
+#include <nlohmann/json_fwd.hpp>
 
-#include <map>
 #include <set>
 
 namespace dtf::gpu {
@@ -16,76 +16,86 @@ constexpr size_t kLargeCopyBytes = size_t{256} << 10;
 
 inline Address addressOf(const Tensor &tensor) { return addressOf(tensor.data()); }
 
-/// One GPU, as a task uses it.
-class Device final : public DeviceMemory {
+/// One GPU, as a task uses it. Any of its calls may block on the driver.
+class Device final : public DeviceMemory, public WeightsMemory {
 public:
-  using Codes = google::protobuf::RepeatedPtrField<proto::Code>;
+  /// It does not touch the GPU yet.
+  Device(int index, const GpuOptions &options) : index(index), options(options) {}
+  ~Device() override;
 
-  static Result<std::unique_ptr<Device>> open(int index, const GpuOptions &options);
+  /// The calls below require this, but for those of `WeightsMemory`. It does nothing a second time.
+  Status open();
+  bool isOpen() const { return hasOpened.load(std::memory_order_acquire); }
 
-  const GpuInfo &info() const { return description; }
-  Queue &queue() const { return *work; }
+  const GpuInfo &info() const { return *parts->description; }
+  Queue &queue() const { return *parts->queue; }
+  Modules &modules() const { return *parts->modules; }
 
-  Result<Tensor> allocate(ElementType type, Shape shape);
-  Result<Allocation> allocatePinned(uint64_t bytes) {
-    return pinned->take(bytes, Pool::User::Other);
+  Result<Tensor> allocate(ElementType type, Shape shape) {
+    return allocate(type, std::move(shape), Pool::User::Queue);
   }
+  Result<Allocation> allocatePinned(uint64_t bytes) const {
+    return parts->pinned->take(bytes, Pool::User::Other);
+  }
+  /// The most that one convolution should take beside its operands.
+  int64_t maxScratchBytes() const;
+  Result<Tensor> allocateWeights(const TensorType &type) override;
+  Status storeWeights(const Tensor &tensor, uint64_t first, std::string_view bytes) override;
 
-  /// `tensor` itself, or a copy of it that the queue's further work may use.
+  /// `tensor` itself, or a copy of it that the current author's further work may use.
   Result<Tensor> resident(const Tensor &tensor);
+  /// As `resident`, for a copy that anyone may use.
+  Result<Tensor> residentForAll(const Tensor &tensor);
+  /// A copy of another GPU's tensor. If it `isWritten` already, the copy need not wait for that
+  /// GPU.
+  Result<Tensor> fetch(const Tensor &tensor, bool isWritten);
   Result<Tensor> download(const Tensor &tensor) override;
   /// Starts a copy. Once the queue's work so far has ended, the function gives it.
-  Result<std::function<Result<Tensor>()>> beginDownload(const Tensor &tensor);
+  Result<std::function<Result<Tensor>()>> beginDownload(const Tensor &tensor) const;
 
-  /// Loads cuBLAS on first use.
-  Result<Blas *> blas();
-  Result<bool> supports(const Product &product);
+  Status loadBlas();
+  // These two require that.
+  Blas &blas() const { return *parts->blas; }
+  Result<bool> supports(const Product &product) const;
 
-  /// The best code that this GPU runs; null if `choices` have none for any GPU.
-  Result<std::shared_ptr<ModuleHandle>> load(const Codes &choices);
-  Result<Function> find(Module module, const std::string &kernel) const;
+  /// It is no failure if there is none.
+  void loadDnn();
+  // These two require that. The second is null without a cuDNN, or without an engine in it.
+  Dnn &dnn() const { return *parts->dnn; }
+  const Dnn::Plan *planFor(const Convolution &convolution) const;
 
   /// Gives unused memory back to the driver.
-  void trim();
+  void trim() const;
+  /// docs/gpu.md lists the fields.
+  nlohmann::json report();
 
 private:
-  Device(const GpuInfo &description, Context context, uint64_t memoryLimit)
-      : description(description), context(context), memoryLimit(memoryLimit) {}
+  /// They are made and destroyed in the GPU's context.
+  struct Parts {
+    const GpuInfo *description = nullptr;
+    Context context = nullptr;
+    std::unique_ptr<Queue> queue;
+    std::unique_ptr<Pool> memory, pinned;
+    std::unique_ptr<CopyLane> uploads, downloads;
+    std::unique_ptr<Modules> modules;
+    Allocation workspace;
+    std::unique_ptr<Blas> blas;
+    std::unique_ptr<Dnn> dnn;
+  };
 
-  Result<Tensor> allocate(ElementType type, Shape shape, Pool::User user);
-  Result<Tensor> fetch(const Tensor &tensor, Device &source);
-  Result<std::shared_ptr<ModuleHandle>> load(const proto::Code &code);
+  Result<Tensor> allocate(ElementType type, Shape shape, Pool::User user) const;
 
-  const GpuInfo &description;
-  Context context;
-  const uint64_t memoryLimit;
-  std::unique_ptr<Queue> work;
-  std::optional<Pool> memory, pinned;
-  std::unique_ptr<CopyLane> uploads, downloads;
-
-  std::mutex mutex;
-  Allocation workspace;
-  std::unique_ptr<Blas> library;
-  std::map<std::string, std::weak_ptr<ModuleHandle>> modules;
-  std::set<const Device *> peers;
-};
-
-/// A task's GPUs. Each is opened when a program first needs it.
-class Devices {
-public:
-  explicit Devices(GpuOptions options) : options(options) {}
-
-  Result<Device *> open(int index);
-  void trim();
-  /// Ends their threads. Steps must have ended.
-  void stop();
-
-private:
-  std::vector<Device *> opened();
-
+  const int index;
   const GpuOptions options;
-  std::mutex mutex;
-  std::map<int, std::unique_ptr<Device>> devices;
+  /// Held while the GPU is opened, or a library loaded.
+  std::mutex loading;
+  std::unique_ptr<Parts> parts;
+  std::atomic<bool> hasOpened = false;
+  /// Nothing until cuDNN has been asked for.
+  std::optional<Status> dnnOutcome;
+
+  std::mutex peersMutex;
+  std::set<const Device *> peers;
 };
 
 } // namespace dtf::gpu

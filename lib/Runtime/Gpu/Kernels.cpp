@@ -8,14 +8,13 @@ Launcher::Launcher(const KernelSetup &setup)
     : program(static_cast<Program &>(*setup.device)), device(program.device),
       place(setup.instruction.place) {}
 
-Function Launcher::find(const std::string &kernel) {
-  Result<Function> function = program.find(kernel);
-  require(function.status());
-  return function.ok() ? *function : nullptr;
-}
-
 Run &Launcher::runOf(const Call &call) const {
   return static_cast<Run &>(call.step().runOn(program));
+}
+
+Status Launcher::asPartOf(const Call &call, absl::FunctionRef<Status()> write) const {
+  Author::Scope scope(runOf(call).author, &place);
+  return write();
 }
 
 Status Launcher::allocateOutput(const Call &call, size_t index, Shape shape) const {
@@ -26,7 +25,7 @@ Status Launcher::allocateOutput(const Call &call, size_t index, Shape shape) con
 Status Launcher::makeResident(Variable &variable, const TensorType &type) const {
   DTF_TRY(variable.checkType(type));
   if (variable.value.device() != &device) {
-    DTF_ASSIGN(variable.value, device.resident(variable.value));
+    DTF_ASSIGN(variable.value, device.residentForAll(variable.value));
   }
   return {};
 }
@@ -35,20 +34,25 @@ Status Launcher::makeUnshared(Tensor &tensor) const {
   if (tensor.buffer().isUnshared())
     return {};
   DTF_ASSIGN(Tensor copy, device.allocate(tensor.type(), tensor.shape()));
-  device.queue().add([&](Commands &commands) {
+  auto write = [&](Commands &commands) {
     commands.copy(Copy::DeviceToDevice, addressOf(copy), addressOf(tensor), tensor.byteSize());
-  });
+  };
+  // The tensor may be a variable's, which must keep its value even if the step fails.
+  device.queue().add(write,
+                     std::array{Rescue{addressOf(copy), addressOf(tensor), tensor.byteSize()}});
   tensor = std::move(copy);
   return {};
 }
 
-void Launcher::launch(Function function, Grid grid, const Parameters &parameters) const {
-  device.queue().add([&](Commands &commands) { commands.launch(function, grid, parameters); });
+void Launcher::launch(KernelRef kernel, Grid grid, const Parameters &parameters,
+                      std::span<const Rescue> rescues) const {
+  device.queue().add([&](Commands &commands) { commands.launch(*kernel, grid, parameters); },
+                     rescues);
 }
 
-void Launcher::launchChecked(const Call &call, Function function, Grid grid, Parameters parameters,
+void Launcher::launchChecked(const Call &call, KernelRef kernel, Grid grid, Parameters parameters,
                              Run::Describe describe) const {
-  runOf(call).launchChecked(function, grid, std::move(parameters),
+  runOf(call).launchChecked(*kernel, grid, std::move(parameters),
                             [this, describe = std::move(describe)](const FailureReport &report) {
                               return describe(report).within(place);
                             });

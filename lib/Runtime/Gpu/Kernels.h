@@ -50,15 +50,17 @@ public:
   Status readiness;
 
 protected:
-  Function find(const std::string &kernel);
+  KernelRef find(const std::string &kernel) const { return program.need(kernel); }
   /// Null if the compiler has seen that the instruction needs no such kernel.
-  Function findIfNamed(const std::optional<std::string> &kernel) {
+  KernelRef findIfNamed(const std::optional<std::string> &kernel) const {
     return kernel ? find(*kernel) : nullptr;
   }
   /// Keeps the first failure.
   void require(const Status &status) { readiness = readiness.ok() ? status : readiness; }
 
   Run &runOf(const Call &call) const;
+  /// Calls `write`, whose commands then belong to the call's run.
+  Status asPartOf(const Call &call, absl::FunctionRef<Status()> write) const;
   /// The input, which is copied to the GPU if it is not there.
   Result<Tensor> input(const Call &call, size_t index) const {
     return device.resident(call.input(index));
@@ -68,8 +70,9 @@ protected:
   Status makeResident(Variable &variable, const TensorType &type) const;
   Status makeUnshared(Tensor &tensor) const;
 
-  void launch(Function function, Grid grid, const Parameters &parameters) const;
-  void launchChecked(const Call &call, Function function, Grid grid, Parameters parameters,
+  void launch(KernelRef kernel, Grid grid, const Parameters &parameters,
+              std::span<const Rescue> rescues = {}) const;
+  void launchChecked(const Call &call, KernelRef kernel, Grid grid, Parameters parameters,
                      Run::Describe describe) const;
 
   Program &program;
@@ -84,7 +87,9 @@ class GpuKernel : public Kernel, public Launcher {
 public:
   using Launcher::Launcher;
 
-  void start(const Call &call) const override { call.finish(run(call)); }
+  void start(const Call &call) const override {
+    call.finish(asPartOf(call, [&] { return run(call); }));
+  }
   int64_t cost(const Call &) const override { return 0; }
 
 protected:

@@ -54,9 +54,9 @@ private:
     return rounds;
   }
 
-  Result<Tensor> upload(Shape &indices) const {
+  Result<Tensor> upload(Shape &numbers) const {
     return device.resident(
-        {ElementType::I64, {std::ssize(indices)}, reinterpret_cast<std::byte *>(indices.data())});
+        {ElementType::I64, {std::ssize(numbers)}, reinterpret_cast<std::byte *>(numbers.data())});
   }
 
   Status updateRows(const Call &call, Inputs &inputs) const {
@@ -92,6 +92,7 @@ private:
 
     Parameters parameters;
     Values copies;
+    std::vector<Rescue> rescues;
     for (int64_t index : reads) {
       const Tensor *tensor = inputs[index];
       // A size is on the host, and the loops may compute with it too.
@@ -107,24 +108,39 @@ private:
         call.output(i) = *inputs[i];
       else
         DTF_TRY(allocateOutput(call, i, std::move(shape)));
-      parameters.push_back(addressOf(call.output(i)));
+      const Tensor &result = call.output(i);
+      parameters.push_back(addressOf(result));
+      if (i < numVariables && !isSparse && result.data() != inputs[i]->data())
+        rescues.push_back({addressOf(result), addressOf(*inputs[i]), result.byteSize()});
     }
     for (int64_t step : sizeSteps)
       parameters.push_back(sizes[step]);
     if (numVariables > 0)
       parameters.push_back(runOf(call).failureFlag());
 
-    return launchLoops(call.output(0), sizes, std::move(parameters));
+    return launchLoops(call.output(0), sizes, std::move(parameters), rescues);
   }
 
-  Status launchLoops(const Tensor &first, const Sizes &sizes, Parameters parameters) const {
+  Status launchCode(Grid grid, Parameters parameters, std::span<const Rescue> rescues = {}) const {
+    Tensor table;
+    if (parameters.size() > kMaxParameters) {
+      Shape rest(parameters.begin() + kMaxParameters - 1, parameters.end());
+      DTF_ASSIGN(table, upload(rest));
+      parameters.resize(kMaxParameters);
+      parameters.back() = addressOf(table);
+    }
+    launch(code, grid, parameters, rescues);
+    return {};
+  }
+
+  Status launchLoops(const Tensor &first, const Sizes &sizes, Parameters parameters,
+                     std::span<const Rescue> rescues) const {
     int64_t outputs = first.size();
     if (outputs == 0)
       return {};
-    if (outputsPerBlock == 0 && threadsPerRow == 0) {
-      launch(code, gridFor(divideUp(outputs, elementsPerThread)), parameters);
-      return {};
-    }
+    if (outputsPerBlock == 0 && threadsPerRow == 0)
+      return launchCode(gridFor(divideUp(outputs, elementsPerThread)), std::move(parameters),
+                        rescues);
 
     Shape space;
     for (int64_t step : loopDims)
@@ -132,19 +148,15 @@ private:
     std::optional<int64_t> elements = checkedProduct(space);
     if (!elements)
       return invalidArgument("[", strJoin(space), "] is not a possible shape");
-    if (threadsPerRow > 0) {
-      launch(code, gridFor(*elements / space.back() * threadsPerRow), parameters);
-      return {};
-    }
+    if (threadsPerRow > 0)
+      return launchCode(gridFor(*elements / space.back() * threadsPerRow), std::move(parameters));
     Grid grid{std::min(divideUp(outputs, outputsPerBlock), kMaxBlocks)};
     grid.y = sharesFor(grid.x, *elements / outputs);
-    if (grid.y == 1) {
-      launch(code, grid, parameters);
-      return {};
-    }
+    if (grid.y == 1)
+      return launchCode(grid, std::move(parameters));
     DTF_ASSIGN(Tensor partials, device.allocate(first.type(), {grid.y, outputs}));
     parameters[reads.size()] = addressOf(partials);
-    launch(code, grid, parameters);
+    DTF_TRY(launchCode(grid, std::move(parameters)));
     launch(combine, gridFor(outputs * kThreadsPerWarp),
            parametersOf(first, partials, outputs, grid.y));
     return {};
@@ -154,7 +166,6 @@ private:
   /// a second kernel, which a short one does not repay.
   int64_t sharesFor(int64_t blocks, int64_t length) const {
     constexpr int64_t blocksPerMultiprocessor = 8;
-
     constexpr int64_t turnsPerShare = 8;
     int64_t turns = length / (kThreadsPerBlock / outputsPerBlock * elementsPerThread);
     if (!combine || turns <= kTurnsWorthSharing)
@@ -163,7 +174,7 @@ private:
     return std::clamp<int64_t>(wanted, 1, turns / turnsPerShare);
   }
 
-  Function code, combine;
+  KernelRef code, combine;
   /// The inputs whose addresses the kernel takes, and the steps whose sizes it does.
   Shape reads, sizeSteps;
   int64_t elementsPerThread;

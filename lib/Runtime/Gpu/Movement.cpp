@@ -45,7 +45,7 @@ protected:
   }
 
 private:
-  Function narrow, wide;
+  KernelRef narrow, wide;
 };
 
 Shape stridesOf(const Shape &shape) {
@@ -126,7 +126,7 @@ private:
     return {};
   }
 
-  Function code;
+  KernelRef code;
 };
 
 } // namespace

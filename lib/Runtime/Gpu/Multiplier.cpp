@@ -2,20 +2,14 @@
 
 namespace dtf::gpu {
 
-static Product::Epilogue nativeOf(const instr::EpilogueSettings &epilogue) {
-  if (epilogue.biasAndRelu)
-    return Product::BiasAndRelu;
-  return epilogue.biasOnly ? Product::Bias : Product::None;
-}
-
 Multiplier::Multiplier(const KernelSetup &setup, bool allowsTf32,
                        const instr::EpilogueSettings *epilogue, bool needsBlas)
     : Launcher(setup), element(setup.instruction.outputs[0].type.element), allowsTf32(allowsTf32),
-      native(epilogue ? nativeOf(*epilogue) : Product::None),
-      finisher(epilogue ? find(epilogue->finish) : nullptr) {
-  // A missing cuBLAS should be known at once.
+      isBiasOnly(epilogue && epilogue->biasOnly),
+      finisher(epilogue ? find(epilogue->finish) : nullptr),
+      lanes(epilogue ? std::max<int64_t>(epilogue->finishLanes, 1) : 1) {
   if (needsBlas)
-    require(device.blas().status());
+    program.whenPreparing([&device = device] { return device.loadBlas(); });
 }
 
 Result<Multiplier::Finish> Multiplier::finishOf(const Call &call, int64_t columns) const {
@@ -31,7 +25,7 @@ Result<Multiplier::Finish> Multiplier::finishOf(const Call &call, int64_t column
 
 void Multiplier::finish(Address result, int64_t count, const Finish &epilogue) const {
   if (epilogue.bias.data())
-    launch(finisher, gridFor(count),
+    launch(finisher, gridFor(count / lanes),
            parametersOf(result, epilogue.bias, epilogue.scale, count, epilogue.bias.size()));
 }
 
@@ -45,20 +39,20 @@ Status Multiplier::multiply(Product product, Operands operands, const Finish &ep
   }
   product.element = static_cast<int64_t>(element);
   product.allowsTf32 = allowsTf32;
-  product.epilogue = epilogue.bias.data() ? native : Product::None;
+  product.addsBias = epilogue.bias.data() && isBiasOnly;
   operands.bias = addressOf(epilogue.bias);
   product.alignment = operands.alignment();
   DTF_ASSIGN(bool isSupported, device.supports(product));
-  if (!isSupported && std::exchange(product.epilogue, Product::None) != Product::None) {
+  if (!isSupported && std::exchange(product.addsBias, false)) {
     DTF_ASSIGN(isSupported, device.supports(product));
   }
   if (!isSupported)
     return Status(StatusCode::FailedPrecondition, "cuBLAS cannot multiply ", element, "[",
                   product.rows, ", ", product.depth, "] by [", product.depth, ", ", product.columns,
                   "]; place the op on a CPU");
-  DTF_ASSIGN(Blas * blas, device.blas());
-  device.queue().add([&](Commands &commands) { commands.multiply(*blas, product, operands); });
-  if (product.epilogue == Product::None)
+  device.queue().add(
+      [&](Commands &commands) { commands.multiply(device.blas(), product, operands); });
+  if (!product.addsBias)
     finish(operands.result, count, epilogue);
   return {};
 }

@@ -28,8 +28,9 @@ public:
 private:
   const ElementType element;
   const bool allowsTf32;
-  const Product::Epilogue native;
-  Function finisher;
+  const bool isBiasOnly;
+  KernelRef finisher;
+  const int64_t lanes;
 };
 
 } // namespace dtf::gpu

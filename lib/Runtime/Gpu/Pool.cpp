@@ -17,8 +17,9 @@ struct Pool::Lease {
 };
 
 /// Sizes round up to one of eight steps between two powers of two.
-static uint64_t sizeClassOf(uint64_t bytes) {
-  uint64_t step = std::max<uint64_t>(std::bit_floor(bytes) / 8, 256);
+static uint64_t sizeClassOf(uint64_t bytes, Pool::User user) {
+  uint64_t step =
+      std::max<uint64_t>(user == Pool::User::Weights ? 0 : std::bit_floor(bytes) / 8, 256);
   return std::max((bytes + step - 1) / step * step, step);
 }
 
@@ -55,18 +56,22 @@ Status Pool::exhausted(uint64_t bytes) {
 }
 
 Result<Address> Pool::grow(uint64_t bytes) {
-  std::scoped_lock lock(mutex);
+  std::unique_lock lock(mutex);
   if (limit > 0 && liveBytes + idleBytes + bytes > limit)
     return exhausted(bytes);
-  DTF_TRY(driver().ctxSetCurrent(context));
+  liveBytes += bytes;
+  lock.unlock();
+  ContextScope current(context);
   Address address = 0;
   void *pinned = nullptr;
   Status status = kind == Kind::Device
                       ? driver().memAlloc(&address, bytes)
                       : driver().memHostAlloc(&pinned, bytes, Driver::kPortableAndMapped);
-  if (!status.ok())
+  lock.lock();
+  if (!status.ok()) {
+    liveBytes -= bytes;
     return status.code() == StatusCode::ResourceExhausted ? exhausted(bytes) : status;
-  liveBytes += bytes;
+  }
   peakBytes = std::max(peakBytes, liveBytes);
   return pinned ? addressOf(pinned) : address;
 }
@@ -78,7 +83,7 @@ Result<Allocation> Pool::take(uint64_t wanted, User user) {
   });
   if (!lease)
     return Status(StatusCode::ResourceExhausted, "out of memory");
-  auto *held = new (lease.data()) Lease{&owner, nullptr, 0, sizeClassOf(wanted)};
+  auto *held = new (lease.data()) Lease{&owner, nullptr, 0, sizeClassOf(wanted, user)};
 
   if (std::optional<Address> address = reuse(held->bytes, user)) {
     held->address = *address;
@@ -112,8 +117,11 @@ void Pool::give(Address address, uint64_t bytes) {
 
 void Pool::trim() {
   queue.whileIdle([&] {
-    std::scoped_lock lock(mutex);
-    for (const auto &[bytes, blocks] : idle) {
+    std::unique_lock lock(mutex);
+    auto unused = std::exchange(idle, {});
+    idleBytes = 0;
+    lock.unlock();
+    for (const auto &[bytes, blocks] : unused) {
       for (const Block &block : blocks) {
         if (kind == Kind::Device)
           driver().memFree.raw(block.address);
@@ -121,8 +129,6 @@ void Pool::trim() {
           driver().memFreeHost.raw(pointerTo(block.address));
       }
     }
-    idle.clear();
-    idleBytes = 0;
   });
 }
 

@@ -17,8 +17,8 @@ struct Allocation {
 class Pool {
 public:
   enum class Kind : uint8_t { Device, Pinned };
-  /// Who touches the memory first.
-  enum class User : uint8_t { Queue, Other };
+  /// Who touches the memory first. Weights are large and stay, so their sizes are not rounded up.
+  enum class User : uint8_t { Queue, Other, Weights };
 
   /// `limit` is in bytes, or zero.
   Pool(Kind kind, DeviceMemory &owner, Context context, Queue &queue, uint64_t limit)
@@ -48,6 +48,7 @@ private:
   Queue &queue;
   const uint64_t limit;
 
+  /// It is never held while the driver is called, since any thread may give memory back.
   std::mutex mutex;
   /// By size, with the highest address first.
   absl::flat_hash_map<uint64_t, std::vector<Block>> idle;

@@ -1,5 +1,7 @@
 #include "Program.h"
 
+#include "dtf/Support/OutOfMemory.h"
+
 #include <algorithm>
 
 namespace dtf::gpu {
@@ -7,29 +9,62 @@ namespace dtf::gpu {
 /// Each may hold tensors for its message, and a loop makes any number of them.
 static constexpr size_t kMaxOpenChecks = 1024;
 
-Result<std::shared_ptr<Program>> Program::load(Device &device, const Device::Codes &code) {
-  DTF_ASSIGN(std::shared_ptr<ModuleHandle> module, device.load(code));
-  return std::shared_ptr<Program>(new Program(device, std::move(module)));
+Program::Program(Devices &devices, int gpu, std::string name,
+                 const google::protobuf::RepeatedPtrField<proto::Code> &code)
+    : device(devices.at(gpu)), loaders(devices.loaders), name(std::move(name)) {
+  std::ranges::copy_if(code, std::back_inserter(choices),
+                       [](const proto::Code &each) { return isGpuCode(each.instruction_set()); });
+}
+
+Status Program::load() {
+  std::scoped_lock lock(loading);
+  if (isPrepared())
+    return {};
+  DTF_TRY(device.open());
+  DTF_TRY(device.queue().health());
+  DTF_ASSIGN(module, device.modules().load(choices));
+  for (auto &[kernel, function] : kernels) {
+    DTF_ASSIGN(function, device.modules().find(module.get(), kernel));
+  }
+  // Each goes when it has succeeded, and with it the host's copy of a constant.
+  for (; !preparations.empty(); preparations.pop_back())
+    DTF_TRY(preparations.back()());
+  choices = {};
+  hasPrepared.store(true, std::memory_order_release);
+  return {};
+}
+
+void Program::prepare(StatusCallback done) {
+  if (isPrepared())
+    return done({});
+  loaders.run([self = shared_from_this(), done = std::move(done)] {
+    done(orOutOfMemory([&] { return self->load(); }).within("cannot use ", self->name));
+  });
 }
 
 Result<std::shared_ptr<DeviceRun>> Program::beginRun() {
+  DTF_TRY(device.queue().health().within("cannot use ", name));
   FailureRecord record;
   if (std::scoped_lock lock(mutex); !records.empty()) {
     record = std::move(records.back());
     records.pop_back();
   }
-  if (!record.report.lease) {
+  bool isFresh = !record.report.lease;
+  if (isFresh) {
     DTF_ASSIGN(record.flag, device.allocate(ElementType::I32, {}));
     DTF_ASSIGN(record.report, device.allocatePinned(sizeof(FailureReport)));
     *pointerTo<FailureReport>(record.report.address) = {};
-    device.queue().add(
-        [&](Commands &commands) { commands.zero(addressOf(record.flag), record.flag.byteSize()); });
   }
-  return std::shared_ptr<DeviceRun>(std::make_shared<Run>(shared_from_this(), std::move(record)));
+  auto run = std::make_shared<Run>(shared_from_this(), std::move(record));
+  if (Author::Scope scope(run->author); isFresh)
+    device.queue().add(
+        [&](Commands &commands) { commands.zero(run->failureFlag(), sizeof(int32_t)); });
+  return std::shared_ptr<DeviceRun>(run);
 }
 
 Run::~Run() {
-  if (!open.empty() || !failure.ok())
+  if (!open.empty() || !failure.ok() || !program->device.queue().hasIssuedAllOf(*author) ||
+      !author->refusal().ok())
     return;
   std::scoped_lock lock(program->mutex);
   program->records.push_back(std::move(record));
@@ -53,11 +88,6 @@ void Run::launchChecked(Function function, Grid grid, Parameters parameters, Des
     (void)outcome(until);
 }
 
-bool Run::hasOpenChecks() {
-  std::scoped_lock lock(mutex);
-  return !open.empty() || !failure.ok();
-}
-
 Run::Mark Run::mark() {
   std::scoped_lock lock(mutex);
   return {program->device.queue().latest(), numClosed + open.size()};
@@ -77,10 +107,10 @@ Status Run::outcome(Mark until) {
   }
   for (; numClosed < until.checks; ++numClosed)
     open.pop_front();
-  return failure;
+  return failure.ok() ? author->refusal() : failure;
 }
 
-void Run::settle(Mark until, Queue::Callback done) {
+void Run::settle(Mark until, StatusCallback done) {
   program->device.queue().whenDone(
       until.batch,
       [self = shared_from_this(), until, done = std::move(done)](const Status &status) mutable {
@@ -91,10 +121,45 @@ void Run::settle(Mark until, Queue::Callback done) {
       });
 }
 
-void Run::settle(Queue::Callback done) { settle(mark(), std::move(done)); }
+void Run::settle(StatusCallback done) { settle(mark(), std::move(done)); }
 
-void Run::endStep(bool hasSequel, Queue::Callback done) {
-  program->device.queue().submit();
+/// Lets the thread write what other commands it can first, so that the batch stays whole.
+class Run::Confirmation : public Flushable {
+public:
+  /// The step keeps the run until `done` has been called.
+  Confirmation(Run &run, StatusCallback done) : run(run), done(std::move(done)) {}
+
+  void flush() override {
+    run.program->device.queue().submit();
+    run.confirmIssued(std::move(done));
+  }
+
+private:
+  Run &run;
+  StatusCallback done;
+};
+
+void Run::confirm(StatusCallback done) {
+  Runner::Scope scope;
+  if (program->device.queue().hasIssuedAllOf(*author))
+    confirmIssued(std::move(done));
+  else
+    Runner::flushSoon(std::make_shared<Confirmation>(*this, std::move(done)));
+}
+
+void Run::confirmIssued(StatusCallback done) {
+  std::unique_lock lock(mutex);
+  bool isInDoubt = !open.empty() || !failure.ok();
+  lock.unlock();
+  Status health = program->device.queue().health();
+  if (isInDoubt)
+    settle(std::move(done));
+  else
+    done(health.ok() ? author->refusal() : health);
+}
+
+void Run::endStep(bool hasSequel, StatusCallback done) {
+  program->device.queue().endStep();
   Mark now = mark();
   {
     std::scoped_lock lock(mutex);

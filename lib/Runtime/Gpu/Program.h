@@ -1,7 +1,7 @@
 #ifndef DTF_RUNTIME_GPU_PROGRAM_H
 #define DTF_RUNTIME_GPU_PROGRAM_H
 
-#include "Device.h"
+#include "Devices.h"
 
 #include "dtf/Runtime/DeviceProgram.h"
 
@@ -15,14 +15,23 @@ struct FailureRecord {
   Allocation report;
 };
 
+/// Where a kernel's handle is, once its program is prepared.
+using KernelRef = const Function *;
+
 /// An executable's code on one GPU.
 class Program : public DeviceProgram, public std::enable_shared_from_this<Program> {
 public:
-  static Result<std::shared_ptr<Program>> load(Device &device, const Device::Codes &code);
+  /// `name` is the device's, for errors.
+  Program(Devices &devices, int gpu, std::string name,
+          const google::protobuf::RepeatedPtrField<proto::Code> &code);
 
-  Result<Function> find(const std::string &kernel) const {
-    return device.find(module.get(), kernel);
-  }
+  // Instructions call these two while they are made, to say what preparing must do. A step may be
+  // taken more than once, and must own what it uses.
+  KernelRef need(const std::string &kernel) { return &kernels[kernel]; }
+  void whenPreparing(std::function<Status()> step) { preparations.push_back(std::move(step)); }
+
+  void prepare(StatusCallback done) override;
+  bool isPrepared() const override { return hasPrepared.load(std::memory_order_acquire); }
   Result<std::shared_ptr<DeviceRun>> beginRun() override;
 
   Device &device;
@@ -30,10 +39,18 @@ public:
 private:
   friend class Run;
 
-  Program(Device &device, std::shared_ptr<ModuleHandle> module)
-      : device(device), module(std::move(module)) {}
+  Status load();
 
-  const std::shared_ptr<ModuleHandle> module;
+  OnDemandThreads &loaders;
+  const std::string name;
+  std::mutex loading;
+  std::atomic<bool> hasPrepared = false;
+  /// Both are dropped once it is prepared.
+  std::vector<proto::Code> choices;
+  std::vector<std::function<Status()>> preparations;
+  std::shared_ptr<ModuleHandle> module;
+  std::map<std::string, Function> kernels;
+
   std::mutex mutex;
   /// Those of runs that ended well, which are still clear.
   std::vector<FailureRecord> records;
@@ -51,13 +68,16 @@ public:
   Address failureFlag() const { return addressOf(record.flag); }
   /// Launches a kernel that may fail, adding its three last parameters.
   void launchChecked(Function function, Grid grid, Parameters parameters, Describe describe);
-  bool hasOpenChecks();
 
   /// Calls `done`, on the queue's thread, with the outcome of all work so far.
-  void settle(Queue::Callback done);
-  void endStep(bool hasSequel, Queue::Callback done) override;
+  void settle(StatusCallback done);
+  void confirm(StatusCallback done) override;
+  void endStep(bool hasSequel, StatusCallback done) override;
+
+  const std::shared_ptr<Author> author = std::make_shared<Author>();
 
 private:
+  class Confirmation;
   struct Check {
     int64_t number;
     Describe describe;
@@ -69,7 +89,9 @@ private:
   };
 
   Mark mark();
-  void settle(Mark until, Queue::Callback done);
+  void settle(Mark until, StatusCallback done);
+  /// The driver has been given all work so far.
+  void confirmIssued(StatusCallback done);
   /// The batch has ended.
   Status outcome(Mark until);
 

@@ -5,13 +5,15 @@ namespace dtf::gpu {
 /// A longer batch would leave the GPU idle for too long while it gathers.
 static constexpr size_t kMaxCommands = 1024;
 
-Result<std::unique_ptr<Queue>> Queue::open(Context context) {
+Result<std::unique_ptr<Queue>> Queue::open(Context context, bool timesSteps) {
   DTF_ASSIGN(Owned<Stream> stream, makeStream());
   DTF_ASSIGN(Owned<Stream> recorder, makeStream());
   std::unique_ptr<Queue> queue(new Queue(context, std::move(stream), std::move(recorder)));
   for (Owned<Event> &end : queue->ends) {
     DTF_ASSIGN(end, makeEvent());
   }
+  if (timesSteps)
+    queue->timer.emplace();
   queue->waiter = std::thread(&Queue::runCallbacks, queue.get());
   return queue;
 }
@@ -22,39 +24,95 @@ void Queue::flushSoon() {
     Runner::flushSoon({std::shared_ptr<void>(), static_cast<Flushable *>(this)});
 }
 
-void Queue::add(absl::FunctionRef<void(Commands &)> write) {
+void Queue::add(absl::FunctionRef<void(Commands &)> write, std::span<const Rescue> rescues) {
+  const Author::Scope &writer = Author::Scope::current();
   Runner::Scope scope;
   std::scoped_lock lock(mutex);
+  // The room comes first, so that no command is ever without its author.
+  Contribution &added = contributions.emplace_back(Contribution{
+      commands.contents().size(), writer.author, writer.place, {rescues.begin(), rescues.end()}});
   write(commands);
-  latestBatch = issuedBatch + 1;
+  added.endWord = commands.contents().size();
+  writer.author->lastBatch = latestBatch = issuedBatch + 1;
   if (commands.size() >= kMaxCommands)
     submitLocked();
   else
     flushSoon();
 }
 
-Status Queue::keep(const Status &status) {
-  if (failure.ok() && !status.ok())
-    failure = Status(status.code(),
-                     "the GPU has failed, and its task must be restarted: ", status.message());
-  return failure;
+Status Queue::issueNow(absl::FunctionRef<Status()> write) {
+  auto author = std::make_shared<Author>();
+  {
+    Author::Scope scope(author);
+    DTF_TRY(write());
+  }
+  if (!hasIssuedAllOf(*author))
+    submit();
+  DTF_TRY(health());
+  return author->refusal();
+}
+
+/// After a sticky error every call returns that error, so a query tells, whichever library failed.
+Status Queue::ifSticky(const Status &status) const {
+  if (status.ok())
+    return {};
+  int result = driver().streamQuery.raw(stream.get());
+  return result == 0 || result == Driver::kNotReady ? Status() : status;
+}
+
+void Queue::breakOn(const Status &status) {
+  if (status.ok() || isBroken)
+    return;
+  failure = Status(status.code(),
+                   "the GPU has failed, and its task must be restarted: ", status.message());
+  isBroken = true;
+}
+
+Status Queue::issueEach() {
+  size_t begin = 0;
+  for (const auto &[end, author, place, rescues] : contributions) {
+    Status status = author->isRefused ? Status() : commands.issue(stream.get(), begin, end);
+    begin = end;
+    DTF_TRY(ifSticky(status));
+    if (!status.ok()) {
+      author->reason = place ? status.within(*place) : status;
+      author->isRefused = true;
+    }
+    if (author->isRefused)
+      for (auto [to, from, bytes] : rescues)
+        DTF_TRY(driver().memcpyDtoD(to, from, bytes, stream.get()).within("a variable was lost"));
+  }
+  return {};
+}
+
+Status Queue::issue(Batch batch) {
+  if (batch > kMaxInFlight)
+    DTF_TRY(ifSticky(synchronize(batch - kMaxInFlight)));
+  bool dropsAny = std::ranges::any_of(
+      contributions, [](const Contribution &each) { return each.author->isRefused.load(); });
+  bool isReplayed = !dropsAny && graphs.replay(commands, stream.get());
+  if (!isReplayed)
+    DTF_TRY(issueEach());
+  if (timer && commands.size() >= GraphCache::kFewestWorthAGraph)
+    timer->noteBatch(isReplayed);
+  if (driver().eventRecord(ends[batch % kMaxInFlight].get(), stream.get()).ok())
+    return {};
+  // The event still stands for an earlier batch, so nobody may rely on it.
+  DTF_TRY(driver().streamSynchronize(stream.get()));
+  completedBatch = batch;
+  return {};
 }
 
 void Queue::submitLocked() {
   willFlush = false;
   if (latestBatch == issuedBatch)
     return;
-  Batch batch = ++issuedBatch;
-  auto issue = [&]() -> Status {
-    DTF_TRY(failure);
-    DTF_TRY(driver().ctxSetCurrent(context));
-    if (batch > kMaxInFlight)
-      DTF_TRY(synchronize(batch - kMaxInFlight));
-    DTF_TRY(graphs.issue(commands, stream.get()));
-    return driver().eventRecord(ends[batch % kMaxInFlight].get(), stream.get());
-  };
-  (void)keep(issue());
+  if (ContextScope current(context); !isBroken)
+    breakOn(issue(latestBatch));
   commands.clear();
+  contributions.clear();
+  std::scoped_lock lock(callbacksMutex);
+  ++issuedBatch;
   if (!callbacks.empty())
     changed.notify_one();
 }
@@ -65,13 +123,22 @@ Queue::Batch Queue::submit() {
   return issuedBatch;
 }
 
+void Queue::endStep() {
+  std::scoped_lock lock(mutex);
+  submitLocked();
+  if (!timer)
+    return;
+  ContextScope current(context);
+  timer->endStep(stream.get());
+}
+
 Status Queue::synchronize(Batch batch) {
   Batch known = completedBatch;
   if (known >= batch)
     return {};
-  DTF_TRY(driver().ctxSetCurrent(context));
+  ContextScope current(context);
   // If the event has been used again meanwhile, this only waits longer than it must.
-  DTF_TRY(driver().eventSynchronize(ends[batch % kMaxInFlight].get()));
+  DTF_TRY(awaitEvent(ends[batch % kMaxInFlight].get()));
   while (known < batch && !completedBatch.compare_exchange_weak(known, batch)) {
   }
   return {};
@@ -79,22 +146,31 @@ Status Queue::synchronize(Batch batch) {
 
 Status Queue::wait(Batch batch) {
   Status status = synchronize(batch);
-  std::scoped_lock lock(mutex);
-  return keep(status);
+  if (!status.ok()) {
+    std::scoped_lock lock(mutex);
+    ContextScope current(context);
+    breakOn(ifSticky(status));
+  }
+  DTF_TRY(health());
+  return status;
 }
 
-void Queue::whenDone(Batch batch, Callback done) {
-  std::scoped_lock lock(mutex);
-  callbacks.emplace_back(batch, std::move(done));
-  if (batch <= issuedBatch)
-    changed.notify_one();
+void Queue::whenDone(Batch batch, StatusCallback done) {
+  if (std::scoped_lock lock(callbacksMutex); !hasStopped) {
+    callbacks.emplace_back(batch, std::move(done));
+    if (batch <= issuedBatch)
+      changed.notify_one();
+    return;
+  }
+  submit();
+  done(wait(batch));
 }
 
 void Queue::whileIdle(absl::FunctionRef<void()> release) {
   std::scoped_lock lock(mutex);
   submitLocked();
-  (void)keep(driver().ctxSetCurrent(context));
-  (void)keep(synchronize(issuedBatch));
+  ContextScope current(context);
+  breakOn(ifSticky(synchronize(issuedBatch)));
   graphs.clear();
   release();
 }
@@ -102,15 +178,15 @@ void Queue::whileIdle(absl::FunctionRef<void()> release) {
 Status Queue::signal(Event event) {
   std::scoped_lock lock(mutex);
   submitLocked();
-  DTF_TRY(failure);
-  DTF_TRY(driver().ctxSetCurrent(context));
+  DTF_TRY(health());
+  ContextScope current(context);
   return driver().eventRecord(event, stream.get());
 }
 
 Status Queue::await(Event event) {
   Runner::Scope scope;
   std::scoped_lock lock(mutex);
-  DTF_TRY(driver().ctxSetCurrent(context));
+  ContextScope current(context);
   DTF_TRY(driver().streamWaitEvent(stream.get(), event, 0));
   // Even a batch without commands must now stand for the wait.
   latestBatch = issuedBatch + 1;
@@ -118,13 +194,25 @@ Status Queue::await(Event event) {
   return {};
 }
 
+std::vector<TimedStep> Queue::timedSteps() {
+  std::scoped_lock lock(mutex);
+  ContextScope current(context);
+  return timer ? timer->steps() : std::vector<TimedStep>();
+}
+
+std::set<std::string> Queue::graphFailures() {
+  std::scoped_lock lock(mutex);
+  return graphs.failures();
+}
+
 void Queue::runCallbacks() {
-  std::unique_lock lock(mutex);
+  std::unique_lock lock(callbacksMutex);
   while (true) {
     changed.wait(lock, [&] {
       return callbacks.empty() ? stopping : callbacks.front().first <= issuedBatch;
     });
-    if (callbacks.empty())
+    hasStopped = callbacks.empty();
+    if (hasStopped)
       return;
     auto [batch, done] = std::move(callbacks.front());
     callbacks.pop_front();
@@ -135,9 +223,9 @@ void Queue::runCallbacks() {
 }
 
 void Queue::stop() {
+  submit();
   {
-    std::scoped_lock lock(mutex);
-    submitLocked();
+    std::scoped_lock lock(callbacksMutex);
     stopping = true;
   }
   changed.notify_one();

@@ -41,7 +41,7 @@ private:
     return {};
   }
 
-  Function code;
+  KernelRef code;
   std::shared_ptr<RandomStream> stream;
 };
 

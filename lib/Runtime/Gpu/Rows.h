@@ -22,8 +22,8 @@ public:
                  const Tensor &rows, const Tensor &owners) const;
 
 private:
-  Function check, settle, gatherVectors;
-  std::vector<Function> gathers, scatters;
+  KernelRef check, settle, gatherVectors;
+  std::vector<KernelRef> gathers, scatters;
 };
 
 } // namespace dtf::gpu

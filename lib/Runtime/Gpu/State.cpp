@@ -1,7 +1,7 @@
 // Instructions through which tensors and effects enter and leave a GPU.
 
 #include "../Kernels/Kernels.h"
-#include "../Weights/Constant.h"
+#include "../Weights/ParameterStore.h"
 #include "Kernels.h"
 
 #include "dtf/Formats/TensorText.h"
@@ -25,6 +25,8 @@ void finishWith(const Call &call, Result<Tensor> result) {
   call.finish(result.status());
 }
 
+/// The task's store sends a parameter straight to the GPU. Any other constant is on the host until
+/// the program is prepared.
 class ConstantKernel : public GpuKernel {
 public:
   ConstantKernel(const KernelSetup &setup, const instr::GpuConstant &attributes)
@@ -32,39 +34,31 @@ public:
     Result<std::shared_ptr<Constant>> found = constantOf(setup, attributes.index);
     if (readiness = found.status(); !found.ok())
       return;
-    constant = *found;
-    if (constant->hasValue())
-      readiness = upload();
-  }
-
-  int64_t cost(const Call &call) const override {
-    return isUploaded ? GpuKernel::cost(call) : kHandOverCost;
+    const Constant &described = **found;
+    constant = described.hash.empty()
+                   ? std::make_shared<Constant>(described.type, Packing())
+                   : setup.target.parameters->find(described.hash, described.type, {}, &device);
+    if (described.hasValue())
+      program.whenPreparing(std::bind_front(upload, std::ref(device), *found, constant));
   }
 
 private:
-  /// The host then has no need of its copy.
-  Status upload() const {
-    std::scoped_lock lock(mutex);
-    if (isUploaded)
+  static Status upload(Device &device, const std::shared_ptr<Constant> &from,
+                       const std::shared_ptr<Constant> &to) {
+    if (to->hasValue())
       return {};
-    DTF_ASSIGN(Tensor onHost, constant->value());
-    DTF_ASSIGN(value, device.resident(onHost));
-    constant.reset();
-    isUploaded = true;
+    DTF_ASSIGN(Tensor onHost, from->value());
+    DTF_ASSIGN(Tensor copy, device.residentForAll(onHost));
+    to->set(std::move(copy));
     return {};
   }
 
   Status run(const Call &call) const override {
-    if (!isUploaded)
-      DTF_TRY(upload());
-    call.output(0) = value;
+    DTF_ASSIGN(call.output(0), constant->value());
     return {};
   }
 
-  mutable std::mutex mutex;
-  mutable std::shared_ptr<Constant> constant;
-  mutable Tensor value;
-  mutable std::atomic<bool> isUploaded = false;
+  std::shared_ptr<Constant> constant;
 };
 
 class UploadKernel : public GpuKernel {
@@ -97,11 +91,19 @@ public:
     }
     // What came from another GPU of this task is still in its memory.
     auto &owner = static_cast<Device &>(*call.input(0).device());
-    Result<std::function<Result<Tensor>()>> begun = owner.beginDownload(call.input(0));
-    if (!begun.ok())
-      return call.finish(begun.status());
+    std::function<Result<Tensor>()> take;
+    auto begin = [&]() -> Status {
+      DTF_ASSIGN(take, owner.beginDownload(call.input(0)));
+      return {};
+    };
+    if (Status status = &owner == &device ? asPartOf(call, begin) : owner.queue().issueNow(begin);
+        !status.ok())
+      return call.finish(status);
+    // The next stage would otherwise wait for all the work that joins this batch.
+    if (program.isStage)
+      owner.queue().submit();
 
-    auto complete = [call, take = std::move(*begun)] { finishWith(call, take()); };
+    auto complete = [call, take = std::move(take)] { finishWith(call, take()); };
     auto onReady = [call, complete = std::move(complete)](const Status &status) {
       if (failsWith(call, status))
         return;
@@ -143,21 +145,17 @@ private:
 };
 
 /// Runs the host's instruction of the same name, which moves a tensor without looking into it, once
-/// the checks before it are known to have passed.
+/// the work before it is known to succeed.
 class EffectKernel : public Kernel, public Launcher {
 public:
-  EffectKernel(const KernelSetup &setup, const auto &attributes, bool staysInStep)
-      : Launcher(setup), staysInStep(staysInStep) {
+  EffectKernel(const KernelSetup &setup, const auto &attributes) : Launcher(setup) {
     Result<KernelPointer> created = dtf::createKernel(setup, attributes);
     if (readiness = created.status(); created.ok())
       host = *created;
   }
 
   void start(const Call &call) const override {
-    Run &run = runOf(call);
-    if ((staysInStep && program.isAlone) || !run.hasOpenChecks())
-      return host->start(call);
-    run.settle([this, call](const Status &status) {
+    runOf(call).confirm([this, call](const Status &status) {
       Runner::Scope scope;
       if (!failsWith(call, status))
         host->start(call);
@@ -167,9 +165,45 @@ public:
   int64_t cost(const Call &) const override { return 0; }
   bool acceptsUndefined() const override { return host->acceptsUndefined(); }
 
-private:
+protected:
   KernelPointer host;
-  bool staysInStep;
+};
+
+class SendKernel : public EffectKernel {
+public:
+  SendKernel(const KernelSetup &setup, const instr::GpuSend &attributes)
+      : EffectKernel(setup, attributes), channel(attributes.channel),
+        receiver(attributes.toGpu ? &setup.target.gpus->at(static_cast<int>(*attributes.toGpu))
+                                  : nullptr) {}
+
+  void start(const Call &call) const override {
+    if (program.isAlone)
+      return host->start(call);
+    if (program.isStage && receiver && receiver != &device && receiver->isOpen() &&
+        call.numInputs() > 0 && call.input(0).device() == &device && call.input(0).size() > 0)
+      return sendWhenWritten(call);
+    EffectKernel::start(call);
+  }
+
+private:
+  /// A stream runs in order. If the receiver's were told now to wait for this tensor, it would hold
+  /// up the work of other steps and micro-batches behind that.
+  void sendWhenWritten(const Call &call) const {
+    device.queue().submit();
+    runOf(call).settle([this, call](const Status &status) {
+      Runner::Scope scope;
+      if (failsWith(call, status))
+        return;
+      Result<Tensor> copy = receiver->fetch(call.input(0), /*isWritten=*/true);
+      if (copy.ok())
+        call.step().send({}, channel, std::move(*copy), call);
+      else
+        call.finish(copy.status());
+    });
+  }
+
+  uint64_t channel;
+  Device *receiver;
 };
 
 class AssertKernel : public GpuKernel {
@@ -197,7 +231,7 @@ private:
     return invalidArgument(strJoin(parts, " "));
   }
 
-  Function code;
+  KernelRef code;
   std::string message;
 };
 
@@ -220,11 +254,11 @@ Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuRea
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuAssign &attributes) {
-  return create<EffectKernel>(setup, attributes, /*staysInStep=*/false);
+  return create<EffectKernel>(setup, attributes);
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuSend &attributes) {
-  return create<EffectKernel>(setup, attributes, /*staysInStep=*/true);
+  return create<SendKernel>(setup, attributes);
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuAssert &attributes) {

@@ -192,6 +192,7 @@ private:
   }
 
   void serve() {
+    Runner::serveNetwork();
     void *tag = nullptr;
     bool ok = false;
     while (awaitEvent(tag, ok)) {

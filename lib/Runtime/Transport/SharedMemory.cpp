@@ -1,5 +1,7 @@
 #include "SharedMemory.h"
 
+#include "../Runner.h"
+
 #include "Link.h"
 
 #include "dtf/Runtime/Session.h"
@@ -156,6 +158,7 @@ bool SharedMemory::read(const std::function<void(std::string_view)> &receive) {
 void SharedMemory::start(std::function<void(std::string_view)> receive,
                          std::function<void()> resume) {
   thread = std::thread([this, receive = std::move(receive), resume = std::move(resume)] {
+    Runner::serveNetwork();
     while (true) {
       uint32_t seen = segment->inboxes[side].bell;
       bool isLast = isStopping;

@@ -8,10 +8,20 @@
 
 namespace dtf {
 
+/// A device's memory, which takes weights piece by piece. Both calls may block.
+class WeightsMemory {
+public:
+  virtual ~WeightsMemory() = default;
+  virtual Result<Tensor> allocateWeights(const TensorType &type) = 0;
+  /// Whatever the device does later sees these bytes, which are the tensor's from `first` on.
+  virtual Status storeWeights(const Tensor &tensor, uint64_t first, std::string_view bytes) = 0;
+};
+
 /// A constant of a loaded program. A parameter gets its value later, but before the first step.
 class Constant {
 public:
-  Constant(TensorType type, Packing packing) : type(std::move(type)), packing(packing) {}
+  Constant(TensorType type, Packing packing, std::string hash = {}, WeightsMemory *home = nullptr)
+      : type(std::move(type)), packing(packing), hash(std::move(hash)), home(home) {}
 
   bool hasValue() const { return isSet.load(std::memory_order_acquire); }
   Result<Tensor> value() const {
@@ -29,6 +39,10 @@ public:
 
   const TensorType type;
   const Packing packing;
+  /// Empty unless the task's store lists it.
+  const std::string hash;
+  /// Null for the host's memory.
+  WeightsMemory *const home;
   /// Held by whoever reads its file, so that several clients at once do not take its memory twice.
   std::mutex reading;
 

@@ -16,7 +16,9 @@ public:
       const TensorType &type = constant->type;
       if (product(type.dims) * sizeOf(type.element) != size)
         return invalidArgument(size, " bytes of weights are no ", type.str());
-      DTF_ASSIGN(Tensor value, Tensor::allocateLasting(type.element, type.dims, constant->packing));
+      DTF_ASSIGN(Tensor value, constant->home ? constant->home->allocateWeights(type)
+                                              : Tensor::allocateLasting(type.element, type.dims,
+                                                                        constant->packing));
       targets.emplace_back(constant, std::move(value));
     }
     return {};
@@ -26,7 +28,10 @@ public:
     for (const auto &[constant, value] : targets) {
       if (bytes.size() > value.byteSize() - position || bytes.size() % sizeOf(value.type()) != 0)
         return invalidArgument("what came is no part of the weights ", constant->type.str());
-      storeElements(value, position, bytes);
+      if (constant->home)
+        DTF_TRY(constant->home->storeWeights(value, position, bytes));
+      else
+        storeElements(value, position, bytes);
     }
     position += bytes.size();
     return {};
@@ -54,18 +59,18 @@ struct ParameterStore::Transfer {
 };
 
 std::shared_ptr<Constant> ParameterStore::find(const std::string &hash, const TensorType &type,
-                                               Packing packing) {
+                                               Packing packing, WeightsMemory *home) {
   std::scoped_lock lock(mutex);
   for (auto [each, end] = constants.equal_range(hash); each != end; ++each)
     if (std::shared_ptr<Constant> known = each->second.lock();
-        known && known->packing == packing && known->type.element == type.element &&
-        known->type.dims == type.dims)
+        known && known->packing == packing && known->home == home &&
+        known->type.element == type.element && known->type.dims == type.dims)
       return known;
   if (constants.size() > 2 * sizeAtLastSweep) {
     std::erase_if(constants, [](const auto &each) { return each.second.expired(); });
     sizeAtLastSweep = constants.size();
   }
-  auto constant = std::make_shared<Constant>(type, packing);
+  auto constant = std::make_shared<Constant>(type, packing, hash, home);
   constants.emplace(hash, constant);
   return constant;
 }
@@ -120,8 +125,13 @@ Result<bool> ParameterStore::read(const proto::Parameter &parameter) {
       continue;
     Filling filling;
     DTF_TRY(filling.begin(wanted, parameter.size()));
-    Status status = source->read(
-        [&](std::string_view chunk) { return isStopping ? checkRunning() : filling.add(chunk); });
+    Status taken;
+    Status status = source->read([&](std::string_view chunk) {
+      return taken = isStopping ? checkRunning() : filling.add(chunk);
+    });
+    // No other source would help a device that fails.
+    if (taken.code() != StatusCode::InvalidArgument)
+      DTF_TRY(taken);
     if (status.ok()) {
       filling.commit();
       return true;

@@ -12,8 +12,9 @@ class ParameterStore {
 public:
   explicit ParameterStore(const WeightsCacheOptions &cache) : cache(cache) {}
 
-  /// It has no value yet, unless another program has it.
-  std::shared_ptr<Constant> find(const std::string &hash, const TensorType &type, Packing packing);
+  /// It has no value yet, unless another program has it in the same form and the same memory.
+  std::shared_ptr<Constant> find(const std::string &hash, const TensorType &type, Packing packing,
+                                 WeightsMemory *home = nullptr);
 
   // control.proto has these two questions.
   void load(const proto::Question::LoadParameters &question, const AnswerCallback &done);

@@ -62,7 +62,7 @@ Builtins::Kernel Builtins::sumTo(Type element, int64_t rank) {
     Scalars kept = b.takeIndices(rank);
     Scalars summed = b.takeIndices(rank);
     Scalars strides = b.takeIndices(rank);
-    Type wide = isa<FloatType>(stored) && !stored.isF64() ? b.getF32Type() : stored;
+    Type wide = sumTypeOf(stored);
     b.forEachByWarp(b.product(kept), [&](Scalar output, Scalar lane) {
       Scalar start = b.dot(b.unflatten(output, kept), strides);
       Scalar count = b.product(summed);

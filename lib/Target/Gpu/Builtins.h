@@ -17,6 +17,12 @@ using Settings = mlir::NamedAttrList;
 
 mlir::SymbolRefAttr referenceTo(mlir::gpu::GPUModuleOp module, llvm::StringRef kernel);
 
+/// How many elements a thread takes at once along an axis of this size, which may be open.
+inline int64_t lanesFor(mlir::Type element, int64_t size) {
+  int64_t widest = kVectorBytes * 8 / element.getIntOrFloatBitWidth();
+  return size > 0 && size % widest == 0 ? widest : 1;
+}
+
 class Builtins {
 public:
   using Kernel = mlir::SymbolRefAttr;
@@ -44,8 +50,8 @@ public:
   /// (condition, count, check)
   Kernel checkAll();
 
-  /// (result, bias, scale or null, count, columns)
-  Kernel finish(mlir::Type element, double low, double high);
+  /// (result, bias, scale or null, count, columns): `lanes` must divide the columns.
+  Kernel finish(mlir::Type element, int64_t lanes, double low, double high);
   /// (result, input, rows, length): `team` threads take each row.
   Kernel softmax(mlir::Type element, bool isLogarithmic, int64_t team);
   /// (result, input, lines, length, inner)

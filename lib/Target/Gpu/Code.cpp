@@ -4,6 +4,7 @@
 
 #include "../Backend.h"
 
+#include "dtf/Support/CudaFolders.h"
 #include "dtf/Support/FileLog.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/KernelAbi.h"
@@ -95,7 +96,8 @@ static Status linkLibdevice(llvm::Module &module, const std::string &path) {
   if (!library)
     return Status(StatusCode::FailedPrecondition, "'", needed->str(), "' on a GPU needs ", path,
                   " (", problem.getMessage().str(),
-                  "); install the CUDA Toolkit, or name its folder in CUDA_HOME");
+                  "); install the CUDA Toolkit or the wheel nvidia-cuda-nvcc, or name the "
+                  "Toolkit's folder in CUDA_HOME");
   library->setTargetTriple(module.getTargetTriple());
   library->setDataLayout(module.getDataLayout());
   if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded))
@@ -174,11 +176,24 @@ static Status addCubins(proto::Bundle &bundle, const std::string &ptx, const std
   return {};
 }
 
+/// The first `file` in one of CUDA's folders. If there is none, it is where users would expect it.
+static std::string findInToolkit(const CodeOptions &options, const char *file, bool isInput) {
+  std::vector<std::filesystem::path> folders = cudaFolders(options.toolkit);
+  for (const std::filesystem::path &folder : folders) {
+    std::string path = folder / file;
+    if (isInput)
+      FileLog::noteUse(path);
+    if (llvm::sys::fs::exists(path))
+      return path;
+  }
+  return (folders.back() == kUsualCudaHome ? folders.back() : folders.front()) / file;
+}
+
 Status KernelCollection::compile(const CodeOptions &options, proto::Bundle &bundle) {
   if (!module || options.architectures.empty())
     return {};
-  std::string libdevice = options.toolkit + "/nvvm/libdevice/libdevice.10.bc";
-  FileLog::noteUse(libdevice);
+  std::string libdevice =
+      findInToolkit(options, "nvvm/libdevice/libdevice.10.bc", /*isInput=*/true);
   RewritePatternSet patterns(module->getContext());
   if (!llvm::sys::fs::exists(libdevice))
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
@@ -193,7 +208,7 @@ Status KernelCollection::compile(const CodeOptions &options, proto::Bundle &bund
   Architecture target = oldest >= kLatestPtxTarget ? kLatestPtxTarget : kOldestArchitecture;
   DTF_ASSIGN(std::string ptx, emitPtx(&module->getBody()->front(), target, libdevice));
   addCode(bundle, strCat(kPtxPrefix, target), ptx);
-  std::string ptxas = options.toolkit + "/bin/ptxas";
+  std::string ptxas = findInToolkit(options, "bin/ptxas", /*isInput=*/false);
   return options.makesCubins && llvm::sys::fs::can_execute(ptxas)
              ? addCubins(bundle, ptx, ptxas, options.architectures)
              : Status();

@@ -109,6 +109,12 @@ private:
           if (scatter.getCombining() == Combining::Replace)
             settings.set("settle_owners", builtins.settleOwners(elementOf(scatter.getIndices())));
         })
+        .Case([&](SendOp send) {
+          DeviceName receiver = send.getDestination().getName();
+          if (receiver.type == "GPU" &&
+              receiver.taskId() == enclosingDeviceOf(send).getName().taskId())
+            settings.set("to_gpu", builder.getI64IntegerAttr(receiver.index.value_or(0)));
+        })
         .Case([&](AssertOp) { settings.set("check_all", builtins.checkAll()); });
   }
 
@@ -122,9 +128,11 @@ private:
         .Case<FusedMatmulOp, FusedConvOp>([&](auto fused) {
           double low = fused.getLow().convertToDouble();
           double high = fused.getHigh().convertToDouble();
-          settings.set("finish", builtins.finish(elementOf(fused), low, high));
-          if (!fused.getScale() && high == HUGE_VAL && (low == 0 || low == -HUGE_VAL))
-            settings.set(low == 0 ? "bias_and_relu" : "bias_only", builder.getUnitAttr());
+          int64_t lanes = lanesFor(elementOf(fused), fused.getType().getShape().back());
+          settings.set("finish", builtins.finish(elementOf(fused), lanes, low, high));
+          settings.set("finish_lanes", builder.getI64IntegerAttr(lanes));
+          if (!fused.getScale() && low == -HUGE_VAL && high == HUGE_VAL)
+            settings.set("bias_only", builder.getUnitAttr());
         })
         .Case<SoftmaxOp, LogSoftmaxOp>([&](auto softmax) {
           // A block takes a row that is known to be long.
@@ -179,6 +187,7 @@ struct ConvertToGpuPass : impl::ConvertToGpuPassBase<ConvertToGpuPass> {
     for (func::FuncOp source : converter.sources)
       if (!onHost.contains(source.getSymNameAttr()))
         source.erase();
+    llvm::for_each(kernels.getOps<mlir::gpu::GPUFuncOp>(), spillParameters);
     numKernels = kernels.getBody()->getOperations().size();
   }
 };

@@ -142,6 +142,30 @@ Scalar KernelBuilder::take(Type type) {
   return {*this, argument};
 }
 
+void spillParameters(mlir::gpu::GPUFuncOp kernel) {
+  unsigned count = kernel.getNumArguments();
+  if (count <= kMaxParameters)
+    return;
+  Block &body = kernel.front();
+  Type pointer = LLVM::LLVMPointerType::get(kernel.getContext(), kGlobalAddressSpace);
+  Value table = body.insertArgument(kMaxParameters - 1, pointer, kernel.getLoc());
+  ImplicitLocOpBuilder builder(kernel.getLoc(), kernel.getContext());
+  size_t numSpilled = count - (kMaxParameters - 1);
+  // Each use loads its own, since there are not registers enough to hold them.
+  for (auto [slot, parameter] :
+       llvm::enumerate(body.getArguments().slice(kMaxParameters, numSpilled))) {
+    for (OpOperand &use : llvm::make_early_inc_range(parameter.getUses())) {
+      builder.setInsertionPoint(use.getOwner());
+      Value address = LLVM::GEPOp::create(builder, pointer, builder.getI64Type(), table,
+                                          ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(slot)});
+      use.set(LLVM::LoadOp::create(builder, parameter.getType(), address, sizeof(int64_t)));
+    }
+  }
+  body.eraseArguments(kMaxParameters, numSpilled);
+  kernel.setFunctionType(
+      builder.getFunctionType(ValueRange(body.getArguments().take_front(kMaxParameters)), {}));
+}
+
 Array KernelBuilder::takeArray(Type element) {
   return {take(LLVM::LLVMPointerType::get(getContext(), kGlobalAddressSpace)), element};
 }
@@ -259,9 +283,12 @@ Scalar KernelBuilder::reduce(Scalar value, Team team, Combine combine) {
     return value;
 
   auto space = mlir::gpu::AddressSpaceAttr::get(getContext(), mlir::gpu::AddressSpace::Workgroup);
-  Value shared = function.addWorkgroupAttribution(
-      MemRefType::get({kThreadsPerBlock}, value.getType(), MemRefLayoutAttrInterface(), space),
-      getLoc());
+  Value &known = sharedArrays[value.getType()];
+  if (!known)
+    known = function.addWorkgroupAttribution(
+        MemRefType::get({kThreadsPerBlock}, value.getType(), MemRefLayoutAttrInterface(), space),
+        getLoc());
+  Value shared = known;
   auto slot = [&](Scalar number) -> Value {
     return make<arith::IndexCastUIOp>(getIndexType(), number);
   };

@@ -92,6 +92,15 @@ struct Team {
   int64_t members, spacing;
 };
 
+/// Floats of 16 bits are added up in f32.
+inline mlir::Type sumTypeOf(mlir::Type element) {
+  return element.isF16() || element.isBF16() ? mlir::Float32Type::get(element.getContext())
+                                             : element;
+}
+
+/// If the kernel has more than `kMaxParameters`, makes it take the last ones from an array.
+void spillParameters(mlir::gpu::GPUFuncOp kernel);
+
 class KernelBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using Combine = llvm::function_ref<Scalar(Scalar, Scalar)>;
@@ -159,6 +168,8 @@ private:
   mlir::gpu::GPUFuncOp function;
   mlir::Type indices;
   unsigned numParameters = 0;
+  /// Reductions of one type take turns in the same shared memory, of which there are 48 KiB.
+  llvm::SmallDenseMap<mlir::Type, mlir::Value> sharedArrays;
 };
 
 } // namespace dtf::gpu

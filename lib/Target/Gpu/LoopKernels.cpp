@@ -245,7 +245,7 @@ private:
       return;
     std::string combineName = (name + "_combine").str();
     KernelBuilder second(module, combineName);
-    emitCombine(second, KernelSource::neutralOf(op, second), combiner);
+    emitCombine(second, neutral.getType(), KernelSource::neutralOf(op, second), combiner);
     settings.set("combine", referenceTo(module, combineName));
   }
 
@@ -266,8 +266,9 @@ private:
 
 } // namespace
 
-void emitCombine(KernelBuilder &builder, Scalar neutral, KernelBuilder::Combine combine) {
-  Array result = builder.takeArray(neutral.getType());
+void emitCombine(KernelBuilder &builder, Type resultType, Scalar neutral,
+                 KernelBuilder::Combine combine) {
+  Array result = builder.takeArray(resultType);
   Array partials = builder.takeArray(neutral.getType());
   Scalar count = builder.takeIndex();
   Scalar shares = builder.takeIndex();
@@ -276,7 +277,7 @@ void emitCombine(KernelBuilder &builder, Scalar neutral, KernelBuilder::Combine 
         lane, shares, builder.index(kThreadsPerWarp), neutral,
         [&](Scalar share, Scalar sum) { return combine(sum, partials[(share * count) + output]); });
     total = builder.reduce(total, {kThreadsPerWarp, 1}, combine);
-    builder.when(lane.equals(0), [&] { result.store(output, total); });
+    builder.when(lane.equals(0), [&] { result.store(output, total.to(resultType)); });
   });
 }
 

@@ -18,8 +18,10 @@ Settings emitLoopKernel(mlir::gpu::GPUModuleOp module, llvm::StringRef name,
 Settings emitRowNestKernel(mlir::gpu::GPUModuleOp module, llvm::StringRef name,
                            mlir::scf::ForOp rows, size_t numResults);
 
-/// Writes a kernel (result, partials, count, shares) that reduces the first axis of `partials`.
-void emitCombine(KernelBuilder &builder, Scalar neutral, KernelBuilder::Combine combine);
+/// Writes a kernel (result, partials, count, shares) that reduces the first axis of `partials`,
+/// which have the type of `neutral`.
+void emitCombine(KernelBuilder &builder, mlir::Type resultType, Scalar neutral,
+                 KernelBuilder::Combine combine);
 
 } // namespace dtf::gpu
 

@@ -10,22 +10,31 @@ namespace dtf::gpu {
 
 static Scalar maximum(Scalar x, Scalar y) { return x.builder().make<arith::MaximumFOp>(x, y); }
 
-Builtins::Kernel Builtins::finish(Type element, double low, double high) {
+Builtins::Kernel Builtins::finish(Type element, int64_t lanes, double low, double high) {
   auto emit = [&](KernelBuilder &b) {
     Array result = b.takeArray(element);
     Array bias = b.takeArray(element);
     Array scale = b.takeArray(element);
     Scalar count = b.takeIndex();
     Scalar columns = b.takeIndex();
-    b.forEachByThread(count, [&](Scalar item) {
-      Scalar column = item % columns;
-      Scalar x = result[item];
-      x = b.choose(~scale.isNull(), [&] { return Scalars{x * scale[column]}; }, x)[0];
-      x = maximum(x + bias[column], x.likeReal(low));
-      result.store(item, b.make<arith::MinimumFOp>(x, x.likeReal(high)));
+    Type wide = sumTypeOf(element);
+    b.forEachByThread(count / lanes, [&](Scalar item) {
+      Scalar first = item * lanes;
+      Scalar column = first % columns;
+      Scalars values = result.loadLanes(first, lanes);
+      Scalars factors = b.choose(
+          ~scale.isNull(), [&] { return scale.loadLanes(column, lanes); },
+          Scalars(lanes, b.constant(element, 1)));
+      for (auto [value, factor, shift] :
+           llvm::zip(values, factors, bias.loadLanes(column, lanes))) {
+        Scalar x = (value.to(wide) * factor.to(wide)) + shift.to(wide);
+        x = b.make<arith::MinimumFOp>(maximum(x, x.likeReal(low)), x.likeReal(high));
+        value = x.to(element);
+      }
+      result.storeLanes(first, values);
     });
   };
-  return define(emit, "finish", element, llvm::utohexstr(std::bit_cast<uint64_t>(low)),
+  return define(emit, "finish", element, lanes, llvm::utohexstr(std::bit_cast<uint64_t>(low)),
                 llvm::utohexstr(std::bit_cast<uint64_t>(high)));
 }
 

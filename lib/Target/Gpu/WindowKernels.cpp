@@ -1,6 +1,6 @@
 // The kernels of convolutions and pools. Each takes (result, first, second or null, count), and
 // then the sizes of the `Sweep` in the order of `numbersOf`. Every thread computes its own results,
-// so none needs an atomic.
+// so none needs an atomic. Sums of 16-bit floats are in f32, even on their way between kernels.
 
 #include "LoopKernels.h"
 
@@ -51,23 +51,25 @@ public:
     height = {n[0], n[1], n[2], n[3], n[4], n[5]};
     width = {n[6], n[7], n[8], n[9], n[10], n[11]};
     batch = n[12], channels = n[13], outputChannels = n[14], groups = n[15];
-    zero = b.constant(element, 0);
+    zero = b.constant(sumTypeOf(element), 0);
   }
 
   /// The matrix with a row for each output position, and in it all that the window sees there.
   void unfold() {
+    Scalars padding(lanes, b.constant(result.element, 0));
     b.forEachByThread(count / lanes, [&](Scalar item) {
       Scalars at = b.unflatten(
           item * lanes, {Scalar(), height.output, width.output, height.taps, width.taps, channels});
       Scalar y = height.at(at[1], at[3]);
       Scalar x = width.at(at[2], at[4]);
       auto load = [&] { return first.loadLanes((pixelAt(at[0], y, x) * channels) + at[5], lanes); };
-      result.storeLanes(item * lanes, b.choose(isInside(y, x), load, Scalars(lanes, zero)));
+      result.storeLanes(item * lanes, b.choose(isInside(y, x), load, padding));
     });
   }
 
   /// Adds up, for each element of the image, its copies in such a matrix.
   void fold() {
+    first.element = zero.getType();
     forEachOf(height.input, width.input, channels, [&](ArrayRef<Scalar> at) {
       return overViewers(at, Scalars(lanes, zero), [&](Scalar tap, Scalar place, auto sums) {
         Scalar start = (((place * height.taps * width.taps) + tap) * channels) + at[3];
@@ -83,8 +85,8 @@ public:
       Scalar base = at[3] / (outputChannels / groups) * depth;
       return overTaps(at, zero, [&](Scalar tap, Scalar pixel, auto sums) {
         return sum(depth, sums[0], [&](Scalar k) {
-          return first[(pixel * channels) + base + k] *
-                 second[(((tap * depth) + k) * outputChannels) + at[3]];
+          return multiply((pixel * channels) + base + k,
+                          (((tap * depth) + k) * outputChannels) + at[3]);
         });
       });
     });
@@ -98,8 +100,8 @@ public:
       Scalar base = at[3] / depth * spread;
       return overViewers(at, zero, [&](Scalar tap, Scalar place, auto sums) {
         return sum(spread, sums[0], [&](Scalar k) {
-          return first[(place * outputChannels) + base + k] *
-                 second[(((tap * depth) + (at[3] % depth)) * outputChannels) + base + k];
+          return multiply((place * outputChannels) + base + k,
+                          (((tap * depth) + (at[3] % depth)) * outputChannels) + base + k);
         });
       });
     });
@@ -108,6 +110,7 @@ public:
   /// `first` is the image, and `second` the output's gradient. The result is several filters, each
   /// of which sums its share of the positions.
   void filterGroups() {
+    result.element = zero.getType();
     Scalar depth = channels / groups;
     Scalar shares = count / b.product({height.taps, width.taps, depth, outputChannels});
     Scalar places = b.product({batch, height.output, width.output});
@@ -119,8 +122,8 @@ public:
         Scalar y = height.at(position[1], at[1]);
         Scalar x = width.at(position[2], at[2]);
         auto withTerm = [&] {
-          return Scalars{total + (first[(pixelAt(position[0], y, x) * channels) + channel] *
-                                  second[(place * outputChannels) + at[4]])};
+          return Scalars{total + multiply((pixelAt(position[0], y, x) * channels) + channel,
+                                          (place * outputChannels) + at[4])};
         };
         return b.choose(isInside(y, x), withTerm, total)[0];
       }));
@@ -173,6 +176,11 @@ private:
     return y.isBelow(height.input) & x.isBelow(width.input);
   }
 
+  Scalar multiply(Scalar inFirst, Scalar inSecond) const {
+    Scalar left = first[inFirst].to(zero.getType());
+    return left * second[inSecond].to(zero.getType());
+  }
+
   static Scalars add(ArrayRef<Scalar> sums, Scalars terms) {
     for (auto [term, total] : llvm::zip(terms, sums))
       term = total + term;
@@ -203,7 +211,10 @@ private:
                  function_ref<Scalars(ArrayRef<Scalar>)> compute) {
     b.forEachByThread(count / lanes, [&](Scalar item) {
       Scalar start = item * lanes;
-      result.storeLanes(start, compute(b.unflatten(start, {Scalar(), rows, columns, depth})));
+      Scalars values = compute(b.unflatten(start, {Scalar(), rows, columns, depth}));
+      for (Scalar &value : values)
+        value = value.to(result.element);
+      result.storeLanes(start, values);
     });
   }
 
@@ -298,8 +309,8 @@ struct Geometry {
 void Builtins::addWindowKernels(Operation *op, Settings &settings) {
   Geometry geometry(op);
   Type element = storedType(getElementTypeOrSelf(op->getResult(0)));
-  int64_t widest = kVectorBytes * 8 / element.getIntOrFloatBitWidth();
-  int64_t lanes = geometry.channels > 0 && geometry.channels % widest == 0 ? widest : 1;
+  int64_t lanes =
+      lanesFor(isa<ConvTransposeOp>(op) ? sumTypeOf(element) : element, geometry.channels);
   std::string sizes =
       geometry.known ? toHex(sha256(strJoin(numbersOf(*geometry.known)))).substr(0, 16) : "any";
   auto add = [&](StringRef role, const std::string &name, int64_t width, auto emit) {
@@ -327,16 +338,20 @@ void Builtins::addWindowKernels(Operation *op, Settings &settings) {
       add("sweep", isTransposed ? "fold" : "unfold", lanes,
           isTransposed ? &WindowEmitter::fold : &WindowEmitter::unfold);
     bool mayHaveGroups = !isDecided || !isWhole;
-    if (mayHaveGroups && isa<ConvFilterOp>(op)) {
+    bool makesFilter = isa<ConvFilterOp>(op);
+    if (mayHaveGroups && makesFilter)
       add("grouped", "filter_groups", 1, &WindowEmitter::filterGroups);
-      auto combine = [&](KernelBuilder &b) {
-        emitCombine(b, b.constant(element, 0), std::plus<Scalar>());
-      };
-      settings.set("combine", define(combine, "combine_sums", element));
-    } else if (mayHaveGroups) {
+    else if (mayHaveGroups)
       add("grouped", isTransposed ? "transpose_groups" : "convolve_groups", 1,
           isTransposed ? &WindowEmitter::transposeGroups : &WindowEmitter::convolveGroups);
+    if (makesFilter && (mayHaveGroups || sumTypeOf(element) != element)) {
+      auto combine = [&](KernelBuilder &b) {
+        emitCombine(b, element, b.constant(sumTypeOf(element), 0), std::plus<Scalar>());
+      };
+      settings.set("combine", define(combine, "combine_sums", element));
     }
+    if (!geometry.known || !isMatrixProduct(*geometry.known))
+      settings.set("transpose_filter", copy(unitOf(element), 2));
   }
   settings.set("elements_per_thread", Builder(op).getI64IntegerAttr(lanes));
 }

@@ -1,6 +1,7 @@
 #include "../Rewriting.h"
 
 #include "dtf/Dialect/Expr.h"
+#include "dtf/Dialect/Fusion.h"
 #include "dtf/Transforms/Passes.h"
 
 #include <cmath>
@@ -29,6 +30,9 @@ public:
     // The bounds are applied in this order, which is also Relu6's.
     low = takeBound<MaximumOp>(-HUGE_VAL);
     high = takeBound<MinimumOp>(HUGE_VAL);
+    auto isElementwise = [](Operation *user) { return user->hasTrait<Elementwise>(); };
+    if (gpu::isForGpu(product) && llvm::any_of(ops.back()->getUsers(), isElementwise))
+      keepWhatBlasDoes();
   }
 
   bool fuse() {
@@ -55,6 +59,14 @@ public:
   }
 
 private:
+  void keepWhatBlasDoes() {
+    auto conv = dyn_cast<ConvOp>(ops.front());
+    bool isProduct = !conv || typeOf(conv.getFilter()).getShape().take_front(2).equals({1, 1});
+    ops.truncate(isProduct && bias && !scale ? 2 : 1);
+    low = -HUGE_VAL;
+    high = HUGE_VAL;
+  }
+
   /// Takes in the only user of the last op if it is an `Op` whose other operand fits, and returns
   /// that.
   template <typename Op>
@@ -90,8 +102,10 @@ bool mayHaveEpilogue(Operation *op) {
   if (!isa<MatmulOp, ConvOp>(op))
     return false;
   RankedTensorType type = typeOf(op->getResult(0));
+  bool hasKernel = gpu::isForGpu(op) ? isa<FloatType>(type.getElementType())
+                                     : isa<Float32Type, Float64Type>(type.getElementType());
   // The runtime computes a single column as a row, to which an epilogue does not fit.
-  return isa<Float32Type, Float64Type>(type.getElementType()) && type.getShape().back() > 1;
+  return hasKernel && type.getShape().back() > 1;
 }
 
 struct FuseEpiloguesPass : impl::FuseEpiloguesPassBase<FuseEpiloguesPass> {

@@ -3,8 +3,6 @@
 #include "../Rewriting.h"
 #include "Patterns.h"
 
-#include "dtf/Dialect/Gpu/Roles.h"
-
 #include "llvm/ADT/EquivalenceClasses.h"
 
 using namespace mlir;
@@ -35,9 +33,6 @@ bool isPlainAndStatic(Type type) {
 }
 
 bool canRunOnce(Operation *op) {
-  // A GPU reports a bad index only later, when the result would have been kept already.
-  if (isa<GatherOp, ScatterOp>(op) && gpu::isForGpu(op))
-    return false;
   return isa_and_present<DtfDialect>(op->getDialect()) && op->getNumRegions() == 0 &&
          op->getNumResults() == 1 && (op->getNumOperands() > 0 || isa<IotaOp>(op)) &&
          isPlainAndStatic(op->getResult(0).getType()) && isPure(op);

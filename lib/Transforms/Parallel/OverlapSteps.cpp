@@ -4,7 +4,7 @@
 #include "dtf/Dialect/Gpu/Roles.h"
 #include "dtf/Transforms/Parallel/Passes.h"
 
-#include <set>
+#include <map>
 
 using namespace mlir;
 
@@ -95,6 +95,28 @@ void takeTurns(Block &body, uint64_t &nextTurn) {
   }
 }
 
+/// Then the other partitions only hand on feeds and fetches, and the host runs ahead of the GPU
+/// without any turns.
+bool worksOnOneGpu(ArrayRef<func::FuncOp> partitions) {
+  auto works = [](func::FuncOp partition) {
+    return gpu::isForGpu(partition) ||
+           !llvm::all_of(partition.front(), llvm::IsaPred<OriginOp, ConstantOp, IdentityOp, SendOp,
+                                                          RecvOp, JoinOp, func::ReturnOp>);
+  };
+  return llvm::count_if(partitions, works) == 1 && llvm::any_of(partitions, gpu::isForGpu);
+}
+
+/// Each GPU is one, and so is each task that uses none.
+int64_t countStages(ArrayRef<func::FuncOp> partitions) {
+  std::map<TaskId, int64_t> gpusOfTask;
+  for (func::FuncOp partition : partitions)
+    gpusOfTask[deviceOf(partition).getName().taskId()] += gpu::isForGpu(partition);
+  int64_t stages = 0;
+  for (const auto &[task, gpus] : gpusOfTask)
+    stages += std::max<int64_t>(gpus, 1);
+  return stages;
+}
+
 struct OverlapStepsPass : impl::OverlapStepsPassBase<OverlapStepsPass> {
   using Base::Base;
 
@@ -107,17 +129,14 @@ struct OverlapStepsPass : impl::OverlapStepsPassBase<OverlapStepsPass> {
     SmallVector<func::FuncOp> partitions = partitionsOf(entry);
     auto planned = entry->getAttrOfType<IntegerAttr>(kStepsInFlightAttr);
     if (steps == 1 || partitions.size() == 1 || (planned && !planned.getValue().isOne()) ||
-        llvm::any_of(partitions, gpu::isForGpu))
+        worksOnOneGpu(partitions))
       return;
-    std::set<TaskId> tasks;
     uint64_t nextTurn = 0;
-    for (func::FuncOp partition : partitions) {
-      tasks.insert(deviceOf(partition).getName().taskId());
+    for (func::FuncOp partition : partitions)
       takeTurns(partition.front(), nextTurn);
-    }
     numTurns += nextTurn;
-    entry->setAttr(kStepsInFlightAttr, Builder(entry).getI64IntegerAttr(
-                                           steps > 0 ? steps.getValue() : std::ssize(tasks) + 1));
+    int64_t inFlight = steps > 0 ? steps.getValue() : countStages(partitions) + 1;
+    entry->setAttr(kStepsInFlightAttr, Builder(entry).getI64IntegerAttr(inFlight));
   }
 };
 

@@ -225,12 +225,12 @@ private:
       return 1;
     if (options.hasMicroBatches)
       return planner::kUnboundedSteps;
-    // The runtime does not overlap steps that use a GPU.
-    if (feedsOnItself(entry) ||
-        llvm::any_of(options.cluster->tasks(), [](const TaskSpec &task) { return task.gpus > 0; }))
+    if (feedsOnItself(entry))
       return 1;
-    return options.stepsInFlight > 0 ? options.stepsInFlight
-                                     : static_cast<int>(options.cluster->tasks().size()) + 1;
+    int stages = 0;
+    for (const TaskSpec &task : options.cluster->tasks())
+      stages += std::max(task.gpus, 1);
+    return options.stepsInFlight > 0 ? options.stepsInFlight : stages + 1;
   }
 
   static LogicalResult reportOverflow(func::FuncOp entry, ArrayRef<std::string> lines) {

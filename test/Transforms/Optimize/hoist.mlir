@@ -110,8 +110,10 @@ func.func @branch(%taken: tensor<i1>, %x: !v) -> !v attributes {dtf.device = #cp
   return %y : !v
 }
 
-// A GPU would report the bad index only after the result was kept.
+// A GPU reports a bad index late, but the runtime waits for that before it keeps the result.
 // CHECK-LABEL: @late_check
+// CHECK: dtf.once
+// CHECK: dtf.gather
 func.func @late_check(%x: !v) -> !v attributes {dtf.device = #gpu} {
   %a = dtf.constant #a
   %index = dtf.constant dense<300> : tensor<i64>

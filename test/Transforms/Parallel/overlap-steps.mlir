@@ -37,6 +37,38 @@ func.func private @other() attributes {dtf.device = #dtf.device<"/job:b/replica:
 
 // -----
 
+// Each GPU is a stage.
+// CHECK-LABEL: func.func @two_gpus
+// CHECK-SAME: dtf.steps_in_flight = 3
+// CHECK: dtf.take_turn 0
+// CHECK: dtf.take_turn 1
+func.func @two_gpus() attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/device:GPU:0">, dtf.partitions = [@second]} {
+  %x, %t = dtf.random_uniform : tensor<f32>
+  return
+}
+func.func private @second() attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/device:GPU:1">} {
+  %x, %t = dtf.random_uniform : tensor<f32>
+  return
+}
+
+// -----
+
+// A CPU that only hands on the fetch is none.
+// CHECK-LABEL: func.func @one_gpu
+// CHECK-NOT: steps_in_flight
+// CHECK-NOT: turn 0
+func.func @one_gpu() -> tensor<f32> attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/device:CPU:0">, dtf.partitions = [@gpu]} {
+  %x, %t = dtf.recv from "/job:a/replica:0/task:0/device:GPU:0" channel 0 : tensor<f32>
+  return %x : tensor<f32>
+}
+func.func private @gpu() attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/device:GPU:0">} {
+  %x, %t = dtf.random_uniform : tensor<f32>
+  %sent = dtf.send %x to "/job:a/replica:0/task:0/device:CPU:0" channel 0 : tensor<f32>
+  return
+}
+
+// -----
+
 // One device has nothing to overlap.
 // CHECK-LABEL: func.func @alone
 // CHECK-NOT: steps_in_flight

@@ -8,9 +8,9 @@ namespace dtf::gpu {
 struct CodeOptions {
   /// The PTX is for the oldest, and so runs on every later GPU too.
   std::vector<Architecture> architectures{80, 90};
-  /// The CUDA Toolkit. Without its `ptxas` there are no cubins, and without its `libdevice` the
-  /// only transcendental functions are exp, log, tanh and erf of f32.
-  std::string toolkit = "/usr/local/cuda";
+  /// Takes the place of CUDA_HOME. Without a `ptxas` there are no cubins, and without a `libdevice`
+  /// the only transcendental functions are exp, log, tanh and erf of f32.
+  std::string toolkit;
   /// Without them, the driver compiles the PTX when the program is loaded.
   bool makesCubins = true;
   bool allowsTf32 = false;

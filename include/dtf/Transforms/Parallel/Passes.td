@@ -8,12 +8,12 @@ def OverlapStepsPass : OrderedPass<"dtf-overlap-steps", "::mlir::ModuleOp", ["Pa
     Requires: entries are partitioned. No later pass merges or removes ops with effects.
     Ensures: each entry has `dtf.steps_in_flight`. Whatever a step changes and the next one could
     see (a resource, a stream of random numbers, files, the output) is used between a
-    `dtf.take_turn` and a `dtf.pass_turn`. An entry with one partition, or with one on a GPU, is
-    left alone.
+    `dtf.take_turn` and a `dtf.pass_turn`. An entry with one partition is left alone, and so is one
+    whose work is all on one GPU.
     Example: test/Transforms/Parallel/overlap-steps.mlir
   }];
   let options = [
-    Option<"steps", "steps", "unsigned", "0", "How many; by default one more than the tasks">,
+    Option<"steps", "steps", "unsigned", "0", "How many; by default one more than the stages">,
   ];
   let dependentDialects = ["::dtf::DtfDialect"];
   let statistics = [Statistic<"numTurns", "turns", "Turns created">];

@@ -12,7 +12,8 @@ namespace {
 
 class OnceKernel : public Kernel {
 public:
-  explicit OnceKernel(std::vector<Packing> packings) : packings(std::move(packings)) {}
+  OnceKernel(std::vector<Packing> packings, const DeviceProgram *device)
+      : packings(std::move(packings)), device(device) {}
 
   void start(const Call &call) const override;
   void resume(const Call &call, size_t, Values results) const override;
@@ -28,16 +29,20 @@ public:
   }
 
 private:
+  void keep(const Call &call, Values results) const;
+
   /// For each result.
   const std::vector<Packing> packings;
+  /// Null on a CPU.
+  const DeviceProgram *const device;
   /// Only the call that runs the block writes these, and others read them after `isDone`.
   mutable Values kept;
   mutable std::atomic<bool> isDone = false;
 };
 
 /// Lets one block run at a time, so that only its weights are in memory both before and after the
-/// work on them. A process has one queue, as it has one limit on memory. A block waits for nothing,
-/// so a wait here always ends.
+/// work on them. A process has one queue, as it has one limit on memory. A block waits for no other
+/// call, so a wait here always ends.
 class OnceQueue : public Waitable {
 public:
   static const std::shared_ptr<OnceQueue> &instance() {
@@ -119,6 +124,17 @@ void OnceKernel::start(const Call &call) const {
 }
 
 void OnceKernel::resume(const Call &call, size_t, Values results) const {
+  if (!device)
+    return keep(call, std::move(results));
+  call.step().runOn(*device).confirm([this, call, results](const Status &status) {
+    if (status.ok())
+      return keep(call, results);
+    call.step().fail(status);
+    abandon(call);
+  });
+}
+
+void OnceKernel::keep(const Call &call, Values results) const {
   call.dropBlock(0);
   kept = std::move(results);
   // Without the memory for that, the products pack as they go.
@@ -149,7 +165,7 @@ Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Once &
                packingFor(attributes.packedFor[i], instruction.outputs[i].type,
                           setup.target.instructionSet));
   }
-  return KernelPointer(std::make_shared<OnceKernel>(std::move(packings)));
+  return KernelPointer(std::make_shared<OnceKernel>(std::move(packings), setup.device));
 }
 
 } // namespace dtf

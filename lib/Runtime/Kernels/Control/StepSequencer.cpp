@@ -57,18 +57,43 @@ private:
   int64_t turn;
 };
 
+class PassTurnKernel : public Kernel {
+public:
+  PassTurnKernel(int64_t turn, const DeviceProgram *device) : turn(turn), device(device) {}
+
+  void start(const Call &call) const override {
+    if (!device || !call.step().context().sequencer)
+      return pass(call);
+    // The next step must not build on work that may yet turn out to have failed.
+    call.step().runOn(*device).confirm([this, call](const Status &status) {
+      if (status.ok())
+        return pass(call);
+      call.step().fail(status);
+      call.finish({});
+    });
+  }
+  int64_t cost(const Call &) const override { return 0; }
+
+private:
+  void pass(const Call &call) const {
+    if (const std::shared_ptr<StepSequencer> &own = call.step().context().sequencer)
+      own->pass(turn);
+    call.finish({});
+  }
+
+  int64_t turn;
+  /// Null on a CPU.
+  const DeviceProgram *device;
+};
+
 } // namespace
 
 Result<KernelPointer> createKernel(const KernelSetup &, const instr::TakeTurn &attributes) {
   return KernelPointer(std::make_shared<TakeTurnKernel>(attributes.turn));
 }
 
-Result<KernelPointer> createKernel(const KernelSetup &, const instr::PassTurn &attributes) {
-  return makeKernel(Effort::Constant, [turn = attributes.turn](const Call &call) {
-    if (const std::shared_ptr<StepSequencer> &own = call.step().context().sequencer)
-      own->pass(turn);
-    return Status();
-  });
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::PassTurn &attributes) {
+  return KernelPointer(std::make_shared<PassTurnKernel>(attributes.turn, setup.device));
 }
 
 } // namespace dtf

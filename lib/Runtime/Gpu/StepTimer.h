@@ -1,0 +1,33 @@
+#ifndef DTF_RUNTIME_GPU_STEPTIMER_H
+#define DTF_RUNTIME_GPU_STEPTIMER_H
+
+#include "Api.h"
+
+#include <deque>
+
+namespace dtf::gpu {
+
+struct TimedStep {
+  /// By the GPU's clock, since the step before ended.
+  double seconds = 0;
+  /// Its batches that were worth a graph: those that were replayed as one, and the others.
+  int64_t replayed = 0, issued = 0;
+};
+
+/// Keeps an event for the end of each of the latest steps. The GPU's context must be current.
+class StepTimer {
+public:
+  void noteBatch(bool wasReplayed) { ++(wasReplayed ? open.replayed : open.issued); }
+  /// A step whose event the driver refuses counts toward the next.
+  void endStep(Stream stream);
+  /// Waits for them.
+  std::vector<TimedStep> steps() const;
+
+private:
+  TimedStep open;
+  std::deque<std::pair<Owned<Event>, TimedStep>> ended;
+};
+
+} // namespace dtf::gpu
+
+#endif // DTF_RUNTIME_GPU_STEPTIMER_H
