@@ -1,7 +1,7 @@
-"""The workloads that are timed. check.py has their twins for PyTorch and JAX."""
+"""The workloads that are timed. checking/peers/models.py has their twins for PyTorch and JAX."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from .writing import Model, Value
@@ -13,15 +13,33 @@ def size(x: Value, axis: int) -> int:
     return cast(int, x.shape[axis])
 
 
-def keep(m: Model, value: Value) -> Value:
+def fetch_sample(m: Model, x: Value, tolerance: float | None = None) -> None:
+    """A grid of at most 16 by 16 elements, from all over a matrix."""
+    counts = [min(size(x, axis), 16) for axis in range(2)]
+    # Odd steps reach all the lanes of a vector.
+    steps = [(size(x, axis) // counts[axis] - 1) | 1 for axis in range(2)]
+    m.step.results.append(sample := m.step.slice(x, [0, 0], steps, counts))
+    if tolerance:
+        m.step.tolerances[sample.name] = tolerance
+
+
+def add_timed_entry(m: Model) -> None:
+    """The step as it is so far. It fetches nothing, which lets the host run ahead of the GPU."""
+    m.others.append(replace(m.step, name="timed", lines=[*m.step.lines], results=[]))
+
+
+def keep(m: Model, value: Value) -> None:
     """Stores a step's result, so that none of its work is dead."""
-    m.step.assign(m.step.variable("kept", value.shape), value)
-    return value
+    m.step.assign(m.step.variable("kept", value.shape, value.element), value)
+    add_timed_entry(m)
+    fetch_sample(m, value)
 
 
 def dense(m: Model, x: Value, width: int) -> Value:
-    product = m.step.matmul(x, m.weights(size(x, -1), width))
-    return m.step.apply("add", product, m.weights(width, scale=0.0))
+    """The weights are f32, whatever type the product has."""
+    f = m.step
+    product = f.matmul(x, f.cast(m.weights(size(x, -1), width), x.element))
+    return f.apply("add", product, f.cast(m.weights(width, scale=0.0), x.element))
 
 
 def layer_norm(m: Model, x: Value) -> Value:
@@ -37,102 +55,152 @@ def layer_norm(m: Model, x: Value) -> Value:
     return f.apply("mul", normal, m.weights(size(x, -1), scale=1.0))
 
 
-def train(m: Model, logits: Value, optimizer: str, rate: float) -> Value:
+def train(m: Model, logits: Value, optimizer: str, rate: float) -> None:
     f, (batch, classes) = m.step, (size(logits, 0), size(logits, 1))
+    is_narrow, logits = logits.element != "f32", f.cast(logits, "f32")
     labels = f.reshape(m.labels(batch, classes), batch, 1)
     truth = f.cast(f.apply("compare eq", labels, f.define("iota :", [classes], "i64")), "f32")
     loss = f.reduce("mean", f.op(f"cross_entropy {logits}, {truth}", [logits, truth], [batch]), 0)
     f.minimize(loss, optimizer, rate)
-    return loss
+    add_timed_entry(m)
+
+    # The loss says little of the backward pass, but the first layer's gradient has been through
+    # all of it. Its tolerance allows for a ReLU or a pool that rounding tips the other way.
+    first = next(w for w in m.reads[1:] if len(w.shape) > 1)
+    (gradient,) = f.gradients(loss, first)
+    if len(first.shape) == 4:
+        gradient = f.reshape(
+            gradient, size(first, 0) * size(first, 1) * size(first, 2), size(first, 3)
+        )
+    fetch_sample(m, gradient, 0.15 if is_narrow else 0.03)
+    fetch_sample(m, logits, 0.15 if is_narrow else 2e-3)
+    f.results.append(loss)
+    f.tolerances[loss.name] = 5e-3 if is_narrow else 2e-4
 
 
-def matmul(m: Model, s: Sizes) -> Value:
-    return keep(m, m.step.matmul(m.data(s["n"], s["n"]), m.data(s["n"], s["n"])))
+def matmul(m: Model, s: Sizes, element: str = "f32") -> None:
+    a, b = (m.data(s["n"], s["n"], element=element) for _ in range(2))
+    keep(m, m.step.matmul(a, b))
 
 
-def matmul_sum(m: Model, s: Sizes) -> Value:
+def matmul_bf16(m: Model, s: Sizes) -> None:
+    matmul(m, s, "bf16")
+
+
+def matmul_sum(m: Model, s: Sizes) -> None:
     a, b = m.data(s["n"], s["n"]), m.data(s["n"], s["n"])
-    return keep(m, m.step.apply("add", m.step.matmul(a, a), m.step.matmul(b, b)))
+    keep(m, m.step.apply("add", m.step.matmul(a, a), m.step.matmul(b, b)))
 
 
-def stream(m: Model, s: Sizes) -> Value:
-    f, x, y = m.step, m.data(s["n"], s["n"]), m.data(s["n"], s["n"])
-    return keep(m, f.apply("add", f.apply("mul", f.apply("tanh", x), y), f.apply("sigmoid", x)))
+def mix(m: Model, n: int) -> Value:
+    f, x, y = m.step, m.data(n, n), m.data(n, n)
+    return f.apply("add", f.apply("mul", f.apply("tanh", x), y), f.apply("sigmoid", x))
 
 
-def elementwise(m: Model, s: Sizes) -> Value:
-    f, x, y = m.step, m.data(s["n"], s["n"]), m.data(s["n"], s["n"])
-    mixed = f.apply("add", f.apply("mul", f.apply("tanh", x), y), f.apply("sigmoid", x))
-    return keep(m, f.apply("softmax", layer_norm(m, mixed)))
+def stream(m: Model, s: Sizes) -> None:
+    keep(m, mix(m, s["n"]))
 
 
-def softmax_train(m: Model, s: Sizes) -> Value:
-    return train(m, dense(m, m.data(s["batch"], 784), 10), "sgd", 0.01)
+def elementwise(m: Model, s: Sizes) -> None:
+    keep(m, m.step.apply("softmax", layer_norm(m, mix(m, s["n"]))))
 
 
-def mlp_train(m: Model, s: Sizes) -> Value:
-    x = m.data(s["batch"], 784)
+def softmax_train(m: Model, s: Sizes) -> None:
+    train(m, dense(m, m.data(s["batch"], s["inputs"]), 10), "sgd", 0.01)
+
+
+def mlp_train(m: Model, s: Sizes) -> None:
+    x = m.data(s["batch"], s["inputs"])
     for _ in range(2):
         x = m.step.apply("maximum", dense(m, x, s["width"]), 0.0)
-    return train(m, dense(m, x, 10), "adam", 1e-6)
+    train(m, dense(m, x, 10), "adam", 1e-6)
 
 
-def cnn_train(m: Model, s: Sizes) -> Value:
+def cnn_train(m: Model, s: Sizes) -> None:
     f, batch, side = m.step, s["batch"], s["side"]
     x = m.data(batch, side, side, 3)
     for channels in (s["width"], 2 * s["width"], 4 * s["width"]):
-        w = m.weights(3, 3, size(x, 3), channels)
-        x = f.op(f"conv {x}, {w} padding same", [x, w], [batch, side, side, channels])
+        x = f.conv(x, m.weights(3, 3, size(x, 3), channels), "padding same", side, side)
         x = f.apply("maximum", f.apply("add", x, m.weights(channels, scale=0.0)), 0.0)
         side //= 2
         x = f.op(f"pool max {x} window [2, 2] strides [2, 2]", [x], [batch, side, side, channels])
-    return train(m, dense(m, f.reshape(x, batch, side * side * size(x, 3)), 10), "momentum", 1e-5)
+    train(m, dense(m, f.reshape(x, batch, side * side * size(x, 3)), 10), "momentum", 1e-5)
 
 
-def transformer(m: Model, s: Sizes) -> Value:
-    f, batch, length, width = m.step, s["batch"], s["length"], s["width"]
-    x = m.data(batch * length, width)
+def attend(m: Model, s: Sizes, h: Value, is_causal: bool) -> Value:
+    f, batch, length, heads, width = m.step, s["batch"], s["length"], s["heads"], s["width"]
+    q, k, v = (
+        f.transpose(f.reshape(dense(m, h, width), batch, length, heads, width // heads), 0, 2, 1, 3)
+        for _ in range(3)
+    )
+    scores = f.apply("mul", f.cast(f.matmul(q, k, flip_b=True), "f32"), (width // heads) ** -0.5)
+    if is_causal:
+        places = f.define("iota :", [length], "i32")
+        is_past = f.apply("compare le", places, f.reshape(places, length, 1))
+        scores = f.apply("select", is_past, scores, -1e30)
+    mixed = f.matmul(f.cast(f.apply("softmax", scores), h.element), v)
+    return f.reshape(f.transpose(mixed, 0, 2, 1, 3), batch * length, width)
+
+
+def encode(m: Model, s: Sizes, element: str, is_causal: bool) -> Value:
+    """Products are in `element`. The residual stream, the norms and the softmax are in f32."""
+    f, width = m.step, s["width"]
+    x = m.data(s["batch"] * s["length"], width)
     for _ in range(s["layers"]):
-        h = layer_norm(m, x)
-        q, k, v = (
-            f.transpose(f.reshape(dense(m, h, width), batch, length, 4, width // 4), 0, 2, 1, 3)
-            for _ in range(3)
-        )
-        mixed = f.matmul(f.apply("softmax", f.apply("div", f.matmul(q, k, flip_b=True), 8.0)), v)
-        joined = f.reshape(f.transpose(mixed, 0, 2, 1, 3), batch * length, width)
-        x = f.apply("add", x, dense(m, joined, width))
-        h = dense(m, layer_norm(m, x), 4 * width)
+        h = attend(m, s, f.cast(layer_norm(m, x), element), is_causal)
+        x = f.apply("add", x, f.cast(dense(m, h, width), "f32"))
+        h = f.cast(dense(m, f.cast(layer_norm(m, x), element), 4 * width), "f32")
         gate = f.apply("add", f.apply("erf", f.apply("mul", h, 0.70710678)), 1.0)
-        x = f.apply("add", x, dense(m, f.apply("mul", f.apply("mul", h, 0.5), gate), width))
-    return keep(m, x)
+        h = f.cast(f.apply("mul", f.apply("mul", h, 0.5), gate), element)
+        x = f.apply("add", x, f.cast(dense(m, h, width), "f32"))
+    return x
+
+
+def transformer(m: Model, s: Sizes) -> None:
+    keep(m, encode(m, s, "f32", is_causal=False))
+
+
+def transformer_train(m: Model, s: Sizes) -> None:
+    x = layer_norm(m, encode(m, s, "bf16", is_causal=True))
+    train(m, dense(m, m.step.cast(x, "bf16"), s["classes"]), "adam", 1e-6)
 
 
 @dataclass(frozen=True)
 class Workload:
-    build: Callable[[Model, Sizes], Value]
+    build: Callable[[Model, Sizes], None]
     full: Sizes
     small: Sizes
-    # A first guess at how many take a second.
-    steps: int
+    also_as_ptx: bool = False
 
 
+# Those with targets come first, since the last ones go untimed if time runs out.
 WORKLOADS = {
-    "matmul": Workload(matmul, {"n": 8192}, {"n": 64}, 40),
-    "stream": Workload(stream, {"n": 8192}, {"n": 64}, 3000),
-    "matmul_sum_10000": Workload(matmul_sum, {"n": 10000}, {"n": 50}, 12),
-    "matmul_sum": Workload(matmul_sum, {"n": 2048}, {"n": 32}, 1200),
-    "elementwise": Workload(elementwise, {"n": 2048}, {"n": 32}, 15000),
-    "softmax_train": Workload(softmax_train, {"batch": 100}, {"batch": 10}, 30000),
+    "softmax_train": Workload(
+        softmax_train, {"batch": 100, "inputs": 784}, {"batch": 10, "inputs": 20}
+    ),
     "mlp_train": Workload(
-        mlp_train, {"batch": 128, "width": 1024}, {"batch": 8, "width": 16}, 6000
+        mlp_train,
+        {"batch": 128, "inputs": 784, "width": 1024},
+        {"batch": 8, "inputs": 20, "width": 16},
+    ),
+    "transformer_train": Workload(
+        transformer_train,
+        {"batch": 8, "length": 512, "width": 768, "heads": 12, "layers": 4, "classes": 8192},
+        {"batch": 2, "length": 8, "width": 16, "heads": 2, "layers": 1, "classes": 24},
+        also_as_ptx=True,
     ),
     "cnn_train": Workload(
-        cnn_train, {"batch": 32, "side": 32, "width": 32}, {"batch": 2, "side": 8, "width": 4}, 3000
+        cnn_train, {"batch": 32, "side": 32, "width": 32}, {"batch": 2, "side": 8, "width": 4}
     ),
+    "matmul_bf16": Workload(matmul_bf16, {"n": 8192}, {"n": 64}),
+    "matmul": Workload(matmul, {"n": 8192}, {"n": 64}),
+    "stream": Workload(stream, {"n": 8192}, {"n": 64}),
+    "elementwise": Workload(elementwise, {"n": 2048}, {"n": 32}),
     "transformer": Workload(
         transformer,
-        {"batch": 4, "length": 128, "width": 256, "layers": 4},
-        {"batch": 2, "length": 8, "width": 16, "layers": 1},
-        2000,
+        {"batch": 4, "length": 128, "width": 256, "heads": 4, "layers": 4},
+        {"batch": 2, "length": 8, "width": 16, "heads": 2, "layers": 1},
     ),
+    "matmul_sum": Workload(matmul_sum, {"n": 2048}, {"n": 32}),
+    "matmul_sum_10000": Workload(matmul_sum, {"n": 10000}, {"n": 50}),
 }

@@ -43,6 +43,10 @@ class Function:
     arguments: list[Value] = field(default_factory=list)
     results: list[Value] = field(default_factory=list)
     feeds: dict[str, Any] = field(default_factory=dict)
+    # By the names of the results that need another than their type's.
+    tolerances: dict[str, float] = field(default_factory=dict)
+    # What the next ops and variables ask for.
+    device: str = ""
 
     def __str__(self) -> str:
         signature = ", ".join(f"{x}: {x.type}" for x in self.arguments)
@@ -52,6 +56,10 @@ class Function:
         named = ", ".join(f'{x.type} {{dtf.name = "{x.name}"}}' for x in self.results)
         return f"func.func @{self.name}({signature}) -> ({named}) {{\n{body}}}\n"
 
+    @property
+    def request(self) -> str:
+        return f' on "{self.device}"' if self.device else ""
+
     def feed(self, array: Any, element: str = "", open_axes: Sequence[int] = ()) -> Value:
         """An `element` that NumPy lacks is fed as it is, and cast."""
         kind, bits = array.dtype.kind, array.dtype.itemsize * 8
@@ -60,13 +68,18 @@ class Function:
         value = Value(f"in{len(self.arguments)}", shape, own)
         self.arguments.append(value)
         self.feeds[value.name] = array
-        return self.cast(value, element) if element not in ("", own) else value
+        return self.cast(value, element or own)
 
     def sample(self, *shape: int, element: str = "f32", open_axes: Sequence[int] = ()) -> Value:
         numbers = np.random.default_rng(len(self.arguments))
         if "f" in element:
             return self.feed(numbers.normal(size=shape).astype("f4"), element, open_axes)
         return self.feed(numbers.integers(-100, 100, shape).astype("i1"), element, open_axes)
+
+    def whole(self, *shape: int, element: str = "f32") -> Value:
+        """Small whole numbers, whose products and sums are exact in any order."""
+        numbers = np.random.default_rng(len(self.arguments))
+        return self.feed(numbers.integers(-2, 3, shape).astype("i1"), element)
 
     def define(self, text: str, shape: Shape, element: str, has_token: bool = False) -> Value:
         """`text` lacks only the result's type. The op's name becomes part of the value's."""
@@ -76,7 +89,8 @@ class Function:
 
     def op(self, text: str, operands: Sequence[Value], shape: Shape, element: str = "") -> Value:
         types = ", ".join(x.type for x in operands)
-        return self.define(f"{text} : ({types}) ->", shape, element or operands[0].element)
+        element = element or operands[0].element
+        return self.define(f"{text}{self.request} : ({types}) ->", shape, element)
 
     def constant(self, number: float, element: str = "f32") -> Value:
         return self.define(
@@ -91,7 +105,7 @@ class Function:
         return self.op(text, values, shape, "i1" if op.startswith("compare") else element)
 
     def cast(self, x: Value, element: str) -> Value:
-        return self.op(f"cast {x}", [x], x.shape, element)
+        return x if x.element == element else self.op(f"cast {x}", [x], x.shape, element)
 
     def reshape(self, x: Value, *shape: int) -> Value:
         return self.op(f"reshape {x}", [x], shape)
@@ -117,8 +131,21 @@ class Function:
         text = f"matmul {a}{' transposed' * flip_a}, {b}{' transposed' * flip_b}"
         return self.op(text, [a, b], shape)
 
+    def conv(self, x: Value, w: Value, window: str, *sides: int | None) -> Value:
+        """`sides` are the result's height and width."""
+        return self.op(f"conv {x}, {w} {window}", [x, w], [x.shape[0], *sides, w.shape[3]])
+
+    def gradients(self, loss: Value, *sources: Value) -> list[Value]:
+        found = [Value(f"gradient_{len(self.lines)}_{x.name}", x.shape, x.element) for x in sources]
+        names, types = ", ".join(map(str, sources)), ", ".join(x.type for x in sources)
+        self.lines.append(
+            f"{', '.join(map(str, found))} = dtf.gradients {loss} by({names})"
+            f" : ({loss.type}, {types}) -> ({types})"
+        )
+        return found
+
     def variable(self, name: str, shape: Shape, element: str = "f32") -> Value:
-        return self.define(f'variable "{name}" :', shape, element)
+        return self.define(f'variable "{name}"{self.request} :', shape, element)
 
     def read(self, variable: Value) -> Value:
         return self.define(f"read {variable} :", variable.shape, variable.element, True)
@@ -136,25 +163,32 @@ class Function:
 
 @dataclass
 class Model:
-    """A step, and the entry `init` that fills its variables."""
+    """A step, the entry `init` that fills its variables, and any other entries."""
 
     init: Function = field(default_factory=lambda: Function("init"))
     step: Function = field(default_factory=Function)
+    others: list[Function] = field(default_factory=list)
+    # Those of the step, and what it reads from each.
+    variables: list[Value] = field(default_factory=list)
+    reads: list[Value] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return f"{self.init}\n{self.step}"
+        return "\n".join(map(str, [self.init, self.step, *self.others]))
 
     def state(self, start: Value) -> Value:
         """`start` is a value of `init`."""
+        self.init.device = self.step.device
         self.init.assign(self.init.variable(start.name, start.shape, start.element), start)
-        return self.step.read(self.step.variable(start.name, start.shape, start.element))
+        self.variables.append(self.step.variable(start.name, start.shape, start.element))
+        self.reads.append(self.step.read(self.variables[-1]))
+        return self.reads[-1]
 
     def weights(self, *shape: int, scale: float | None = None) -> Value:
         scale = float(np.prod(shape[:-1])) ** -0.5 if scale is None else scale
         return self.state(self.init.apply("mul", self.init.random("normal", shape), scale))
 
-    def data(self, *shape: int) -> Value:
-        x = self.weights(*shape, scale=1.0)
+    def data(self, *shape: int, element: str = "f32") -> Value:
+        x = self.state(self.init.cast(self.init.random("normal", shape), element))
         return self.step.define(f"stop_gradient {x} :", shape, x.element)
 
     def labels(self, count: int, classes: int) -> Value:

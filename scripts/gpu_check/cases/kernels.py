@@ -1,20 +1,11 @@
-"""Programs that between them use every kind of GPU kernel, in each of its shapes of work. The CPU
-gives the expected results."""
+"""Cases that between them use every kind of generated kernel, in each of its shapes of work."""
 
-from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
-from .writing import Function, Model, Value
-
-CASES: dict[str, Callable[[Model, Function], None]] = {}
-# These must fail, with the CPU's message.
-FAILING = {"bad_gather", "bad_scatter", "bad_assertion"}
-
-
-def case(build: Callable[[Model, Function], None]) -> None:
-    CASES[build.__name__] = build
+from ..writing import Function, Model, Value
+from .registry import case
 
 
 def add_functions(f: Function, element: str) -> None:
@@ -47,17 +38,17 @@ def add_functions(f: Function, element: str) -> None:
     f.results += [f.apply(op, x, y) for op in [*binary.split(), "compare lt", "compare ne"]]
 
 
-@case
+@case(also_as_ptx=True)
 def single_floats(_: Model, f: Function) -> None:
     add_functions(f, "f32")
 
 
-@case
+@case()
 def double_floats(_: Model, f: Function) -> None:
     add_functions(f, "f64")
 
 
-@case
+@case()
 def narrow_types(_: Model, f: Function) -> None:
     for element in ("f16", "bf16", "i8", "ui8", "i16", "ui32", "i64"):
         x, y = f.sample(67, element=element), f.sample(67, element=element)
@@ -73,7 +64,7 @@ def narrow_types(_: Model, f: Function) -> None:
         f.results.append(f.apply("select", f.apply("compare ge", x, y), f.apply("neg", x), y))
 
 
-@case
+@case(sanitizers=("memcheck", "racecheck"))
 def broadcasts(_: Model, f: Function) -> None:
     for rows, columns, opened in (
         (9, 32, ()),
@@ -94,7 +85,7 @@ def broadcasts(_: Model, f: Function) -> None:
     f.results.append(f.apply("mul", f.define("iota :", [1001], "f32"), f.sample(1001)))
 
 
-@case
+@case(sanitizers=("memcheck", "racecheck"))
 def reductions(_: Model, f: Function) -> None:
     shapes = [
         (70001,),
@@ -120,7 +111,7 @@ def reductions(_: Model, f: Function) -> None:
     f.results.append(f.op(f"sum_to {x} sizes({f.feed(np.array(4))}, {one})", [x], [None, None, 1]))
 
 
-@case
+@case(also_as_ptx=True, sanitizers=("memcheck", "racecheck"))
 def rows(_: Model, f: Function) -> None:
     for length, opened in ((1, ()), (10, ()), (128, ()), (2048, ()), (9001, ()), (77, (0, 1))):
         x = f.sample(11 if length < 1000 else 3, length, open_axes=opened)
@@ -144,33 +135,7 @@ def rows(_: Model, f: Function) -> None:
         f.results.append(f.op(f"top_k {x}, {f.constant(7, 'i64')}", [x], [4, 7], "i64"))
 
 
-@case
-def products(_: Model, f: Function) -> None:
-    batches = [((), ()), ((3,), ()), ((), (3,)), ((2, 3), (2, 3)), ((2, 1), (1, 3)), ((2, 3), (3,))]
-    for (left, right), flip_a, flip_b in product(batches, (False, True), (False, True)):
-        a, b = (
-            f.sample(*left, *((7, 5) if flip_a else (5, 7))),
-            f.sample(*right, *((9, 7) if flip_b else (7, 9))),
-        )
-        f.results.append(f.matmul(a, b, flip_a, flip_b))
-    for element, depth in (("f16", 24), ("bf16", 24), ("f64", 24), ("f32", 0), ("f32", 1)):
-        f.results.append(
-            f.matmul(f.sample(8, depth, element=element), f.sample(depth, 16, element=element))
-        )
-    for batch, finish in product(((), (2,)), ("", "maximum", "minimum")):
-        x = f.apply(
-            "add", f.matmul(f.sample(*batch, 33, 20), f.sample(*batch, 20, 12)), f.sample(12)
-        )
-        f.results.append(f.apply(finish, x, 0.0) if finish else x)
-
-
-@case
-def relu_keeps_nan(_: Model, f: Function) -> None:
-    product = f.matmul(f.feed(np.diag(np.array([np.nan, *range(31)], "f4"))), f.sample(32, 32))
-    f.results.append(f.apply("maximum", f.apply("add", product, f.sample(32)), 0.0))
-
-
-@case
+@case(sanitizers=("memcheck",))
 def movement(_: Model, f: Function) -> None:
     for element in ("f32", "i8", "f64"):
         x, y = f.sample(6, 32, element=element), f.sample(6, 3, element=element)
@@ -195,17 +160,10 @@ def movement(_: Model, f: Function) -> None:
 
 
 def add_gradients(f: Function, y: Value, *sources: Value) -> None:
-    loss = f.apply("sin", y)
-    gradients = [Value(f"gradient_{len(f.lines)}_{x.name}", x.shape, x.element) for x in sources]
-    names, types = ", ".join(map(str, sources)), ", ".join(x.type for x in sources)
-    f.lines.append(
-        f"{', '.join(map(str, gradients))} = dtf.gradients {loss} by({names})"
-        f" : ({loss.type}, {types}) -> ({types})"
-    )
-    f.results += [y, *gradients]
+    f.results += [y, *f.gradients(f.apply("sin", y), *sources)]
 
 
-@case
+@case(sanitizers=("memcheck",))
 def windows(_: Model, f: Function) -> None:
     for channels, kernel, window, size, opened in (
         (4, (3, 3, 4, 6), "padding same", 9, ()),
@@ -225,7 +183,17 @@ def windows(_: Model, f: Function) -> None:
         add_gradients(f, f.op(text, [x], [x.shape[0], 5, 5, channels]), x)
 
 
-@case
+@case()
+def many_operands(_: Model, f: Function) -> None:
+    """Their addresses and strides are more than a launch takes as its parameters."""
+    shapes = [(2, 3, 2, 3, 2, 5), (2, 1, 2, 1, 2, 5), (1, 3, 1, 3, 2, 1)]
+    total, *others = (f.sample(*shapes[i % 3], open_axes=range(6)) for i in range(90))
+    for i, x in enumerate(others):
+        total = f.apply("sub" if i % 2 else "add", total, x)
+    f.results.append(total)
+
+
+@case()
 def random_numbers(_: Model, f: Function) -> None:
     for kind, element in product(
         ("uniform", "normal", "truncated_normal"), ("f32", "f64", "f16", "bf16")
@@ -235,7 +203,7 @@ def random_numbers(_: Model, f: Function) -> None:
     f.results += [f.random(f"int {low} to {high}", [301], element) for element in ("i32", "i64")]
 
 
-@case
+@case()
 def optimizers(model: Model, f: Function) -> None:
     picks = f.feed(np.array([3, 17, 3, 9]))
     for name in ("sgd", "momentum", "adam", "adagrad", "adadelta", "rmsprop", "ftrl"):
@@ -245,7 +213,7 @@ def optimizers(model: Model, f: Function) -> None:
         f.results += [table, weights]
 
 
-@case
+@case()
 def loops(_: Model, f: Function) -> None:
     x, w, turns = f.sample(4, 6), f.sample(6, 6), f.feed(np.array(5))
     zero, one = f.constant(0, "i64"), f.constant(1, "i64")
@@ -273,30 +241,22 @@ def loops(_: Model, f: Function) -> None:
     add_gradients(f, Value("last", x.shape, x.element), x, w)
 
 
-@case
-def two_gpus(_: Model, f: Function) -> None:
-    for x in (f.sample(5), f.sample(100000)):
-        for gpu in (0, 1, 0, 1):
-            x = f.op(f'sin {x} on "/gpu:{gpu}"', [x], x.shape)
-        f.results.append(x)
-
-
-@case
+@case(must_fail=True, also_as_ptx=True, sanitizers=("memcheck",))
 def bad_gather(_: Model, f: Function) -> None:
     f.results.append(f.gather(f.sample(5, 4), f.feed(np.array([1, 5, 2]))))
 
 
-@case
+@case(must_fail=True, sanitizers=("memcheck",))
 def bad_scatter(model: Model, f: Function) -> None:
     held = model.weights(5, 4)
     picks, given = f.feed(np.array([1, -2, 2], "i4")), f.sample(3, 4)
-    variable = f.lines[0].split()[0]
+    variable = model.variables[0]
     f.lines.append(
         f"dtf.assign_rows add {variable}[{picks}], {given} : {held.type}, {picks.type}, {given.type}"
     )
 
 
-@case
+@case(must_fail=True)
 def bad_assertion(_: Model, f: Function) -> None:
     x = f.apply("neg", f.feed(np.array([-1, 2], "f4")))
     holds = f.apply("compare gt", x, 0.0)
