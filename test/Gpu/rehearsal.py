@@ -92,17 +92,17 @@ assert len(results["two_tasks"]["gpus"]) == 2 and "convolutions_f16:own" in resu
 assert all(outcome["times"]["dtf"] for outcome in timings.values())
 assert "not replayed in timing" not in said, said
 
-# A hang and a wrong kernel each cost one check.
+# A hang and a wrong kernel each cost only the checks that use them.
 said = check(
     "correctness",
-    "random_numbers,movement,bad_gather,products,loops",
+    "random_numbers,windows,bad_gather,products,loops",
     "--check-seconds=8",
     status=1,
     CUDA_STANDIN_HANG="random_uniform",
-    CUDA_STANDIN_WRONG="copy_i8",
+    CUDA_STANDIN_WRONG="pool_mean",
 )
 faults = {name: status for name, status in statuses("correctness").items() if status != "passed"}
-assert faults == {"random_numbers": "hung", "movement": "wrong"}, said
+assert faults == {"random_numbers": "hung", "windows": "wrong", "windows:own": "wrong"}, said
 assert_mentions(said, "4 passed", "HUNG in correctness: random_numbers", "WRONG in correctness")
 
 refusal = "cuGraphInstantiateWithFlags:1-1000000"

@@ -187,7 +187,7 @@ def windows(_: Model, f: Function) -> None:
 def many_operands(_: Model, f: Function) -> None:
     """Their addresses and strides are more than a launch takes as its parameters."""
     shapes = [(2, 3, 2, 3, 2, 5), (2, 1, 2, 1, 2, 5), (1, 3, 1, 3, 2, 1)]
-    total, *others = (f.sample(*shapes[i % 3], open_axes=range(6)) for i in range(90))
+    total, *others = (f.sample(*shapes[i % 3], open_axes=range(6)) for i in range(78))
     for i, x in enumerate(others):
         total = f.apply("sub" if i % 2 else "add", total, x)
     f.results.append(total)

@@ -63,7 +63,7 @@ def epilogues(element: str, _: Model, f: Function) -> None:
     def convolve(channels: int, filters: int, groups: int = 1) -> Value:
         # A whole image is NaN, since an engine that uses transforms may spread one within it.
         x = with_nan(f, element, 3, 5, 3, channels, at=1)
-        w = f.whole(2, 3, channels // groups, filters, element=element)
+        w = f.whole(3, 1, channels // groups, filters, element=element)
         return f.conv(x, w, "padding same", 5, 3)
 
     def multiply(rows: int, depth: int, columns: int, *batch: int) -> Value:

@@ -27,8 +27,8 @@ def notes_on(check: Check, gpus: list[dict[str, Any]], steady_steps: int) -> dic
         steady = gpu["steps"][-steady_steps:]
         if gpu["graph_failures"]:
             notes[NOT_REPLAYED] = gpu["graph_failures"][0]
-        elif count := sum(step["issued"] > 0 for step in steady):
-            notes[NOT_REPLAYED] = f"{count} of the last {len(steady)} steps issued a batch anew"
+        elif not check.case.error and (count := sum(step["issued"] > 0 for step in steady)):
+            notes[NOT_REPLAYED] = f"{count} of {len(steady)} late steps issued a batch anew"
         if check.may_use_cudnn and check.case.convolves and (own := gpu["convolutions"]["own"]):
             total = own + gpu["convolutions"]["cudnn"]
             notes[NO_ENGINE] = (
