@@ -68,6 +68,17 @@ ThreadPool::ThreadPool(ThreadOptions options) : limits(options) {
     });
 }
 
+void ThreadPool::scheduleFileWork(std::function<void()> job) {
+  // More would only make a disk seek.
+  constexpr int numFileThreads = 4;
+  std::unique_lock lock(mutex);
+  if (!fileThreads)
+    fileThreads = std::make_unique<ThreadPool>(ThreadOptions{numFileThreads, 1});
+  ThreadPool &files = *fileThreads;
+  lock.unlock();
+  files.schedule(std::move(job));
+}
+
 ThreadPool::~ThreadPool() {
   {
     std::scoped_lock lock(mutex);

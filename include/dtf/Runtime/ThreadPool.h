@@ -36,6 +36,8 @@ public:
   ~ThreadPool();
 
   void schedule(std::function<void()> job, JobRank rank = {});
+  /// For a job that reads files. Those have a few threads of their own, so no kernel waits for a disk.
+  void scheduleFileWork(std::function<void()> job);
   /// Runs `body` for each part, on this thread and on whichever others are idle.
   void parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body);
 
@@ -60,6 +62,8 @@ private:
   /// Counts offers of work, for threads that watch for one before they sleep.
   std::atomic<uint64_t> offers = 0;
   std::vector<std::thread> threads;
+  /// Most tasks never need it.
+  std::unique_ptr<ThreadPool> fileThreads;
 };
 
 } // namespace dtf
