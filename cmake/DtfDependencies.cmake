@@ -14,7 +14,8 @@ pkg_check_modules(Png REQUIRED IMPORTED_TARGET libpng)
 pkg_check_modules(Re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(Utf8Proc REQUIRED IMPORTED_TARGET libutf8proc)
 find_library(FarmHash farmhash REQUIRED)
-find_library(HighwayHash highwayhash REQUIRED)
+# Its SipHash is all in the header.
+find_path(HighwayHashHeaders highwayhash/sip_hash.h REQUIRED)
 find_library(LevelDb leveldb REQUIRED)
 
 find_package(MLIR CONFIG REQUIRED HINTS /usr/lib/llvm-22/lib/cmake/mlir)

@@ -31,6 +31,7 @@ dtf_mlir_library(Dialect
   SOURCES Annotations.cpp Attributes.cpp ControlGradients.cpp Dialect.cpp Dims.cpp Expr.cpp
           ExprShapes.cpp Fusion.cpp Gradients.cpp OpHelpers.cpp OpRules.cpp Ops.cpp Optimizers.cpp
           PackedWeights.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
+          SelectionOps.cpp StringOps.cpp
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp OnceOps.cpp
           PlanOps.cpp ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp
           TrainingOps.cpp WindowOps.cpp)

@@ -6,6 +6,7 @@ set(tensorflow
   GraphImporter.cpp Inspect.cpp Limits.cpp Loops.cpp Origin.cpp Outputs.cpp Protos.cpp Resources.cpp
   TensorFlow.cpp Unsupported.cpp
   Models/Model.cpp Models/SavedNames.cpp Models/Scopes.cpp Models/Selection.cpp
+  Ops/Boxes.cpp Ops/Diagonals.cpp Ops/Features.cpp Ops/Sampling.cpp Ops/Strings.cpp Ops/Volumes.cpp
   Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
   Ops/Lists.cpp Ops/Math.cpp Ops/Neural.cpp Ops/Normalization.cpp Ops/Optimizers.cpp
   Ops/Optionals.cpp Ops/Reductions.cpp Ops/Shared.cpp Ops/Slicing.cpp Ops/State.cpp Ops/Storage.cpp

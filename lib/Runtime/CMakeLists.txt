@@ -31,7 +31,10 @@ set(kernels
   Fusions/Launch.cpp Fusions/LaunchPlan.cpp
   Matmul/Dots.cpp Matmul/Gemm.cpp Matmul/Matmul.cpp Matmul/Narrow.cpp Matmul/PackedWeights.cpp
   Matmul/Products.cpp Matmul/Sparse.cpp
-  Random/Normals.cpp Random/Philox.cpp Random/Random.cpp
+  Random/Candidates.cpp Random/Normals.cpp Random/Permutation.cpp Random/Philox.cpp Random/Random.cpp
+  Strings/CodePoints.cpp Strings/Cross.cpp Strings/Editing.cpp Strings/Hashing.cpp Strings/Regex.cpp
+  Strings/Splitting.cpp Strings/Utf8.cpp
+  Tensors/NonMaxSuppression.cpp Tensors/SearchSorted.cpp
   State/Accumulators.cpp State/HashTable.cpp State/Meetings.cpp State/Queues.cpp State/Shared.cpp
   State/Storage.cpp State/Tables.cpp State/Variables.cpp
   Tensors/Indexing.cpp Tensors/Lists.cpp Tensors/ScanAndTopK.cpp Tensors/Shapes.cpp
@@ -50,5 +53,6 @@ dtf_protobuf_user(Runtime
   SOURCES ${executor} ${distributed} ${gpu} ${kernels} ${transport} ${weights}
           ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set absl::hash PkgConfig::Grpc
+        PkgConfig::Re2 PkgConfig::Utf8Proc ${FarmHash}
         Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_compile_options(DtfRuntime PRIVATE -fno-math-errno -Wno-psabi)

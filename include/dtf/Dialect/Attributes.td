@@ -97,6 +97,30 @@ def Dtf_Combining : I32EnumAttr<"Combining", "way to combine rows", [
   let cppNamespace = "::dtf";
 }
 
+def Dtf_StringEdit : I32EnumAttr<"StringEdit", "edit of a string", [
+    I32EnumAttrCase<"Lower", 0, "lower">, I32EnumAttrCase<"Upper", 1, "upper">,
+    I32EnumAttrCase<"Strip", 2, "strip">]> {
+  let cppNamespace = "::dtf";
+}
+
+def Dtf_HashFunction : I32EnumAttr<"HashFunction", "hash function", [
+    I32EnumAttrCase<"Farm", 0, "farm">, I32EnumAttrCase<"Murmur", 1, "murmur">,
+    I32EnumAttrCase<"Sip", 2, "sip">]> {
+  let cppNamespace = "::dtf";
+}
+
+def Dtf_UnicodeErrors : I32EnumAttr<"UnicodeErrors", "way to treat what is not a character", [
+    I32EnumAttrCase<"Replace", 0, "replace">, I32EnumAttrCase<"Ignore", 1, "ignore">,
+    I32EnumAttrCase<"Strict", 2, "strict">]> {
+  let cppNamespace = "::dtf";
+}
+
+def Dtf_Sampler : I32EnumAttr<"Sampler", "distribution of classes", [
+    I32EnumAttrCase<"Uniform", 0, "uniform">, I32EnumAttrCase<"LogUniform", 1, "log_uniform">,
+    I32EnumAttrCase<"Fixed", 2, "fixed">, I32EnumAttrCase<"Learned", 3, "learned">]> {
+  let cppNamespace = "::dtf";
+}
+
 def Dtf_Reduction : I32EnumAttr<"Reduction", "reduction", [
     I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Product", 1, "product">,
     I32EnumAttrCase<"Max", 2, "max">, I32EnumAttrCase<"Min", 3, "min">,

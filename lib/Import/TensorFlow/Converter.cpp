@@ -179,10 +179,12 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const ConverterTable &converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add : {addArrayOps, addControlOps, addEinsumOps, addImageOps, addIndexingOps,
-                      addListOps, addMathOps, addNeuralOps, addNormalizationOps, addOptimizerOps,
-                      addOptionalOps, addReductionOps, addSharedOps, addSlicingOps, addStateOps,
-                      addStorageOps, addTensorArrayOps, addWindowOps})
+    for (auto *add :
+         {addArrayOps,    addControlOps,     addEinsumOps, addImageOps,         addIndexingOps,
+          addListOps,     addMathOps,        addNeuralOps, addNormalizationOps, addOptimizerOps,
+          addOptionalOps, addReductionOps,   addSharedOps, addSlicingOps,       addStateOps,
+          addStorageOps,  addTensorArrayOps, addWindowOps, addBoxOps,           addDiagonalOps,
+          addFeatureOps,  addSamplingOps,    addStringOps, addVolumeOps})
       add(all);
     return all;
   }();

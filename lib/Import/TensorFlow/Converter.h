@@ -99,8 +99,11 @@ public:
 };
 
 void addArrayOps(ConverterTable &table);
+void addBoxOps(ConverterTable &table);
 void addControlOps(ConverterTable &table);
+void addDiagonalOps(ConverterTable &table);
 void addEinsumOps(ConverterTable &table);
+void addFeatureOps(ConverterTable &table);
 void addImageOps(ConverterTable &table);
 void addIndexingOps(ConverterTable &table);
 void addListOps(ConverterTable &table);
@@ -110,11 +113,14 @@ void addNormalizationOps(ConverterTable &table);
 void addOptimizerOps(ConverterTable &table);
 void addOptionalOps(ConverterTable &table);
 void addReductionOps(ConverterTable &table);
+void addSamplingOps(ConverterTable &table);
 void addSharedOps(ConverterTable &table);
 void addSlicingOps(ConverterTable &table);
 void addStateOps(ConverterTable &table);
 void addStorageOps(ConverterTable &table);
+void addStringOps(ConverterTable &table);
 void addTensorArrayOps(ConverterTable &table);
+void addVolumeOps(ConverterTable &table);
 void addWindowOps(ConverterTable &table);
 
 const ConverterTable &converters();

@@ -107,14 +107,6 @@ static void convertShardedFilename(NodeContext &node) {
       inputs[0], text(node, "-"), padded(inputs[1]), text(node, "-of-"), padded(inputs[2])}));
 }
 
-/// A saver asks whether its path is on S3, where no path that dtf accepts is.
-static void convertRegexMatch(NodeContext &node) {
-  if (node.text("pattern") != "^s3://.*" || node.input(0).rank() != 0)
-    node.builder.fail(
-        unimplemented("regular expressions are not supported, but for a saver's test for S3"));
-  node.output(node.builder.integer(0, node.builder.getI1Type()));
-}
-
 /// One column of a text file as keys or values. A negative `index` is the line's number, or the
 /// whole line.
 static Expr columnOf(NodeContext &node, ArrayRef<StringRef> lines, int64_t index, Type element) {
@@ -176,7 +168,6 @@ void addStorageOps(ConverterTable &table) {
   table.add("RestoreV2", convertRestore);
   table.add("MergeV2Checkpoints", convertMerge);
   table.add("ShardedFilename", convertShardedFilename);
-  table.add("StaticRegexFullMatch", convertRegexMatch);
   table.add("InitializeTableFromTextFile InitializeTableFromTextFileV2", convertTableFromFile);
 }
 

@@ -29,8 +29,7 @@ Result<std::shared_ptr<RandomStream>> RandomStream::open(const KernelSetup &setu
   return setup.target.clientResources.open<RandomStream>(name, seed, seed2);
 }
 
-uint64_t RandomStream::reserve(const Call &call, int64_t elements) {
-  uint64_t blocks = elements * kBlocksPerElement;
+uint64_t RandomStream::reserveBlocks(const Call &call, uint64_t blocks) {
   std::optional<uint64_t> number = call.step().context().number;
   std::scoped_lock lock(mutex);
   if (!number)

@@ -18,7 +18,10 @@ struct RandomStream : Resource {
   static Status checkRange(const Call &call);
 
   /// Sets aside the blocks for a call, whatever it uses of them, and returns the first.
-  uint64_t reserve(const Call &call, int64_t elements);
+  uint64_t reserveBlocks(const Call &call, uint64_t blocks);
+  uint64_t reserve(const Call &call, int64_t elements) {
+    return reserveBlocks(call, elements * kBlocksPerElement);
+  }
 
   static constexpr uint64_t kBlocksPerElement = 256;
   Philox philox;
