@@ -3,7 +3,7 @@
 #include "dtf/Compat/Master.h"
 
 #include "GraphSession.h"
-#include "Tensors.h"
+#include "dtf/Formats/WireTensors.h"
 #include "dtf/Runtime/GpuSurvey.h"
 #include "dtf/Support/Clock.h"
 #include "dtf/Support/OnDemandThreads.h"
@@ -269,7 +269,7 @@ private:
     DTF_ASSIGN(std::shared_ptr<const master::CallableOptions> step,
                session->find(request.callable()));
     Values feeds;
-    for (const master::Tensor &feed : request.feeds()) {
+    for (const logs::Tensor &feed : request.feeds()) {
       DTF_ASSIGN(feeds.emplace_back(), fromWire(feed).within("a feed"));
     }
     DTF_ASSIGN(Values fetches, runOnce(*session, request.request(), *step, feeds, caller));

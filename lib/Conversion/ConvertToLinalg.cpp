@@ -104,6 +104,43 @@ static SmallVector<int64_t> findOverwritable(Operation *nest, ArrayRef<Value> in
   return indices;
 }
 
+/// The inputs whose first axis runs along the rows of a sparse update. None if a row cannot be
+/// computed alone, from those rows and from the other inputs whole.
+static SmallVector<int64_t> findRowInputs(UpdateOp update, ArrayRef<Value> inputs) {
+  constexpr int64_t none = -1;
+  DenseMap<Value, int64_t> rowAxes;
+  bool agrees = true;
+  auto note = [&](Value value, int64_t axis) {
+    axis = axis < 0 || typeOf(value).getDimSize(axis) == 1 ? none : axis;
+    agrees &= rowAxes.try_emplace(value, axis).first->second == axis;
+  };
+  Block &body = *update.getBody();
+  for (Value value :
+       llvm::concat<Value>(ValueRange(body.getArguments()), ValueRange(body.back().getOperands())))
+    note(value, 0);
+  for (Operation &op : llvm::reverse(body.without_terminator())) {
+    auto found = rowAxes.find(op.getResult(0));
+    if (found == rowAxes.end() || isa<ConstantOp>(op))
+      continue;
+    int64_t axis = found->second, rank = typeOf(op.getResult(0)).getRank();
+    if (isa<IotaOp>(op))
+      agrees &= axis == none;
+    else if (op.hasTrait<Elementwise>() || isa<BroadcastOp>(op))
+      for (Value operand : op.getOperands())
+        note(operand, axis == none ? none : axis - rank + typeOf(operand).getRank());
+    else
+      note(op.getOperand(0), axis == none ? none : inputAxesOf(&op)[axis]);
+  }
+  SmallVector<int64_t> indices;
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    int64_t axis = rowAxes.lookup_or(input, none);
+    agrees &= axis <= 0;
+    if (axis == 0)
+      indices.push_back(static_cast<int64_t>(index));
+  }
+  return agrees ? indices : SmallVector<int64_t>();
+}
+
 static func::FuncOp declareKernel(Operation *nest, ArrayRef<Value> inputs) {
   OpBuilder builder(nest->getContext());
   SmallVector<Type> types;
@@ -136,7 +173,7 @@ public:
     auto inside =
         ImplicitLocOpBuilder::atBlockEnd(frame.function.getLoc(), &frame.function.front());
 
-    SmallVector<int64_t> steps, loops, resultDims;
+    SmallVector<int64_t> steps, loops, resultDims, rowInputs;
     int64_t cost = kUnboundedCost;
     bool isParallel = false;
     Block &body = nest->getRegion(0).front();
@@ -144,6 +181,10 @@ public:
       emitScalarLoop(inside, cast<FusionOp>(nest), frame);
     } else {
       NestShapes shapes(nest, frame.inputs, dims);
+      if (update && update.getRows() && !gpu::isForGpu(nest))
+        rowInputs = findRowInputs(update, frame.inputs);
+      if (!rowInputs.empty())
+        shapes.openFirstAxis(iterationSpaceOf(nest));
       if (goesByRows(nest))
         emitRowNest(inside, cast<FusionOp>(nest), frame, shapes);
       isParallel = goesByRows(nest) || emitLoopNest(inside, nest, frame, shapes);
@@ -169,6 +210,8 @@ public:
                          resultDims, cost, isParallel, update && update.getRows());
     if (SmallVector<int64_t> spent = findOverwritable(nest, operands); !spent.empty())
       launch.setOverwrites(spent);
+    if (!rowInputs.empty())
+      launch.setRowInputs(rowInputs);
     launch->setDiscardableAttrs(nest->getDiscardableAttrDictionary());
     return launch;
   }

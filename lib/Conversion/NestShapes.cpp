@@ -50,6 +50,12 @@ std::optional<int64_t> NestShapes::constantOf(int64_t step) const {
   return triples[(step * 3) + 1];
 }
 
+void NestShapes::openFirstAxis(Value space) {
+  int64_t &step = shapes[space].front();
+  // No check compares a step with itself, so this one is new.
+  step = add(DimStep::Equal, step, step);
+}
+
 int64_t NestShapes::stepFor(const Dim &dim, DimStep kind, int64_t input, int64_t axis) {
   if (dim.isKnown())
     return dim.size >= 0 ? add(DimStep::Constant, dim.size) : add(kind, input, axis);

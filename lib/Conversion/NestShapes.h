@@ -19,6 +19,9 @@ public:
 
   const Steps &of(mlir::Value tensor) const { return shapes.at(tensor); }
   std::optional<int64_t> constantOf(int64_t step) const;
+  /// Gives the first axis of `space` a step that nothing else uses and that is no constant. The
+  /// runtime can then set it to 1, and so run the loops for a single row.
+  void openFirstAxis(mlir::Value space);
   /// The triples of `dtf.launch`.
   llvm::ArrayRef<int64_t> encoded() const { return triples; }
 

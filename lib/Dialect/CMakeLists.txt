@@ -34,4 +34,4 @@ dtf_mlir_library(Dialect
           SelectionOps.cpp StringOps.cpp
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp OnceOps.cpp
           PlanOps.cpp ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp
-          TrainingOps.cpp WindowOps.cpp)
+          SparseOps.cpp TrainingOps.cpp WindowOps.cpp)

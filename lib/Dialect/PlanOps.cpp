@@ -47,6 +47,10 @@ LogicalResult LaunchOp::verify() {
     if (index < 0 || index >= std::ssize(getInputs()) || getValues().empty())
       return emitOpError() << "cannot write a result over input " << index << " of "
                            << getInputs().size();
+  for (int64_t index : getRowInputs())
+    if (index < 0 || index >= std::ssize(getInputs()) || !getSparse() || getLoopDims().empty())
+      return emitOpError() << "cannot take input " << index << " of " << getInputs().size()
+                           << " row by row";
   return success();
 }
 

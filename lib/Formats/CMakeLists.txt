@@ -2,7 +2,7 @@ dtf_tablegen(generated Target/Instructions.td Formats/Instructions.h.inc -gen-in
 dtf_protobuf_user(Formats
   SOURCES Bundle.cpp CInterface.cpp Crc32c.cpp DataTypes.cpp Entries.cpp Npy.cpp Npz.cpp Rows.cpp
           SavedItems.cpp TensorConversion.cpp TensorEncoding.cpp TensorProto.cpp TensorText.cpp
-          Weights.cpp WholeBundle.cpp
+          Weights.cpp WholeBundle.cpp WireTensors.cpp
           Checkpoints/Excerpt.cpp
           Checkpoints/Folder.cpp Checkpoints/Index.cpp Checkpoints/Listing.cpp Checkpoints/Names.cpp
           Checkpoints/Part.cpp Checkpoints/Read.cpp Checkpoints/Strings.cpp Checkpoints/Write.cpp

@@ -8,6 +8,8 @@ set(tensorflow
   Models/Model.cpp Models/SavedNames.cpp Models/Scopes.cpp Models/Selection.cpp
   Ops/Boxes.cpp Ops/Diagonals.cpp Ops/Features.cpp Ops/Sampling.cpp Ops/Strings.cpp Ops/Volumes.cpp
   Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
+  Ops/Ragged.cpp Ops/Segments.cpp Ops/Serialization.cpp Ops/Sets.cpp Ops/SparseLayout.cpp
+  Ops/SparseMath.cpp Ops/SparseTensors.cpp
   Ops/Lists.cpp Ops/Math.cpp Ops/Neural.cpp Ops/Normalization.cpp Ops/Optimizers.cpp
   Ops/Optionals.cpp Ops/Reductions.cpp Ops/Shared.cpp Ops/Slicing.cpp Ops/State.cpp Ops/Storage.cpp
   Ops/TensorArrays.cpp Ops/Windows.cpp)

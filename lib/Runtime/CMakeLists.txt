@@ -35,6 +35,7 @@ set(kernels
   Strings/CodePoints.cpp Strings/Cross.cpp Strings/Editing.cpp Strings/Hashing.cpp Strings/Regex.cpp
   Strings/Splitting.cpp Strings/Utf8.cpp
   Tensors/NonMaxSuppression.cpp Tensors/SearchSorted.cpp
+  Sparse/Encoding.cpp Sparse/Indices.cpp Sparse/Items.cpp Sparse/SparseMatmul.cpp State/RowSums.cpp
   State/Accumulators.cpp State/HashTable.cpp State/Meetings.cpp State/Queues.cpp State/Shared.cpp
   State/Storage.cpp State/Tables.cpp State/Variables.cpp
   Tensors/Indexing.cpp Tensors/Lists.cpp Tensors/ScanAndTopK.cpp Tensors/Shapes.cpp

@@ -31,6 +31,10 @@ Tensor &Call::output(size_t index) const {
   return frame->slots[instruction->firstOutputSlot + index];
 }
 
+bool Call::isOutputUsed(size_t index) const {
+  return frame->block.useCounts[instruction->firstOutputSlot + index] > 0;
+}
+
 Status Call::allocateOutput(size_t index, Shape shape) const {
   const Output &planned = instruction->outputs[index];
   if (planned.arenaOffset && planned.type.dims == shape) {

@@ -1,12 +1,12 @@
 // libFuzzer's entry to every parser of dtf's own that needs no MLIR. An input's first byte chooses
 // one.
 
-#include "Compat/Tensors.h"
 #include "Driver/Run/RunFlags.h"
 #include "Driver/Scheduler.h"
 #include "Formats/Checkpoints/Index.h"
 #include "Formats/Checkpoints/Part.h"
 #include "Runtime/Transport/Framing.h"
+#include "dtf/Formats/WireTensors.h"
 
 #include "dtf/Formats/Bundle.h"
 #include "dtf/Formats/CheckpointFolder.h"
@@ -93,7 +93,7 @@ static constexpr auto kParsers = std::to_array<void (*)(std::string_view)>({
     [](std::string_view bytes) { std::ignore = expandHostList(bytes); },
     [](std::string_view bytes) { std::ignore = decodeBundle(bytes); },
     [](std::string_view bytes) { use(decodeConstant(parsed<proto::Constant>(bytes))); },
-    [](std::string_view bytes) { use(fromWire(parsed<master::Tensor>(bytes))); },
+    [](std::string_view bytes) { use(fromWire(parsed<logs::Tensor>(bytes))); },
     [](std::string_view bytes) { std::ignore = decodeIndex(bytes); },
     [](std::string_view bytes) { std::ignore = Part::parse(bytes); },
     [](std::string_view bytes) {

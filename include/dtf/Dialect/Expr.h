@@ -150,6 +150,8 @@ llvm::SmallVector<int64_t> inverseOf(llvm::ArrayRef<int64_t> permutation);
 /// These build the ops of their names. A guide may be null, and `shape` is the result's.
 Expr concat(llvm::ArrayRef<Expr> parts, int64_t axis);
 std::pair<Expr, Expr> unique(Expr x);
+/// `values` may be null.
+Expr sparseMatmul(Expr rows, Expr columns, Expr values, Expr dense, Expr count);
 Expr pool(Reduction reduction, Expr image, Expr guide, const Window &window);
 Expr unpool(Reduction reduction, Expr output, Expr guide, llvm::ArrayRef<Expr> shape,
             const Window &window);

@@ -111,7 +111,8 @@ def Dtf_LaunchOp : Dtf_Op<"launch",
     of all results in turn. Threads can share a `parallel` kernel. Inputs that are variables come
     first, and are replaced by the first results; if it is `sparse`, only in the rows that the next
     input lists. It has effects only on those variables. The first result may take the memory of an
-    input that `overwrites` lists, if that has its shape and no other use.
+    input that `overwrites` lists, if that has its shape and no other use. A sparse kernel with
+    `row_inputs` can compute one row at a time, in place: those inputs have a row for each that is updated.
     Created by `dtf-convert-to-linalg`.
   }];
   let arguments = (ins SymbolRefAttr:$kernel,
@@ -119,12 +120,14 @@ def Dtf_LaunchOp : Dtf_Op<"launch",
                        Variadic<Dtf_TokenType>:$after, DenseI64ArrayAttr:$dim_steps,
                        DenseI64ArrayAttr:$loop_dims, DenseI64ArrayAttr:$result_dims,
                        I64Attr:$element_cost, UnitAttr:$parallel, UnitAttr:$sparse,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$overwrites);
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$overwrites,
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$row_inputs);
   let results = (outs Variadic<Dtf_PlainTensor>:$values, Dtf_TokenType:$done);
   let assemblyFormat = "$kernel `(` $inputs `)`" # After
       # "`dims` $dim_steps `loops` $loop_dims `shapes` $result_dims "
       # "`cost` $element_cost (`parallel` $parallel^)? (`sparse` $sparse^)? "
-      # "(`overwrites` $overwrites^)?" # Placement # "`:` functional-type($inputs, $values)";
+      # "(`overwrites` $overwrites^)? (`row_inputs` $row_inputs^)?" # Placement
+      # "`:` functional-type($inputs, $values)";
   let hasVerifier = 1;
 }
 

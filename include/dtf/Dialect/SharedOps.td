@@ -24,8 +24,9 @@ def Dtf_QueueOp : Dtf_SharedOp<"queue",
     "(`capacity` $capacity^)? (`shuffles` $shuffles^)? (`seed` $seed^)? (`seed2` $seed2^)? (`pads` $pads^)?">;
 def Dtf_TableOp : Dtf_SharedOp<"table", "Names a hash table", Dtf_TableType>;
 def Dtf_AccumulatorOp
-    : Dtf_SharedOp<"accumulator", "Names an accumulator, which gives the mean unless it `sums`",
-                   Dtf_AccumulatorType, (ins UnitAttr:$sums), "(`sums` $sums^)?">;
+    : Dtf_SharedOp<"accumulator",
+                   "Names an accumulator, which gives the mean unless it `sums`, and takes rows if it is `sparse`",
+                   Dtf_AccumulatorType, (ins UnitAttr:$sums, UnitAttr:$sparse), "(`sums` $sums^)? (`sparse` $sparse^)?">;
 
 class Dtf_SharedWriteOp<string mnemonic, string opSummary, list<Trait> traits = []>
     : Dtf_EffectOp<mnemonic, [MemRead, MemWrite], !listconcat([Dtf_HostEffect], traits)> {

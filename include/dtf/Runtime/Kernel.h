@@ -35,6 +35,8 @@ public:
   size_t numOutputs() const { return instruction->outputs.size(); }
   const TensorType &outputType(size_t index) const { return instruction->outputs[index].type; }
   Tensor &output(size_t index) const;
+  /// One that is not may be left unset.
+  bool isOutputUsed(size_t index) const;
   /// Gives the output memory, in the arena if the compiler planned that.
   Status allocateOutput(size_t index, Shape shape) const;
   /// The output's shape, with its open dimensions taken from the scalar inputs from `first` on.

@@ -16,10 +16,13 @@ Role roleOf(Operation *op) {
     return role;
   if (offloadOf(op))
     return Role::Kernel;
-  // An op for any tensor only hands on the items of a list. These three have to reach them.
+  // An op for any tensor only hands on the items of a list. These have to reach them.
   bool hasList =
       llvm::any_of(op->getOperandTypes(), isList) || llvm::any_of(op->getResultTypes(), isList);
-  return hasList && !isa<SendOp, StackOp, UnstackOp>(op) ? Role::Carrier : role;
+  bool opensItems =
+      isa<SendOp, StackOp, UnstackOp, SplitItemsOp, ConcatItemsOp, EncodeItemsOp, DecodeItemsOp>(
+          op);
+  return hasList && !opensItems ? Role::Carrier : role;
 }
 
 bool isSize(OpOperand &operand) {

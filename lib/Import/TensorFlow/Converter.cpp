@@ -179,12 +179,14 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const ConverterTable &converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add :
-         {addArrayOps,    addControlOps,     addEinsumOps, addImageOps,         addIndexingOps,
-          addListOps,     addMathOps,        addNeuralOps, addNormalizationOps, addOptimizerOps,
-          addOptionalOps, addReductionOps,   addSharedOps, addSlicingOps,       addStateOps,
-          addStorageOps,  addTensorArrayOps, addWindowOps, addBoxOps,           addDiagonalOps,
-          addFeatureOps,  addSamplingOps,    addStringOps, addVolumeOps})
+    for (auto *add : {addArrayOps,     addBoxOps,      addControlOps,       addDiagonalOps,
+                      addEinsumOps,    addFeatureOps,  addImageOps,         addIndexingOps,
+                      addListOps,      addMathOps,     addNeuralOps,        addNormalizationOps,
+                      addOptimizerOps, addOptionalOps, addRaggedOps,        addReductionOps,
+                      addSamplingOps,  addSegmentOps,  addSerializationOps, addSetOps,
+                      addSharedOps,    addSlicingOps,  addSparseLayoutOps,  addSparseMathOps,
+                      addStateOps,     addStorageOps,  addStringOps,        addTensorArrayOps,
+                      addVolumeOps,    addWindowOps})
       add(all);
     return all;
   }();

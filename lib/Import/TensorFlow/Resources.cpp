@@ -31,7 +31,7 @@ std::optional<std::string> sharedKeyOf(const Node &node) {
   if (!llvm::is_contained({"Variable", "VarHandleOp", "FIFOQueue", "PaddingFIFOQueue",
                            "RandomShuffleQueue", "HashTable", "MutableHashTable",
                            "MutableHashTableOfTensors", "ConditionalAccumulator",
-                           "ResourceConditionalAccumulator"},
+                           "ResourceConditionalAccumulator", "SparseConditionalAccumulator"},
                           op))
     return std::nullopt;
   return resourceKey(textOf(node, "container"), sharedNameOf(node));

@@ -1,29 +1,16 @@
 // Ops that pick, place and group elements by indices that are data.
 
-#include "../Converter.h"
+#include "SparseTensors.h"
 
 using namespace mlir;
 
 namespace dtf::import::tensorflow {
-
-static Exprs withRowsOf(Exprs shape, Expr x, int64_t firstAxis) {
-  llvm::append_range(shape, llvm::drop_begin(x.shape(), firstAxis));
-  return shape;
-}
 
 /// Joins the first `rank` axes.
 static Expr asRows(NodeContext &node, Expr x, int64_t rank) {
   if (rank > x.rank())
     node.builder.fail(x.getType(), " has fewer axes than the ", rank, " that are indexed");
   return x.reshape(withRowsOf({x.count(llvm::to_vector(llvm::seq(rank)))}, x, rank));
-}
-
-/// The positions of a mask's true elements, in its flattened form.
-static Expr whereTrue(Expr mask) { return apply<NonzeroOp>(mask.flatten()).squeeze(1); }
-
-/// One more than the largest index.
-static Expr extentOf(Expr indices) {
-  return apply<MaximumOp>(indices.wide().reduceAll(Reduction::Max), -1) + 1;
 }
 
 static void convertGather(NodeContext &node) {
@@ -89,13 +76,6 @@ static void convertTensorScatter(NodeContext &node) {
         updates.compare(Comparison::Equal, updates)
             .select(updates, updates.like(combining == Combining::Max ? -HUGE_VAL : HUGE_VAL));
   node.output(scatterNd(node, combining, node.input(0), node.input(1), updates));
-}
-
-static void convertSparseToDense(NodeContext &node) {
-  Expr indices = node.input(0);
-  indices = indices.rank() < 2 ? indices.flatten().expandDims(1) : indices;
-  node.output(scatterNd(node, Combining::Replace, node.input(3).broadcast(node.scalars(1)), indices,
-                        node.input(2).broadcast(indices.dim(0))));
 }
 
 static void convertDynamicPartition(NodeContext &node) {
@@ -176,14 +156,6 @@ static void convertDynamicStitch(NodeContext &node) {
   node.output(stitched);
 }
 
-/// How many of `ids` name each of `count` rows.
-static Expr countsOf(Expr ids, Expr count, Type element) {
-  ExprBuilder &builder = ids.builder();
-  return builder.scalar(element, 0)
-      .broadcast(count)
-      .scatter(Combining::Add, ids, builder.scalar(element, 1).broadcast(ids.shape()));
-}
-
 static void convertUnique(NodeContext &node) {
   auto [values, positions] = unique(node.input(0));
   Type index = node.element("out_idx", tf::DT_INT32);
@@ -214,88 +186,6 @@ static void convertListDiff(NodeContext &node) {
   }
   node.output(x.gather(kept));
   node.output(kept.to(node.element("out_idx", tf::DT_INT32)));
-}
-
-/// What a maximum or a minimum of no elements gives.
-static Expr finiteBound(Expr like, bool isLowest) {
-  Type element = like.element();
-  auto scalar = RankedTensorType::get({}, element);
-  if (auto real = dyn_cast<FloatType>(element))
-    return like.builder().constant(
-        DenseElementsAttr::get(scalar, APFloat::getLargest(real.getFloatSemantics(), isLowest)));
-  if (!isa<IntegerType>(element))
-    like.builder().fail("expected numbers, but got ", element);
-  auto bound = isLowest ? llvm::APSInt::getMinValue : llvm::APSInt::getMaxValue;
-  return like.builder().constant(DenseElementsAttr::get(
-      scalar, APInt(bound(element.getIntOrFloatBitWidth(), element.isUnsignedInteger()))));
-}
-
-/// Rows with a negative id are dropped: they go to an extra first segment, which is cut off.
-template <Combining combining>
-static void convertUnsortedSegments(NodeContext &node) {
-  Expr data = node.input(0);
-  Expr ids = apply<MaximumOp>(node.input(1).wide(), -1);
-  Expr count = node.input(2).wide();
-  if (count.rank() != 0 || ids.rank() > data.rank())
-    node.builder.fail(
-        "it needs a scalar number of segments, and ids of no higher rank than its data");
-  Expr largest = ids.reduceAll(Reduction::Max);
-  node.check(largest.compare(Comparison::Less, count),
-             "a segment id is out of range; the id and the number of segments are",
-             {largest, count});
-  Expr start =
-      combining == Combining::Add ? data.like(0) : finiteBound(data, combining == Combining::Max);
-  Expr all =
-      start.broadcast(withRowsOf({count + 1}, data, ids.rank())).scatter(combining, ids + 1, data);
-  node.output(all.sliceAlong(0, count.like(1), count));
-}
-
-/// Adds rows to the `zeros` that their increasing ids name. A long segment is first summed in
-/// blocks, which keeps its digits.
-static Expr sumInBlocks(Expr zeros, Expr ids, Expr rows) {
-  constexpr int64_t blockRows = 256;
-  if (!isa<FloatType>(rows.element()) ||
-      (ids.type().hasStaticShape() && ids.type().getDimSize(0) <= blockRows))
-    return zeros.scatter(Combining::Add, ids, rows);
-  // Each new id, and each new block, begins a new partial sum.
-  Expr wide = ids.wide();
-  Expr slots = wide + (ids.positions() / blockRows);
-  Expr count = zeros.dim(0) + (ids.dim(0) / blockRows);
-  Expr owners = wide.like(0).broadcast(count).scatter(Combining::Replace, slots, wide);
-  return zeros.scatter(Combining::Add, owners, rows.ungather(slots, 0, count));
-}
-
-/// A segment that no id names is zeros.
-static void convertSegments(NodeContext &node) {
-  StringRef op = node.node.op();
-  bool isSparse = op.consume_front("Sparse");
-  Expr data = isSparse ? node.input(0).gather(node.input(1)) : node.input(0);
-  Type element = data.element();
-  if (isSparse && isa<Float16Type, BFloat16Type>(element))
-    data = data.to(node.builder.getF32Type());
-  Expr ids = node.input(isSparse ? 2 : 1);
-  if (ids.rank() != 1 || data.rank() == 0)
-    node.builder.fail("it needs a vector of ids and rows of data, but has ", ids.getType(), " and ",
-                      data.getType());
-  Expr pairs = apply<MaximumOp>(ids.dim(0) - 1, 0);
-  node.check(ids.sliceAlong(0, pairs.like(0), pairs)
-                 .compare(Comparison::LessEqual, ids.sliceAlong(0, pairs.like(1), pairs)),
-             "the segment ids are not increasing:", ids);
-  Expr count = extentOf(ids);
-  Expr zeros = data.like(0).broadcast(withRowsOf({count}, data, 1));
-  if (op == "SegmentMax" || op == "SegmentMin") {
-    node.output(zeros.scatter(Combining::Replace, ids, data)
-                    .scatter(op == "SegmentMax" ? Combining::Max : Combining::Min, ids, data));
-    return;
-  }
-  // TensorFlow takes such care only of the sparse ones.
-  Expr sums = isSparse ? sumInBlocks(zeros, ids, data) : zeros.scatter(Combining::Add, ids, data);
-  Expr sizes = apply<MaximumOp>(countsOf(ids, count, count.element()), 1)
-                   .to(data.element())
-                   .expandDims(axesBut(0, data.rank()));
-  if (op != "SegmentSum")
-    sums = sums / (op == "SegmentMean" ? sizes : apply<SqrtOp>(sizes));
-  node.output(sums.to(element));
 }
 
 static Expr countInput(NodeContext &node, size_t index) {
@@ -359,18 +249,11 @@ void addIndexingOps(ConverterTable &table) {
   table.add("TensorScatterSub", convertTensorScatter<Combining::Subtract>);
   table.add("TensorScatterMax", convertTensorScatter<Combining::Max>);
   table.add("TensorScatterMin", convertTensorScatter<Combining::Min>);
-  table.add("SparseToDense", convertSparseToDense);
   table.add("DynamicPartition", convertDynamicPartition);
   table.add("DynamicStitch ParallelDynamicStitch", convertDynamicStitch);
   table.add("Unique UniqueWithCounts", convertUnique);
   table.add("ListDiff", convertListDiff);
   table.add("Where", [](Expr x) { return apply<NonzeroOp>(x.to(x.builder().getI1Type())); });
-  table.add("UnsortedSegmentSum", convertUnsortedSegments<Combining::Add>);
-  table.add("UnsortedSegmentMax", convertUnsortedSegments<Combining::Max>);
-  table.add("UnsortedSegmentMin", convertUnsortedSegments<Combining::Min>);
-  table.add("SegmentSum SegmentMean SegmentMax SegmentMin SparseSegmentSum SparseSegmentMean "
-            "SparseSegmentSqrtN",
-            convertSegments);
   table.add("TopK TopKV2", convertTopK);
   table.add("InTopK InTopKV2", convertInTopK);
   table.add("ReverseSequence", convertReverseSequence);

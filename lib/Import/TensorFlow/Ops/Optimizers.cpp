@@ -22,6 +22,53 @@ Exprs scaledFtrl(const Exprs &state, Expr gradient, const Exprs &settings) {
                           {rate.like(1), settings[1] * rate, settings[2] * rate, settings[3]});
 }
 
+/// The rate, L1, L2, the L2 shrinkage and the power of the rate. Shrinkage changes only the
+/// gradient that the linear term gets.
+template <bool isScaled>
+Exprs shrinkingFtrl(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr shrinkage = 2 * settings[3] * state[0];
+  Exprs shrunk{state[0], state[1], state[2] + (isScaled ? shrinkage * settings[0] : shrinkage)};
+  Exprs others{settings[0], settings[1], settings[2], settings[4]};
+  return isScaled ? scaledFtrl(shrunk, gradient, others)
+                  : optimizers::ftrl(shrunk, gradient, others);
+}
+
+/// Moves `x` toward 0 by `amount`, and no further.
+Expr shrink(Expr x, Expr amount) {
+  return apply<SignOp>(x) * apply<MaximumOp>(apply<AbsOp>(x) - amount, 0);
+}
+
+/// The rate, L1 and L2.
+Exprs proximalDescent(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr rate = settings[0];
+  return {shrink(state[0] - (gradient * rate), rate * settings[1]) / (1 + (rate * settings[2]))};
+}
+
+Exprs proximalAdagrad(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr squares = state[1] + (gradient * gradient);
+  Expr rate = settings[0] / apply<SqrtOp>(squares);
+  return {proximalDescent(state, gradient, {rate, settings[1], settings[2]}).front(), squares};
+}
+
+/// The slots are the gradients' sum and the sum of their squares. The rate, L1, L2 and the step.
+Exprs dualAveraging(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr sum = state[1] + gradient;
+  Expr squares = state[2] + (gradient * gradient);
+  Expr step = settings[3].to(gradient.element());
+  return {-settings[0] * shrink(sum, settings[1] * step) /
+              ((settings[2] * step * settings[0]) + apply<SqrtOp>(squares)),
+          sum, squares};
+}
+
+/// The slots are the mean, the mean square and the velocity, and the settings those of RMSProp.
+Exprs centeredRmsProp(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr mean = state[1] + ((gradient - state[1]) * (1 - settings[1]));
+  Expr meanSquare = state[2] + (((gradient * gradient) - state[2]) * (1 - settings[1]));
+  Expr deviation = apply<SqrtOp>(meanSquare - (mean * mean) + settings[3]);
+  Expr velocity = (state[3] * settings[2]) + (gradient * settings[0] / deviation);
+  return {state[0] - velocity, mean, meanSquare, velocity};
+}
+
 /// The inputs are the variables, and then the settings with the gradient among them. A sparse op
 /// has its indices right after the gradient.
 struct Optimizer {
@@ -52,6 +99,8 @@ struct Optimizer {
       chosen = frozenAdagrad;
     if (node.flag("multiply_linear_by_lr") && rule == optimizers::ftrl)
       chosen = scaledFtrl;
+    if (node.flag("multiply_linear_by_lr") && rule == shrinkingFtrl<false>)
+      chosen = shrinkingFtrl<true>;
     UpdateOp update = optimizers::buildUpdate(
         node.builder, variables, rows, node.after(),
         [&](const Exprs &state) { return chosen(state, gradient, settings); });
@@ -72,13 +121,29 @@ void addOptimizerOps(ConverterTable &table) {
   table.add("ApplyAdam ResourceApplyAdam", Optimizer{3, 9, 6, adam, nesterovAdam});
   table.add("ApplyAdagrad ResourceApplyAdagrad SparseApplyAdagrad ResourceSparseApplyAdagrad",
             Optimizer{2, 3, 1, adagrad});
-  table.add("ResourceApplyAdagradV2 ResourceSparseApplyAdagradV2", Optimizer{2, 4, 2, adagrad});
+  table.add(
+      "ApplyAdagradV2 ResourceApplyAdagradV2 SparseApplyAdagradV2 ResourceSparseApplyAdagradV2",
+      Optimizer{2, 4, 2, adagrad});
   table.add("ApplyAdadelta ResourceApplyAdadelta SparseApplyAdadelta ResourceSparseApplyAdadelta",
             Optimizer{3, 6, 3, adadelta});
   table.add("ApplyRMSProp ResourceApplyRMSProp SparseApplyRMSProp ResourceSparseApplyRMSProp",
             Optimizer{3, 7, 4, rmsProp});
   table.add("ApplyFtrl ResourceApplyFtrl SparseApplyFtrl ResourceSparseApplyFtrl",
             Optimizer{3, 3, 4, ftrl});
+  table.add("ApplyFtrlV2 ResourceApplyFtrlV2 SparseApplyFtrlV2 ResourceSparseApplyFtrlV2",
+            Optimizer{3, 3, 5, shrinkingFtrl<false>});
+  table.add("ApplyProximalGradientDescent ResourceApplyProximalGradientDescent "
+            "SparseApplyProximalGradientDescent ResourceSparseApplyProximalGradientDescent",
+            Optimizer{1, 4, 3, proximalDescent});
+  table.add("ApplyProximalAdagrad ResourceApplyProximalAdagrad SparseApplyProximalAdagrad "
+            "ResourceSparseApplyProximalAdagrad",
+            Optimizer{2, 5, 3, proximalAdagrad});
+  table.add(
+      "ApplyAdagradDA ResourceApplyAdagradDA SparseApplyAdagradDA ResourceSparseApplyAdagradDA",
+      Optimizer{3, 3, 4, dualAveraging});
+  table.add("ApplyCenteredRMSProp ResourceApplyCenteredRMSProp SparseApplyCenteredRMSProp "
+            "ResourceSparseApplyCenteredRMSProp",
+            Optimizer{4, 8, 4, centeredRmsProp});
 }
 
 } // namespace dtf::import::tensorflow

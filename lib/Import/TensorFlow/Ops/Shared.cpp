@@ -267,7 +267,57 @@ static void convertAccumulator(NodeContext &node) {
   }
   RankedTensorType held = typeFrom(node, node.attribute("dtype").type(), shape);
   declare<AccumulatorOp>(node, AccumulatorType::get(node.builder.getContext(), held),
-                         node.text("reduction_type") == "SUM");
+                         node.text("reduction_type") == "SUM", /*sparse=*/false);
+}
+
+/// Its shape may give only the first sizes, or none, so the rank is that of the rows put in.
+static void convertSparseAccumulator(NodeContext &node) {
+  tf::TensorShapeProto shape = node.attribute("shape").shape();
+  int64_t rank =
+      node.importer.state.rankPutInto(sharedKeyOf(node.node).value_or(""), 3).value_or(1);
+  shape.set_unknown_rank(false);
+  while (shape.dim_size() < std::max<int64_t>(rank, 1))
+    shape.add_dim()->set_size(-1);
+  RankedTensorType held = typeFrom(node, node.attribute("dtype").type(), shape);
+  declare<AccumulatorOp>(node, AccumulatorType::get(node.builder.getContext(), held),
+                         node.text("reduction_type") == "SUM", /*sparse=*/true);
+}
+
+static void convertAccumulateRows(NodeContext &node) {
+  auto accumulator = node.resource<AccumulatorType>(0);
+  Expr step = node.input(1);
+  Expr indices = node.input(2);
+  Expr rows = node.input(3);
+  RankedTensorType held = accumulator.getType().getHeld();
+  for (int64_t axis = 0; node.flag("has_known_shape") && axis < held.getRank(); ++axis) {
+    if (held.isDynamicDim(axis))
+      continue;
+    Expr size = simplifyShortIntegers(node.input(4).gather(node.builder.integer(axis)));
+    Expr wanted = node.builder.integer(held.getDimSize(axis));
+    node.check(size.compare(Comparison::Equal, wanted),
+               "the gradient and the accumulator differ in a size:", {size, wanted});
+  }
+  node.happened(
+      node.builder.emit<AccumulateRowsOp>(accumulator, indices, rows, step, node.after()));
+}
+
+static void convertTakeRows(NodeContext &node) {
+  ExprBuilder &builder = node.builder;
+  auto accumulator = node.resource<AccumulatorType>(0);
+  RankedTensorType held = accumulator.getType().getHeld();
+  if (held.getRank() == 0)
+    builder.fail("an accumulator of scalars has no rows");
+  Expr count = node.input(1).wide();
+  auto op = builder.emit<TakeRowsOp>(
+      RankedTensorType::get({ShapedType::kDynamic}, count.element()),
+      stacked(ShapedType::kDynamic, held.clone(held.getShape().drop_front())), token(node),
+      accumulator, count, node.after());
+  node.happened(op.getDone());
+  node.output(op.getIndices());
+  node.output(op.getRows());
+  Exprs shape = builder(op.getRows()).shape();
+  shape.front() = builder.integer(held.isDynamicDim(0) ? -1 : held.getDimSize(0));
+  node.output(builder.pack(shape, count.element()));
 }
 
 static void convertAccumulate(NodeContext &node) {
@@ -316,6 +366,9 @@ void addSharedOps(ConverterTable &table) {
   table.add("ConditionalAccumulator ResourceConditionalAccumulator", convertAccumulator);
   table.add("AccumulatorApplyGradient ResourceAccumulatorApplyGradient", convertAccumulate);
   table.add("AccumulatorTakeGradient ResourceAccumulatorTakeGradient", convertTake);
+  table.add("SparseConditionalAccumulator", convertSparseAccumulator);
+  table.add("SparseAccumulatorApplyGradient", convertAccumulateRows);
+  table.add("SparseAccumulatorTakeGradient", convertTakeRows);
   table.add("AccumulatorSetGlobalStep ResourceAccumulatorSetGlobalStep", convertSetStep);
   table.add("AccumulatorNumAccumulated ResourceAccumulatorNumAccumulated",
             convertCount<AccumulatorType, 32>);

@@ -3,6 +3,7 @@
 #include "../../Journal.h"
 #include "../../KernelLibrary.h"
 #include "../Kernels.h"
+#include "../ShapeRules.h"
 #include "LaunchPlan.h"
 
 #include "dtf/Runtime/Step.h"
@@ -18,7 +19,7 @@ class LaunchKernel : public Kernel, LaunchPlan {
 public:
   LaunchKernel(const KernelSetup &setup, const instr::Launch &attributes, GeneratedKernel code)
       : LaunchPlan(attributes), code(code), elementCost(attributes.elementCost),
-        isParallel(attributes.parallel) {
+        isParallel(attributes.parallel), rowInputs(attributes.rowInputs) {
     const Instruction &instruction = setup.instruction;
     if (instruction.outputs.empty() || instruction.outputs.front().arenaOffset)
       return;
@@ -55,7 +56,7 @@ private:
       inputs[i] = &variable.value;
     }
     if (isSparse)
-      return updateRows(call, inputs);
+      return rowInputs.empty() ? updateInRounds(call, inputs) : updateRowByRow(call, inputs);
     Journal *journal = numVariables == 1 ? call.step().context().journal.get() : nullptr;
     std::optional<int64_t> count = journal ? wholeNumberIn(*inputs[0]) : std::nullopt;
     DTF_TRY(compute(call, inputs));
@@ -66,9 +67,66 @@ private:
     return {};
   }
 
-  /// Computes on copies of the rows. A row that is listed again gets its next update in the next
-  /// round, in which the others are computed too, but not kept.
-  Status updateRows(const Call &call, Inputs &inputs) const {
+  /// Runs the loops for one row at a time, in the variables' own memory.
+  Status updateRowByRow(const Call &call, Inputs &inputs) const {
+    auto valueOf = [&](size_t i) -> Tensor & { return call.input(i).object<Variable>().value; };
+    Tensor indices = call.input(numVariables);
+    // These stand for the listed rows while the sizes are checked.
+    Values parts(numVariables);
+    for (size_t i = 0; i < numVariables; ++i) {
+      DTF_ASSIGN(indices, checkedIndices(indices, valueOf(i).shape()[0]));
+      parts[i] = Tensor(valueOf(i).type(), shapeOfRows(valueOf(i), indices), nullptr);
+      inputs[i] = &parts[i];
+    }
+    Sizes sizes;
+    DTF_TRY(evaluate(inputs, sizes));
+    for (size_t i = 0; i < numVariables; ++i) {
+      DTF_TRY(resultShape(call, i, inputs, sizes).status());
+      DTF_TRY(makeUnshared(valueOf(i)));
+      inputs[i] = &valueOf(i);
+    }
+    sizes[loopDims.front()] = 1;
+    computeRows(call, inputs, indices.values<int64_t>(), sizes);
+    for (size_t i = 0; i < numVariables; ++i) {
+      if (call.isOutputUsed(i)) {
+        DTF_ASSIGN(call.output(i), takeRows(valueOf(i), indices));
+      }
+    }
+    return {};
+  }
+
+  void computeRows(const Call &call, const Inputs &inputs, std::span<const int64_t> rows,
+                   Sizes &sizes) const {
+    absl::InlinedVector<void *, 16> buffers;
+    for (const Tensor *input : inputs)
+      buffers.push_back(input->data());
+    buffers.resize(inputs.size() + numVariables);
+    buffers.push_back(sizes.data());
+    buffers.push_back(call.step().failureFlag());
+    // An input that turns out to have a single row broadcasts.
+    Shape strides(inputs.size(), 0);
+    for (int64_t index : rowInputs)
+      if (const Tensor &input = *inputs[index]; input.shape()[0] > 1)
+        strides[index] = static_cast<int64_t>(input.byteSize()) / input.shape()[0];
+
+    // The rows of a large table are seldom in a cache.
+    constexpr size_t rowsAhead = 8;
+    for (size_t position = 0; position < rows.size(); ++position) {
+      int64_t coming = rows[std::min(position + rowsAhead, rows.size() - 1)];
+      for (size_t i = 0; i < numVariables; ++i) {
+        __builtin_prefetch(inputs[i]->data() + (coming * strides[i]), /*forWriting=*/1);
+        buffers[i] = buffers[inputs.size() + i] = inputs[i]->data() + (rows[position] * strides[i]);
+      }
+      for (size_t i = numVariables; i < inputs.size(); ++i)
+        buffers[i] = inputs[i]->data() + (position * strides[i]);
+      code(buffers.data(), 0, 1);
+    }
+  }
+
+  /// For loops that need all the rows at once, as those of earlier releases do. It computes on
+  /// copies. A row that is listed again gets its next update in the next round, in which the others
+  /// are computed too, but not kept.
+  Status updateInRounds(const Call &call, Inputs &inputs) const {
     const Tensor &rows = call.input(numVariables);
     auto valueOf = [&](size_t i) -> Tensor & { return call.input(i).object<Variable>().value; };
     for (size_t i = 0; i < numVariables; ++i) {
@@ -151,7 +209,7 @@ private:
   GeneratedKernel code;
   int64_t elementCost;
   bool isParallel;
-  Shape overwritable;
+  Shape rowInputs, overwritable;
 };
 
 } // namespace

@@ -1,3 +1,4 @@
+#include "RowSums.h"
 #include "Shared.h"
 
 #include "dtf/Formats/SavedItems.h"
@@ -7,25 +8,59 @@
 namespace dtf {
 namespace {
 
+/// Divides `count` elements from `first` on.
+void divide(const Tensor &sums, int64_t first, int64_t count, int64_t divisor) {
+  visitPlain(sums.type(), [&]<typename T>(T) {
+    using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
+    for (T &value : sums.values<T>().subspan(first, count))
+      value = static_cast<T>(static_cast<Real>(value) / static_cast<Real>(divisor));
+  });
+}
+
 class Accumulator : public SharedResource {
 public:
-  Accumulator(std::string name, std::string declaration, Shape shape, bool sums)
+  Accumulator(std::string name, std::string declaration, Shape shape, bool sums, bool isSparse)
       : SharedResource(std::move(name), std::move(declaration)), shape(std::move(shape)),
-        sums(sums) {}
+        sums(sums), isSparse(isSparse) {}
+
+  Status checkKind(bool hasRows) const {
+    if (hasRows == isSparse)
+      return {};
+    return invalidArgument("accumulator '", name, "' is for ",
+                           isSparse ? "rows, and not for whole gradients"
+                                    : "whole gradients, and not for rows");
+  }
 
   Status add(const Tensor &gradient, int64_t gradientStep) {
     std::scoped_lock lock(mutex);
-    TensorType type{gradient.type(), gathered > 0 ? total.shape() : shape};
+    TensorType type{gradient.type(), gathered > 0 ? total.sums.shape() : shape};
     if (!type.admits(gradient.shape()))
       return invalidArgument("accumulator '", name, "' holds ", type.str(),
                              ", but the gradient is ", gradient.tensorType().str());
     if (gradientStep < step)
       return {};
     if (gathered == 0) {
-      DTF_ASSIGN(total, copyOf(gradient));
+      DTF_ASSIGN(total.sums, copyOf(gradient));
     } else {
-      combineElements(Combining::Add, total.type(), total.data(), gradient.data(), total.size());
+      combineElements(Combining::Add, gradient.type(), total.sums.data(), gradient.data(),
+                      gradient.size());
     }
+    ++gathered;
+    return {};
+  }
+
+  Status addRows(const Tensor &indices, const Tensor &rows, int64_t gradientStep) {
+    std::scoped_lock lock(mutex);
+    TensorType type{rows.type(), gathered > 0 ? total.sums.shape() : shape};
+    type.dims[0] = indices.size();
+    if (!type.admits(rows.shape()))
+      return invalidArgument("accumulator '", name, "' needs ", type.str(),
+                             " for these indices, but the rows are ", rows.tensorType().str());
+    if (shape[0] != kOpenDim)
+      DTF_TRY(checkIndices(indices, shape[0]).within("accumulator '", name, "'"));
+    if (gradientStep < step)
+      return {};
+    DTF_ASSIGN(total, total.with(indices, rows));
     ++gathered;
     return {};
   }
@@ -50,21 +85,26 @@ public:
     header.set_step(step);
     header.set_gathered(gathered);
     ItemsWriter writer(header);
+    std::array parts{total.sums, total.indices, total.counts};
     if (gathered > 0)
-      writer.add(std::span(&total, 1));
+      writer.add(std::span(parts).first(isSparse ? 3 : 1));
     DTF_ASSIGN(Tensor saved, writer.finish());
     return std::vector{saved};
   }
 
   Status restore(std::span<const Tensor> tensors) override {
-    Tensor sum;
-    auto take = [&](std::span<const Tensor> item) { sum = item.empty() ? Tensor() : item[0]; };
+    std::vector<Tensor> parts;
+    auto take = [&](std::span<const Tensor> item) { parts.assign(item.begin(), item.end()); };
     DTF_ASSIGN(proto::SavedItems header, readItems(tensors[0], take).within("'", name, "'"));
     DTF_TRY(checkSavedType(header));
+    if (!parts.empty() && !fits(parts))
+      return Status(StatusCode::DataLoss, "the saved gradients do not fit accumulator '", name,
+                    "'");
+    parts.resize(3);
     {
       std::scoped_lock lock(mutex);
-      total = sum;
-      gathered = isPlain(sum.type()) ? header.gathered() : 0;
+      total = {parts[0], parts[1], parts[2]};
+      gathered = isPlain(total.sums.type()) ? header.gathered() : 0;
       step = header.step();
     }
     wake();
@@ -72,16 +112,37 @@ public:
   }
 
 private:
+  bool fits(std::span<const Tensor> saved) const {
+    auto hasOneForEachRow = [&](const Tensor &numbers) {
+      return numbers.type() == ElementType::I64 && numbers.shape() == Shape{saved[0].shape()[0]};
+    };
+    if (!isSparse)
+      return saved.size() == 1;
+    return saved.size() == 3 && isFloat(saved[0].type()) && saved[0].rank() == shape.size() &&
+           saved[0].rank() > 0 && std::ranges::all_of(saved.subspan(1), hasOneForEachRow);
+  }
+
+  void takeMean() const {
+    if (!isSparse)
+      return divide(total.sums, 0, total.sums.size(), gathered);
+    int64_t rowSize = sizeFrom(total.sums.shape(), 1);
+    std::span<int64_t> counts = total.counts.values<int64_t>();
+    for (int64_t row = 0; row < std::ssize(counts); ++row)
+      if (counts[row] > 1)
+        divide(total.sums, row * rowSize, rowSize, counts[row]);
+  }
+
   int64_t size() const override { return gathered; }
   Report contents() const override {
-    return {strCat("with ", gathered, " gradients of step ", step), total.byteSize(), gathered > 0};
+    return {strCat("with ", gathered, " gradients of step ", step), total.sums.byteSize(),
+            gathered > 0};
   }
   void listWaiters(std::vector<Call> &calls) const override {
     calls.assign(takers.begin(), takers.end());
   }
 
   void clear() override {
-    total = Tensor();
+    total = {};
     gathered = step = 0;
   }
 
@@ -95,12 +156,11 @@ private:
     if (takers.empty() || gathered < takers.front().input(1).integerAt(0))
       return;
     if (!sums)
-      visitPlain(total.type(), [&]<typename T>(T) {
-        using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
-        for (T &value : total.values<T>())
-          value = static_cast<T>(static_cast<Real>(value) / static_cast<Real>(gathered));
-      });
-    takers.front().output(0) = std::exchange(total, Tensor());
+      takeMean();
+    if (isSparse)
+      takers.front().output(0) = total.indices;
+    takers.front().output(isSparse ? 1 : 0) = total.sums;
+    total = {};
     outcomes.emplace_back(takers.front(), Status());
     takers.pop_front();
     gathered = 0;
@@ -108,20 +168,32 @@ private:
   }
 
   const Shape shape;
-  const bool sums;
-  Tensor total;
+  const bool sums, isSparse;
+  /// Unless it is sparse, it has only the sums.
+  RowSums total;
   int64_t gathered = 0, step = 0;
   std::deque<Call> takers;
 };
 
 Status accumulate(const Call &call) {
   auto &accumulator = sharedInput<Accumulator>(call);
+  DTF_TRY(accumulator.checkKind(/*hasRows=*/false));
   DTF_TRY(accumulator.add(call.input(1), call.input(2).integerAt(0)));
   accumulator.wake();
   return {};
 }
 
+Status accumulateRows(const Call &call) {
+  auto &accumulator = sharedInput<Accumulator>(call);
+  DTF_TRY(accumulator.checkKind(/*hasRows=*/true));
+  DTF_TRY(accumulator.addRows(call.input(1), call.input(2), call.input(3).integerAt(0)));
+  accumulator.wake();
+  return {};
+}
+
+template <bool hasRows>
 Status take(const Call &call) {
+  DTF_TRY(sharedInput<Accumulator>(call).checkKind(hasRows));
   if (int64_t count = call.input(1).integerAt(0); count < 1)
     return invalidArgument("cannot take ", count, " gradients");
   sharedInput<Accumulator>(call).take(call);
@@ -137,8 +209,9 @@ Status setStep(const Call &call) {
 
 Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Accumulator &attributes) {
   return declareShared<Accumulator>(setup, attributes,
-                                    attributes.type + (attributes.sums ? " that sums" : ""),
-                                    attributes.shape, attributes.sums);
+                                    strCat(attributes.type, attributes.sparse ? " of rows" : "",
+                                           attributes.sums ? " that sums" : ""),
+                                    attributes.shape, attributes.sums, attributes.sparse);
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &, const instr::Accumulate &) {
@@ -146,7 +219,15 @@ Result<KernelPointer> createKernel(const KernelSetup &, const instr::Accumulate 
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &, const instr::Take &) {
-  return makeWaitingKernel(take);
+  return makeWaitingKernel(take</*hasRows=*/false>);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::AccumulateRows &) {
+  return makeKernel(Effort::PerElement, accumulateRows);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::TakeRows &) {
+  return makeWaitingKernel(take</*hasRows=*/true>);
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &, const instr::SetStep &) {

@@ -3,6 +3,8 @@
 #include "../Kernels.h"
 #include "../ShapeRules.h"
 
+#include <cstring>
+
 namespace dtf {
 
 /// Copies the window that starts at `from` with the given sizes and source strides, densely.
@@ -13,6 +15,16 @@ static void copyWindow(ElementType type, std::byte *&to, const std::byte *from,
     int64_t count = sizes.empty() ? 1 : sizes[0];
     copyElements(type, to, from, count);
     to += count * width;
+    return;
+  }
+  // A column of a sparse tensor's indices is such a window.
+  if (isPlain(type) && (sizes.size() == 1 || (sizes.size() == 2 && strides[1] == 1))) {
+    int64_t rowBytes = product(sizes.subspan(1)) * width;
+    visitRowBytes(rowBytes, [=, rows = sizes[0], step = strides[0] * width](auto bytes) {
+      for (int64_t i = 0; i < rows; ++i)
+        std::memcpy(to + (i * bytes), from + (i * step), bytes);
+    });
+    to += sizes[0] * rowBytes;
     return;
   }
   for (int64_t i = 0; i < sizes[0]; ++i)
@@ -55,7 +67,7 @@ private:
     const Tensor &indices = call.input(1);
     DTF_ASSIGN(Shape shape, gatheredShape(table, indices, axis, batchDims));
     int64_t limit = table.shape()[axis];
-    DTF_TRY(checkIndices(indices, limit));
+    DTF_ASSIGN(Tensor wide, checkedIndices(indices, limit));
 
     DTF_TRY(call.allocateOutput(0, shape));
     const Tensor &output = call.output(0);
@@ -68,11 +80,15 @@ private:
     int64_t rowSize = sizeFrom(table.shape(), axis + 1);
     size_t rowBytes = rowSize * sizeOf(table.type());
     call.parallelFor(outer * perBatch, output.size(), [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        int64_t block = row / perBatch;
-        int64_t index = indices.integerAt((block / outerPerBatch * perBatch) + (row % perBatch));
-        copyElements(table.type(), output.data() + (row * rowBytes),
-                     table.data() + (((block * limit) + index) * rowBytes), rowSize);
+      for (int64_t row = begin; row < end;) {
+        int64_t block = row / perBatch, first = row % perBatch;
+        int64_t count = std::min(perBatch - first, end - row);
+        gatherRows(
+            table.type(), output.data() + (row * rowBytes),
+            table.data() + (block * limit * rowBytes),
+            wide.values<int64_t>().subspan((block / outerPerBatch * perBatch) + first, count),
+            rowSize);
+        row += count;
       }
     });
     return {};

@@ -1,4 +1,4 @@
-#include "Tensors.h"
+#include "dtf/Formats/WireTensors.h"
 
 #include "dtf/Formats/DataTypes.h"
 #include "dtf/Formats/TensorProto.h"
@@ -6,7 +6,7 @@
 
 namespace dtf {
 
-Result<Tensor> fromWire(const master::Tensor &encoded) {
+Result<Tensor> fromWire(const logs::Tensor &encoded) {
   std::optional<ElementType> element = fromDataType(encoded.data_type());
   if (!element)
     return Status(StatusCode::Unimplemented, "TensorFlow's element type ", encoded.data_type(),
@@ -20,7 +20,7 @@ Result<Tensor> fromWire(const master::Tensor &encoded) {
       [&] { return decodeElements(*element, shape, encoded, /*keepsSplats=*/false); });
 }
 
-void toWire(const Tensor &tensor, master::Tensor &encoded) {
+void toWire(const Tensor &tensor, logs::Tensor &encoded) {
   encoded.set_data_type(toDataType(tensor.type()));
   logs::Shape &shape = *encoded.mutable_shape();
   for (int64_t size : tensor.shape())
