@@ -26,10 +26,10 @@ def allow(cores):
 def threads_of_task(*flags):
     with Cluster(ps=1) as cluster:
         threads = Path(f"/proc/{cluster.start('ps', 0, *flags).pid}/task")
-        # gRPC's threads have the task's name until they have run, and then all sleep.
+        # A thread has its own name only once it has run, and then all sleep.
         while any(") S " not in (each / "stat").read_text() for each in threads.iterdir()):
             time.sleep(0.01)
-        return [(each / "comm").read_text() for each in threads.iterdir()].count("dtf-run\n")
+        return [(each / "comm").read_text() for each in threads.iterdir()].count("dtf-pool\n")
 
 
 def threads_of_compiler():
@@ -47,10 +47,9 @@ def threads_of_compiler():
 
 if CORES == 1:
     sys.exit()
-others = threads_of_task("--inter-op-threads=1", "--intra-op-threads=1") - 1
 for quota, count in (0.2, 1), (1.5, 2), (CORES + 3, CORES):
     allow(quota)
-    assert threads_of_task() - others == count, quota
+    assert threads_of_task() == count, quota
 allow(1)
-assert threads_of_task("--intra-op-threads=3") - others == 3
+assert threads_of_task("--intra-op-threads=3") == 3
 assert threads_of_compiler() == 1
