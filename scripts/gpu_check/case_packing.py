@@ -92,8 +92,9 @@ class CasePacker:
             (scratch := Path(parent, name)).mkdir()
             (scratch / "program.mlir").write_bytes(text)
             for bundle in ["cubins"] + ["ptx"] * case.also_as_ptx:
-                flags = [*case.flags, *(f"--gpu-arch={each}" for each in self.architectures)]
-                flags += ["--cubins=false"] * (bundle == "ptx")
+                # dtf-run makes its PTX for the default architectures, whatever the GPU is.
+                wanted = [f"--gpu-arch={each}" for each in self.architectures]
+                flags = [*case.flags, *(["--cubins=false"] if bundle == "ptx" else wanted)]
                 sources = digest(program, cluster_for(case), flags, self.compiler)
                 make = partial(self.compile, scratch, case, flags)
                 if refresh(place / f"{bundle}.dtfb.gz", sources, make):

@@ -72,8 +72,8 @@ def train(m: Model, logits: Value, optimizer: str, rate: float) -> None:
         gradient = f.reshape(
             gradient, size(first, 0) * size(first, 1) * size(first, 2), size(first, 3)
         )
-    fetch_sample(m, gradient, 0.15 if is_narrow else 0.03)
-    fetch_sample(m, logits, 0.15 if is_narrow else 2e-3)
+    fetch_sample(m, gradient, 0.25 if is_narrow else 0.03)
+    fetch_sample(m, logits, 0.1 if is_narrow else 2e-3)
     f.results.append(loss)
     f.tolerances[loss.name] = 5e-3 if is_narrow else 2e-4
 

@@ -33,7 +33,12 @@ for file in ("bin/dtf-run", "bin/dtf-compile", "lib/libdtf-compiler.so"):
     (HOME / file).parent.mkdir(exist_ok=True)
     shutil.copy(Path(sys.argv[2]).parent / file, HOME / file)
 TOOLKIT, REAL_TOOLKIT = HOME / "toolkit", Path(os.environ["CUDA_HOME"])
-script(TOOLKIT / "bin/ptxas", f'exec {REAL_TOOLKIT}/bin/ptxas -v "$@" 2>> {CALLS}/${{PWD##*/}}')
+script(
+    TOOLKIT / "bin/ptxas",
+    f"""# This one spills in any case, and is slow to optimize.
+    [[ $PWD = */many_operands ]] && quickly=-O1
+    exec {REAL_TOOLKIT}/bin/ptxas -v $quickly "$@" 2>> {CALLS}/${{PWD##*/}}""",
+)
 (TOOLKIT / "nvvm").symlink_to(REAL_TOOLKIT / "nvvm")
 
 
@@ -108,6 +113,9 @@ assert_mentions(said, "4 passed", "HUNG in correctness: random_numbers", "WRONG 
 refusal = "cuGraphInstantiateWithFlags:1-1000000"
 said = check("correctness,timing", "mlp_train", status=0, CUDA_STANDIN_REFUSE=refusal)
 assert_mentions(said, "not replayed in correctness: mlp_train", "not replayed in timing: mlp_train")
+
+said = check("correctness", "convolutions_f16", status=0, CUDA_STANDIN_CUDNN="0")
+assert_mentions(said, "cuDNN: none", "1 skipped, 1 passed", "cuDNN computed nothing")
 
 # Whatever is not reached says so: without a GPU, out of time, or after an interrupt.
 said = check("correctness", "loops", status=3, CUDA_VISIBLE_DEVICES="")

@@ -28,6 +28,13 @@ def workloads_of(side: str, checks: list[Check]) -> list[str]:
     return [name for name in names if side != "bare" or name in YARDSTICKS]
 
 
+def cublas_of(bench: Bench) -> str:
+    """Even if the first look at the libraries took too long, a later check may know."""
+    outcomes = [outcome for phase in bench.report.phases.values() for outcome in phase.values()]
+    paths = [bench.cublas, *(gpu["cublas"] for outcome in outcomes for gpu in outcome.gpus)]
+    return next(filter(None, paths), "")
+
+
 def start(bench: Bench, side: str, names: list[str], cache: str = "warm") -> Process:
     paths = [str(bench.runtime.packed), os.environ.get("PYTHONPATH")]
     environment = {**os.environ, "PYTHONPATH": ":".join(filter(None, paths))}
@@ -37,7 +44,7 @@ def start(bench: Bench, side: str, names: list[str], cache: str = "warm") -> Pro
         # The checks that run meanwhile need cores too.
         threads = max(len(os.sched_getaffinity(0)) // (WARMING_PROCESSES + 1), 1)
         environment["TORCHINDUCTOR_COMPILE_THREADS"] = str(threads)
-    flags = [f"--cublas={bench.cublas}"]
+    flags = [f"--cublas={cublas_of(bench)}"]
     if bench.is_standin and side != "bare":
         # They cannot run on the stand-in, and must not mistake its libraries for their own.
         environment |= {"LD_LIBRARY_PATH": "", "CUDA_VISIBLE_DEVICES": ""}
