@@ -4,6 +4,7 @@
 // Without the Toolkit there is still PTX, as long as the functions are common ones.
 // RUN: env CUDA_HOME=%t.absent dtf-compile %s --entry=main -o %t.dtfb --ptx=- | FileCheck %s --check-prefix=PTX
 // RUN: dtf-compile %s --entry=halves -o %t.dtfb --ptx=- | FileCheck %s --check-prefix=HALVES
+// RUN: dtf-compile %s --entry=brain --gpu-arch=sm_90 -o %t.dtfb --ptx=- | FileCheck %s --check-prefix=BRAIN
 // RUN: not env CUDA_HOME=%t.absent dtf-compile %s --entry=rare -o %t.dtfb 2>&1 | FileCheck %s --check-prefix=RARE
 
 // Settings that the runtime would refuse are an error of the compiler already.
@@ -28,6 +29,10 @@
 // HALVES-NOT: ftz
 // HALVES: add.rn.f16
 
+// bf16 does too, which the instructions that sm_90 has for it cannot.
+// BRAIN: .target sm_80
+// BRAIN: setp.ge.ftz.f32
+
 // RARE: error: 'tanf' on a GPU needs {{.+}}libdevice.10.bc {{.+}}install the CUDA Toolkit
 
 module attributes {dtf.cluster = #dtf.cluster<#dtf.task<"worker:0", gpus = 1>>} {
@@ -41,6 +46,11 @@ module attributes {dtf.cluster = #dtf.cluster<#dtf.task<"worker:0", gpus = 1>>} 
   func.func @halves(%x: tensor<64xf16>) -> tensor<64xf16> {
     %y = dtf.add %x, %x : tensor<64xf16>
     return %y : tensor<64xf16>
+  }
+
+  func.func @brain(%x: tensor<64xbf16>, %y: tensor<64xbf16>) -> tensor<64xi1> {
+    %z = dtf.compare ge %x, %y : (tensor<64xbf16>, tensor<64xbf16>) -> tensor<64xi1>
+    return %z : tensor<64xi1>
   }
 
   func.func @rare(%x: tensor<f32>) -> tensor<f32> {

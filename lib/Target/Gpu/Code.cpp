@@ -13,6 +13,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/IR/IRBuilder.h"
@@ -189,6 +190,19 @@ static std::string findInToolkit(const CodeOptions &options, const char *file, b
   return (folders.back() == kUsualCudaHome ? folders.back() : folders.front()) / file;
 }
 
+/// The later target has instructions for bf16, but they cannot flush subnormals, and LLVM asks them
+/// to. The earlier one computes in f32.
+static Architecture ptxTargetFor(ModuleOp kernels, const CodeOptions &options) {
+  WalkResult search = kernels.walk([](Operation *op) {
+    auto isBf16 = [](Type type) { return getElementTypeOrSelf(type).isBF16(); };
+    return llvm::any_of(op->getResultTypes(), isBf16) ? WalkResult::interrupt()
+                                                      : WalkResult::advance();
+  });
+  return *llvm::min_element(options.architectures) >= kLatestPtxTarget && !search.wasInterrupted()
+             ? kLatestPtxTarget
+             : kOldestArchitecture;
+}
+
 Status KernelCollection::compile(const CodeOptions &options, proto::Bundle &bundle) {
   if (!module || options.architectures.empty())
     return {};
@@ -199,13 +213,12 @@ Status KernelCollection::compile(const CodeOptions &options, proto::Bundle &bund
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
       return llvm::is_contained({"math.exp", "math.log", "math.tanh", "math.erf"}, name);
     });
+  Architecture target = ptxTargetFor(*module, options);
   PassManager passes(module->getContext());
   buildNvvmPipeline(passes);
   if (failed(applyPatternsGreedily(*module, std::move(patterns))) || failed(passes.run(*module)))
     return Status(StatusCode::Internal, "the GPU kernels could not be lowered");
 
-  Architecture oldest = *llvm::min_element(options.architectures);
-  Architecture target = oldest >= kLatestPtxTarget ? kLatestPtxTarget : kOldestArchitecture;
   DTF_ASSIGN(std::string ptx, emitPtx(&module->getBody()->front(), target, libdevice));
   addCode(bundle, strCat(kPtxPrefix, target), ptx);
   std::string ptxas = findInToolkit(options, "bin/ptxas", /*isInput=*/false);
