@@ -16,6 +16,11 @@ using Node = master::Graph::Node;
 static constexpr size_t kRandomDigits = 32;
 static constexpr std::string_view kBeforeDigits = "_temp_", kAfterDigits = "/part";
 
+std::string_view nodeNameOf(std::string_view input) {
+  input.remove_prefix(input.starts_with('^') ? 1 : 0);
+  return input.substr(0, input.find(':'));
+}
+
 static void appendInOrder(const google::protobuf::MessageLite &message, std::string &bytes) {
   bytes.reserve(bytes.size() + message.ByteSizeLong());
   google::protobuf::io::StringOutputStream end(&bytes);
@@ -53,8 +58,7 @@ static std::vector<Node *> nodesUnusedBy(const master::CallableOptions &step,
   while (!pending.empty()) {
     std::string_view name = pending.back();
     pending.pop_back();
-    name.remove_prefix(name.starts_with('^') ? 1 : 0);
-    if (auto used = unused.extract(std::string(name.substr(0, name.find(':')))))
+    if (auto used = unused.extract(std::string(nodeNameOf(name))))
       pending.insert(pending.end(), used.mapped()->inputs().begin(), used.mapped()->inputs().end());
   }
   std::vector<Node *> nodes;

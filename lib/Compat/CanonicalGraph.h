@@ -8,6 +8,9 @@
 
 namespace dtf {
 
+/// Of `node`, `node:1` or `^node`.
+std::string_view nodeNameOf(std::string_view input);
+
 /// A session's graph, in a form that has the same bytes in each run of a script, so that the cache
 /// knows it again. TensorFlow sends attributes and functions in an order that changes every time.
 class CanonicalGraph {
@@ -16,6 +19,7 @@ public:
   Status add(const std::string &serialized);
   /// A GraphDef in which `step` does what it does in the graph that was sent.
   Result<std::string> serializeFor(const master::CallableOptions &step);
+  const master::Graph &withoutLibrary() const { return graph; }
 
 private:
   /// Without the library.

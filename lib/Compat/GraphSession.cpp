@@ -1,8 +1,12 @@
 #include "GraphSession.h"
 
 #include "CheckpointAudit.h"
+#include "StepTrace.h"
 
+#include "dtf/Runtime/Callbacks.h"
 #include "dtf/Support/FileLog.h"
+
+#include <numeric>
 
 namespace dtf {
 
@@ -60,6 +64,34 @@ static double timeoutSecondsOf(const master::RunOptions &options, const master::
          static_cast<double>(milliseconds > 0 ? milliseconds : config.operation_timeout_in_ms());
 }
 
+/// As in TensorFlow, a session that brings its own cluster is isolated unless it asks not to be.
+static bool isIsolated(const master::Config &config) {
+  return config.isolate_session_state() ||
+         (!config.cluster().jobs().empty() && !config.experimental().shares_state());
+}
+
+/// The same names in another order are the same step, and are compiled once.
+static master::CallableOptions inOrder(const master::CallableOptions &step, Values &feeds) {
+  master::CallableOptions ordered;
+  std::vector<int> positions(feeds.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  std::ranges::sort(positions, {},
+                    [&](int position) -> const std::string & { return step.feeds(position); });
+  Values given = std::exchange(feeds, {});
+  for (int position : positions) {
+    ordered.add_feeds(step.feeds(position));
+    feeds.push_back(std::move(given[position]));
+  }
+  for (std::string_view name :
+       std::set<std::string_view>(step.fetches().begin(), step.fetches().end()))
+    ordered.add_fetches(name.data(), name.size());
+  for (std::string_view name :
+       std::set<std::string_view>(step.targets().begin(), step.targets().end()))
+    ordered.add_targets(name.data(), name.size());
+  *ordered.mutable_run_options() = step.run_options();
+  return ordered;
+}
+
 Result<Cluster> filterTasks(const Cluster &cluster, const TaskId &own,
                             const google::protobuf::RepeatedPtrField<std::string> &filters) {
   Cluster kept;
@@ -79,7 +111,7 @@ GraphSession::GraphSession(const MasterOptions &options, std::unique_ptr<Session
                            Cluster visible, master::Config config)
     : options(options), session(std::move(session)), visible(std::move(visible)),
       config(std::move(config)),
-      space(this->config.isolate_session_state() ? strCat("session ", uniqueNumber()) : "") {}
+      space(isIsolated(this->config) ? strCat("session ", uniqueNumber()) : "") {}
 
 GraphSession::~GraphSession() {
   proto::Question question;
@@ -99,13 +131,31 @@ Result<int64_t> GraphSession::extend(const std::string &nodes, int64_t fromVersi
   return ++version;
 }
 
-Result<GraphSession::StepPointer> GraphSession::prepare(const master::CallableOptions &step,
-                                                        const Values &feeds, const Caller &caller) {
+Result<GraphSession::Outcome> GraphSession::run(const master::CallableOptions &step, Values feeds,
+                                                const Caller &caller,
+                                                absl::FunctionRef<Status()> mayStart) {
   if (std::cmp_not_equal(feeds.size(), step.feeds_size()))
     return invalidArgument("the callable takes ", step.feeds_size(), " feeds, but got ",
                            feeds.size());
   if (step.fetches().empty() && step.targets().empty())
-    return StepPointer();
+    return Outcome();
+  master::CallableOptions ordered = inOrder(step, feeds);
+  DTF_ASSIGN(StepPointer loaded, prepare(ordered, feeds, caller));
+  DTF_TRY(mayStart());
+  DTF_ASSIGN(Outcome outcome, execute(*loaded, ordered, std::move(feeds), caller));
+  Values fetched = std::exchange(outcome.fetches, {});
+  const auto &names = ordered.fetches();
+  for (const std::string &name : step.fetches()) {
+    const Tensor &value =
+        fetched[std::lower_bound(names.begin(), names.end(), name) - names.begin()];
+    // What a Python function has given may be in a box.
+    DTF_ASSIGN(outcome.fetches.emplace_back(), openBoxes(value).within("fetch '", name, "'"));
+  }
+  return outcome;
+}
+
+Result<GraphSession::StepPointer> GraphSession::prepare(const master::CallableOptions &step,
+                                                        const Values &feeds, const Caller &caller) {
   std::string key;
   for (const auto *names : {&step.feeds(), &step.fetches(), &step.targets()}) {
     for (const std::string &name : *names)
@@ -161,8 +211,9 @@ Result<GraphSession::StepPointer> GraphSession::compile(const master::CallableOp
   return StepPointer(std::make_shared<LoadedStep>(*session, handle, std::move(*made)));
 }
 
-Result<Values> GraphSession::run(const LoadedStep &loaded, const master::CallableOptions &step,
-                                 const Values &feeds, const Caller &caller) {
+Result<GraphSession::Outcome> GraphSession::execute(const LoadedStep &loaded,
+                                                    const master::CallableOptions &step,
+                                                    Values feeds, const Caller &caller) {
   EitherStop stop(closing.get_token(), caller.stop);
   if (stop.token().stop_requested())
     return Status(StatusCode::Cancelled, "the session was closed");
@@ -173,15 +224,26 @@ Result<Values> GraphSession::run(const LoadedStep &loaded, const master::Callabl
                    .notify = options.notify,
                    .stop = stop.token(),
                    .abortsAfterRestart = true};
-  if (!loaded.isAudited)
-    return session->run(loaded.handle, feeds, given);
-
+  given.wantsSpans = step.run_options().trace_level() > 0;
   // Notes may still come after the step has failed.
-  auto audit = std::make_shared<CheckpointAudit>();
-  given.onNotes = [audit](const proto::Notes &notes) { audit->add(notes); };
-  DTF_ASSIGN(Values fetches, session->run(loaded.handle, feeds, given));
-  DTF_TRY(audit->check(caller.peer, options.sharedFolders));
-  return fetches;
+  auto audit = loaded.isAudited ? std::make_shared<CheckpointAudit>() : nullptr;
+  auto trace = given.wantsSpans ? std::make_shared<StepTrace>() : nullptr;
+  if (audit || trace)
+    given.onNotes = [audit, trace](const proto::Notes &notes) {
+      if (audit)
+        audit->add(notes);
+      if (trace)
+        trace->add(notes);
+    };
+  Outcome outcome;
+  DTF_ASSIGN(outcome.fetches, session->run(loaded.handle, std::move(feeds), given));
+  if (audit)
+    DTF_TRY(audit->check(caller.peer, options.sharedFolders));
+  if (trace) {
+    std::scoped_lock lock(mutex);
+    outcome.metadata = trace->describe(graph.withoutLibrary(), step);
+  }
+  return outcome;
 }
 
 int64_t GraphSession::keep(master::CallableOptions callable) {

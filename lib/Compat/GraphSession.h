@@ -24,9 +24,11 @@ struct Caller {
 /// One `tf.Session`: a graph that grows, and what has been compiled from it. Threads may share one.
 class GraphSession {
 public:
-  /// A step that is loaded for as long as this lives.
-  struct LoadedStep;
-  using StepPointer = std::shared_ptr<const LoadedStep>;
+  struct Outcome {
+    Values fetches;
+    /// If the step was traced.
+    std::optional<master::RunMetadata> metadata;
+  };
 
   GraphSession(const MasterOptions &options, std::unique_ptr<Session> session, Cluster visible,
                master::Config config);
@@ -34,16 +36,14 @@ public:
   ~GraphSession();
 
   const Cluster &cluster() const { return visible; }
+  Session &client() { return *session; }
   /// For the nodes that the session begins with.
   Status addNodes(const std::string &nodes) { return graph.add(nodes); }
   /// Returns the new version.
   Result<int64_t> extend(const std::string &nodes, int64_t fromVersion);
-  /// Compiles a step, unless it has been and the files that went into it are still the same. Null
-  /// if it has nothing to do.
-  Result<StepPointer> prepare(const master::CallableOptions &step, const Values &feeds,
-                              const Caller &caller);
-  Result<Values> run(const LoadedStep &loaded, const master::CallableOptions &step,
-                     const Values &feeds, const Caller &caller);
+  /// Compiles the step if need be, and runs it unless `mayStart` then fails.
+  Result<Outcome> run(const master::CallableOptions &step, Values feeds, const Caller &caller,
+                      absl::FunctionRef<Status()> mayStart);
   /// Cancels what runs, now and later.
   void close() { closing.request_stop(); }
 
@@ -52,12 +52,20 @@ public:
   void release(int64_t callable);
 
 private:
+  /// A step that is loaded for as long as this lives.
+  struct LoadedStep;
+  using StepPointer = std::shared_ptr<const LoadedStep>;
   struct Compiled {
     /// Held while it is compiled, so that happens once.
     std::mutex mutex;
     StepPointer loaded;
   };
 
+  /// Compiles a step, unless it has been and the files that went into it are still the same.
+  Result<StepPointer> prepare(const master::CallableOptions &step, const Values &feeds,
+                              const Caller &caller);
+  Result<Outcome> execute(const LoadedStep &loaded, const master::CallableOptions &step,
+                          Values feeds, const Caller &caller);
   Result<StepPointer> compile(const master::CallableOptions &step, const Values &feeds,
                               const Caller &caller);
 

@@ -3,6 +3,10 @@
 #include "dtf/Compat/Master.h"
 
 #include "GraphSession.h"
+#include "PeerProcess.h"
+#include "RenamedSession.h"
+#include "Script/Callbacks.h"
+#include "Script/StepServer.h"
 #include "dtf/Formats/WireTensors.h"
 #include "dtf/Runtime/GpuSurvey.h"
 #include "dtf/Support/Clock.h"
@@ -16,6 +20,7 @@ namespace dtf {
 namespace {
 
 using SessionPointer = std::shared_ptr<GraphSession>;
+using Outcome = GraphSession::Outcome;
 
 constexpr std::string_view kService = "/tensorflow.MasterService/";
 constexpr size_t kRequestsRemembered = 100'000;
@@ -70,7 +75,12 @@ std::vector<master::ListDevicesResponse::Device> devicesOf(const TaskSpec &task,
 
 class MasterService : public Master {
 public:
-  explicit MasterService(MasterOptions options) : options(std::move(options)) {}
+  explicit MasterService(MasterOptions options) : options(std::move(options)) {
+    if (int channel = this->options.scriptChannel; channel >= 0)
+      scriptCallbacks = script::createCallbackHost(channel);
+  }
+
+  CallbackHost *callbacks() override { return scriptCallbacks.get(); }
 
   ForeignService service() override {
     return [this](ForeignCall given) {
@@ -81,11 +91,17 @@ public:
     };
   }
 
-  void attach(Task &given) override { task = &given; }
+  void attach(Task &given) override {
+    task = &given;
+    if (options.scriptChannel >= 0)
+      scriptSteps.emplace(options.scriptChannel,
+                          std::bind_front(&MasterService::runForScript, this));
+  }
 
   void detach() override {
     isDetaching = true;
     closeSessions(Clock::time_point::max());
+    scriptSteps.reset();
     threads.finish();
   }
 
@@ -93,6 +109,8 @@ private:
   struct Known {
     SessionPointer session;
     Clock::time_point lastUse;
+    /// Zero unless the script has given it one.
+    uint64_t alias = 0;
   };
 
   template <typename Request, typename Response>
@@ -138,14 +156,32 @@ private:
                   "; it serves tf.Session, but not TensorFlow's own tasks or eager clients");
   }
 
-  Result<SessionPointer> find(const std::string &handle) {
+  Result<SessionPointer> find(const std::string &handle, uint64_t newAlias = 0) {
     std::scoped_lock lock(mutex);
     auto found = sessions.find(handle);
     if (found == sessions.end())
       return Status(StatusCode::Aborted, "session ", handle,
                     " is not known here; the task may have restarted or been reset");
     found->second.lastUse = Clock::now();
+    if (newAlias != 0)
+      found->second.alias = newAlias;
     return found->second.session;
+  }
+
+  std::optional<Result<Values>> runForScript(script::Message request) {
+    std::unique_lock lock(mutex);
+    auto found = std::ranges::find(sessions, request.number,
+                                   [](const auto &entry) { return entry.second.alias; });
+    master::CallableOptions step;
+    if (found == sessions.end() || !step.ParseFromString(request.text))
+      return std::nullopt;
+    found->second.lastUse = Clock::now();
+    SessionPointer session = found->second.session;
+    lock.unlock();
+    Caller caller{.peer = std::string(kScriptPeer), .deadline = Clock::time_point::max()};
+    Result<Outcome> outcome =
+        session->run(step, std::move(request.tensors), caller, [] { return Status(); });
+    return outcome.ok() ? Result(std::move(outcome->fetches)) : outcome.status();
   }
 
   /// A session that is in a call has been used since, unless all are to be closed.
@@ -184,6 +220,9 @@ private:
                                                       const Caller &) {
     closeSessions(Clock::now() - durationOf(options.sessionSeconds));
     std::unique_ptr<Session> own = task.load()->openSession();
+    if (const master::ClusterDef &sent = request.config().cluster(); !sent.jobs().empty()) {
+      DTF_ASSIGN(own, withCluster(std::move(own), sent, request.target()));
+    }
     DTF_ASSIGN(Cluster visible,
                filterTasks(own->cluster(), own->task(), request.config().device_filters()));
     auto session = std::make_shared<GraphSession>(options, std::move(own), std::move(visible),
@@ -208,21 +247,13 @@ private:
   }
 
   /// A request counts only once its step is about to start, so the client may repeat it until then.
-  Result<Values> runOnce(GraphSession &session, int64_t request,
-                         const master::CallableOptions &step, const Values &feeds,
-                         const Caller &caller) {
-    DTF_ASSIGN(GraphSession::StepPointer compiled, session.prepare(step, feeds, caller));
-    DTF_TRY(checkIsFirst(request));
-    return compiled ? session.run(*compiled, step, feeds, caller) : Values();
+  Result<Outcome> runOnce(GraphSession &session, int64_t request,
+                          const master::CallableOptions &step, Values feeds, const Caller &caller) {
+    return session.run(step, std::move(feeds), caller, [&] { return checkIsFirst(request); });
   }
 
-  Result<Values> takeStep(master::RunStepRequest &request, const Caller &caller) {
-    DTF_ASSIGN(SessionPointer session, find(request.session()));
-    // The same feeds in another order are the same step.
-    std::sort(request.mutable_feeds()->pointer_begin(), request.mutable_feeds()->pointer_end(),
-              [](const master::NamedTensor *left, const master::NamedTensor *right) {
-                return left->name() < right->name();
-              });
+  Result<Outcome> takeStep(master::RunStepRequest &request, const Caller &caller) {
+    DTF_ASSIGN(SessionPointer session, find(request.session(), request.options().alias()));
     master::CallableOptions step;
     Values feeds;
     for (const master::NamedTensor &feed : request.feeds()) {
@@ -232,22 +263,26 @@ private:
     *step.mutable_fetches() = request.fetches();
     *step.mutable_targets() = request.targets();
     *step.mutable_run_options() = request.options();
-    return runOnce(*session, request.request(), step, feeds, caller);
+    return runOnce(*session, request.request(), step, std::move(feeds), caller);
   }
 
   Result<master::RunStepResponse> runStep(master::RunStepRequest &request, const Caller &caller) {
     master::RunStepResponse response;
-    Result<Values> fetches = takeStep(request, caller);
+    Result<Outcome> outcome = takeStep(request, caller);
     // The client repeats only a call that has itself failed.
     if (!request.errors_in_response() || caller.awaitsCompiler)
-      DTF_TRY(fetches.status());
-    response.set_error_code(static_cast<int>(fetches.status().code()));
-    response.set_error_message(toAscii(fetches.status().message()));
-    for (int i = 0; fetches.ok() && i < request.fetches_size(); ++i) {
+      DTF_TRY(outcome.status());
+    response.set_error_code(static_cast<int>(outcome.status().code()));
+    response.set_error_message(toAscii(outcome.status().message()));
+    if (!outcome.ok())
+      return response;
+    for (int i = 0; i < request.fetches_size(); ++i) {
       master::NamedTensor &fetch = *response.add_fetches();
       fetch.set_name(request.fetches(i));
-      toWire((*fetches)[i], *fetch.mutable_tensor());
+      toWire(outcome->fetches[i], *fetch.mutable_tensor());
     }
+    if (outcome->metadata)
+      *response.mutable_metadata() = std::move(*outcome->metadata);
     return response;
   }
 
@@ -272,10 +307,13 @@ private:
     for (const logs::Tensor &feed : request.feeds()) {
       DTF_ASSIGN(feeds.emplace_back(), fromWire(feed).within("a feed"));
     }
-    DTF_ASSIGN(Values fetches, runOnce(*session, request.request(), *step, feeds, caller));
+    DTF_ASSIGN(Outcome outcome,
+               runOnce(*session, request.request(), *step, std::move(feeds), caller));
     master::RunCallableResponse response;
-    for (const Tensor &fetch : fetches)
+    for (const Tensor &fetch : outcome.fetches)
       toWire(fetch, *response.add_fetches());
+    if (outcome.metadata)
+      *response.mutable_metadata() = std::move(*outcome.metadata);
     return response;
   }
 
@@ -287,9 +325,10 @@ private:
 
   Result<master::ListDevicesResponse> listDevices(master::SessionRequest &request,
                                                   const Caller &caller) {
-    std::unique_ptr<Session> own = task.load()->openSession();
     DTF_ASSIGN(SessionPointer session,
                request.session().empty() ? SessionPointer() : find(request.session()));
+    std::unique_ptr<Session> fresh = session ? nullptr : task.load()->openSession();
+    Session *own = session ? &session->client() : fresh.get();
     master::ListDevicesResponse response;
     const Cluster &cluster = session ? session->cluster() : own->cluster();
     for (const auto &[id, answer] :
@@ -343,6 +382,8 @@ private:
   std::deque<int64_t> requestOrder;
   /// A step may wait for any other, so each call has a thread.
   OnDemandThreads threads;
+  std::unique_ptr<CallbackHost> scriptCallbacks;
+  std::optional<script::StepServer> scriptSteps;
 };
 
 } // namespace

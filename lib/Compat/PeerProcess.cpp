@@ -6,6 +6,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
 #include <arpa/inet.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -93,6 +94,8 @@ bool holds(const fs::path &process, const Connection &connection) {
 } // namespace
 
 std::optional<fs::path> findPeerProcess(std::string_view peer) {
+  if (peer == kScriptPeer)
+    return strCat("/proc/", getppid());
   const fs::path self = "/proc/self";
   std::string remote = endOf(peer), ownNetwork = targetOf(self / "ns/net");
   std::map<std::string, std::vector<Connection>> networks{{ownNetwork, connectionsAround(self)}};

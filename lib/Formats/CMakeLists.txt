@@ -6,6 +6,6 @@ dtf_protobuf_user(Formats
           Checkpoints/Excerpt.cpp
           Checkpoints/Folder.cpp Checkpoints/Index.cpp Checkpoints/Listing.cpp Checkpoints/Names.cpp
           Checkpoints/Part.cpp Checkpoints/Read.cpp Checkpoints/Strings.cpp Checkpoints/Write.cpp
-          Events/Graph.cpp Events/Summaries.cpp Events/Writer.cpp
+          Events/Graph.cpp Events/Media.cpp Events/Summaries.cpp Events/Writer.cpp
           Instructions.cpp ${generated}
-  LINKS dtf::Support dtf::Proto absl::strings ${LevelDb} PkgConfig::Zip)
+  LINKS dtf::Support dtf::Proto absl::strings ${LevelDb} PkgConfig::Png PkgConfig::Zip)

@@ -25,6 +25,7 @@ list(TRANSFORM gpu PREPEND Gpu/)
 
 set(kernels
   Elements.cpp ShapeRules.cpp
+  Control/Callback.cpp
   Control/Checks.cpp Control/Control.cpp Control/Once.cpp Control/StepSequencer.cpp
   Convolution/Channelwise.cpp Convolution/Convolution.cpp Convolution/Pooling.cpp
   Convolution/Winograd.cpp Convolution/WinogradErrors.cpp

@@ -5,11 +5,14 @@ import runpy
 import sys
 
 from dtf._library import reserve_standard_streams
-from dtf.server import Server
+from dtf.server import Server, has_started_any
 
 
 def replace_servers() -> None:
     import tensorflow
+
+    from dtf._callbacks import record_set_shapes
+    from dtf._refusals import refuse_the_rest
 
     original = tensorflow.compat.v1.train.Server
     # TensorFlow exports the class from many modules, and reaches the public ones through proxies.
@@ -20,6 +23,9 @@ def replace_servers() -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("tensorflow") and vars(module).get("Server") is original:
             vars(module)["Server"] = Server
+    refuse_the_rest(original)
+    # The script may build its graph before its server.
+    record_set_shapes()
 
 
 def main() -> int:
@@ -31,6 +37,8 @@ def main() -> int:
     del sys.argv[0]
     sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
     runpy.run_path(sys.argv[0], run_name="__main__")
+    if not has_started_any():
+        print("dtf: the script started no tf.train.Server for dtf to stand in for", file=sys.stderr)
     return 0
 
 

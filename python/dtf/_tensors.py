@@ -16,7 +16,7 @@ ELEMENTS = [
 ]  # fmt: skip
 
 
-def _bytes_of(text: Any) -> bytes:
+def bytes_of(text: Any) -> bytes:
     if not isinstance(text, (bytes, str)):
         raise TypeError(f"expected numbers or strings, but got a {type(text).__name__}")
     return text.encode() if isinstance(text, str) else bytes(text)
@@ -29,7 +29,7 @@ def to_view(value: Any) -> Tensor:
     view = Tensor(rank=len(shape), dims=(ctypes.c_int64 * len(shape))(*shape))
     if array.dtype.kind in "STUO":
         # As objects, strings keep their trailing NULs.
-        texts = [_bytes_of(text) for text in np.asarray(value, dtype=object).flat]
+        texts = [bytes_of(text) for text in np.asarray(value, dtype=object).flat]
         strings = (String * len(texts))(
             *(
                 String(ctypes.cast(ctypes.c_char_p(text), ctypes.c_void_p), len(text))

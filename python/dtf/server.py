@@ -18,6 +18,10 @@ from dtf._timeouts import defer_timeouts
 _started: list[subprocess.Popen[str]] = []
 
 
+def has_started_any() -> bool:
+    return bool(_started)
+
+
 def _free_loopback_address() -> str:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -112,11 +116,30 @@ class Server:
         """Returns once the task listens. Raises OSError, with the task's reason, if it cannot."""
         if self._process:
             return
+        # These need TensorFlow, which the rest of the package does not.
+        from dtf import _callbacks, _channel, _steps
+
+        reserve_standard_streams()
+        channel, theirs = _channel.socket_pair()
+        try:
+            with theirs:
+                self._process = self._spawn(theirs.fileno())
+        except BaseException:
+            channel.close()
+            raise
+        _started.append(self._process)
+        _callbacks.record_set_shapes()
+        _callbacks.serve_callbacks(channel)
+        _steps.shorten_steps(self.target, channel)
+        defer_timeouts(self.target)
+
+    def _spawn(self, channel: int) -> subprocess.Popen[str]:
         config = self._definition.default_session_config
         command = [
             find_program(),
             "--serve",
             "--exit-with-input",
+            f"--script-channel={channel}",
             f"--job_name={self._definition.job_name}",
             f"--task_index={self._definition.task_index}",
             f"--inter-op-threads={max(config.inter_op_parallelism_threads, 0)}",
@@ -125,10 +148,10 @@ class Server:
         if self._plain_address:
             command.append(f"--plain-listen={self._plain_address}")
         environment = {**os.environ, "TF_CONFIG": json.dumps({"cluster": self._cluster})}
-        reserve_standard_streams()
         process = subprocess.Popen(
             command,
             env=environment,
+            pass_fds=[channel],
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -142,9 +165,7 @@ class Server:
             with process:
                 process.kill()
             raise
-        self._process = process
-        _started.append(process)
-        defer_timeouts(self.target)
+        return process
 
     def join(self) -> None:
         """Waits until the task is shut down."""

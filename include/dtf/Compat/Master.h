@@ -41,6 +41,8 @@ struct MasterOptions {
   double sessionSeconds = 24 * 60 * 60;
   /// Folders that clients on other hosts are known to see, under the same paths.
   std::vector<std::string> sharedFolders;
+  /// A socket whose other end is the script that started the task, or -1.
+  int scriptChannel = -1;
 };
 
 class Master {
@@ -51,6 +53,8 @@ public:
   /// For `TaskOptions::foreignService`. Calls are turned away as unavailable unless a task is
   /// attached.
   virtual ForeignService service() = 0;
+  /// For `TaskOptions::callbacks`. Null without a script.
+  virtual CallbackHost *callbacks() = 0;
   virtual void attach(Task &task) = 0;
   /// Cancels the calls, and ends the sessions. The task may end after that.
   virtual void detach() = 0;

@@ -129,7 +129,9 @@ def Dtf_Reduction : I32EnumAttr<"Reduction", "reduction", [
 }
 
 def Dtf_SummaryKind : I32EnumAttr<"SummaryKind", "kind of summary", [
-    I32EnumAttrCase<"Scalar", 0, "scalar">, I32EnumAttrCase<"Histogram", 1, "histogram">]> {
+    I32EnumAttrCase<"Scalar", 0, "scalar">, I32EnumAttrCase<"Histogram", 1, "histogram">,
+    I32EnumAttrCase<"Image", 2, "image">, I32EnumAttrCase<"Audio", 3, "audio">,
+    I32EnumAttrCase<"Whole", 4, "whole">]> {
   let cppNamespace = "::dtf";
 }
 

@@ -13,15 +13,24 @@ def Dtf_WeightsOp : Dtf_Op<"weights", [Pure, Dtf_Bookkeeping<Dtf_OnGpuHost>]> {
 
 def Dtf_SummaryOp : Dtf_EffectOp<"summary", [MemWrite],
     [Dtf_Opaque<Dtf_SerialWork, Dtf_MayAlias, Dtf_OnGpuHost>]> {
-  let summary = "Notes a number, or the histogram of a tensor, for TensorBoard";
+  let summary = "Notes a number, a histogram, images, sounds or a whole tensor for TensorBoard";
   let description = [{
     In a step that the run records, the note goes to the caller's event file. With a result, it also
     gives the note as a serialised `Summary` of TensorFlow's, and otherwise does nothing.
+
+    Of a batch of images or sounds it takes the first 3, or its `limit`. Float pixels are scaled to
+    bytes, and those that are not finite become red, or the `bad_color`. Sounds need a sample `rate`.
+    A whole tensor has the serialised `metadata`; without any, strings are marked as text.
   }];
-  let arguments = (ins Dtf_SummaryKind:$kind, StrAttr:$tag, Dtf_NumberTensor:$value,
-                       Variadic<Dtf_TokenType>:$after);
+  let arguments = (ins Dtf_SummaryKind:$kind, StrAttr:$tag,
+                       RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>:$value,
+                       Variadic<Dtf_TokenType>:$after,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$limit,
+                       OptionalAttr<DenseI64ArrayAttr>:$bad_color, OptionalAttr<F64Attr>:$rate,
+                       OptionalAttr<StrAttr>:$metadata);
   let results = (outs Optional<Dtf_Text>:$encoded, Dtf_TokenType:$done);
-  let assemblyFormat = "$kind $tag `,` $value" # After # Placement #
+  let assemblyFormat = "$kind $tag `,` $value (`limit` $limit^)? (`bad_color` $bad_color^)? " #
+                       "(`rate` $rate^)? (`metadata` $metadata^)?" # After # Placement #
                        "`:` type($value) (`->` type($encoded)^)?";
   let hasVerifier = 1;
 }

@@ -14,10 +14,19 @@ namespace logs {
 class Event;
 } // namespace logs
 
-/// Both return a serialised `Summary`. Several of those merge by concatenation.
+/// Each returns a serialised `Summary`. Several of those merge by concatenation.
 std::string scalarSummary(const std::string &tag, double value);
 /// It has TensorFlow's buckets, which grow by a tenth each. NaNs and infinities are left out.
 std::string histogramSummary(const std::string &tag, const Tensor &values);
+/// The first `limit` images as PNGs. Float pixels that are not finite get `badColor`.
+Result<std::string> imageSummary(const std::string &tag, const Tensor &images, int64_t limit,
+                                 std::span<const int64_t> badColor);
+/// The first `limit` sounds as WAV files.
+Result<std::string> audioSummary(const std::string &tag, const Tensor &sounds, int64_t limit,
+                                 double sampleRate);
+/// Without `metadata`, strings are marked for TensorBoard's text dashboard.
+Result<std::string> tensorSummary(const std::string &tag, const Tensor &value,
+                                  const std::optional<std::string> &metadata);
 
 /// One event file of one run. Each event reaches the file at once.
 class EventWriter {

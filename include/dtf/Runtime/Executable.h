@@ -11,6 +11,7 @@
 
 namespace dtf {
 
+class CallbackHost;
 class Kernel;
 class KernelLibrary;
 class MemoryGate;
@@ -70,6 +71,8 @@ struct LoadTarget {
   ResourceTable &clientResources;
   gpu::Devices *gpus = nullptr;
   ParameterStore *parameters = nullptr;
+  /// Null if the task has no script.
+  CallbackHost *callbacks = nullptr;
   /// What the task's kernels may use, which can be less than its CPU has.
   InstructionSet instructionSet = hostInstructionSet();
 };

@@ -14,6 +14,10 @@ namespace dtf {
 /// The user hears what a wait is for after this long.
 constexpr double kNoticeSeconds = 3;
 
+/// In place of a task's `job:index`, this and an address mean whichever task listens there, of any
+/// cluster.
+constexpr std::string_view kAtAddress = "@";
+
 struct RunOptions {
   /// Whole steps, one after the other. The last one's fetches are returned.
   uint64_t steps = 1;

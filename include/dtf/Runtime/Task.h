@@ -23,6 +23,8 @@ struct TaskOptions {
   LinkOptions links;
   /// Serves other gRPC methods on the same ports.
   ForeignService foreignService;
+  /// Runs the functions of `dtf.callback`. It must outlive the task.
+  CallbackHost *callbacks = nullptr;
   ThreadOptions threads;
   /// The most that its kernels use, both generated ones and the runtime's own.
   InstructionSet instructionSet = hostInstructionSet();

@@ -15,6 +15,7 @@ namespace dtf {
 enum class StatusCode : uint8_t {
   Ok = 0,
   Cancelled = 1,
+  Unknown = 2,
   InvalidArgument = 3,
   DeadlineExceeded = 4,
   NotFound = 5,

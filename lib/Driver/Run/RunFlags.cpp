@@ -83,6 +83,9 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
   flags.addSeconds("--session-seconds=SECONDS",
                    "How long an unused tf.Session is kept; by default a day.",
                    given.master.sessionSeconds);
+  flags.addInteger("--script-channel=DESCRIPTOR", "", 0, INT_MAX, [&given](int64_t descriptor) {
+    given.master.scriptChannel = static_cast<int>(descriptor);
+  });
   flags.add("--compile-for-parent=FOLDER", "", given.parentRequest);
   given.cluster.addTo(flags);
   flags.addSeconds("--peer-timeout=SECONDS",

@@ -5,6 +5,7 @@
 #include "dtf/Training/Hosting.h"
 
 #include <absl/strings/str_split.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <condition_variable>
@@ -43,10 +44,15 @@ Status serve(RunFlags &flags, StopSignals &signals) {
   flags.master.compile = std::bind_front(&ChildCompiler::compile, &compiler);
   if (const char *folders = std::getenv("DTF_SHARED_FOLDERS"))
     flags.master.sharedFolders = absl::StrSplit(std::string(folders), ':', absl::SkipEmpty());
+  // The compiler's processes must not inherit it in turn.
+  if (int channel = flags.master.scriptChannel;
+      channel >= 0 && fcntl(channel, F_SETFD, FD_CLOEXEC) != 0)
+    return invalidArgument("--script-channel names descriptor ", channel, ", which is not open");
   flags.master.notify = tell;
   flags.master.peerTimeoutSeconds = flags.run.peerTimeoutSeconds;
   std::unique_ptr<Master> master = Master::create(flags.master);
   options.foreignService = master->service();
+  options.callbacks = master->callbacks();
   DTF_ASSIGN(std::unique_ptr<Task> task, Task::start(options));
   master->attach(*task);
   if (flags.endsWithInput)

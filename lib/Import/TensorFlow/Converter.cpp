@@ -188,6 +188,7 @@ const ConverterTable &converters() {
                       addStateOps,     addStorageOps,  addStringOps,        addTensorArrayOps,
                       addVolumeOps,    addWindowOps})
       add(all);
+    addPythonOps(all);
     return all;
   }();
   return table;

@@ -112,6 +112,7 @@ void addNeuralOps(ConverterTable &table);
 void addNormalizationOps(ConverterTable &table);
 void addOptimizerOps(ConverterTable &table);
 void addOptionalOps(ConverterTable &table);
+void addPythonOps(ConverterTable &table);
 void addRaggedOps(ConverterTable &table);
 void addReductionOps(ConverterTable &table);
 void addSamplingOps(ConverterTable &table);

@@ -52,11 +52,12 @@ std::optional<Shape> declaredShapeOf(const Edge &edge, int producer) {
   }
   if (const tf::AttrValue *value = node.attribute("value"); value && value->has_tensor())
     return decodeShape(value->tensor().tensor_shape());
-  // The first is an input pipeline's.
-  for (const char *key : {"output_shapes", "_output_shapes"})
+  // The first is an input pipeline's, and python/dtf/_callbacks.py writes the last.
+  for (const char *key : {"output_shapes", "_output_shapes", "_dtf_set_shapes"})
     if (const tf::AttrValue *shapes = node.attribute(key);
         shapes && edge.index >= 0 && edge.index < shapes->list().shape_size())
-      return decodeShape(shapes->list().shape(edge.index));
+      if (std::optional<Shape> shape = decodeShape(shapes->list().shape(edge.index)))
+        return shape;
   return std::nullopt;
 }
 

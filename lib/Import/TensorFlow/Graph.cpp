@@ -87,6 +87,7 @@ Result<std::unique_ptr<Graph>> Graph::of(const tf::FunctionDef &function, const 
     tf::NodeDef &def = graph->argumentDefs.emplace_back();
     def.set_name(argument.name());
     def.set_op("_Arg");
+    (*def.mutable_attr())["T"].set_type(argument.type());
     DTF_TRY(graph->add(def, library));
   }
   for (const tf::NodeDef &node : function.node_def())

@@ -3,6 +3,7 @@
 #include "Limits.h"
 
 #include "Structure.h"
+#include "UnknownRanks.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -149,10 +150,10 @@ void GraphImporter::importNode(const Node &node, const Flow &start) {
     return;
   }
   if (isOp(node, "Switch"))
-    importSwitch(context);
+    convertAtAnyRank(context, [this](NodeContext &own) { importSwitch(own); });
   else if (const Converter *converter =
                findConverter(state.hasFunction(node.op()) ? "PartitionedCall" : node.op()))
-    (*converter)(context);
+    convertAtAnyRank(context, *converter);
   else
     builder().fail(unimplemented("the op ", node.op(), " is not supported"));
   if (context.follows && context.follows != record.getNodeNameAttr())

@@ -25,6 +25,9 @@ public:
   /// The version of TensorFlow's graph format that wrote the file.
   const int producer;
   int callDepth = 0;
+  /// For the tensors of unknown rank that an op has taken at some rank: that, and whether it
+  /// padded.
+  llvm::StringMap<std::pair<int64_t, bool>> assumedRanks;
   /// The rank of the tensors that any node of the graph, needed or not, puts into the queue or the
   /// accumulator of this key, as its input number `input`.
   std::function<std::optional<int64_t>(llvm::StringRef key, size_t input)> rankPutInto;

@@ -1,5 +1,7 @@
 #include "Admission.h"
 
+#include "dtf/Runtime/Session.h"
+
 namespace dtf {
 
 /// A task that lives answers a ping in far less.
@@ -9,24 +11,19 @@ Status Admission::checkCluster(const proto::Hello &hello) const {
   if (hello.cluster() == clusterText)
     return {};
   DTF_ASSIGN(Cluster theirs, Cluster::parse(hello.cluster()));
-  auto describe = [](const TaskSpec *task) {
-    return task ? "is at " + task->address : "is missing";
-  };
-  for (const Cluster *either : {&cluster, static_cast<const Cluster *>(&theirs)}) {
-    for (const TaskSpec &task : either->tasks()) {
-      std::string ours = describe(cluster.find(task.id));
-      std::string other = describe(theirs.find(task.id));
-      if (ours != other)
-        return Status(StatusCode::FailedPrecondition, "the cluster files differ: for ", self.key(),
-                      ", task ", task.id.key(), " ", ours, ", but for ", hello.task(), " it ",
-                      other, "; give every task the same cluster file");
-    }
-  }
+  // Either may list only some of the tasks, but they must agree on those that both have.
+  for (const TaskSpec &other : theirs.tasks())
+    if (const TaskSpec *own = cluster.find(other.id); own && own->address != other.address)
+      return Status(StatusCode::FailedPrecondition, "the cluster files differ: for ", self.key(),
+                    ", task ", own->id.key(), " is at ", own->address, ", but for ", hello.task(),
+                    " it is at ", other.address, "; give a task the same address in each");
   return {};
 }
 
 Result<bool> Admission::consider(const LinkPointer &link, const proto::Hello &hello,
                                  const std::optional<std::string> &dialled) {
+  if (hello.task().starts_with(kGuestPrefix) || (dialled && dialled->starts_with(kAtAddress)))
+    return true;
   if (dialled && *dialled != hello.task())
     return Status(StatusCode::FailedPrecondition, "task ", hello.task(),
                   " answers there; give every task the same cluster file");

@@ -1,15 +1,26 @@
 #include "Peers.h"
 
+#include "dtf/Runtime/Session.h"
+
 namespace dtf {
 
-const TaskSpec *Peers::find(const std::string &task) const {
+std::string Peers::addressOf(const std::string &task) const {
+  if (task.starts_with(kAtAddress))
+    return task.substr(kAtAddress.size());
   Result<TaskId> id = TaskId::parse(task);
-  return id.ok() ? cluster.find(*id) : nullptr;
+  if (const TaskSpec *spec = id.ok() ? cluster.find(*id) : nullptr)
+    return spec->address;
+  std::scoped_lock lock(learning);
+  auto learned = learnedAddresses.find(task);
+  return learned == learnedAddresses.end() ? "" : learned->second;
 }
 
 std::string Peers::describe(const std::string &task) const {
-  const TaskSpec *spec = find(task);
-  return spec ? strCat("task ", spec->id.name(), " at ", spec->address) : "task " + task;
+  std::string address = addressOf(task);
+  if (task.starts_with(kAtAddress))
+    return "the task at " + address;
+  Result<TaskId> id = TaskId::parse(task);
+  return strCat("task ", id.ok() ? id->name() : task, address.empty() ? "" : " at ", address);
 }
 
 std::string Peers::describeAwaited(const std::string &task) {
@@ -30,11 +41,12 @@ Result<LinkPointer> Peers::linkTo(const std::string &task) {
     lastAwaited = Clock::now();
   if (known != links.end())
     return known->second;
-  const TaskSpec *spec = find(task);
-  if (!spec || !network || spec->address.empty())
+  std::string address = addressOf(task);
+  if (!network || address.empty())
     return Status(StatusCode::NotFound, "the program needs task ", task,
                   ", which is not in the cluster; pass the --cluster that it was compiled for");
-  LinkPointer link = network->connect(spec->address);
+  LinkPointer link =
+      task.starts_with(kAtAddress) ? network->connectAsGuest(address) : network->connect(address);
   if (!link)
     return Status(StatusCode::Cancelled, "this process is stopping");
   return links[task] = link;
@@ -48,9 +60,19 @@ std::optional<std::string> Peers::dialledOver(const LinkPointer &link) {
   return std::nullopt;
 }
 
-void Peers::adopt(const LinkPointer &link, const std::string &task) {
+void Peers::adopt(const LinkPointer &link, const proto::Hello &hello) {
+  // A guest's name means nothing here, and nor does that of a guest's host.
+  if (hello.task().starts_with(kGuestPrefix) ||
+      dialledOver(link).value_or("").starts_with(kAtAddress))
+    return;
+  if (hello.cluster() != clusterText) {
+    Result<Cluster> theirs = Cluster::parse(hello.cluster());
+    std::scoped_lock lock(learning);
+    for (const TaskSpec &task : theirs.ok() ? theirs->tasks() : std::vector<TaskSpec>())
+      learnedAddresses[task.id.key()] = task.address;
+  }
   std::scoped_lock lock(mutex);
-  links.try_emplace(task, link);
+  links.try_emplace(hello.task(), link);
 }
 
 void Peers::dropAwaited() {

@@ -13,14 +13,16 @@ namespace dtf {
 class Peers : public Outlet {
 public:
   /// Without a network, there are no peers.
-  Peers(const Cluster &cluster, Network *network) : cluster(cluster), network(network) {}
+  Peers(const Cluster &cluster, Network *network)
+      : cluster(cluster), clusterText(cluster.json()), network(network) {}
 
   /// Starts to connect if there is no link yet.
   Result<LinkPointer> linkTo(const std::string &task);
   /// The task that this one opened `link` to reach, if it did.
   std::optional<std::string> dialledOver(const LinkPointer &link);
-  /// Uses a link that a peer opened, if there is no other.
-  void adopt(const LinkPointer &link, const std::string &task);
+  /// Uses a link that a peer opened, if there is no other. It also learns where the tasks are that
+  /// only the peer's cluster lists, since the peer's steps may send from here to there.
+  void adopt(const LinkPointer &link, const proto::Hello &hello);
   /// Stops trying to reach tasks that nothing has asked for lately. Call it only while nothing
   /// waits.
   void dropAwaited();
@@ -41,10 +43,14 @@ public:
   void credit(const std::string &task, uint64_t step, uint64_t channel, uint64_t bytes) override;
 
 private:
-  const TaskSpec *find(const std::string &task) const;
+  /// Empty if it is not known.
+  std::string addressOf(const std::string &task) const;
 
   const Cluster &cluster;
+  const std::string clusterText;
   Network *network;
+  mutable std::mutex learning;
+  std::map<std::string, std::string> learnedAddresses;
   std::mutex mutex;
   std::map<std::string, LinkPointer> links;
   Clock::time_point lastAwaited;

@@ -109,8 +109,8 @@ public:
       : options(std::move(given)), pool(std::in_place, options.threads),
         network(openNetwork(makeNetwork)), peers(options.cluster, network.get()),
         admission(options.cluster, options.id), gpus(options.gpus, blocking),
-        store(options.weightsCache, blocking),
-        worker(options.id.key(), *pool, peers, store, gpus, options.instructionSet),
+        store(options.weightsCache, blocking), worker(options.id.key(), *pool, peers, store, gpus,
+                                                      options.instructionSet, options.callbacks),
         coordinator(worker, peers),
         questions(options.id.key(), store, worker, peers, blocking, options.onShutdown),
         ticker([this] { return tick(); },
@@ -177,7 +177,7 @@ private:
       clients.try_emplace(link, worker);
       return {};
     }
-    peers.adopt(link, hello.task());
+    peers.adopt(link, hello);
     coordinator.onGreeting();
     return {};
   }

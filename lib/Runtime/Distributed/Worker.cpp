@@ -41,6 +41,10 @@ void Worker::run(uint64_t id, const std::shared_ptr<const Executable> &executabl
     done(reason, {});
     return;
   }
+  if (running->executable) {
+    lock.unlock();
+    return done(invalidArgument("two tasks of the cluster are one process, which is ", task), {});
+  }
   running->executable = executable;
   running->caller = caller;
   running->sequencer = context.sequencer;

@@ -12,9 +12,9 @@ namespace dtf {
 class Worker {
 public:
   Worker(std::string task, ThreadPool &pool, Peers &peers, Store &store, gpu::Devices &gpus,
-         InstructionSet instructionSet)
+         InstructionSet instructionSet, CallbackHost *callbacks)
       : task(std::move(task)), pool(pool), peers(peers), store(store), gpus(gpus),
-        instructionSet(instructionSet) {}
+        instructionSet(instructionSet), callbacks(callbacks) {}
 
   /// Binds a program to this task's state in one namespace, and to that of one client.
   LoadTarget targetFor(const std::string &space, ResourceTable &client) {
@@ -23,6 +23,7 @@ public:
             .clientResources = client,
             .gpus = &gpus,
             .parameters = &store.parameters,
+            .callbacks = callbacks,
             .instructionSet = instructionSet};
   }
 
@@ -90,6 +91,7 @@ private:
   Store &store;
   gpu::Devices &gpus;
   const InstructionSet instructionSet;
+  CallbackHost *const callbacks;
   /// Only the network's listener touches this.
   std::map<uint64_t, Guest> guests;
 

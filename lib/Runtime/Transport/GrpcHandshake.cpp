@@ -11,8 +11,9 @@ static std::chrono::milliseconds lengthened(std::chrono::milliseconds delay) {
   return std::min((delay * 5 / 4) + std::chrono::milliseconds(1), kMaxRetryDelay);
 }
 
-void GrpcLink::connect(ChannelMaker maker) {
+void GrpcLink::connect(bool asGuest, ChannelMaker maker) {
   std::scoped_lock lock(mutex);
+  isGuest = asGuest;
   makeChannel = std::move(maker);
   memory = home.sharesMemory ? SharedMemory::create() : nullptr;
   dial();
@@ -33,6 +34,8 @@ void GrpcLink::dial() {
   }
   proto::Message message;
   *message.mutable_hello() = home.self;
+  if (isGuest)
+    message.mutable_hello()->set_task(strCat(kGuestPrefix, home.self.task()));
   if (memory)
     *message.mutable_hello()->mutable_memory() = memory->offer();
   handshake = {};

@@ -36,7 +36,7 @@ public:
 
   explicit GrpcLink(LinkHome &home);
 
-  void connect(ChannelMaker maker);
+  void connect(bool asGuest, ChannelMaker maker);
   void accept(IncomingCall::Pointer call);
 
   void send(proto::Message message, std::span<const Tensor> tensors) override;
@@ -77,6 +77,7 @@ private:
   grpc::Alarm alarm;
 
   ChannelMaker makeChannel;
+  bool isGuest = false;
   std::unique_ptr<grpc::ClientContext> clientContext;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> clientStream;
   grpc::Status clientStatus;

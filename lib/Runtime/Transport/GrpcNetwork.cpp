@@ -91,16 +91,8 @@ public:
     return {};
   }
 
-  LinkPointer connect(const std::string &address) override {
-    std::scoped_lock lock(mutex);
-    if (stopping)
-      return nullptr;
-    std::shared_ptr<GrpcLink> link = addLink();
-    link->connect([this, address, attempt = std::make_shared<Attempt>()] {
-      return certificates || isInsecure ? channelTo(address) : checkedChannelTo(address, *attempt);
-    });
-    return link;
-  }
+  LinkPointer connect(const std::string &address) override { return open(address, false); }
+  LinkPointer connectAsGuest(const std::string &address) override { return open(address, true); }
 
   size_t numLinks() override {
     std::scoped_lock lock(mutex);
@@ -128,6 +120,17 @@ public:
 private:
   using Channel = std::shared_ptr<grpc::Channel>;
   using Attempt = std::future<Result<Socket>>;
+
+  LinkPointer open(const std::string &address, bool asGuest) {
+    std::scoped_lock lock(mutex);
+    if (stopping)
+      return nullptr;
+    std::shared_ptr<GrpcLink> link = addLink();
+    link->connect(asGuest, [this, address, attempt = std::make_shared<Attempt>()] {
+      return certificates || isInsecure ? channelTo(address) : checkedChannelTo(address, *attempt);
+    });
+    return link;
+  }
 
   std::shared_ptr<grpc::ServerCredentials> serverCredentials() const {
     grpc::SslServerCredentialsOptions options(

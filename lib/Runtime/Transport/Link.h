@@ -11,6 +11,9 @@ namespace dtf {
 /// Changes when a task of an earlier release would misread what is sent.
 constexpr uint32_t kProtocolVersion = 2;
 
+/// In a greeting, this comes before the name of a task that is not of the other side's cluster.
+constexpr std::string_view kGuestPrefix = "guest ";
+
 /// A long-lived stream to another process. It delivers in order, and sending never blocks. Nothing
 /// travels before both sides have accepted each other's greeting.
 class Link : public Flushable, public std::enable_shared_from_this<Link> {

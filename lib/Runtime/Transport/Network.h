@@ -17,6 +17,8 @@ public:
                         ForeignService service) = 0;
   /// The link keeps trying until the other side is up, or it is closed. Null after `stop`.
   virtual LinkPointer connect(const std::string &address) = 0;
+  /// As `connect`, but its greeting says only that it is a guest from some other cluster.
+  virtual LinkPointer connectAsGuest(const std::string &address) { return connect(address); }
   /// Those that both sides have greeted.
   virtual size_t numLinks() = 0;
   /// Closes every link, and returns when the listener has heard the last of them.

@@ -2,6 +2,7 @@
 
 #include "Tables.h"
 
+#include "../GraphImporter.h"
 #include "../Models/SavedNames.h"
 #include "../Protos.h"
 
@@ -28,9 +29,18 @@ static SmallVector<StringRef> constantStrings(NodeContext &node, size_t index) {
   return llvm::to_vector(strings.getValues<StringRef>());
 }
 
-static Value summarize(NodeContext &node, SummaryKind kind, StringRef tag, Expr value) {
+static StringRef constantString(NodeContext &node, size_t index) {
+  SmallVector<StringRef> strings = constantStrings(node, index);
+  if (strings.size() != 1)
+    node.builder.fail("input ", index, " must be one string, but has ", strings.size());
+  return strings.front();
+}
+
+static Value summarize(NodeContext &node, SummaryKind kind, StringRef tag, Expr value,
+                       const SummaryOp::Properties &more = {}) {
   auto op = node.builder.emit<SummaryOp>(textType(node), node.builder.getType<TokenType>(), kind,
-                                         tag, value, node.after());
+                                         tag, value, node.after(), more.limit, more.bad_color,
+                                         more.rate, more.metadata);
   node.happened(op.getDone());
   return op.getEncoded();
 }
@@ -58,6 +68,49 @@ static void convertHistogramSummary(NodeContext &node) {
   if (tags.size() != 1)
     node.builder.fail("it needs one tag, but has ", tags.size());
   node.output(summarize(node, SummaryKind::Histogram, tags.front(), node.input(1)));
+}
+
+static void convertImageSummary(NodeContext &node) {
+  SummaryOp::Properties more;
+  more.limit = node.builder.getI64IntegerAttr(node.integer("max_images", 3));
+  if (const tf::AttrValue *given = node.node.attribute("bad_color")) {
+    DecodedTensor color =
+        node.orFail(decodeTensor(given->tensor(), node.importer.state.model.wire));
+    // Only the first four count.
+    if (color.value.type() != ElementType::U8 || color.shape.size() != 1)
+      node.builder.fail("its bad_color must be a vector of uint8");
+    SmallVector<int64_t> channels;
+    for (int64_t i = 0; i < std::min<int64_t>(color.shape[0], 4); ++i)
+      channels.push_back(color.value.integerAt(std::min(i, color.value.size() - 1)));
+    more.bad_color = node.builder.getDenseI64ArrayAttr(channels);
+  }
+  StringRef tag = constantString(node, 0);
+  node.output(summarize(node, SummaryKind::Image, tag, node.input(1), more));
+}
+
+static void convertAudioSummary(NodeContext &node) {
+  double rate = node.real("sample_rate", 0);
+  if (node.numInputs() > 2) {
+    auto constant = node.input(2).getDefiningOp<ConstantOp>();
+    auto given = constant ? dyn_cast<DenseFPElementsAttr>(constant.getValue()) : nullptr;
+    if (!given || given.size() != 1)
+      node.builder.fail("its sample rate must be one number that is known before the run");
+    rate = (*given.begin()).convertToDouble();
+  }
+  SummaryOp::Properties more;
+  more.limit = node.builder.getI64IntegerAttr(node.integer("max_outputs", 3));
+  more.rate = node.builder.getF64FloatAttr(rate);
+  StringRef tag = constantString(node, 0);
+  node.output(summarize(node, SummaryKind::Audio, tag, node.input(1), more));
+}
+
+/// The first version has no tag, and TensorBoard takes the node's name for one.
+static void convertTensorSummary(NodeContext &node) {
+  bool hasTag = node.node.op() != "TensorSummary";
+  SummaryOp::Properties more;
+  more.metadata = node.builder.getStringAttr(hasTag ? constantString(node, 2) : "");
+  StringRef tag = hasTag ? constantString(node, 0) : StringRef(node.node.name());
+  node.output(summarize(node, SummaryKind::Whole, tag, node.input(hasTag ? 1 : 0), more));
 }
 
 static void convertSave(NodeContext &node) {
@@ -162,6 +215,9 @@ static void convertTableFromFile(NodeContext &node) {
 void addStorageOps(ConverterTable &table) {
   table.add("ScalarSummary", convertScalarSummary);
   table.add("HistogramSummary", convertHistogramSummary);
+  table.add("ImageSummary", convertImageSummary);
+  table.add("AudioSummary AudioSummaryV2", convertAudioSummary);
+  table.add("TensorSummary TensorSummaryV2", convertTensorSummary);
   table.add("MergeSummary",
             [](NodeContext &node) { outputMerged(node, node.inputRange(0, node.numInputs())); });
   table.add("SaveV2", convertSave);

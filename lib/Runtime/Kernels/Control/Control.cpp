@@ -29,7 +29,8 @@ class TransferKernel : public ControlKernel {
 public:
   TransferKernel(const KernelSetup &setup, int64_t channel, const std::string &task)
       : channel(channel) {
-    if (task != setup.target.task) {
+    // A program that does not know its task's name leaves it out.
+    if (!task.empty() && task != setup.target.task) {
       setup.executable.peers.insert(task);
       peer = task;
     }

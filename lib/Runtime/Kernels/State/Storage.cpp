@@ -22,8 +22,7 @@ private:
 
 class SummaryKernel : public Kernel {
 public:
-  explicit SummaryKernel(const instr::Summary &attributes)
-      : tag(attributes.tag), isHistogram(attributes.kind == instr::SummaryKind::Histogram) {}
+  explicit SummaryKernel(instr::Summary attributes) : attributes(std::move(attributes)) {}
 
   void start(const Call &call) const override {
     call.finish(isWanted(call) ? summarize(call) : Status());
@@ -40,12 +39,30 @@ private:
     return call.numOutputs() > 0 || call.step().context().wantsSummaries;
   }
 
+  Result<std::string> encode(const Tensor &value) const {
+    constexpr int64_t usualLimit = 3;
+    const std::string &tag = attributes.tag;
+    int64_t limit = attributes.limit.value_or(usualLimit);
+    switch (attributes.kind) {
+    case instr::SummaryKind::Histogram:
+      return histogramSummary(tag, value);
+    case instr::SummaryKind::Image:
+      return imageSummary(tag, value, limit, attributes.badColor.value_or(Shape{255, 0, 0, 255}));
+    case instr::SummaryKind::Audio:
+      return audioSummary(tag, value, limit, attributes.rate.value_or(0));
+    case instr::SummaryKind::Whole:
+      return tensorSummary(tag, value, attributes.metadata);
+    case instr::SummaryKind::Scalar:
+      break;
+    }
+    return visitPlain(value.type(), [&]<typename T>(T) {
+      return scalarSummary(tag, static_cast<double>(value.values<T>()[0]));
+    });
+  }
+
   Status summarize(const Call &call) const {
     DTF_ASSIGN(const Tensor value, call.input(0).toHost());
-    std::string summary =
-        isHistogram ? histogramSummary(tag, value) : visitPlain(value.type(), [&]<typename T>(T) {
-          return scalarSummary(tag, static_cast<double>(value.values<T>()[0]));
-        });
+    DTF_ASSIGN(std::string summary, encode(value));
     if (call.step().context().wantsSummaries)
       call.step().addSummary(summary);
     if (call.numOutputs() > 0) {
@@ -55,8 +72,7 @@ private:
     return {};
   }
 
-  std::string tag;
-  bool isHistogram;
+  instr::Summary attributes;
 };
 
 std::string textOf(const Tensor &scalar) { return std::string(bytesAt(scalar, 0)); }
