@@ -41,6 +41,15 @@ mlir::ParseResult parseListAndItem(mlir::OpAsmParser &parser, mlir::Type &list, 
 void printListAndItem(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::Type list,
                       mlir::Type item);
 
+/// The features of a `dtf.parse_example`, as in `[dense "label" else %zero, sparse "ids"]`.
+mlir::ParseResult
+parseFeatures(mlir::OpAsmParser &parser, mlir::ArrayAttr &forms, mlir::ArrayAttr &keys,
+              llvm::SmallVectorImpl<mlir::OpAsmParser::UnresolvedOperand> &defaults,
+              mlir::DenseI64ArrayAttr &defaulted);
+void printFeatures(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::ArrayAttr forms,
+                   mlir::ArrayAttr keys, mlir::ValueRange defaults,
+                   mlir::DenseI64ArrayAttr defaulted);
+
 /// Any number of types, in parentheses.
 mlir::ParseResult parseTypeList(mlir::OpAsmParser &parser,
                                 llvm::SmallVectorImpl<mlir::Type> &types);

@@ -5,7 +5,8 @@ using namespace mlir;
 namespace dtf {
 
 bool isResource(Type type) {
-  return isa<VariableType, QueueType, TableType, AccumulatorType, MeetingType>(type);
+  return isa<VariableType, QueueType, ReaderType, AreaType, TableType, AccumulatorType,
+             MeetingType>(type);
 }
 
 bool isStepVariable(Type type) {

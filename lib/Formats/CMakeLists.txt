@@ -7,5 +7,9 @@ dtf_protobuf_user(Formats
           Checkpoints/Folder.cpp Checkpoints/Index.cpp Checkpoints/Listing.cpp Checkpoints/Names.cpp
           Checkpoints/Part.cpp Checkpoints/Read.cpp Checkpoints/Strings.cpp Checkpoints/Write.cpp
           Events/Graph.cpp Events/Media.cpp Events/Summaries.cpp Events/Writer.cpp
+          Images/Image.cpp Images/Jpeg.cpp Images/Png.cpp
+          Records/ByteStream.cpp Records/Csv.cpp Records/ExampleParser.cpp Records/FeatureValues.cpp
+          Records/MatchFiles.cpp Records/RecordReader.cpp Records/Values.cpp
           Instructions.cpp ${generated}
-  LINKS dtf::Support dtf::Proto absl::strings ${LevelDb} PkgConfig::Png PkgConfig::Zip)
+  LINKS dtf::Support dtf::Proto absl::strings ${LevelDb} PkgConfig::Zip
+        absl::flat_hash_map PkgConfig::Jpeg PkgConfig::Png ZLIB::ZLIB)

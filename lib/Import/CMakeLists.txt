@@ -5,6 +5,7 @@ set(tensorflow
   Branches.cpp Contents.cpp Converter.cpp Entry.cpp FeedTypes.cpp Flow.cpp Frames.cpp Graph.cpp
   GraphImporter.cpp Inspect.cpp Limits.cpp Loops.cpp Origin.cpp Outputs.cpp Protos.cpp Resources.cpp
   TensorFlow.cpp UnknownRanks.cpp Unsupported.cpp Ops/Python.cpp
+  Ops/Examples.cpp Ops/Parsers.cpp Ops/Readers.cpp Ops/StagingAreas.cpp
   Models/Model.cpp Models/SavedNames.cpp Models/Scopes.cpp Models/Selection.cpp
   Ops/Boxes.cpp Ops/Diagonals.cpp Ops/Features.cpp Ops/Sampling.cpp Ops/Strings.cpp Ops/Volumes.cpp
   Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp

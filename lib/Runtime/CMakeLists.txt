@@ -37,6 +37,7 @@ set(kernels
   Strings/Splitting.cpp Strings/Utf8.cpp
   Tensors/NonMaxSuppression.cpp Tensors/SearchSorted.cpp
   Sparse/Encoding.cpp Sparse/Indices.cpp Sparse/Items.cpp Sparse/SparseMatmul.cpp State/RowSums.cpp
+  Parsing/Files.cpp Parsing/Parsers.cpp Parsing/Readers.cpp Parsing/StagingAreas.cpp
   State/Accumulators.cpp State/HashTable.cpp State/Meetings.cpp State/Queues.cpp State/Shared.cpp
   State/Storage.cpp State/Tables.cpp State/Variables.cpp
   Tensors/Indexing.cpp Tensors/Lists.cpp Tensors/ScanAndTopK.cpp Tensors/Shapes.cpp

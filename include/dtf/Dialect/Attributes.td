@@ -128,6 +128,13 @@ def Dtf_Reduction : I32EnumAttr<"Reduction", "reduction", [
   let cppNamespace = "::dtf";
 }
 
+def Dtf_RecordKind : I32EnumAttr<"RecordKind", "kind of record", [
+    I32EnumAttrCase<"Lines", 0, "lines">, I32EnumAttrCase<"FixedLength", 1, "fixed_length">,
+    I32EnumAttrCase<"TfRecords", 2, "tfrecords">, I32EnumAttrCase<"WholeFiles", 3, "whole_files">,
+    I32EnumAttrCase<"Names", 4, "names">]> {
+  let cppNamespace = "::dtf";
+}
+
 def Dtf_SummaryKind : I32EnumAttr<"SummaryKind", "kind of summary", [
     I32EnumAttrCase<"Scalar", 0, "scalar">, I32EnumAttrCase<"Histogram", 1, "histogram">,
     I32EnumAttrCase<"Image", 2, "image">, I32EnumAttrCase<"Audio", 3, "audio">,

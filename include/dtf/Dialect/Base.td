@@ -64,6 +64,16 @@ def Dtf_QueueType : Dtf_Type<"Queue", "queue"> {
   let assemblyFormat = "`<` $components `>`";
 }
 
+def Dtf_ReaderType : Dtf_Type<"Reader", "reader"> {
+  let summary = "reader";
+  let description = "A handle to a place in a file of records.";
+}
+
+def Dtf_AreaType : Dtf_Type<"Area", "area"> {
+  let summary = "staging area";
+  let description = "A handle to a staging area, whose items are tensors of any types.";
+}
+
 def Dtf_TableType : Dtf_Type<"Table", "table"> {
   let summary = "table";
   let description = "A handle to a hash table from strings or integers to tensors of one shape.";

@@ -52,12 +52,12 @@ def Dtf_DequeueOp : Dtf_SharedWriteOp<"dequeue", "Takes an item from a queue, wa
   let description = [{
     With a count, it takes that many and stacks them, with zeros after the smaller ones if the queue `pads`.
     It fails if the queue is closed and has too few,
-    though `or_fewer` is content with one. If it fails or is cancelled, the queue keeps the items.
+    though `or_fewer` is content with one. If it fails, is cancelled or `peeks`, the queue keeps the items.
   }];
   let arguments = (ins Dtf_QueueType:$queue, Optional<Dtf_Size>:$count,
-                       Variadic<Dtf_TokenType>:$after, UnitAttr:$or_fewer);
+                       Variadic<Dtf_TokenType>:$after, UnitAttr:$or_fewer, UnitAttr:$peeks);
   let results = (outs Variadic<Dtf_Tensor>:$values, Dtf_TokenType:$done);
-  let assemblyFormat = "$queue (`count` $count^)? (`or_fewer` $or_fewer^)?" # After # Placement
+  let assemblyFormat = "$queue (`count` $count^)? (`or_fewer` $or_fewer^)? (`peeks` $peeks^)?" # After # Placement
                        # "`:` qualified(type($queue)) `->` type($values)";
   let hasVerifier = 1;
 }

@@ -25,7 +25,8 @@ struct RecordFormat {
 
   Kind kind = Kind::Lines;
   Compression compression = Compression::None;
-  /// For records of a fixed length. One begins `hopBytes` after the last, or if that is 0, at its end.
+  /// For records of a fixed length. One begins `hopBytes` after the last, or if that is 0, at its
+  /// end. Only in that case is it an error if bytes are left over.
   int64_t headerBytes = 0, recordBytes = 0, footerBytes = 0, hopBytes = 0;
   CsvSyntax csv;
 };
@@ -37,7 +38,8 @@ public:
                                                     const RecordFormat &format);
   virtual ~RecordReader() = default;
 
-  /// Nothing at the end. The bytes last until the next call. A failure names the file and the place.
+  /// Nothing at the end. The bytes last until the next call. A failure names the file and the
+  /// place.
   virtual Result<std::optional<std::string_view>> next() = 0;
   /// Of the latest record: the file, and its line or its offset.
   virtual std::string place() const = 0;
@@ -55,6 +57,9 @@ public:
 Result<std::vector<Tensor>> parseCsvRow(std::string_view row, const CsvSyntax &syntax,
                                         std::span<const Tensor> defaults,
                                         std::span<const int64_t> columns);
+
+/// Its bytes count toward the memory limit.
+Result<TensorString> readWholeFile(const std::string &path);
 
 /// The files that match a pattern with `*`, `?` and `[...]`, sorted by name.
 Result<std::vector<std::string>> matchFiles(const std::string &pattern);

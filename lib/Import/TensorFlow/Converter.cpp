@@ -84,6 +84,17 @@ int64_t NodeContext::constant(size_t index) {
   return values.front();
 }
 
+SmallVector<StringRef> NodeContext::constantTexts(size_t index) {
+  Expr given = input(index);
+  if (given.type().hasStaticShape() && given.type().getNumElements() == 0)
+    return {};
+  auto op = given.getDefiningOp<ConstantOp>();
+  auto strings = op ? dyn_cast<DenseStringElementsAttr>(op.getValue()) : DenseStringElementsAttr();
+  if (!strings)
+    builder.fail("input ", index, " must be strings that are known before the run");
+  return llvm::to_vector(strings.getValues<StringRef>());
+}
+
 int64_t NodeContext::axis(int64_t given, int64_t rank) const {
   if (given < -rank || given >= rank)
     builder.fail("axis ", given, " is out of range for rank ", rank);
@@ -189,6 +200,8 @@ const ConverterTable &converters() {
                       addVolumeOps,    addWindowOps})
       add(all);
     addPythonOps(all);
+    for (auto *add : {addExampleOps, addParserOps, addReaderOps, addStagingOps})
+      add(all);
     return all;
   }();
   return table;

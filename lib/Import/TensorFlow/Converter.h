@@ -40,6 +40,7 @@ public:
   /// The elements of an input that must be known before the run.
   llvm::SmallVector<int64_t> constants(size_t index);
   int64_t constant(size_t index);
+  llvm::SmallVector<llvm::StringRef> constantTexts(size_t index);
   /// Counts a negative axis from the end.
   int64_t axis(int64_t given, int64_t rank) const;
 
@@ -104,6 +105,7 @@ void addControlOps(ConverterTable &table);
 void addDiagonalOps(ConverterTable &table);
 void addEinsumOps(ConverterTable &table);
 void addFeatureOps(ConverterTable &table);
+void addExampleOps(ConverterTable &table);
 void addImageOps(ConverterTable &table);
 void addIndexingOps(ConverterTable &table);
 void addListOps(ConverterTable &table);
@@ -114,6 +116,8 @@ void addOptimizerOps(ConverterTable &table);
 void addOptionalOps(ConverterTable &table);
 void addPythonOps(ConverterTable &table);
 void addRaggedOps(ConverterTable &table);
+void addParserOps(ConverterTable &table);
+void addReaderOps(ConverterTable &table);
 void addReductionOps(ConverterTable &table);
 void addSamplingOps(ConverterTable &table);
 void addSegmentOps(ConverterTable &table);
@@ -123,6 +127,7 @@ void addSharedOps(ConverterTable &table);
 void addSlicingOps(ConverterTable &table);
 void addSparseLayoutOps(ConverterTable &table);
 void addSparseMathOps(ConverterTable &table);
+void addStagingOps(ConverterTable &table);
 void addStateOps(ConverterTable &table);
 void addStorageOps(ConverterTable &table);
 void addStringOps(ConverterTable &table);

@@ -22,6 +22,7 @@ public:
       : model(model), graph(*model.graph), request(request), entry(entry), depth(depth),
         state(model, entry), builder(state.builder), importer(state, graph), feedTypes(graph) {
     state.rankPutInto = std::bind_front(&EntryImporter::rankPutInto, this);
+    state.typeOfEdge = std::bind_front(&EntryImporter::typeOfEdge, this);
   }
 
   void run(const SavedNames &savedNames) {
@@ -67,7 +68,11 @@ private:
   }
 
   /// Imports a tensor that the run may not need into a function that is thrown away.
-  std::optional<int64_t> rankOf(const Edge &edge) const {
+  RankedTensorType typeOfEdge(const Edge &edge) const {
+    // A queue may be filled from another, or from itself.
+    constexpr int maxDepth = 4;
+    if (depth >= maxDepth)
+      return {};
     ScopedDiagnosticHandler silence(entry->getContext(), [](Diagnostic &) {});
     OwningOpRef<func::FuncOp> scratch =
         func::FuncOp::create(entry->getLoc(), "scratch", builder.getFunctionType({}, {}));
@@ -76,16 +81,19 @@ private:
       EntryImporter trial(model, request, *scratch, depth + 1);
       trial.importer.importNodes(trial.cutAtFeeds(edge), {});
       Flow flow = trial.importer.flowOf(edge);
-      return NodeContext(trial.importer, *edge.node, {flow}, flow).input(0).rank();
+      return NodeContext(trial.importer, *edge.node, {flow}, flow).input(0).type();
     } catch (const InvalidOp &) {
-      return std::nullopt;
+      return {};
     }
   }
 
+  std::optional<int64_t> rankOf(const Edge &edge) const {
+    RankedTensorType type = typeOfEdge(edge);
+    return type ? std::optional(type.getRank()) : std::nullopt;
+  }
+
   std::optional<int64_t> rankPutInto(StringRef key, size_t input) const {
-    // A queue may be filled from another, or from itself.
-    constexpr int maxDepth = 4, maxTrials = 2;
-    int trials = depth < maxDepth ? maxTrials : 0;
+    int trials = 2;
     for (const Node &node : graph.nodes()) {
       StringRef op = node.op();
       if (input >= node.inputs.size() ||

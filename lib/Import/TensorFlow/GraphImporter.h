@@ -31,6 +31,8 @@ public:
   /// The rank of the tensors that any node of the graph, needed or not, puts into the queue or the
   /// accumulator of this key, as its input number `input`.
   std::function<std::optional<int64_t>(llvm::StringRef key, size_t input)> rankPutInto;
+  /// The type of any tensor of the graph, needed or not. Null if it cannot be imported.
+  std::function<mlir::RankedTensorType(const Edge &edge)> typeOfEdge;
 
 private:
   Library library;
@@ -68,6 +70,9 @@ public:
   /// Makes `node` the one that new ops and errors belong to, and lists it.
   NodeOp focusOn(const Node &node);
   std::string nameOf(const Node &node) const { return prefix + node.name(); }
+
+  /// The nodes that take the node's first output, needed or not.
+  std::vector<const Node *> usersOf(const Node &node) const;
 
   GuardedBuilder &builder() const { return state.builder; }
   ImportState &state;

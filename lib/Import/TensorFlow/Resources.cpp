@@ -28,7 +28,10 @@ std::string sharedNameOf(const Node &node) {
 std::optional<std::string> sharedKeyOf(const Node &node) {
   llvm::StringRef op = node.op();
   op.consume_back("V2");
-  if (!llvm::is_contained({"Variable", "VarHandleOp", "FIFOQueue", "PaddingFIFOQueue",
+  if (!llvm::is_contained({"TFRecordReader", "TextLineReader", "FixedLengthRecordReader",
+                           "WholeFileReader", "IdentityReader"},
+                          op) &&
+      !llvm::is_contained({"Variable", "VarHandleOp", "FIFOQueue", "PaddingFIFOQueue",
                            "RandomShuffleQueue", "HashTable", "MutableHashTable",
                            "MutableHashTableOfTensors", "ConditionalAccumulator",
                            "ResourceConditionalAccumulator", "SparseConditionalAccumulator"},

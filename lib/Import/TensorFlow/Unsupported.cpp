@@ -21,7 +21,7 @@ bool isStructure(const Node &node) {
 StringRef pipelineOf(StringRef op) {
   if (op.contains("IteratorGetNext") || op == "DatasetToSingleElement")
     return "tf.data pipelines";
-  return op.starts_with("Parse") && op.contains("Example") ? "tf.Example parsers" : "";
+  return "";
 }
 
 class Survey {

@@ -17,6 +17,8 @@ StringRef whyNotOn(StringRef deviceType, Operation *op) {
     return "only CPUs make summaries";
   if (isa<QueueOp, TableOp, AccumulatorOp>(op))
     return "queues, tables and accumulators live only on CPUs";
+  if (isa<RecordReaderOp, StagingAreaOp>(op))
+    return "readers and staging areas live only on CPUs";
   auto holdsStrings = [](Type type) {
     auto variable = dyn_cast<VariableType>(type);
     return isa<StringType>(getElementTypeOrSelf(variable ? variable.getHeld() : type));

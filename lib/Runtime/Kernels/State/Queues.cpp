@@ -1,4 +1,4 @@
-#include "Shared.h"
+#include "Queues.h"
 
 #include "../../Journal.h"
 
@@ -60,10 +60,23 @@ public:
     return {};
   }
 
-  /// Without `shapes`, it takes one item as it is.
-  void dequeue(const Call &call, size_t count, bool orFewer, const std::vector<Shape> *shapes) {
+  struct Request {
+    size_t count = 1;
+    bool orFewer = false, peeks = false;
+    /// Without them, it takes one item as it is.
+    const std::vector<Shape> *shapes = nullptr;
+    /// If it is set, the item goes to it, and the call goes on.
+    ItemTaker taker;
+  };
+
+  void dequeue(const Call &call, Request request) {
     std::scoped_lock lock(mutex);
-    dequeues.push_back({call, {}, count, orFewer, shapes});
+    dequeues.push_back({std::move(request), call});
+  }
+
+  bool wasClosed() {
+    std::scoped_lock lock(mutex);
+    return isClosed;
   }
 
   void close(bool cancels) {
@@ -129,13 +142,10 @@ private:
     std::deque<Values> left;
   };
 
-  struct Dequeue {
+  struct Dequeue : Request {
     Call call;
     /// Taking items as they come makes room for more than the capacity.
     std::vector<Item> taken;
-    size_t count;
-    bool orFewer;
-    const std::vector<Shape> *shapes;
   };
 
   /// Null unless the call's step keeps a journal that may still be of use.
@@ -263,7 +273,14 @@ private:
 
   void giveUp(const Dequeue &waiter, const Status &status, Outcomes &outcomes) {
     items.insert(items.begin(), waiter.taken.begin(), waiter.taken.end());
-    outcomes.emplace_back(waiter.call, status);
+    if (waiter.taker)
+      handToTaker(waiter, status.ok() ? Status(StatusCode::Cancelled, "the step failed") : status);
+    else
+      outcomes.emplace_back(waiter.call, status);
+  }
+
+  static void handToTaker(const Dequeue &waiter, const Result<Values> &item) {
+    waiter.call.step().pool().scheduleFileWork([taker = waiter.taker, item] { taker(item); });
   }
 
   bool advanceEnqueue(Outcomes &outcomes) {
@@ -300,19 +317,25 @@ private:
     bool isShort = waiter.taken.size() < waiter.count;
     if (isShort && (!isClosed || !enqueues.empty()))
       return moved;
+    if (waiter.taker && !isShort) {
+      handToTaker(waiter, waiter.taken.front().components);
+      dequeues.pop_front();
+      return true;
+    }
     Status status = isShort && (!waiter.orFewer || waiter.taken.empty())
                         ? Status(StatusCode::OutOfRange, "queue '", name, "' is closed, and has ",
                                  waiter.taken.size(), " of the ", waiter.count, " items asked for")
                         : orOutOfMemory([&] { return deliver(waiter); });
     for (size_t i = 0; !status.ok() && i < waiter.call.numOutputs(); ++i)
       waiter.call.output(i) = Tensor();
-    if (Traffic *traffic = status.ok() ? trafficOf(waiter.call) : nullptr) {
+    bool takes = status.ok() && !waiter.peeks;
+    if (Traffic *traffic = takes ? trafficOf(waiter.call) : nullptr) {
       std::ranges::move(waiter.taken, std::back_inserter(traffic->taken));
       // A step that loops over its input must not keep all of that.
       if (++traffic->numDequeues > kMaxKeptDequeues)
         waiter.call.step().context().journal->noteLasting();
     }
-    if (status.ok())
+    if (takes)
       outcomes.emplace_back(waiter.call, status);
     else
       giveUp(waiter, status, outcomes);
@@ -418,12 +441,29 @@ Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Dequeu
     std::ranges::replace(
         shapes.emplace_back(output.type.dims.begin() + (isBatch ? 1 : 0), output.type.dims.end()),
         kOpenDim, 0);
-  return makeWaitingKernel([isBatch, shapes, orFewer = attributes.orFewer](const Call &call) {
+  return makeWaitingKernel([isBatch, shapes, attributes](const Call &call) {
     int64_t count = isBatch ? call.input(1).integerAt(0) : 1;
     if (count < 0)
       return invalidArgument("cannot dequeue ", count, " items");
-    sharedInput<Queue>(call).dequeue(call, count, orFewer, isBatch ? &shapes : nullptr);
+    sharedInput<Queue>(call).dequeue(call, {static_cast<size_t>(count), attributes.orFewer,
+                                            attributes.peeks, isBatch ? &shapes : nullptr});
     return Status();
+  });
+}
+
+void takeFromQueue(const Call &call, size_t input, ItemTaker taker) {
+  auto queue = std::static_pointer_cast<Queue>(std::static_pointer_cast<SharedResource>(
+      call.input(input).values<std::shared_ptr<void>>()[0]));
+  call.step().wakeOnFailure(queue);
+  queue->dequeue(call, {.taker = std::move(taker)});
+  queue->wake();
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::IsClosed &) {
+  return makeKernel(Effort::Constant, [](const Call &call) -> Status {
+    DTF_TRY(call.allocateOutput(0, {}));
+    call.output(0).values<bool>()[0] = sharedInput<Queue>(call).wasClosed();
+    return {};
   });
 }
 
