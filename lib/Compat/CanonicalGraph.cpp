@@ -98,6 +98,13 @@ Status CanonicalGraph::add(const std::string &serialized) {
   return {};
 }
 
+void CanonicalGraph::setAttribute(const std::string &node, const std::string &name,
+                                  const master::Graph::Attribute &value) {
+  for (Node &each : *graph.mutable_nodes())
+    if (each.name() == node)
+      (*each.mutable_attributes())[name] = value;
+}
+
 Result<std::string> CanonicalGraph::serializeFor(const master::CallableOptions &step) {
   std::vector<std::pair<std::span<char>, std::string>> blanked;
   absl::Cleanup restore = [&] {

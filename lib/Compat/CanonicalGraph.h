@@ -19,6 +19,8 @@ public:
   Status add(const std::string &serialized);
   /// A GraphDef in which `step` does what it does in the graph that was sent.
   Result<std::string> serializeFor(const master::CallableOptions &step);
+  void setAttribute(const std::string &node, const std::string &name,
+                    const master::Graph::Attribute &value);
   const master::Graph &withoutLibrary() const { return graph; }
 
 private:

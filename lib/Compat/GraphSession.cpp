@@ -1,6 +1,7 @@
 #include "GraphSession.h"
 
 #include "CheckpointAudit.h"
+#include "QueueRanks.h"
 #include "StepTrace.h"
 
 #include "dtf/Runtime/Callbacks.h"
@@ -170,9 +171,23 @@ Result<GraphSession::StepPointer> GraphSession::prepare(const master::CallableOp
   lock.unlock();
   std::scoped_lock once(entry.mutex);
   if (!entry.loaded || !areFilesUnchanged(entry.loaded->inputs)) {
+    DTF_TRY(learnQueueRanks(step, caller));
     DTF_ASSIGN(entry.loaded, compile(step, feeds, caller));
   }
   return entry.loaded;
+}
+
+Status GraphSession::learnQueueRanks(const master::CallableOptions &step, const Caller &caller) {
+  std::unique_lock lock(mutex);
+  DTF_ASSIGN(std::vector<RankProbe> probes, addRankProbes(graph, step));
+  for (const RankProbe &probe : probes) {
+    lock.unlock();
+    DTF_ASSIGN(StepPointer loaded, prepare(probe.step, {}, caller));
+    DTF_ASSIGN(Outcome outcome, execute(*loaded, probe.step, {}, caller));
+    lock.lock();
+    noteRanks(graph, probe, outcome.fetches.front());
+  }
+  return {};
 }
 
 Result<GraphSession::StepPointer> GraphSession::compile(const master::CallableOptions &step,

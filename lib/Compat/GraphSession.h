@@ -66,6 +66,8 @@ private:
                               const Caller &caller);
   Result<Outcome> execute(const LoadedStep &loaded, const master::CallableOptions &step,
                           Values feeds, const Caller &caller);
+  /// It may wait for an item, as the step would.
+  Status learnQueueRanks(const master::CallableOptions &step, const Caller &caller);
   Result<StepPointer> compile(const master::CallableOptions &step, const Values &feeds,
                               const Caller &caller);
 

@@ -64,14 +64,6 @@ NodeOp GraphImporter::focusOn(const Node &node) {
   return state.nodes.record(builder().group, node.op(), deviceOf(node), colocated);
 }
 
-std::vector<const Node *> GraphImporter::usersOf(const Node &node) const {
-  std::vector<const Node *> users;
-  for (const Node &other : graph.nodes())
-    if (llvm::is_contained(other.inputs, Edge{&node, 0}))
-      users.push_back(&other);
-  return users;
-}
-
 bool GraphImporter::isFed(const Edge &edge) const {
   return fed.contains(edge.index == Edge::kControl ? Edge{edge.node, 0} : edge);
 }

@@ -71,9 +71,6 @@ public:
   NodeOp focusOn(const Node &node);
   std::string nameOf(const Node &node) const { return prefix + node.name(); }
 
-  /// The nodes that take the node's first output, needed or not.
-  std::vector<const Node *> usersOf(const Node &node) const;
-
   GuardedBuilder &builder() const { return state.builder; }
   ImportState &state;
   /// For a function, what it is to its caller, such as `then` or `body`.

@@ -125,10 +125,11 @@ private:
   }
 
   [[noreturn]] void refuse(size_t index) const {
-    builder.fail(unimplemented(
-        "the rank of its input '", nameOfInput(index),
-        "' is not known before the run, since that comes from a Python function; declare it with "
-        "set_shape, tf.ensure_shape or tf.reshape, or with a generator's output shapes"));
+    builder.fail(
+        unimplemented("the rank of its input '", nameOfInput(index),
+                      "' is not known before the run, since that comes from a Python function or a "
+                      "serialised tensor; declare it with set_shape, tf.ensure_shape or "
+                      "tf.reshape, or with a generator's output shapes"));
   }
 
   /// The highest among the first `count` inputs that are not in boxes.

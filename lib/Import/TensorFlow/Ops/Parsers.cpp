@@ -1,7 +1,6 @@
 // CSV, numbers, raw bytes, serialised tensors, images and files.
 
-#include "../FeedTypes.h"
-#include "../GraphImporter.h"
+#include "../UnknownRanks.h"
 
 using namespace mlir;
 
@@ -42,35 +41,14 @@ static void convertDecodeRaw(NodeContext &node) {
                                               length, !node.flag("little_endian", true)));
 }
 
-/// Only the bytes know the rank, so the graph must say it in some other way.
+/// Only the bytes know the rank, so the result goes into a box.
 static void convertParseTensor(NodeContext &node) {
   ExprBuilder &builder = node.builder;
-  std::optional<Shape> declared = declaredShapeOf({&node.node, 0}, node.importer.state.producer);
-  std::vector<const Node *> users = node.importer.usersOf(node.node);
-  for (const Node *user : users)
-    if (!declared && user->op() == "EnsureShape")
-      declared = declaredShapeOf({user, 0}, node.importer.state.producer);
-  bool isOnlyReshaped = !users.empty() && llvm::all_of(users, [&](const Node *user) {
-    return user->op() == "Reshape" && user->inputs.back().node != &node.node;
-  });
-  if (!declared && !isOnlyReshaped)
-    builder.fail("the rank of its result must be known before the run; pass it to tf.ensure_shape "
-                 "or tf.reshape");
   auto op = builder.emit<ParseTensorOp>(
       RankedTensorType::get(ShapedType::kDynamic, node.element("out_type")),
       RankedTensorType::get(ShapedType::kDynamic, builder.getI64Type()), node.input(0));
-  Expr elements = builder(op.getElements()), shape = builder(op.getShape());
-  if (declared) {
-    Expr rank = builder.integer(std::ssize(*declared));
-    node.check(
-        shape.dim(0).compare(Comparison::Equal, rank),
-        strCat("the tensor was expected to have rank ", declared->size(), ", but its shape is"),
-        shape);
-    // So that the check comes first.
-    shape = builder.typed<IdentityOp>(shape.type(), shape, node.after());
-    elements = elements.reshape(scalarsOf(shape.reshape(rank)));
-  }
-  node.output(elements);
+  node.output(
+      builder.emit<BoxOp>(unknownRankType(builder.getContext()), op.getElements(), op.getShape()));
 }
 
 static Expr decodedImageOf(NodeContext &node) {

@@ -7,6 +7,8 @@
 #include "../GraphImporter.h"
 #include "../Resources.h"
 
+#include "dtf/Support/QueueRanks.h"
+
 using namespace mlir;
 
 namespace dtf::import::tensorflow {
@@ -101,12 +103,14 @@ static void convertEnqueue(NodeContext &node) {
 }
 
 /// The rank that the graph gives a component of a queue without shapes. A graph that only takes
-/// from it, as that of a ps does which waits for its workers, gets scalars.
+/// from it gets the ranks that its session has found there, or else scalars.
 static int64_t rankOfComponent(NodeContext &node, Value queue, size_t index) {
   ImportState &state = node.importer.state;
   if (std::optional<Shape> listed =
           declaredShapeOf({&node.node, static_cast<int>(index)}, state.producer))
     return std::ssize(*listed);
+  if (SmallVector<int64_t> found = node.integers(kQueueRanksAttr); index < found.size())
+    return std::clamp<int64_t>(found[index], 0, UINT8_MAX);
   Contents &field = *contentsOf(node, 0).fields[index];
   if (!field.written && !field.declared) {
     std::string key = resourceKey(queue.getDefiningOp<ResourceOpInterface>());
@@ -133,6 +137,13 @@ static void outputUnflattened(NodeContext &node, Value queue, ValueRange values)
   }
 }
 
+static void outputRanks(NodeContext &node, ValueRange values) {
+  Exprs ranks;
+  for (size_t shape = 1; shape < values.size(); shape += 2)
+    ranks.push_back(node.builder(values[shape]).dim(0));
+  node.output(node.builder.pack(ranks, node.builder.getI64Type()));
+}
+
 static void convertDequeue(NodeContext &node) {
   auto queue = node.resource<QueueType>(0);
   bool orFewer = StringRef(node.node.op()).contains("UpTo");
@@ -147,8 +158,12 @@ static void convertDequeue(NodeContext &node) {
   auto types =
       llvm::map_to_vector(queue.getType().getComponents(),
                           [&](RankedTensorType item) -> Type { return stacked(outer, item); });
-  auto op = node.builder.emit<DequeueOp>(types, token(node), queue, count, node.after(), orFewer);
+  bool isProbe = node.flow(0).contents && node.node.attribute(kQueueProbeAttr);
+  auto op = node.builder.emit<DequeueOp>(types, token(node), queue, count, node.after(), orFewer,
+                                         isProbe);
   node.happened(op.getDone());
+  if (isProbe)
+    return outputRanks(node, op.getValues());
   if (node.flow(0).contents)
     return outputUnflattened(node, queue, op.getValues());
   for (Value value : op.getValues())
