@@ -3,6 +3,7 @@
 
 #include "dtf/Conversion/Passes.h"
 #include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Dialect/Fusion.h"
 #include "dtf/Support/Hash.h"
 
@@ -247,7 +248,7 @@ struct ConvertToLinalgPass : impl::ConvertToLinalgPassBase<ConvertToLinalgPass> 
     SmallVector<Operation *> nests;
     for (auto function : module.getOps<func::FuncOp>())
       if (!function.isExternal())
-        forEachScheduledOp(function.front(), [&](Operation *op) {
+        forEachExecutedOp(function.front(), [&](Operation *op) {
           if (isa<FusionOp, UpdateOp>(op))
             nests.push_back(op);
         });

@@ -33,6 +33,7 @@ dtf_mlir_library(Dialect
           PackedWeights.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
           SelectionOps.cpp StringOps.cpp
           ParsingOps.cpp ReaderOps.cpp
+          Datasets.cpp DatasetOps.cpp DatasetSyntax.cpp
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp OnceOps.cpp
           PlanOps.cpp ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp
           SparseOps.cpp TrainingOps.cpp WindowOps.cpp)

@@ -1,6 +1,7 @@
 #include "dtf/Dialect/Annotations.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FoldInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -28,6 +29,15 @@ struct Inliner : DialectInlinerInterface {
   bool isLegalToInline(Region *, Region *, bool, IRMapping &) const override { return true; }
 };
 
+/// A pipeline's constants stay in its region, or every step would hand them in.
+struct Folder : DialectFoldInterface {
+  using DialectFoldInterface::DialectFoldInterface;
+
+  bool shouldMaterializeInto(Region *region) const override {
+    return isa<DataPipelineOp>(region->getParentOp());
+  }
+};
+
 } // namespace
 
 void DtfDialect::initialize() {
@@ -43,7 +53,7 @@ void DtfDialect::initialize() {
 #define GET_OP_LIST
 #include "dtf/Dialect/Ops.cpp.inc"
       >();
-  addInterfaces<Inliner>();
+  addInterfaces<Folder, Inliner>();
 }
 
 Operation *DtfDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,

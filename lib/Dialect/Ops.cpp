@@ -1,5 +1,6 @@
 // The generated op classes. Their hand-written parts are in one file for each family.
 
+#include "DatasetSyntax.h"
 #include "OpHelpers.h"
 #include "Syntax.h"
 

@@ -2,6 +2,7 @@
 // one, but must never find one in what the stage's pass, or a later one, has made.
 
 #include "dtf/Dialect/PassOrder.h"
+#include "dtf/Dialect/Datasets.h"
 
 #include "dtf/Dialect/Annotations.h"
 #include "dtf/Dialect/Fusion.h"
@@ -18,7 +19,7 @@ using Test = function_ref<bool(Operation *)>;
 
 static Operation *findScheduled(func::FuncOp function, Test test) {
   Operation *found = nullptr;
-  forEachScheduledOp(function.front(), [&](Operation *op) {
+  forEachExecutedOp(function.front(), [&](Operation *op) {
     if (!found && test(op))
       found = op;
   });

@@ -5,8 +5,8 @@ using namespace mlir;
 namespace dtf {
 
 bool isResource(Type type) {
-  return isa<VariableType, QueueType, ReaderType, AreaType, TableType, AccumulatorType,
-             MeetingType>(type);
+  return isa<VariableType, QueueType, ReaderType, AreaType, TableType, AccumulatorType, MeetingType,
+             DatasetType, IteratorType>(type);
 }
 
 bool isStepVariable(Type type) {

@@ -8,6 +8,8 @@ set(tensorflow
   Ops/Examples.cpp Ops/Parsers.cpp Ops/Readers.cpp Ops/StagingAreas.cpp
   Models/Model.cpp Models/SavedNames.cpp Models/Scopes.cpp Models/Selection.cpp
   Ops/Boxes.cpp Ops/Diagonals.cpp Ops/Features.cpp Ops/Sampling.cpp Ops/Strings.cpp Ops/Volumes.cpp
+  Ops/Data/Functions.cpp Ops/Data/Iterators.cpp Ops/Data/Sequences.cpp Ops/Data/Sources.cpp
+  Ops/Data/Stages.cpp
   Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
   Ops/Ragged.cpp Ops/Segments.cpp Ops/Serialization.cpp Ops/Sets.cpp Ops/SparseLayout.cpp
   Ops/SparseMath.cpp Ops/SparseTensors.cpp

@@ -11,6 +11,11 @@ set(executor
   Executable.cpp Frame.cpp Journal.cpp Kernel.cpp KernelLibrary.cpp Resources.cpp Runner.cpp
   Step.cpp ThreadPool.cpp Tracer.cpp)
 
+set(data
+  Archive.cpp Batches.cpp Buffers.cpp Cursor.cpp Files.cpp Function.cpp Iterator.cpp Mapping.cpp
+  Nesting.cpp Sequences.cpp Sources.cpp Stage.cpp Traversal.cpp)
+list(TRANSFORM data PREPEND Data/)
+
 set(distributed
   Admission.cpp Client.cpp Coordinator.cpp GpuSurvey.cpp Peers.cpp Questions.cpp Registry.cpp
   RemoteSession.cpp Store.cpp Task.cpp TaskFlags.cpp Ticker.cpp Worker.cpp)
@@ -53,7 +58,7 @@ set(weights Constant.cpp DiskCache.cpp Panels.cpp ParameterStore.cpp Provider.cp
 list(TRANSFORM weights PREPEND Weights/)
 
 dtf_protobuf_user(Runtime
-  SOURCES ${executor} ${distributed} ${gpu} ${kernels} ${transport} ${weights}
+  SOURCES ${executor} ${data} ${distributed} ${gpu} ${kernels} ${transport} ${weights}
           ${CMAKE_CURRENT_BINARY_DIR}/MatmulKernels.o
   LINKS dtf::Formats absl::flat_hash_map absl::flat_hash_set absl::hash PkgConfig::Grpc
         PkgConfig::Re2 PkgConfig::Utf8Proc ${FarmHash}

@@ -3,6 +3,7 @@
 
 #include "Instructions.h"
 
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Dialect/Gpu/Dialect.h"
 #include "dtf/Dialect/PackedWeights.h"
 #include "dtf/Dialect/Tensors.h"
@@ -25,6 +26,13 @@ static Shape heldShapeOf(Operation *op) {
   Shape dims;
   for (RankedTensorType held : heldBy(handle.getType()))
     llvm::append_range(dims, toTensorType(held).dims);
+  return dims;
+}
+
+static Shape elementShapeOf(Operation *op) {
+  Shape dims;
+  for (RankedTensorType component : componentsOf(op->getResult(0).getType()))
+    llvm::append_range(dims, toTensorType(component).dims);
   return dims;
 }
 

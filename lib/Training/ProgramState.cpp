@@ -33,11 +33,12 @@ static std::optional<std::string> sharedKeyOf(const proto::Instruction &instruct
   return (text("container").empty() ? "" : text("container") + ":") + text("shared_name");
 }
 
-/// With its queues and accumulators, which only its instructions list.
+/// With its queues, accumulators and iterators, which only its instructions list.
 static std::vector<proto::State> declaredBy(const proto::Entry &entry) {
   std::vector<proto::State> state(entry.state().begin(), entry.state().end());
   walk(entry, [&](const std::string &task, const proto::Instruction &instruction) {
-    if (instruction.op() == "queue" || instruction.op() == "accumulator")
+    if (instruction.op() == "queue" || instruction.op() == "accumulator" ||
+        instruction.op() == "data.iterator" || instruction.op() == "data.pipeline")
       if (std::optional<std::string> key = sharedKeyOf(instruction))
         state.emplace_back(itemsState(task, *key)).set_is_used(true);
   });

@@ -1,3 +1,4 @@
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Transforms/Passes.h"
 
 using namespace mlir;
@@ -6,6 +7,22 @@ namespace dtf {
 
 #define GEN_PASS_DEF_FLATTENSCOPESPASS
 #include "dtf/Transforms/Passes.h.inc"
+
+static void flatten(Block &block, DeviceAttr outerDevice, StringAttr outerGroup);
+
+/// A stage's functions run where it does, so their ops ask for nothing. The resources that they
+/// name have homes of their own, and move out in front of it.
+static void flattenFunctions(Operation *stage) {
+  for (Region &region : stage->getRegions()) {
+    flatten(region.front(), {}, {});
+    region.walk([&](Operation *op) {
+      if (isa<ResourceOpInterface>(op) && op->getNumRegions() == 0)
+        return op->moveBefore(stage);
+      setDevice(op, {});
+      op->removeDiscardableAttr(kGroupAttr);
+    });
+  }
+}
 
 static void flatten(Block &block, DeviceAttr outerDevice, StringAttr outerGroup) {
   for (Operation &op : llvm::make_early_inc_range(block.without_terminator())) {
@@ -19,6 +36,8 @@ static void flatten(Block &block, DeviceAttr outerDevice, StringAttr outerGroup)
       setDevice(&op, device);
       if (group)
         op.setDiscardableAttr(kGroupAttr, group);
+      if (hasFunctions(&op))
+        flattenFunctions(&op);
       continue;
     }
     setDevice(&op, {});

@@ -3,6 +3,7 @@
 
 #include "Rewriting.h"
 
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Dialect/Expr.h"
 #include "dtf/Dialect/Fusion.h"
 #include "dtf/Transforms/Passes.h"
@@ -181,7 +182,7 @@ void insertChecks(Block &block) {
       checkOp(&op);
     else if (auto update = dyn_cast<UpdateOp>(op))
       checkUpdate(update);
-    else if (!isControlFlow(&op) || !holdsAny(&op, needsCheck))
+    else if ((!isControlFlow(&op) && !hasFunctions(&op)) || !holdsAny(&op, needsCheck))
       continue;
     else if (isa<WhileOp>(op) && !holdsAny(&op, std::not_fn(fitsScalarLoop)))
       ScalarLoopChecker().run(cast<WhileOp>(op));

@@ -1,5 +1,6 @@
 #include "Rewriting.h"
 
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Transforms/Passes.h"
 
 #include <map>
@@ -32,16 +33,26 @@ using Keys = std::set<std::string>;
 
 Keys resourcesOf(Operation *root) {
   Keys keys;
-  root->walk([&](OrderedOpInterface op) {
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    // A function's effects happen when an iterator calls it.
+    if (hasFunctions(op))
+      return WalkResult::skip();
+    if (!isa<OrderedOpInterface>(op))
+      return WalkResult::advance();
     if (isa<PrintOp>(op))
       keys.insert("");
     if (op->hasTrait<ArrayAccess>())
       keys.insert(" arrays");
-    if (auto draw = dyn_cast<RandomOpInterface>(*op); draw && !draw.getStream().empty())
+    if (auto draw = dyn_cast<RandomOpInterface>(op); draw && !draw.getStream().empty())
       keys.insert(" random " + streamOf(draw));
-    for (Value operand : op->getOperands())
+    for (Value operand : operandsAndCapturedResourcesOf(op)) {
       if (auto resource = operand.getDefiningOp<ResourceOpInterface>())
         keys.insert(resourceKey(resource));
+      // One that is found by its string may be any of them.
+      if (isa<IteratorType>(operand.getType()))
+        keys.insert(" iterators");
+    }
+    return WalkResult::advance();
   });
   return keys;
 }
@@ -109,6 +120,12 @@ struct OrderEffectsPass : impl::OrderEffectsPassBase<OrderEffectsPass> {
     nameSharedStreams(function);
     Histories histories;
     order(function.front(), histories);
+    function.walk([](Operation *op) {
+      for (Region &region : hasFunctions(op) ? op->getRegions() : MutableArrayRef<Region>()) {
+        Histories own;
+        order(region.front(), own);
+      }
+    });
   }
 };
 

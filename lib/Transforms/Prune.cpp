@@ -1,5 +1,6 @@
 #include "Liveness.h"
 
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Support/TensorNames.h"
 #include "dtf/Transforms/Passes.h"
 
@@ -22,8 +23,8 @@ static void recordConstraints(func::FuncOp function, OriginOp origin) {
   }
   DenseMap<Value, Attribute> names;
   forEachScheduledOp(function.front(), [&](Operation *op) {
-    auto variables =
-        llvm::filter_to_vector(op->getOperands(), [&](Value x) { return names.contains(x); });
+    auto variables = llvm::filter_to_vector(operandsAndCapturedResourcesOf(op),
+                                            [&](Value x) { return names.contains(x); });
     if (!isa<ResourceOpInterface>(op) && !groupOf(op) && variables.size() < 2)
       return;
     StringRef name = nameIn(op->getLoc());

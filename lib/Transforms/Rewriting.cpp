@@ -1,5 +1,7 @@
 #include "Rewriting.h"
 
+#include "dtf/Dialect/Datasets.h"
+
 using namespace mlir;
 
 namespace dtf {
@@ -7,7 +9,7 @@ namespace dtf {
 void forEachScheduledBlock(Block &block, function_ref<void(Block &)> visit) {
   visit(block);
   for (Operation &op : block)
-    if (isControlFlow(&op))
+    if (isControlFlow(&op) || hasFunctions(&op))
       for (Region &region : op.getRegions())
         forEachScheduledBlock(region.front(), visit);
 }
@@ -48,7 +50,9 @@ NodeOp describeAsNode(OriginOp origin, Operation *op, StringRef name) {
   if (StringAttr group = groupOf(op))
     properties.colocated = builder.getArrayAttr(group);
   if (auto resource = dyn_cast<ResourceOpInterface>(op)) {
-    properties.resource = builder.getI64IntegerAttr(knownBytesOf(op->getResult(0).getType()));
+    // An iterator belongs with its worker, so rules for resources pass it by.
+    if (!isPipelineOp(op))
+      properties.resource = builder.getI64IntegerAttr(knownBytesOf(op->getResult(0).getType()));
     properties.shared_as = builder.getStringAttr(resourceKey(resource));
     auto table = dyn_cast<TableOp>(op);
     if (isa<VariableOp>(op) || (table && !table.getIsPrivate()))

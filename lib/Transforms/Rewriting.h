@@ -8,7 +8,7 @@
 
 namespace dtf {
 
-/// Calls `visit` on `block` and on the blocks of the control flow in it, outer ones first.
+/// Calls `visit` on `block` and on the blocks of its control flow and functions, outer ones first.
 void forEachScheduledBlock(mlir::Block &block, llvm::function_ref<void(mlir::Block &)> visit);
 
 /// Changes the operands of `op`, and the uses of outside values in its regions.

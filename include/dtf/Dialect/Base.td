@@ -94,6 +94,20 @@ def Dtf_MeetingType : Dtf_Type<"Meeting", "meeting"> {
   let description = "A handle to what replicas have brought to the present round.";
 }
 
+def Dtf_DatasetType : Dtf_Type<"Dataset", "dataset"> {
+  let summary = "dataset";
+  let description = "A handle to a recipe for a sequence of elements, each with one tensor of each of these types.";
+  let parameters = (ins ArrayRefParameter<"::mlir::RankedTensorType">:$components);
+  let assemblyFormat = "`<` $components `>`";
+}
+
+def Dtf_IteratorType : Dtf_Type<"Iterator", "iterator"> {
+  let summary = "iterator";
+  let description = "A handle to a position in a dataset whose elements have these types.";
+  let parameters = (ins ArrayRefParameter<"::mlir::RankedTensorType">:$components);
+  let assemblyFormat = "`<` $components `>`";
+}
+
 // dtf/Support/ElementTypes.def lists them.
 def Dtf_Float : Type<CPred<"::dtf::isFloat(::dtf::toElementType($_self))">, "float">;
 def Dtf_Integer : Type<CPred<"::dtf::isInteger(::dtf::toElementType($_self))">, "integer">;

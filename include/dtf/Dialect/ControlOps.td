@@ -5,7 +5,8 @@ include "mlir/Interfaces/ControlFlowInterfaces.td"
 
 def Dtf_YieldOp : Dtf_Op<"yield",
     [Pure, Terminator, ReturnLike,
-     ParentOneOf<["IfOp", "WhileOp", "ScopeOp", "UpdateOp", "FusionOp", "OnceOp"]>,
+     ParentOneOf<["IfOp", "WhileOp", "ScopeOp", "UpdateOp", "FusionOp", "OnceOp", "DataPipelineOp",
+                  "DataGenerateOp", "DataMapOp", "DataFilterOp", "DataInterleaveOp", "DataScanOp", "DataGroupOp"]>,
      Dtf_Opaque<Dtf_WorkPerElement<0>, Dtf_MayAlias, Dtf_GpuCarrier>]> {
   let summary = "Ends a region with these values";
   let description = "A value's type may be more exact than the one that it flows into.";

@@ -3,6 +3,7 @@
 
 #include "dtf/Dialect/OpRules.h"
 #include "dtf/Support/Cluster.h"
+#include "dtf/Support/ElementType.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -46,9 +47,10 @@ inline llvm::hash_code hash_value(const Window &window) {
   return llvm::hash_combine_range(window.encode());
 }
 
-/// Whether it is the type of a variable, a queue, a table, an accumulator or a meeting.
+/// Whether it is the type of a handle, such as a variable's, a queue's or a dataset's.
 bool isResource(mlir::Type type);
 bool isStepVariable(mlir::Type type);
+bool isDatasetOfScalars(mlir::Type type, ElementType element);
 /// Whether one value could have both types.
 bool mayBeEqual(mlir::Type left, mlir::Type right);
 /// Whether every value of type `exact` has type `general` too.

@@ -36,13 +36,16 @@ public:
   ~ThreadPool();
 
   void schedule(std::function<void()> job, JobRank rank = {});
-  /// For a job that reads files. Those have a few threads of their own, so no kernel waits for a disk.
+  /// For a job that reads files. Those have a few threads of their own, so no kernel waits for a
+  /// disk.
   void scheduleFileWork(std::function<void()> job);
   /// Runs `body` for each part, on this thread and on whichever others are idle.
   void parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body);
 
   int intraOpThreads() const { return limits.intraOp; }
   bool ownsThisThread() const;
+  /// Work that no step waits for must then schedule no more.
+  bool isStopping() const { return stopping; }
   bool hasWaitingJobs() const { return waitingJobs.load(std::memory_order_relaxed) > 0; }
 
 private:
@@ -57,7 +60,7 @@ private:
   std::deque<std::pair<std::function<void()>, JobRank>> jobs;
   std::vector<Loop *> loops;
   int runningJobs = 0;
-  bool stopping = false;
+  std::atomic<bool> stopping = false;
   std::atomic<int> waitingJobs = 0;
   /// Counts offers of work, for threads that watch for one before they sleep.
   std::atomic<uint64_t> offers = 0;

@@ -56,7 +56,7 @@ SmallVector<Value> NodeContext::inputRange(size_t first, size_t count) {
 }
 
 void NodeContext::follow(Value handle) {
-  if (!follows)
+  if (!follows && handle.getDefiningOp())
     follows = groupOf(handle.getDefiningOp());
 }
 
@@ -190,14 +190,14 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const ConverterTable &converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add : {addArrayOps,     addBoxOps,      addControlOps,       addDiagonalOps,
-                      addEinsumOps,    addFeatureOps,  addImageOps,         addIndexingOps,
-                      addListOps,      addMathOps,     addNeuralOps,        addNormalizationOps,
-                      addOptimizerOps, addOptionalOps, addRaggedOps,        addReductionOps,
-                      addSamplingOps,  addSegmentOps,  addSerializationOps, addSetOps,
-                      addSharedOps,    addSlicingOps,  addSparseLayoutOps,  addSparseMathOps,
-                      addStateOps,     addStorageOps,  addStringOps,        addTensorArrayOps,
-                      addVolumeOps,    addWindowOps})
+    for (auto *add : {addArrayOps,         addBoxOps,       addControlOps,  addDataOps,
+                      addDiagonalOps,      addEinsumOps,    addFeatureOps,  addImageOps,
+                      addIndexingOps,      addListOps,      addMathOps,     addNeuralOps,
+                      addNormalizationOps, addOptimizerOps, addOptionalOps, addRaggedOps,
+                      addReductionOps,     addSamplingOps,  addSegmentOps,  addSerializationOps,
+                      addSetOps,           addSharedOps,    addSlicingOps,  addSparseLayoutOps,
+                      addSparseMathOps,    addStateOps,     addStorageOps,  addStringOps,
+                      addTensorArrayOps,   addVolumeOps,    addWindowOps})
       add(all);
     addPythonOps(all);
     for (auto *add : {addExampleOps, addParserOps, addReaderOps, addStagingOps})

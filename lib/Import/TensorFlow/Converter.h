@@ -103,6 +103,7 @@ void addArrayOps(ConverterTable &table);
 void addBoxOps(ConverterTable &table);
 void addControlOps(ConverterTable &table);
 void addDiagonalOps(ConverterTable &table);
+void addDataOps(ConverterTable &table);
 void addEinsumOps(ConverterTable &table);
 void addFeatureOps(ConverterTable &table);
 void addExampleOps(ConverterTable &table);

@@ -23,6 +23,8 @@ public:
         state(model, entry), builder(state.builder), importer(state, graph), feedTypes(graph) {
     state.rankPutInto = std::bind_front(&EntryImporter::rankPutInto, this);
     state.typeOfEdge = std::bind_front(&EntryImporter::typeOfEdge, this);
+    state.importApart = std::bind_front(&EntryImporter::importApart, this);
+    state.isSupervised = request.isSupervised;
   }
 
   void run(const SavedNames &savedNames) {
@@ -90,6 +92,26 @@ private:
   std::optional<int64_t> rankOf(const Edge &edge) const {
     RankedTensorType type = typeOfEdge(edge);
     return type ? std::optional(type.getRank()) : std::nullopt;
+  }
+
+  void importApart(const Edge &edge, function_ref<void(const Flow &)> show) const {
+    // A pipeline may be made from another's elements, or from its own.
+    constexpr int maxDepth = 3;
+    if (depth >= maxDepth)
+      return;
+    ScopedDiagnosticHandler silence(entry->getContext(), [](Diagnostic &) {});
+    OwningOpRef<func::FuncOp> scratch =
+        func::FuncOp::create(entry->getLoc(), "scratch", builder.getFunctionType({}, {}));
+    scratch->addEntryBlock();
+    try {
+      EntryImporter trial(model, request, *scratch, depth + 1);
+      trial.importer.importNodes(trial.cutAtFeeds(edge), {});
+      if (Flow flow = trial.importer.flowOf(edge); flow.value)
+        show(flow);
+    } catch (const InvalidOp &) {
+      // The run that needs the edge reports its faults.
+      return;
+    }
   }
 
   std::optional<int64_t> rankPutInto(StringRef key, size_t input) const {

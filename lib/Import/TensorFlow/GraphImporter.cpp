@@ -230,7 +230,7 @@ Flow GraphImporter::passThrough(const Node &node) {
   Flow flow = all.front();
   flow.absorb(control);
   flow.token = control.token;
-  if (flow.isResource())
+  if (flow.isResource() && flow.value.getDefiningOp())
     record.setFollowsAttr(groupOf(flow.value.getDefiningOp()));
   return flow;
 }

@@ -33,6 +33,11 @@ public:
   std::function<std::optional<int64_t>(llvm::StringRef key, size_t input)> rankPutInto;
   /// The type of any tensor of the graph, needed or not. Null if it cannot be imported.
   std::function<mlir::RankedTensorType(const Edge &edge)> typeOfEdge;
+  /// Imports an edge of the graph that the run may not need, shows its flow if that succeeds, and
+  /// throws the ops away.
+  std::function<void(const Edge &, llvm::function_ref<void(const Flow &)> show)> importApart;
+  /// A job runs the entry, and saves its state.
+  bool isSupervised = false;
 
 private:
   Library library;

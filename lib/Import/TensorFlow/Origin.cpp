@@ -1,5 +1,6 @@
 #include "Origin.h"
 
+#include "Ops/Data/Stages.h"
 #include "Protos.h"
 #include "Resources.h"
 
@@ -54,6 +55,9 @@ static void recordState(const Node &node, const std::string &key, const SavedNam
                         NodeOp record) {
   Type type = savedTypeOf(record.getContext(), node);
   record.setSharedAs(key);
+  // An iterator belongs with its worker, so rules for resources pass it by.
+  if (isIterator(node))
+    return;
   record.setResource(type ? knownBytesOf(type) : 1);
   if (!type)
     return;
@@ -103,9 +107,10 @@ void recordNodes(GraphImporter &importer, const Model &model, const SavedNames &
       recordState(node, *key, savedNames, record);
     else if (!isUsed)
       recordVariablesOf(node, record, isOptimizer);
-    if (key && !isUsed && loaded && !loaded->contains(&node))
+    if (key && !isUsed && loaded && !loaded->contains(&node) && !isIterator(node))
       record.setResource(0);
   }
+  recordHomesOfIterators(importer, graph);
 }
 
 } // namespace dtf::import::tensorflow

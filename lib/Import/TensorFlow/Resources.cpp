@@ -26,6 +26,8 @@ std::string sharedNameOf(const Node &node) {
 }
 
 std::optional<std::string> sharedKeyOf(const Node &node) {
+  if (isIterator(node))
+    return resourceKey(textOf(node, "container"), sharedNameOf(node));
   llvm::StringRef op = node.op();
   op.consume_back("V2");
   if (!llvm::is_contained({"TFRecordReader", "TextLineReader", "FixedLengthRecordReader",

@@ -25,6 +25,9 @@ const Node *resourceBehind(const Edge &edge);
 bool isPrivate(const Node &node);
 /// Whether the node has no name for its resource but its own.
 bool isAnonymous(const Node &node);
+inline bool isIterator(const Node &node) {
+  return node.op() == "Iterator" || node.op() == "IteratorV2" || node.op() == "OneShotIterator";
+}
 /// Whether it declares a table that only its initializer changes.
 inline bool isConstantTable(const Node &node) {
   return node.op() == "HashTable" || node.op() == "HashTableV2";

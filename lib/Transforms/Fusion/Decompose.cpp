@@ -1,3 +1,4 @@
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Dialect/Expr.h"
 #include "dtf/Transforms/Passes.h"
 
@@ -29,7 +30,7 @@ struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
   void runInOrder() override {
     try {
       if (!getOperation().isExternal())
-        forEachScheduledOp(getOperation().front(), decompose);
+        forEachExecutedOp(getOperation().front(), decompose);
     } catch (const InvalidOp &) {
       signalPassFailure();
     }

@@ -1,5 +1,6 @@
 #include "../Rewriting.h"
 
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Dialect/Expr.h"
 #include "dtf/Dialect/Fusion.h"
 #include "dtf/Transforms/Passes.h"
@@ -114,7 +115,7 @@ struct FuseEpiloguesPass : impl::FuseEpiloguesPassBase<FuseEpiloguesPass> {
     if (function.isExternal())
       return markAllAnalysesPreserved();
     SmallVector<Operation *> products;
-    forEachScheduledOp(function.front(), [&](Operation *op) {
+    forEachExecutedOp(function.front(), [&](Operation *op) {
       if (mayHaveEpilogue(op))
         products.push_back(op);
     });

@@ -1,5 +1,6 @@
 #include "Groups.h"
 
+#include "dtf/Dialect/Datasets.h"
 #include "dtf/Dialect/Gpu/Roles.h"
 
 #include <deque>
@@ -13,6 +14,8 @@ StringRef whyNotOn(StringRef deviceType, Operation *op) {
     return "";
   if (isa<MeetingOp>(op))
     return "replicas meet only on CPUs";
+  if (isPipelineOp(op))
+    return "input pipelines run only on CPUs";
   if (isa<SummaryOp>(op))
     return "only CPUs make summaries";
   if (isa<QueueOp, TableOp, AccumulatorOp>(op))
@@ -87,9 +90,12 @@ void Constraints::addEntry(func::FuncOp entry) {
       return;
     size_t unit = hasNode ? named->second : addUnit(describeAsNode(origin, op, nodeNameFor(op)));
     units[unit].ops.push_back(op);
-    if (isa<ResourceOpInterface>(op))
+    if (isa<ResourceOpInterface>(op) || isPipelineOp(op))
       variables[op->getResult(0)] = unit;
-    for (Value operand : op->getOperands()) {
+    // A stage goes where its iterator is.
+    if (isPipelineOp(op) && isa<DatasetType>(op->getResult(0).getType()))
+      units[unit].follows = true;
+    for (Value operand : hasFunctions(op) ? inputsOf(op) : SmallVector<Value>(op->getOperands())) {
       auto variable = variables.find(operand);
       if (variable == variables.end() || variable->second == unit || isa<RefreshOp>(op))
         continue;

@@ -1,5 +1,7 @@
 #include "Placer.h"
 
+#include "dtf/Dialect/Datasets.h"
+
 #include "AutoPlacer.h"
 #include "Complaints.h"
 #include "Requests.h"
@@ -197,6 +199,10 @@ private:
     const Choice &choice = choose(request->device, whyCpuOnly);
     if (choice.isMove)
       reportUnplaceable(group, pinner, *request, choice);
+    // The planner must not move an iterator, since other entries have to find it.
+    for (size_t member : group.members)
+      if (choice.device && llvm::any_of(unit(member).ops, isPipelineOp))
+        request->device = choice.device.getName();
     return {*request, pinner, !whyCpuOnly.empty(), choice.device,
             choice.isMove ? "soft placement moved it, since " + choice.reason : choice.reason};
   }
@@ -264,7 +270,8 @@ static void resolveRefresh(RefreshOp op) {
 
 static void resolveTaskIndex(TaskIndexOp op) {
   IRRewriter(op).replaceOpWithNewOp<ConstantOp>(
-      op, DenseElementsAttr::get(op.getType(), int64_t{deviceOf(op).getName().taskId().index}));
+      op, DenseElementsAttr::get(op.getType(),
+                                 int64_t{enclosingDeviceOf(op).getName().taskId().index}));
 }
 
 /// State that the entry does not use stays listed once, so that checkpoints lose none of it.
