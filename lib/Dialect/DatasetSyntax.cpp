@@ -53,7 +53,9 @@ ParseResult parseSettings(OpAsmParser &parser,
 void printSettings(OpAsmPrinter &printer, Operation *, OperandRange dynamic,
                    DenseI64ArrayAttr settings, StringRef names) {
   auto operand = dynamic.begin();
-  for (auto [text, value] : llvm::zip(llvm::split(names, ' '), settings.asArrayRef())) {
+  SmallVector<StringRef> texts;
+  names.split(texts, ' ');
+  for (auto [text, value] : llvm::zip(texts, settings.asArrayRef())) {
     StageSetting setting(text);
     if (value == setting.fallback)
       continue;
