@@ -67,6 +67,16 @@ void printSettings(OpAsmPrinter &printer, Operation *, OperandRange dynamic,
   }
 }
 
+ParseResult parseOrNone(OpAsmParser &parser, UnitAttr &orNone) {
+  if (succeeded(parser.parseOptionalKeyword("or_none")))
+    orNone = parser.getBuilder().getUnitAttr();
+  return success();
+}
+
+void printOrNone(OpAsmPrinter &printer, Operation *, UnitAttr orNone) {
+  printer << (orNone ? " or_none" : "");
+}
+
 SmallVector<Type> nextTypesOf(Type iterator, bool orNone) {
   SmallVector<Type> types;
   if (orNone)

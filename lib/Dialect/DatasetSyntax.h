@@ -16,6 +16,10 @@ parseSettings(mlir::OpAsmParser &parser,
 void printSettings(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::OperandRange dynamic,
                    mlir::DenseI64ArrayAttr settings, llvm::StringRef names);
 
+/// The keyword, as a directive, since only then can `NextTypes` refer to it.
+mlir::ParseResult parseOrNone(mlir::OpAsmParser &parser, mlir::UnitAttr &orNone);
+void printOrNone(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::UnitAttr orNone);
+
 /// An iterator's type, and then those of the values if they do not follow from it.
 mlir::ParseResult parseNextTypes(mlir::OpAsmParser &parser, mlir::UnitAttr orNone,
                                  mlir::Type &iterator, llvm::SmallVectorImpl<mlir::Type> &values);

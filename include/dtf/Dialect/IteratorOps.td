@@ -32,7 +32,7 @@ def Dtf_DataNextOp : Dtf_SharedWriteOp<"data.next", "Takes an iterator's next el
   }];
   let arguments = (ins Dtf_IteratorType:$iterator, Variadic<Dtf_TokenType>:$after, UnitAttr:$or_none);
   let results = (outs Variadic<Dtf_Tensor>:$values, Dtf_TokenType:$done);
-  let assemblyFormat = "$iterator (`or_none` $or_none^)?" # After # Placement
+  let assemblyFormat = "$iterator `` custom<OrNone>($or_none)" # After # Placement
                        # "`:` custom<NextTypes>(ref($or_none), type($iterator), type($values))";
   let hasVerifier = 1;
 }
