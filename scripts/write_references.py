@@ -244,9 +244,11 @@ def passes_page() -> str:
 def tensorflow_page() -> str:
     twins = [f"Ref{op}" for op in CONTROL_FLOW]
     families = {"Structure": ["Placeholder", "PlaceholderV2", *CONTROL_FLOW, *twins]}
-    for source in sorted((ROOT / "lib/Import/TensorFlow/Ops").glob("*.cpp")):
+    folder = ROOT / "lib/Import/TensorFlow/Ops"
+    for source in sorted(folder.rglob("*.cpp")):
         lists = re.findall(r'table\.add\(\s*((?:"[^"]*"\s*)+)', source.read_text())
-        families[source.stem] = " ".join(lists).replace('"', " ").split()
+        family = families.setdefault(source.relative_to(folder).parts[0].removesuffix(".cpp"), [])
+        family += " ".join(lists).replace('"', " ").split()
     rows = [[family, " ".join(sorted(ops))] for family, ops in families.items() if ops]
     old = (ROOT / "docs/tensorflow.md").read_text()
     return re.sub(r"\| Family \| Ops \|\n(\|.*\n)*", table(["Family", "Ops"], rows), old)

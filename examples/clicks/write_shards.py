@@ -42,7 +42,9 @@ def record(site: str, advertiser: str, click: int) -> bytes:
         "advertiser": field(1, field(1, advertiser.encode())),
         "click": field(2, field(1, struct.pack("<f", click))),
     }
-    entries = (field(1, field(1, key.encode()) + field(2, value)) for key, value in features.items())
+    entries = (
+        field(1, field(1, key.encode()) + field(2, value)) for key, value in features.items()
+    )
     example = field(1, b"".join(entries))
     length = struct.pack("<Q", len(example))
     return length + checksum(length) + example + checksum(example)

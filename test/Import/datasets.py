@@ -93,9 +93,11 @@ def file_pipelines():
     yield tf.data.FixedLengthRecordDataset(scratch("", "HHabcdefghiF"), 3, 2, 1).batch(9)
     yield extra.CsvDataset(table, [tf.int64, "?", 1.5], header=True, na_value="NA").batch(2)
     yield extra.CsvDataset(table, [0, 0.0], header=True, na_value="NA", select_cols=[0, 2]).batch(9)
-    yield Dataset.list_files(os.path.dirname(shards[0]) + "/*.shard", seed=3).interleave(
-        tf.data.TextLineDataset, 2
-    ).batch(9)
+    yield (
+        Dataset.list_files(os.path.dirname(shards[0]) + "/*.shard", seed=3)
+        .interleave(tf.data.TextLineDataset, 2)
+        .batch(9)
+    )
     records = tf.data.TFRecordDataset(write_records(examples, "GZIP"), "GZIP")
     yield records.map(lambda x: tf.io.parse_single_example(x, features)).batch(4)
     yield records.batch(4).map(lambda x: tf.io.parse_example(x, features)).apply(extra.unbatch())
@@ -110,6 +112,9 @@ def tensor_pipelines():
     yield Dataset.from_tensor_slices(sparse).batch(3)
     yield Dataset.from_tensor_slices(sparse).map(lambda x: tf.sparse.to_dense(x)[1])
     yield Dataset.from_sparse_tensor_slices(sparse)
+    if hasattr(tf, "RaggedTensorSpec"):
+        ragged = tf.RaggedTensor.from_row_lengths(np.arange(10).reshape(5, 2), [2, 0, 3])
+        yield Dataset.from_tensors(ragged).apply(extra.unbatch()).batch(2).map(lambda x: x.values)
     yield ramps.padded_batch(3, ([None], [2, None]), (np.int64(-1), "pad"))
     yield ramps.padded_batch(2, ([6], [None, None]), drop_remainder=True)
     yield ramps.map(lambda x, _: x).apply(
@@ -118,9 +123,11 @@ def tensor_pipelines():
     yield Dataset.range(9).apply(extra.take_while(lambda x: x < 3)).batch(9)
     yield Dataset.range(-2, 3).map(lambda x: 6 // x).apply(extra.ignore_errors()).batch(9)
     yield Dataset.range(5).map(lambda x: tf.cond(x > 2, lambda: -x, lambda: x * x)).batch(9)
-    yield Dataset.range(5).map(
-        lambda n: tf.while_loop(lambda x: x < 20, lambda x: x * 2 + n, [n + 1])
-    ).batch(9)
+    yield (
+        Dataset.range(5)
+        .map(lambda n: tf.while_loop(lambda x: x < 20, lambda x: x * 2 + n, [n + 1]))
+        .batch(9)
+    )
     yield Dataset.range(0).repeat().batch(2)
 
 

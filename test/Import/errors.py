@@ -172,7 +172,9 @@ for graph, *words in [
         "1 node: 'z' in function 'f'",
     ),
     (
-        y("Add", "next:0", "next:2") + node("next", "IteratorGetNext"),
+        y("Add", "next:0", "next:2")
+        + node("next", "IteratorGetNext", "rows")
+        + node("rows", "SqlDataset"),
         "tf.data",
         "--feed=next:0=FILE.npy --feed=next:2=",
     ),

@@ -37,18 +37,26 @@ def function(stage, body, result="!i", of="%all", to="!numbers"):
 
 
 # A range may span all integers.
-WIDE = pipeline("%out = dtf.data.range from 9223372036854775807 to -9223372036854775807 step -9223372036854775807")
+WIDE = pipeline(
+    "%out = dtf.data.range from 9223372036854775807 to -9223372036854775807 step -9223372036854775807"
+)
 assert run(WIDE, "--steps=2")["x"] == 0
 fails(WIDE, "End of sequence", "'input'", flags=["--steps=3"])
 
 # Sizes that a stage declares are checked, and so are its settings and its inputs.
 IOTAS = "%iotas = " + function("map {}", "%y = dtf.iota sizes(%n) : !rows", "!rows", to="!batches")
 fails(
-    pipeline(f"{IOTAS}\n%out = dtf.data.cache %iotas : (!batches) -> !dtf.dataset<tensor<2xi64>>", "tensor<2xi64>"),
+    pipeline(
+        f"{IOTAS}\n%out = dtf.data.cache %iotas : (!batches) -> !dtf.dataset<tensor<2xi64>>",
+        "tensor<2xi64>",
+    ),
     "'out'",
     "component 0 has shape [0], but the program expects [2]",
 )
-fails(pipeline("%out = " + function("map {} parallel 0", "%y = dtf.neg %n : !i")), "at least 1, but is 0")
+fails(
+    pipeline("%out = " + function("map {} parallel 0", "%y = dtf.neg %n : !i")),
+    "at least 1, but is 0",
+)
 fails(
     pipeline("%out = " + function("map {}", "%y = dtf.div %n, %n : !i")), "'y'", "division by zero"
 )
@@ -59,7 +67,9 @@ UNEVEN = """%a = dtf.constant dense<1> : tensor<2xi64>
 ^bb0(%m: !i, %n: !i):
   dtf.yield %m : !i
 }"""
-sliced = UNEVEN.replace("WHOLE", "").replace("TYPE", "!dtf.dataset<!i, !i>").replace("%pairs", "%rows")
+sliced = (
+    UNEVEN.replace("WHOLE", "").replace("TYPE", "!dtf.dataset<!i, !i>").replace("%pairs", "%rows")
+)
 fails(pipeline(sliced), "the same number of rows", "[2] and [3]")
 BOTH = "!dtf.dataset<!rows, !rows>"
 unbatched = UNEVEN.replace("WHOLE", "whole").replace(
@@ -91,7 +101,11 @@ GENERATOR = f"dtf.data.generate : !numbers {{ dtf.yield }} next {{\n{DEQUEUE}\nd
 for first in (GENERATOR, function("map {} may_end", DEQUEUE)):
     program = pipeline(f"%first = {first}{THEN_ALL}", "!rows", QUEUE)
     assert list(run(program, "--inter-op-threads=1")["x"]) == [7, 0, 1]
-fails(pipeline(f"%first = {function('map {}', DEQUEUE)}{THEN_ALL}", "!rows", QUEUE), "'first'", "is closed")
+fails(
+    pipeline(f"%first = {function('map {}', DEQUEUE)}{THEN_ALL}", "!rows", QUEUE),
+    "'first'",
+    "is closed",
+)
 
 # A search without end gives way to a timeout, and does not keep a task from stopping.
 FEW = "%few = " + function(
@@ -111,8 +125,15 @@ STREAM = f"""%file = dtf.constant dense<"{LINES}"> : tensor<!dtf.string>
 %mixed = dtf.data.shuffle %again buffer SIZE : !dtf.dataset<tensor<!dtf.string>>
 %out = dtf.data.skip %mixed count 100000 : !dtf.dataset<tensor<!dtf.string>>"""
 LIMIT = "--memory-limit=8M"
-assert len(run(pipeline(STREAM.replace("SIZE", "1000"), "tensor<!dtf.string>"), LIMIT)["x"].item()) == 999
-fails(pipeline(STREAM.replace("SIZE", "100000"), "tensor<!dtf.string>"), "out of memory", flags=[LIMIT])
+assert (
+    len(run(pipeline(STREAM.replace("SIZE", "1000"), "tensor<!dtf.string>"), LIMIT)["x"].item())
+    == 999
+)
+fails(
+    pipeline(STREAM.replace("SIZE", "100000"), "tensor<!dtf.string>"),
+    "out of memory",
+    flags=[LIMIT],
+)
 
 # An iterator goes to the table that its function uses, in every entry, and outlives its clients
 # and the program that started it.

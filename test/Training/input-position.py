@@ -8,7 +8,9 @@ from pathlib import Path
 from harness import Cluster, assert_mentions, scratch, tool
 from training import SETTER, finish, folder, start_worker
 
-FILES = [scratch(".gz", gzip.compress("\n".join(map(str, range(i, 24, 3))).encode())) for i in range(3)]
+FILES = [
+    scratch(".gz", gzip.compress("\n".join(map(str, range(i, 24, 3))).encode())) for i in range(3)
+]
 
 TEXT = """
 !i = tensor<i64>

@@ -47,7 +47,8 @@ def run(program, *flags, feeds=None):
     """Returns the fetches by name."""
     output = scratch(".npz")
     if feeds:
-        np.savez(inputs := scratch(".npz"), **feeds)
+        inputs = scratch(".npz")
+        np.savez(inputs, **feeds)
         flags = (*flags, f"--feed={inputs}")
     tool("dtf-run", program, f"--output={output}", *flags)
     return dict(np.load(output))

@@ -17,13 +17,6 @@ bool isStructure(const Node &node) {
                       [&](StringRef op) { return isOp(node, op); });
 }
 
-/// What the op belongs to, if it is the end of an input pipeline.
-StringRef pipelineOf(StringRef op) {
-  if (op.contains("IteratorGetNext") || op == "DatasetToSingleElement")
-    return "tf.data pipelines";
-  return "";
-}
-
 class Survey {
 public:
   explicit Survey(ImportState &state) : state(state) {}
@@ -33,13 +26,20 @@ public:
       if (state.hasFunction(node->op()) || isStructure(*node) || findConverter(node->op()))
         visitFunctionsOf(*node);
       else if (!function.empty() || !isPlaceholder(*node))
-        found.add(node->op(), node->name(), function);
+        add(*node, function);
     }
   }
 
   UnsupportedOps found;
+  /// One of them is a stage of an input pipeline.
+  bool hasStage = false;
 
 private:
+  void add(const Node &node, StringRef function) {
+    found.add(node.op(), node.name(), function);
+    hasStage |= StringRef(node.op()).contains("Dataset");
+  }
+
   void visitFunctionsOf(const Node &node) {
     for (const std::string &name : state.functionsCalledBy(node))
       visitFunction(name);
@@ -61,8 +61,7 @@ private:
 
 void suggestFeeds(Location location, ArrayRef<const Node *> nodes) {
   for (const Node *end : nodes) {
-    StringRef pipeline = pipelineOf(end->op());
-    if (pipeline.empty())
+    if (end->op() != "IteratorGetNext" && end->op() != "IteratorGetNextSync")
       continue;
     std::set<int> used;
     for (const Node *node : nodes)
@@ -73,7 +72,7 @@ void suggestFeeds(Location location, ArrayRef<const Node *> nodes) {
       used.insert(0);
     auto flags = llvm::map_to_vector(
         used, [&](int index) { return strCat("--feed=", end->name(), ":", index, "=FILE.npy"); });
-    emitError(location) << pipeline << " are not supported; feed what they give instead, with "
+    emitError(location) << "to do without the tf.data pipeline, feed what it gives, with "
                         << strJoin(flags, " ");
   }
 }
@@ -91,7 +90,8 @@ void checkSupported(ImportState &state, ArrayRef<const Node *> nodes) {
     return;
   Location nowhere = state.builder.getUnknownLoc();
   survey.found.emit(nowhere);
-  suggestFeeds(nowhere, nodes);
+  if (survey.hasStage)
+    suggestFeeds(nowhere, nodes);
   throw InvalidOp();
 }
 

@@ -41,19 +41,36 @@ static Expr packColumns(ArrayRef<Expr> columns) {
   return columns.front().builder().make<PackOp>(llvm::to_vector_of<Value>(columns), 1);
 }
 
-static void outputSerialized(NodeContext &node, Expr boxes) {
+/// Notes the type of a sparse tensor's shape, or of a ragged one's values. The graph does not say
+/// it where the boxes are opened, which may be after a pipeline.
+static void outputBoxes(NodeContext &node, Expr boxes, RankedTensorType part) {
+  Contents &contents = newContents(node);
+  node.builder.contents.widen(contents, {.written = part});
+  node.output(boxes).contents = &contents;
+}
+
+/// What `outputBoxes` has noted of the node's input; null if that is lost.
+static RankedTensorType notedPartOf(NodeContext &node) {
+  if (!node.flow(0).contents)
+    return {};
+  Contents &contents = contentsOf(node, 0);
+  contents.wasRead = true;
+  return contents.ranksDiffer ? RankedTensorType() : contents.written;
+}
+
+static void outputSerialized(NodeContext &node, Expr shape, Expr boxes) {
   const tf::AttrValue *type = node.node.attribute("out_type");
   if (!type || type->type() != tf::DT_VARIANT)
     boxes = node.builder.typed<EncodeItemsOp>(
         boxes.type().clone(StringType::get(node.builder.getContext())), boxes);
-  node.output(boxes);
+  outputBoxes(node, boxes, shape.type());
 }
 
 static void convertSerialize(NodeContext &node) {
   SparseTensor x{rankedInput(node, 0, 2, "a sparse tensor's indices"),
                  rankedInput(node, 1, 1, "a sparse tensor's values"),
                  rankedInput(node, 2, 1, "a sparse tensor's shape")};
-  outputSerialized(node, listOf({x.indices, x.values, x.shape}));
+  outputSerialized(node, x.shape, listOf({x.indices, x.values, x.shape}));
 }
 
 static void convertSerializeMany(NodeContext &node) {
@@ -64,10 +81,11 @@ static void convertSerializeMany(NodeContext &node) {
   Expr count = simplifyShortIntegers(x.shape.gather(node.builder.integer(0)));
   Expr lengths = countsOf(columnOf(x.indices, 0), count, count.element());
   Expr shape = trimmed(x.shape, 0, 1, 0);
-  outputSerialized(node, packColumns({splitItems(trimmed(x.indices, 1, 1, 0), lengths),
-                                      splitItems(x.values, lengths),
-                                      splitItems(shape.broadcast({count, shape.dim(0)}).flatten(),
-                                                 shape.dim(0).broadcast(count))}));
+  outputSerialized(
+      node, shape,
+      packColumns({splitItems(trimmed(x.indices, 1, 1, 0), lengths), splitItems(x.values, lengths),
+                   splitItems(shape.broadcast({count, shape.dim(0)}).flatten(),
+                              shape.dim(0).broadcast(count))}));
 }
 
 /// What the graph notes of the shape of one of the node's outputs.
@@ -103,6 +121,8 @@ static void convertDeserialize(NodeContext &node) {
   Type index = builder.getI64Type();
   int64_t rank = deserializedRank(node);
   int64_t innerRank = rank >= outerRank ? rank - outerRank : ShapedType::kDynamic;
+  if (RankedTensorType shape = notedPartOf(node); innerRank < 0 && shape && shape.getRank() == 1)
+    innerRank = shape.getDimSize(0);
   auto [indices, entries] = concatItems(columnOf(boxes, 0), innerRank, index);
   auto [values, numValues] = concatItems(columnOf(boxes, 1), {}, node.element("dtype"));
   auto [shapes, ranks] = concatItems(columnOf(boxes, 2), {}, index);
@@ -134,14 +154,14 @@ static void convertRaggedToVariant(NodeContext &node) {
   Exprs nested = nestedSplitsInput(node, levels);
   Exprs parts = llvm::map_to_vector(nested, lengthsOf);
   parts.push_back(node.input(levels));
-  if (!node.flag("batched_input")) {
-    node.output(listOf({listOf(parts)}).squeeze(0));
-    return;
-  }
+  RankedTensorType values = parts.back().type();
+  if (!node.flag("batched_input"))
+    return outputBoxes(node, listOf({listOf(parts)}).squeeze(0), values);
   if (levels == 0) {
     Expr rows = node.builder.typed<UnstackOp>(listType(node.builder.getContext()), parts.front());
-    node.output(splitItems(rows, node.builder.integer(1).broadcast(parts.front().dim(0))));
-    return;
+    return outputBoxes(node,
+                       splitItems(rows, node.builder.integer(1).broadcast(parts.front().dim(0))),
+                       values.clone(values.getShape().drop_front()));
   }
   // Where each outermost row begins, among the items of the level that is being split.
   Expr bounds = nested.front();
@@ -150,9 +170,10 @@ static void convertRaggedToVariant(NodeContext &node) {
     columns.push_back(splitItems(parts[level], lengthsOf(bounds)));
     bounds = level < levels ? nested[level].gather(bounds) : bounds;
   }
-  node.output(
-      splitItems(packColumns(columns).flatten(),
-                 node.builder.integer(std::ssize(columns)).broadcast(parts.front().dim(0))));
+  outputBoxes(node,
+              splitItems(packColumns(columns).flatten(),
+                         node.builder.integer(std::ssize(columns)).broadcast(parts.front().dim(0))),
+              values);
 }
 
 static void convertRaggedFromVariant(NodeContext &node) {
@@ -180,6 +201,9 @@ static void convertRaggedFromVariant(NodeContext &node) {
   if (std::optional<Shape> noted = notedShapeOf(node, outputLevels); noted && !noted->empty())
     for (int64_t size : std::span(*noted).subspan(1))
       rowShape.push_back(size < 0 ? ShapedType::kDynamic : size);
+  if (RankedTensorType values = notedPartOf(node);
+      rowShape.empty() && values && values.getRank() > 1)
+    rowShape.assign(values.getShape().drop_front());
   for (int64_t level = 0; level <= levels; ++level) {
     auto [joined, lengths] =
         level < levels ? concatItems(columnOf(parts, level), {}, index)

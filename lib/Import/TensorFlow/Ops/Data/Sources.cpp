@@ -2,6 +2,8 @@
 
 #include "Stages.h"
 
+#include "../SparseTensors.h"
+
 using namespace mlir;
 
 namespace dtf::import::tensorflow {
@@ -45,25 +47,21 @@ static void convertRange(NodeContext &node) {
 /// Each element is a row of the sparse tensor, as its three tensors.
 static void convertSparseSlices(NodeContext &node) {
   ExprBuilder &builder = node.builder;
-  Expr indices = node.input(0), values = node.input(1), shape = node.input(2);
-  if (indices.rank() != 2 || values.rank() != 1 || shape.rank() != 1)
-    builder.fail("it needs a matrix of indices, and vectors of values and sizes");
+  SparseTensor whole = sparseInput(node, 0);
   Expr zero = builder.integer(0), one = builder.integer(1);
-  Expr numRows = shape.gather(zero);
-  Expr rows = indices.gather(zero, 1);
-  Expr highest = rows.scan(Reduction::Max, 0, false, false);
-  node.check(rows.compare(Comparison::Equal, highest),
+  Expr numRows = whole.shape.gather(zero), rows = columnOf(whole.indices, 0);
+  Expr earlier = concat({zero.expandDims(0), rows}, 0).sliceAlong(0, zero, rows.dim(0));
+  node.check(rows.compare(Comparison::GreaterEqual, earlier),
              "the sparse tensor must be ordered along its first dimension");
-  Expr counts = one.broadcast(rows.shape()).ungather(rows, 0, numRows);
-  Expr starts = counts.scan(Reduction::Sum, 0, true, false);
-  Expr inner = indices.sliceAlong(1, one, indices.dim(1) - one);
-  Expr innerShape = shape.sliceAlong(0, one, shape.dim(0) - one);
+  Expr counts = countsOf(rows, numRows, rows.element()), starts = splitsOf(counts);
+  Expr inner = trimmed(whole.indices, 1, 1, 0), innerShape = trimmed(whole.shape, 0, 1, 0);
   Flow numbers = rangeStage(node, zero, numRows, one);
   node.outputs = {mapStage(node, numbers, {}, false, [&](Flows number) {
     Expr row = builder(number.front().value);
     Expr start = starts.gather(row), count = counts.gather(row);
-    return Flows{
-        {inner.sliceAlong(0, start, count)}, {values.sliceAlong(0, start, count)}, {innerShape}};
+    return Flows{{inner.sliceAlong(0, start, count)},
+                 {whole.values.sliceAlong(0, start, count)},
+                 {innerShape}};
   })};
 }
 
