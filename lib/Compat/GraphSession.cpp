@@ -4,7 +4,6 @@
 #include "QueueRanks.h"
 #include "StepTrace.h"
 
-#include "dtf/Runtime/Callbacks.h"
 #include "dtf/Support/FileLog.h"
 
 #include <numeric>
@@ -146,12 +145,9 @@ Result<GraphSession::Outcome> GraphSession::run(const master::CallableOptions &s
   DTF_ASSIGN(Outcome outcome, execute(*loaded, ordered, std::move(feeds), caller));
   Values fetched = std::exchange(outcome.fetches, {});
   const auto &names = ordered.fetches();
-  for (const std::string &name : step.fetches()) {
-    const Tensor &value =
-        fetched[std::lower_bound(names.begin(), names.end(), name) - names.begin()];
-    // What a Python function has given may be in a box.
-    DTF_ASSIGN(outcome.fetches.emplace_back(), openBoxes(value).within("fetch '", name, "'"));
-  }
+  for (const std::string &name : step.fetches())
+    outcome.fetches.push_back(
+        fetched[std::lower_bound(names.begin(), names.end(), name) - names.begin()]);
   return outcome;
 }
 

@@ -56,17 +56,20 @@ def endings():
     queue = tf.FIFOQueue(9, tf.int32, [], shared_name="queue")
     take, fill = queue.dequeue(), queue.enqueue_many([[1, 2, 3]])
 
+    sessions = []
+
     def warm_session():
         session = tf.Session(server.target)
+        sessions.append(session)
         session.run(fill)
         assert [session.run(take) for _ in range(3)] == [1, 2, 3]
         return session
 
     # A signal's exception comes once the step is over.
-    session = warm_session()
+    session, other = warm_session(), warm_session()
 
     def interrupt(*_):
-        threading.Timer(0.1, tf.Session(server.target, take.graph).run, [fill]).start()
+        threading.Timer(0.1, other.run, [fill]).start()
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGALRM, interrupt)
@@ -90,6 +93,9 @@ def endings():
     threading.Timer(0.2, server._process.kill).start()
     with raises(errors.UnavailableError):
         session.run(take)
+    # TensorFlow 1 would wait for the task to come back, to close the session there.
+    for each in sessions:
+        each._closed = True
 
 
 def traces():

@@ -5,6 +5,7 @@
 #include "FeedTypes.h"
 #include "Limits.h"
 #include "Origin.h"
+#include "Outputs.h"
 #include "Resources.h"
 #include "Structure.h"
 #include "Unsupported.h"
@@ -159,6 +160,8 @@ private:
       builder.fail("it cannot be fetched, since it is on a branch that is never taken");
     if (!flow.value || (flow.isResource() && !flow.isReference))
       builder.fail("it gives no tensor to fetch; to run it, pass it to --target");
+    if (isa<BoxType>(getElementTypeOrSelf(flow.value)) && outputTypeOf(edge) == tf::DT_VARIANT)
+      builder.fail("it cannot be fetched, since it is a variant");
     NodeContext context(importer, *edge.node, {flow}, builder.enter(flow));
     Expr value = context.input(0);
     // Outside its branch the value is undefined. Each test is under the ones before it.

@@ -4,6 +4,7 @@
 
 #include "dtf/Formats/Entries.h"
 #include "dtf/Formats/TensorEncoding.h"
+#include "dtf/Runtime/Callbacks.h"
 #include "dtf/Support/Hash.h"
 
 #include <random>
@@ -40,11 +41,15 @@ Status LoadedEntry::checkFeeds(const Values &values) const {
   return {};
 }
 
-Status LoadedEntry::checkFetches(const Values &values) const {
-  for (size_t i = 0; i < std::min(values.size(), fetches.size()); ++i)
+Status LoadedEntry::finishFetches(Values &values) const {
+  for (size_t i = 0; i < std::min(values.size(), fetches.size()); ++i) {
     if (values[i].type() == ElementType::None)
       return invalidArgument("fetch '", fetches[i],
                              "' has no value, since the branch that computes it was not taken");
+    if (values[i].type() == ElementType::Nested) {
+      DTF_ASSIGN(values[i], openBoxes(values[i]).within("fetch '", fetches[i], "'"));
+    }
+  }
   return {};
 }
 

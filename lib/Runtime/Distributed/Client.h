@@ -21,7 +21,8 @@ struct LoadedEntry {
   };
 
   Status checkFeeds(const Values &values) const;
-  Status checkFetches(const Values &values) const;
+  /// Checks that each has a value, and takes those of unknown rank out of their boxes.
+  Status finishFetches(Values &values) const;
 
   uint64_t client = 0;
   /// Of the tasks that the client has run steps on, as they were at first. The coordinator's mutex

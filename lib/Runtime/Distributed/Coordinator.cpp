@@ -115,7 +115,7 @@ void Coordinator::advance(const std::shared_ptr<Run> &run, Lock lock) {
   if (run->options.steps == 0 && run->flights.empty()) {
     runs.erase(run->nextStep);
     lock.unlock();
-    Status outcome = run->failure.ok() ? run->entry->checkFetches(run->fetches) : run->failure;
+    Status outcome = run->failure.ok() ? run->entry->finishFetches(run->fetches) : run->failure;
     return run->done(outcome, outcome.ok() ? std::move(run->fetches) : Values());
   }
   const std::shared_ptr<const Executable> &own = run->entry->ownShare;

@@ -290,7 +290,10 @@ static LogicalResult checkEntry(func::FuncOp entry) {
   bool takesTokens = llvm::any_of(entry.getArgumentTypes(), llvm::IsaPred<TokenType>);
   for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(), entry.getResultTypes())) {
     bool isResultToken = isa<TokenType>(type) && !takesTokens;
-    if (!isResultToken &&
+    // That is a result of unknown rank, which the runtime takes out of its box.
+    auto box = dyn_cast<BoxType>(getElementTypeOrSelf(type));
+    bool isResultBox = box && !box.getHeld() && !llvm::is_contained(entry.getArgumentTypes(), type);
+    if (!isResultToken && !isResultBox &&
         (!isa<RankedTensorType>(type) || toTensorType(type).element == ElementType::None ||
          toTensorType(type).element == ElementType::Nested))
       return emitError(entry.getLoc())
