@@ -19,6 +19,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.python.client import session as sessions
 from tensorflow.python.framework.errors_impl import exception_type_from_error_code
+from tensorflow.python.ops.variables import Variable
 
 from dtf import _channel
 
@@ -96,7 +97,7 @@ def _rebuild(fetches: Any, take: Callable[[], Any]) -> Any:
 def _is_plain(given: Any) -> bool:
     """TensorFlow's last expansion is the one for anything else."""
     expanded = tuple(expansion[0] for expansion in sessions._REGISTERED_EXPANSIONS[:-1])
-    plain = tf.Tensor, tf.Operation, tf.Variable, str
+    plain = tf.Tensor, tf.Operation, Variable, str
     return isinstance(given, plain) and not isinstance(given, expanded)
 
 

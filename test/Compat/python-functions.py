@@ -45,7 +45,7 @@ def values():
         for dtype in ("float16", "float64", "int8", "uint16", "int64", "bool")
     ]
     texts = [same([[b"a\0", b""], [b"\xff" * 300, b"b"]]), same("")]
-    texts += tf.py_func(lambda: (["é", "ab"], np.array([b"x", b"yz"])), [], [tf.string] * 2)
+    texts += tf.py_func(lambda: (["é", "ab"], np.array([b"wx", b"yz"])), [], [tf.string] * 2)
     swapped = tf.py_func(lambda: np.arange(6).reshape(2, 3).T, [], tf.int64, stateful=False)
     process = tf.py_func(os.getpid, [], tf.int64)
     large = same(same(tf.range(1_000_000)))

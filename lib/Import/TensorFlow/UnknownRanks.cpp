@@ -152,6 +152,9 @@ private:
         return rule.rank;
     if (op == "Print" && index > 0)
       return kElementsOnly;
+    // That is what `tf.matmul` makes unless it knows both ranks.
+    if (op.starts_with("BatchMatMul"))
+      return std::max<int64_t>(rankOfOthers(node.numInputs()).value_or(0), 2);
     if (op == "ConcatV2")
       return rankOfOthers(node.numInputs() - 1);
     if (isAmong(op, "Pack AddN Assign AssignAdd AssignSub AssignVariableOp AssignAddVariableOp "
