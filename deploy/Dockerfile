@@ -9,7 +9,7 @@ RUN /source/scripts/install-dependencies && /source/scripts/build
 FROM debian:12-slim
 RUN apt-get update && \
     apt-get install -y --no-install-recommends libgrpc++1.51 libleveldb1d libprotobuf32 \
-      libyaml-cpp0.7 libzip4 && \
+      libfarmhash0 libjpeg62-turbo libpng16-16 libre2-9 libutf8proc2 libyaml-cpp0.7 libzip4 && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /source/build/bin/dtf-run /usr/local/bin/
 USER 65534

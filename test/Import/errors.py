@@ -248,7 +248,6 @@ for graph, *words in [
         y("RestoreV2", "z", "z", "z", dtypes="list { type: DT_FLOAT }") + strings("z", "a"),
         "assigned to no variable or table",
     ),
-    (y("StaticRegexFullMatch", "s", pattern='s: "a+"'), "regular expressions are not supported"),
     (vocabulary(vocab_size="i: 3"), "wants 3 lines, but its file has 2"),
     (vocabulary(value_index="i: 1"), "line 1 of its file has no column 1"),
     (vocabulary("one\n\ntwo\n"), ".txt has nothing on line 2"),

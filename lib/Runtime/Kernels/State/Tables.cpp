@@ -40,7 +40,7 @@ public:
     DTF_TRY(call.allocateOutput(0, {size()}));
     DTF_TRY(call.allocateOutput(1, stacked({size()})));
     for (int i = 0; i < 2 && size() > 0; ++i) {
-      Tensor column = i == 0 ? entries.keys() : entries.values();
+      DTF_ASSIGN(Tensor column, i == 0 ? entries.keys() : entries.values());
       copyElements(column.type(), call.output(i).data(), column.data(), column.size());
     }
     return {};
@@ -48,7 +48,10 @@ public:
 
   Result<std::vector<Tensor>> save() override {
     std::scoped_lock lock(mutex);
-    return size() == 0 ? std::vector<Tensor>() : std::vector{entries.keys(), entries.values()};
+    if (size() == 0)
+      return std::vector<Tensor>();
+    DTF_ASSIGN(Tensor keys, entries.keys());
+    return std::vector{keys, entries.values()};
   }
 
   Status restore(std::span<const Tensor> tensors) override {
@@ -60,7 +63,7 @@ private:
 
   Report contents() const override {
     return {strCat("with ", size(), " keys"),
-            entries.keys().byteSize() + entries.values().byteSize(), size() > 0};
+            entries.byteSize(), size() > 0};
   }
 
   void clear() override { entries = TableEntries(valueShape); }
