@@ -27,8 +27,8 @@ def conv(kernel: str = "kernel", **attributes: str) -> str:
     return y("Conv3D", "volume", kernel, **usual | attributes)
 
 
-def crop(size: str = "pair", **attributes: str) -> str:
-    return y("CropAndResize", "image", "x", "ns", size, **attributes)
+def crop(size: str = "pair", boxes: str = "x", **attributes: str) -> str:
+    return y("CropAndResize", "image", boxes, "ns", size, **attributes)
 
 
 GIVEN = (
@@ -86,7 +86,7 @@ for graph, feeds, message in [
     (y("MatrixDiagV3", "x", "band", "free", "free", "zero"), ["x=[[1],[2],[3]]"], "k names 2"),
     (y("MatrixSetDiag", "x", "row"), ["x=[[1]]", "row=[1,2]"], "from what the matrices need"),
     (crop(), [IMAGE, "x=[[0,0,1,1,1]]", "ns=[0]"], "each box needs 4 numbers and an index"),
-    (crop(), [IMAGE, "x=[[0,0,1,inf]]", "ns=[0]"], "a box is not finite"),
+    (crop(boxes="y/x") + node("y/x", "Log", "x"), [IMAGE, "x=[[0,1,1,1]]", "ns=[0]"], "not finite"),
     (crop("flat"), [IMAGE, "x=[[0,0,1,1]]", "ns=[0]"], "the size of a crop must be positive"),
     (conv(), [KERNEL, "volume=[[[[[1]]]]]"], "does not fit a volume"),
 ]:

@@ -80,6 +80,15 @@ private:
           (user->isBeforeInBlock(consumer) || !waits[consumer].subsetOf(waits[producer])))
         return false;
     Dims dims;
+    // A plain reduction stays one, and can give other results only in the shape of its loops.
+    auto needsRows = [&](Value result) {
+      return !dims.haveSameShape(result, space) &&
+             llvm::any_of(result.getUsers(),
+                          [&](Operation *user) { return !consumer->isAncestor(user); });
+    };
+    if (!reduces(producer) && !goesByRows(consumer) &&
+        llvm::any_of(producer.getResults(), needsRows))
+      return false;
     return keepsRowsApart(*producer.getBody(), {}, type.getRank()) &&
            keepsRowsApart(*consumer.getBody(), producer.getResults(), type.getRank()) &&
            hasRowsOf(producer, space, dims) && hasRowsOf(consumer, space, dims);

@@ -8,6 +8,11 @@ from .drawing import ANY, REALS, case
 raw = tf.raw_ops
 
 
+def opaque(x):
+    """TensorFlow refuses a band of diagonals beside a matrix whose shape it partly knows."""
+    return tf.placeholder_with_default(x, None)
+
+
 @case
 def diagonals(d):
     batch, rows, columns, dtype = d.shape(0, 2), d.int(1, 5), d.int(1, 5), d.of(ANY[:-1])
@@ -29,7 +34,7 @@ def diagonals(d):
     return [
         part,
         spread,
-        getattr(raw, "MatrixSetDiag" + version)(input=other, diagonal=part, **settings),
+        getattr(raw, "MatrixSetDiag" + version)(input=opaque(other), diagonal=part, **settings),
         raw.MatrixDiag(diagonal=main),
         *d.gradients(raw.MatrixSetDiag(input=other, diagonal=main), [x, other]),
     ]

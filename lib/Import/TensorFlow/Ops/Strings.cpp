@@ -128,7 +128,28 @@ static void convertSegmentJoin(NodeContext &node) {
         "the strings and the segment ids differ in size:", {x.dim(axis), segments.dim(axis)});
   Exprs shape{ofRank(node, 2, 0).wide()};
   llvm::append_range(shape, llvm::drop_begin(x.shape(), segments.rank()));
-  node.output(joinSegments(node, x, segments.rank(), segments.flatten(), shape[0]).reshape(shape));
+  if (node.text("separator").empty()) {
+    node.output(
+        joinSegments(node, x, segments.rank(), segments.flatten(), shape[0]).reshape(shape));
+    return;
+  }
+  // TensorFlow puts no separator after the empty strings that a result begins with, so those go.
+  ExprBuilder &builder = node.builder;
+  node.checkIndices(segments, shape[0], "a segment id");
+  Expr width = x.count(llvm::to_vector(llvm::seq(segments.rank(), x.rank())));
+  Expr count = shape[0] * width;
+  Expr targets = segments.flatten().expandDims(1) * width;
+  targets = (targets + builder.iota(width, width.element())).flatten();
+  x = x.flatten();
+  Expr lengths = builder.typed<StringLengthOp>(integersOf(node, x.type().getShape()), x);
+  Expr places = x.positions(), never = builder.integer(INT64_MAX);
+  Expr firsts = never.broadcast(count).scatter(
+      Combining::Min, targets, lengths.compare(Comparison::Greater, 0).select(places, never));
+  Expr kept =
+      builder.make<NonzeroOp>(places.compare(Comparison::GreaterEqual, firsts.gather(targets)))
+          .squeeze(1);
+  x = x.gather(kept);
+  node.output(joinSegments(node, x, 1, targets.gather(kept), count).reshape(shape));
 }
 
 static void convertNgrams(NodeContext &node) {
