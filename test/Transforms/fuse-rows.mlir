@@ -47,3 +47,14 @@ func.func @open_rows(%x: tensor<4x?xf32>) -> tensor<4x?xf32> {
   %y = dtf.softmax %x : tensor<4x?xf32>
   return %y : tensor<4x?xf32>
 }
+
+// A plain reduction could not also give the number that each row is scaled by.
+// CHECK-LABEL: @result_for_each_row
+// CHECK-COUNT-2: dtf.fusion
+func.func @result_for_each_row(%x: !square, %v: tensor<16xf32>) -> (tensor<16xf32>, tensor<16xf32>) {
+  %scales = dtf.exp %v : tensor<16xf32>
+  %column = dtf.expand_dims %scales axes [1] : (tensor<16xf32>) -> tensor<16x1xf32>
+  %0 = dtf.mul %x, %column : (!square, tensor<16x1xf32>) -> !square
+  %y = dtf.reduce sum %0 axes [1] : (!square) -> tensor<16xf32>
+  return %y, %scales : tensor<16xf32>, tensor<16xf32>
+}

@@ -8,11 +8,6 @@ from .drawing import ANY, REALS, case
 raw = tf.raw_ops
 
 
-def opaque(x):
-    """TensorFlow refuses a band of diagonals beside a matrix whose shape it partly knows."""
-    return tf.placeholder_with_default(x, None)
-
-
 @case
 def diagonals(d):
     batch, rows, columns, dtype = d.shape(0, 2), d.int(1, 5), d.int(1, 5), d.of(ANY[:-1])
@@ -23,18 +18,18 @@ def diagonals(d):
     if version == "V3":
         settings["align"] = d.of("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
     part = getattr(raw, "MatrixDiagPart" + version)(input=x, padding_value=padding, **settings)
-    # TensorFlow infers wrong shapes from an open length.
+    # TensorFlow infers wrong shapes from an open length, and for a band in an open matrix.
     part = tf.ensure_shape(part, [None] * (part.shape.rank - 1) + [length])
     num_rows, num_cols = d.of((rows, columns), (rows, -1), (-1, columns), (-1, -1))
     spread = getattr(raw, "MatrixDiag" + version)(
         diagonal=part, num_rows=num_rows, num_cols=num_cols, padding_value=padding, **settings
     )
-    other = d.tensor([*batch, rows, columns], dtype)
+    other = d.tensor([*batch, rows, columns], dtype, is_open=low == high)
     main = raw.MatrixDiagPart(input=x)
     return [
         part,
         spread,
-        getattr(raw, "MatrixSetDiag" + version)(input=opaque(other), diagonal=part, **settings),
+        getattr(raw, "MatrixSetDiag" + version)(input=other, diagonal=part, **settings),
         raw.MatrixDiag(diagonal=main),
         *d.gradients(raw.MatrixSetDiag(input=other, diagonal=main), [x, other]),
     ]

@@ -31,10 +31,10 @@ def string_edits(d):
 def substrings(d):
     shape, dtype = d.shape(0, 2, empty=False), d.of(INDICES)
     x, bounds = texts(d, shape, least=3), d.of([], shape, d.broadcastable(shape))
-    start = d.indices(bounds, 4, dtype, least=-3)
+    start, length = (d.fed(d.random.integers(-3, most, bounds), dtype, False) for most in (4, 9))
     return [
-        tf.strings.substr(x, start, d.indices(bounds, 9, dtype, least=-2)),
-        tf.strings.substr(x, start, d.indices(bounds, 9, dtype), unit="UTF8_CHAR"),
+        tf.strings.substr(x, start, length),
+        tf.strings.substr(x, start, abs(length), unit="UTF8_CHAR"),
     ]
 
 
@@ -117,7 +117,9 @@ def code_points(d):
 
 @case
 def hashes(d):
-    x, buckets = texts(d, d.shape(1), True, most=d.of(3, 60)), d.of(7, 1000, 2**63 - 1)
+    # TensorFlow leaves the fingerprint of a row without strings uninitialised.
+    x = texts(d, [d.size(), *d.shape(0, 2, empty=False)], True, most=d.of(3, 60))
+    buckets = d.of(7, 1000, 2**63 - 1)
     numbers = d.tensor(d.shape(1), d.of(tf.int64, tf.uint8, tf.int32))
     return [
         tf.strings.to_hash_bucket(x, buckets),

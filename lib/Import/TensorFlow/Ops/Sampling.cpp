@@ -37,6 +37,8 @@ static void convertMultinomial(NodeContext &node) {
   node.check(apply<AndOp>(count.compare(Comparison::GreaterEqual, 0),
                           classes.compare(Comparison::Greater, 0)),
              "it cannot draw this many samples from this many classes:", {count, classes});
+  // That is to be the error, and not a negative size.
+  count = apply<MaximumOp>(count, 0);
   // TensorFlow sets aside more of the stream than it uses, which decides where the next step
   // starts.
   SmallVector<Value> open;

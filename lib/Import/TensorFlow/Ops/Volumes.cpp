@@ -86,6 +86,8 @@ public:
     depth = (volume[1] + stride - (isPadded() ? span.like(1) : span)) / stride;
     node.check(depth.compare(Comparison::GreaterEqual, 0),
                "a window of this depth does not fit a volume of that:", {span, volume[1]});
+    // That is to be the error, and not a negative size.
+    depth = apply<MaximumOp>(depth, 0);
     sources = builder.iota(depth, depth.element()).expandDims(1) * stride;
     sources = sources + (builder.iota(filter[0], depth.element()) * dilation);
     if (!isPadded())
