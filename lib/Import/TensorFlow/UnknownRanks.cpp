@@ -179,11 +179,20 @@ private:
       value = takeApart(builder, value, element).first;
       return;
     }
-    value = builder
-                .emit<UnboxOp>(openTypeOf(rank, element), openTypeOf(1, builder.getI64Type()),
-                               value, /*flattens=*/false, pads)
-                .getResult();
+    value = unboxOnce(value, openTypeOf(rank, element), pads).getResult();
     node.importer.state.assumedRanks.try_emplace(nameOfInput(index), rank, pads);
+  }
+
+  /// All the switches of a branch must have one predicate.
+  UnboxOp unboxOnce(Value boxes, RankedTensorType type, bool pads) {
+    for (Operation *user : boxes.getUsers())
+      if (auto earlier = dyn_cast<UnboxOp>(user);
+          earlier && earlier.getResult().getType() == type && earlier.getPads() == pads &&
+          !earlier.getFlattens() && user->getBlock() == builder.getInsertionBlock() &&
+          builder.implies(builder.guards.lookup(user)))
+        return earlier;
+    return builder.emit<UnboxOp>(type, openTypeOf(1, builder.getI64Type()), boxes,
+                                 /*flattens=*/false, pads);
   }
 
   /// A padded rank is true for broadcasts alone, and for the gradients that undo those.
