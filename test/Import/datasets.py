@@ -204,6 +204,7 @@ def compare_iterators():
             for iterator in (own, by_handle(other), by_handle(own)):
                 then(iterator.get_next)
         tensors.append(extra.get_single_element(words.skip(2)))
+        tensors.append(words.reduce(np.int64(1), lambda product, x: product * x + scale))
         session.run(tf.group(tf.tables_initializer(), scale.initializer, name="prepare"))
         compare(graph, tensors, session.run(tensors), "--init=prepare")
 

@@ -3,6 +3,7 @@
 #include "Stages.h"
 
 #include "../../Resources.h"
+#include "../../Structure.h"
 #include "../Items.h"
 
 using namespace mlir;
@@ -151,10 +152,52 @@ static void convertGetNextAsOptional(NodeContext &node) {
   node.outputs = {node.builder.merge(some, side(false))};
 }
 
-static void convertToSingleElement(NodeContext &node) {
+/// An iterator of the node's own, at the start of its first input.
+static Flow startOwnIterator(NodeContext &node) {
   Flow dataset = datasetInput(node);
   Flow iterator = emitIterator(node, componentsIn(dataset));
   node.happened(node.builder.emit<DataStartOp>(iterator.value, dataset.value, node.after()));
+  return iterator;
+}
+
+/// It is a loop of the step, so its function may use resources on any devices.
+static void convertReduce(NodeContext &node) {
+  Flows initial = flowsOfInputs(node, 1, lengthOf(node, "Tstate"));
+  Flows captured = flowsOfInputs(node, 1 + initial.size(), lengthOf(node, "Targuments"));
+  Flow iterator = startOwnIterator(node);
+  Flow entry = node.control;
+  // One more value carries the order of the loop's effects from turn to turn.
+  initial.push_back(
+      {.value = node.builder.integer(0), .token = entry.token, .writes = entry.writes});
+  auto valueOf = [](const Flow &flow) {
+    return Flow{.value = flow.value, .contents = flow.contents};
+  };
+  Flows exits = buildLoop(node.builder, entry, initial, [&](ArrayRef<Flow> carried) {
+    node.control =
+        node.builder.enter(Flow{.token = carried.back().token, .writes = carried.back().writes});
+    Flows element = takeNext(node, iterator, /*orNone=*/true);
+    LoopTurn turn{element.front().value};
+    turn.exits = Flows(llvm::map_range(carried.drop_back(), valueOf));
+    Flows arguments = turn.exits;
+    arguments.append(element.begin() + 1, element.end());
+    arguments.append(captured);
+    Flow start = turn.exits.emplace_back(node.control);
+    start.require(Literal::ofLoop(true));
+    CallResult step =
+        node.importer.call(node.node, "f", node.attribute("f").func().name(), arguments, start);
+    if (step.results.size() != carried.size() - 1)
+      node.builder.fail("its function has ", step.results.size(), " results for a state of ",
+                        carried.size() - 1);
+    turn.next = Flows(llvm::map_range(step.results, valueOf));
+    turn.next.emplace_back(step.done).value = carried.back().value;
+    return turn;
+  });
+  node.control = exits.pop_back_val();
+  node.outputs = exits;
+}
+
+static void convertToSingleElement(NodeContext &node) {
+  Flow iterator = startOwnIterator(node);
   Flows values = takeNext(node, iterator, /*orNone=*/true);
   node.check(node.builder(values.front().value), "the dataset was empty");
   node.check(apply<NotOp>(node.builder(takeNext(node, iterator, /*orNone=*/true).front().value)),
@@ -226,6 +269,7 @@ void addDataOps(ConverterTable &table) {
   table.add("MakeIterator", convertMakeIterator);
   table.add("IteratorGetNext IteratorGetNextSync", convertGetNext);
   table.add("IteratorGetNextAsOptional", convertGetNextAsOptional);
+  table.add("ReduceDataset", convertReduce);
   table.add("DatasetToSingleElement", convertToSingleElement);
   table.add("IteratorToStringHandle", convertToStringHandle);
   table.add("IteratorFromStringHandle IteratorFromStringHandleV2", convertFromStringHandle);
