@@ -2,25 +2,30 @@
 
 #include "CheckpointAudit.h"
 #include "QueueRanks.h"
+#include "StandIns.h"
 #include "StepTrace.h"
 
 #include "dtf/Support/FileLog.h"
+#include "dtf/Support/OutOfMemory.h"
 
 #include <numeric>
 
 namespace dtf {
 
 struct GraphSession::LoadedStep {
-  LoadedStep(Session &session, Session::EntryHandle handle, CompiledGraph compiled)
-      : session(session), handle(handle), inputs(std::move(compiled.inputs)),
+  LoadedStep(Session &session, Session::EntryHandle handle, CompiledGraph compiled,
+             master::CallableOptions step)
+      : session(session), handle(handle), step(std::move(step)), inputs(std::move(compiled.inputs)),
         isAudited(usesCheckpoints(compiled.bundle.entries(0))) {}
   LoadedStep(const LoadedStep &) = delete;
   ~LoadedStep() { session.unload(handle); }
 
   Session &session;
   const Session::EntryHandle handle;
+  const master::CallableOptions step;
   const std::string inputs;
   const bool isAudited;
+  mutable std::atomic<bool> hasSucceeded = false;
 };
 
 namespace {
@@ -92,6 +97,19 @@ static master::CallableOptions inOrder(const master::CallableOptions &step, Valu
   return ordered;
 }
 
+/// All that tells steps apart, but for their fetches.
+static std::string familyOf(const master::CallableOptions &step, const Values &feeds) {
+  std::string key;
+  for (const auto *names : {&step.feeds(), &step.targets()}) {
+    for (const std::string &name : *names)
+      key.append(name).push_back('\n');
+    key.push_back('\0');
+  }
+  for (const Tensor &feed : feeds)
+    key.push_back(static_cast<char>(feed.rank()));
+  return key;
+}
+
 Result<Cluster> filterTasks(const Cluster &cluster, const TaskId &own,
                             const google::protobuf::RepeatedPtrField<std::string> &filters) {
   Cluster kept;
@@ -114,6 +132,8 @@ GraphSession::GraphSession(const MasterOptions &options, std::unique_ptr<Session
       space(isIsolated(this->config) ? strCat("session ", uniqueNumber()) : "") {}
 
 GraphSession::~GraphSession() {
+  close();
+  compiled.clear();
   proto::Question question;
   question.set_name_space(space);
   question.mutable_reset();
@@ -144,7 +164,8 @@ Result<GraphSession::Outcome> GraphSession::run(const master::CallableOptions &s
   DTF_TRY(mayStart());
   DTF_ASSIGN(Outcome outcome, execute(*loaded, ordered, std::move(feeds), caller));
   Values fetched = std::exchange(outcome.fetches, {});
-  const auto &names = ordered.fetches();
+  const auto &names = loaded->step.fetches();
+  loaded->hasSucceeded = true;
   for (const std::string &name : step.fetches())
     outcome.fetches.push_back(
         fetched[std::lower_bound(names.begin(), names.end(), name) - names.begin()]);
@@ -153,24 +174,51 @@ Result<GraphSession::Outcome> GraphSession::run(const master::CallableOptions &s
 
 Result<GraphSession::StepPointer> GraphSession::prepare(const master::CallableOptions &step,
                                                         const Values &feeds, const Caller &caller) {
-  std::string key;
-  for (const auto *names : {&step.feeds(), &step.fetches(), &step.targets()}) {
-    for (const std::string &name : *names)
-      key.append(name).push_back('\n');
-    key.push_back('\0');
-  }
-  for (const Tensor &feed : feeds)
-    key.push_back(static_cast<char>(feed.rank()));
+  std::string key = familyOf(step, feeds);
+  for (const std::string &name : step.fetches())
+    key.append(name).push_back('\n');
 
   std::unique_lock lock(mutex);
   Compiled &entry = compiled[key];
   lock.unlock();
   std::scoped_lock once(entry.mutex);
+  if (StepPointer other = entry.loaded ? nullptr : useStandIn(entry, step, feeds))
+    return other;
   if (!entry.loaded || !areFilesUnchanged(entry.loaded->inputs)) {
     DTF_TRY(learnQueueRanks(step, caller));
     DTF_ASSIGN(entry.loaded, compile(step, feeds, caller));
   }
   return entry.loaded;
+}
+
+GraphSession::StepPointer GraphSession::useStandIn(Compiled &entry,
+                                                   const master::CallableOptions &step,
+                                                   const Values &feeds) {
+  // About as long as a step takes to compile. A script that ends before that is better off without.
+  constexpr double patienceSeconds = 2;
+  constexpr int leastRuns = 10;
+  if (step.run_options().trace_level() > 0)
+    return nullptr;
+  if (!entry.standIn) {
+    std::scoped_lock lock(mutex);
+    auto [first, last] = families.equal_range(familyOf(step, feeds));
+    for (; first != last && !entry.standIn; ++first)
+      if (StepPointer other = first->second.lock();
+          other && other->hasSucceeded && mayStandIn(graph.withoutLibrary(), other->step, step))
+        entry.standIn = other;
+    entry.standsInSince = Clock::now();
+  }
+  if (!entry.standIn || !areFilesUnchanged(entry.standIn->inputs))
+    return nullptr;
+  if (!entry.compiler.joinable() && ++entry.standInRuns >= leastRuns &&
+      secondsSince(entry.standsInSince) > patienceSeconds)
+    entry.compiler = std::jthread([this, &entry, step, feeds] {
+      Caller nobody{.deadline = Clock::time_point::max()};
+      Result<StepPointer> own = orOutOfMemory([&] { return compile(step, feeds, nobody); });
+      if (std::scoped_lock once(entry.mutex); own.ok())
+        entry.loaded = *own;
+    });
+  return entry.standIn;
 }
 
 Status GraphSession::learnQueueRanks(const master::CallableOptions &step, const Caller &caller) {
@@ -219,7 +267,10 @@ Result<GraphSession::StepPointer> GraphSession::compile(const master::CallableOp
     for (const proto::PlacedNode &node : program.placement())
       options.notify(strCat(node.name(), ": (", node.op(), "): ", node.device()));
   DTF_ASSIGN(Session::EntryHandle handle, session->load(made->bundle, space));
-  return StepPointer(std::make_shared<LoadedStep>(*session, handle, std::move(*made)));
+  auto loaded = std::make_shared<const LoadedStep>(*session, handle, std::move(*made), step);
+  lock.lock();
+  families.emplace(familyOf(step, feeds), loaded);
+  return loaded;
 }
 
 Result<GraphSession::Outcome> GraphSession::execute(const LoadedStep &loaded,

@@ -59,11 +59,18 @@ private:
     /// Held while it is compiled, so that happens once.
     std::mutex mutex;
     StepPointer loaded;
+    /// Runs in its place until it is compiled.
+    StepPointer standIn;
+    Clock::time_point standsInSince;
+    int standInRuns = 0;
+    std::jthread compiler;
   };
 
   /// Compiles a step, unless it has been and the files that went into it are still the same.
   Result<StepPointer> prepare(const master::CallableOptions &step, const Values &feeds,
                               const Caller &caller);
+  /// Null if no step that has run can stand in. Requires the entry's mutex.
+  StepPointer useStandIn(Compiled &entry, const master::CallableOptions &step, const Values &feeds);
   Result<Outcome> execute(const LoadedStep &loaded, const master::CallableOptions &step,
                           Values feeds, const Caller &caller);
   /// It may wait for an item, as the step would.
@@ -81,6 +88,8 @@ private:
   std::mutex mutex;
   CanonicalGraph graph;
   int64_t version = 0;
+  /// By `familyOf`.
+  std::multimap<std::string, std::weak_ptr<const LoadedStep>> families;
   std::map<std::string, Compiled> compiled;
   std::map<int64_t, std::shared_ptr<const master::CallableOptions>> callables;
   int64_t nextCallable = 0;

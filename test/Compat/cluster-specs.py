@@ -55,9 +55,13 @@ def cluster_defs():
         session_on(targets[2], worker=[first]).run(total)
     with raises(errors.InvalidArgumentError, "cluster_def", "'nowhere' is not an address"):
         session_on(targets[0], worker=[first, "nowhere"]).run(total)
+    there_and_back = tf.random.uniform([])
+    for device in ("/job:ps", "/job:worker/task:1", "/job:ps"):
+        with tf.device(device):
+            there_and_back = tf.sin(there_and_back)
     twice = {4: second.replace("127.0.0.1", "localhost")}
     with raises(errors.InvalidArgumentError, "two tasks of the cluster are one process"):
-        session_on(targets[0], worker=[first, second], ps=twice).run(total)
+        session_on(targets[0], worker=[first, second], ps=twice).run(there_and_back)
 
 
 def no_script():

@@ -39,9 +39,11 @@ def graph_of(digit):
     return graph + b"".join(node(op, op, "x") for op in ("Neg", "Square", "Sqrt", "Reciprocal"))
 
 
-def run(address, session, fetch):
+def run(address, session, *fetches):
+    """Returns the first."""
     feed = field(1, b"x") + field(2, field(1, FLOAT) + field(4, struct.pack("<f", 4)))
-    answer = call(address, "RunStep", session + field(2, feed) + field(3, fetch.encode()))
+    wanted = b"".join(field(3, fetch.encode()) for fetch in fetches)
+    answer = call(address, "RunStep", session + field(2, feed) + wanted)
     tensor = fields(fields(answer[1][0])[2][0])
     return struct.unpack("<f", tensor[4][0])[0] if 4 in tensor else tensor[8][0].decode()
 
@@ -63,6 +65,13 @@ with Cluster(worker=1) as cluster:
         results = [run(address, session, op) for op in ("Square", "Sqrt", "Reciprocal")]
         assert results == [16, 2, 0.25]
     wait_until(lambda: len(os.listdir(f"/proc/{task.pid}/fd")) <= before)
+
+    # A step that fetches more stands in, until the smaller one has been in use for a while.
+    before = compilations()
+    session = open_session(address, graph_of(0) + node("more", "Abs", "x"))
+    assert run(address, session, "Neg", "more") == -4
+    assert run(address, session, "more") == 4 and compilations() == before + 1
+    wait_until(lambda: run(address, session, "more") == 4 and compilations() == before + 2)
 
 cache, before = folder(), compilations()
 for digit in (1, 2):

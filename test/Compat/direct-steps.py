@@ -119,4 +119,18 @@ def traces():
         assert not metadata.HasField("step_stats")
 
 
-run_each(structures, endings, traces)
+def stand_ins():
+    """A step that fetches more runs in the place of a new one, unless a script could tell."""
+    count = tf.Variable(0)
+    x = tf.placeholder(tf.float32, [None])
+    total, bump = tf.reduce_sum(x), count.assign_add(1)
+    with tf.Session(TARGET) as session:
+        session.run(count.initializer)
+        for extra in (bump, tf.gather(x, 1), tf.summary.scalar("mean", tf.reduce_mean(x))):
+            less = tf.identity(total)
+            session.run([extra, less], {x: [1, 2]})
+            assert [session.run(less, {x: [5]}) for _ in range(3)] == [5] * 3
+        assert session.run(count) == 1
+
+
+run_each(structures, endings, traces, stand_ins)
