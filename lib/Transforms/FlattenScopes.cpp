@@ -16,7 +16,10 @@ static void flattenFunctions(Operation *stage) {
   for (Region &region : stage->getRegions()) {
     flatten(region.front(), {}, {});
     region.walk([&](Operation *op) {
-      if (isa<ResourceOpInterface>(op) && op->getNumRegions() == 0)
+      // An iterator without a name belongs to one call.
+      auto iterator = dyn_cast<DataIteratorOp>(op);
+      bool isLocal = iterator && iterator.getIsPrivate() && iterator.getSharedName().empty();
+      if (isa<ResourceOpInterface>(op) && op->getNumRegions() == 0 && !isLocal)
         return op->moveBefore(stage);
       setDevice(op, {});
       op->removeDiscardableAttr(kGroupAttr);

@@ -14,7 +14,7 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0")
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from harness import assert_mentions, run, scratch, tool
+from harness import Cluster, assert_mentions, run, scratch, tool
 
 Dataset, extra = tf.data.Dataset, tf.data.experimental
 tf.disable_eager_execution()
@@ -50,7 +50,7 @@ def random_stage(chance, numbers):
         lambda: numbers.cache().repeat(2),
         lambda: numbers.prefetch(n),
         lambda: numbers.concatenate(Dataset.range(9, 0, -n)),
-        lambda: Dataset.zip((numbers, Dataset.range(30))).map(lambda x, i: x + i),
+        lambda: numbers.apply(extra.enumerate_dataset(n)).map(lambda i, x: x + i),
         lambda: numbers.apply(extra.group_by_window(lambda x: x % (m + 1), windows, n)),
         lambda: numbers.apply(extra.scan(np.int64(n), lambda sum_, x: (sum_ + x, sum_))),
     ]
@@ -128,6 +128,7 @@ def tensor_pipelines():
         .map(lambda n: tf.while_loop(lambda x: x < 20, lambda x: x * 2 + n, [n + 1]))
         .batch(9)
     )
+    yield Dataset.range(20).map(lambda n: Dataset.range(n * 9).reduce(n, tf.add), 4).batch(20)
     yield Dataset.range(0).repeat().batch(2)
 
 
@@ -209,6 +210,19 @@ def compare_iterators():
         compare(graph, tensors, session.run(tensors), "--init=prepare")
 
 
+def check_homes():
+    """An iterator goes to the ps task of the variable that it captures, in every entry."""
+    with tf.Graph().as_default() as graph:
+        with tf.device("/job:ps"):
+            scale = tf.Variable(np.int64(3), use_resource=True)
+        with tf.device("/job:worker"):
+            scaled = Dataset.range(3).map(lambda x: x * scale).batch(3)
+            iterator = tf.data.make_initializable_iterator(scaled)
+            tf.group(scale.initializer, iterator.initializer, name="prepare")
+            cluster = f"--cluster={Cluster(ps=1, worker=1).file}"
+            compare(graph, [iterator.get_next()], [[0, 3, 6]], "--init=prepare", cluster)
+
+
 def compare_failures():
     zero, lines = tf.placeholder_with_default(np.int64(0), []), tf.data.TextLineDataset
     cut = write_records([b"whole", b"cut short"])
@@ -251,4 +265,5 @@ for seed in range(options.seed, options.seed + options.rounds):
 compare_pipelines(file_pipelines)
 compare_pipelines(tensor_pipelines)
 compare_iterators()
+check_homes()
 compare_failures()

@@ -132,6 +132,8 @@ Flow GuardedBuilder::merge(const Flow &first, const Flow &second) {
   bool mergesValues = first.value && second.value && first.value != second.value;
   bool mergesTokens = first.token != second.token;
   SmallVector<Type> types;
+  if (mergesValues && (first.isResource() || second.isResource()))
+    fail(unimplemented("a branch cannot choose between two datasets or resources"));
   if (mergesValues) {
     types.push_back(commonType(first.value.getType(), second.value.getType()));
     if (!types.back())

@@ -148,7 +148,15 @@ private:
 
 Result<KernelPointer> createKernel(const KernelSetup &setup,
                                    const instr::DataIterator &attributes) {
-  return declareShared<data::Iterator>(setup, attributes, attributes.type);
+  if (!attributes.isPrivate || !attributes.sharedName.empty())
+    return declareShared<data::Iterator>(setup, attributes, attributes.type);
+  // One without a name is new each time.
+  return makeKernel(Effort::Constant, [attributes](const Call &call) -> Status {
+    std::shared_ptr<SharedResource> fresh =
+        std::make_shared<data::Iterator>(attributes.container, attributes.type);
+    DTF_ASSIGN(call.output(0), Tensor::handleTo(fresh));
+    return {};
+  });
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &setup,

@@ -13,11 +13,18 @@ namespace dtf::import::tensorflow {
 /// An iterator belongs to its session, unless it has a shared name or a job is to save it.
 template <typename Op>
 static Op declareIterator(NodeContext &node) {
-  bool isOwn = isPrivate(node.node);
-  bool isSaved = node.importer.state.isSupervised && isIterator(node.node);
-  bool hasKey = isIterator(node.node) && !(isSaved && isOwn);
-  return beginStage<Op>(node, hasKey ? sharedNameOf(node.node) : node.importer.nameOf(node.node),
-                        node.text("container"), isOwn && !isSaved);
+  if (!isIterator(node.node)) {
+    // Each run of the node makes a new one, so it stays in the node's branch or loop.
+    auto op = beginStage<Op>(node, "", node.importer.nameOf(node.node), /*is_private=*/true);
+    if (!node.builder.guard.empty())
+      node.builder.guards[op] = node.builder.guard;
+    return op;
+  }
+  bool isOwn = isPrivate(node.node), isSaved = node.importer.state.isSupervised;
+  // The scoped name has the hash of the graph's file, which a checkpoint has to outlast.
+  return beginStage<Op>(
+      node, isOwn && isSaved ? node.importer.nameOf(node.node) : sharedNameOf(node.node),
+      node.text("container"), isOwn && !isSaved);
 }
 
 static bool haveSameElements(const Node &one, const Node &other) {
@@ -246,6 +253,16 @@ void recordHomesOfIterators(GraphImporter &importer, const Graph &graph) {
     if (!iterator || !isListed(iterator))
       continue;
     NodeOp record = importer.focusOn(*iterator);
+    // TensorFlow colocates these with it. Their requests must count alike, needed or not.
+    if (!node.colocated().empty() && isListed(&node))
+      importer.focusOn(node).setFollows(iterator->name());
+    if (const Node *stage = node.inputs[0].node;
+        llvm::is_contained(iterator->colocated(), stage->name()) && isListed(stage)) {
+      NodeOp last = importer.focusOn(*stage);
+      last.setFollows(iterator->name());
+      if (!deviceOf(record))
+        setDevice(record, deviceOf(last));
+    }
     SmallVector<Attribute> names;
     if (ArrayAttr before = record.getColocatedAttr())
       llvm::append_range(names, before);

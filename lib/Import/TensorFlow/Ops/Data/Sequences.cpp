@@ -173,7 +173,8 @@ void addDatasetStages(ConverterTable &table) {
   table.add("UnbatchDataset ExperimentalUnbatchDataset", convertUnbatch);
   table.add("OptimizeDataset", convertOptimize);
   // These tune TensorFlow's own runtime, and change no element.
-  table.add("OptimizeDatasetV2 ModelDataset OptionsDataset FinalizeDataset NonSerializableDataset "
+  table.add("OptimizeDatasetV2 ModelDataset OptionsDataset RewriteDataset FinalizeDataset "
+            "NonSerializableDataset "
             "ExperimentalNonSerializableDataset MaxIntraOpParallelismDataset "
             "ExperimentalMaxIntraOpParallelismDataset PrivateThreadPoolDataset "
             "ExperimentalPrivateThreadPoolDataset",
