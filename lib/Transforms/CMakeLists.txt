@@ -11,6 +11,7 @@ dtf_mlir_library(Transforms
           Optimize/ConstantWork.cpp Optimize/Hoist.cpp Optimize/NodeLog.cpp Optimize/Optimize.cpp
           Optimize/Reshapes.cpp Optimize/Scales.cpp Optimize/SinkTransposes.cpp
           Optimize/Transposes.cpp
+          Partitioning/DistinctIds.cpp
           Partitioning/InsertSendRecv.cpp Partitioning/Partition.cpp Partitioning/ReduceTraffic.cpp
           Partitioning/SimplifyTokens.cpp Partitioning/VerifyPlan.cpp
           Placement/AutoPlacer.cpp Placement/Complaints.cpp Placement/Groups.cpp

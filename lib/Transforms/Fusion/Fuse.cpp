@@ -147,6 +147,10 @@ private:
   /// Returns the producer, or its copy, once it is in the nest; null if it stays out.
   Operation *takeIn(Operation *producer, Operation *nest, Operation *root, Value space,
                     SmallVector<Value> &results) {
+    // A sparse update runs for one row at a time, which must be a row of its inputs too.
+    if (auto update = dyn_cast<UpdateOp>(nest);
+        update && update.getRows() && isa<TransposeOp, IotaOp>(producer))
+      return nullptr;
     Value value = producer->getResult(0);
     auto isInside = [&](OpOperand &use) {
       return nest->isProperAncestor(use.getOwner()) && !isSizeOf(use);

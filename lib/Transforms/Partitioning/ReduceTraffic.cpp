@@ -1,4 +1,5 @@
 #include "../Rewriting.h"
+#include "DistinctIds.h"
 
 #include "dtf/Transforms/Passes.h"
 
@@ -82,6 +83,8 @@ struct ReduceTrafficPass : impl::ReduceTrafficPassBase<ReduceTrafficPass> {
       else if (isCheapSource(op))
         copyToUsers(op);
     });
+    if (failed(sendDistinctIds(function)))
+      signalPassFailure();
   }
 };
 

@@ -47,7 +47,7 @@ static void convertRange(NodeContext &node) {
       count = bound.dim(0);
   }
   for (Expr &bound : bounds)
-    bound = bound.broadcast(count ? count : node.builder.integer(1));
+    bound = afterChecks(node, bound).broadcast(count ? count : node.builder.integer(1));
   Expr starts = bounds[0], limits = bounds[1], deltas = bounds[2];
   node.check(deltas.compare(Comparison::NotEqual, 0), "a delta is 0:", deltas);
   Expr lengths;
@@ -79,7 +79,7 @@ static void convertGather(NodeContext &node) {
   }
   if (indices.rank() == 0)
     node.builder.fail("its indices must not be a scalar");
-  Expr items = indices.flatten().wide();
+  Expr items = afterChecks(node, indices).flatten().wide();
   for (Expr splits : nested) {
     Expr starts = splits.gather(items);
     Expr taken = splitsOf(splits.gather(items + 1) - starts);

@@ -162,9 +162,10 @@ static void outputBins(NodeContext &node, Expr values, Expr rows, Expr batch) {
   Expr ones = weights.like(1).broadcast(count);
   bool isBinary = node.flag("binary_output");
   weights = isBinary ? ones : concat({weights, ones}, 0).sliceAlong(0, count.like(0), count);
+  size = splatIntegerOf(size) >= 0 ? size : afterChecks(node, size);
   Exprs shape = batch ? Exprs{batch, size} : Exprs{size};
   Expr places = batch ? (rows * size) + values : values;
-  Expr kept = whereTrue(values.compare(Comparison::Less, size));
+  Expr kept = whereTrue(afterChecks(node, values).compare(Comparison::Less, size));
   node.output(weights.like(0)
                   .broadcast(batch ? batch * size : size)
                   .scatter(isBinary ? Combining::Replace : Combining::Add, places.gather(kept),

@@ -41,24 +41,22 @@ static Expr packColumns(ArrayRef<Expr> columns) {
   return columns.front().builder().make<PackOp>(llvm::to_vector_of<Value>(columns), 1);
 }
 
-/// Notes the type of a sparse tensor's shape, or of a ragged one's values. The graph does not say
-/// it where the boxes are opened, which may be after a pipeline.
+/// The boxes' contents note the type of one part: a sparse tensor's shape, or a ragged one's values.
 static void outputBoxes(NodeContext &node, Expr boxes, RankedTensorType part) {
-  Contents &contents = newContents(node);
-  node.builder.contents.widen(contents, {.written = part});
-  node.output(boxes).contents = &contents;
+  node.builder.contents.widen(newContents(node), {.written = part});
+  node.output(boxes).contents = &newContents(node);
 }
 
-/// What `outputBoxes` has noted of the node's input; null if that is lost.
+/// What `outputBoxes` has noted of the node's input; null if that has been lost on the way.
 static RankedTensorType notedPartOf(NodeContext &node) {
   if (!node.flow(0).contents)
     return {};
   Contents &contents = contentsOf(node, 0);
   contents.wasRead = true;
-  return contents.ranksDiffer ? RankedTensorType() : contents.written;
+  return contents.itemType();
 }
 
-static void outputSerialized(NodeContext &node, Expr shape, Expr boxes) {
+static void outputSerialized(NodeContext &node, Expr boxes, Expr shape) {
   const tf::AttrValue *type = node.node.attribute("out_type");
   if (!type || type->type() != tf::DT_VARIANT)
     boxes = node.builder.typed<EncodeItemsOp>(
@@ -70,7 +68,7 @@ static void convertSerialize(NodeContext &node) {
   SparseTensor x{rankedInput(node, 0, 2, "a sparse tensor's indices"),
                  rankedInput(node, 1, 1, "a sparse tensor's values"),
                  rankedInput(node, 2, 1, "a sparse tensor's shape")};
-  outputSerialized(node, x.shape, listOf({x.indices, x.values, x.shape}));
+  outputSerialized(node, listOf({x.indices, x.values, x.shape}), x.shape);
 }
 
 static void convertSerializeMany(NodeContext &node) {
@@ -81,11 +79,10 @@ static void convertSerializeMany(NodeContext &node) {
   Expr count = simplifyShortIntegers(x.shape.gather(node.builder.integer(0)));
   Expr lengths = countsOf(columnOf(x.indices, 0), count, count.element());
   Expr shape = trimmed(x.shape, 0, 1, 0);
-  outputSerialized(
-      node, shape,
-      packColumns({splitItems(trimmed(x.indices, 1, 1, 0), lengths), splitItems(x.values, lengths),
-                   splitItems(shape.broadcast({count, shape.dim(0)}).flatten(),
-                              shape.dim(0).broadcast(count))}));
+  outputSerialized(node, packColumns({splitItems(trimmed(x.indices, 1, 1, 0), lengths),
+                                      splitItems(x.values, lengths),
+                                      splitItems(shape.broadcast({count, shape.dim(0)}).flatten(),
+                                                 shape.dim(0).broadcast(count))}), shape);
 }
 
 /// What the graph notes of the shape of one of the node's outputs.
@@ -94,7 +91,10 @@ static std::optional<Shape> notedShapeOf(NodeContext &node, size_t output) {
 }
 
 /// The rank of the node's result, or `kDynamic`.
-static int64_t deserializedRank(NodeContext &node) {
+static int64_t deserializedRank(NodeContext &node, int64_t outerRank) {
+  if (RankedTensorType shape = notedPartOf(node);
+      shape && shape.getRank() == 1 && shape.hasStaticShape())
+    return outerRank + shape.getNumElements();
   std::optional<Shape> noted = notedShapeOf(node, 2);
   return noted && noted->size() == 1 && noted->front() >= 0 ? noted->front() : ShapedType::kDynamic;
 }
@@ -119,10 +119,8 @@ static void convertDeserialize(NodeContext &node) {
   boxes = boxes.reshape({count, builder.integer(3)});
 
   Type index = builder.getI64Type();
-  int64_t rank = deserializedRank(node);
+  int64_t rank = deserializedRank(node, outerRank);
   int64_t innerRank = rank >= outerRank ? rank - outerRank : ShapedType::kDynamic;
-  if (RankedTensorType shape = notedPartOf(node); innerRank < 0 && shape && shape.getRank() == 1)
-    innerRank = shape.getDimSize(0);
   auto [indices, entries] = concatItems(columnOf(boxes, 0), innerRank, index);
   auto [values, numValues] = concatItems(columnOf(boxes, 1), {}, node.element("dtype"));
   auto [shapes, ranks] = concatItems(columnOf(boxes, 2), {}, index);
@@ -155,12 +153,13 @@ static void convertRaggedToVariant(NodeContext &node) {
   Exprs parts = llvm::map_to_vector(nested, lengthsOf);
   parts.push_back(node.input(levels));
   RankedTensorType values = parts.back().type();
+  if (values.getRank() < (levels == 0 && node.flag("batched_input") ? 2 : 1))
+    node.builder.fail("the values, ", values, ", have too few axes");
   if (!node.flag("batched_input"))
     return outputBoxes(node, listOf({listOf(parts)}).squeeze(0), values);
   if (levels == 0) {
     Expr rows = node.builder.typed<UnstackOp>(listType(node.builder.getContext()), parts.front());
-    return outputBoxes(node,
-                       splitItems(rows, node.builder.integer(1).broadcast(parts.front().dim(0))),
+    return outputBoxes(node, splitItems(rows, node.builder.integer(1).broadcast(parts.front().dim(0))),
                        values.clone(values.getShape().drop_front()));
   }
   // Where each outermost row begins, among the items of the level that is being split.
@@ -170,10 +169,8 @@ static void convertRaggedToVariant(NodeContext &node) {
     columns.push_back(splitItems(parts[level], lengthsOf(bounds)));
     bounds = level < levels ? nested[level].gather(bounds) : bounds;
   }
-  outputBoxes(node,
-              splitItems(packColumns(columns).flatten(),
-                         node.builder.integer(std::ssize(columns)).broadcast(parts.front().dim(0))),
-              values);
+  outputBoxes(node, splitItems(packColumns(columns).flatten(),
+                 node.builder.integer(std::ssize(columns)).broadcast(parts.front().dim(0))), values);
 }
 
 static void convertRaggedFromVariant(NodeContext &node) {
@@ -198,12 +195,11 @@ static void convertRaggedFromVariant(NodeContext &node) {
   }
   // Unless the graph says otherwise, the values are taken for a vector, and the run checks that.
   SmallVector<int64_t> rowShape;
-  if (std::optional<Shape> noted = notedShapeOf(node, outputLevels); noted && !noted->empty())
+  if (RankedTensorType values = notedPartOf(node); values && values.getRank() > 0)
+    llvm::append_range(rowShape, values.getShape().drop_front());
+  else if (std::optional<Shape> noted = notedShapeOf(node, outputLevels); noted && !noted->empty())
     for (int64_t size : std::span(*noted).subspan(1))
       rowShape.push_back(size < 0 ? ShapedType::kDynamic : size);
-  if (RankedTensorType values = notedPartOf(node);
-      rowShape.empty() && values && values.getRank() > 1)
-    rowShape.assign(values.getShape().drop_front());
   for (int64_t level = 0; level <= levels; ++level) {
     auto [joined, lengths] =
         level < levels ? concatItems(columnOf(parts, level), {}, index)

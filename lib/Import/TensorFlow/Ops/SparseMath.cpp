@@ -81,6 +81,7 @@ static void convertWithDense(NodeContext &node) {
   Expr first = x.rank() - dense.rank();
   node.check(first.compare(Comparison::GreaterEqual, 0),
              "the dense tensor has a higher rank than the sparse one, whose shape is", x.shape);
+  first = splatIntegerOf(first) >= 0 ? first : afterChecks(node, first);
   Expr flat = first.like(0).broadcast(x.values.dim(0));
   for (int64_t axis = 0; axis < dense.rank(); ++axis) {
     Expr size = dense.dim(axis);
@@ -93,7 +94,7 @@ static void convertWithDense(NodeContext &node) {
     node.checkIndices(part, wanted, "an index");
     flat = (flat * size) + repeats.select(part.like(0), part);
   }
-  node.output(apply<Op>(x.values, dense.flatten().gather(flat)));
+  node.output(apply<Op>(x.values, dense.flatten().gather(afterChecks(node, flat))));
 }
 
 static void convertMatmul(NodeContext &node) {
@@ -107,7 +108,7 @@ static void convertMatmul(NodeContext &node) {
     b = b.transpose({1, 0});
   int64_t outer = node.flag("adjoint_a") ? 1 : 0;
   checkEqual(node, sizes[1 - outer], b.dim(0), "the matrices' inner sizes differ:");
-  Expr rows = columnOf(a.indices, outer);
+  Expr rows = columnOf(afterChecks(node, a.indices), outer);
   node.output(sparseMatmul(rows, columnOf(a.indices, 1 - outer), a.values, b, sizes[outer]));
 }
 

@@ -20,13 +20,17 @@ SparseTensor sparseInput(NodeContext &node, size_t indices, size_t values, size_
   checkEqual(node, tensor.indices.dim(1), tensor.rank(),
              "a sparse tensor's indices and shape differ in rank:");
   int64_t rank = std::max(tensor.indices.type().getDimSize(1), tensor.shape.type().getDimSize(0));
-  return {withSize(tensor.indices, 1, rank), tensor.values, withSize(tensor.shape, 0, rank)};
+  return {withSize(afterChecks(node, tensor.indices), 1, rank), tensor.values, withSize(tensor.shape, 0, rank)};
 }
 
 void outputSparse(NodeContext &node, const SparseTensor &tensor) {
   node.output(tensor.indices);
   node.output(tensor.values);
   node.output(tensor.shape);
+}
+
+Expr afterChecks(NodeContext &node, Expr x) {
+  return node.builder.typed<IdentityOp>(x.type(), x, node.after());
 }
 
 void checkEqual(NodeContext &node, Expr first, Expr second, StringRef message) {
@@ -95,7 +99,7 @@ Expr flatIndices(NodeContext &node, Expr indices, ArrayRef<Expr> sizes) {
     node.checkIndices(part, sizes[axis], strCat("an index along axis ", axis));
     flat = axis == 0 ? part : (flat * sizes[axis]) + part;
   }
-  return flat;
+  return afterChecks(node, flat);
 }
 
 Exprs withRowsOf(Exprs outer, Expr x, int64_t firstAxis) {
@@ -138,8 +142,7 @@ Expr splitsInput(NodeContext &node, size_t index, Expr count) {
   node.check(apply<AndOp>(ascends, spans),
              "row splits must ascend from 0 to the number of values; they and it are",
              {splits, count});
-  // So that the checks come first.
-  return node.builder.typed<IdentityOp>(splits.type(), splits, node.after());
+  return afterChecks(node, splits);
 }
 
 Exprs nestedSplitsInput(NodeContext &node, size_t levels) {
