@@ -53,12 +53,16 @@ fails("repeated or out of order", "SetSize", UNORDERED[0], *SETS[1:])
 fails("an index outside its shape", "SetSize", *SETS[:2], [2, 2])
 
 fails("not increasing", "SparseSegmentSum", [1.0], [0, 0], [1, 0])
-fails("indices[1] = 2 is not in [0, 2)", "SparseSegmentSumWithNumSegments", [1.0], [0, 0], [0, 2], 2)
+fails(
+    "indices[1] = 2 is not in [0, 2)", "SparseSegmentSumWithNumSegments", [1.0], [0, 0], [0, 2], 2
+)
 fails("an index is out of range", "SparseSegmentSumGradV2", [1.0], [3], [0], 3)
 fails("the number of bins is negative", "Bincount", [0], -1, [1.0], is_open=False)
 fails("a value is negative", "Bincount", [-1], 2, [1.0])
 fails("the weights and the values differ", "Bincount", [0], 2, [1.0, 2.0])
 fails("must have rank 2 at most", "DenseBincount", [[[0]]], 2, [1.0])
+fails("a range that ascends", "HistogramFixedWidth", [1.0], [2.0, 1.0], 3)
+fails("a value is NaN", "HistogramFixedWidth", [np.nan], [1.0, 2.0], 3)
 
 fails("a delta is 0", "RaggedRange", 0, 5, 0)
 fails("differ in number", "RaggedRange", [0, 1], [5, 5, 5], 1)

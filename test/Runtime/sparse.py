@@ -119,7 +119,9 @@ with Cluster(worker=1) as cluster:
         [2 * huge, 2],
     ]
     for new in ([4], [-1, 4], [-1, -1], [0, -1], [huge, huge]):
-        fails("reshape a sparse tensor from [2, 3]", "reshape", indices=[[0, 0]], old=[2, 3], new=new)
+        fails(
+            "reshape a sparse tensor from [2, 3]", "reshape", indices=[[0, 0]], old=[2, 3], new=new
+        )
     fails("do not fit the dense shape [6]", "reshape", indices=[[0, 0]], old=[6], new=[6])
     fails("cannot have entries", "reshape", indices=[[0]], old=[0], new=[3, 0])
 

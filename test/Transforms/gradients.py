@@ -47,6 +47,11 @@ CASES += [
     ),
     ("!m", "%y = dtf.slice %a from(%one, %two) steps [1, -2] sizes(%two, %two) : !m"),
     ("!m", "%y = dtf.gather %a[%ids] axis 0 : (!m, tensor<3xi32>) -> !m"),
+    (
+        "!m",
+        "%t = dtf.gather %r[%ids] axis 0 : (!v, tensor<3xi32>) -> !v; %y = dtf.sparse_matmul[%ids, %ids] "
+        "values(%t : !v), %b count %four : tensor<3xi32>, tensor<3xi32>, !m -> !m",
+    ),
     ("!m", "%y = dtf.gather %a[%ids] axis 1 : (!m, tensor<3xi32>) -> !m"),
     ("!v", "%y = dtf.gather %a[%ids] axis 1 batch_dims 1 : (!m, tensor<3xi32>) -> !v"),
     ("!m", "%t = dtf.sin %a : !m; %y = dtf.scatter sub %a[%ids], %t : !m, tensor<3xi32>, !m"),

@@ -121,7 +121,8 @@ def ReduceTrafficPass : DtfPass<"dtf-reduce-traffic", "::mlir::func::FuncOp", ["
   let description = [{
     Requires: every op is placed.
     Ensures: fills and ranges are made where they are used, a size is taken beside its tensor, and a
-    gather runs beside its table.
+    gather runs beside its table. An id that repeats goes to another task once, and so do its row and
+    the sum of its gradients.
     Example: test/Transforms/reduce-traffic.mlir
   }];
 }

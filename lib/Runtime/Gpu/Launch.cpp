@@ -40,16 +40,16 @@ private:
     return {};
   }
 
-  /// A row that repeats is updated in as many rounds. Each round lists the rows that it writes, and
-  /// has -1 in the other positions.
+  /// A row that repeats is updated in as many rounds. Each round lists the positions that it
+  /// writes.
   static std::vector<Shape> roundsOf(const Tensor &indices) {
-    std::vector<Shape> rounds(1, Shape(indices.size(), -1));
+    std::vector<Shape> rounds(1);
     absl::flat_hash_map<int64_t, size_t> times;
     for (int64_t i = 0; i < indices.size(); ++i) {
       size_t round = times[indices.integerAt(i)]++;
       if (round == rounds.size())
-        rounds.emplace_back(indices.size(), -1);
-      rounds[round][i] = indices.integerAt(i);
+        rounds.emplace_back();
+      rounds[round].push_back(i);
     }
     return rounds;
   }
@@ -70,7 +70,10 @@ private:
 
     Values parts(numVariables);
     std::vector<Shape> rounds = roundsOf(given);
-    for (Shape &round : rounds) {
+    for (const Shape &positions : rounds) {
+      Shape round(all.size(), -1);
+      for (int64_t position : positions)
+        round[position] = all[position];
       for (size_t i = 0; i < numVariables; ++i) {
         DTF_ASSIGN(parts[i], rows->gather(call, i, variableOf(call, i).value, indices));
         inputs[i] = &parts[i];

@@ -151,7 +151,8 @@ LogicalResult sendDistinctIds(func::FuncOp function) {
   DistinctIds rewriter(function);
   try {
     for (Operation *op : ops)
-      isa<GatherOp>(op) ? rewriter.rewrite(cast<GatherOp>(op)) : rewriter.rewrite(cast<ScatterOp>(op));
+      isa<GatherOp>(op) ? rewriter.rewrite(cast<GatherOp>(op))
+                        : rewriter.rewrite(cast<ScatterOp>(op));
   } catch (const InvalidOp &) {
     return failure();
   }

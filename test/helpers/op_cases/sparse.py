@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from .drawing import INDICES, REALS, Draw, case
+from .numbers import call
 
 raw = tf.raw_ops
 SUMMABLE = [*REALS, *INDICES]
@@ -19,6 +20,11 @@ def sparse(
         d.random.shuffle(indices)
     values = d.tensor([len(indices)], dtype)
     return tf.SparseTensor(d.fed(indices, tf.int64), values, d.setting(shape, tf.int64))
+
+
+def ranked(x: tf.SparseTensor, shape: list[int]) -> tf.SparseTensor:
+    """For a gradient that goes through `GatherNd`, which needs the width of its indices."""
+    return tf.SparseTensor(tf.ensure_shape(x.indices, [None, len(shape)]), x.values, x.dense_shape)
 
 
 def parts(d: Draw, x: tf.SparseTensor, differentiates: bool = True) -> list[tf.Tensor]:
@@ -84,14 +90,14 @@ def sparse_add(d: Draw) -> list[tf.Tensor]:
     return [
         *parts(d, tf.sparse.add(a, b, threshold=d.of(0, 1))),
         *parts(d, d.of(tf.sparse.maximum, tf.sparse.minimum)(a, b), differentiates=False),
-        *d.gradients(tf.sparse.add(a, d.tensor(shape, dtype))),
+        *d.gradients(tf.sparse.add(ranked(a, shape), d.tensor(shape, dtype))),
     ]
 
 
 @case
 def sparse_with_dense(d: Draw) -> list[tf.Tensor]:
     shape = d.shape(1, 3, empty=False)
-    x = sparse(d, shape, d.of(REALS))
+    x = ranked(sparse(d, shape, d.of(REALS)), shape)
     dense = d.tensor(d.broadcastable(shape) or [1], x.dtype, 0.5, 2)
     op = d.of(raw.SparseDenseCwiseMul, raw.SparseDenseCwiseDiv, raw.SparseDenseCwiseAdd)
     y = op(sp_indices=x.indices, sp_values=x.values, sp_shape=x.dense_shape, dense=dense)
@@ -110,7 +116,7 @@ def sparse_matmul(d: Draw) -> list[tf.Tensor]:
 @case
 def sparse_reduce(d: Draw) -> list[tf.Tensor]:
     shape = d.shape(2, 3, empty=False)
-    x = sparse(d, shape, d.of(REALS), shuffled=d.flag())
+    x = ranked(sparse(d, shape, d.of(REALS), shuffled=d.flag()), shape)
     settings = {
         "input_indices": x.indices,
         "input_values": x.values,
@@ -200,6 +206,7 @@ def bins(d: Draw) -> list[tf.Tensor]:
     rows = ragged(d, 1, [], dtype)
     values, items = (d.indices(d.feeds[each.values].shape, 8, tf.int32) for each in (places, rows))
     return [
+        tf.histogram_fixed_width(places.values, tf.constant([-1, 2], dtype), size),
         raw.Bincount(arr=x, size=size, weights=weights),
         raw.DenseBincount(input=x, size=size, weights=weights, binary_output=is_binary),
         raw.SparseBincount(
@@ -255,3 +262,50 @@ def ragged_variants(d: Draw) -> list[tf.Tensor]:
         Tsplits=x.row_splits.dtype,
     )
     return [*splits, values]
+
+
+# Each one's number of slots, and its inputs after those.
+OPTIMIZERS = {
+    "FtrlV2": (2, "grad indices lr l1 l2 l2_shrinkage lr_power"),
+    "ProximalGradientDescent": (0, "alpha l1 l2 grad indices"),
+    "ProximalAdagrad": (1, "lr l1 l2 grad indices"),
+    "AdagradDA": (2, "grad indices lr l1 l2 global_step"),
+    "CenteredRMSProp": (3, "lr rho momentum epsilon grad indices"),
+}
+
+
+@case
+def regularized_optimizers(d: Draw) -> list[tf.Tensor]:
+    shape, count, dtype, results = d.shape(1, 2, empty=False), d.size(), d.of(REALS), []
+    for name, (slots, settings) in OPTIMIZERS.items():
+        is_sparse = d.flag()
+        given = {
+            "grad": d.tensor([count, *shape[1:]] if is_sparse else shape, dtype),
+            "indices": d.indices([count], shape[0]),
+            "lr_power": tf.constant(d.of(-0.5, -0.3), dtype),
+            "global_step": d.setting(d.int(1, 3), tf.int64),
+        }
+        handles = [
+            raw.VarHandleOp(dtype=dtype, shape=shape, shared_name=f"{name}{i}")
+            for i in range(1 + slots)
+        ]
+        inputs = [
+            given[x] if x in given else d.tensor([], dtype, 0.1, 0.9)
+            for x in settings.split()
+            if is_sparse or x != "indices"
+        ]
+        # A mean square must stay above the square of its mean.
+        starts = [
+            d.tensor(shape, dtype, *((5, 6) if i == 2 else (0.1, 2))) for i in range(1 + slots)
+        ]
+        op = getattr(raw, f"Resource{'Sparse' * is_sparse}Apply{name}")
+        options = {"multiply_linear_by_lr": d.flag()} if name == "FtrlV2" else {}
+        assigned = [
+            raw.AssignVariableOp(resource=x, value=start)
+            for x, start in zip(handles, starts, strict=True)
+        ]
+        with tf.control_dependencies(assigned):
+            step = call(op, *handles, *inputs, **options)
+        with tf.control_dependencies([step]):
+            results += [raw.ReadVariableOp(resource=x, dtype=dtype) for x in handles]
+    return results

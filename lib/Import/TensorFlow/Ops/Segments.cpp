@@ -199,6 +199,24 @@ static void convertRaggedBincount(NodeContext &node) {
   outputBins(node, values, rowIdsOf(splits, values.count()), splits.dim(0) - 1);
 }
 
+/// The first and the last bin also take what is outside the range.
+static void convertHistogram(NodeContext &node) {
+  Type real = node.builder.getF64Type();
+  Expr values = node.input(0).flatten().to(real);
+  Expr range = rankedInput(node, 1, 1, "the range").to(real);
+  Expr count = rankedInput(node, 2, 0, "the number of bins").wide();
+  checkEqual(node, range.dim(0), count.like(2), "the range's length is not 2:");
+  Expr low = range.gather(count.like(0)), high = range.gather(count.like(1));
+  node.check(
+      apply<AndOp>(low.compare(Comparison::Less, high), count.compare(Comparison::Greater, 0)),
+      "it needs a range that ascends and a positive number of bins, but has", {range, count});
+  node.check(values.compare(Comparison::Equal, values), "a value is NaN");
+  Expr places =
+      (apply<MaximumOp>(afterChecks(node, values), low) - low) / ((high - low) / count.to(real));
+  node.output(countsOf(apply<MinimumOp>(places, (count - 1).to(real)).wide(), count,
+                       node.element("dtype", tf::DT_INT32)));
+}
+
 void addSegmentOps(ConverterTable &table) {
   table.add("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd",
             convertUnsorted);
@@ -210,6 +228,7 @@ void addSegmentOps(ConverterTable &table) {
             "SparseSegmentSumGradV2 SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2",
             convertSparseGrad);
   table.add("Bincount", [](NodeContext &node) { outputBins(node, node.input(0), {}, {}); });
+  table.add("HistogramFixedWidth", convertHistogram);
   table.add("DenseBincount", convertDenseBincount);
   table.add("SparseBincount", convertSparseBincount);
   table.add("RaggedBincount", convertRaggedBincount);

@@ -41,7 +41,8 @@ static Expr packColumns(ArrayRef<Expr> columns) {
   return columns.front().builder().make<PackOp>(llvm::to_vector_of<Value>(columns), 1);
 }
 
-/// The boxes' contents note the type of one part: a sparse tensor's shape, or a ragged one's values.
+/// The boxes' contents note the type of one part: a sparse tensor's shape, or a ragged one's
+/// values.
 static void outputBoxes(NodeContext &node, Expr boxes, RankedTensorType part) {
   node.builder.contents.widen(newContents(node), {.written = part});
   node.output(boxes).contents = &newContents(node);
@@ -79,10 +80,12 @@ static void convertSerializeMany(NodeContext &node) {
   Expr count = simplifyShortIntegers(x.shape.gather(node.builder.integer(0)));
   Expr lengths = countsOf(columnOf(x.indices, 0), count, count.element());
   Expr shape = trimmed(x.shape, 0, 1, 0);
-  outputSerialized(node, packColumns({splitItems(trimmed(x.indices, 1, 1, 0), lengths),
-                                      splitItems(x.values, lengths),
-                                      splitItems(shape.broadcast({count, shape.dim(0)}).flatten(),
-                                                 shape.dim(0).broadcast(count))}), shape);
+  outputSerialized(
+      node,
+      packColumns({splitItems(trimmed(x.indices, 1, 1, 0), lengths), splitItems(x.values, lengths),
+                   splitItems(shape.broadcast({count, shape.dim(0)}).flatten(),
+                              shape.dim(0).broadcast(count))}),
+      shape);
 }
 
 /// What the graph notes of the shape of one of the node's outputs.
@@ -159,7 +162,8 @@ static void convertRaggedToVariant(NodeContext &node) {
     return outputBoxes(node, listOf({listOf(parts)}).squeeze(0), values);
   if (levels == 0) {
     Expr rows = node.builder.typed<UnstackOp>(listType(node.builder.getContext()), parts.front());
-    return outputBoxes(node, splitItems(rows, node.builder.integer(1).broadcast(parts.front().dim(0))),
+    return outputBoxes(node,
+                       splitItems(rows, node.builder.integer(1).broadcast(parts.front().dim(0))),
                        values.clone(values.getShape().drop_front()));
   }
   // Where each outermost row begins, among the items of the level that is being split.
@@ -169,8 +173,10 @@ static void convertRaggedToVariant(NodeContext &node) {
     columns.push_back(splitItems(parts[level], lengthsOf(bounds)));
     bounds = level < levels ? nested[level].gather(bounds) : bounds;
   }
-  outputBoxes(node, splitItems(packColumns(columns).flatten(),
-                 node.builder.integer(std::ssize(columns)).broadcast(parts.front().dim(0))), values);
+  outputBoxes(node,
+              splitItems(packColumns(columns).flatten(),
+                         node.builder.integer(std::ssize(columns)).broadcast(parts.front().dim(0))),
+              values);
 }
 
 static void convertRaggedFromVariant(NodeContext &node) {

@@ -20,7 +20,8 @@ SparseTensor sparseInput(NodeContext &node, size_t indices, size_t values, size_
   checkEqual(node, tensor.indices.dim(1), tensor.rank(),
              "a sparse tensor's indices and shape differ in rank:");
   int64_t rank = std::max(tensor.indices.type().getDimSize(1), tensor.shape.type().getDimSize(0));
-  return {withSize(afterChecks(node, tensor.indices), 1, rank), tensor.values, withSize(tensor.shape, 0, rank)};
+  return {withSize(afterChecks(node, tensor.indices), 1, rank), tensor.values,
+          withSize(tensor.shape, 0, rank)};
 }
 
 void outputSparse(NodeContext &node, const SparseTensor &tensor) {

@@ -27,8 +27,8 @@ inline SparseTensor sparseInput(NodeContext &node, size_t first) {
 }
 void outputSparse(NodeContext &node, const SparseTensor &tensor);
 
-/// `x`, once the node's checks so far have passed. Their messages say more than those of the ops that
-/// would trip over it.
+/// `x`, once the node's checks so far have passed. Their messages say more than those of the ops
+/// that would trip over it.
 Expr afterChecks(NodeContext &node, Expr x);
 /// Fails the step unless two sizes, or two shapes, are equal.
 void checkEqual(NodeContext &node, Expr first, Expr second, llvm::StringRef message);
