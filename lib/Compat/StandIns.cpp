@@ -6,7 +6,6 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
-#include <array>
 
 namespace dtf {
 
@@ -15,59 +14,12 @@ using Nodes = absl::flat_hash_set<const Node *>;
 
 /// What summaries and logs are usually made of. None of them changes state, draws a random number,
 /// waits, or checks an index. Variables are not among them, since they may be uninitialized.
-static constexpr auto kHarmlessOps = std::to_array<std::string_view>({"Abs",
-                                                                      "Add",
-                                                                      "AddN",
-                                                                      "AddV2",
-                                                                      "ArgMax",
-                                                                      "AudioSummaryV2",
-                                                                      "Cast",
-                                                                      "ConcatV2",
-                                                                      "Const",
-                                                                      "DivNoNan",
-                                                                      "Equal",
-                                                                      "ExpandDims",
-                                                                      "Greater",
-                                                                      "GreaterEqual",
-                                                                      "HistogramSummary",
-                                                                      "Identity",
-                                                                      "ImageSummary",
-                                                                      "L2Loss",
-                                                                      "Less",
-                                                                      "LessEqual",
-                                                                      "Max",
-                                                                      "Maximum",
-                                                                      "Mean",
-                                                                      "Merge",
-                                                                      "MergeSummary",
-                                                                      "Min",
-                                                                      "Minimum",
-                                                                      "Mul",
-                                                                      "Neg",
-                                                                      "NoOp",
-                                                                      "NotEqual",
-                                                                      "OnesLike",
-                                                                      "Pack",
-                                                                      "Range",
-                                                                      "Rank",
-                                                                      "ReadVariableOp",
-                                                                      "RealDiv",
-                                                                      "Reshape",
-                                                                      "ScalarSummary",
-                                                                      "Select",
-                                                                      "Shape",
-                                                                      "Sigmoid",
-                                                                      "Size",
-                                                                      "Softmax",
-                                                                      "Sqrt",
-                                                                      "Square",
-                                                                      "Squeeze",
-                                                                      "StridedSlice",
-                                                                      "Sub",
-                                                                      "Sum",
-                                                                      "Switch",
-                                                                      "TensorSummaryV2",
-                                                                      "ZerosLike"});
+static constexpr std::string_view kHarmlessOps =
+    " Abs Add AddN AddV2 ArgMax AudioSummaryV2 Cast ConcatV2 Const DivNoNan Equal ExpandDims "
+    "Fill Greater GreaterEqual HistogramSummary Identity ImageSummary L2Loss Less LessEqual Max "
+    "Maximum Mean Merge MergeSummary Min Minimum Mul Neg NoOp NotEqual OnesLike Pack Range Rank "
+    "ReadVariableOp RealDiv RefSwitch Reshape ScalarSummary Select Shape Sigmoid Size Softmax "
+    "Sqrt Square Squeeze StopGradient Sub Sum Switch TensorSummaryV2 VariableShape ZerosLike ";
 
 static std::string_view withoutFirstOutput(std::string_view name) {
   return name.ends_with(":0") ? nodeNameOf(name) : name;
@@ -103,7 +55,7 @@ bool mayStandIn(const master::Graph &graph, const master::CallableOptions &large
     byName[node.name()] = &node;
   Nodes needed = nodesRunBy(smaller, byName);
   return std::ranges::all_of(nodesRunBy(larger, byName), [&](const Node *node) {
-    return needed.contains(node) || std::ranges::count(kHarmlessOps, node->op()) > 0;
+    return needed.contains(node) || kHarmlessOps.find(" " + node->op() + " ") != std::string::npos;
   });
 }
 

@@ -37,21 +37,19 @@ class _Task:
 
     def run(self, request: bytes) -> list[Any] | None:
         """None if nothing has run."""
-        line = None
         try:
-            try:
-                line = self._take_line()
-                line.sendall(request, socket.MSG_NOSIGNAL)
-            except OSError:
-                return None
+            line = self._take_line()
+        except OSError:
+            return None
+        try:
+            line.sendall(request, socket.MSG_NOSIGNAL)
             answer = _channel.receive(line)
-            line, finished = None, line
-            self._idle_lines.append(finished)
-        except ConnectionError:
-            raise tf.errors.UnavailableError(None, None, "the session's task has ended") from None
-        finally:
-            if line:
-                self._finish(line)
+        except BaseException as error:
+            self._finish(line)
+            if isinstance(error, ConnectionError):
+                raise tf.errors.UnavailableError(None, None, "the task has ended") from None
+            raise
+        self._idle_lines.append(line)
         code, message, fetches = _channel.decode(answer)
         if code not in (0, _NOT_RUN):
             raise exception_type_from_error_code(code)(None, None, message.decode(errors="replace"))

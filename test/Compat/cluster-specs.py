@@ -41,7 +41,10 @@ def cluster_defs():
         return tf.Session(target, config=config)
 
     total = chain("/job:ps/task:4", "/job:worker/task:1", "/job:worker/task:0", "/job:ps")
-    initialize, jobs = tf.global_variables_initializer(), dict(worker=[first, second], ps={4: third})
+    initialize, jobs = (
+        tf.global_variables_initializer(),
+        dict(worker=[first, second], ps={4: third}),
+    )
     with session_on(targets[0], **jobs) as session:
         session.run(initialize)
         assert [session.run(total) for _ in range(3)] == [1234] * 3

@@ -101,7 +101,13 @@ def exceptions():
     with tf.Session(TARGET) as session:
         for given, error, *words in [
             (StopIteration, errors.OutOfRangeError),
-            (ValueError, errors.InvalidArgumentError, "'asked'", "ValueError: on purpose", "answer"),
+            (
+                ValueError,
+                errors.InvalidArgumentError,
+                "'asked'",
+                "ValueError: on purpose",
+                "answer",
+            ),
             (TypeError, errors.InvalidArgumentError),
             (MemoryError, errors.ResourceExhaustedError),
             (NotImplementedError, errors.UnimplementedError),
