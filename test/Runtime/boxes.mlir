@@ -15,9 +15,10 @@ func.func @main(%shape: tensor<?xi64>) -> (tensor<!dtf.box>, tensor<?x?x?x?xi32>
   return %box, %padded : tensor<!dtf.box>, tensor<?x?x?x?xi32>
 }
 
-// SYNTAX: dtf.callback "pyfunc_0"() : () -> (tensor<f32>)
+// SYNTAX: dtf.callback "pyfunc_0"(%{{.*}}) : (tensor<f32>) ->
 // SCRIPT: this task has no script to run the Python function 'pyfunc_0' in
 func.func @calls() -> tensor<f32> {
-  %value, %done = dtf.callback "pyfunc_0"() : () -> (tensor<f32>)
+  %one = dtf.constant dense<1.0> : tensor<f32>
+  %value, %done = dtf.callback "pyfunc_0"(%one) : (tensor<f32>) -> (tensor<f32>)
   return %value : tensor<f32>
 }

@@ -109,6 +109,8 @@ public:
       return convert(node);
     if (isAmong(op, "Shape ShapeN Rank"))
       return convertShapes();
+    if (op == "Squeeze" && node.integers("squeeze_dims").empty())
+      return squeezeAll();
     if (isAmong(op, kOfEachElement) || isAmong(op, kBroadcasting))
       return convertElementwise();
     if (!reducesEverything())
@@ -212,6 +214,14 @@ private:
                        : builder.pack(node.shapeSource(index).shape(), builder.getI64Type());
       node.output((op == "Rank" ? shape.dim(0) : shape).to(node.element("out_type", tf::DT_INT32)));
     }
+  }
+
+  /// TensorFlow 2 does this to the predicate of each `cond`.
+  void squeezeAll() {
+    auto [elements, shape] = takeApart(builder, node.flow(0).value, boxed[0]);
+    Expr kept = apply<NonzeroOp>(shape.compare(Comparison::NotEqual, 1)).flatten();
+    node.output(
+        builder.emit<BoxOp>(unknownRankType(builder.getContext()), elements, shape.gather(kept)));
   }
 
   /// Beside a tensor, a box is opened as a broadcast would. Beside scalars, the op works on its
