@@ -40,6 +40,10 @@ static Status concatItems(const Call &call) {
     if (__builtin_add_overflow(rows, lengths[i], &rows))
       return invalidArgument("the items have too many rows");
   }
+  if (items.size() == 1) {
+    DTF_ASSIGN(call.output(0), items[0].toHost());
+    return {};
+  }
   std::ranges::replace(type.dims, kOpenDim, 0);
   type.dims[0] = rows;
   DTF_TRY(call.allocateOutput(0, type.dims));
