@@ -12,7 +12,8 @@ function(dtf_unit_test name)
 endfunction()
 
 dtf_unit_test(support SOURCES Unit/SupportTest.cpp LINKS dtf::Support)
-dtf_unit_test(formats SOURCES Unit/FormatsTest.cpp Unit/InstructionsTest.cpp LINKS dtf::Formats)
+dtf_unit_test(formats SOURCES Unit/FormatsTest.cpp Unit/InstructionsTest.cpp Unit/RecordsTest.cpp
+  LINKS dtf::Formats)
 dtf_unit_test(planner SOURCES Unit/PlannerTest.cpp LINKS dtf::Planner)
 dtf_unit_test(runtime SOURCES Unit/OnceTest.cpp Unit/RuntimeTest.cpp LINKS dtf::Runtime)
 dtf_unit_test(in-process SOURCES Unit/InProcessTest.cpp LINKS dtf::Compiler dtf::Runtime)

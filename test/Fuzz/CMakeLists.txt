@@ -1,7 +1,7 @@
 # The entries are compiled with the tests, so that they cannot go stale. scripts/sanitize links and
 # runs the fuzzers.
 
-add_library(FuzzParsers OBJECT Parsers.cpp)
+add_library(FuzzParsers OBJECT Parsers.cpp Records.cpp)
 target_link_libraries(FuzzParsers PUBLIC dtf::Driver)
 target_include_directories(FuzzParsers PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 if(DTF_FUZZ)

@@ -5,6 +5,7 @@
 #include "Driver/Scheduler.h"
 #include "Formats/Checkpoints/Index.h"
 #include "Formats/Checkpoints/Part.h"
+#include "Records.h"
 #include "Runtime/Transport/Framing.h"
 #include "dtf/Formats/WireTensors.h"
 
@@ -103,6 +104,11 @@ static constexpr auto kParsers = std::to_array<void (*)(std::string_view)>({
     readCheckpoint,
     parseFrames,
     parseCommandLine,
+    fuzzRecordFile,
+    fuzzCsv,
+    fuzzExamples,
+    fuzzValues,
+    fuzzImage,
 });
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer calls it so.

@@ -3,12 +3,17 @@
 import gzip
 import io
 import re
+import struct
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
 
 TESTS = Path(__file__).resolve().parent.parent.parent
+sys.path.insert(0, str(TESTS / "helpers"))
+
+from pictures import png_of  # noqa: E402
 
 
 def saved(save, *arrays):
@@ -16,6 +21,29 @@ def saved(save, *arrays):
     return file.getvalue()
 
 
+def field(number: int, *parts: bytes) -> bytes:
+    return bytes([number * 8 + 2, sum(map(len, parts))]) + b"".join(parts)
+
+
+def feature_map(number: int, wrap: bool) -> bytes:
+    """A feature of each type, or with `wrap` a list of two."""
+    features = {
+        b"f": field(2, field(1, struct.pack("<2f", 1, 2))),
+        b"i": field(3, b"\x08\x01", field(1, b"\x80\x01")),
+        b"s": field(1, field(1, b"ab"), field(1)),
+    }
+    values = {key: field(1, each) * 2 if wrap else each for key, each in features.items()}
+    return field(number, *(field(1, field(1, key), field(2, each)) for key, each in values.items()))
+
+
+def with_each_setting(settings: range, *inputs: bytes) -> list[bytes]:
+    return [bytes([setting]) + each for setting in settings for each in inputs]
+
+
+TFRECORD = bytes.fromhex("020000000000000078270b3461621cb0f0f4")
+RECORDS = [b"a\r\n\nb", b'"a\n""",1\r\n2,\r', b"abcdef", TFRECORD * 2]
+JPEGS = [path.read_bytes() for path in sorted(TESTS.glob("Fuzz/Inputs/*.jpg"))]
+PNGS = [png_of(0, 1), png_of(2, 16, True), png_of(3, 2, True), png_of(4, 8), png_of(6, 8)]
 ENTRY = b"\x08\x07\x12\x04\x12\x02\x08\x01\x28\x06"
 SLICED = b"\x08\x01\x12\x04\x12\x02\x08\x04\x3a\x06\x0a\x04\x08\x01\x10\x02"
 PARSERS = [
@@ -43,6 +71,20 @@ PARSERS = [
     [bytes([1, 118, len(entry)]) + entry + b"\0\x01abcde" for entry in (ENTRY, SLICED)],
     [b"\x0b\0\0\0\x0a\x09\x0a\x05\x08\x03\x12\x01\x02\x10\x04abcd"],
     [b"a.mlir\0--steps\x002\0--gpu_memory_limit=8G\0--listen=[::1]:2\0--timeout=.5", b"ps:1"],
+    [
+        bytes([4 * packing + kind]) + pack(contents)
+        for packing, pack in enumerate((bytes, zlib.compress, gzip.compress))
+        for kind, contents in enumerate(RECORDS)
+    ],
+    with_each_setting(range(0, 16, 4), b'1,2.5,"a""b"', b'NA,"x",1e3,\n'),
+    with_each_setting(range(16), feature_map(1, False) + feature_map(2, True)),
+    [
+        b"\x02 -1.5e3",
+        b"\x02\x08\x01\x12\x04\x12\x02\x08\x03\x2a\x04\0\0\0\x40",
+        b"\x06\x08\x03\x12\x04\x12\x02\x08\x02\x3a\x02\x01\x02",
+        b"\x0d\x08\x07\x12\x04\x12\x02\x08\x02\x22\x05\x01\x02abc",
+    ],
+    with_each_setting(range(0, 96, 7), *JPEGS) + with_each_setting(range(12), *PNGS),
 ]
 
 
