@@ -6,21 +6,23 @@
 
 namespace dtf {
 
-/// Takes the whole words off the front of `bytes`.
-[[gnu::target("sse4.2")]] static uint32_t addWords(uint32_t state, std::string_view &bytes) {
+[[gnu::target("sse4.2")]] static uint32_t addInHardware(uint32_t state, std::string_view bytes) {
   uint64_t wide = state;
   for (uint64_t word = 0; bytes.size() >= sizeof(word); bytes.remove_prefix(sizeof(word))) {
     std::memcpy(&word, bytes.data(), sizeof(word));
     wide = _mm_crc32_u64(wide, word);
   }
-  return static_cast<uint32_t>(wide);
+  state = static_cast<uint32_t>(wide);
+  for (unsigned char byte : bytes)
+    state = _mm_crc32_u8(state, byte);
+  return state;
 }
 
 uint32_t crc32c(std::string_view bytes, uint32_t before) {
   constexpr uint32_t reversedPolynomial = 0x82f63b78;
   uint32_t state = ~before;
   if (__builtin_cpu_supports("sse4.2"))
-    state = addWords(state, bytes);
+    return ~addInHardware(state, bytes);
   for (unsigned char byte : bytes) {
     state ^= byte;
     for (int bit = 0; bit < 8; ++bit)

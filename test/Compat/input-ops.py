@@ -183,7 +183,9 @@ def readers(session: Any) -> Seen:
 
 
 def queue_runners(session: Any) -> Seen:
-    names = [written(f"rows-{n}", b"".join(b"%d 7\n" % i for i in range(n))) for n in (5, 3)]
+    for n in (5, 3):
+        written(f"rows-{n}", b"".join(b"%d 7\n" % i for i in range(n)))
+    names = tf.identity(tf.train.match_filenames_once(f"{FILES}/rows-*"))
     key, line = tf.TextLineReader().read(tf.train.string_input_producer(names, 2, shuffle=False))
     numbers = tf.io.decode_csv(line, [[0], [0]], " ")
     size = tf.to_int64(numbers[0])

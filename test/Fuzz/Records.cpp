@@ -29,8 +29,12 @@ static Tensor stringsOf(std::string_view bytes) {
 void fuzzRecordFile(std::string_view bytes) {
   static const Result<TemporaryFolder> folder = TemporaryFolder::create();
   int choice = takeByte(bytes);
-  RecordFormat format{RecordFormat::Kind(choice % 4), Compression(choice / 4 % 3), choice / 12 % 3,
-                      3, choice / 36 % 2, int64_t{choice / 72} * 2};
+  RecordFormat format{RecordFormat::Kind(choice % 4),
+                      Compression(choice / 4 % 3),
+                      choice / 12 % 3,
+                      3,
+                      choice / 36 % 2,
+                      int64_t{choice / 72} * 2};
   std::string path = folder->path("records");
   std::ofstream(path, std::ios::binary) << bytes;
   auto reader = RecordReader::open(path, format);
@@ -63,12 +67,14 @@ void fuzzExamples(std::string_view bytes) {
   const FeatureForm &form = kFeatureForms[choice % kFeatureForms.size()];
   Shape shape = choice / 8 % 2 == 0 ? Shape() : Shape{2};
   Tensor padding = *Tensor::allocate(String, {});
-  std::array<const Tensor *, 3> defaults{nullptr, nullptr, form.takesDefault() ? &padding : nullptr};
+  std::array<const Tensor *, 3> defaults{nullptr, nullptr,
+                                         form.takesDefault() ? &padding : nullptr};
   auto parser = ExampleParser::create(
       {{"f", form, F32, shape}, {"i", form, I64, shape}, {"s", form, String, shape}}, form.isList);
   Tensor strings = stringsOf(bytes);
   for (const Tensor &records : {strings, strings.reshaped({}, 1)})
-    std::ignore = parser->parse(records, defaults, [](int64_t count, auto body) { body(0, count); });
+    std::ignore =
+        parser->parse(records, defaults, [](int64_t count, auto body) { body(0, count); });
 }
 
 void fuzzValues(std::string_view bytes) {

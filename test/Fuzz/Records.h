@@ -1,4 +1,5 @@
-// The fuzzers of record files and of the parsers of their records. The first byte picks the settings.
+// The fuzzers of record files and of the parsers of their records. The first byte picks the
+// settings.
 
 #ifndef DTF_TEST_FUZZ_RECORDS_H
 #define DTF_TEST_FUZZ_RECORDS_H

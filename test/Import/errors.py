@@ -4,6 +4,8 @@
 from graphs import fed, ints, node, strings
 from harness import assert_mentions, scratch, tool
 
+TEXT = fed("text", "STRING")
+
 
 def y(op, *inputs, **attributes):
     return node("y", op, *inputs, **attributes)
@@ -178,10 +180,22 @@ for graph, *words in [
         "tf.data",
         "--feed=next:0=FILE.npy --feed=next:2=",
     ),
+    (y("ParseExampleV2", "x"), "its records must be a scalar or a vector"),
+    (y("ParseExampleV2", "text", "text", "text") + TEXT, "input 2 must be strings that are known"),
+    (y("ParseSingleExample", "text", sparse_keys='list { s: "a" }') + TEXT, "'sparse_types' has 0"),
     (
-        y("Neg", "z") + node("z", "ParseExampleV2", "text") + node("text", "Placeholder"),
-        "tf.Example",
-        "--feed=z:0=",
+        y("ParseSingleExample", "text", "s", dense_keys='list { s: "a" }', dense_shapes="list {}")
+        + TEXT,
+        "'dense_shapes' gives no shape for feature 0",
+    ),
+    (y("DecodeGif", "text") + TEXT, "only JPEG and PNG images are supported"),
+    (y("Unstage", dtypes="list { type: DT_FLOAT }"), "no node of the graph stages it"),
+    (y("MapUnstageNoKey", "triple", dtypes="list { type: DT_FLOAT }"), "3 indices for 1 types"),
+    (
+        y("ReaderReadV2", "reader", "pairs")
+        + node("reader", "IdentityReaderV2")
+        + node("pairs", "FIFOQueueV2", component_types="list { type: [DT_STRING, DT_INT32] }"),
+        "its queue must have one component",
     ),
     (y("ResourceSparseApplyAdagrad", "v", "v", "s", "s", "ns"), "must have rows"),
     (y("Range", "one", "one", "one"), "must be scalars"),

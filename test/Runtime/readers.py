@@ -50,6 +50,35 @@ func.func @regroup(%at: !indices, %x: !ids, %shape: !ids, %shift: !n) -> !indice
   %indices, %values, %dense, %taken = dtf.unstage_sparse %area[%moved] : !ids -> !indices, !ids, !ids
   return %indices : !indices
 }
+func.func @keyless(%x: !ids) {
+  %area = dtf.staging_area private "area" keyed : !dtf.area
+  dtf.stage %area (%x : !ids)
+  return
+}
+func.func @fewer(%x: !ids) {
+  %area = dtf.staging_area private "area" : !dtf.area
+  dtf.stage %area (%x, %x : !ids, !ids)
+  %key, %y, %done = dtf.unstage %area : (!ids)
+  return
+}
+func.func @not_sparse(%x: !ids) {
+  %area = dtf.staging_area private "area" : !dtf.area
+  dtf.stage %area (%x : !ids)
+  %taken:4 = dtf.unstage_sparse %area[%x] : !ids -> !indices, !ids, !ids
+  return
+}
+func.func @two_names(%x: !texts) {
+  %queue = dtf.queue private "names" : !dtf.queue<!texts>
+  %reader = dtf.record_reader private "reader" of names : !dtf.reader
+  dtf.enqueue %queue(%x : !texts) : !dtf.queue<!texts>
+  %read:3 = dtf.reader_read %reader from %queue : !dtf.queue<!texts> -> !text
+  return
+}
+func.func @crop(%x: !ids) -> tensor<?x?x?xui8> {
+  %bytes = dtf.constant dense<""> : !text
+  %image = dtf.decode_image %bytes window(%x : !ids) : tensor<?x?x?xui8>
+  return %image : tensor<?x?x?xui8>
+}
 """,
 )
 
@@ -96,3 +125,13 @@ with Cluster(worker=1) as cluster:
         ({"shape": [-1, 2]}, "has no rows to split"),
     ]:
         assert_mentions(failure("regroup", **sparse | change), words)
+
+    for entry, x, words in [
+        ("keyless", [1], "'area' needs a key"),
+        ("fewer", [1], "the item has 2 tensors, but 1 were expected"),
+        ("not_sparse", [0], "the key 0 is not that of a sparse tensor of i64"),
+        ("not_sparse", np.int64([]), "it needs at least one key"),
+        ("two_names", [b"a", b"b"], "must be one file name, but holds 2"),
+        ("crop", [1, 2], "the window must be 4 numbers, but is 2"),
+    ]:
+        assert_mentions(failure(entry, x=x), words)

@@ -156,7 +156,8 @@ TEST(Records, AWrongFormatIsNamed) {
   expectLoss(sound, {Kind::TfRecords, Compression::Zlib}, "zlib data is damaged, or is of another");
   expectLoss(deflated("aaab", Compression::Zlib), {Kind::FixedLength, Compression::Zlib, 0, 3},
              "offset 3: the last record is truncated: it has 1 of 3 bytes");
-  expectFailure(readAll("aaab", {Kind::FixedLength, {}, 0, 3}).failure, "offset 3: the last record");
+  expectFailure(readAll("aaab", {Kind::FixedLength, {}, 0, 3}).failure,
+                "offset 3: the last record");
   expectFailure(readAll("a", {Kind::FixedLength, {}, 2, 3}).failure, "less than its header");
   expectFailure(readAll("a", {Kind::FixedLength}).failure, "needs a positive length");
   expectFailure(readAll("a", {}, {9, 1}).failure, "the file has changed", StatusCode::DataLoss);
@@ -197,8 +198,12 @@ TEST(Csv, AFailureNamesTheFieldAndTheCause) {
   for (auto [row, words] : std::initializer_list<std::pair<const char *, const char *>>{
            {",a", "field 0 is required, but is missing"},
            {"id,name", "field 0: 'id' is not a valid i32"},
-           {"\xef\xbb\xbf" "1,a", "a byte order mark"},
-           {"\xff\xfe" "1,a", "looks like UTF-16"},
+           {"\xef\xbb\xbf"
+            "1,a",
+            "a byte order mark"},
+           {"\xff\xfe"
+            "1,a",
+            "looks like UTF-16"},
            {"1;a", "expected 2 fields, but found 1 in '1;a'; its delimiter seems to be ';'"},
            {"1,a,", "expected 2 fields, but found 3"},
            {"", "the row is empty"},
@@ -214,7 +219,8 @@ TEST(Csv, AFailureNamesTheFieldAndTheCause) {
 }
 
 std::string field(char number, const std::string &contents) {
-  return std::string{static_cast<char>((number << 3) | 2), static_cast<char>(contents.size())} + contents;
+  return std::string{static_cast<char>((number << 3) | 2), static_cast<char>(contents.size())} +
+         contents;
 }
 
 std::string entry(char map, const std::string &value) {
@@ -247,12 +253,14 @@ TEST(Examples, AFailureNamesTheFirstBadExampleAndItsFeature) {
   expectFailure(parseExamples({entry(2, field(1, three))}, "padded_list", {}), "item 0: it has 3");
   expectFailure(parseExamples({entry(2, "\1")}, "sparse_list", {}), "it is damaged");
   Tensor pair = *Tensor::allocate(I64, {2});
-  expectFailure(parseExamples({sound}, "dense", {3}, &pair), "default is i64[2], but must be i64[3]");
+  expectFailure(parseExamples({sound}, "dense", {3}, &pair),
+                "default is i64[2], but must be i64[3]");
   expectFailure(parseExamples({sound}, "padded", {3}, &pair), "padding must be one element");
 }
 
 TEST(Parsers, AFailureShowsTheBytes) {
-  expectFailure(parseNumbers(stringsOf({"1", "1,5"}), F32).status(), "string 1: '1,5' is not a valid");
+  expectFailure(parseNumbers(stringsOf({"1", "1,5"}), F32).status(),
+                "string 1: '1,5' is not a valid");
   expectFailure(decodeRaw(stringsOf({"ab", "a"}), U8, {}, false).status(), "string 1 has 1");
   expectFailure(decodeRaw(stringsOf({"abc"}), I16, {}, false).status(), "not a multiple of 2");
   expectFailure(decodeRaw(stringsOf({"abc"}), I16, 0, false).status(), "must be positive");
@@ -265,13 +273,15 @@ TEST(Images, AFailureNamesTheFormat) {
   expectFailure(decodeImage("<html>", {}).status(), "nor a PNG: it begins with '<html>'");
   expectFailure(decodeImage("GIF89a", {}).status(), "GIF images", StatusCode::Unimplemented);
   expectFailure(decodeImage(png, {}).status(), "the PNG cannot be decoded: it is truncated");
-  expectFailure(decodeImage(png, {.window = {{0, 0, 1, 1}}}).status(), "only a JPEG can be cropped");
+  expectFailure(decodeImage(png, {.window = {{0, 0, 1, 1}}}).status(),
+                "only a JPEG can be cropped");
   expectFailure(decodeImage(jpeg, {}).status(), "the JPEG cannot be decoded: Premature end");
   expectFailure(decodeImage(jpeg, {.channels = 4}).status(), "cannot be decoded to 4 channels");
   auto headerOf = [&](const std::string &size) {
     return jpeg + "\xc0\0\x0b\x08"s + size + size + "\1\1\x11\0\xff\xda\0\x08\1\1\0\0\x3f\0"s;
   };
-  expectFailure(decodeImage(headerOf("\xf0\0"s), {}).status(), "61440 by 61440 pixels is too large");
+  expectFailure(decodeImage(headerOf("\xf0\0"s), {}).status(),
+                "61440 by 61440 pixels is too large");
   expectFailure(decodeImage(headerOf("\0\x08"s), {.window = {{4, 0, 5, 1}}}).status(),
                 "the window [4, 0, 5, 1] is not within the image of 8 by 8 pixels");
 }

@@ -9,6 +9,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
 
 #include <cstring>
 
@@ -16,7 +17,8 @@ namespace dtf {
 
 std::string excerptOf(std::string_view bytes) {
   constexpr size_t longest = 40;
-  return strCat("'", absl::CHexEscape({bytes.data(), std::min(bytes.size(), longest)}),
+  std::string escaped = absl::CHexEscape({bytes.data(), std::min(bytes.size(), longest)});
+  return strCat("'", absl::StrReplaceAll(escaped, {{"\\\"", "\""}}),
                 bytes.size() > longest ? "...'" : "'");
 }
 

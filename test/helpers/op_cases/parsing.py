@@ -102,7 +102,9 @@ def examples(d: Draw) -> list[Any]:
 @case
 def sequence_examples(d: Draw) -> list[Any]:
     messages = [tf.train.SequenceExample() for _ in range(d.size(empty=False))]
-    context = draw_features(d, [each.context for each in messages], ["required", "sparse", "ragged"])
+    context = draw_features(
+        d, [each.context for each in messages], ["required", "sparse", "ragged"]
+    )
     forms = ["required", "optional", "sparse", "ragged"]
     lists = draw_lists(d, [each.feature_lists for each in messages], forms)
     records = records_of(d, messages)
@@ -143,7 +145,9 @@ def csv_rows(d: Draw) -> list[Any]:
         "none": ["", "a b", '""', f'"say ""so""{delimiter}\nplease"'],
     }
     defaults = [d.of(list(texts)) for _ in range(d.int(2, 6))]
-    rows = [delimiter.join(d.of(texts[each]) for each in defaults) for _ in range(int(np.prod(shape)))]
+    rows = [
+        delimiter.join(d.of(texts[each]) for each in defaults) for _ in range(int(np.prod(shape)))
+    ]
     columns = d.of(None, [0], list(range(1, len(defaults))))
     return tf.io.decode_csv(
         d.fed(np.reshape(np.array([row.encode() for row in rows], object), shape), tf.string),

@@ -1,15 +1,31 @@
 // Variables and random numbers. Most take TensorFlow 1's references and TensorFlow 2's
 // handles alike.
 
-#include "../Converter.h"
+#include "../GraphImporter.h"
 #include "../Resources.h"
 
 using namespace mlir;
 
 namespace dtf::import::tensorflow {
 
+/// A variable without a shape, such as that of `match_filenames_once`, has the rank of the first
+/// value that the graph assigns to it.
+static std::optional<Shape> assignedShapeOf(NodeContext &node) {
+  const ImportState &state = node.importer.state;
+  for (const Node &other : state.model.graph->nodes()) {
+    if ((other.op() == "Assign" || other.op() == "AssignVariableOp") && other.inputs.size() == 2 &&
+        other.inputs[0].node == &node.node) {
+      RankedTensorType type = state.typeOfEdge(other.inputs[1]);
+      return type ? std::optional(Shape(type.getRank(), kOpenDim)) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
 static void convertVariable(NodeContext &node) {
   std::optional<Shape> shape = decodeShape(node.attribute("shape").shape());
+  if (!shape)
+    shape = assignedShapeOf(node);
   if (!shape)
     node.builder.fail("a variable's rank must be known before the run");
   MLIRContext *context = node.builder.getContext();
