@@ -44,7 +44,9 @@ namespace {
 /// Where the pixels of each crop lie along one axis of the image. Its tensors broadcast to
 /// [boxes, height, width].
 struct CropAxis {
-  CropAxis(Expr boxes, int64_t axis, Expr size, Expr count) {
+  /// TensorFlow rounds in another order for the boxes' gradient, which decides whether a pixel at the
+  /// very edge is inside.
+  CropAxis(Expr boxes, int64_t axis, Expr size, Expr count, bool dividesFirst) {
     ExprBuilder &builder = boxes.builder();
     auto edge = [&](int64_t column) {
       return boxes.sliceAlong(1, builder.integer(column), builder.integer(1)).expandDims(2);
@@ -55,7 +57,9 @@ struct CropAxis {
     Expr isSpread = gaps.compare(Comparison::Greater, 0);
     last = (size - 1).to(boxes.element());
     share = isSpread.select(steps / gaps, steps.like(0.5));
-    Expr place = isSpread.select((begin * last) + (steps * ((end - begin) * last / gaps)),
+    Expr extent = end - begin;
+    Expr stride = dividesFirst ? extent * (last / gaps) : extent * last / gaps;
+    Expr place = isSpread.select((begin * last) + (steps * stride),
                                  (begin + end) * 0.5 * last);
     isInside = apply<AndOp>(place.compare(Comparison::GreaterEqual, 0),
                             place.compare(Comparison::LessEqual, last));
@@ -74,9 +78,9 @@ struct CropAxis {
 class Crops {
 public:
   /// The boxes are input `first`, and their images' numbers the next.
-  Crops(NodeContext &node, size_t first, const Exprs &image, Expr height, Expr width)
+  Crops(NodeContext &node, size_t first, const Exprs &image, Expr height, Expr width, bool dividesFirst = false)
       : image(image), boxes(ofRank(node, first, 2)), owners(ofRank(node, first + 1, 1).wide()),
-        y(boxes, 1, image[1], height), x(boxes, 2, image[2], width) {
+        y(boxes, 1, image[1], height, dividesFirst), x(boxes, 2, image[2], width, dividesFirst) {
     std::string method = node.text("method");
     isNearest = method == "nearest";
     if (!isNearest && !method.empty() && method != "bilinear")
@@ -165,7 +169,7 @@ static void convertCropImageGradient(NodeContext &node) {
 static void convertCropBoxesGradient(NodeContext &node) {
   Expr gradient = ofRank(node, 0, 4);
   Expr image = ofRank(node, 1, 4);
-  Crops crops(node, 2, image.shape(), gradient.dim(1), gradient.dim(2));
+  Crops crops(node, 2, image.shape(), gradient.dim(1), gradient.dim(2), /*dividesFirst=*/true);
   Expr pixels = image.reshape(crops.flatShape());
   Exprs at;
   for (int corner : {0, 1, 2, 3})
