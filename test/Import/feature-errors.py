@@ -19,7 +19,9 @@ def unigrams(**attributes: str) -> str:
 
 
 def cross(op: str, *settings: str) -> str:
-    return y(op, "classes", *settings, sparse_types="list {}", dense_types="list { type: DT_INT64 }")
+    return y(
+        op, "classes", *settings, sparse_types="list {}", dense_types="list { type: DT_INT64 }"
+    )
 
 
 def conv(kernel: str = "kernel", **attributes: str) -> str:
@@ -79,6 +81,7 @@ for graph, message in [
 IMAGE, KERNEL = "image=[[[[1]]]]", "kernel=[[[[[1]]]],[[[[1]]]],[[[[1]]]]]"
 for graph, feeds, message in [
     (y("Substr", "words", "ns", "ms"), ["ns=[0]", "ms=[1,1]"], "the lengths differ in size"),
+    (y("UnsortedSegmentJoin", "words", "ns", "n"), ["ns=[0]", "n=1"], "segment"),
     (y("Multinomial", "x", "n"), ["x=[[1]]", "n=-1"], "cannot draw this many samples"),
     (unigrams(unigrams=TWO), ["classes=[[0,1]]"], "the true classes and num_true differ"),
     (y("MatrixDiagPartV3", "x", "one", "zero"), ["x=[[1]]"], "no diagonal 1 in a matrix of"),

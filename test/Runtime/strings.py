@@ -93,7 +93,10 @@ tool("dtf-compile", scratch(".mlir", printed), "--cpu=native", "--worker_hosts=w
 WORDS = {"x": ["ΟΔΟΣ, Straße!".encode(), b"", b"?"], "blank": b"", "space": b" "}
 SPARSE = {"i": [[0, 0], [0, 1], [2**40, 0]], "v": [b"a", b"b", b"c"], "shape": [2**50, 2]}
 PAIR = [b"ab", b"c"]
-BOXES = {"x": np.float32([[0, 0, 2, 2], [2, 2, 0, 0.5], [5, 5, 6, 6]]), "scores": np.float32([1, 3, 2])}
+BOXES = {
+    "x": np.float32([[0, 0, 2, 2], [2, 2, 0, 0.5], [5, 5, 6, 6]]),
+    "scores": np.float32([1, 3, 2]),
+}
 
 
 def weights(*values: float) -> dict[str, object]:
@@ -135,14 +138,18 @@ with Cluster(worker=1) as cluster:
     for entry, feeds, message in [
         ("words", {**WORDS, "pattern": b"(a"}, "'(a' is not a regular expression: missing )"),
         ("cross", {**SPARSE, "other": [2**51, 2]}, f"column 1 has {2**51} rows, but the first"),
-        ("cross", {**SPARSE, "other": [3, 2]}, "column 1: its rows must be in order and less than 3"),
+        (
+            "cross",
+            {**SPARSE, "other": [3, 2]},
+            "column 1: its rows must be in order and less than 3",
+        ),
         ("cross", {**SPARSE, "other": [-1, 2]}, "column 1: it cannot have -1 rows"),
         ("cross", {**SPARSE, "other": [3]}, "column 1: it is no sparse matrix"),
         ("huge", {"x": np.zeros([1, 2000], np.int64)}, "out of memory: the cross has"),
         ("substring", {"x": PAIR, "n": [0, 2]}, "is out of range for string 1, which has 1 bytes"),
         ("substring", {"x": PAIR, "n": [0]}, "the shape [2], but their starts or lengths [1]"),
         ("join", {"x": [PAIR], "n": [0, 0], "count": 1}, "there are 1 rows, but 2 segment numbers"),
-        ("join", {"x": [PAIR], "n": [4], "count": 1}, "4"),
+        ("join", {"x": [PAIR], "n": [4], "count": 1}, "= 4 is not in [0, 1)"),
         ("ngrams", {"x": PAIR, "n": [0, 3, 2]}, "must rise from 0 to 2, but are [0, 3, 2]"),
         ("no_widths", {"x": PAIR, "n": [0, 2]}, "a short row cannot have the padding -1"),
         ("wide", {"x": PAIR, "n": [0, 2]}, "out of memory"),
@@ -153,6 +160,7 @@ with Cluster(worker=1) as cluster:
         ("boxes", {**BOXES, "scores": np.float32([1]), "overlap": np.float32(1)}, "shape [1, 4]"),
         ("shuffle", {"count": 2**33}, "at most 4294967295 elements can be shuffled"),
         ("sample", {**weights(1, 1, 1), "x": [3]}, "among the true classes"),
+        ("sample", weights(1e30, 0, 1e-30), "gave only 1 of 2 unique classes"),
         ("sample", weights(1, 1), "the range is 3, but there are 2 weights"),
         ("sample", weights(1, -1, 1), "class 1 cannot have the weight -1"),
         ("sample", weights(0, 1, 0), "cannot draw 2 unique classes, since only 1 have a weight"),

@@ -101,3 +101,27 @@ def pool_3d(d):
     return volume_case(
         d, lambda x, **rest: op(input=x, **rest), tf.float32, window, d.int(1, 3), ksize=window
     )
+
+
+@case
+def dilated_conv_3d(d):
+    """On a CPU, TensorFlow has no dilation, so its filter is spread out with zeros."""
+    taps, rates = ([d.int(1, 3) for _ in range(3)] for _ in range(2))
+    spread = kernel = d.tensor([*taps, 2, 2])
+    for axis, (size, rate) in enumerate(zip(taps, rates, strict=True)):
+        places = np.arange((size - 1) * rate + 1)
+        is_tap = np.float32(places % rate == 0).reshape([-1] + [1] * (4 - axis))
+        spread = tf.gather(spread, places // rate, axis=axis) * is_tap
+    x = d.tensor([1, 7, 7, 8, 2])
+    settings = {"input": x, "strides": [1] * 5, "padding": d.of("SAME", "VALID")}
+    tested = d.gradients(raw.Conv3D(filter=kernel, dilations=[1, *rates, 1], **settings))
+    return list(zip(tested, d.gradients(raw.Conv3D(filter=spread, **settings)), strict=True))
+
+
+@case
+def max_pool_3d_twice(d):
+    settings = {"ksize": [1, 2, 3, 2, 1], "strides": [1, d.int(1, 2), 2, 1, 1]}
+    settings["padding"] = d.of("SAME", "VALID")
+    x, change = (d.fed(d.random.permutation(240).reshape(2, 3, 5, 4, 2), tf.float32) for _ in "ab")
+    y = raw.MaxPool3D(input=x, **settings)
+    return raw.MaxPool3DGradGrad(orig_input=x, orig_output=y, grad=change, **settings)

@@ -177,6 +177,8 @@ def buckets(d):
     sorted_rows = d.fed(np.sort(d.random.integers(-3, 8, [rows, d.size(empty=False)])), dtype)
     wanted = d.fed(d.random.choice(values, [rows, d.size()]), dtype)
     return [
-        raw.Bucketize(input=d.fed(d.random.choice(values, d.shape()), dtype), boundaries=boundaries),
+        raw.Bucketize(
+            input=d.fed(d.random.choice(values, d.shape()), dtype), boundaries=boundaries
+        ),
         tf.searchsorted(sorted_rows, wanted, d.of("left", "right"), d.of(INDICES)),
     ]

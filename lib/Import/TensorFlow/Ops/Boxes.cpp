@@ -44,8 +44,8 @@ namespace {
 /// Where the pixels of each crop lie along one axis of the image. Its tensors broadcast to
 /// [boxes, height, width].
 struct CropAxis {
-  /// TensorFlow rounds in another order for the boxes' gradient, which decides whether a pixel at the
-  /// very edge is inside.
+  /// TensorFlow rounds in another order for the boxes' gradient, which decides whether a pixel at
+  /// the very edge is inside.
   CropAxis(Expr boxes, int64_t axis, Expr size, Expr count, bool dividesFirst) {
     ExprBuilder &builder = boxes.builder();
     auto edge = [&](int64_t column) {
@@ -59,8 +59,7 @@ struct CropAxis {
     share = isSpread.select(steps / gaps, steps.like(0.5));
     Expr extent = end - begin;
     Expr stride = dividesFirst ? extent * (last / gaps) : extent * last / gaps;
-    Expr place = isSpread.select((begin * last) + (steps * stride),
-                                 (begin + end) * 0.5 * last);
+    Expr place = isSpread.select((begin * last) + (steps * stride), (begin + end) * 0.5 * last);
     isInside = apply<AndOp>(place.compare(Comparison::GreaterEqual, 0),
                             place.compare(Comparison::LessEqual, last));
     place = zeroUnless(isInside, place);
@@ -78,7 +77,8 @@ struct CropAxis {
 class Crops {
 public:
   /// The boxes are input `first`, and their images' numbers the next.
-  Crops(NodeContext &node, size_t first, const Exprs &image, Expr height, Expr width, bool dividesFirst = false)
+  Crops(NodeContext &node, size_t first, const Exprs &image, Expr height, Expr width,
+        bool dividesFirst = false)
       : image(image), boxes(ofRank(node, first, 2)), owners(ofRank(node, first + 1, 1).wide()),
         y(boxes, 1, image[1], height, dividesFirst), x(boxes, 2, image[2], width, dividesFirst) {
     std::string method = node.text("method");

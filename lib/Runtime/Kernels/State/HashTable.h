@@ -7,8 +7,8 @@ namespace dtf {
 
 /// A hash table from scalar keys to tensors of one shape. The keys and the values are the rows of
 /// two tensors, in the order in which they first came, and an index with linear probing finds a
-/// key's row. Keys that are strings lie end to end in a fourth tensor, and their rows say where each
-/// ends. All are from the pool, so they count toward the memory limit.
+/// key's row. Keys that are strings lie end to end in a fourth tensor, and their rows say where
+/// each ends. All are from the pool, so they count toward the memory limit.
 class TableEntries {
 public:
   explicit TableEntries(Shape valueShape) : valueShape(std::move(valueShape)) {}

@@ -62,8 +62,7 @@ private:
   int64_t size() const override { return entries.size(); }
 
   Report contents() const override {
-    return {strCat("with ", size(), " keys"),
-            entries.byteSize(), size() > 0};
+    return {strCat("with ", size(), " keys"), entries.byteSize(), size() > 0};
   }
 
   void clear() override { entries = TableEntries(valueShape); }
