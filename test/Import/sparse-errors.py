@@ -43,6 +43,7 @@ fails("the sparse and the dense tensor differ", "SparseTensorDenseAdd", *X, np.o
 fails("does not broadcast", "SparseDenseCwiseMul", *X, np.ones(4))
 fails("has a higher rank", "SparseDenseCwiseMul", *VECTOR, np.ones((3, 3)), is_open=False)
 fails("inner sizes differ", "SparseTensorDenseMatMul", *X, np.ones((4, 1)))
+fails("rank is not 2", "SparseTensorDenseMatMul", *VECTOR, np.ones((3, 1)), is_open=False)
 fails("a rank of 2 at least", "SparseSoftmax", *VECTOR)
 
 SETS = [X[0], [1, 2], X[2]]
@@ -50,6 +51,7 @@ fails("sets need a rank of 2", "DenseToDenseSetOperation", [1], [1], **UNION)
 fails("'both' is none of", "DenseToDenseSetOperation", [[1]], [[1]], set_operation='s: "both"')
 fails("differ in the sizes before the last", "DenseToSparseSetOperation", [[1]], *SETS, **UNION)
 fails("repeated or out of order", "SetSize", UNORDERED[0], *SETS[1:])
+fails("sets need a rank of 2", "SetSize", [[1]], [1], [3], is_open=False)
 fails("an index outside its shape", "SetSize", *SETS[:2], [2, 2])
 
 fails("not increasing", "SparseSegmentSum", [1.0], [0, 0], [1, 0])
@@ -72,6 +74,8 @@ fails("the row splits are empty", "RaggedTensorToSparse", np.int64([]), np.float
 fails("needs row splits", "RaggedTensorToSparse", [1.0])
 fails("an index is out of range", "RaggedGather", [0, 1], [1.0], [1])
 fails("must not be a scalar", "RaggedGather", [0, 1], [1.0], 0)
+fails("cannot be of the kind 'VALUE_ROWIDS'", "RaggedTensorToTensor", -1, [1.0], 0.0, [0], row_partition_types='list { s: "VALUE_ROWIDS" }')
+fails("scalars or vectors", "RaggedRange", [[0]], 5, 1)
 fails("1 kinds of partition for 5", "RaggedTensorToTensor", -1, [1.0], 0.0, 1, [0], **SPLITS)
 fails("not increasing", "RaggedTensorToTensor", -1, [1.0, 2.0], 0.0, 2, [1, 0], **ROW_IDS)
 fails(
@@ -88,3 +92,4 @@ fails("the three parts of each", "DeserializeManySparse", [b"a"] * 3, **FLOATS)
 fails("is not 3", "DeserializeSparse", [b"a"] * 2, is_open=False, **FLOATS)
 fails("no sparse tensor to deserialize", "DeserializeSparse", np.zeros((0, 3), "S1"), **FLOATS)
 fails("do not make one of ragged rank 3", "RaggedTensorFromVariant", 0, output_ragged_rank="i: 3")
+fails("have too few axes", "RaggedTensorToVariant", [1.0], batched_input="b: true")
