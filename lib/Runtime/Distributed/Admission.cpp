@@ -16,7 +16,8 @@ Status Admission::checkCluster(const proto::Hello &hello) const {
     if (const TaskSpec *own = cluster.find(other.id); own && own->address != other.address)
       return Status(StatusCode::FailedPrecondition, "the cluster files differ: for ", self.key(),
                     ", task ", own->id.key(), " is at ", own->address, ", but for ", hello.task(),
-                    " it is at ", other.address, "; give a task the same address in each");
+                    " it is at ", other.address,
+                    "; give every task the same cluster file, or a part of it");
   return {};
 }
 
