@@ -154,7 +154,7 @@ Keys keysInInputs(NodeContext &node, size_t &next, const std::string &count) {
   return keys;
 }
 
-void convertParseExample(NodeContext &node) {
+void convertParseExampleV1(NodeContext &node) {
   FeatureGroups features(node, /*readsSequences=*/false);
   size_t next = 2;
   features.addSparse(keysInInputs(node, next, "Nsparse"), "sparse_types");
@@ -221,7 +221,7 @@ void convertParseSingleSequenceExample(NodeContext &node) {
 } // namespace
 
 void addExampleOps(ConverterTable &table) {
-  table.add("ParseExample", convertParseExample);
+  table.add("ParseExample", convertParseExampleV1);
   table.add("ParseExampleV2", convertParseExampleV2);
   table.add("ParseSingleExample", convertParseSingleExample);
   table.add("ParseSequenceExample", convertParseSequenceExample);

@@ -87,7 +87,7 @@ static void convertReadFile(NodeContext &node) {
   node.output(op.getResult());
 }
 
-static void convertMatchingFiles(NodeContext &node) {
+static void convertMatchFiles(NodeContext &node) {
   Expr patterns = node.input(0);
   auto op =
       node.builder.emit<MatchFilesOp>(patterns.type().clone(ShapedType::kDynamic),
@@ -106,7 +106,7 @@ void addParserOps(ConverterTable &table) {
   table.add("ExtractJpegShape", convertJpegShape);
   table.add("DecodeGif DecodeBmp", convertOtherImage);
   table.add("ReadFile", convertReadFile);
-  table.add("MatchingFiles", convertMatchingFiles);
+  table.add("MatchingFiles", convertMatchFiles);
 }
 
 } // namespace dtf::import::tensorflow
