@@ -49,3 +49,11 @@ func.func @wider_rows(%i: tensor<4xi64>, %x: tensor<4x3xf32>, %n: tensor<i64>) {
   dtf.accumulate_rows %a[%i], %x step %n : !sums, tensor<4xi64>, tensor<4x3xf32>
   return
 }
+
+// -----
+
+func.func @no_such_input() {
+  // expected-error @+1 {{cannot take input 0 of 0 row by row}}
+  dtf.launch @no_such_input() dims [] loops [] shapes [] cost 1 sparse row_inputs [0] : () -> ()
+  return
+}

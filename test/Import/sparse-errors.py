@@ -74,7 +74,15 @@ fails("the row splits are empty", "RaggedTensorToSparse", np.int64([]), np.float
 fails("needs row splits", "RaggedTensorToSparse", [1.0])
 fails("an index is out of range", "RaggedGather", [0, 1], [1.0], [1])
 fails("must not be a scalar", "RaggedGather", [0, 1], [1.0], 0)
-fails("cannot be of the kind 'VALUE_ROWIDS'", "RaggedTensorToTensor", -1, [1.0], 0.0, [0], row_partition_types='list { s: "VALUE_ROWIDS" }')
+fails(
+    "cannot be of the kind 'VALUE_ROWIDS'",
+    "RaggedTensorToTensor",
+    -1,
+    [1.0],
+    0.0,
+    [0],
+    row_partition_types='list { s: "VALUE_ROWIDS" }',
+)
 fails("scalars or vectors", "RaggedRange", [[0]], 5, 1)
 fails("1 kinds of partition for 5", "RaggedTensorToTensor", -1, [1.0], 0.0, 1, [0], **SPLITS)
 fails("not increasing", "RaggedTensorToTensor", -1, [1.0, 2.0], 0.0, 2, [1, 0], **ROW_IDS)
