@@ -11,6 +11,7 @@ namespace dtf {
 
 using Node = master::Graph::Node;
 using Nodes = absl::flat_hash_set<const Node *>;
+using NodeIndex = absl::flat_hash_map<std::string, const Node *>;
 
 /// What summaries and logs are usually made of. None of them changes state, draws a random number,
 /// waits, or checks an index. Variables are not among them, since they may be uninitialized.
@@ -21,12 +22,36 @@ static constexpr std::string_view kHarmlessOps =
     "ReadVariableOp RealDiv RefSwitch Reshape ScalarSummary Select Shape Sigmoid Size Softmax "
     "Sqrt Square Squeeze StopGradient Sub Sum Switch TensorSummaryV2 VariableShape ZerosLike ";
 
+static bool isAmong(const Node &node, std::string_view ops) {
+  return ops.find(" " + node.op() + " ") != std::string_view::npos;
+}
+
+/// A slice of a variable or of a shape, at constant positions, that has once been in range stays
+/// so.
+static bool isSteadySlice(const Node *node, const NodeIndex &byName) {
+  auto sourceOf = [&](const std::string &input) -> const Node * {
+    auto found = byName.find(std::string(nodeNameOf(input)));
+    return found == byName.end() ? nullptr : found->second;
+  };
+  auto isConstant = [&](const std::string &input) {
+    return sourceOf(input) && sourceOf(input)->op() == "Const";
+  };
+  if (node->op() != "StridedSlice" || node->inputs().empty() ||
+      !std::all_of(node->inputs().begin() + 1, node->inputs().end(), isConstant))
+    return false;
+  constexpr int maxHops = 16;
+  constexpr std::string_view between = " ConcatV2 Identity ReadVariableOp StridedSlice ";
+  for (int hop = 0; hop < maxHops && node && !node->inputs().empty() && isAmong(*node, between);
+       ++hop)
+    node = sourceOf(node->inputs(0));
+  return node && isAmong(*node, " Shape VarHandleOp VariableV2 ");
+}
+
 static std::string_view withoutFirstOutput(std::string_view name) {
   return name.ends_with(":0") ? nodeNameOf(name) : name;
 }
 
-static Nodes nodesRunBy(const master::CallableOptions &step,
-                        const absl::flat_hash_map<std::string, const Node *> &byName) {
+static Nodes nodesRunBy(const master::CallableOptions &step, const NodeIndex &byName) {
   std::set<std::string_view> fed;
   for (const std::string &name : step.feeds())
     fed.insert(withoutFirstOutput(name));
@@ -50,12 +75,12 @@ bool mayStandIn(const master::Graph &graph, const master::CallableOptions &large
   if (!std::includes(larger.fetches().begin(), larger.fetches().end(), smaller.fetches().begin(),
                      smaller.fetches().end()))
     return false;
-  absl::flat_hash_map<std::string, const Node *> byName;
+  NodeIndex byName;
   for (const Node &node : graph.nodes())
     byName[node.name()] = &node;
   Nodes needed = nodesRunBy(smaller, byName);
   return std::ranges::all_of(nodesRunBy(larger, byName), [&](const Node *node) {
-    return needed.contains(node) || kHarmlessOps.find(" " + node->op() + " ") != std::string::npos;
+    return needed.contains(node) || isAmong(*node, kHarmlessOps) || isSteadySlice(node, byName);
   });
 }
 

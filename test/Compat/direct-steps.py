@@ -126,7 +126,7 @@ def stand_ins():
     total, bump = tf.reduce_sum(x), count.assign_add(1)
     with tf.Session(TARGET) as session:
         session.run(count.initializer)
-        for extra in (bump, tf.gather(x, 1), tf.summary.scalar("mean", tf.reduce_mean(x))):
+        for extra in (bump, tf.gather(x, 1), x[1], tf.summary.scalar("mean", tf.reduce_mean(x))):
             less = tf.identity(total)
             session.run([extra, less], {x: [1, 2]})
             assert [session.run(less, {x: [5]}) for _ in range(3)] == [5] * 3
