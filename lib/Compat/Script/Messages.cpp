@@ -61,7 +61,7 @@ template <typename T>
 bool takeInto(std::string_view &bytes, T &value) {
   std::optional<std::string_view> taken = take(bytes, sizeof(value));
   if (taken)
-    std::memcpy(&value, taken->data(), sizeof(value));
+    taken->copy(reinterpret_cast<char *>(&value), sizeof(value));
   return taken.has_value();
 }
 

@@ -53,7 +53,9 @@ static void copyField(const wire::Field &field, TensorString *&to) { *to++ = fie
 static void copyField(const wire::Field &field, float *&to) {
   if (field.type != wire::Type::Bytes)
     std::memcpy(to++, &field.value, sizeof(float));
-  to += field.bytes.copy(reinterpret_cast<char *>(to), field.bytes.size()) / sizeof(float);
+  size_t count = field.bytes.size() / sizeof(float);
+  field.bytes.copy(reinterpret_cast<char *>(to), count * sizeof(float));
+  to += count;
 }
 
 static void copyField(const wire::Field &field, int64_t *&to) {

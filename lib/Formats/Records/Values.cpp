@@ -17,7 +17,7 @@ namespace dtf {
 
 std::string excerptOf(std::string_view bytes) {
   constexpr size_t longest = 40;
-  std::string escaped = absl::CHexEscape({bytes.data(), std::min(bytes.size(), longest)});
+  std::string escaped = absl::CHexEscape(std::string(bytes.substr(0, longest)));
   return strCat("'", absl::StrReplaceAll(escaped, {{"\\\"", "\""}}),
                 bytes.size() > longest ? "...'" : "'");
 }

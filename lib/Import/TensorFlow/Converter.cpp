@@ -190,17 +190,15 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const ConverterTable &converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add : {addArrayOps,         addBoxOps,       addControlOps,  addDataOps,
-                      addDiagonalOps,      addEinsumOps,    addFeatureOps,  addImageOps,
-                      addIndexingOps,      addListOps,      addMathOps,     addNeuralOps,
-                      addNormalizationOps, addOptimizerOps, addOptionalOps, addRaggedOps,
-                      addReductionOps,     addSamplingOps,  addSegmentOps,  addSerializationOps,
-                      addSetOps,           addSharedOps,    addSlicingOps,  addSparseLayoutOps,
-                      addSparseMathOps,    addStateOps,     addStorageOps,  addStringOps,
-                      addTensorArrayOps,   addVolumeOps,    addWindowOps})
-      add(all);
-    addPythonOps(all);
-    for (auto *add : {addExampleOps, addParserOps, addReaderOps, addStagingOps})
+    for (auto *add :
+         {addArrayOps,     addBoxOps,      addControlOps,      addDataOps,          addDiagonalOps,
+          addEinsumOps,    addExampleOps,  addFeatureOps,      addImageOps,         addIndexingOps,
+          addListOps,      addMathOps,     addNeuralOps,       addNormalizationOps, addOptimizerOps,
+          addOptionalOps,  addParserOps,   addPythonOps,       addRaggedOps,        addReaderOps,
+          addReductionOps, addSamplingOps, addSegmentOps,      addSerializationOps, addSetOps,
+          addSharedOps,    addSlicingOps,  addSparseLayoutOps, addSparseMathOps,    addStagingOps,
+          addStateOps,     addStorageOps,  addStringOps,       addTensorArrayOps,   addVolumeOps,
+          addWindowOps})
       add(all);
     return all;
   }();

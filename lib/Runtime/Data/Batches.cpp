@@ -53,7 +53,7 @@ public:
         rows.clear();
       if (poll != Poll::Ready)
         return poll;
-      rows.push_back(std::move(element));
+      rows.push_back(std::exchange(element, {}));
     }
     if (rows.empty() || (dropsRemainder && rows.size() < size))
       return Poll::Ended;

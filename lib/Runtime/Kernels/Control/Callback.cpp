@@ -81,7 +81,7 @@ public:
     if (!waiting)
       return;
     const Call &call = waiting.mapped();
-    call.finish(results.ok() ? orOutOfMemory([&] { return takeResults(call, std::move(*results)); })
+    call.finish(results.ok() ? orOutOfMemory([&] { return takeResults(call, *results); })
                              : results.status());
   }
 
