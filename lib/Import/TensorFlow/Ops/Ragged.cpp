@@ -35,7 +35,7 @@ static size_t levelsBefore(NodeContext &node, size_t otherInputs) {
   return node.numInputs() - otherInputs;
 }
 
-static void convertRange(NodeContext &node) {
+static void convertRaggedRange(NodeContext &node) {
   Exprs bounds{node.input(0), node.input(1), node.input(2)};
   Expr count;
   for (Expr bound : bounds) {
@@ -65,7 +65,7 @@ static void convertRange(NodeContext &node) {
   node.output(starts.gather(rows) + (steps * deltas.gather(rows)));
 }
 
-static void convertGather(NodeContext &node) {
+static void convertRaggedGather(NodeContext &node) {
   size_t levels = levelsBefore(node, 2);
   Exprs nested = nestedSplitsInput(node, levels);
   Expr indices = node.input(levels + 1);
@@ -176,8 +176,8 @@ static void convertToTensor(NodeContext &node) {
 }
 
 void addRaggedOps(ConverterTable &table) {
-  table.add("RaggedRange", convertRange);
-  table.add("RaggedGather", convertGather);
+  table.add("RaggedRange", convertRaggedRange);
+  table.add("RaggedGather", convertRaggedGather);
   table.add("RaggedTensorToSparse", convertToSparse);
   table.add("RaggedTensorToTensor", convertToTensor);
 }

@@ -78,7 +78,7 @@ static void convertOperation(NodeContext &node) {
              concat({outer, extentOf(places).expandDims(0)}, 0)});
 }
 
-static void convertSize(NodeContext &node) {
+static void convertSetSize(NodeContext &node) {
   SparseTensor x = sparseSets(node, 0);
   Exprs sizes = denseSizes(node, x.shape);
   if (sizes.size() < 2)
@@ -93,7 +93,7 @@ static void convertSize(NodeContext &node) {
 void addSetOps(ConverterTable &table) {
   table.add("DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation",
             convertOperation);
-  table.add("SetSize", convertSize);
+  table.add("SetSize", convertSetSize);
 }
 
 } // namespace dtf::import::tensorflow

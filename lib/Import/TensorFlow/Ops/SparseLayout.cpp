@@ -97,7 +97,7 @@ static SparseTensor sliceOf(const SparseTensor &x, Expr start, Expr size) {
   return whole.pick(whereTrue(isInside.reduce(Reduction::Min, 1)));
 }
 
-static void convertSlice(NodeContext &node) {
+static void convertSparseSlice(NodeContext &node) {
   SparseTensor x = sparseInput(node, 0);
   Expr start = rankedInput(node, 3, 1, "the start");
   Expr size = rankedInput(node, 4, 1, "the size");
@@ -131,7 +131,7 @@ static Expr unitVector(NodeContext &node, const SparseTensor &x, Expr axis) {
 }
 
 /// The first parts are longer by one, if the size does not divide evenly.
-static void convertSplit(NodeContext &node) {
+static void convertSparseSplit(NodeContext &node) {
   SparseTensor x = sparseInput(node, 1);
   int64_t count = node.integer("num_split");
   if (count < 1 || count > UINT16_MAX)
@@ -154,7 +154,7 @@ static void convertSplit(NodeContext &node) {
       node.output(part.*field);
 }
 
-static void convertConcat(NodeContext &node) {
+static void convertSparseConcat(NodeContext &node) {
   size_t count = std::max<size_t>(node.numInputs() / 3, 1);
   SparseTensor first = sparseInput(node, 0, count, 2 * count);
   Expr unit = unitVector(node, first, node.builder.integer(node.integer("concat_dim")));
@@ -182,10 +182,10 @@ void addSparseLayoutOps(ConverterTable &table) {
   table.add("SparseFillEmptyRows", convertFillEmptyRows</*isRagged=*/false>);
   table.add("RaggedFillEmptyRows", convertFillEmptyRows</*isRagged=*/true>);
   table.add("SparseFillEmptyRowsGrad RaggedFillEmptyRowsGrad", convertFillEmptyRowsGrad);
-  table.add("SparseSlice", convertSlice);
+  table.add("SparseSlice", convertSparseSlice);
   table.add("SparseSliceGrad", convertSliceGrad);
-  table.add("SparseSplit", convertSplit);
-  table.add("SparseConcat", convertConcat);
+  table.add("SparseSplit", convertSparseSplit);
+  table.add("SparseConcat", convertSparseConcat);
 }
 
 } // namespace dtf::import::tensorflow

@@ -97,7 +97,7 @@ static void convertWithDense(NodeContext &node) {
   node.output(apply<Op>(x.values, dense.flatten().gather(afterChecks(node, flat))));
 }
 
-static void convertMatmul(NodeContext &node) {
+static void convertSparseMatmul(NodeContext &node) {
   SparseTensor a = sparseInput(node, 0);
   checkEqual(node, a.rank(), node.builder.integer(2), "the sparse tensor's rank is not 2:");
   Exprs sizes = denseSizes(node, withSize(a.shape, 0, 2));
@@ -138,7 +138,7 @@ static Expr combineValues(Combining combining, Expr values, Expr ids, Expr count
 }
 
 template <Combining combining>
-static void convertReduce(NodeContext &node) {
+static void convertSparseReduce(NodeContext &node) {
   SparseTensor x = collapsedInput(node);
   Exprs sizes = denseSizes(node, x.shape);
   Expr count = x.values.like(0).broadcast(sizes).count();
@@ -178,9 +178,9 @@ void addSparseMathOps(ConverterTable &table) {
   table.add("SparseDenseCwiseAdd", convertWithDense<AddOp>);
   table.add("SparseDenseCwiseMul", convertWithDense<MulOp>);
   table.add("SparseDenseCwiseDiv", convertWithDense<DivOp>);
-  table.add("SparseTensorDenseMatMul", convertMatmul);
-  table.add("SparseReduceSum", convertReduce<Combining::Add>);
-  table.add("SparseReduceMax", convertReduce<Combining::Max>);
+  table.add("SparseTensorDenseMatMul", convertSparseMatmul);
+  table.add("SparseReduceSum", convertSparseReduce<Combining::Add>);
+  table.add("SparseReduceMax", convertSparseReduce<Combining::Max>);
   table.add("SparseReduceSumSparse", convertReduceToSparse<Combining::Add>);
   table.add("SparseReduceMaxSparse", convertReduceToSparse<Combining::Max>);
   table.add("SparseSoftmax", convertSoftmax);

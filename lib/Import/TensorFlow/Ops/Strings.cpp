@@ -73,7 +73,7 @@ static void convertReplace(NodeContext &node) {
       x.type(), x, pattern, regexOperand(node, 2, "rewrite"), !node.flag("replace_global", true)));
 }
 
-static void convertSplit(NodeContext &node) {
+static void convertStringSplit(NodeContext &node) {
   ExprBuilder &builder = node.builder;
   Expr x = ofRank(node, 0, 1);
   bool cutsAtBytes = node.node.op() == "StringSplit";
@@ -209,7 +209,7 @@ void addStringOps(ConverterTable &table) {
   table.add("Substr", convertSubstr);
   table.add("RegexFullMatch StaticRegexFullMatch", convertFullMatch);
   table.add("RegexReplace StaticRegexReplace", convertReplace);
-  table.add("StringSplit StringSplitV2", convertSplit);
+  table.add("StringSplit StringSplitV2", convertStringSplit);
   table.add("ReduceJoin", convertReduceJoin);
   table.add("UnsortedSegmentJoin", convertSegmentJoin);
   table.add("StringNGrams", convertNgrams);

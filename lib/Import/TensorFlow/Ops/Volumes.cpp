@@ -28,7 +28,7 @@ static void outputVolume(NodeContext &node, Expr x) {
 }
 
 /// An input that is a shape, or in the first version of an op, a tensor that has it.
-static Exprs shapeInput(NodeContext &node, size_t index) {
+static Exprs volumeShapeInput(NodeContext &node, size_t index) {
   return node.input(index).rank() == 1
              ? Exprs(llvm::map_to_vector(node.scalars(index), std::mem_fn(&Expr::wide)))
              : node.input(index).shape();
@@ -187,7 +187,7 @@ static void convertConv3D(NodeContext &node) {
 }
 
 static void convertVolumeGradient(NodeContext &node) {
-  Exprs shape = inOrder(node, shapeInput(node, 0), "input sizes");
+  Exprs shape = inOrder(node, volumeShapeInput(node, 0), "input sizes");
   Expr filter = node.input(1);
   Unfolding unfolding(node, shape, filter.shape());
   Expr gradient = unfolding.unstack(node, volumeInput(node, 2));
@@ -198,7 +198,7 @@ static void convertVolumeGradient(NodeContext &node) {
 
 static void convertFilter3DGradient(NodeContext &node) {
   Expr x = volumeInput(node, 0);
-  Unfolding unfolding(node, x.shape(), shapeInput(node, 1));
+  Unfolding unfolding(node, x.shape(), volumeShapeInput(node, 1));
   Expr images = unfolding.unfold(x);
   Expr gradient = unfolding.unstack(node, volumeInput(node, 2));
   node.output(unfolding.restoreFilter(
@@ -225,7 +225,7 @@ void addVolumeOps(ConverterTable &table) {
     outputVolume(node, Pooling(node, Reduction::Mean).apply(volumeInput(node, 0)));
   });
   table.add("AvgPool3DGrad", [](NodeContext &node) {
-    Exprs shape = inOrder(node, shapeInput(node, 0), "input shape");
+    Exprs shape = inOrder(node, volumeShapeInput(node, 0), "input shape");
     outputVolume(node, Pooling(node, Reduction::Mean).undo(volumeInput(node, 1), {}, shape));
   });
 }
