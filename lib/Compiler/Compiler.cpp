@@ -58,7 +58,10 @@ public:
       return log.failure();
     if (isGraph)
       options.entry = entriesOf(*module).front().getName();
-    if (!isGraph && !options.initializer.empty())
+    if (!isGraph && !module->lookupSymbol(options.initializer) &&
+        module->lookupSymbol(kSetupPrefix + options.initializer))
+      options.entry = kSetupPrefix + options.initializer;
+    else if (!isGraph && !options.initializer.empty())
       (module->lookupSymbol(options.initializer) ? options.entry
                                                  : options.request.targets.emplace_back()) =
           options.initializer;

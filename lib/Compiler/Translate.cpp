@@ -50,7 +50,9 @@ Result<Translation> translate(const Source &source, const ImportRequest &request
   MLIRContext context;
   threads.serve(context);
   DiagnosticLog log(context, source);
-  OwningOpRef<ModuleOp> module = importModel(context, source, request);
+  ImportRequest whole = request;
+  whole.keepsSetups = true;
+  OwningOpRef<ModuleOp> module = importModel(context, source, whole);
   if (!module)
     return log.failure();
   Translation translation;

@@ -7,6 +7,9 @@
 
 namespace dtf {
 
+/// With a node's name, that of the entry which `keepsSetups` gives it.
+constexpr const char *kSetupPrefix = "setup_";
+
 struct Feed {
   std::string name;
   /// Settles a rank that the graph leaves open.
@@ -26,6 +29,9 @@ struct ImportRequest {
   bool isSupervised = false;
   /// The graph has its session to itself, and later imports may find it longer.
   bool isExtensible = false;
+  /// Also an entry for each node that may prepare the state, since the graph will not be there when
+  /// `--init` names one.
+  bool keepsSetups = false;
 };
 
 } // namespace dtf

@@ -6,6 +6,7 @@
 #include "Resources.h"
 
 #include "dtf/Dialect/Annotations.h"
+#include "dtf/Dialect/Expr.h"
 
 using namespace mlir;
 
@@ -19,6 +20,18 @@ std::optional<std::string> globalStepOf(const Model &model) {
     names.push_back(variable.variable_name());
   Result<Edge> edge = model.graph->resolve(names.empty() ? "" : names.front());
   return edge.ok() ? sharedKeyOf(*edge->node) : std::nullopt;
+}
+
+/// For an entry that nobody has asked for, whose faults must not stop the others.
+void importOrErase(const Model &model, const SavedNames &savedNames, const Selection &selection,
+                   func::FuncOp entry) {
+  ScopedDiagnosticHandler silence(entry->getContext(), [](Diagnostic &) {});
+  try {
+    importEntry(model, savedNames, selection, entry);
+  } catch (const InvalidOp &) {
+    entry->dropAllReferences();
+    entry.erase();
+  }
 }
 
 class TensorFlowFrontEnd : public FrontEnd {
@@ -47,7 +60,10 @@ public:
         entry->setAttr(kCheckpointAttr, builder.getStringAttr(model->checkpoint));
       if (std::optional<std::string> key = globalStepOf(*model))
         entry->setAttr(kGlobalStepAttr, builder.getStringAttr(*key));
-      importEntry(*model, savedNames, selection, entry);
+      if (&selection == &selections.front() || !selection.name.starts_with(kSetupPrefix))
+        importEntry(*model, savedNames, selection, entry);
+      else
+        importOrErase(*model, savedNames, selection, entry);
     }
     return {};
   }

@@ -1,5 +1,6 @@
 #include "Selection.h"
 
+#include "../Outputs.h"
 #include "../Protos.h"
 #include "../Resources.h"
 
@@ -267,6 +268,43 @@ Status checkTokensCome(const NodeSet &needed) {
                 "runner that gives them; run the script itself with 'python -m dtf'");
 }
 
+bool holdsState(const NodeSet &nodes) {
+  return llvm::any_of(nodes, [](const Node *node) { return sharedKeyOf(*node).has_value(); });
+}
+
+/// Whether it is part of feeding, training or a saver, and so of no initializer.
+bool isForeignToSetup(const Node *node) {
+  llvm::StringRef op = node->op();
+  return isPlaceholder(*node) || op.starts_with("Save") || op.starts_with("Restore") ||
+         op.contains("IteratorGetNext") || (op.contains("Apply") && !op.contains("Accumulator"));
+}
+
+/// Adds the groups and the effects, outside all name scopes, that work on state without any input.
+void addSetups(const Model &model, const NodeSet &needed, std::vector<Selection> &entries) {
+  // A graph with more of them than this has no few that stand out.
+  constexpr size_t maxCandidates = 32;
+  NodeSet used;
+  for (const Node &node : model.graph->nodes()) {
+    used.insert_range(node.controls);
+    for (const Edge &edge : node.inputs)
+      used.insert(edge.node);
+  }
+  std::vector<const Node *> candidates;
+  for (const Node &node : model.graph->nodes()) {
+    bool isGroup = node.op() == "NoOp" || node.op() == "MakeIterator";
+    bool isLastEffect = !used.contains(&node) && !outputTypeOf({&node, 0});
+    if ((isGroup || isLastEffect) && !needed.contains(&node) &&
+        !llvm::StringRef(node.name()).contains('/'))
+      candidates.push_back(&node);
+  }
+  if (candidates.size() > maxCandidates)
+    return;
+  for (const Node *node : candidates)
+    if (NodeSet behind = nodesBehind(model, node->name(), {});
+        holdsState(behind) && llvm::none_of(behind, isForeignToSetup))
+      entries.push_back({kSetupPrefix + node->name(), {}, {}, {node->name()}});
+}
+
 } // namespace
 
 std::map<std::string, const tf::SignatureDef *> signaturesOf(const Model &model) {
@@ -281,10 +319,16 @@ Result<std::vector<Selection>> selectEntries(const Model &model, const ImportReq
   DTF_ASSIGN(Selection main, selectMain(model, request));
   std::vector<Selection> entries{main};
   bool isSaved = model.container == Model::Container::SavedModel;
-  if (!isSaved && !request.isSupervised)
+  bool hasHelpers = isSaved || request.isSupervised;
+  if (!hasHelpers && (!request.keepsSetups || main.name != "main"))
     return entries;
 
   NodeSet needed = nodesBehind(model, rootsOf(main), main.feeds);
+  if (!hasHelpers) {
+    if (holdsState(needed))
+      addSetups(model, needed, entries);
+    return entries;
+  }
   if (request.isSupervised) {
     addQueueRunners(model, needed, entries);
     DTF_TRY(checkTokensCome(needed));

@@ -94,7 +94,7 @@ static void convertGroupByWindow(NodeContext &node) {
 }
 
 /// The function is written again until the types of its state settle.
-static void convertScan(NodeContext &node) {
+static void convertScanDataset(NodeContext &node) {
   Flow input = datasetInput(node);
   Flows initial = flowsOfInputs(node, 1, lengthOf(node, "Tstate"));
   Flows captured = capturedBy(node, 1 + initial.size());
@@ -191,7 +191,7 @@ static Flows parseExamples(NodeContext &node, const Flow &records, ArrayRef<Flow
   return Flows(llvm::make_second_range(byKey));
 }
 
-static void convertParseExample(NodeContext &node) {
+static void convertParseExampleDataset(NodeContext &node) {
   if (lengthOf(node, "ragged_value_types") > 0)
     node.builder.fail(unimplemented("it cannot give ragged features; map tf.io.parse_example"));
   if (std::cmp_not_equal(node.attribute("sparse_keys").list().s_size(),
@@ -217,10 +217,10 @@ void addDatasetFunctions(ConverterTable &table) {
       "ExperimentalParallelInterleaveDataset LegacyParallelInterleaveDatasetV2",
       convertInterleave);
   table.add("GroupByWindowDataset ExperimentalGroupByWindowDataset", convertGroupByWindow);
-  table.add("ScanDataset ExperimentalScanDataset", convertScan);
+  table.add("ScanDataset ExperimentalScanDataset", convertScanDataset);
   table.add("GeneratorDataset", convertGenerator);
   table.add("ParseExampleDataset ParseExampleDatasetV2 ExperimentalParseExampleDataset",
-            convertParseExample);
+            convertParseExampleDataset);
 }
 
 } // namespace dtf::import::tensorflow

@@ -168,7 +168,7 @@ static Flow startOwnIterator(NodeContext &node) {
 }
 
 /// It is a loop of the step, so its function may use resources on any devices.
-static void convertReduce(NodeContext &node) {
+static void convertReduceDataset(NodeContext &node) {
   Flows initial = flowsOfInputs(node, 1, lengthOf(node, "Tstate"));
   Flows captured = flowsOfInputs(node, 1 + initial.size(), lengthOf(node, "Targuments"));
   Flow iterator = startOwnIterator(node);
@@ -286,7 +286,7 @@ void addDataOps(ConverterTable &table) {
   table.add("MakeIterator", convertMakeIterator);
   table.add("IteratorGetNext IteratorGetNextSync", convertGetNext);
   table.add("IteratorGetNextAsOptional", convertGetNextAsOptional);
-  table.add("ReduceDataset", convertReduce);
+  table.add("ReduceDataset", convertReduceDataset);
   table.add("DatasetToSingleElement", convertToSingleElement);
   table.add("IteratorToStringHandle", convertToStringHandle);
   table.add("IteratorFromStringHandle IteratorFromStringHandleV2", convertFromStringHandle);

@@ -35,7 +35,7 @@ static void convertShard(NodeContext &node) {
   node.outputs = {passingStage<DataShardOp>(node, input, {node.input(2), node.input(1)})};
 }
 
-static void convertShuffle(NodeContext &node) {
+static void convertShuffleDataset(NodeContext &node) {
   // The graph version of TensorFlow 2.3. Before it, the fused form drew from one stream.
   constexpr int firstToReseed = 440;
   bool repeats = StringRef(node.node.op()).contains("Repeat");
@@ -165,7 +165,7 @@ void addDatasetStages(ConverterTable &table) {
   table.add("IgnoreErrorsDataset ExperimentalIgnoreErrorsDataset",
             convertPlain<DataIgnoreErrorsOp>);
   table.add("ShuffleDataset ShuffleDatasetV3 ShuffleAndRepeatDataset ShuffleAndRepeatDatasetV2",
-            convertShuffle);
+            convertShuffleDataset);
   table.add("ZipDataset", convertZip);
   table.add("ConcatenateDataset", convertConcatenate);
   table.add("BatchDataset BatchDatasetV2 ParallelBatchDataset", convertBatch);

@@ -30,7 +30,7 @@ Flow rangeStage(NodeContext &node, Expr from, Expr to, Expr step) {
                                 settings.dynamic, settings.values);
 }
 
-static void convertRange(NodeContext &node) {
+static void convertRangeDataset(NodeContext &node) {
   Expr from = node.input(0), to = node.input(1), step = node.input(2);
   node.outputs = {rangeStage(node, from, to, step)};
   tf::DataType wanted = lengthOf(node, "output_types") == 1
@@ -110,7 +110,7 @@ static void convertCsv(NodeContext &node) {
                                        columns)};
 }
 
-static void convertMatchingFiles(NodeContext &node) {
+static void convertMatchingFilesDataset(NodeContext &node) {
   tf::NodeDef part;
   part.set_op("MatchingFiles");
   Flows names = convertPart(node, part, flowsOfInputs(node, 0, 1), node.control);
@@ -121,12 +121,12 @@ static void convertMatchingFiles(NodeContext &node) {
 void addDatasetSources(ConverterTable &table) {
   table.add("TensorDataset TensorSliceDataset", convertTensors);
   table.add("SparseTensorSliceDataset", convertSparseSlices);
-  table.add("RangeDataset", convertRange);
+  table.add("RangeDataset", convertRangeDataset);
   table.add("TextLineDataset", convertRecords<DataLinesOp>);
   table.add("TFRecordDataset TFRecordDatasetV2", convertRecords<DataTfRecordsOp>);
   table.add("FixedLengthRecordDataset FixedLengthRecordDatasetV2", convertFixedLength);
   table.add("CSVDataset CSVDatasetV2 ExperimentalCSVDataset", convertCsv);
-  table.add("MatchingFilesDataset ExperimentalMatchingFilesDataset", convertMatchingFiles);
+  table.add("MatchingFilesDataset ExperimentalMatchingFilesDataset", convertMatchingFilesDataset);
 }
 
 } // namespace dtf::import::tensorflow
