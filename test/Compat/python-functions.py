@@ -79,6 +79,8 @@ def ranks():
             session.run(tf.transpose(same(rows)))
         with raises(errors.InvalidArgumentError, r"f32\[3, 4\]", r"compiled for f32\[\?\]"):
             session.run(same(rows) * rows[0])
+        with raises(errors.InvalidArgumentError, "cannot be fetched", "variant"):
+            session.run(tf.raw_ops.OptionalFromValue(components=[rows]))
         with raises(errors.InvalidArgumentError, "must have one shape"):
             session.run(same(rows) + same(rows[0]))
 
