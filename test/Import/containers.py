@@ -58,7 +58,7 @@ for flags, words in [
     ([str(MODELS / "saved1")], ["pass --entry with one of parse, triple"]),
     (
         [str(MODELS / "saved1"), "--entry=parse", '--feed=examples=[""]'],
-        ["tf.Example", "--feed=ParseExample"],
+        ["example 0: feature 'x'", "required"],
     ),
     ([str(MODELS)], ["without a saved_model.pb"]),
     (["s3://bucket/model"], ["s3://", "not supported"]),
