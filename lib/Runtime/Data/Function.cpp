@@ -33,6 +33,13 @@ struct ClosedOutlet : Outlet {
   }
 };
 
+/// Such a function, as one that only calls Python, takes long but holds no thread.
+bool beginsByWaiting(const FunctionCode &code) {
+  const Block &body = *code.executable->partitions.front();
+  return std::ranges::any_of(
+      body.sources, [&](uint32_t source) { return body.instructions[source].traits.waits; });
+}
+
 } // namespace
 
 struct Invocation::State {
@@ -89,7 +96,7 @@ void Invocation::begin(Context &context, const Function &function, const Element
   call->values.assign(arguments.begin(), arguments.end());
   call->values.insert(call->values.end(), function.captured.begin(), function.captured.end());
   state = call;
-  if (function.code->isQuick.load(std::memory_order_relaxed))
+  if (function.code->isQuick.load(std::memory_order_relaxed) || beginsByWaiting(*function.code))
     State::run(call);
   else
     context.pool.schedule([call] { State::run(call); });
