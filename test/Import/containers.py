@@ -110,5 +110,5 @@ assert_mentions(
 assert_mentions(
     tool("dtf-translate", "--inspect", str(MODELS / "saved1")).stdout,
     "\n  triple\n    feed  x  f32[?, 1]",
-    "\n  ParseExampleV2  1 node: ParseExample/",
+    "a run that needs them: none",
 )
