@@ -22,3 +22,11 @@ func.func @calls() -> tensor<f32> {
   %value, %done = dtf.callback "pyfunc_0"(%one) : (tensor<f32>) -> (tensor<f32>)
   return %value : tensor<f32>
 }
+
+// SYNTAX: dtf.callback "source"() : () -> tensor<f32>
+// SYNTAX: dtf.callback "sink"(%{{.*}}) : (tensor<f32>) -> ()
+func.func @without_inputs_or_results() {
+  %value, %made = dtf.callback "source"() : () -> tensor<f32>
+  %taken = dtf.callback "sink"(%value) : (tensor<f32>) -> ()
+  return
+}

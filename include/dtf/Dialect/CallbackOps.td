@@ -12,7 +12,7 @@ def Dtf_CallbackOp : Dtf_EffectOp<"callback", [MemRead, MemWrite],
                        Variadic<Dtf_TokenType>:$after);
   let results = (outs Variadic<Dtf_Tensor>:$values, Dtf_TokenType:$done);
   let assemblyFormat = "$function `(` $inputs `)`" # After # Placement #
-                       "`:` `(` type($inputs) `)` `->` `(` type($values) `)`";
+                       "`:` functional-type($inputs, $values)";
 }
 
 def Dtf_AnyBox : Type<0DTensorOf<[Dtf_BoxType]>.predicate, "tensor<!dtf.box>", "::mlir::RankedTensorType">;
