@@ -50,7 +50,7 @@ struct CountingAllocator {
     throw std::bad_alloc();
   }
   void deallocate(T *block, size_t count) {
-    ::operator delete(block);
+    ::operator delete(static_cast<void *>(block));
     countMemory(-costOf(count));
   }
 
