@@ -2,11 +2,29 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
 # The standard library of Debian 12 warns about its own stable_sort.
 add_compile_options(-Wno-deprecated-declarations)
 
+# With CMAKE_UNITY_BUILD, files of one folder compile together, a few at a time. The compiler and
+# clang-tidy spend most of their time on headers, which they then read once for the group.
+function(dtf_group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    if(IS_ABSOLUTE ${source})
+      continue()
+    endif()
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in/${folder}" folder)
+    list(LENGTH ${folder} earlier)
+    list(APPEND ${folder} ${source})
+    math(EXPR batch "${earlier} / 10")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}${batch})
+  endforeach()
+endfunction()
+
 # dtf_library(NAME SOURCES ... [LINKS ...]) defines the static library dtf::NAME.
 function(dtf_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
   add_library(Dtf${name} STATIC ${ARG_SOURCES})
   add_library(dtf::${name} ALIAS Dtf${name})
+  dtf_group_by_folder(Dtf${name} ${ARG_SOURCES})
   target_include_directories(Dtf${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
   target_include_directories(Dtf${name} SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/include)
   target_link_libraries(Dtf${name} PUBLIC ${ARG_LINKS})

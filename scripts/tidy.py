@@ -59,7 +59,8 @@ def main() -> int:
     )
     keys: dict[str, str] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        if Path(entry["file"]).is_relative_to(BUILD):
+        # A unity file is generated too, but includes our sources.
+        if Path(entry["file"]).is_relative_to(BUILD) and "/Unity/" not in entry["file"]:
             continue
         words = entry["command"].split()
         paths = inputs[words[words.index("-o") + 1]] + (

@@ -24,7 +24,7 @@ using Use = std::pair<Value, Indexing>;
 class LoopNestEmitter {
 public:
   LoopNestEmitter(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
-                  const NestShapes &shapes, const Stage &stage, const Row *row)
+                  const NestShapes &shapes, const NestStage &stage, const Row *row)
       : builder(builder), body(nest->getRegion(0).front()), frame(frame), shapes(shapes),
         stage(stage), row(row), space(shapes.of(iterationSpaceOf(nest))),
         identity(llvm::to_vector<4>(llvm::seq<int64_t>(std::ssize(space)))), reduce(stage.reduce) {}
@@ -268,7 +268,7 @@ private:
   Block &body;
   KernelFrame &frame;
   const NestShapes &shapes;
-  const Stage &stage;
+  const NestStage &stage;
   const Row *row;
   const NestShapes::Steps space;
   const Indexing identity;
@@ -285,14 +285,14 @@ private:
 bool emitLoopNest(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
                   const NestShapes &shapes) {
   Operation *yield = &nest->getRegion(0).front().back();
-  Stage stage{isa<FusionOp>(nest) ? yield->getOperand(0).getDefiningOp<ReduceOp>() : nullptr};
+  NestStage stage{isa<FusionOp>(nest) ? yield->getOperand(0).getDefiningOp<ReduceOp>() : nullptr};
   for (auto [index, result] : llvm::enumerate(yield->getOperands()))
     stage.outputs.emplace_back(result, Place{frame.resultBuffer(index)});
   return emitStage(builder, nest, frame, shapes, stage, nullptr);
 }
 
 bool emitStage(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
-               const NestShapes &shapes, const Stage &stage, const Row *row) {
+               const NestShapes &shapes, const NestStage &stage, const Row *row) {
   return LoopNestEmitter(builder, nest, frame, shapes, stage, row).emit();
 }
 

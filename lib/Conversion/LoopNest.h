@@ -13,7 +13,7 @@ struct Place {
 };
 
 /// What one `linalg.generic` computes.
-struct Stage {
+struct NestStage {
   /// If it is not null, it is the first output.
   ReduceOp reduce;
   llvm::SmallVector<std::pair<mlir::Value, Place>> outputs;
@@ -34,7 +34,7 @@ mlir::Value emitSize(mlir::ImplicitLocOpBuilder &builder, KernelFrame &frame,
 /// Writes a stage, over all of the nest's space if `row` is null. Says whether it has a parallel
 /// loop.
 bool emitStage(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *nest, KernelFrame &frame,
-               const NestShapes &shapes, const Stage &stage, const Row *row);
+               const NestShapes &shapes, const NestStage &stage, const Row *row);
 
 } // namespace dtf
 

@@ -120,7 +120,7 @@ private:
   void emit(ReduceOp reduce, ArrayRef<Value> outputs) {
     if (outputs.empty())
       return;
-    Stage stage{reduce};
+    NestStage stage{reduce};
     for (Value value : outputs)
       stage.outputs.emplace_back(value, placeFor(value));
     emitStage(builder, fusion, frame, shapes, stage, &row);

@@ -37,3 +37,5 @@ dtf_mlir_library(Dialect
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp OnceOps.cpp
           PlanOps.cpp ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp
           SparseOps.cpp TrainingOps.cpp WindowOps.cpp)
+# These two are nearly all generated, and take a minute each.
+set_source_files_properties(Dialect.cpp Ops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,5 +1,7 @@
 #include "dtf/Formats/Bundle.h"
 
+#include "Crc32c.h"
+
 #include "dtf/Formats/InstructionTraits.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/Hash.h"
@@ -19,11 +21,6 @@ static constexpr size_t kHashOffset = kMagic.size() + sizeof(kBundleVersion);
 /// Version 1 has its program here, up to the end of the file. Later ones have the program's size.
 static constexpr size_t kSizeOffset = kHashOffset + kHashBytes;
 static constexpr size_t kHeaderBytes = kSizeOffset + sizeof(uint64_t);
-
-template <typename T>
-static std::string_view bytesOf(const T &number) {
-  return {reinterpret_cast<const char *>(&number), sizeof(number)};
-}
 
 template <typename... Reasons>
 static Status damaged(const Reasons &...reasons) {

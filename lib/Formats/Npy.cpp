@@ -11,7 +11,7 @@
 namespace dtf {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 struct Header {
   std::string descriptor;
@@ -20,7 +20,7 @@ struct Header {
 };
 
 template <typename... Parts>
-Status damaged(const Parts &...parts) {
+Status damagedNpy(const Parts &...parts) {
   return Status(StatusCode::DataLoss, "not a sound .npy file: ", parts...);
 }
 
@@ -28,12 +28,12 @@ Status damaged(const Parts &...parts) {
 Result<Header> parseHeader(std::string_view text) {
   Result<nlohmann::json> parsed = parseDocument(text);
   if (!parsed.ok() || !parsed->is_object())
-    return damaged("its header gives no type or no shape");
+    return damagedNpy("its header gives no type or no shape");
   nlohmann::json descriptor = (*parsed)["descr"], shape = (*parsed)["shape"];
   if (descriptor.is_array())
     return Status(StatusCode::Unimplemented, "arrays with named fields are not supported");
   if (!descriptor.is_string() || !shape.is_array())
-    return damaged("its header gives no type or no shape");
+    return damagedNpy("its header gives no type or no shape");
   Header header{descriptor, (*parsed)["fortran_order"] == "True"};
   for (const nlohmann::json &size : shape) {
     std::string digits = size.is_string() ? size.get<std::string>() : quoteValue(size);
@@ -42,19 +42,19 @@ Result<Header> parseHeader(std::string_view text) {
     header.shape.push_back(parseInteger(digits).value_or(-1));
   }
   if (header.descriptor.size() < 2 || !checkedProduct(header.shape))
-    return damaged("its header gives an impossible type or shape");
+    return damagedNpy("its header gives an impossible type or shape");
   return header;
 }
 
 Result<Header> takeHeader(std::string_view &bytes) {
-  if (!bytes.starts_with(kMagic) || bytes.size() < 12)
-    return damaged("it does not begin with NumPy's header");
+  if (!bytes.starts_with(kNpyMagic) || bytes.size() < 12)
+    return damagedNpy("it does not begin with NumPy's header");
   size_t lengthBytes = bytes[6] == 1 ? 2 : 4;
   uint32_t length = 0;
   std::memcpy(&length, &bytes[8], lengthBytes);
   bytes.remove_prefix(8 + lengthBytes);
   if (length > bytes.size())
-    return damaged("its header is cut short");
+    return damagedNpy("its header is cut short");
   std::string_view dict = bytes.substr(0, length);
   bytes.remove_prefix(length);
   return parseHeader(dict);
@@ -135,8 +135,8 @@ Result<Tensor> decodeNpy(std::string_view bytes) {
   bool unicode = descriptor[0] == 'U';
   size_t itemBytes = unicode ? 4 * width : width, count = product(header.shape);
   if (itemBytes == 0 || count > bytes.size() / itemBytes)
-    return damaged("it is cut short: ", bytes.size(), " bytes cannot hold ", *type,
-                   formatShape(header.shape));
+    return damagedNpy("it is cut short: ", bytes.size(), " bytes cannot hold ", *type,
+                      formatShape(header.shape));
   bytes = bytes.substr(0, count * itemBytes);
 
   std::string rewritten;
@@ -190,8 +190,8 @@ Result<std::string> encodeNpy(const Tensor &tensor) {
       "', 'fortran_order': False, 'shape': (", strJoin(tensor.shape()),
       tensor.rank() == 1 ? "," : "", "), }");
   // The elements start at a multiple of 64 bytes.
-  dict.append(63 - ((kMagic.size() + 4 + dict.size()) % 64), ' ').push_back('\n');
-  std::string bytes(kMagic);
+  dict.append(63 - ((kNpyMagic.size() + 4 + dict.size()) % 64), ' ').push_back('\n');
+  std::string bytes(kNpyMagic);
   bytes.append({1, 0, static_cast<char>(dict.size() & 255), static_cast<char>(dict.size() >> 8)});
   bytes += dict;
   if (!isString)

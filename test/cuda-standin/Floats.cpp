@@ -71,7 +71,7 @@ void comparePairs(Warp &warp, Self self, Mask mask) {
   });
 }
 
-Handler decodeComparison(Opcode &opcode, Instruction &self) {
+Handler decodeFloatComparison(Opcode &opcode, Instruction &self) {
   std::optional<int> test = opcode.takeOneOf(
       {"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu", "gtu", "neu", "geu"});
   if (!test)
@@ -154,7 +154,7 @@ Handler decodeFloat(Opcode &opcode, Instruction &self) {
   if (name == "cvt")
     return decodeConversion(opcode, self);
   if (name == "setp")
-    return decodeComparison(opcode, self);
+    return decodeFloatComparison(opcode, self);
   if (name == "add")
     return onFloats<2>(self, [](Self, auto x, auto y) { return x + y; });
   if (name == "sub")

@@ -8,7 +8,7 @@ namespace dtf::gpu {
 
 using Descriptor = DnnApi::Descriptor;
 
-static constexpr size_t kMaxPlans = 4096;
+static constexpr size_t kMaxDnnPlans = 4096;
 static constexpr int64_t kImageId = 1, kFilterId = 2, kOutputId = 3;
 
 static Status explainDnnError(const char *function, int result) {
@@ -36,7 +36,7 @@ Result<Descriptor> Descriptors::finalized(int kind, std::initializer_list<Attrib
   return descriptor;
 }
 
-static int dataTypeOf(ElementType element) {
+static int dnnTypeOf(ElementType element) {
   if (sizeOf(element) == 2)
     return element == ElementType::F16 ? DnnApi::kHalf : DnnApi::kBfloat16;
   return element == ElementType::F64 ? DnnApi::kDouble : DnnApi::kFloat;
@@ -48,7 +48,7 @@ Result<Descriptor> Descriptors::describeTensor(int64_t id, ElementType element,
   auto [count, height, width, channels] = channelsLast;
   std::array dimensions = {count, channels, height, width};
   std::array<int64_t, 4> strides = {height * width * channels, 1, width * channels, channels};
-  int type = dataTypeOf(element);
+  int type = dnnTypeOf(element);
   return finalized(DnnApi::kTensor,
                    {{DnnApi::kDataType, DnnApi::kDataTypeType, &type},
                     {DnnApi::kDimensions, DnnApi::kInt64Type, dimensions.data(), 4},
@@ -76,7 +76,7 @@ Result<Descriptor> Descriptors::describe(const Convolution &convolution) {
       Descriptor output,
       describeTensor(kOutputId, element, {batch, height.output, width.output, outputChannels}));
 
-  int computeType = dataTypeOf(sumTypeOf(element));
+  int computeType = dnnTypeOf(sumTypeOf(element));
   int64_t numAxes = 2;
   std::array before = {height.before, width.before};
   std::array after = {paddingAfter(height), paddingAfter(width)};
@@ -199,7 +199,7 @@ const Dnn::Plan *Dnn::planFor(const Convolution &convolution) {
   std::scoped_lock lock(mutex);
   if (auto known = plans.find(key); known != plans.end())
     return known->second.get();
-  if (plans.size() >= kMaxPlans)
+  if (plans.size() >= kMaxDnnPlans)
     return nullptr;
   // cuDNN says that it has no engine by a failure at any of several steps.
   Result<std::unique_ptr<Plan>> plan = makePlan(convolution);

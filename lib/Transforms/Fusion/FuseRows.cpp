@@ -18,7 +18,7 @@ namespace {
 
 /// A longer row would not stay in the cache between passes, and a larger fusion compiles slowly.
 constexpr int64_t kMaxRowLength = 1 << 14;
-constexpr size_t kMaxOps = 160;
+constexpr size_t kMaxOpsInRow = 160;
 
 bool reduces(FusionOp fusion) { return !fusion.getOps<ReduceOp>().empty(); }
 
@@ -71,7 +71,7 @@ private:
     if (type.getRank() < 2 || type.getShape().back() < 2 ||
         type.getShape().back() > kMaxRowLength ||
         producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() >
-            kMaxOps)
+            kMaxOpsInRow)
       return false;
     // The producer's other users must come after the consumer, and must not wait any longer for it.
     for (Operation *user : producer->getUsers())
