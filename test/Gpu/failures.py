@@ -26,13 +26,15 @@ PROGRAM = scratch(
       %ones = dtf.matmul %magnitude, %x : {M}
       dtf.assign_add %in_place, %ones : {M}
       %before, %t0 = dtf.read %moved : {M}
-      dtf.assign_add %moved, %ones : {M}
+      %moves = dtf.assign_add %moved, %ones : {M}
+      %kept = dtf.identity %before after(%moves) : {M}
       %old, %t1 = dtf.read %assigned : {M}
       %new = dtf.add %old, %ones : {M}
       dtf.assign %assigned, %new : {M}
       %table, %t2 = dtf.read %by_rows : {M}
-      dtf.assign_rows add %by_rows[%rows], %ones : {M}, tensor<8xi64>, {M}
-      return %before, %table : {M}, {M}
+      %adds = dtf.assign_rows add %by_rows[%rows], %ones : {M}, tensor<8xi64>, {M}
+      %kept_table = dtf.identity %table after(%adds) : {M}
+      return %kept, %kept_table : {M}, {M}
     }}
     func.func @look() -> ({", ".join([M] * 4)}) {{
       {DECLARED}
