@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define DTF_RUNTIME_API_MAJOR 1
-#define DTF_RUNTIME_API_MINOR 2
+#define DTF_RUNTIME_API_MINOR 3
 
 /// Those of the library.
 int dtf_runtime_api_major(void);
@@ -31,6 +31,10 @@ dtf_task *dtf_task_create(void);
 void dtf_task_destroy(dtf_task *task);
 const char *dtf_task_error(const dtf_task *task);
 int dtf_task_set(dtf_task *task, const char *option, const char *value);
+/// Since 1.3. A task of its cluster as `job:index`, or null past the last. The first is the one
+/// that calls by default. Unless `address` is null, it gets the task's. Both live until an option
+/// is set.
+const char *dtf_task_member(const dtf_task *task, size_t index, const char **address);
 int dtf_task_start(dtf_task *task);
 /// Returns 1 as soon as a client has asked the cluster to shut down, or 0 after `seconds`. If that
 /// is negative, it waits without end. The task serves until it is destroyed, either way.
@@ -53,6 +57,9 @@ void dtf_session_cancel(dtf_session *session);
 /// The value that the compiler's option "cluster", "task" or "cpu" needs for this session; null for
 /// another name, or if it is not open. It lives as long as the session.
 const char *dtf_session_get(const dtf_session *session, const char *option);
+/// Since 1.3. Frees all the state of its namespace, on each task that is up. Only the calling
+/// thread may ask for its error.
+int dtf_session_reset(dtf_session *session);
 
 /// One entry of a bundle, loaded into a session. The tasks free its code and constants once it and
 /// its runs are destroyed. Its state stays.
@@ -74,6 +81,11 @@ void dtf_entry_cancel(dtf_entry *entry);
 /// with -1 for an open dimension and without data. Both live as long as the entry.
 const char *dtf_entry_feed(const dtf_entry *entry, size_t index, dtf_tensor *type);
 const char *dtf_entry_fetch(const dtf_entry *entry, size_t index, dtf_tensor *type);
+/// Since 1.3. Likewise, a variable that the entry uses. Unless `home` is null, it gets the
+/// variable's task as `job:index`, or if that is split, a description of all its parts. Entries
+/// share a variable if they agree on its name and its home.
+const char *dtf_entry_variable(const dtf_entry *entry, size_t index, dtf_tensor *type,
+                               const char **home);
 
 /// The feeds, options and results of running an entry. One thread may use it at a time, and as
 /// often as it likes.
@@ -97,6 +109,10 @@ void dtf_run_cancel(dtf_run *run);
 int dtf_run_fetch(dtf_run *run, const char *name, dtf_tensor *view);
 /// Copies a result that is not strings into the caller's buffer, which must have its exact size.
 int dtf_run_fetch_into(dtf_run *run, const char *name, void *buffer, size_t bytes);
+/// Since 1.3. Sets a variable of the entry to a copy of `value`, at once, wherever its parts are.
+int dtf_run_assign(dtf_run *run, const char *name, const dtf_tensor *value);
+/// Since 1.3. A view of a variable's present value, which lives until the next such call.
+int dtf_run_read(dtf_run *run, const char *name, dtf_tensor *view);
 
 #ifdef __cplusplus
 }

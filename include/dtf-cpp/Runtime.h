@@ -65,6 +65,11 @@ public:
 
   std::vector<Port> feeds() const { return list(dtf_entry_feed); }
   std::vector<Port> fetches() const { return list(dtf_entry_fetch); }
+  std::vector<Port> variables() const {
+    return list([](const dtf_entry *entry, size_t index, dtf_tensor *type) {
+      return dtf_entry_variable(entry, index, type, nullptr);
+    });
+  }
 
 private:
   explicit Entry(const Options &options) : Handle(dtf_entry_create()) {
@@ -108,6 +113,17 @@ public:
   void fetchInto(const std::string &name, T *buffer, size_t count) {
     fetch(name).as<T>();
     check(dtf_run_fetch_into(get(), name.c_str(), buffer, count * sizeof(T)));
+  }
+
+  void assign(const std::string &variable, const TensorView &value) {
+    dtf_tensor view = value.forC();
+    check(dtf_run_assign(get(), variable.c_str(), &view));
+  }
+  /// The elements live until the next such call.
+  TensorView read(const std::string &variable) {
+    dtf_tensor view{};
+    check(dtf_run_read(get(), variable.c_str(), &view));
+    return TensorView(view);
   }
 
   /// It is called on another thread. It may `cancel`, and must not throw.

@@ -1,6 +1,7 @@
 #include "dtf/Compiler/Compiler.h"
 
 #include "AnyCaller.h"
+#include "BatchMetrics.h"
 #include "Diagnostics.h"
 #include "Forecast.h"
 #include "Homes.h"
@@ -235,6 +236,8 @@ private:
 
   /// Adds what only the whole source tells.
   Status annotateEntries(ModuleOp module, bool isGraph) {
+    for (proto::Entry &entry : *compilation.bundle.mutable_entries())
+      markBatchMetrics(module, entry);
     if (options.isForOneRun && !options.request.isSupervised)
       return {};
     // Comments, spacing and the names of values make no other program.

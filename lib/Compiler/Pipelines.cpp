@@ -77,6 +77,7 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   passes.addPass(createFlattenScopesPass());
   passes.addPass(createDifferentiatePass(training));
   passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
+  passes.addPass(createSynchronizePass({training.syncReplicas}));
   passes.addPass(createPrunePass(selection));
   if (hooks.weightsFolder)
     passes.addPass(createLoadWeightsPass({*hooks.weightsFolder}));

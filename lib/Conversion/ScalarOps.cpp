@@ -276,6 +276,8 @@ Value emitScalarOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange oper
   Type element = getElementTypeOrSelf(op->getOperand(0));
   if (isa<SelectOp>(op))
     return arith::SelectOp::create(builder, operands[0], operands[1], operands[2]);
+  if (isa<BitcastOp>(op))
+    return arith::BitcastOp::create(builder, computedType(result), operands[0]);
   if (isa<CastOp>(op))
     return emitCast(builder,
                     result.isInteger(1) ? flushedIfKnown(builder, operands[0]) : operands[0],

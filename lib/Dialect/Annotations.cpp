@@ -87,7 +87,7 @@ std::string streamOf(RandomOpInterface draw) {
 void nameSharedStreams(Operation *root) {
   llvm::StringMap<SmallVector<RandomOpInterface>> streams;
   root->walk([&](RandomOpInterface draw) {
-    if (isSeeded(draw))
+    if (isSeeded(draw) && !draw.getKey())
       streams[streamOf(draw)].push_back(draw);
   });
   for (const auto &[name, draws] : streams)

@@ -44,6 +44,8 @@ Value AssignSubOp::decompose(ExprBuilder &builder) {
 
 LogicalResult verifyDraw(Operation *op) {
   auto draw = cast<RandomOpInterface>(op);
+  if (draw.getKey() && (draw.getSeed() != 0 || draw.getSeed2() != 0 || !draw.getStream().empty()))
+    return op->emitOpError() << "has a key, so it takes no seed and no stream";
   if (draw.getPart().empty())
     return success();
   if (draw.getPart().size() != 2)

@@ -12,13 +12,13 @@
 
 namespace dtf {
 
-static constexpr const char *kUsage = R"(dtf-run PROGRAM [FLAGS]
+static constexpr const char *kRunUsage = R"(dtf-run PROGRAM [FLAGS]
 dtf-run --serve --cluster=FILE --job_name=JOB [--task_index=N]
 dtf-run --connect=HOST:PORT --status|--reset|--shutdown|--calibrate
 
 Runs .mlir, a bundle or a TensorFlow model, serves as a task, or looks after a live cluster.)";
 
-static constexpr const char *kExamples =
+static constexpr const char *kRunExamples =
     R"(  dtf-run graph.pb --feed=x=x.npy --fetch=y        in this process
   dtf-run train.mlir --cluster=cluster.json        on a cluster that it starts on this machine
   dtf-run train.mlir --cluster=cluster.json --sync-replicas --logdir=log --stop-at-step=1000)";
@@ -50,7 +50,7 @@ int runCommand(int argc, const char *const *argv) {
   mallopt(M_MMAP_THRESHOLD, 2 << 20);
   // Debian's Abseil otherwise records every lock that gRPC takes, in a graph.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  Flags flags("dtf-run", kUsage, kExamples);
+  Flags flags("dtf-run", kRunUsage, kRunExamples);
   RunFlags given;
   given.addTo(flags);
   flags.feature({"entry", "feed", "fetch", "target", "steps", "output", "restore", "timeout",

@@ -41,6 +41,7 @@ static Result<EntryPointer> load(const std::shared_ptr<const OpenSession> &clien
   auto loaded = std::make_shared<capi::LoadedEntry>(client, handle);
   DTF_ASSIGN(loaded->feeds, decodePorts(entry.feeds()));
   DTF_ASSIGN(loaded->fetches, decodePorts(entry.fetches()));
+  DTF_ASSIGN(loaded->variables, WholeVariable::allOf(entry));
   return EntryPointer(loaded);
 }
 
@@ -151,4 +152,16 @@ const char *dtf_entry_feed(const dtf_entry *entry, size_t index, dtf_tensor *typ
 
 const char *dtf_entry_fetch(const dtf_entry *entry, size_t index, dtf_tensor *type) {
   return entry->loaded ? describe(entry->loaded->fetches, index, type) : nullptr;
+}
+
+const char *dtf_entry_variable(const dtf_entry *entry, size_t index, dtf_tensor *type,
+                               const char **home) {
+  if (!entry->loaded || index >= entry->loaded->variables.size())
+    return nullptr;
+  const WholeVariable &variable = entry->loaded->variables[index];
+  if (type)
+    *type = viewForC(variable.type);
+  if (home)
+    *home = variable.home.c_str();
+  return variable.name.c_str();
 }

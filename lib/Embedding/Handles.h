@@ -8,6 +8,7 @@
 #include "dtf/Formats/CInterface.h"
 #include "dtf/Runtime/Task.h"
 #include "dtf/Support/Flags.h"
+#include "dtf/Training/WholeVariable.h"
 
 #include <condition_variable>
 #include <map>
@@ -61,6 +62,7 @@ struct LoadedEntry {
   const std::shared_ptr<const OpenSession> client;
   const Session::EntryHandle handle;
   std::vector<Port> feeds, fetches;
+  std::vector<WholeVariable> variables;
 };
 
 } // namespace dtf::capi
@@ -70,6 +72,8 @@ struct dtf_task : dtf::capi::Handle {
 
   dtf::TaskOptions given;
   std::optional<dtf::TaskId> id;
+  /// Their names and addresses.
+  std::vector<std::pair<std::string, std::string>> members;
   std::shared_ptr<dtf::capi::StartedTask> started;
 };
 

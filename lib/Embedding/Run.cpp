@@ -6,7 +6,6 @@
 #include <ranges>
 
 using namespace dtf;
-using capi::Port;
 
 namespace {
 
@@ -16,19 +15,37 @@ struct Listener {
   std::function<void(const std::string &)> hear;
 };
 
-TensorNames namesOf(const std::vector<Port> &ports) {
-  return TensorNames(std::views::transform(ports, &Port::name));
+template <typename Named>
+TensorNames namesOf(const std::vector<Named> &ports) {
+  return TensorNames(std::views::transform(ports, &Named::name));
 }
 
-Result<size_t> indexOf(const std::vector<Port> &ports, const TensorNames &positions,
+template <typename Named>
+Result<size_t> indexOf(const std::vector<Named> &ports, const TensorNames &positions,
                        const char *role, const char *name) {
   if (std::optional<size_t> index = positions.find(name))
     return *index;
   std::vector<std::string> names;
-  for (const Port &port : ports)
+  for (const Named &port : ports)
     names.push_back(port.name);
   return Status(StatusCode::NotFound, "the entry has no ", role, " '", name, "'",
                 names.empty() ? "" : "; it has " + strJoin(names, ", ", 8));
+}
+
+Shape withoutSteps(const Tensor &stack) { return {stack.shape().begin() + 1, stack.shape().end()}; }
+
+/// Copies the fetch of one step to its place in `stack`, which the first step allocates.
+Status addToStack(Tensor &stack, const Tensor &fetch, int64_t step, int64_t steps) {
+  if (step == 0) {
+    Shape shape = fetch.shape();
+    shape.insert(shape.begin(), steps);
+    DTF_ASSIGN(stack, Tensor::allocate(fetch.type(), shape));
+  }
+  if (fetch.shape() != withoutSteps(stack))
+    return invalidArgument("one step gives ", formatShape(withoutSteps(stack)), " and another ",
+                           formatShape(fetch.shape()), ", which cannot be stacked");
+  copyElements(fetch.type(), stack.data() + (step * fetch.byteSize()), fetch.data(), fetch.size());
+  return {};
 }
 
 } // namespace
@@ -38,6 +55,7 @@ struct dtf_run : capi::Handle {
       : entry(std::move(loaded)), given(entry->client->patience), feeds(entry->feeds.size()),
         strings(entry->fetches.size()) {
     options.addInteger("steps=N", "", 1, INT64_MAX, [this](int64_t count) { given.steps = count; });
+    options.add("stacked", "", isStacked);
     options.addSeconds("timeout=SECONDS", "", given.timeoutSeconds);
     options.addInteger("first-step=N", "", 0, INT64_MAX,
                        [this](int64_t step) { given.firstStep = step; });
@@ -45,12 +63,44 @@ struct dtf_run : capi::Handle {
                        [this](int64_t index) { given.replica = static_cast<uint32_t>(index); });
   }
 
+  Status checkFeed(size_t index, const Tensor &value) const {
+    auto [name, type] = entry->feeds[index];
+    if (value.type() == ElementType::None)
+      return invalidArgument("no value is fed for '", name, "' (", type.str(), ")");
+    if (isStacked)
+      type.dims.insert(type.dims.begin(), static_cast<int64_t>(given.steps));
+    if (!type.admits(value.shape()))
+      return invalidArgument("feed '", name, "' must be ", type.str(), ", but is ",
+                             value.tensorType().str());
+    return {};
+  }
+
+  Result<Values> runSteps(RunOptions now) const {
+    Session &session = *entry->client->session;
+    auto steps = static_cast<int64_t>(isStacked ? std::exchange(now.steps, 1) : 1);
+    Values stacks(entry->fetches.size());
+    for (int64_t step = 0; step < steps; ++step) {
+      if (now.stop.stop_requested())
+        return Status(StatusCode::Cancelled, "the run was cancelled");
+      if (!isStacked)
+        return session.run(entry->handle, feeds, now);
+      Values own;
+      for (const Tensor &stack : feeds)
+        own.push_back(stack.reshaped(withoutSteps(stack), step * (stack.size() / steps)));
+      DTF_ASSIGN(Values fetches, session.run(entry->handle, std::move(own), now));
+      for (size_t i = 0; i < fetches.size(); ++i)
+        DTF_TRY(addToStack(stacks[i], fetches[i], step, steps)
+                    .within("fetch '", entry->fetches[i].name, "'"));
+      if (now.firstStep)
+        ++*now.firstStep;
+    }
+    return stacks;
+  }
+
   Status execute() {
     results.reset();
     for (size_t i = 0; i < feeds.size(); ++i)
-      if (feeds[i].type() == ElementType::None)
-        return invalidArgument("no value is fed for '", entry->feeds[i].name, "' (",
-                               entry->feeds[i].type.str(), ")");
+      DTF_TRY(checkFeed(i, feeds[i]));
     RunOptions now = given;
     now.stop = stopSource().get_token();
     auto listener = notify ? std::make_shared<Listener>() : nullptr;
@@ -62,9 +112,7 @@ struct dtf_run : capi::Handle {
           listener->hear(text);
       };
     }
-    Result<Values> outcome = now.stop.stop_requested()
-                                 ? Status(StatusCode::Cancelled, "the run was cancelled")
-                                 : entry->client->session->run(entry->handle, feeds, now);
+    Result<Values> outcome = runSteps(now);
     if (listener) {
       std::scoped_lock lock(listener->mutex);
       listener->hear = nullptr;
@@ -86,6 +134,15 @@ struct dtf_run : capi::Handle {
     return indexOf(entry->fetches, fetchNames, "fetch", name);
   }
 
+  Result<const WholeVariable *> findVariable(const char *name) {
+    if (!variableNames)
+      variableNames = namesOf(entry->variables);
+    DTF_ASSIGN(size_t index, indexOf(entry->variables, *variableNames, "variable", name));
+    return &entry->variables[index];
+  }
+
+  StateClient state() const { return {*entry->client->session, entry->client->space, given}; }
+
   std::stop_source stopSource() {
     std::scoped_lock lock(stopMutex);
     return stop;
@@ -93,12 +150,17 @@ struct dtf_run : capi::Handle {
 
   const std::shared_ptr<const capi::LoadedEntry> entry;
   const TensorNames feedNames = namesOf(entry->feeds), fetchNames = namesOf(entry->fetches);
+  std::optional<TensorNames> variableNames;
   RunOptions given;
+  /// Feeds and fetches have one more axis in front, along which the steps lie.
+  bool isStacked = false;
   std::function<void(const std::string &)> notify;
   Values feeds;
   std::optional<Values> results;
   /// For the views of each fetch.
   std::vector<std::vector<dtf_string>> strings;
+  Tensor lastRead;
+  std::vector<dtf_string> lastReadStrings;
   std::mutex stopMutex;
   std::stop_source stop;
 };
@@ -128,9 +190,7 @@ int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value) {
     // A failure must not leave the old value to be taken for the new.
     run->feeds[index] = Tensor();
     DTF_ASSIGN(Tensor copy, copyFromC(*value).within("feed '", name, "'"));
-    if (!type.admits(copy.shape()))
-      return invalidArgument("feed '", name, "' must be ", type.str(), ", but is ",
-                             copy.tensorType().str());
+    DTF_TRY(run->checkFeed(index, copy));
     DTF_ASSIGN(run->feeds[index], convertElements(copy, type.element).within("feed '", name, "'"));
     return {};
   });
@@ -158,6 +218,24 @@ int dtf_run_fetch_into(dtf_run *run, const char *name, void *buffer, size_t byte
       return invalidArgument("fetch '", name, "' is ", result.tensorType().str(),
                              ", which a buffer of ", bytes, " bytes does not fit");
     result.bytes().copy(static_cast<char *>(buffer), bytes);
+    return {};
+  });
+}
+
+int dtf_run_assign(dtf_run *run, const char *name, const dtf_tensor *value) {
+  return runForC(run->error, [&]() -> Status {
+    DTF_ASSIGN(const WholeVariable *variable, run->findVariable(name));
+    DTF_ASSIGN(Tensor copy, copyFromC(*value).within("variable '", name, "'"));
+    DTF_ASSIGN(copy, convertElements(copy, variable->type.element).within("variable '", name, "'"));
+    return variable->assign(run->state(), copy);
+  });
+}
+
+int dtf_run_read(dtf_run *run, const char *name, dtf_tensor *view) {
+  return runForC(run->error, [&]() -> Status {
+    DTF_ASSIGN(const WholeVariable *variable, run->findVariable(name));
+    DTF_ASSIGN(run->lastRead, variable->read(run->state()));
+    *view = viewForC(run->lastRead, run->lastReadStrings);
     return {};
   });
 }

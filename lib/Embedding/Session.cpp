@@ -66,3 +66,19 @@ const char *dtf_session_get(const dtf_session *session, const char *option) {
   auto found = session->open->compilerOptions.find(option);
   return found == session->open->compilerOptions.end() ? nullptr : found->second.c_str();
 }
+
+int dtf_session_reset(dtf_session *session) {
+  return runForC(session->error, [&]() -> Status {
+    const std::shared_ptr<const capi::OpenSession> &open = session->open;
+    if (!open)
+      return Status(StatusCode::FailedPrecondition, "the session is not open");
+    StateClient client = StateClient(*open->session, open->space, open->patience).hasty();
+    proto::Question question;
+    question.mutable_reset();
+    Status outcome;
+    for (const TaskSpec &task : client.cluster().tasks())
+      if (Result<Answer> answer = client.ask(task.id.key(), question); !answer.ok())
+        outcome = answer.status();
+    return outcome;
+  });
+}

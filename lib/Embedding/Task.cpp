@@ -10,6 +10,10 @@ using namespace dtf;
 dtf_task::dtf_task() {
   options.add("cluster=JSON", "", [this](const std::string &text) -> Status {
     DTF_ASSIGN(given.cluster, Cluster::parse(text));
+    members.clear();
+    for (const TaskSpec &each : given.cluster.tasks())
+      members.emplace(each.id == given.cluster.defaultCaller() ? members.begin() : members.end(),
+                      each.id.key(), each.address);
     return {};
   });
   options.add("task=JOB:INDEX", "", [this](const std::string &text) -> Status {
@@ -33,6 +37,14 @@ const char *dtf_task_error(const dtf_task *task) { return task->error.c_str(); }
 
 int dtf_task_set(dtf_task *task, const char *option, const char *value) {
   return task->set(option, value, task->started != nullptr);
+}
+
+const char *dtf_task_member(const dtf_task *task, size_t index, const char **address) {
+  if (index >= task->members.size())
+    return nullptr;
+  if (address)
+    *address = task->members[index].second.c_str();
+  return task->members[index].first.c_str();
 }
 
 int dtf_task_start(dtf_task *task) {

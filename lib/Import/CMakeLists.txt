@@ -15,7 +15,9 @@ set(tensorflow
   Ops/SparseMath.cpp Ops/SparseTensors.cpp
   Ops/Lists.cpp Ops/Math.cpp Ops/Neural.cpp Ops/Normalization.cpp Ops/Optimizers.cpp
   Ops/Optionals.cpp Ops/Reductions.cpp Ops/Shared.cpp Ops/Slicing.cpp Ops/State.cpp Ops/Storage.cpp
-  Ops/TensorArrays.cpp Ops/Windows.cpp)
+  Ops/TensorArrays.cpp Ops/Windows.cpp
+  Ops/Cells.cpp Ops/Colors.cpp Ops/Complex.cpp Ops/Draws.cpp Ops/Fourier.cpp Ops/Matrices.cpp
+  Ops/Quantization.cpp Ops/Repeat.cpp Ops/Resizes.cpp Ops/Special.cpp)
 list(TRANSFORM tensorflow PREPEND TensorFlow/)
 
 dtf_mlir_library(Import

@@ -1,4 +1,6 @@
-"""Compiles and runs dataflow programs on NumPy arrays, and serves TensorFlow's clients."""
+"""Compiles and runs dataflow programs on NumPy arrays, trains Keras models, and serves TensorFlow's clients."""
+
+from typing import TYPE_CHECKING, Any
 
 from dtf._library import Error
 from dtf.compiler import Diagnostic, Node, compile
@@ -19,3 +21,15 @@ __all__ = [
     "compile",
     "run",
 ]
+
+if TYPE_CHECKING:
+    from dtf._keras import evaluate, fit, function, predict  # noqa: F401
+
+
+def __getattr__(name: str) -> Any:
+    """These need TensorFlow, which is slow to import and may be absent."""
+    if name not in ("evaluate", "fit", "function", "predict"):
+        raise AttributeError(f"module 'dtf' has no attribute '{name}'")
+    from dtf import _keras
+
+    return getattr(_keras, name)

@@ -13,7 +13,7 @@ from typing import Any, Callable, Mapping
 
 from dtf._waiting import Call
 
-API_MAJOR, API_MINOR = 1, 2
+API_MAJOR, API_MINORS = 1, {"compiler": 2, "runtime": 3}
 
 
 class Error(Exception):
@@ -93,6 +93,7 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
     },
     "runtime": {
         **_configurable("task"),
+        "task_member": [c_char_p, c_void_p, c_size_t, POINTER(c_char_p)],
         "task_start": [c_int, c_void_p],
         "task_wait": [c_int, c_void_p, c_double],
         **_configurable("session"),
@@ -100,12 +101,14 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         "session_connect": [c_int, c_void_p, c_char_p],
         "session_cancel": [None, c_void_p],
         "session_get": [c_char_p, c_void_p, c_char_p],
+        "session_reset": [c_int, c_void_p],
         **_configurable("entry"),
         "entry_load": [c_int, c_void_p, c_void_p, c_char_p, c_size_t],
         "entry_load_file": [c_int, c_void_p, c_void_p, c_char_p],
         "entry_cancel": [None, c_void_p],
         "entry_feed": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
         "entry_fetch": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
+        "entry_variable": [c_char_p, c_void_p, c_size_t, POINTER(Tensor), POINTER(c_char_p)],
         **_configurable("run"),
         "run_create": [c_void_p, c_void_p],
         "run_on_notice": [None, c_void_p, NoticeCallback, c_void_p],
@@ -113,6 +116,8 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         "run_execute": [c_int, c_void_p],
         "run_cancel": [None, c_void_p],
         "run_fetch": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
+        "run_assign": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
+        "run_read": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
     },
 }
 
@@ -142,7 +147,7 @@ def load(name: str) -> ctypes.CDLL:
     path = Path(find_program()).resolve().parent.parent / "lib" / f"libdtf-{name}.so"
     library = ctypes.CDLL(str(path))
     major, minor = (getattr(library, f"dtf_{name}_api_{part}")() for part in ("major", "minor"))
-    if major != API_MAJOR or minor < API_MINOR:
+    if major != API_MAJOR or minor < API_MINORS[name]:
         raise OSError(f"{path} belongs to another release of dtf")
     for function, (result, *arguments) in _SIGNATURES[name].items():
         declared = getattr(library, f"dtf_{function}")

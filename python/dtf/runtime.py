@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import os
 import time
 from pathlib import Path
-from typing import Any, Mapping, NamedTuple, TypeVar
+from typing import Any, Iterable, Mapping, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class Task(_Closable):
 
 
 class Port(NamedTuple):
-    """The type of a feed or a fetch. None is an open dimension."""
+    """The type of a feed, a fetch or a variable. None is an open dimension."""
 
     element: str
     shape: tuple[int | None, ...]
@@ -88,22 +89,54 @@ class Entry(_Closable):
             self._handle.call_and_wait("load", session, bundle.contents, len(bundle.contents))
         self.feeds = self._ports("feed")
         self.fetches = self._ports("fetch")
+        self.variables = self._ports("variable", None)
+        # Entries share a variable if they agree on its home.
+        self.homes: dict[str, str] = {}
+        home = ctypes.c_char_p()
+        for index, name in enumerate(self.variables):
+            self._handle.ask("variable", index, None, home)
+            self.homes[name] = decode(home.value or b"")
 
-    def _ports(self, role: str) -> dict[str, Port]:
+    def _ports(self, role: str, *more: Any) -> dict[str, Port]:
         ports: list[tuple[str, Port]] = []
         view = Tensor()
         while True:
-            name = self._handle.ask(role, len(ports), view)
+            name = self._handle.ask(role, len(ports), view, *more)
             if name is None:
                 return dict(ports)
             shape = tuple(None if size < 0 else size for size in view.dims[: view.rank])
             ports.append((decode(name), Port(ELEMENTS[view.element - 1], shape)))
 
-    def run(self, feeds: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
-        """Returns the fetches by name, as arrays. The options include `steps` and `timeout`."""
+    def _new_run(self, options: Mapping[str, Any]) -> Handle:
         run = Handle("runtime", "run", self._handle)
         run.configure(options)
         run.ask("on_notice", _log_notice, None)
+        return run
+
+    def read(self, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """The present values of these variables, or of all."""
+        run, view = self._new_run({}), Tensor()
+
+        def value_of(name: str) -> Any:
+            run.call("read", name.encode(), view)
+            return to_array(view)
+
+        wanted = list(self.variables if names is None else names)
+        return dict(Call(lambda: [(name, value_of(name)) for name in wanted]).wait())
+
+    def assign(self, values: Mapping[str, Any]) -> None:
+        """Sets variables to copies of these values."""
+        run = self._new_run({})
+
+        def assign_all() -> None:
+            for name, value in values.items():
+                run.call("assign", name.encode(), to_view(value))
+
+        Call(assign_all).wait()
+
+    def run(self, feeds: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
+        """Returns the fetches by name, as arrays. The options include `steps` and `timeout`."""
+        run = self._new_run(options)
         for name, value in (feeds or {}).items():
             run.call("feed", name.encode(), to_view(value))
         run.call_and_wait("execute")
@@ -123,6 +156,10 @@ class Session(_Closable):
             self._handle.call_and_wait("connect", task.encode())
         else:
             self._handle.call("open", (task or Task())._handle)
+
+    def reset(self) -> None:
+        """Frees all the state of its namespace, on each task that is up."""
+        self._handle.call_and_wait("reset")
 
     def compile(self, program: Program | Source, **options: Any) -> bytes:
         """As `dtf.compile`, for this session's cluster and task. A bundle comes back as it is."""

@@ -427,3 +427,27 @@ func.func @bad() {
   }
   return
 }
+
+// -----
+
+func.func @bad(%key: tensor<3xi64>) {
+  // expected-error @+1 {{has a key, so it takes no seed and no stream}}
+  %x, %done = dtf.random_uniform seed 1 key %key : tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @bad(%x: tensor<2xf32>) {
+  // expected-error @+1 {{have same element width}}
+  %y = dtf.bitcast %x : (tensor<2xf32>) -> tensor<2xi64>
+  return
+}
+
+// -----
+
+func.func @bad(%x: tensor<2xf32>) {
+  // expected-error @+1 {{must be matrices of f32 or f64}}
+  %y = dtf.cholesky %x : tensor<2xf32>
+  return
+}

@@ -54,4 +54,17 @@ func.func @effects() {
   dtf.print "w is"(%new : tensor<?xf32>) after(%updated, %drawn)
   return
 }
+
+// CHECK-LABEL: @matrices
+// CHECK: dtf.random_int %{{.+}} to %{{.+}} key %{{.+}} : tensor<2x2xi32>
+// CHECK: dtf.bitcast %{{.+}} : (tensor<2x2xi32>) -> tensor<2x2xf32>
+// CHECK: dtf.triangular_solve %{{.+}} by %{{.+}} upper unit : tensor<2x2xf32>, tensor<2x2xf32>
+func.func @matrices(%n: tensor<i64>, %key: tensor<3xi64>) -> (tensor<2x2xf32>, tensor<2xi64>) {
+  %bits, %drawn = dtf.random_int %n to %n key %key : tensor<2x2xi32>
+  %a = dtf.bitcast %bits : (tensor<2x2xi32>) -> tensor<2x2xf32>
+  %lower = dtf.cholesky %a : tensor<2x2xf32>
+  %factors, %order = dtf.lu %a : tensor<2x2xf32>
+  %x = dtf.triangular_solve %lower by %factors upper unit : tensor<2x2xf32>, tensor<2x2xf32>
+  return %x, %order : tensor<2x2xf32>, tensor<2xi64>
+}
 }

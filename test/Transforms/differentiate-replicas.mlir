@@ -61,12 +61,14 @@ func.func @in_a_branch(%trains: tensor<i1>, %rate: tensor<f32>) {
 
 // -----
 
-// Updates that are written by hand would not meet.
-// expected-error @below {{--sync-replicas works through a 'dtf.minimize', but the program has none}}
-module {
-  func.func @main(%change: tensor<f32>) {
-    %w = dtf.variable "w" : tensor<f32>
-    dtf.assign_add %w, %change : tensor<f32>
-    return
-  }
+// Updates that are written by hand, or clipped by a global norm, are left for dtf-synchronize.
+// CHECK-LABEL: func.func @marked
+// CHECK-NOT: dtf.meet
+// CHECK: dtf.update
+// CHECK-NOT: dtf.meet
+func.func @marked(%rate: tensor<f32>) {
+  %w = dtf.variable "w" : tensor<f32>
+  %x, %read = dtf.read %w : tensor<f32>
+  dtf.minimize %x by sgd(%rate, {global_clip_norm = 1.0}) : tensor<f32>, tensor<f32>
+  return
 }

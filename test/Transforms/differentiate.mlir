@@ -279,3 +279,43 @@ func.func @beside_state(%x: !t) -> !t {
 %x = dtf.constant dense<1.0> : tensor<f32>
 // expected-error @+1 {{'dtf.gradients' must be in a function}}
 %dx = dtf.gradients %x by(%x) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+
+// -----
+
+func.func @negative_norm(%x: tensor<f32>) {
+  // expected-error @+1 {{the setting "clip_norm" must be a number from 0 on, but is -1}}
+  dtf.minimize %x by sgd(%x, {clip_norm = -1}) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @unknown_schedule(%x: tensor<f32>) {
+  // expected-error @+1 {{the schedule must be one of (constant, linear, cosine, exponential), but is "step"}}
+  dtf.minimize %x by sgd(%x, {schedule = "step"}) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @endless_schedule(%x: tensor<f32>) {
+  // expected-error @+1 {{a rate decays by a schedule and decay_steps together}}
+  dtf.minimize %x by sgd(%x, {schedule = "cosine"}) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @no_decay(%x: tensor<f32>) {
+  // expected-error @+1 {{an exponential schedule needs decay_to}}
+  dtf.minimize %x by sgd(%x, {schedule = "exponential", decay_steps = 9}) : tensor<f32>, tensor<f32>
+  return
+}
+
+// -----
+
+func.func @no_counter(%x: tensor<f32>) {
+  // expected-error @+1 {{the optimizer must be counting them}}
+  dtf.minimize %x by sgd(%x, {warmup_steps = 9}) : tensor<f32>, tensor<f32>
+  return
+}

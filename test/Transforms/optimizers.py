@@ -133,3 +133,58 @@ with Cluster(ps=2, worker=1) as cluster:
         )
         np.testing.assert_allclose(results["new_sparse"], sparse, 1e-9, err_msg=rule.__name__)
         assert results["steps"] == STEPS
+
+
+def limited(g, norm):
+    return g * min(1, norm / np.linalg.norm(g))
+
+
+def common_steps(rates, clip=lambda both: both, decay=0.0):
+    both = np.array([START, START])
+    for step, share in enumerate(rates):
+        uses = np.array([[1] * 3, np.roll([1, 0, 2], step)])[..., None]
+        both = both * (1 - RATE * share * decay * (uses > 0)) - RATE * share * clip(2 * both * uses)
+    return both
+
+
+ONES = [1] * STEPS
+COMMON = {
+    "clip_value = 1.5": common_steps(ONES, lambda g: g.clip(-1.5, 1.5)),
+    "clip_norm = 2": common_steps(ONES, lambda g: np.array([limited(each, 2) for each in g])),
+    "global_clip_norm = 2.0, weight_decay = 0.5": common_steps(ONES, lambda g: limited(g, 2), 0.5),
+    "warmup_steps = 2": common_steps([0, 0.5, 1, 1]),
+    'schedule = "linear", decay_steps = 2, decay_to = 0.2': common_steps([1, 0.6, 0.2, 0.2]),
+    'schedule = "cosine", decay_steps = 3, warmup_steps = 1': common_steps([0, 1, 0.75, 0.25]),
+    'schedule = "exponential", decay_steps = 2, decay_to = 0.25': common_steps(
+        [1, 0.5, 0.25, 0.125]
+    ),
+    'schedule = "exponential", decay_steps = 2, decay_to = 0.5, staircase = true': common_steps(
+        [1, 1, 0.5, 0.5]
+    ),
+}
+
+
+def results_with(optimizer, settings, *flags):
+    text = PROGRAM.format(
+        name="", optimizer=optimizer, start=START.tolist(), rate=RATE, settings=f", {{{settings}}}"
+    )
+    results = run(scratch(".mlir", text), f"--steps={STEPS}", *flags)
+    return results["new_dense"], results["new_sparse"]
+
+
+for settings, wanted in COMMON.items():
+    np.testing.assert_allclose(results_with("sgd", settings), wanted, 1e-9, err_msg=settings)
+
+# Workers with the same data act as one, whichever way their updates are synchronised.
+for settings in (
+    "clip_norm = 2, weight_decay = 0.1",
+    "global_clip_norm = 2, warmup_steps = 2, weight_decay = 0.1",
+):
+    workers = (
+        f"--cluster={Cluster(ps=2, worker=2).file}",
+        "--replica-setter=round-robin",
+        "--sync-replicas",
+    )
+    np.testing.assert_allclose(
+        results_with("adam", settings, *workers), results_with("adam", settings), 1e-9
+    )

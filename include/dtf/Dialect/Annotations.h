@@ -70,8 +70,10 @@ llvm::StringRef nameIn(mlir::Location location);
 /// As in "'add' (model.mlir:3:7)", with whichever of the two is known.
 std::string describe(mlir::Location location);
 
-/// Without a seed, any numbers will do.
-inline bool isSeeded(RandomOpInterface draw) { return draw.getSeed() != 0 || draw.getSeed2() != 0; }
+/// Without a seed or a key, any numbers will do.
+inline bool isSeeded(RandomOpInterface draw) {
+  return draw.getSeed() != 0 || draw.getSeed2() != 0 || draw.getKey();
+}
 /// What a client knows the op's random numbers by.
 std::string streamOf(RandomOpInterface draw);
 /// Seeded ops with one location, such as the copies of an inlined one, share a stream. This writes

@@ -138,3 +138,13 @@ def Dtf_CastOp : Dtf_Op<"cast",
   let assemblyFormat = "$input" # InputToResult;
   let hasFolder = 1;
 }
+
+def Dtf_BitcastOp : Dtf_Op<"bitcast",
+    [Pure, Dtf_Elementwise<Arithmetic>, AllShapesMatch<["input", "result"]>, Dtf_NoGradient,
+     AllMatchSameOperatorTrait<["input", "result"], "::mlir::getElementTypeOrSelf($_self).getIntOrFloatBitWidth()",
+                               "element width">]> {
+  let summary = "The same bits, as elements of another type";
+  let arguments = (ins Dtf_NumberTensor:$input);
+  let results = (outs Dtf_NumberTensor:$result);
+  let assemblyFormat = "$input" # InputToResult;
+}

@@ -71,6 +71,8 @@ def Dtf_HandleType : Dtf_Derived<StrAttr, "handleTypeOf(op)">;
 def Dtf_HeldShape : Dtf_Derived<DefaultValuedAttr<DenseI64ArrayAttr, "{}">, "heldShapeOf(op)">;
 // The second operand seldom changes from one step to the next.
 def Dtf_SteadyWeights : Dtf_Derived<UnitAttr, "hasSteadyWeights(op)">;
+// The last operand of a random op is its key.
+def Dtf_IsKeyed : Dtf_Derived<UnitAttr, "static_cast<bool>(op.getKey())">;
 // A `dtf::PackedFor`: the order in which the task may hold the first result.
 def Dtf_PackedFor : Dtf_Derived<DefaultValuedAttr<I64Attr, "0">, "packingOf(op->getResult(0))">;
 

@@ -102,6 +102,7 @@ def Dtf_RandomOpInterface : Dtf_Interface<"Random"> {
     InterfaceMethod<"The same, to be changed.", "::mlir::MutableOperandRange", "getPartMutable">,
     InterfaceMethod<"The axis of that slice.", "uint64_t", "getAxis">,
     InterfaceMethod<"Sets that axis.", "void", "setAxis", (ins "uint64_t":$axis)>,
+    InterfaceMethod<"What it draws from in place of a stream; or null.", "::mlir::Value", "getKey">,
     InterfaceMethod<"The first seed.", "uint64_t", "getSeed">,
     InterfaceMethod<"The second seed.", "uint64_t", "getSeed2">,
     InterfaceMethod<"Its stream's name; empty if that is its own.", "::llvm::StringRef", "getStream">,

@@ -8,7 +8,8 @@ def Dtf_DataPipelineOp : Dtf_SharedOp<"data.pipeline",
     "Names an iterator, which starts by itself on the dataset that the region yields", Dtf_IteratorType> {
   let description = [{
     The region runs once, when the first element is asked for. It sees the outside tensors of the first
-    step that has named the iterator. One that is `private` belongs to its client.
+    step that has named the iterator. One that is `private` belongs to its client, and if its name is
+    empty, it is a new one each time that the op runs.
   }];
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "(`private` $is_private^)? $shared_name (`in` $container^)?" # Placement

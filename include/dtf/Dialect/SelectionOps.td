@@ -42,6 +42,7 @@ class Dtf_SerialDrawOp<string mnemonic, string opSummary, list<Trait> traits>
   let extraClassDeclaration = [{
     ::mlir::MutableOperandRange getPartMutable() { return {getOperation(), 0, 0}; }
     ::mlir::OperandRange getPart() { return getPartMutable(); }
+    ::mlir::Value getKey() { return {}; }
     uint64_t getAxis() { return 0; }
     void setAxis(uint64_t) {}
   }];

@@ -119,6 +119,11 @@ def Dtf_UpdateOp : Dtf_EffectOp<"update", [MemRead, MemWrite],
 def Dtf_DrawsNormal : Dtf_Work<"work.draw(1)">;
 def Dtf_DrawsUniform : Dtf_Work<"work.draw(0.5)">;
 
+def Dtf_RandomKey : Type<And<[1DTensorOf<[I64]>.predicate,
+                              CPred<"::llvm::cast<::mlir::ShapedType>($_self).getDimSize(0) == 3">]>,
+                         "tensor<3xi64>", "::mlir::RankedTensorType">,
+                    BuildableType<"::mlir::RankedTensorType::get({3}, $_builder.getI64Type())">;
+
 // A GPU cannot draw a part, and its host reads the bounds.
 class Dtf_RandomOp<string mnemonic, string opSummary, Type type, Trait work, dag bounds = (ins)>
     : Dtf_EffectOp<mnemonic, [MemRead, MemWrite],
@@ -132,18 +137,21 @@ class Dtf_RandomOp<string mnemonic, string opSummary, Type type, Trait work, dag
     task draws its own. The stream belongs to the client and the op's name, or to the `stream` that it
     names. Ops of one stream draw from it in program order.
 
+    With a `key`, there is no stream, and the numbers depend on that alone. It holds Philox's key, and
+    then the upper and the lower half of its counter.
+
     With `part(%start, %whole)`, the result is a slice of a larger draw, which is never made: that
     one has the size `whole` along `axis`, where the slice begins at `start`.
   }];
   let arguments = !con(bounds, (ins Variadic<Dtf_Size>:$sizes, Variadic<Dtf_Size>:$part,
-                                    Variadic<Dtf_TokenType>:$after,
+                                    Optional<Dtf_RandomKey>:$key, Variadic<Dtf_TokenType>:$after,
                                     DefaultValuedAttr<I64Attr, "0">:$seed,
                                     DefaultValuedAttr<I64Attr, "0">:$seed2,
                                     DefaultValuedAttr<I64Attr, "0">:$axis,
                                     DefaultValuedStrAttr<StrAttr, "">:$stream));
   let results = (outs type:$result, Dtf_TokenType:$done);
   string Seed = " (`part` `(` $part^ `)`)? (`axis` $axis^)? (`seed` $seed^)? (`seed2` $seed2^)? "
-                # "(`stream` $stream^)? ";
+                # "(`stream` $stream^)? (`key` $key^)? ";
   let assemblyFormat = Sizes # Seed # After # Placement # "`:` type($result)";
 }
 
@@ -220,6 +228,6 @@ def : Dtf_GpuInstruction<Dtf_AssignRowsOp, (ins Dtf_RowSettings)>;
 def : Dtf_GpuInstruction<Dtf_AssertOp, (ins SymbolRefAttr:$check_all)>;
 
 foreach op = [Dtf_RandomUniformOp, Dtf_RandomNormalOp, Dtf_RandomTruncatedNormalOp, Dtf_RandomIntOp] in {
-  def : Dtf_Instruction<op, effect = "None">;
+  def : Dtf_Instruction<op, (ins Dtf_IsKeyed:$is_keyed), effect = "None">;
   def : Dtf_GpuInstruction<op, (ins SymbolRefAttr:$draw)>;
 }

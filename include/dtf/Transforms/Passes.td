@@ -24,7 +24,7 @@ def DifferentiatePass : DtfPass<"dtf-differentiate", "::mlir::ModuleOp", ["Inlin
     Ensures: there is no `dtf.gradients`, `dtf.minimize` or `dtf.stop_gradient`. Branches and loops
     save what their gradients need, and the entry `init` initializes the optimizers' slots.
     With `sync-replicas`, each optimizer step waits for that many replicas' gradients, and applies
-    their mean once.
+    their mean once. One that clips by a global norm is left to `dtf-synchronize`.
     Example: test/Transforms/differentiate.mlir
   }];
   let options = [
@@ -42,6 +42,23 @@ def OrderEffectsPass : DtfPass<"dtf-order-effects", "::mlir::func::FuncOp",
     and ops on arrays. A function with a `dtf.origin` has all its edges already, and is left alone.
     Example: test/Transforms/order-effects.mlir
   }];
+}
+
+def SynchronizePass : DtfPass<"dtf-synchronize", "::mlir::ModuleOp",
+                              ["Inlined", "Flattened", "Differentiated", "Ordered"]> {
+  let summary = "Makes replicas apply a training step's own updates once, to their mean gradients";
+  let description = [{
+    Requires: effects are ordered.
+    Ensures: in each entry that trains, and whose replicas do not meet yet, all writes to variables
+    happen once in a round. What they take from a replica's data is averaged where it meets them,
+    so that clipping sees the mean gradient. A key that comes from such a variable differs between
+    the replicas. Ops in a name scope `gradients` or `gradient_tape` are taken to compute gradients.
+    Example: test/Transforms/synchronize.mlir
+  }];
+  let options = [
+    Option<"syncReplicas", "sync-replicas", "unsigned", "0",
+           "How many replicas each round waits for; any more are backups">,
+  ];
 }
 
 def PrunePass : DtfPass<"dtf-prune", "::mlir::ModuleOp",

@@ -1,5 +1,7 @@
 #include "Prediction.h"
 
+#include <cmath>
+
 namespace dtf {
 
 /// The parts, one after the other along their first axis.
@@ -21,10 +23,46 @@ static Result<Tensor> join(const std::vector<Tensor> &parts) {
   return whole;
 }
 
+/// The value for all rows, from each batch's. All batches have `batchSize` rows but the last.
+template <typename T>
+static void combineInto(std::span<T> whole, const std::vector<Tensor> &parts,
+                        proto::Port::AcrossBatches how, int64_t batchSize, int64_t numRows) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, T, double>;
+  // Integers wrap around.
+  using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+  for (size_t i = 0; i < whole.size(); ++i) {
+    Wide total = 0;
+    for (int64_t batch = 0; batch < std::ssize(parts); ++batch) {
+      auto value = static_cast<Wide>(parts[batch].values<T>()[i]);
+      auto rows = static_cast<double>(std::min(batchSize, numRows - (batch * batchSize)));
+      if (how == proto::Port::MEAN)
+        total += static_cast<Wide>(value * rows / static_cast<double>(numRows));
+      else if (how == proto::Port::SUM)
+        total = static_cast<Wide>(static_cast<Sum>(total) + static_cast<Sum>(value));
+      else if (batch == 0 || std::isnan(static_cast<double>(value)) ||
+               (how == proto::Port::MAX ? value > total : value < total))
+        total = value;
+    }
+    whole[i] = static_cast<T>(total);
+  }
+}
+
+static Result<Tensor> combine(const std::vector<Tensor> &parts, proto::Port::AcrossBatches how,
+                              int64_t batchSize, int64_t numRows) {
+  DTF_ASSIGN(Tensor stack, join(parts));
+  DTF_ASSIGN(Tensor whole,
+             Tensor::allocate(stack.type(), {stack.shape().begin() + 1, stack.shape().end()}));
+  visitPlain(whole.type(), [&]<typename T>(T) {
+    combineInto(whole.values<T>(), parts, how, batchSize, numRows);
+  });
+  return whole;
+}
+
 /// With an open batch, a fetch of a fixed size cannot be one that follows the batch.
 static bool hasRows(const proto::Port &fetch, bool isBatchOpen, int64_t batchSize) {
   const auto &dims = fetch.type().dims();
-  return !dims.empty() && (dims[0] == kOpenDim || (!isBatchOpen && dims[0] == batchSize));
+  return fetch.across_batches() == proto::Port::UNKNOWN && !dims.empty() &&
+         (dims[0] == kOpenDim || (!isBatchOpen && dims[0] == batchSize));
 }
 
 Result<Values> predictAllRows(const proto::Entry &entry, const Feeder &feeder, int64_t batchSize,
@@ -57,8 +95,11 @@ Result<Values> predictAllRows(const proto::Entry &entry, const Feeder &feeder, i
   }
   Values results;
   for (int i = 0; i < entry.fetches_size(); ++i) {
+    proto::Port::AcrossBatches how = entry.fetches(i).across_batches();
+    bool isMetric = how != proto::Port::UNKNOWN && isPlain(parts[i].front().type());
     DTF_ASSIGN(results.emplace_back(),
-               join(parts[i]).within("fetch '", entry.fetches(i).name(), "'"));
+               (isMetric ? combine(parts[i], how, batchSize, feeder.numRows()) : join(parts[i]))
+                   .within("fetch '", entry.fetches(i).name(), "'"));
     parts[i].clear();
   }
   return results;

@@ -96,8 +96,8 @@ private:
       return invalidArgument("the bundle's entry '", entry.name(), "' was compiled for ",
                              entry.quorum(), " synchronous workers, but the flags ask for ", quorum,
                              "; pass dtf-compile the same --sync-replicas and --backup-workers");
-    return invalidArgument("--sync-replicas works through a 'dtf.minimize', but entry '",
-                           entry.name(), "' changes the state without one");
+    return invalidArgument("--sync-replicas needs a step that trains variables, but entry '",
+                           entry.name(), "' changes the state in another way");
   }
 
   Status openSession(const std::optional<Cluster> &cluster, const std::optional<TaskId> &id) {

@@ -1,4 +1,4 @@
-#include "Part.h"
+#include "dtf/Formats/Part.h"
 
 #include <bit>
 

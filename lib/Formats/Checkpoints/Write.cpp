@@ -2,8 +2,8 @@
 
 #include "../Crc32c.h"
 #include "Index.h"
-#include "Part.h"
 #include "Strings.h"
+#include "dtf/Formats/Part.h"
 
 #include "dtf/Formats/DataTypes.h"
 #include "dtf/Support/Files.h"

@@ -4,6 +4,7 @@
 
 #include "FeedTypes.h"
 #include "Limits.h"
+#include "Ops/Complex.h"
 #include "Origin.h"
 #include "Outputs.h"
 #include "Resources.h"
@@ -70,12 +71,12 @@ private:
     return nodes;
   }
 
-  /// Imports a tensor that the run may not need into a function that is thrown away.
-  RankedTensorType typeOfEdge(const Edge &edge) const {
-    // A queue may be filled from another, or from itself.
-    constexpr int maxDepth = 4;
+  /// Imports an edge that the run may not need into a function that is thrown away. The graph may
+  /// lead back to the node that asks, as when a queue is filled from itself.
+  void importOnTrial(const Edge &edge, int maxDepth,
+                     function_ref<void(GraphImporter &, const Flow &)> show) const {
     if (depth >= maxDepth)
-      return {};
+      return;
     ScopedDiagnosticHandler silence(entry->getContext(), [](Diagnostic &) {});
     OwningOpRef<func::FuncOp> scratch =
         func::FuncOp::create(entry->getLoc(), "scratch", builder.getFunctionType({}, {}));
@@ -83,11 +84,19 @@ private:
     try {
       EntryImporter trial(model, request, *scratch, depth + 1);
       trial.importer.importNodes(trial.cutAtFeeds(edge), {});
-      Flow flow = trial.importer.flowOf(edge);
-      return NodeContext(trial.importer, *edge.node, {flow}, flow).input(0).type();
+      show(trial.importer, trial.importer.flowOf(edge));
     } catch (const InvalidOp &) {
-      return {};
+      // The run that needs the edge reports its faults.
+      return;
     }
+  }
+
+  RankedTensorType typeOfEdge(const Edge &edge) const {
+    RankedTensorType type;
+    importOnTrial(edge, 4, [&](GraphImporter &trial, const Flow &flow) {
+      type = NodeContext(trial, *edge.node, {flow}, flow).input(0).type();
+    });
+    return type;
   }
 
   std::optional<int64_t> rankOf(const Edge &edge) const {
@@ -96,23 +105,10 @@ private:
   }
 
   void importApart(const Edge &edge, function_ref<void(const Flow &)> show) const {
-    // A pipeline may be made from another's elements, or from its own.
-    constexpr int maxDepth = 3;
-    if (depth >= maxDepth)
-      return;
-    ScopedDiagnosticHandler silence(entry->getContext(), [](Diagnostic &) {});
-    OwningOpRef<func::FuncOp> scratch =
-        func::FuncOp::create(entry->getLoc(), "scratch", builder.getFunctionType({}, {}));
-    scratch->addEntryBlock();
-    try {
-      EntryImporter trial(model, request, *scratch, depth + 1);
-      trial.importer.importNodes(trial.cutAtFeeds(edge), {});
-      if (Flow flow = trial.importer.flowOf(edge); flow.value)
+    importOnTrial(edge, 3, [&](GraphImporter &, const Flow &flow) {
+      if (flow.value)
         show(flow);
-    } catch (const InvalidOp &) {
-      // The run that needs the edge reports its faults.
-      return;
-    }
+    });
   }
 
   std::optional<int64_t> rankPutInto(StringRef key, size_t input) const {
@@ -162,6 +158,8 @@ private:
       builder.fail("it gives no tensor to fetch; to run it, pass it to --target");
     if (isa<BoxType>(getElementTypeOrSelf(flow.value)) && outputTypeOf(edge) == tf::DT_VARIANT)
       builder.fail("it cannot be fetched, since it is a variant");
+    if (isComplex(outputTypeOf(edge).value_or(tf::DT_INVALID)))
+      builder.fail(unimplemented("complex numbers cannot be fetched; fetch their two parts"));
     NodeContext context(importer, *edge.node, {flow}, builder.enter(flow));
     Expr value = context.input(0);
     // Outside its branch the value is undefined. Each test is under the ones before it.

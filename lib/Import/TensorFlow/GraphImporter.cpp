@@ -1,7 +1,7 @@
 #include "GraphImporter.h"
 
 #include "Limits.h"
-
+#include "Ops/Complex.h"
 #include "Structure.h"
 #include "UnknownRanks.h"
 
@@ -153,7 +153,7 @@ void GraphImporter::importNode(const Node &node, const Flow &start) {
     convertAtAnyRank(context, [this](NodeContext &own) { importSwitch(own); });
   else if (const Converter *converter =
                findConverter(state.hasFunction(node.op()) ? "PartitionedCall" : node.op()))
-    convertAtAnyRank(context, *converter);
+    convertAtAnyRank(context, withComplexNumbers(node, *converter));
   else
     builder().fail(unimplemented("the op ", node.op(), " is not supported"));
   if (context.follows && context.follows != record.getNodeNameAttr())

@@ -10,6 +10,8 @@ class RandomKernel : public GpuKernel {
 public:
   RandomKernel(const KernelSetup &setup, const auto &attributes)
       : GpuKernel(setup), code(find(attributes.draw)) {
+    if (attributes.isKeyed)
+      return;
     Result<std::shared_ptr<RandomStream>> opened =
         RandomStream::open(setup, attributes.stream, attributes.seed, attributes.seed2);
     if (opened.ok())
@@ -29,19 +31,24 @@ private:
       DTF_TRY(RandomStream::checkRange(call));
     Shape range = hasRange ? call.integers(0, 2) : Shape{0, 0};
 
-    // As parameters, these would make each step's commands differ.
-    std::array state = {stream->philox.key, stream->philox.stream,
-                        stream->reserve(call, output.size())};
-    DTF_ASSIGN(Tensor resident, device.resident({ElementType::U64,
-                                                 {std::ssize(state)},
-                                                 reinterpret_cast<std::byte *>(state.data())}));
+    DTF_ASSIGN(Tensor resident, stream ? reserve(call) : input(call, call.numInputs() - 1));
     int64_t perThread = sizeOf(output.type()) == 8 ? 2 : 4;
     launch(code, gridFor(divideUp(output.size(), perThread)),
            parametersOf(output, resident, output.size(), range));
     return {};
   }
 
+  /// A key for the next numbers of the stream. As parameters, its words would make each step's
+  /// commands differ.
+  Result<Tensor> reserve(const Call &call) const {
+    std::array key = {stream->philox.key, stream->philox.stream,
+                      stream->reserve(call, call.output(0).size())};
+    return device.resident(
+        {ElementType::U64, {std::ssize(key)}, reinterpret_cast<std::byte *>(key.data())});
+  }
+
   KernelRef code;
+  /// Null if the last input is the key.
   std::shared_ptr<RandomStream> stream;
 };
 

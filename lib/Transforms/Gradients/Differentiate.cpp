@@ -1,5 +1,7 @@
 #include "Activity.h"
 #include "Minimize.h"
+#include "Round.h"
+#include "UpdatePhase.h"
 
 #include "dtf/Dialect/Gradients.h"
 #include "dtf/Support/Training.h"
@@ -12,23 +14,7 @@ namespace dtf {
 #define GEN_PASS_DEF_DIFFERENTIATEPASS
 #include "dtf/Transforms/Passes.h.inc"
 
-/// Leaves one handle for each variable, outside all regions, so that all reads of it add up. The
-/// others' requests stay, as declarations of their own.
-static void unifyHandles(func::FuncOp function) {
-  DenseMap<std::pair<StringAttr, Type>, VariableOp> first;
-
-  function.walk([&](VariableOp variable) {
-    VariableOp &known =
-        first[{StringAttr::get(function.getContext(), resourceKey(variable)), variable.getType()}];
-    if (known)
-      return variable.replaceAllUsesWith(known.getResult());
-    known = variable;
-    if (variable->getBlock() != &function.front())
-      variable->moveBefore(function.front().findAncestorOpInBlock(*variable));
-  });
-}
-
-static void expandGradients(GradientsOp op) {
+static void expandGradients(GradientsOp op, bool marks) {
   ExprBuilder builder(op);
   DenseSet<Value> active = gradients::findActive(builder, op, op.getOutput(), op.getSources());
   gradients::Backward backward(builder, active, op.getColocated());
@@ -36,8 +22,10 @@ static void expandGradients(GradientsOp op) {
   Expr output = builder(op.getOutput());
   backward.add(output, output.like(1).broadcast(output.shape()));
   backward.run(*op->getBlock(), op);
-  op.replaceAllUsesWith(llvm::map_to_vector(
-      op.getSources(), [&](Value source) -> Value { return backward.denseOf(source); }));
+  op.replaceAllUsesWith(llvm::map_to_vector(op.getSources(), [&](Value source) -> Value {
+    Expr gradient = backward.denseOf(source);
+    return marks ? gradients::markGradient(gradient) : gradient;
+  }));
   op.erase();
 }
 
@@ -51,23 +39,19 @@ struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
       if (isa<GradientsOp, MinimizeOp>(op))
         requests.push_back(op);
     });
-    if (syncReplicas > 1 && llvm::none_of(requests, llvm::IsaPred<MinimizeOp>)) {
-      emitError(getOperation().getLoc())
-          << "--sync-replicas works through a 'dtf.minimize', but the program has none";
-      return signalPassFailure();
-    }
     try {
       for (Operation *op : requests) {
         auto function = op->getParentOfType<func::FuncOp>();
         if (!function)
           ExprBuilder(op).fail("'", op->getName(), "' must be in a function");
-        unifyHandles(function);
+        // All reads of a variable then add up.
+        gradients::unifyHandles(function);
         if (auto minimize = dyn_cast<MinimizeOp>(op))
           gradients::expandMinimize(minimize, syncReplicas, [&](VariableOp owner) {
             return initializerOf(owner, minimize.getLoc());
           });
         else
-          expandGradients(cast<GradientsOp>(op));
+          expandGradients(cast<GradientsOp>(op), syncReplicas > 0);
       }
     } catch (const InvalidOp &) {
       return signalPassFailure();

@@ -17,9 +17,6 @@ struct PendingUpdate {
   std::function<mlir::Value(const Rows &gradient, mlir::ValueRange after)> apply;
 };
 
-/// The variable's colocation group, which it gets if it has none.
-mlir::StringAttr groupBeside(VariableOp variable);
-
 /// All the rows as one list, in which each index occurs once.
 Rows mergeRows(llvm::ArrayRef<Rows> parts);
 

@@ -2,23 +2,13 @@
 
 #include "Activity.h"
 #include "LockStep.h"
-
-#include "dtf/Dialect/Optimizers.h"
-
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/SaveAndRestore.h"
+#include "Round.h"
+#include "Settings.h"
+#include "UpdatePhase.h"
 
 using namespace mlir;
 
 namespace dtf::gradients {
-
-StringAttr groupBeside(VariableOp variable) {
-  if (!groupOf(variable))
-    variable->setDiscardableAttr(
-        kGroupAttr,
-        StringAttr::get(variable.getContext(), resourceKey(variable) + " and its slots"));
-  return groupOf(variable);
-}
 
 Rows mergeRows(ArrayRef<Rows> parts) {
   Exprs indices, values;
@@ -35,61 +25,13 @@ Rows mergeRows(ArrayRef<Rows> parts) {
   shape[0] = distinct.dim(0);
   return {distinct, rows.like(0).broadcast(shape).scatter(Combining::Add, positions, rows)};
 }
+
 namespace {
-
-using Numbers = SmallVector<std::pair<StringRef, double>>;
-
-struct Recipe {
-  optimizers::Rule rule;
-  /// Their names, and what they start from.
-  Numbers slots;
-  /// Their names and defaults, in the rule's order, after the rate.
-  Numbers settings;
-};
-
-/// The defaults are those of TensorFlow 1.
-Recipe recipeFor(Optimizer optimizer) {
-  using namespace optimizers;
-  std::array<Recipe, 8> recipes{{
-      {gradientDescent, {}, {}},
-      {momentum, {{"velocity", 0}}, {{"momentum", 0.9}}},
-      {nesterov, {{"velocity", 0}}, {{"momentum", 0.9}}},
-      {adam,
-       {{"mean", 0}, {"mean_square", 0}},
-       {{"beta1", 0.9}, {"beta2", 0.999}, {"epsilon", 1e-8}}},
-      {adagrad, {{"squares", 0.1}}, {}},
-      {adadelta,
-       {{"mean_square", 0}, {"mean_square_step", 0}},
-       {{"decay", 0.95}, {"epsilon", 1e-8}}},
-      {rmsProp,
-       {{"mean_square", 1}, {"velocity", 0}},
-       {{"decay", 0.9}, {"momentum", 0}, {"epsilon", 1e-10}}},
-      {ftrl, {{"squares", 0.1}, {"linear", 0}}, {{"l1", 0}, {"l2", 0}, {"rate_power", -0.5}}},
-  }};
-  return recipes[static_cast<size_t>(optimizer)];
-}
 
 class Minimizer {
 public:
   Minimizer(MinimizeOp op, function_ref<func::FuncOp(VariableOp)> init)
-      : op(op), init(init), builder(op), recipe(recipeFor(op.getOptimizer())) {
-    for (NamedAttribute given : op.getSettings().value_or(builder.getDictionaryAttr({}))) {
-      if (op.getOptimizer() == Optimizer::Adam && given.getName() == "lazy") {
-        auto flag = dyn_cast<BoolAttr>(given.getValue());
-        if (!flag)
-          builder.fail("adam's setting \"lazy\" must be true or false, but is ", given.getValue());
-        isLazy = flag.getValue();
-        continue;
-      }
-      auto *setting = llvm::find_if(
-          recipe.settings, [&](const auto &each) { return each.first == given.getName(); });
-      if (setting == recipe.settings.end() || !isa<FloatAttr>(given.getValue()))
-        builder.fail(stringifyOptimizer(op.getOptimizer()), " has no float setting ",
-                     given.getName(), "; it has (",
-                     llvm::join(llvm::make_first_range(recipe.settings), ", "), ")");
-      setting->second = cast<FloatAttr>(given.getValue()).getValueAsDouble();
-    }
-  }
+      : op(op), init(init), builder(op), given(builder, op), recipe(given.recipe) {}
 
   void run(unsigned quorum) {
     for (Value operand : op->getOperands())
@@ -111,6 +53,13 @@ public:
     backward.add(loss, loss.like(1).broadcast(loss.shape()));
     backward.run(*op->getBlock(), op);
 
+    if (given.hasSchedule()) {
+      Expr steps = builder(builder.emit<ReadOp>(op.getCounter(), op.getAfter()).getResult());
+      op.getRateMutable().assign(given.scheduled(builder(op.getRate()), steps));
+    }
+    // The norm spans all variables, so no one claim can see it. `dtf-synchronize` knows how.
+    marksGradients = quorum > 0 && given.globalClipNorm > 0;
+
     SmallVector<PendingUpdate> updates;
     for (Value variable : variables) {
       if (!backward.adjointOf(variable).isZero())
@@ -124,12 +73,24 @@ public:
       op->getParentOfType<func::FuncOp>()->setAttr(
           kGlobalStepAttr, builder.getStringAttr(resourceKey(counter.getDefiningOp<VariableOp>())));
 
-    op.replaceAllUsesWith(quorum > 0 ? applyInLockStep(builder, op, quorum, updates)
-                                     : applyAtOnce(updates));
+    if (given.globalClipNorm > 0)
+      clipTogether(updates);
+    op.replaceAllUsesWith(quorum > 0 && !marksGradients
+                              ? applyInLockStep(builder, op, quorum, updates)
+                              : applyAtOnce(updates));
     op.erase();
   }
 
 private:
+  void clipTogether(MutableArrayRef<PendingUpdate> updates) {
+    Expr squares = builder.scalar(builder.getF64Type(), 0);
+    for (const PendingUpdate &update : updates)
+      squares = squares + sumOfSquares(update.gradient.values).to(squares.element());
+    Expr scale = scaleToNorm(squares, given.globalClipNorm);
+    for (PendingUpdate &update : updates)
+      update.gradient.values = update.gradient.values * scale.to(update.gradient.values.element());
+  }
+
   Value applyAtOnce(ArrayRef<PendingUpdate> updates) {
     Value done = builder.join(llvm::map_to_vector(updates, [&](const PendingUpdate &update) {
       return update.apply(update.gradient, op.getAfter());
@@ -187,6 +148,12 @@ private:
     Adjoint adjoint = backward.adjointOf(variable);
     Rows gradient =
         adjoint.dense ? Rows{{}, backward.denseOf(variable)} : mergeRows(adjoint.sparse);
+    if (marksGradients) {
+      gradient.values = markGradient(gradient.values);
+      // The replicas' rows are joined at the mark, and may repeat again.
+      if (gradient.indices)
+        gradient = mergeRows(Rows{markGradient(gradient.indices), gradient.values});
+    }
     SmallVector<Value> state{variable};
     for (auto [name, start] : recipe.slots)
       state.push_back(declareSlot(variable, name, variable.getType().getHeld(), start));
@@ -197,25 +164,41 @@ private:
       written.push_back(counter = declareSlot(variable, "steps",
                                               RankedTensorType::get({}, builder.getI64Type()), 0));
 
-    return {written, gradient,
-            [this, variable, state, counter](const Rows &rows, ValueRange after) -> Value {
-              Exprs settings = settingsFor(variable, counter, after);
-              if (counter && rows.indices && !isLazy)
-                return optimizers::buildSparseAdam(builder, state, rows.indices, rows.values,
-                                                   settings, after);
-              auto rule = [&](const Exprs &values) {
-                return recipe.rule(values, rows.values, settings);
-              };
-              return optimizers::buildUpdate(builder, state, rows.indices, after, rule).getDone();
+    return {written, gradient, [this, state, counter](const Rows &rows, ValueRange after) {
+              return update(state, counter, {rows.indices, given.clipped(rows.values)}, after);
             }};
+  }
+
+  /// `state` is the variable and its slots.
+  Value update(ArrayRef<Value> state, Value counter, const Rows &gradient, ValueRange after) {
+    auto variable = state.front().getDefiningOp<VariableOp>();
+    Exprs settings = settingsFor(variable, counter, after);
+    Expr kept;
+    if (given.weightDecay > 0)
+      kept = (1 - (builder(op.getRate()) * given.weightDecay)).to(gradient.values.element());
+    SmallVector<Value> ready(after);
+    if (counter && gradient.indices && !given.isLazy) {
+      if (kept) {
+        ready.push_back(builder.emit<AwaitOp>(gradient.values));
+        auto decay = [&](const Exprs &values) { return Exprs{values[0] * kept}; };
+        ready = {optimizers::buildUpdate(builder, state.front(), {}, ready, decay).getDone()};
+      }
+      return optimizers::buildSparseAdam(builder, state, gradient.indices, gradient.values,
+                                         settings, ready);
+    }
+    auto rule = [&](Exprs values) {
+      values[0] = kept ? values[0] * kept : values[0];
+      return recipe.rule(values, gradient.values, settings);
+    };
+    return optimizers::buildUpdate(builder, state, gradient.indices, ready, rule).getDone();
   }
 
   MinimizeOp op;
   function_ref<func::FuncOp(VariableOp)> init;
   ExprBuilder builder;
-  Recipe recipe;
-  /// Adam leaves alone the rows that a sparse gradient lacks.
-  bool isLazy = false;
+  Settings given;
+  const Recipe &recipe;
+  bool marksGradients = false;
 };
 
 } // namespace

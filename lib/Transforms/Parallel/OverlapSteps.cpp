@@ -28,7 +28,7 @@ SmallVector<std::string> lastingStateOf(Operation *op) {
     return {" output"};
   if (isa<SaveOp, RestoreOp, MergeSavedOp>(op))
     return {" files"};
-  if (auto draw = dyn_cast<RandomOpInterface>(op))
+  if (auto draw = dyn_cast<RandomOpInterface>(op); draw && !draw.getKey())
     return {" random " + streamOf(draw)};
   SmallVector<std::string> keys;
   for (Value operand : op->getOperands())

@@ -130,13 +130,29 @@ static void noteRestoredShapes(Model &model) {
   }
 }
 
+/// Where a Keras 3 variable is saved as itself, its saver gets a copy, and its functions the
+/// original.
+static void nameOriginals(const Model &model, SavedNames &names) {
+  for (const Node &node : model.graph->nodes()) {
+    if (node.op() != "AssignVariableOp" || node.inputs.size() < 2)
+      continue;
+    const Node &read = *node.inputs[1].node;
+    if (auto copy = names.find(node.inputs[0].node);
+        copy != names.end() && read.op() == "ReadVariableOp" && !read.inputs.empty())
+      names.try_emplace(read.inputs[0].node, SavedName(copy->second));
+  }
+}
+
 SavedNames findSavedNames(Model &model) {
   noteRestoredShapes(model);
   Search search(model);
   if (Result<Edge> restore = model.graph->resolve(model.meta.saver_def().restore_op_name());
-      restore.ok())
+      restore.ok()) {
     search.scan(nodesNeededBy(*restore, [](const Edge &) { return false; }), std::nullopt,
                 kMaxHops);
+    if (restore->node->attribute("f"))
+      nameOriginals(model, search.found);
+  }
   // A plain graph does not say which nodes are its saver.
   search.scan(llvm::to_vector(llvm::make_pointer_range(model.graph->nodes())), std::nullopt, 0);
   return std::move(search.found);

@@ -2,6 +2,7 @@
 
 #include "../GraphImporter.h"
 #include "Items.h"
+#include "SparseTensors.h"
 
 using namespace mlir;
 
@@ -223,7 +224,74 @@ static void convertZerosLike(NodeContext &node) {
     node.output(node.input(0).like(0).broadcast(node.input(0).shape()));
 }
 
+static void convertLinSpace(NodeContext &node) {
+  Expr start = node.input(0), stop = node.input(1), count = node.input(2).wide();
+  node.check(count.compare(Comparison::Greater, 0), "the count must be positive, but is", count);
+  Expr gaps = apply<MaximumOp>(count - 1, 1).to(start.element());
+  Expr steps = node.builder.iota(apply<MaximumOp>(count, 0), start.element());
+  node.output(steps.compare(Comparison::Equal, gaps)
+                  .select(stop, start + (steps * ((stop - start) / gaps))));
+}
+
+/// The narrower elements lie along a last axis, least significant first.
+static void convertBitcast(NodeContext &node) {
+  Expr x = node.input(0);
+  Type wanted = node.element("type");
+  auto widthOf = [&](Type type) -> int64_t {
+    if (!type.isIntOrFloat() || type.isInteger(1))
+      node.builder.fail("expected numbers, but got ", type);
+    return type.getIntOrFloatBitWidth();
+  };
+  auto bitsAs = [&](Expr y, Type type) {
+    return y.element() == type ? y : node.builder.typed<BitcastOp>(y.type().clone(type), y);
+  };
+  int64_t from = widthOf(x.element()), to = widthOf(wanted);
+  if (from != to) {
+    int64_t narrow = std::min(from, to), count = std::max(from, to) / narrow;
+    Expr bits = bitsAs(x, node.builder.getIntegerType(from, /*isSigned=*/false)).wide();
+    Expr shifts = node.builder.iota(node.builder.integer(count), bits.element()) * narrow;
+    int64_t last = from > to ? x.rank() : node.axis(-1, x.rank());
+    x = from > to
+            ? apply<ShiftRightOp>(bits.expandDims(last), shifts)
+            : apply<ShiftLeftOp>(withSize(bits, last, count), shifts).reduce(Reduction::Sum, last);
+    x = x.to(node.builder.getIntegerType(to));
+  }
+  node.output(bitsAs(x, wanted));
+}
+
+/// For each axis of the format `from`, its place in `to`.
+static Expr placesOfAxes(NodeContext &node, StringRef from, StringRef to) {
+  auto formatOf = [&](StringRef name) {
+    return node.node.attribute(name.str()) ? node.text(name.str())
+           : name == "src_format"          ? "NHWC"
+                                           : "NCHW";
+  };
+  std::string first = formatOf(from), second = formatOf(to);
+  if (!std::ranges::is_permutation(first, second))
+    node.builder.fail("the formats '", first, "' and '", second, "' have different axes");
+  auto placeOf = [&](char axis) {
+    return node.builder.integer(static_cast<int64_t>(second.find(axis)));
+  };
+  return node.builder.pack(llvm::map_to_vector(first, placeOf), node.builder.getI64Type());
+}
+
 void addArrayOps(ConverterTable &table) {
+  table.add("LinSpace", convertLinSpace);
+  table.add("Bitcast", convertBitcast);
+  table.add("Empty", [](NodeContext &node) {
+    node.output(node.builder.scalar(node.element("dtype"), 0).broadcast(node.scalars(0)));
+  });
+  table.add("ParallelConcat", [](NodeContext &node) {
+    node.output(
+        node.builder.make<ConcatOp>(node.inputRange(0, std::max<size_t>(node.numInputs(), 1)), 0));
+  });
+  table.add("DataFormatVecPermute", [](NodeContext &node) {
+    node.output(node.input(0).gather(placesOfAxes(node, "dst_format", "src_format")));
+  });
+  table.add("DataFormatDimMap", [](NodeContext &node) {
+    Expr axes = node.input(0), places = placesOfAxes(node, "src_format", "dst_format");
+    node.output(places.gather(apply<FloorModOp>(axes.wide(), places.dim(0))).to(axes.element()));
+  });
   table.add("MatrixBandPart BatchMatrixBandPart", convertBandPart);
   table.add("StringJoin", convertStringJoin);
   table.add("BroadcastArgs", convertBroadcastArgs);

@@ -1,6 +1,8 @@
 // What detectors do with boxes: suppressing those that overlap, and cutting them out of images.
 
 #include "Operands.h"
+#include "Repeat.h"
+#include "SparseTensors.h"
 
 #include <cfloat>
 
@@ -37,6 +39,50 @@ static void convertSuppression(NodeContext &node) {
     node.output(padded(builder(op.getPickedScores()).to(scores.element())));
   if (node.node.op() == "NonMaxSuppressionV4" || node.node.op() == "NonMaxSuppressionV5")
     node.output(picked.dim(0).to(builder.getI32Type()));
+}
+
+/// Suppresses within each class of each image, and then keeps each image's best of all classes.
+static void convertCombinedSuppression(NodeContext &node) {
+  ExprBuilder &builder = node.builder;
+  Expr boxes = withSize(ofRank(node, 0, 4), 3, 4), scores = ofRank(node, 1, 3);
+  Expr perClass = ofRank(node, 2, 0).wide(), total = ofRank(node, 3, 0).wide();
+  Expr overlap = ofRank(node, 4, 0), threshold = ofRank(node, 5, 0);
+  node.check(apply<MinimumOp>(perClass, total).compare(Comparison::Greater, 0),
+             "the counts must be positive:", {perClass, total});
+  Expr images = scores.dim(0), classes = scores.dim(2), forms = boxes.dim(2);
+  if (node.flag("pad_per_class"))
+    total = apply<MinimumOp>(total, perClass * classes);
+  Expr room = apply<MinimumOp>(afterChecks(node, perClass), scores.dim(1));
+  // Each image's row has enough places for the best to be taken from.
+  Expr width = apply<MaximumOp>(room * classes, total);
+  Expr boxRows =
+      boxes.transpose({0, 2, 1, 3}).reshape({images * forms, boxes.dim(1), boxes.dim(3)});
+  Expr scoreRows = scores.transpose({0, 2, 1}).reshape({images * classes, scores.dim(1)});
+
+  Exprs none{scores.like(-HUGE_VAL).broadcast(images * width),
+             scores.like(0).broadcast({images * width, boxes.dim(3)})};
+  Exprs found = repeat(node, images * classes, none, [&](Expr turn, const Exprs &before) {
+    Expr image = turn / classes, label = turn - (image * classes);
+    Expr own = boxRows.gather((image * forms) + apply<MinimumOp>(label, forms - 1));
+    RankedTensorType type = integersOf(node, {kOpen});
+    auto op = builder.emit<NonMaxSuppressionOp>(type, type.clone(scores.element()), own,
+                                                scoreRows.gather(turn), room, overlap, threshold,
+                                                scores.like(0));
+    Expr picked = builder(op.getPicked());
+    Expr places = picked.positions() + ((image * width) + (label * room));
+    return Exprs{before[0].scatter(Combining::Replace, places, builder(op.getPickedScores())),
+                 before[1].scatter(Combining::Replace, places, own.gather(picked))};
+  });
+  Expr all = found[0].reshape({images, width});
+  Expr best = builder.make<TopKOp>(all, total).reshape({images, total});
+  Expr bestScores = all.gather(best, 1, 1);
+  Expr isReal = bestScores.compare(Comparison::Greater, -HUGE_VAL);
+  Expr bestBoxes = found[1].reshape({images, width, boxes.dim(3)}).gather(best, 1, 1);
+  node.output(node.flag("clip_boxes", true) ? apply<MaximumOp>(apply<MinimumOp>(bestBoxes, 1), 0)
+                                            : bestBoxes);
+  node.output(zeroUnless(isReal, bestScores));
+  node.output(zeroUnless(isReal, best / apply<MaximumOp>(room, 1)).to(scores.element()));
+  node.output(isReal.to(builder.getI32Type()).reduce(Reduction::Sum, 1));
 }
 
 namespace {
@@ -191,6 +237,7 @@ void addBoxOps(ConverterTable &table) {
   table.add("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 "
             "NonMaxSuppressionV5",
             convertSuppression);
+  table.add("CombinedNonMaxSuppression", convertCombinedSuppression);
   table.add("CropAndResize", convertCrop);
   table.add("CropAndResizeGradImage", convertCropImageGradient);
   table.add("CropAndResizeGradBoxes", convertCropBoxesGradient);

@@ -201,7 +201,7 @@ void addControlOps(ConverterTable &table) {
   table.add("Identity", convertIdentity);
   table.add("RefIdentity", [](NodeContext &node) { node.forward(0); });
   table.add("IdentityN", [](NodeContext &node) { node.outputs = argumentsOf(node, 0); });
-  table.add("LoopCond", truthOf);
+  table.add("LoopCond ToBool", truthOf);
   table.add("StopGradient PreventGradient Snapshot PlaceholderWithDefault DeepCopy GuaranteeConst",
             [](NodeContext &node) {
               if (node.flow(0).isReference || node.flow(0).aliasOf)
@@ -210,7 +210,7 @@ void addControlOps(ConverterTable &table) {
                 node.forward(0);
             });
   table.add("Assert", convertAssert);
-  table.add("CheckNumerics", [](NodeContext &node) {
+  table.add("CheckNumerics CheckNumericsV2", [](NodeContext &node) {
     Expr x = node.input(0);
     node.check(apply<AbsOp>(x).compare(Comparison::Less, HUGE_VAL),
                node.text("message") + ": the tensor has NaN or Inf values");

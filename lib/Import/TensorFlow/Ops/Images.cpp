@@ -1,90 +1,10 @@
-// Resizing, padding, and moving blocks between an image's axes.
+// Padding, and moving blocks between an image's axes.
 
 #include "Layout.h"
 
 using namespace mlir;
 
 namespace dtf::import::tensorflow {
-
-/// Where each of `count` outputs lies among `size` inputs, before any shift by half a pixel.
-static Expr sourcesOf(NodeContext &node, Expr size, Expr count) {
-  Type single = node.builder.getF32Type();
-  Expr from = size.to(single);
-  Expr to = count.to(single);
-  Expr scale = node.flag("align_corners")
-                   ? to.compare(Comparison::Greater, 1).select((from - 1) / (to - 1), from / to)
-                   : from / to;
-  Expr outputs = node.builder.iota(count, single);
-  return (node.flag("half_pixel_centers") ? outputs + 0.5 : outputs) * scale;
-}
-
-static Expr clampedIndices(Expr positions, Expr size) {
-  return apply<MaximumOp>(apply<MinimumOp>(positions.wide(), size.wide() - 1), 0);
-}
-
-static Expr nearestOf(NodeContext &node, Expr size, Expr count) {
-  Expr sources = sourcesOf(node, size, count);
-  return clampedIndices(apply<FloorOp>(node.flag("align_corners") ? sources + 0.5 : sources), size);
-}
-
-namespace {
-
-/// The two inputs that each output along an axis lies between, and the second one's weight.
-struct Neighbours {
-  Neighbours(NodeContext &node, int64_t axis, Expr size, Expr count) {
-    Expr sources = sourcesOf(node, size, count) - (node.flag("half_pixel_centers") ? 0.5 : 0);
-    lower = clampedIndices(apply<FloorOp>(sources), size);
-    upper = clampedIndices(apply<CeilOp>(sources), size);
-    weight = (sources - apply<FloorOp>(sources)).expandDims(axesBut(axis, 4));
-  }
-
-  Expr lower, upper, weight;
-};
-
-} // namespace
-
-static Exprs sizeInput(NodeContext &node) {
-  Exprs size = node.scalars(1);
-  if (size.size() != 2)
-    node.builder.fail("its size must have 2 elements, not ", size.size());
-  node.check(apply<MinimumOp>(size[0], size[1]).compare(Comparison::Greater, 0),
-             "the size must be positive:", {size[0], size[1]});
-  return size;
-}
-
-static void convertBilinear(NodeContext &node) {
-  Expr image = imageInput(node, 0).to(node.builder.getF32Type());
-  Exprs size = sizeInput(node);
-  for (int64_t axis : {2, 1}) {
-    Neighbours near(node, axis, image.dim(axis), size[axis - 1]);
-    Expr lower = image.gather(near.lower, axis);
-    image = lower + ((image.gather(near.upper, axis) - lower) * near.weight);
-  }
-  node.output(image);
-}
-
-static void convertBilinearGradient(NodeContext &node) {
-  Expr gradient = imageInput(node, 0);
-  Expr image = imageInput(node, 1);
-  for (int64_t axis : {1, 2}) {
-    Expr size = image.dim(axis);
-    Neighbours near(node, axis, size, gradient.dim(axis));
-    gradient = (gradient * (1 - near.weight)).ungather(near.lower, axis, size) +
-               (gradient * near.weight).ungather(near.upper, axis, size);
-  }
-  node.output(gradient.to(image.element()));
-}
-
-static void convertNearest(NodeContext &node) {
-  Expr image = imageInput(node, 0);
-  Exprs size = sizeInput(node);
-  for (int64_t axis : {2, 1})
-    image = node.node.op() == "ResizeNearestNeighbor"
-                ? image.gather(nearestOf(node, image.dim(axis), size[axis - 1]), axis)
-                : image.ungather(nearestOf(node, size[axis - 1], image.dim(axis)), axis,
-                                 size[axis - 1]);
-  node.output(image);
-}
 
 /// Two for each of `count` axes.
 static Exprs widthsInput(NodeContext &node, size_t index, int64_t count, Expr x) {
@@ -245,10 +165,34 @@ static void convertBatchToSpace(NodeContext &node) {
   node.output(x.slice(starts, shape, SmallVector<int64_t>(x.rank(), 1)));
 }
 
+static void convertPatches(NodeContext &node) {
+  Expr x = imageInput(node, 0);
+  auto sizes = channelsLast(node, node.integers("ksizes"), "patch sizes");
+  auto strides = channelsLast(node, node.integers("strides"), "strides");
+  auto rates = channelsLast(node, node.integers("rates"), "rates");
+  auto isUnsound = [](int64_t each) { return each < 1 || each > UINT16_MAX; };
+  if (llvm::any_of(llvm::concat<int64_t>(sizes, strides, rates), isUnsound))
+    node.builder.fail("its sizes, strides and rates must be from 1 to ", UINT16_MAX);
+  Exprs shape = x.shape(), widths, places;
+  for (int64_t axis : {1, 2}) {
+    int64_t reach = ((sizes[axis] - 1) * rates[axis]) + 1, stride = strides[axis];
+    Expr size = x.dim(axis);
+    Expr room = node.text("padding") == "SAME" ? size : apply<MaximumOp>(size - (reach - 1), 0);
+    shape[axis] = (room + (stride - 1)) / stride;
+    Expr missing = apply<MaximumOp>(((shape[axis] - 1) * stride) + reach - size, 0);
+    widths.append({missing / 2, missing - (missing / 2)});
+    Expr taps = node.builder.iota(node.builder.integer(sizes[axis]), size.element());
+    places.push_back((node.builder.iota(shape[axis], size.element()) * stride).expandDims(1) +
+                     (taps * rates[axis]));
+  }
+  x = padded(x, 1, widths, x.like(0));
+  Expr pixels = (places[0] * x.dim(2)).expandDims({1, 3}) + places[1].expandDims({0, 2});
+  shape[3] = shape[3] * (sizes[1] * sizes[2]);
+  node.output(x.reshape({x.dim(0), x.count({1, 2}), x.dim(3)}).gather(pixels, 1).reshape(shape));
+}
+
 void addImageOps(ConverterTable &table) {
-  table.add("ResizeBilinear", convertBilinear);
-  table.add("ResizeBilinearGrad", convertBilinearGradient);
-  table.add("ResizeNearestNeighbor ResizeNearestNeighborGrad", convertNearest);
+  table.add("ExtractImagePatches", convertPatches);
   table.add("Pad PadV2", convertPad);
   table.add("MirrorPad", convertMirrorPad);
   table.add("MirrorPadGrad", convertMirrorPadGradient);

@@ -78,6 +78,47 @@ static void convertTensorScatter(NodeContext &node) {
   node.output(scatterNd(node, combining, node.input(0), node.input(1), updates));
 }
 
+/// Whole rows change in place. Anything less takes a copy of the variable.
+template <Combining combining>
+static void convertVariableScatter(NodeContext &node) {
+  Value variable = node.variable(0);
+  Expr indices = node.input(1), updates = node.input(2);
+  if (indices.rank() > 0 && indices.type().getShape().back() == 1) {
+    node.happened(node.builder.emit<AssignRowsOp>(combining, variable,
+                                                  indices.squeeze(indices.rank() - 1), updates,
+                                                  node.after()),
+                  variable);
+  } else {
+    Expr changed = scatterNd(node, combining, node.read(variable), indices, updates);
+    node.happened(node.builder.emit<AssignOp>(variable, changed, node.after()), variable);
+  }
+  if (node.flow(0).isReference)
+    node.forward(0);
+}
+
+template <Combining combining>
+static void convertInplace(NodeContext &node) {
+  Expr x = node.input(0), indices = node.input(1), rows = node.input(2);
+  node.output(x.scatter(combining, indices, rows));
+}
+
+static void convertUnravel(NodeContext &node) {
+  Expr rest = node.input(0);
+  Exprs sizes = node.scalars(1);
+  Expr total = rest.like(1);
+  for (Expr size : sizes)
+    total = total * size;
+  node.checkIndices(rest, total.wide(), "an index");
+  SmallVector<Value> places(sizes.size());
+  for (auto [place, size] : llvm::reverse(llvm::zip(places, sizes))) {
+    place = apply<RemOp>(rest, apply<MaximumOp>(size, 1));
+    rest = rest / apply<MaximumOp>(size, 1);
+  }
+  if (places.empty())
+    node.builder.fail("it needs at least one size");
+  node.output(node.builder.make<PackOp>(places, 0));
+}
+
 static void convertDynamicPartition(NodeContext &node) {
   Expr partitions = node.input(1);
   int64_t count = node.integer("num_partitions");
@@ -157,6 +198,8 @@ static void convertDynamicStitch(NodeContext &node) {
 }
 
 static void convertUnique(NodeContext &node) {
+  if (node.numInputs() > 1 && node.input(0).rank() != 1)
+    node.builder.fail(unimplemented("it is supported only on a vector"));
   auto [values, positions] = unique(node.input(0));
   Type index = node.element("out_idx", tf::DT_INT32);
   node.output(values);
@@ -207,6 +250,14 @@ static void convertTopK(NodeContext &node) {
   node.output(indices.to(node.element("index_type", tf::DT_INT32)));
 }
 
+static void convertNthElement(NodeContext &node) {
+  Expr x = node.input(0), n = node.input(1).wide();
+  int64_t last = node.axis(-1, x.rank());
+  node.checkIndices(n, x.dim(last), "n");
+  Expr place = afterChecks(node, node.flag("reverse") ? n : x.dim(last) - 1 - n);
+  node.output(x.gather(node.builder.make<TopKOp>(x, place + 1).gather(place, last), last, last));
+}
+
 static void convertInTopK(NodeContext &node) {
   Expr scores = node.input(0);
   Expr targets = node.input(1).wide();
@@ -245,13 +296,23 @@ void addIndexingOps(ConverterTable &table) {
   table.add("GatherNd ResourceGatherNd", convertGatherNd);
   table.add("ScatterNd", convertScatterNd);
   table.add("TensorScatterUpdate", convertTensorScatter<Combining::Replace>);
-  table.add("TensorScatterAdd", convertTensorScatter<Combining::Add>);
+  table.add("TensorScatterAdd ScatterNdNonAliasingAdd", convertTensorScatter<Combining::Add>);
   table.add("TensorScatterSub", convertTensorScatter<Combining::Subtract>);
   table.add("TensorScatterMax", convertTensorScatter<Combining::Max>);
   table.add("TensorScatterMin", convertTensorScatter<Combining::Min>);
+  table.add("ScatterNdUpdate ResourceScatterNdUpdate", convertVariableScatter<Combining::Replace>);
+  table.add("ScatterNdAdd ResourceScatterNdAdd", convertVariableScatter<Combining::Add>);
+  table.add("ScatterNdSub ResourceScatterNdSub", convertVariableScatter<Combining::Subtract>);
+  table.add("ScatterNdMax ResourceScatterNdMax", convertVariableScatter<Combining::Max>);
+  table.add("ScatterNdMin ResourceScatterNdMin", convertVariableScatter<Combining::Min>);
+  table.add("InplaceUpdate", convertInplace<Combining::Replace>);
+  table.add("InplaceAdd", convertInplace<Combining::Add>);
+  table.add("InplaceSub", convertInplace<Combining::Subtract>);
+  table.add("UnravelIndex", convertUnravel);
+  table.add("NthElement", convertNthElement);
   table.add("DynamicPartition", convertDynamicPartition);
   table.add("DynamicStitch ParallelDynamicStitch", convertDynamicStitch);
-  table.add("Unique UniqueWithCounts", convertUnique);
+  table.add("Unique UniqueWithCounts UniqueV2 UniqueWithCountsV2", convertUnique);
   table.add("ListDiff", convertListDiff);
   table.add("Where", [](Expr x) { return apply<NonzeroOp>(x.to(x.builder().getI1Type())); });
   table.add("TopK TopKV2", convertTopK);

@@ -177,6 +177,11 @@ static void addLogic(ConverterTable &table) {
   table.add("LessEqual", compare<Comparison::LessEqual>);
   table.add("Greater", compare<Comparison::Greater>);
   table.add("GreaterEqual", compare<Comparison::GreaterEqual>);
+  table.add("ApproximateEqual", [](NodeContext &node) {
+    Expr x = node.input(0);
+    node.output(apply<AbsOp>(x - node.input(1))
+                    .compare(Comparison::LessEqual, node.real("tolerance", 1e-5)));
+  });
   table.add("IsNan", isNan);
   table.add("IsInf", [](Expr x) { return apply<AbsOp>(x).compare(Comparison::Equal, HUGE_VAL); });
   table.add("IsFinite", [](Expr x) { return apply<AbsOp>(x).compare(Comparison::Less, HUGE_VAL); });
@@ -194,6 +199,11 @@ void addMathOps(ConverterTable &table) {
   addFunctions(table);
   addLogic(table);
   table.add("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3", convertMatmul);
+  table.add("SparseMatMul", [](NodeContext &node) {
+    Expr a = node.input(0).to(node.builder.getF32Type());
+    node.output(node.builder.make<MatmulOp>(a, node.input(1).to(a.element()),
+                                            node.flag("transpose_a"), node.flag("transpose_b")));
+  });
 }
 
 } // namespace dtf::import::tensorflow

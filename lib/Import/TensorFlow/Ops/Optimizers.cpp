@@ -69,6 +69,32 @@ Exprs centeredRmsProp(const Exprs &state, Expr gradient, const Exprs &settings) 
   return {state[0] - velocity, mean, meanSquare, velocity};
 }
 
+/// Unlike TensorFlow 1's, its velocity includes the rate. The rate and the momentum.
+template <bool looksAhead>
+Exprs kerasMomentum(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr step = gradient * settings[0];
+  Expr velocity = (state[1] * settings[1]) - step;
+  return {state[0] + (looksAhead ? (velocity * settings[1]) - step : velocity), velocity};
+}
+
+/// The slots are the mean and the largest size. Beta 1 to the power of the step, the rate, beta 1,
+/// beta 2 and epsilon.
+Exprs adaMax(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Expr mean = state[1] + ((gradient - state[1]) * (1 - settings[2]));
+  Expr largest = apply<MaximumOp>(state[2] * settings[3], apply<AbsOp>(gradient));
+  return {state[0] - (settings[1] / (1 - settings[0]) * (mean / (largest + settings[4]))), mean,
+          largest};
+}
+
+/// Adam, with a third slot for the largest mean square so far.
+Exprs amsGrad(const Exprs &state, Expr gradient, const Exprs &settings) {
+  Exprs plain = optimizers::adam(state, gradient, settings);
+  Expr largest = apply<MaximumOp>(state[3], plain[2]);
+  Expr rate = settings[2] * apply<SqrtOp>(1 - settings[1]) / (1 - settings[0]);
+  return {state[0] - (plain[1] * rate / (apply<SqrtOp>(largest) + settings[5])), plain[1], plain[2],
+          largest};
+}
+
 /// The inputs are the variables, and then the settings with the gradient among them. A sparse op
 /// has its indices right after the gradient.
 struct Optimizer {
@@ -118,6 +144,10 @@ void addOptimizerOps(ConverterTable &table) {
             Optimizer{1, 2, 1, gradientDescent});
   table.add("ApplyMomentum ResourceApplyMomentum SparseApplyMomentum ResourceSparseApplyMomentum",
             Optimizer{2, 3, 2, momentum, nesterov});
+  table.add("ResourceApplyKerasMomentum ResourceSparseApplyKerasMomentum",
+            Optimizer{2, 3, 2, kerasMomentum<false>, kerasMomentum<true>});
+  table.add("ApplyAdaMax ResourceApplyAdaMax", Optimizer{3, 8, 5, adaMax});
+  table.add("ResourceApplyAdamWithAmsgrad", Optimizer{4, 10, 6, amsGrad});
   table.add("ApplyAdam ResourceApplyAdam", Optimizer{3, 9, 6, adam, nesterovAdam});
   table.add("ApplyAdagrad ResourceApplyAdagrad SparseApplyAdagrad ResourceSparseApplyAdagrad",
             Optimizer{2, 3, 1, adagrad});

@@ -159,6 +159,14 @@ void addReductionOps(ConverterTable &table) {
   table.add("Mean", convertReduction<Reduction::Mean>);
   table.add("Max Any", convertReduction<Reduction::Max>);
   table.add("Min All", convertReduction<Reduction::Min>);
+  table.add("EuclideanNorm", [](NodeContext &node) {
+    Expr x = node.input(0);
+    node.inputs[0] = {x * x};
+    convertReduction<Reduction::Sum>(node);
+    Expr squares = node.builder(node.outputs.pop_back_val().value);
+    Type real = isa<FloatType>(x.element()) ? x.element() : node.builder.getF64Type();
+    node.output(apply<SqrtOp>(squares.to(real)).to(x.element()));
+  });
   table.add("ArgMax", convertArg<ArgMaxOp>);
   table.add("ArgMin", convertArg<ArgMinOp>);
   table.add("Cumsum", convertScan<Reduction::Sum>);

@@ -1,5 +1,6 @@
 // Shuffles, draws from categories, and the candidates of sampled losses.
 
+#include "Draws.h"
 #include "Operands.h"
 
 #include "dtf/Support/Files.h"
@@ -41,13 +42,8 @@ static void convertMultinomial(NodeContext &node) {
   count = apply<MaximumOp>(count, 0);
   // TensorFlow sets aside more of the stream than it uses, which decides where the next step
   // starts.
-  SmallVector<Value> open;
-  Type type = builder.typeWith(rows * ((count + 3) / 4 * 8), logits.element(), open);
-  auto draw =
-      builder.emit<RandomUniformOp>(type, builder.getType<TokenType>(), open, ValueRange(),
-                                    node.after(), node.integer("seed"), node.integer("seed2"));
-  node.happened(draw.getDone());
-  Expr units = builder(draw.getResult())
+  Expr key = node.numInputs() > 2 ? keyFromSeeds(node, 2) : Expr();
+  Expr units = drawUniform(node, rows * ((count + 3) / 4 * 8), logits.element(), key)
                    .sliceAlong(0, builder.integer(0), rows * count)
                    .reshape({rows, count});
 
@@ -170,7 +166,7 @@ static void convertAccidentalHits(NodeContext &node) {
 
 void addSamplingOps(ConverterTable &table) {
   table.add("RandomShuffle", convertShuffle);
-  table.add("Multinomial", convertMultinomial);
+  table.add("Multinomial StatelessMultinomial", convertMultinomial);
   table.add("UniformCandidateSampler", convertSampler<Sampler::Uniform>);
   table.add("LogUniformCandidateSampler", convertSampler<Sampler::LogUniform>);
   table.add("FixedUnigramCandidateSampler", convertSampler<Sampler::Fixed>);

@@ -35,6 +35,7 @@ static Expr productsOf(Expr rows, Expr ids, Expr count) {
 /// Rows with a negative id are dropped: they go to an extra first segment, which is cut off.
 static void convertUnsorted(NodeContext &node) {
   StringRef op = node.node.op();
+  op.consume_back("V2");
   Expr data = node.input(0);
   Expr ids = node.input(1);
   Expr count = node.input(2).wide();
@@ -218,7 +219,8 @@ static void convertHistogram(NodeContext &node) {
 }
 
 void addSegmentOps(ConverterTable &table) {
-  table.add("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd",
+  table.add("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd "
+            "SegmentSumV2 SegmentMaxV2 SegmentMinV2 SegmentProdV2",
             convertUnsorted);
   table.add("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd", convertSorted);
   table.add("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN SparseSegmentSumWithNumSegments "

@@ -1,6 +1,6 @@
 // Ops that take parts of tensors.
 
-#include "../Converter.h"
+#include "SparseTensors.h"
 
 #include "dtf/Dialect/Optimizers.h"
 
@@ -20,6 +20,44 @@ struct Part {
     for (auto [axis, indices] : gathered)
       x = x.gather(indices, axis);
     return x.squeeze(dropped).expandDims(added);
+  }
+
+  /// How many of the first axes are not taken whole.
+  int64_t numCutAxes(Expr x) const {
+    Dims dims;
+    int64_t count = x.rank();
+    auto isWhole = [&](int64_t axis) {
+      return splatIntegerOf(starts[axis]) == 0 && steps[axis] == 1 &&
+             dims.heldBy(sizes[axis]) == dims.of(x, axis) &&
+             !llvm::is_contained(llvm::make_first_range(gathered), axis);
+    };
+    while (count > 0 && isWhole(count - 1))
+      --count;
+    return count;
+  }
+
+  /// Its places among the first `count` axes of `x`, as if those were one, and `values` as the rows
+  /// to put there.
+  std::pair<Expr, Expr> rowsIn(Expr x, int64_t count, Expr values) const {
+    Expr places = x.builder().integer(0);
+    for (int64_t axis = 0; axis < count; ++axis) {
+      Expr along = starts[axis] + (x.builder().iota(sizes[axis], places.element()) * steps[axis]);
+      for (auto [own, indices] : gathered)
+        along = own == axis ? indices : along;
+      places = (places * x.dim(axis)).expandDims(axis) + along;
+    }
+    Exprs shape = withRowsOf(places.shape(), x, count);
+    Exprs seen = places.like(0).broadcast(shape).squeeze(dropped).expandDims(added).shape();
+    return {places, values.broadcast(seen).reshape(shape)};
+  }
+
+  /// `x` with this part replaced. It happens in place, unless `x` is still in use.
+  Expr replacedIn(Expr x, Expr values) const {
+    int64_t count = numCutAxes(x);
+    auto [places, rows] = rowsIn(x, count, values);
+    return x.reshape(withRowsOf({x.count(llvm::to_vector(llvm::seq(count)))}, x, count))
+        .scatter(Combining::Replace, places, rows)
+        .reshape(x.shape());
   }
 
   SmallVector<Expr> starts, sizes;
@@ -71,7 +109,7 @@ static void gatherAxis(Part &part, int64_t axis, Expr begin, Expr end, Expr step
 }
 
 /// The part of `x` that the inputs 1 to 3 and the masks describe.
-static Expr stridedSliceOf(NodeContext &node, Expr x) {
+static Part stridedPartOf(NodeContext &node, Expr x) {
   SmallVector<Expr> begins = node.scalars(1);
   SmallVector<Expr> ends = node.scalars(2);
   SmallVector<Expr> steps = node.scalars(3);
@@ -112,34 +150,81 @@ static Expr stridedSliceOf(NodeContext &node, Expr x) {
       gatherAxis(part, axis++, begin, end, isZero.select(steps[i].like(1), steps[i]).wide());
     }
   }
-  return part.of(x);
+  return part;
 }
 
-/// Zeros of `shape`, but for `values` in the slice.
-static Expr spreadOverSlice(NodeContext &node, const Exprs &shape, Expr values) {
-  Expr total = node.builder.integer(1);
-  for (Expr size : shape)
-    total = total * size.wide();
-  Expr positions = stridedSliceOf(node, node.builder.iota(total, total.element()).reshape(shape));
-  return values.like(0)
-      .broadcast(total)
-      .scatter(Combining::Replace, positions, values.broadcast(positions.shape()))
-      .reshape(shape);
+/// An index that stands alone is not clamped, and would lead into another row.
+static Part checkedPartOf(NodeContext &node, Expr x) {
+  Part part = stridedPartOf(node, x);
+  for (int64_t axis : part.dropped)
+    node.checkIndices(part.starts[axis], x.dim(axis), strCat("the index along axis ", axis));
+  return part;
+}
+
+static void convertStridedSliceGradient(NodeContext &node) {
+  Expr values = node.input(4);
+  Expr zeros = values.like(0).broadcast(node.scalars(0));
+  node.output(stridedPartOf(node, zeros).replacedIn(zeros, values));
 }
 
 static void convertStridedSliceAssign(NodeContext &node) {
   auto variable = node.resource<VariableType>(0);
-  Exprs shape = node.shapeSource(0).shape();
-  Expr values = spreadOverSlice(node, shape, node.input(4));
-  Expr isInSlice = spreadOverSlice(node, shape, node.builder.integer(1, node.builder.getI8Type()))
-                       .to(node.builder.getI1Type());
-  UpdateOp update =
-      optimizers::buildUpdate(node.builder, variable, {}, node.after(), [&](const Exprs &state) {
-        return Exprs{isInSlice.select(values, state[0])};
-      });
-  node.happened(update.getDone(), variable);
+  Expr whole = node.shapeSource(0), given = node.input(4);
+  Part part = checkedPartOf(node, whole);
+  if (whole.rank() > 0 && part.numCutAxes(whole) <= 1) {
+    auto [places, rows] = part.rowsIn(whole, 1, given);
+    node.happened(
+        node.builder.emit<AssignRowsOp>(Combining::Replace, variable, places, rows, node.after()),
+        variable);
+  } else {
+    auto spread = [&](Expr x) { return part.replacedIn(x.like(0).broadcast(whole.shape()), x); };
+    Expr values = spread(given);
+    Expr isInSlice = spread(node.builder.integer(1, node.builder.getI1Type()));
+    UpdateOp update =
+        optimizers::buildUpdate(node.builder, variable, {}, node.after(), [&](const Exprs &state) {
+          return Exprs{isInSlice.select(values, state[0])};
+        });
+    node.happened(update.getDone(), variable);
+  }
   if (node.flow(0).isReference)
     node.forward(0);
+}
+
+/// XLA moves a window that sticks out back inside.
+static Part windowAt(NodeContext &node, Expr x, size_t startsInput, ArrayRef<Expr> sizes) {
+  Exprs starts = node.scalars(startsInput);
+  if (std::ssize(starts) != x.rank() || std::ssize(sizes) != x.rank())
+    node.builder.fail("it has ", starts.size(), " starts and ", sizes.size(), " sizes for ",
+                      x.getType());
+  Part part(x);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    part.sizes[axis] = sizes[axis].wide();
+    if (Dims dims; dims.heldBy(part.sizes[axis]) == dims.of(x, axis))
+      continue;
+    Expr room = x.dim(axis) - part.sizes[axis];
+    node.check(room.compare(Comparison::GreaterEqual, 0),
+               "the slice is larger than the tensor:", {part.sizes[axis], x.dim(axis)});
+    part.starts[axis] = apply<MaximumOp>(apply<MinimumOp>(starts[axis].wide(), room), 0);
+  }
+  return part;
+}
+
+static void convertRoll(NodeContext &node) {
+  Expr x = node.input(0);
+  Exprs shifts = node.scalars(1);
+  SmallVector<int64_t> axes = node.constants(2);
+  if (shifts.size() != axes.size())
+    node.builder.fail("it has ", shifts.size(), " shifts for ", axes.size(), " axes");
+  for (auto [shift, given] : llvm::zip(shifts, axes)) {
+    int64_t axis = node.axis(given, x.rank());
+    Expr size = x.dim(axis);
+    Expr moved = apply<FloorModOp>(shift.wide(), apply<MaximumOp>(size, 1));
+    x = concat({x.sliceAlong(axis, size - moved, moved),
+                x.sliceAlong(axis, size.like(0), size - moved)},
+               axis)
+            .reshape(x.shape());
+  }
+  node.output(x);
 }
 
 static void convertSlice(NodeContext &node) {
@@ -226,11 +311,24 @@ static void convertReverse(NodeContext &node) {
 }
 
 void addSlicingOps(ConverterTable &table) {
-  table.add("StridedSlice",
-            [](NodeContext &node) { node.output(stridedSliceOf(node, node.input(0))); });
-  table.add("StridedSliceGrad", [](NodeContext &node) {
-    node.output(spreadOverSlice(node, node.scalars(0), node.input(4)));
+  table.add("StridedSlice", [](NodeContext &node) {
+    Expr x = node.input(0);
+    node.output(stridedPartOf(node, x).of(x));
   });
+  table.add("StridedSliceGrad", convertStridedSliceGradient);
+  table.add("TensorStridedSliceUpdate", [](NodeContext &node) {
+    Expr x = node.input(0), values = node.input(4);
+    node.output(checkedPartOf(node, x).replacedIn(x, values));
+  });
+  table.add("XlaDynamicSlice", [](NodeContext &node) {
+    Expr x = node.input(0);
+    node.output(windowAt(node, x, 1, node.scalars(2)).of(x));
+  });
+  table.add("XlaDynamicUpdateSlice", [](NodeContext &node) {
+    Expr x = node.input(0), values = node.input(1);
+    node.output(windowAt(node, x, 2, values.shape()).replacedIn(x, values));
+  });
+  table.add("Roll", convertRoll);
   table.add("StridedSliceAssign ResourceStridedSliceAssign", convertStridedSliceAssign);
   table.add("Slice", convertSlice);
   table.add("Unpack", convertUnpack);

@@ -1,8 +1,11 @@
-// Variables and random numbers. Most take TensorFlow 1's references and TensorFlow 2's
+// Variables. Most take TensorFlow 1's references and TensorFlow 2's
 // handles alike.
 
 #include "../GraphImporter.h"
 #include "../Resources.h"
+#include "SparseTensors.h"
+
+#include "dtf/Dialect/Optimizers.h"
 
 using namespace mlir;
 
@@ -61,29 +64,24 @@ static void convertScatter(NodeContext &node) {
     node.forward(0);
 }
 
-static void convertIsInitialized(NodeContext &node) {
-  auto op = node.builder.emit<IsInitializedOp>(node.variable(0), node.after());
-  node.happened(op.getDone());
-  node.output(op.getResult());
+template <typename Op>
+static void convertScaleRows(NodeContext &node) {
+  Value variable = node.variable(0);
+  Expr indices = node.input(1), factors = node.input(2), whole = node.shapeSource(0);
+  if (whole.rank() == 0)
+    node.builder.fail("its variable must have rows");
+  if (factors.rank() > 0)
+    factors = factors.reshape(withRowsOf({indices.count()}, whole, 1));
+  UpdateOp update = optimizers::buildUpdate(
+      node.builder, variable, indices.flatten(), node.after(),
+      [&](const Exprs &rows) { return Exprs{apply<Op>(rows[0], factors)}; });
+  node.happened(update.getDone(), variable);
+  if (node.flow(0).isReference)
+    node.forward(0);
 }
 
-template <typename Op>
-static void convertRandom(NodeContext &node) {
-  constexpr bool isInteger = std::is_same_v<Op, RandomIntOp>;
-  SmallVector<Value> open;
-  Type type =
-      node.builder.typeWith(node.scalars(0), node.element(isInteger ? "Tout" : "dtype"), open);
-  auto draw = [&](auto... bounds) {
-    return node.builder.emit<Op>(type, TokenType::get(type.getContext()), bounds..., open,
-                                 ValueRange(), node.after(), node.integer("seed"),
-                                 node.integer("seed2"));
-  };
-  Op op;
-  if constexpr (isInteger)
-    op = draw(node.input(1).to(node.builder.getI64Type()),
-              node.input(2).to(node.builder.getI64Type()));
-  else
-    op = draw();
+static void convertIsInitialized(NodeContext &node) {
+  auto op = node.builder.emit<IsInitializedOp>(node.variable(0), node.after());
   node.happened(op.getDone());
   node.output(op.getResult());
 }
@@ -99,10 +97,10 @@ void addStateOps(ConverterTable &table) {
   table.add("ScatterUpdate ResourceScatterUpdate", convertScatter<Combining::Replace>);
   table.add("ScatterAdd ResourceScatterAdd", convertScatter<Combining::Add>);
   table.add("ScatterSub ResourceScatterSub", convertScatter<Combining::Subtract>);
-  table.add("RandomUniform", convertRandom<RandomUniformOp>);
-  table.add("RandomStandardNormal", convertRandom<RandomNormalOp>);
-  table.add("TruncatedNormal", convertRandom<RandomTruncatedNormalOp>);
-  table.add("RandomUniformInt", convertRandom<RandomIntOp>);
+  table.add("ScatterMax ResourceScatterMax", convertScatter<Combining::Max>);
+  table.add("ScatterMin ResourceScatterMin", convertScatter<Combining::Min>);
+  table.add("ScatterMul ResourceScatterMul", convertScaleRows<MulOp>);
+  table.add("ScatterDiv ResourceScatterDiv", convertScaleRows<DivOp>);
 }
 
 } // namespace dtf::import::tensorflow

@@ -112,7 +112,32 @@ static void convertMaxPool(NodeContext &node) {
   outputImage(node, image.reshape(shape).reduce(Reduction::Max, 4));
 }
 
+/// The first element of the image that each position counts from.
+static Expr originOfPositions(NodeContext &node, Expr image) {
+  if (node.flag("include_batch_in_index"))
+    return node.builder.integer(0);
+  return (node.builder.iota(image.dim(0), node.builder.getI64Type()) * image.count({1, 2, 3}))
+      .expandDims({1, 2, 3});
+}
+
+static void convertMaxPoolWithPositions(NodeContext &node) {
+  Expr image = imageInput(node, 0);
+  Window window = poolWindowOf(node);
+  Type exact = node.builder.getF64Type();
+  Expr positions =
+      pool(Reduction::Max, image.positions().to(exact), image.to(exact), window).wide();
+  node.output(pool(Reduction::Max, image, {}, window));
+  node.output(
+      (positions - originOfPositions(node, image)).to(node.element("Targmax", tf::DT_INT64)));
+}
+
 void addWindowOps(ConverterTable &table) {
+  table.add("MaxPoolWithArgmax", convertMaxPoolWithPositions);
+  table.add("MaxPoolGradWithArgmax", [](NodeContext &node) {
+    Expr image = imageInput(node, 0), gradient = imageInput(node, 1);
+    Expr positions = imageInput(node, 2).wide() + originOfPositions(node, image);
+    node.output(gradient.ungather(positions, 0, image.count()).reshape(image.shape()));
+  });
   table.add("Conv2D DepthwiseConv2dNative", convertConv);
   table.add("Conv2DBackpropInput DepthwiseConv2dNativeBackpropInput", convertImageGradient);
   table.add("Conv2DBackpropFilter DepthwiseConv2dNativeBackpropFilter", convertFilterGradient);

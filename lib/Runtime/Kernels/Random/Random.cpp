@@ -86,6 +86,7 @@ enum class Distribution : uint8_t { Uniform, Normal, TruncatedNormal, UniformInt
 
 class RandomKernel : public Kernel {
 public:
+  /// Without a stream, the last input is the key.
   RandomKernel(Distribution distribution, std::shared_ptr<RandomStream> stream, int64_t axis,
                InstructionSet set)
       : distribution(distribution), stream(std::move(stream)), axis(axis), set(set) {}
@@ -93,7 +94,6 @@ public:
   void start(const Call &call) const override { call.finish(run(call)); }
 
   int64_t cost(const Call &call) const override {
-
     bool isUniform = distribution == Distribution::Uniform;
     bool isVectorized =
         distribution == Distribution::Normal && call.outputType(0).element != ElementType::F64;
@@ -112,7 +112,7 @@ private:
   Result<Runs> runsOf(const Call &call) const {
     const Tensor &output = call.output(0);
     size_t firstOfPart = numBounds() + std::ranges::count(call.outputType(0).dims, kOpenDim);
-    if (call.numInputs() < firstOfPart + 2)
+    if (call.numInputs() < firstOfPart + (stream ? 2 : 3))
       return Runs{0, output.size(), output.size(), output.size()};
     Shape whole = output.shape();
     if (axis < 0 || axis >= std::ssize(whole))
@@ -126,13 +126,24 @@ private:
     return Runs{part[0] * inner, size * inner, part[1] * inner, product(whole)};
   }
 
+  /// The generator, and the block at which the whole draw begins.
+  Result<std::pair<Philox, uint64_t>> startOf(const Call &call, int64_t wholeSize) const {
+    if (stream)
+      return std::pair(stream->philox, stream->reserve(call, wholeSize));
+    const Tensor &key = call.input(call.numInputs() - 1);
+    if (key.type() != ElementType::I64 || key.size() != 3)
+      return invalidArgument("a key is i64[3], not ", key.tensorType().str());
+    std::span<uint64_t> words = key.values<uint64_t>();
+    return std::pair(Philox{words[0], words[1]}, words[2]);
+  }
+
   Status run(const Call &call) const {
     DTF_TRY(call.allocateOutput(0, shapeOf(call)));
     const Tensor &output = call.output(0);
     if (distribution == Distribution::UniformInt && output.size() > 0)
       DTF_TRY(RandomStream::checkRange(call));
     DTF_ASSIGN(const Runs runs, runsOf(call));
-    uint64_t firstBlock = stream->reserve(call, runs.wholeSize);
+    DTF_ASSIGN(const auto start, startOf(call, runs.wholeSize));
     visitPlain(output.type(), [&]<typename T>(T) {
       constexpr int64_t perBlock = 4 / kWordsPer<T>;
       int64_t blocks = (output.size() + perBlock - 1) / perBlock;
@@ -141,7 +152,7 @@ private:
         for (int64_t next = begin * perBlock; next < end;) {
           auto [index, offset] = std::div(next, runs.length);
           int64_t count = std::min(runs.length - offset, end - next);
-          fillFrom(call, output.values<T>().subspan(next, count), firstBlock,
+          fillFrom(call, output.values<T>().subspan(next, count), start.first, start.second,
                    runs.first + (index * runs.stride) + offset);
           next += count;
         }
@@ -152,15 +163,16 @@ private:
 
   /// Writes the elements from number `element` on, of the draw that begins with `firstBlock`.
   template <typename T>
-  void fillFrom(const Call &call, std::span<T> values, uint64_t firstBlock, int64_t element) const {
+  void fillFrom(const Call &call, std::span<T> values, Philox philox, uint64_t firstBlock,
+                int64_t element) const {
     constexpr int64_t perBlock = 4 / kWordsPer<T>;
     auto fillBlocks = [&](std::span<T> share, int64_t block) {
       if constexpr (std::is_integral_v<T>)
-        fillIntegers(call, share, firstBlock + block);
+        fillIntegers(call, share, philox, firstBlock + block);
       else if (distribution == Distribution::TruncatedNormal)
-        fillTruncated(share, firstBlock + (block * perBlock * kBlocksPerElement / 4));
+        fillTruncated(share, philox, firstBlock + (block * perBlock * kBlocksPerElement / 4));
       else
-        fillFloats(share, firstBlock + block);
+        fillFloats(share, philox, firstBlock + block);
     };
     int64_t block = element / perBlock;
     if (int64_t skipped = element % perBlock; skipped > 0) {
@@ -175,22 +187,22 @@ private:
 
   /// Calls `convert` for each chunk of `values` with the words that belong to it.
   template <typename T, typename Convert>
-  void fill(std::span<T> values, uint64_t block, Convert convert) const {
+  void fill(std::span<T> values, Philox philox, uint64_t block, Convert convert) const {
     constexpr size_t blocks = kChunkWords / 4;
     std::array<uint32_t, kChunkWords> words;
     for (; !values.empty(); block += blocks) {
       size_t count = std::min(values.size(), words.size() / kWordsPer<T>);
-      stream->philox.generate(set, block, ((count * kWordsPer<T>)+3) / 4, words.data());
+      philox.generate(set, block, ((count * kWordsPer<T>)+3) / 4, words.data());
       convert(values.first(count), words.data());
       values = values.subspan(count);
     }
   }
 
   template <typename T>
-  void fillIntegers(const Call &call, std::span<T> values, uint64_t block) const {
+  void fillIntegers(const Call &call, std::span<T> values, Philox philox, uint64_t block) const {
     uint64_t least = call.input(0).integerAt(0);
     uint64_t range = call.input(1).integerAt(0) - least;
-    fill(values, block, [&](std::span<T> chunk, const uint32_t *words) {
+    fill(values, philox, block, [&](std::span<T> chunk, const uint32_t *words) {
       for (T &value : chunk) {
         uint64_t bits = *words++;
         if constexpr (kWordsPer<T> == 2)
@@ -201,8 +213,8 @@ private:
   }
 
   template <typename T>
-  void fillFloats(std::span<T> values, uint64_t block) const {
-    fill(values, block, [&](std::span<T> chunk, const uint32_t *words) {
+  void fillFloats(std::span<T> values, Philox philox, uint64_t block) const {
+    fill(values, philox, block, [&](std::span<T> chunk, const uint32_t *words) {
       if (distribution == Distribution::Uniform) {
         for (size_t i = 0; i < chunk.size(); ++i)
           chunk[i] = unitFrom<T>(words + (i * kWordsPer<T>));
@@ -227,14 +239,14 @@ private:
   /// Each block's worth of elements draws from a range of its own, rejecting what lies beyond two
   /// standard deviations.
   template <typename T>
-  void fillTruncated(std::span<T> values, uint64_t block) const {
+  void fillTruncated(std::span<T> values, Philox philox, uint64_t block) const {
     constexpr size_t group = 4 / kWordsPer<T>;
     std::array<uint32_t, Philox::kBatch * 4> words;
     for (size_t next = 0; next < values.size(); block += group * kBlocksPerElement / 4) {
       size_t end = std::min(next + group, values.size());
       for (size_t used = 0; next < end; used += 2 * kWordsPer<T>) {
         if (used % words.size() == 0)
-          stream->philox.generate(set, block + (used / 4), Philox::kBatch, words.data());
+          philox.generate(set, block + (used / 4), Philox::kBatch, words.data());
         for (auto value : normalPairFrom<T>(&words[used % words.size()]))
           if (std::abs(value) < 2 && next < end)
             values[next++] = T(value);
@@ -250,8 +262,11 @@ private:
 
 Result<KernelPointer> create(const KernelSetup &setup, Distribution distribution,
                              const auto &attributes) {
-  DTF_ASSIGN(std::shared_ptr<RandomStream> stream,
-             RandomStream::open(setup, attributes.stream, attributes.seed, attributes.seed2));
+  std::shared_ptr<RandomStream> stream;
+  if (!attributes.isKeyed) {
+    DTF_ASSIGN(stream,
+               RandomStream::open(setup, attributes.stream, attributes.seed, attributes.seed2));
+  }
   return KernelPointer(std::make_shared<RandomKernel>(distribution, stream, attributes.axis,
                                                       setup.target.instructionSet));
 }

@@ -32,6 +32,24 @@ public:
     claims.push_back({call, joins});
   }
 
+  Status total(const Call &call, bool joins) {
+    std::span<int64_t> replicas = call.input(1).values<int64_t>();
+    std::scoped_lock lock(mutex);
+    if (roundOf(call) < firstOpenRound || std::ranges::count(replicas, kLate) > 0) {
+      call.output(0) = call.takeInput(2);
+      return {};
+    }
+    firstOpenRound = roundOf(call);
+    rounds.erase(rounds.begin(), rounds.lower_bound(firstOpenRound));
+    Round &round = rounds[firstOpenRound];
+    if (round.total.type() == ElementType::None) {
+      DTF_TRY(combine({call, joins}, 0, round.total));
+      round.offers.clear();
+    }
+    call.output(0) = round.total;
+    return {};
+  }
+
   void release(const Call &call) {
     {
       std::scoped_lock lock(mutex);
@@ -46,11 +64,15 @@ public:
   }
 
 private:
+  /// In place of the replicas' numbers, for one that comes after the round has ended.
+  static constexpr int64_t kLate = -1;
+
   struct Round {
     /// By replica.
     std::map<int64_t, Values> offers;
     /// Empty until they have met.
     std::vector<int64_t> quorum;
+    Tensor total;
   };
   struct Arrival {
     Call call;
@@ -107,8 +129,7 @@ private:
 
   bool admit(const Arrival &arrival, Outcomes &outcomes) {
     const Call &call = arrival.call;
-    // A replica that is late loses every claim, so its list means nothing.
-    std::vector<int64_t> late(arrival.quorum);
+    std::vector<int64_t> late(arrival.quorum, kLate);
     const std::vector<int64_t> &quorum =
         roundOf(call) < firstOpenRound ? late : rounds[roundOf(call)].quorum;
     if (quorum.empty())
@@ -211,6 +232,21 @@ Result<KernelPointer> createKernel(const KernelSetup &, const instr::Offer &) {
 
 Result<KernelPointer> createKernel(const KernelSetup &, const instr::Release &) {
   return makeKernel(Effort::Constant, release);
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Total &attributes) {
+  return makeKernel(Effort::PerElement, [joins = attributes.joins](const Call &call) -> Status {
+    DTF_TRY(checkNumbered(call));
+    return sharedInput<Meeting>(call).total(call, joins);
+  });
+}
+
+Result<KernelPointer> createKernel(const KernelSetup &, const instr::Replica &) {
+  return makeKernel(Effort::Constant, [](const Call &call) -> Status {
+    DTF_TRY(call.allocateOutput(0, {}));
+    call.output(0).values<int64_t>()[0] = call.step().context().replica;
+    return {};
+  });
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &, const instr::Meet &attributes) {

@@ -1,5 +1,5 @@
-#ifndef DTF_FORMATS_CHECKPOINTS_PART_H
-#define DTF_FORMATS_CHECKPOINTS_PART_H
+#ifndef DTF_FORMATS_PART_H
+#define DTF_FORMATS_PART_H
 
 #include "dtf/Support/Tensor.h"
 #include "dtf/tensorflow_logs.pb.h"
@@ -48,4 +48,4 @@ void copyOverlap(const Tensor &from, const Part &fromPart, const Tensor &to, con
 
 } // namespace dtf
 
-#endif // DTF_FORMATS_CHECKPOINTS_PART_H
+#endif // DTF_FORMATS_PART_H
