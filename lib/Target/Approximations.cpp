@@ -72,6 +72,24 @@ public:
         1);
   }
 
+  /// What is left after dividing by exp(-x^2) is smooth in 1 / (1 + |x| / 2).
+  Value erfc(Value x) {
+    Value size = clamp(abs(x), 0, 10);
+    Value t = make<arith::DivFOp>(real(x, 2), add(size, real(x, 2)));
+    // For |x| <= 9.3, beyond which the result is 0.
+    Value series = polynomial(fma(t, real(x, 2), real(x, -1)),
+                              {0.51079137, 0.343580494, 0.139734869, 0.018217414, -0.0107421349,
+                               -0.00321753407, 0.00148973012, 0.000375430157, -0.000229680238});
+    // The exponential would magnify the square's rounding. That of the upper 12 bits is exact.
+    Value bits = make<arith::BitcastOp>(like(x, builder.getI32Type()), size);
+    Value upper =
+        make<arith::BitcastOp>(x.getType(), make<arith::AndIOp>(bits, integer(bits, -4096)));
+    Value rest = mul(make<arith::SubFOp>(upper, size), add(upper, size));
+    Value tail = mul(mul(mul(t, series), polynomial(rest, {1, 1, 1. / 2, 1. / 6, 1. / 24})),
+                     exp(make<arith::NegFOp>(mul(upper, upper))));
+    return select(test(OLT, x, 0), make<arith::SubFOp>(real(x, 2), tail), tail);
+  }
+
   /// The sine of `x` plus so many quarter turns.
   Approximation sin(Value x, int quarters) {
     Value wide = convert(x, builder.getF64Type());
@@ -236,6 +254,7 @@ Approximation approximate(ImplicitLocOpBuilder &builder, Operation *op) {
       .Case([&](math::Log1pOp) { return Approximation{formulas.log1p(x)}; })
       .Case([&](math::TanhOp) { return Approximation{formulas.tanh(x)}; })
       .Case([&](math::ErfOp) { return Approximation{formulas.erf(x)}; })
+      .Case([&](math::ErfcOp) { return Approximation{formulas.erfc(x)}; })
       .Case([&](math::SinOp) { return formulas.sin(x, 0); })
       .Case([&](math::CosOp) { return formulas.sin(x, 1); })
       .Case([&](math::PowFOp power) { return formulas.pow(x, power.getRhs()); })

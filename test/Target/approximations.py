@@ -28,6 +28,7 @@ CASES = [
     ("tanh", np.tanh, [spread(12)], 6),
     ("tanh", np.tanh, [spread(3e38)], 6),
     ("erf", np.vectorize(math.erf), [spread(5)], 6),
+    ("erfc", np.vectorize(math.erfc), [spread(9)], 8),
     ("sin", np.sin, [spread(2e6)], 3),
     ("cos", np.cos, [spread(2e6)], 3),
     ("pow", np.power, [abs(spread(1e3)), numbers.permutation(spread(30))], 1),

@@ -130,4 +130,4 @@ def fake_quantization(d):
         x, *bounds, signed_input=True, range_given=d.flag(), axis=len(shape) - 1 if by_channel else None,
         round_mode=d.of("HALF_UP", "HALF_TO_EVEN"), **common,
     )  # fmt: skip
-    return [*found, *d.gradients(rounded, [x])]
+    return [*found, *([rounded] if by_channel else d.gradients(rounded, [x]))]
