@@ -23,7 +23,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from dtf._keras import evaluate, fit, function, predict  # noqa: F401
+    from dtf._keras import evaluate as evaluate
+    from dtf._keras import fit as fit
+    from dtf._keras import function as function
+    from dtf._keras import predict as predict
 
 
 def __getattr__(name: str) -> Any:

@@ -42,8 +42,8 @@ def one_task():
         y = tf.placeholder(tf.float32, [2], name="y")
         with raises(errors.InvalidArgumentError, "must feed", "'y'"):
             session.run(y + 1)
-        with raises(errors.UnimplementedError, "Cholesky", "MatrixInverse"):
-            session.run(tf.linalg.inv(tf.linalg.cholesky(tf.eye(2))))
+        with raises(errors.UnimplementedError, "Qr", "MatrixSquareRoot"):
+            session.run(tf.linalg.sqrtm(tf.linalg.qr(tf.eye(2))[0]))
         with raises(errors.UnimplementedError, "partial runs"):
             session.partial_run_setup([-x], [x])
 

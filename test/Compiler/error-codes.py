@@ -22,7 +22,7 @@ WEIGHTS = """func.func @main() -> tensor<4xf32> {
 }"""
 
 for text, target, code, words in [
-    (X + "node { name: 'y' op: 'Cholesky' input: 'x' }", "y", UNIMPLEMENTED, "Cholesky"),
+    (X + "node { name: 'y' op: 'Svd' input: 'x' }", "y", UNIMPLEMENTED, "Svd"),
     (COMPLEX, "y", UNIMPLEMENTED, "element type"),
     (VOCABULARY, "y", NOT_FOUND, "absent"),
     (WEIGHTS, "y", NOT_FOUND, "absent.npz"),

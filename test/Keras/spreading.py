@@ -28,6 +28,7 @@ with Cluster(ps=2, worker=2) as cluster, Cluster(worker=2) as half:
         data,
         {"replicas": 3},
         {"cluster": cluster.file, "replicas": 2, "split_variables": 64},
+        {"cluster": cluster.file, "auto_place": "latency", "micro_batches": 2},
         # This process is the first worker.
         {"cluster": half.addresses, "split_columns": "*dense/kernel"},
     )

@@ -177,9 +177,8 @@ for program_file, flags, subject in (
         for process in (odd, chief):
             assert_mentions(finish(process, status=1), "worker:1 differs from the chief", subject)
 
-# Updates that are written by hand would not be synchronous.
+# Beside an entry that trains, one that only writes is no training step.
 TWO = [f"--cluster={Cluster(ps=1, worker=2).file}", SETTER, SYNC]
-assert_mentions(job(COUNT, folder(), *TWO, status=1), "--sync-replicas", "the program has none")
 with open(UNEVEN) as source:
     by_hand = 'func.func @hand() {\n%w = dtf.variable "w" : !f\n%one = dtf.constant dense<1.0> : !f\ndtf.assign_add %w, %one : !f\nreturn\n}'
     MIXED = scratch(".mlir", source.read() + by_hand)

@@ -1,9 +1,12 @@
 # Synchronous workers act as one process with all their rows.
 # RUN: %python %s
 
+from pathlib import Path
+
 import numpy as np
-from harness import Cluster, assert_mentions, run
+from harness import Cluster, assert_mentions, run, scratch
 from training import (
+    DATA,
     MODEL,
     SETTER,
     assert_same,
@@ -86,3 +89,30 @@ with Cluster(ps=1, worker=2) as cluster:
     assert_mentions(train(*unshared, status=1), "tasks that they share")
     assert_mentions(train(*unshared, "--backup-workers=2", status=1), "cannot be backups")
 assert_mentions(train("--backup-workers=1", status=2), "needs --sync-replicas")
+
+# A step whose updates dtf-synchronize has to find outlives a worker that is killed again and again.
+CLIPPED = scratch(
+    ".mlir", Path(MODEL).read_text().replace("adam(%rate)", "adam(%rate, {global_clip_norm = 0.1})")
+)
+ends = []
+for kills in (0, 4):
+    with Cluster(ps=2, worker=2) as cluster:
+        cluster.start("ps", 0), cluster.start("ps", 1)
+        flags = [
+            DATA,
+            "--batch-size=4",
+            "--sync-replicas",
+            "--stop-at-step=3000",
+            "--checkpoint-steps=50",
+            f"--logdir={(logdir := folder())}",
+        ]
+        chief, other = (start_worker(cluster, index, *flags, program=CLIPPED) for index in (0, 1))
+        for _ in range(kills):
+            goal = min(max(steps_saved(logdir), default=0) + 50, 3000)
+            wait_until(lambda: max(steps_saved(logdir), default=0) >= goal)  # noqa: B023
+            other.kill(), other.wait()
+            other = start_worker(cluster, 1, *flags, program=CLIPPED)
+        finish(chief), finish(other)
+        ends.append(weights_in(logdir))
+assert ends[0]["count"] == 3000
+assert_same(*ends)

@@ -42,7 +42,12 @@ CASES = [
     (CALL, "", "inline", "flatten-scopes differentiate"),
     (SCOPE, "", "dtf-flatten-scopes", "differentiate order-effects place"),
     (GRADIENT, "", "dtf-differentiate", "order-effects insert-checks decompose"),
-    (EFFECTS, "", "dtf-order-effects", "prune optimize place auto-place split-variables"),
+    (
+        EFFECTS,
+        "",
+        "dtf-order-effects",
+        "synchronize prune optimize place auto-place split-variables",
+    ),
     (PLAIN, "", "dtf-place", "divide-batch simplify-tokens reduce-traffic insert-send-recv"),
     (TWO_DEVICES, "dtf-place", "dtf-insert-send-recv", "partition verify-plan"),
     (

@@ -175,3 +175,29 @@ TEST(Compiler, WhatACallbackThrowsComesOut) {
 }
 
 } // namespace
+
+TEST_F(Embed, VariablesAreReadAndAssignedByName) {
+  std::vector<Entry::Port> variables = Entry(session, bundle, {{"entry", "get"}}).variables();
+  ASSERT_EQ(variables.size(), 1U);
+  EXPECT_EQ(variables[0].name, "v");
+  dtf::embed::Run run = runOf("get");
+  EXPECT_EQ(codeOf([&] { run.read("v"); }), DTF_FAILED_PRECONDITION);
+  const int32_t values[] = {3, 4, 5};
+  EXPECT_EQ(codeOf([&] { run.assign("w", TensorView(values, {2})); }), DTF_NOT_FOUND);
+  EXPECT_EQ(codeOf([&] { run.assign("v", TensorView(values, {3})); }), DTF_INVALID_ARGUMENT);
+  run.assign("v", TensorView(values, {2}));
+  run.execute();
+  EXPECT_EQ(run.fetch("x").as<int32_t>()[1], 4);
+}
+
+TEST_F(Embed, StackedFeedsGiveEachStepItsOwn) {
+  dtf::embed::Run run = runOf("set");
+  run.set({{"stacked", "true"}, {"steps", "2"}});
+  const int32_t values[] = {3, 4, 5, 6};
+  EXPECT_EQ(codeOf([&] { run.feed("x", TensorView(values, {2})); }), DTF_INVALID_ARGUMENT);
+  run.feed("x", TensorView(values, {2, 2}));
+  run.execute();
+  EXPECT_EQ(run.read("v").as<int32_t>()[0], 5);
+  run.set({{"steps", "3"}});
+  EXPECT_EQ(codeOf([&] { run.execute(); }), DTF_INVALID_ARGUMENT);
+}

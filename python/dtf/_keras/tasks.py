@@ -76,7 +76,8 @@ class Tasks:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._own: list[Task] = []
         self.is_local = True
-        cluster, replicas = options.get("cluster"), int(options.get("replicas") or 1)
+        cluster: Any = options.get("cluster")
+        replicas = int(options.get("replicas") or 1)
         if hasattr(cluster, "as_dict"):
             cluster = cluster.as_dict()
         elif isinstance(cluster, (str, os.PathLike)):

@@ -127,7 +127,7 @@ def fake_quantization(d):
     by_channel, low = d.flag(), -abs(low)
     bounds = [d.fed(each if by_channel else each[0], tf.float32, False) for each in (low, high)]
     rounded = tf.quantization.quantize_and_dequantize_v2(
-        x, *bounds, signed_input=True, range_given=d.flag(), axis=len(shape) - 1 if by_channel else None,
+        x, *bounds, signed_input=True, range_given=not by_channel and d.flag(), axis=len(shape) - 1 if by_channel else None,
         round_mode=d.of("HALF_UP", "HALF_TO_EVEN"), **common,
     )  # fmt: skip
     return [*found, *([rounded] if by_channel else d.gradients(rounded, [x]))]

@@ -153,3 +153,14 @@ def small_array_ops(d):
         tf.parallel_stack([tf.ensure_shape(x, shape)] * 2),
         raw.SparseMatMul(a=d.tensor([2, count]), b=d.tensor([3, count]), transpose_b=True),
     ]
+
+
+@case
+def ragged_fill_empty_rows(d):
+    rows = d.size(5, False)
+    ids = d.fed(np.sort(d.random.integers(0, rows, count := d.size(6))), tf.int64)
+    filled = raw.RaggedFillEmptyRows(
+        value_rowids=ids, values=d.tensor([count]), nrows=rows, default_value=d.tensor([])
+    )
+    slopes = raw.RaggedFillEmptyRowsGrad(reverse_index_map=filled[3], grad_values=filled[1] + 3)
+    return [*filled, *slopes]
