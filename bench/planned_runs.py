@@ -48,6 +48,18 @@ class Plan(NamedTuple):
     explanation: str
     remarks: str
 
+    def compare(self, name: str, seconds: float, peaks: dict[int, float]) -> bool:
+        """Prints a row, and tells whether the time is within 20% and each peak within 10%."""
+        error = self.seconds / seconds - 1
+        row = f"{name:34}{1e3 * self.seconds:13.2f}{1e3 * seconds:9.2f}{error:+7.0%}"
+        is_close = abs(error) <= 0.2
+        for task, predicted in sorted(self.peaks.items()):
+            error = predicted / peaks[task] - 1
+            row += f"   {predicted / 2**20:.1f}/{peaks[task] / 2**20:.1f} {error:+.0%}"
+            is_close &= abs(error) <= 0.1
+        print(row + ("" if is_close else "  MISSED"), flush=True)
+        return is_close
+
 
 def read_plan(bundle: Path, explanation: str, remarks: str = "") -> Plan:
     main = explanation.split("\nentry ")[0]
@@ -81,6 +93,7 @@ class Workers(contextlib.ExitStack):
         if len(cores) < 2:
             sys.exit("this needs two cores")
         cluster = scratch(".json", json.dumps({"worker": addresses}))
+        self.address = addresses[0]
         self.client = [*prefixes[0], str(TOOLS / "dtf-run"), f"--connect={addresses[0]}", "--quiet"]
         for index, prefix in enumerate(prefixes):
             pinned = [*prefix, "taskset", "-c", str(cores[index]), str(TOOLS / "dtf-run")]
@@ -110,7 +123,8 @@ class Workers(contextlib.ExitStack):
         few = 4
         more = max(int(seconds / (run(f"--steps={few}") / few)), few)
         times = [(run(f"--steps={few + more}") - run(f"--steps={few}")) / more for _ in range(3)]
+        return statistics.median(times), self.peaks()
+
+    def peaks(self) -> dict[int, float]:
         rows = re.findall(rf"worker:(\d+) at .* peaked at {SIZE}", call(*self.client, "--status"))
-        return statistics.median(times), {
-            int(task): float(size) * BYTES[unit] for task, size, unit in rows
-        }
+        return {int(task): float(size) * BYTES[unit] for task, size, unit in rows}

@@ -34,15 +34,7 @@ def main() -> int:
         planned = plan(model, json.dumps(cluster), *flags)
         with Workers(flags=[f"--memory-limit={cap}M"] if cap else []) as workers:
             seconds, peaks = workers.measure(planned)
-        error = planned.seconds / seconds - 1
-        row = f"{name:34}{1e3 * planned.seconds:13.2f}{1e3 * seconds:9.2f}{error:+7.0%}"
-        is_close = abs(error) <= 0.2
-        for task, predicted in sorted(planned.peaks.items()):
-            error = predicted / peaks[task] - 1
-            row += f"   {predicted / 2**20:.1f}/{peaks[task] / 2**20:.1f} {error:+.0%}"
-            is_close &= abs(error) <= 0.1
-        print(row + ("" if is_close else "  MISSED"), flush=True)
-        met += is_close
+        met += planned.compare(name, seconds, peaks)
     print(f"{met} of {len(CASES)} are within 20% in time and 10% in memory (at least 6 must be)")
     return 0 if met >= 6 else 1
 

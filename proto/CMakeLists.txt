@@ -7,3 +7,6 @@ dtf_library(Proto SOURCES ${sources} LINKS protobuf::libprotobuf)
 dtf_protobuf(tensorflowSources tensorflow)
 dtf_protobuf(tensorflowSources tensorflow_models)
 dtf_library(TensorFlowProto SOURCES ${tensorflowSources} LINKS protobuf::libprotobuf)
+
+dtf_protobuf(onnxSources onnx)
+dtf_library(OnnxProto SOURCES ${onnxSources} LINKS protobuf::libprotobuf)

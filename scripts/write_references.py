@@ -1,8 +1,8 @@
 """Rewrites what the manual takes from the sources. --check only compares.
 
 docs/dialect.md and docs/passes.md come from the TableGen files, docs/options.md from
-CompileOptions.def, and the table of supported ops in docs/tensorflow.md from the importer's
-converters.
+CompileOptions.def, and the tables of supported ops in docs/tensorflow.md and docs/onnx.md from the
+importers' converters.
 
 mlir-tblgen's own pages would run to thousands of lines, so this formats its records as tables.
 """
@@ -244,19 +244,23 @@ def passes_page() -> str:
 def tensorflow_page() -> str:
     twins = [f"Ref{op}" for op in CONTROL_FLOW]
     families = {"Structure": ["Placeholder", "PlaceholderV2", *CONTROL_FLOW, *twins]}
-    folder = ROOT / "lib/Import/TensorFlow/Ops"
+    return page_with_ops("TensorFlow", families)
+
+
+def page_with_ops(front_end: str, families: dict[str, list[str]]) -> str:
+    folder = ROOT / f"lib/Import/{front_end}/Ops"
     for source in sorted(folder.rglob("*.cpp")):
-        lists = re.findall(r'table\.add\(\s*((?:"[^"]*"\s*)+)', source.read_text())
+        lists = re.findall(r'(?:table\.add\(|\(table,)\s*((?:"[^"]*"\s*)+)', source.read_text())
         family = families.setdefault(source.relative_to(folder).parts[0].removesuffix(".cpp"), [])
         family += " ".join(lists).replace('"', " ").split()
     rows = [[family, " ".join(sorted(ops))] for family, ops in families.items() if ops]
-    old = (ROOT / "docs/tensorflow.md").read_text()
+    old = (ROOT / f"docs/{front_end.lower()}.md").read_text()
     return re.sub(r"\| Family \| Ops \|\n(\|.*\n)*", table(["Family", "Ops"], rows), old)
 
 
 def main() -> int:
     pages = {"dialect": dialect_page(), "passes": passes_page(), "tensorflow": tensorflow_page()}
-    pages["options"] = options_page()
+    pages |= {"options": options_page(), "onnx": page_with_ops("Onnx", {})}
     for name, text in pages.items():
         page = ROOT / f"docs/{name}.md"
         if "--check" not in sys.argv:

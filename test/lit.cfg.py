@@ -42,6 +42,7 @@ if (
 
 config.substitutions += [
     ("%tensorflow", os.environ.get("DTF_TENSORFLOW_PYTHON", sys.executable)),
+    ("%onnx", str(build / "onnx-oracle/bin/python")),
     ("%python", sys.executable),
     ("%cluster", f"{sys.executable} {helpers / 'harness.py'}"),
     ("%build", str(build)),

@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define DTF_RUNTIME_API_MAJOR 1
-#define DTF_RUNTIME_API_MINOR 3
+#define DTF_RUNTIME_API_MINOR 4
 
 /// Those of the library.
 int dtf_runtime_api_major(void);
@@ -87,6 +87,14 @@ const char *dtf_entry_fetch(const dtf_entry *entry, size_t index, dtf_tensor *ty
 const char *dtf_entry_variable(const dtf_entry *entry, size_t index, dtf_tensor *type,
                                const char **home);
 
+/// Since 1.4. One stream of steps of an entry that was compiled with "carry", and the state that
+/// goes from each step to the next. The tasks free that when it is destroyed, or its process ends.
+typedef struct dtf_sequence dtf_sequence;
+
+/// Null also if the entry is not loaded.
+dtf_sequence *dtf_sequence_create(const dtf_entry *entry);
+void dtf_sequence_destroy(dtf_sequence *sequence);
+
 /// The feeds, options and results of running an entry. One thread may use it at a time, and as
 /// often as it likes.
 typedef struct dtf_run dtf_run;
@@ -101,7 +109,11 @@ int dtf_run_set(dtf_run *run, const char *option, const char *value);
 void dtf_run_on_notice(dtf_run *run, void (*callback)(void *user, const char *text), void *user);
 /// Copies a value, and converts it to the feed's type. It stays until it is replaced.
 int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value);
+/// If the entry carries state, the steps are a sequence of their own, which ends with them.
 int dtf_run_execute(dtf_run *run);
+/// Since 1.4. Takes the next steps of a sequence of the same entry, which must be in no other such
+/// call. A step that fails leaves the sequence as it was.
+int dtf_run_execute_in(dtf_run *run, dtf_sequence *sequence);
 /// Makes the `dtf_run_execute` that is under way, or else the next, end with `DTF_CANCELLED`,
 /// unless its last step has ended already. Any thread may call it.
 void dtf_run_cancel(dtf_run *run);

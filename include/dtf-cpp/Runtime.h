@@ -42,6 +42,9 @@ public:
   }
 };
 
+/// What `Entry::sequence` gives. The tasks free its state when it goes.
+using Sequence = std::unique_ptr<dtf_sequence, void (*)(dtf_sequence *)>;
+
 class Entry : public Handle<dtf_entry, dtf_entry_destroy, dtf_entry_error> {
 public:
   /// Its type has -1 for an open dimension, and no data.
@@ -69,6 +72,14 @@ public:
     return list([](const dtf_entry *entry, size_t index, dtf_tensor *type) {
       return dtf_entry_variable(entry, index, type, nullptr);
     });
+  }
+
+  /// Begins a stream of steps with carried state of its own, for `Run::execute`.
+  Sequence sequence() const {
+    Sequence created(dtf_sequence_create(get()), dtf_sequence_destroy);
+    if (!created)
+      throw std::bad_alloc();
+    return created;
   }
 
 private:
@@ -100,6 +111,10 @@ public:
   void execute() {
     dtf_run_on_notice(get(), onNotice ? callOnNotice : nullptr, this);
     check(dtf_run_execute(get()));
+  }
+  void execute(Sequence &sequence) {
+    dtf_run_on_notice(get(), onNotice ? callOnNotice : nullptr, this);
+    check(dtf_run_execute_in(get(), sequence.get()));
   }
   void cancel() const { dtf_run_cancel(get()); }
 

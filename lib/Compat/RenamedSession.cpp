@@ -38,6 +38,7 @@ public:
   }
 
   void unload(EntryHandle entry) override { inner->unload(entry); }
+  void endSequence(uint64_t sequence) override { inner->endSequence(sequence); }
 
   Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
     return inner->run(entry, std::move(feeds), options);

@@ -1,6 +1,6 @@
 dtf_mlir_library(Compiler
   SOURCES AnyCaller.cpp BatchMetrics.cpp Compiler.cpp Diagnostics.cpp DrawPlan.cpp Explain.cpp
-          Forecast.cpp GraphBuilder.cpp Homes.cpp Limits.cpp NamedOptions.cpp PipelineOptions.cpp Pipelines.cpp
+          Forecast.cpp GraphBuilder.cpp Homes.cpp Limits.cpp NamedOptions.cpp Outline.cpp PipelineOptions.cpp Pipelines.cpp
           SourceNames.cpp Threads.cpp Trainers.cpp Translate.cpp
   LINKS dtf::Conversion dtf::GpuTarget dtf::GpuTransforms dtf::Import dtf::Parallel dtf::Target
         dtf::Transforms)

@@ -70,7 +70,7 @@ public:
     std::vector<std::optional<TaskId>> callers(options.callers.begin(), options.callers.end());
     if (callers.empty())
       callers.push_back(options.placement.caller);
-    settleParallelism(options);
+    DTF_TRY(settleOptions(options).within(source.path, ": error"));
     findHomes(*module, selections.front(), callers.front());
     for (const std::optional<TaskId> &caller : callers)
       for (const PrunePassOptions &selection : selections)

@@ -1,4 +1,5 @@
 #include "Forecast.h"
+#include "Outline.h"
 #include "Reports.h"
 
 #include "dtf/Dialect/Tensors.h"
@@ -14,10 +15,6 @@ using namespace mlir;
 namespace dtf {
 namespace {
 
-/// About as many boxes as a reader takes in.
-constexpr size_t kMaxBoxes = 30;
-constexpr int kMaxDepth = 8;
-
 std::string quoted(StringRef text) {
   std::string result = "\"";
   for (char c : text)
@@ -25,38 +22,16 @@ std::string quoted(StringRef text) {
   return result + "\"";
 }
 
-/// The first `depth` scopes of a name. At depth 0, `dense_3/...` and its numbered kin are one.
-std::string fold(StringRef name, int depth) {
-  if (depth == 0) {
-    StringRef first = name.split('/').first;
-    StringRef stem = first.rtrim("0123456789").rtrim("_@");
-    return (stem.empty() ? first : stem).str() + "*";
-  }
-  size_t end = 0;
-  for (int level = 0; level < depth && end != StringRef::npos; ++level)
-    end = name.find('/', end + 1);
-  return name.take_front(end).str();
-}
-
 class Drawing {
 public:
   Drawing(func::FuncOp entry, const Forecast &forecast)
       : forecast(forecast), partitions(partitionsOf(entry)) {
-    for (func::FuncOp partition : partitions) {
-      forEachScheduledOp(partition.front(), [&](Operation *op) {
-        if (auto send = dyn_cast<SendOp>(op))
-          sends[send.getChannel()] = send;
-        else if (!isEverywhere(op) && !isa<RecvOp>(op) && !isControlFlow(op))
-          ops.push_back(op);
-      });
-    }
-    if (!llvm::all_of(entry.front().getTerminator()->getOperands(), isToken))
-      ops.push_back(entry.front().getTerminator());
-    for (int depth = kMaxDepth; depth >= 0 && (boxes.empty() || boxes.size() > kMaxBoxes); --depth)
-      gather([&](Operation *op) { return fold(nameOf(op), depth); });
-    if (boxes.size() > kMaxBoxes)
-      keepLargest();
-    for (Operation *op : ops)
+    for (func::FuncOp partition : partitions)
+      partition.walk([&](SendOp send) { sends[send.getChannel()] = send; });
+    Outline outline(entry);
+    for (Operation *op : outline.ops())
+      addToBox(op, outline.labelOf(op));
+    for (Operation *op : outline.ops())
       connectInputsOf(op);
   }
 
@@ -106,33 +81,13 @@ private:
     bool holdsState = false, isCritical = false;
   };
 
-  static StringRef nameOf(Operation *op) {
-    StringRef name = isa<func::ReturnOp>(op) ? "(fetches)" : nameIn(op->getLoc());
-    return name.empty() ? op->getName().stripDialect() : name;
-  }
-
-  void gather(function_ref<std::string(Operation *)> labelOf) {
-    boxes.clear();
-    for (Operation *op : ops) {
-      auto entry =
-          boxes.try_emplace({enclosingDeviceOf(op).getText().str(), labelOf(op)}, Box{boxes.size()})
-              .first;
-      ++entry->second.ops;
-      entry->second.holdsState |= isa<ResourceOpInterface>(op);
-      entry->second.isCritical |= forecast.isCritical(op);
-      boxOf[op] = entry->second.number;
-    }
-  }
-
-  void keepLargest() {
-    auto bySize = llvm::to_vector(llvm::make_second_range(boxes));
-    llvm::stable_sort(bySize, [](const Box &a, const Box &b) { return a.ops > b.ops; });
-    DenseSet<size_t> kept;
-    for (const Box &box :
-         ArrayRef(bySize).take_front(kMaxBoxes - std::min(kMaxBoxes, partitions.size())))
-      kept.insert(box.number);
-    gather(
-        [&](Operation *op) { return kept.contains(boxOf[op]) ? fold(nameOf(op), 0) : "others"; });
+  void addToBox(Operation *op, const std::string &label) {
+    Box &box = boxes.try_emplace({enclosingDeviceOf(op).getText().str(), label}, Box{boxes.size()})
+                   .first->second;
+    ++box.ops;
+    box.holdsState |= isa<ResourceOpInterface, CarriedOp>(op);
+    box.isCritical |= forecast.isCritical(op);
+    boxOf[op] = box.number;
   }
 
   void connectInputsOf(Operation *op) {
@@ -163,26 +118,18 @@ private:
   std::string styleOf(const std::set<int64_t> &channels) const {
     if (*channels.rbegin() < 0)
       return "";
-    int64_t bytes = 0;
-    bool isOpen = false;
-    bool hasData = false;
-    for (int64_t channel : channels) {
-      if (Value sent = channel < 0 ? Value() : sends.lookup(channel).getValue()) {
-        bytes += knownBytesOf(sent.getType());
-        isOpen |= !typeOf(sent).hasStaticShape();
-        hasData = true;
-      }
-    }
+    SmallVector<Value> sent;
+    for (int64_t channel : channels)
+      if (Value value = channel < 0 ? Value() : sends.lookup(channel).getValue())
+        sent.push_back(value);
     return strCat(" [color=\"#c0392b\", fontcolor=\"#c0392b\", ",
-                  hasData
-                      ? "penwidth=1.6, label=" + quoted(formatBytes(bytes) + (isOpen ? "+" : ""))
-                      : "style=dashed",
+                  sent.empty() ? "style=dashed"
+                               : "penwidth=1.6, label=" + quoted(forecast.describeBytes(sent)),
                   "]");
   }
 
   const Forecast &forecast;
   SmallVector<func::FuncOp> partitions;
-  SmallVector<Operation *> ops;
   DenseMap<uint64_t, SendOp> sends;
   DenseSet<int64_t> drawnChannels;
   /// By device and label.

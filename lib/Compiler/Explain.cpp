@@ -1,4 +1,5 @@
 #include "Forecast.h"
+#include "Outline.h"
 #include "Reports.h"
 
 #include "dtf/Dialect/Tensors.h"
@@ -103,6 +104,65 @@ std::string tabulate(ArrayRef<SmallVector<std::string>> rows) {
   return table;
 }
 
+std::string taskAndDevice(DeviceAttr device) {
+  DeviceName name = device.getName();
+  return name.taskId().key() +
+         (name.type == "CPU" && name.index == 0
+              ? ""
+              : strCat("/", name.type.value_or(""), ":", name.index.value_or(0)));
+}
+
+void addWeightsOf(Operation *op, SetVector<Value> &constants) {
+  for (Value input : inputsOf(op))
+    if (auto constant = input.getDefiningOp<ConstantOp>();
+        constant ? !constant.getValue().isSplat() : input.getDefiningOp<VariableOp>() != nullptr)
+      constants.insert(input);
+}
+
+/// Which layers are where, and what each link carries. It is empty unless there are both.
+std::string describeLayers(func::FuncOp entry, const Forecast &forecast) {
+  Outline outline(entry);
+  auto hasScope = [](Operation *op) { return nameIn(op->getLoc()).ltrim('/').contains('/'); };
+  if (partitionsOf(entry).size() < 2 || llvm::none_of(outline.ops(), hasScope))
+    return "";
+  struct Row {
+    std::string label;
+    int64_t ops = 0;
+    SetVector<Value> weights;
+  };
+  std::map<std::pair<size_t, std::string>, Row> layers;
+  std::map<std::tuple<size_t, std::string, std::string>, std::pair<std::string, SmallVector<Value>>>
+      links;
+  for (Operation *op : outline.ops()) {
+    std::string device = taskAndDevice(enclosingDeviceOf(op));
+    Row &row = layers[{outline.positionOf(op), device}];
+    row.label = outline.labelOf(op);
+    ++row.ops;
+    addWeightsOf(op, row.weights);
+    for (Operation *user : op->getUsers()) {
+      if (auto send = dyn_cast<SendOp>(user);
+          send && send.getValue() && send.getValue().getDefiningOp() == op) {
+        auto &[label, sent] =
+            links[{outline.positionOf(op), device, taskAndDevice(send.getDestination())}];
+        label = row.label;
+        sent.push_back(send.getValue());
+      }
+    }
+  }
+  SmallVector<SmallVector<std::string>> placed{{"layer", "on", "ops", "weights"}},
+      crossing{{"results of", "from", "to", "transfers", "bytes"}};
+  for (const auto &[key, row] : layers) {
+    Bytes weights;
+    for (Value each : row.weights)
+      weights.add(each.getType());
+    placed.push_back({row.label, key.second, strCat(row.ops), weights.str()});
+  }
+  for (const auto &[key, link] : links)
+    crossing.push_back({link.first, std::get<1>(key), std::get<2>(key), strCat(link.second.size()),
+                        forecast.describeBytes(link.second)});
+  return "\n" + tabulate(placed) + (links.empty() ? "" : "\n" + tabulate(crossing));
+}
+
 std::string describePath(const Forecast &forecast) {
   constexpr size_t maxSegments = 12;
   std::vector<Forecast::Segment> path = forecast.criticalPath();
@@ -145,7 +205,7 @@ std::string explain(func::FuncOp entry, const Forecast &forecast, ArrayRef<std::
   std::string text = strCat("entry '", entry.getName().str(), "', for each step:\n", table);
   if (table.find('+') != std::string::npos)
     text += "+ at least: an open dimension counts as 1, and a loop as one turn\n";
-  text += describe(forecast, entry);
+  text += describeLayers(entry, forecast) + describe(forecast, entry);
   for (NodeOp node : originOf(entry).getOps<NodeOp>()) {
     known.push_back(node.getNodeName().str());
     if (llvm::is_contained(nodes, known.back()) && deviceOf(node))

@@ -1,18 +1,13 @@
 #include "Forecast.h"
 
-#include <iomanip>
+#include "dtf/Dialect/Tensors.h"
+
 #include <numeric>
+#include <set>
 
 using namespace mlir;
 
 namespace dtf {
-
-std::string formatSeconds(double seconds) {
-  auto [scaled, unit] = seconds < 1e-3 ? std::pair(seconds * 1e6, " us")
-                        : seconds < 1  ? std::pair(seconds * 1e3, " ms")
-                                       : std::pair(seconds, " s");
-  return strCat(std::fixed, std::setprecision(scaled < 10 ? 2 : 1), scaled, unit);
-}
 
 /// The devices that the entry was placed on, with what the options know of them.
 static Cluster clusterOf(func::FuncOp entry, const PlacementOptions &options) {
@@ -33,7 +28,9 @@ static Cluster clusterOf(func::FuncOp entry, const PlacementOptions &options) {
 }
 
 Forecast::Forecast(func::FuncOp entry, func::FuncOp lowered, const PlacementOptions &options)
-    : cluster(clusterOf(entry, options)), model(cluster, deviceOf(entry).getName().taskId()) {
+    : cluster(clusterOf(entry, options)), model(cluster, deviceOf(entry).getName().taskId()),
+      shapes(partitionsOf(entry), options.costs),
+      knowsSizes(!options.costs.feedShapes.empty() || !options.costs.namedSizes.empty()) {
   SmallVector<func::FuncOp> partitions = partitionsOf(lowered);
   DenseMap<DeviceAttr, planner::DeviceId> ids;
   for (func::FuncOp partition : partitions)
@@ -68,6 +65,21 @@ Forecast::Forecast(func::FuncOp entry, func::FuncOp lowered, const PlacementOpti
                              options.costs.feedShapes.empty() ? "" : "that the feeds do not give ",
                              "counts as ", options.costs.openSize,
                              " (--open-size), and a loop of unknown length as one turn"));
+  std::set<std::string> names, lengths;
+  for (BlockArgument argument : entry.getArguments())
+    for (int64_t axis : llvm::seq(typeOf(argument).getRank()))
+      if (StringRef name = sizeNameOf(argument, axis); !name.empty())
+        names.insert(name.str());
+  for (func::FuncOp partition : partitions)
+    partition.walk([&](CarriedOp op) { lengths.insert(op.getLength().str()); });
+  for (const std::string &length : lengths)
+    if (names.insert(length); !length.empty() && !options.costs.namedSizes.contains(length))
+      guesses.push_back(strCat("carried state counts at a length of ", LikelyShapes::kCarriedLength,
+                               " (--open-size=", length, "=N)"));
+  for (const auto &[name, size] : options.costs.namedSizes)
+    if (!names.contains(name))
+      guesses.push_back(strCat("no size is called '", name, "'",
+                               suggestNames(name, {names.begin(), names.end()})));
 }
 
 std::string Forecast::headline() const {
@@ -76,6 +88,16 @@ std::string Forecast::headline() const {
     text += strCat("; with ", stepsInFlight, " in flight, one ends every ",
                    formatSeconds(prediction.period));
   return text;
+}
+
+std::string Forecast::describeBytes(ArrayRef<Value> tensors) const {
+  double bytes = 0;
+  for (Value tensor : tensors)
+    bytes +=
+        knowsSizes ? shapes.bytesOf(tensor) : static_cast<double>(knownBytesOf(tensor.getType()));
+  bool isOpen =
+      llvm::any_of(tensors, [](Value tensor) { return !typeOf(tensor).hasStaticShape(); });
+  return formatEstimate(bytes) + (isOpen && !knowsSizes ? "+" : "");
 }
 
 Forecast::Usage Forecast::usageOf(const DeviceName &name) const {

@@ -14,6 +14,9 @@ public:
 
   /// The time of a step, in words.
   std::string headline() const;
+  /// The bytes of some of the entry's tensors. If a size is open, it is what the options make
+  /// likely, or without any, a lower bound with a `+`.
+  std::string describeBytes(llvm::ArrayRef<mlir::Value> tensors) const;
   /// What it has had to guess.
   const std::vector<std::string> &caveats() const { return guesses; }
 
@@ -38,6 +41,8 @@ public:
 private:
   Cluster cluster;
   planner::CostModel model;
+  LikelyShapes shapes;
+  bool knowsSizes;
   /// Its groups are the devices.
   planner::Graph graph;
   int stepsInFlight = 1;
@@ -46,8 +51,8 @@ private:
   std::vector<std::string> guesses;
 };
 
-/// As in "41.0 us" or "1.25 s".
-std::string formatSeconds(double seconds);
+using planner::formatSeconds;
+
 /// As `formatBytes`, for a sum that may be beyond any integer.
 inline std::string formatEstimate(double bytes) {
   return formatBytes(static_cast<uint64_t>(std::min(bytes, 0x1p63)));

@@ -46,6 +46,8 @@ PlacementHooks parallelRewrites(parallel::Options options, const PlacementOption
   for (const auto &[key, task] : placement.homes)
     options.settled.insert(key);
   auto split = [=](OpPassManager &passes) {
+    if (options.tasksPerLayer)
+      passes.addPass(parallel::createSplitLayersPass(*options.tasksPerLayer, placement));
     if (options.splits() || options.splitsToFit == true)
       passes.addPass(
           parallel::createSplitVariablesPass(options, placement.cluster, placement.assumedGpus));
@@ -76,6 +78,8 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   passes.addPass(createSymbolDCEPass());
   passes.addPass(createFlattenScopesPass());
   passes.addPass(createDifferentiatePass(training));
+  if (!hooks.carried.empty())
+    passes.addPass(createCarryStatePass(hooks.carried));
   passes.addNestedPass<func::FuncOp>(createOrderEffectsPass());
   passes.addPass(createSynchronizePass({training.syncReplicas}));
   passes.addPass(createPrunePass(selection));
@@ -99,19 +103,30 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   passes.addPass(createVerifyPlanPass());
 }
 
-void settleParallelism(CompileOptions &options) {
+Status settleOptions(CompileOptions &options) {
+  if (options.hardware) {
+    Cluster cluster = options.placement.cluster.value_or(options.hardware->withoutAddresses());
+    DTF_ASSIGN(options.placement.cluster,
+               cluster.describedBy(*options.hardware).within("hardware"));
+  }
   parallel::Options &parallelism = options.parallelism;
+  if (parallelism.tasksPerLayer.value_or(1) != 1 && parallelism.dividesBatch())
+    return invalidArgument("split-layers: the layers cannot be split as well as the batch");
+  if (options.placement.objective == Objective::Latency && !parallelism.splits() &&
+      !parallelism.dividesBatch())
+    parallelism.tasksPerLayer = parallelism.tasksPerLayer.value_or(0);
   // A synchronous round claims its variables whole.
   if (options.placement.objective != Objective::None && options.syncReplicas == 0)
     parallelism.splitsToFit = parallelism.splitsToFit.value_or(true);
   if (options.placement.objective != Objective::Throughput)
-    return;
+    return {};
   // Throughput comes from overlapping steps, or the parts of a batch whose axis is known.
   parallelism.stepsInFlight = parallelism.stepsInFlight.value_or(0);
   if (!parallelism.batchAxes.empty())
     parallelism.microBatches = parallelism.microBatches.value_or(0);
   options.placement.stepsInFlight = static_cast<int>(*parallelism.stepsInFlight);
   options.placement.hasMicroBatches = parallelism.microBatches.value_or(1) != 1;
+  return {};
 }
 
 void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selection,
@@ -140,6 +155,7 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
     placement.remaps.clear();
   }
   rewrites.weightsFolder = options.weightsFolder;
+  rewrites.carried = options.request.carried;
   buildPartitionPipeline(passes, selection, createPlacePass(std::move(placement)),
                          {options.syncReplicas}, rewrites);
 }
@@ -190,7 +206,7 @@ Status addPartitioning(OpPassManager &passes, CompileOptions options) {
     selection.feeds.push_back(feed.name);
   llvm::append_range(selection.fetches, options.request.fetches);
   llvm::append_range(selection.targets, options.request.targets);
-  settleParallelism(options);
+  DTF_TRY(settleOptions(options));
   buildPartitionPipeline(passes, selection, options,
                          options.callers.empty() ? std::nullopt
                                                  : std::optional(options.callers[0]));

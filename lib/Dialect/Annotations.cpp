@@ -103,6 +103,17 @@ std::string feedName(func::FuncOp entry, unsigned index) {
   return name.empty() ? strCat("arg", index) : name.str();
 }
 
+StringRef sizeNameOf(Value argument, int64_t axis) {
+  auto own = dyn_cast<BlockArgument>(argument);
+  auto entry = own ? dyn_cast_if_present<func::FuncOp>(own.getOwner()->getParentOp()) : nullptr;
+  auto names =
+      entry && own.getOwner()->isEntryBlock() && own.getArgNumber() < entry.getNumArguments()
+          ? entry.getArgAttrOfType<ArrayAttr>(own.getArgNumber(), kSizesAttr)
+          : nullptr;
+  auto name = names && axis < std::ssize(names) ? dyn_cast<StringAttr>(names[axis]) : nullptr;
+  return name ? name.strref() : "";
+}
+
 std::string resultName(func::FuncOp entry, unsigned index) {
   if (auto name = entry.getResultAttrOfType<StringAttr>(index, kNameAttr))
     return name.str();

@@ -31,7 +31,7 @@ dtf_mlir_library(Dialect
   SOURCES Annotations.cpp Attributes.cpp ControlGradients.cpp Dialect.cpp Dims.cpp Expr.cpp
           ExprShapes.cpp Fusion.cpp Gradients.cpp OpHelpers.cpp OpRules.cpp Ops.cpp Optimizers.cpp
           PackedWeights.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
-          SelectionOps.cpp StringOps.cpp
+          SelectionOps.cpp StringOps.cpp AttentionOp.cpp QuantizedMatmulOp.cpp SequenceOps.cpp
           ParsingOps.cpp ReaderOps.cpp
           Datasets.cpp DatasetOps.cpp DatasetSyntax.cpp
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp OnceOps.cpp

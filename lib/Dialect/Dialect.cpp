@@ -106,7 +106,6 @@ LogicalResult DtfDialect::verifyOperationAttribute(Operation *op, NamedAttribute
   return op->emitError() << "unknown attribute '" << name << "'";
 }
 
-/// An argument or a result may have only its name.
 static LogicalResult verifyName(Operation *op, NamedAttribute attribute) {
   if (attribute.getName() != kNameAttr)
     return op->emitError() << "an argument or a result can have a '" << kNameAttr << "', but no '"
@@ -117,9 +116,17 @@ static LogicalResult verifyName(Operation *op, NamedAttribute attribute) {
   return success();
 }
 
-LogicalResult DtfDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
+LogicalResult DtfDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned index,
                                                    NamedAttribute attribute) {
-  return verifyName(op, attribute);
+  auto function = dyn_cast<func::FuncOp>(op);
+  if (attribute.getName() != kSizesAttr || !function || !function.isPublic())
+    return verifyName(op, attribute);
+  Type type = function.getArgumentTypes()[index];
+  if (!isArrayOf<StringAttr>(attribute.getValue()) || !isa<RankedTensorType>(type) ||
+      std::ssize(cast<ArrayAttr>(attribute.getValue())) != cast<ShapedType>(type).getRank())
+    return op->emitError() << "'" << kSizesAttr << "' must have a string for each axis of " << type
+                           << ", but is " << attribute.getValue();
+  return success();
 }
 
 LogicalResult DtfDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,

@@ -26,6 +26,17 @@ SmallVector<int64_t> inputAxesOf(Operation *op) {
   return axes;
 }
 
+/// The first of the entry's open sizes that has the same name.
+static std::optional<Dim> namesakeOf(Value argument, int64_t axis) {
+  StringRef name = sizeNameOf(argument, axis);
+  for (Value other : name.empty() ? ValueRange() : argument.getParentBlock()->getArguments())
+    if (auto type = dyn_cast<RankedTensorType>(other.getType()))
+      for (int64_t own : llvm::seq(type.getRank()))
+        if (type.isDynamicDim(own) && sizeNameOf(other, own) == name)
+          return Dim{.source = other, .axis = own};
+  return std::nullopt;
+}
+
 Dim Dims::of(Value tensor, int64_t axis) {
   if (!typeOf(tensor).isDynamicDim(axis))
     return {typeOf(tensor).getDimSize(axis)};
@@ -35,6 +46,8 @@ Dim Dims::of(Value tensor, int64_t axis) {
   if (auto result = dyn_cast<OpResult>(tensor); result && depth < kMaxDepth) {
     llvm::SaveAndRestore deeper(depth, depth + 1);
     dim = trace(sizeRuleOf(result, axis)).value_or(dim);
+  } else if (!result) {
+    dim = namesakeOf(tensor, axis).value_or(dim);
   }
   return known[{tensor, axis}] = dim;
 }

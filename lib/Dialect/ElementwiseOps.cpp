@@ -69,6 +69,12 @@ APFloat flushed(const APFloat &value) {
              : value;
 }
 
+static APFloat inSemanticsOf(const APFloat &model, APFloat value) {
+  bool isRounded = false;
+  value.convert(model.getSemantics(), APFloat::rmNearestTiesToEven, &isRounded);
+  return value;
+}
+
 static std::optional<APFloat> foldFloats(Operation *op, const APFloat &left, const APFloat &right) {
   APFloat x = flushed(left);
   APFloat y = flushed(right);
@@ -78,6 +84,7 @@ static std::optional<APFloat> foldFloats(Operation *op, const APFloat &left, con
       .Case([&](SubOp) { return flushed(x - y); })
       .Case([&](MulOp) { return flushed(x * y); })
       .Case([&](DivOp) { return flushed(x / y); })
+      .Case([&](SqrtOp) { return inSemanticsOf(x, APFloat(std::sqrt(x.convertToDouble()))); })
       .Default([](Operation *) { return std::nullopt; });
 }
 

@@ -51,12 +51,13 @@ ParameterAttr reshaped(ParameterAttr parameter, RankedTensorType type) {
 ParameterAttr sliced(ParameterAttr parameter, int64_t axis, int64_t start, RankedTensorType type) {
   if (type == parameter.getType())
     return parameter;
-  if (parameter.getRuns() > 1 || type.getNumElements() == 0)
-    return {};
   uint64_t runs = llvm::product_of(type.getShape().take_front(axis));
-  uint64_t stride = knownBytesOf(parameter.getType()) / runs;
-  uint64_t skipped = stride / parameter.getType().getDimSize(axis) * start;
-  return viewOf(parameter, type, parameter.getStart() + skipped, runs, stride);
+  if ((parameter.getRuns() > 1 && parameter.getRuns() != runs) || type.getNumElements() == 0)
+    return {};
+  uint64_t length = knownBytesOf(parameter.getType()) / runs;
+  uint64_t skipped = length / parameter.getType().getDimSize(axis) * start;
+  return viewOf(parameter, type, parameter.getStart() + skipped, runs,
+                parameter.getRuns() > 1 ? parameter.getStride() : length);
 }
 
 Result<StoredBytes> storedBytesOf(ParameterAttr parameter) {

@@ -79,7 +79,7 @@ static bool haveOneProduct(ArrayRef<Dim> left, ArrayRef<Dim> right) {
          std::ranges::is_permutation(open[0], open[1]);
 }
 
-/// An axis goes on as the one that has as many elements before it.
+/// An axis goes on as the one that has as many elements before it, or as many from it on.
 ShardingRule ReshapeOp::getShardingRule(Dims &dims) {
   ShardingRule rule = ShardingRule::mixing(*this);
   SmallVector<Dim> from = dims.shapeOf(getInput());
@@ -87,7 +87,9 @@ ShardingRule ReshapeOp::getShardingRule(Dims &dims) {
   for (int64_t source : llvm::seq<int64_t>(std::ssize(from)))
     for (int64_t axis : llvm::seq<int64_t>(std::ssize(to)))
       if (from[source].size != 1 && to[axis].size != 1 &&
-          haveOneProduct(ArrayRef(from).take_front(source), ArrayRef(to).take_front(axis)))
+          (haveOneProduct(ArrayRef(from).take_front(source), ArrayRef(to).take_front(axis)) ||
+           (from[source].isKnown() && to[axis].isKnown() &&
+            haveOneProduct(ArrayRef(from).drop_front(source), ArrayRef(to).drop_front(axis)))))
         rule.add(source, axis);
   return rule;
 }

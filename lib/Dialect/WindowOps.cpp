@@ -79,7 +79,14 @@ LogicalResult ConvFilterOp::verify() {
 static SizeRule sizeOfSwept(WindowOpInterface op, int64_t axis) {
   Window window = op.getWindow();
   Value image = op->getOperand(0);
-  if (axis == 0 || (window.isSame && window.strides[axis - 1] == 1))
+  if (axis == 0)
+    return SizeRule::of(image, axis);
+  int64_t taps = isa<PoolOp>(op.getOperation()) ? window.size[axis - 1]
+                                                : typeOf(op->getOperand(1)).getDimSize(axis - 1);
+  int64_t padding = window.padding[(2 * axis) - 2] + window.padding[(2 * axis) - 1];
+  bool isMadeUpFor =
+      taps > 0 && taps <= INT32_MAX && padding == (taps - 1) * window.dilations[axis - 1];
+  if (window.strides[axis - 1] == 1 && (window.isSame || isMadeUpFor))
     return SizeRule::of(image, axis);
   return {SizeRule::Kind::Strided, {{image, axis}}, window.strides[axis - 1]};
 }

@@ -17,7 +17,8 @@ namespace {
 
 constexpr const char *kUsage = R"(dtf-compile PROGRAM -o FILE.dtfb [FLAGS]
 
-Compiles a program (.mlir, or one of TensorFlow's) into a bundle, which runs without the compiler.)";
+Compiles a program (.mlir, ONNX, or one of TensorFlow's) into a bundle, which runs without the
+compiler.)";
 
 constexpr const char *kExamples = R"(  dtf-compile graph.pb --fetch=y -o graph.dtfb
   dtf-compile train.mlir --entry=predict --restore=logdir -o trained.dtfb

@@ -11,13 +11,16 @@ namespace dtf {
 
 static constexpr const char *kUsage =
     R"(dtf-translate --import-tensorflow PROGRAM [-o FILE.mlir] [FLAGS]
+dtf-translate --import-onnx PROGRAM [-o FILE.mlir] [FLAGS]
 dtf-translate --inspect PROGRAM
 
-Writes the part of a GraphDef, a MetaGraphDef or a SavedModel that the fetches and targets need as
-.mlir. Large constants go to FILE.weights.npz. A feed's value is optional, and gives only its rank.)";
+Writes the part of a GraphDef, a MetaGraphDef, a SavedModel or an ONNX model that the fetches and
+targets need as .mlir. Large constants go to FILE.weights.npz. A feed's value is optional, and gives
+only its rank.)";
 
 static constexpr const char *kExamples = R"(  dtf-translate --inspect graph.pb
-  dtf-translate --import-tensorflow graph.pb --feed=x --fetch=y -o graph.mlir)";
+  dtf-translate --import-tensorflow graph.pb --feed=x --fetch=y -o graph.mlir
+  dtf-translate --import-onnx model.onnx --reference-weights -o model.mlir)";
 
 /// Empty if the text does not go to a file, beside which they could be.
 static std::string weightsFileFor(const std::string &output) {
@@ -61,6 +64,7 @@ int translateCommand(int argc, const char *const *argv) {
   bool imports = false, inspects = false, isSupervised = false, referencesWeights = false;
   SelectionFlags selection;
   flags.add("--import-tensorflow", "Translates from TensorFlow.", imports);
+  flags.add("--import-onnx", "Translates from ONNX.", imports);
   flags.add("--inspect",
             "Lists inputs, outputs, signatures, variables, devices and unsupported ops.", inspects);
   flags.add("-o FILE", "The file to write; by default standard output.", output);
@@ -75,7 +79,7 @@ int translateCommand(int argc, const char *const *argv) {
   if (std::optional<int> status = flags.parse(argc, argv, program))
     return *status;
   if (imports == inspects)
-    return flags.reject("pass either --import-tensorflow or --inspect");
+    return flags.reject("pass either --import-tensorflow, --import-onnx or --inspect");
   if (program.empty())
     return flags.reject("a program is missing");
   return flags.finish(inspects

@@ -42,6 +42,7 @@ static Result<EntryPointer> load(const std::shared_ptr<const OpenSession> &clien
   DTF_ASSIGN(loaded->feeds, decodePorts(entry.feeds()));
   DTF_ASSIGN(loaded->fetches, decodePorts(entry.fetches()));
   DTF_ASSIGN(loaded->variables, WholeVariable::allOf(entry));
+  loaded->carriesState = entry.carries_state();
   return EntryPointer(loaded);
 }
 
@@ -61,6 +62,7 @@ public:
     return inner.load(bundle, space, options);
   }
   void unload(EntryHandle entry) override { inner.unload(entry); }
+  void endSequence(uint64_t sequence) override { inner.endSequence(sequence); }
   Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
     return inner.run(entry, std::move(feeds), options);
   }

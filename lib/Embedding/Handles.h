@@ -63,6 +63,7 @@ struct LoadedEntry {
   const Session::EntryHandle handle;
   std::vector<Port> feeds, fetches;
   std::vector<WholeVariable> variables;
+  bool carriesState = false;
 };
 
 } // namespace dtf::capi
@@ -94,6 +95,18 @@ struct dtf_entry : dtf::capi::Handle {
   bool overwrites = false;
   std::stop_source cancellation;
   std::shared_ptr<const dtf::capi::LoadedEntry> loaded;
+};
+
+struct dtf_sequence {
+  explicit dtf_sequence(std::shared_ptr<const dtf::capi::LoadedEntry> entry)
+      : entry(std::move(entry)) {}
+  ~dtf_sequence() { entry->client->session->endSequence(id); }
+
+  const std::shared_ptr<const dtf::capi::LoadedEntry> entry;
+  const uint64_t id = dtf::uniqueNumber();
+  std::atomic<bool> isRunning = false;
+  /// The steps that have succeeded.
+  uint64_t position = 0;
 };
 
 #endif // DTF_EMBEDDING_HANDLES_H

@@ -3,6 +3,8 @@
 #include "dtf/Formats/TensorConversion.h"
 #include "dtf/Support/TensorNames.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <ranges>
 
 using namespace dtf;
@@ -75,29 +77,55 @@ struct dtf_run : capi::Handle {
     return {};
   }
 
-  Result<Values> runSteps(RunOptions now) const {
-    Session &session = *entry->client->session;
-    auto steps = static_cast<int64_t>(isStacked ? std::exchange(now.steps, 1) : 1);
-    Values stacks(entry->fetches.size());
+  Result<Values> runStep(Values given, RunOptions &now, dtf_sequence *sequence) const {
+    if (sequence) {
+      now.sequence = sequence->id;
+      now.position = sequence->position;
+    }
+    Result<Values> fetches = entry->client->session->run(entry->handle, std::move(given), now);
+    if (sequence && fetches.ok())
+      ++sequence->position;
+    return fetches;
+  }
+
+  /// A sequence goes step by step, so that it is known how far it has come.
+  Result<Values> runSteps(RunOptions now, dtf_sequence *sequence) const {
+    auto steps = static_cast<int64_t>(isStacked || sequence ? std::exchange(now.steps, 1) : 1);
+    Values outcome(entry->fetches.size());
     for (int64_t step = 0; step < steps; ++step) {
       if (now.stop.stop_requested())
         return Status(StatusCode::Cancelled, "the run was cancelled");
-      if (!isStacked)
-        return session.run(entry->handle, feeds, now);
-      Values own;
-      for (const Tensor &stack : feeds)
-        own.push_back(stack.reshaped(withoutSteps(stack), step * (stack.size() / steps)));
-      DTF_ASSIGN(Values fetches, session.run(entry->handle, std::move(own), now));
-      for (size_t i = 0; i < fetches.size(); ++i)
-        DTF_TRY(addToStack(stacks[i], fetches[i], step, steps)
+      Values own = feeds;
+      for (Tensor &stack : isStacked ? std::span<Tensor>(own) : std::span<Tensor>())
+        stack = stack.reshaped(withoutSteps(stack), step * (stack.size() / steps));
+      DTF_ASSIGN(Values fetches, runStep(std::move(own), now, sequence));
+      for (size_t i = 0; isStacked && i < fetches.size(); ++i)
+        DTF_TRY(addToStack(outcome[i], fetches[i], step, steps)
                     .within("fetch '", entry->fetches[i].name, "'"));
+      if (!isStacked)
+        outcome = std::move(fetches);
       if (now.firstStep)
         ++*now.firstStep;
     }
-    return stacks;
+    return outcome;
   }
 
-  Status execute() {
+  Status executeIn(dtf_sequence &sequence) {
+    results.reset();
+    if (sequence.entry != entry)
+      return invalidArgument("the sequence belongs to another entry");
+    if (!entry->carriesState)
+      return Status(StatusCode::FailedPrecondition,
+                    "the entry carries no state; compile it with the option 'carry'");
+    if (sequence.isRunning.exchange(true))
+      return Status(StatusCode::FailedPrecondition,
+                    "the sequence is in a step already; each thread needs a sequence of its own");
+    absl::Cleanup makeWay = [&] { sequence.isRunning = false; };
+    return execute(&sequence);
+  }
+
+  /// `sequence` may be null.
+  Status execute(dtf_sequence *sequence) {
     results.reset();
     for (size_t i = 0; i < feeds.size(); ++i)
       DTF_TRY(checkFeed(i, feeds[i]));
@@ -112,7 +140,7 @@ struct dtf_run : capi::Handle {
           listener->hear(text);
       };
     }
-    Result<Values> outcome = runSteps(now);
+    Result<Values> outcome = runSteps(now, sequence);
     if (listener) {
       std::scoped_lock lock(listener->mutex);
       listener->hear = nullptr;
@@ -197,7 +225,22 @@ int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value) {
 }
 
 int dtf_run_execute(dtf_run *run) {
-  return runForC(run->error, [&] { return run->execute(); });
+  return runForC(run->error, [&] {
+    if (!run->entry->carriesState)
+      return run->execute(nullptr);
+    dtf_sequence own(run->entry);
+    return run->execute(&own);
+  });
+}
+
+dtf_sequence *dtf_sequence_create(const dtf_entry *entry) {
+  return entry->loaded ? createForC<dtf_sequence>(entry->loaded) : nullptr;
+}
+
+void dtf_sequence_destroy(dtf_sequence *sequence) { delete sequence; }
+
+int dtf_run_execute_in(dtf_run *run, dtf_sequence *sequence) {
+  return runForC(run->error, [&] { return run->executeIn(*sequence); });
 }
 
 void dtf_run_cancel(dtf_run *run) { run->stopSource().request_stop(); }

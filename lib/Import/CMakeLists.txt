@@ -1,5 +1,17 @@
-set(common LargeConstants.cpp Names.cpp Reports.cpp ShapeArithmetic.cpp WireReader.cpp)
+set(common
+  Einsum.cpp Fourier.cpp LargeConstants.cpp Names.cpp Reports.cpp ShapeArithmetic.cpp Sizes.cpp
+  SpecialFunctions.cpp WireReader.cpp)
 list(TRANSFORM common PREPEND Common/)
+
+set(onnx
+  Converter.cpp Entry.cpp GraphImporter.cpp Inspect.cpp Model.cpp NodeOrder.cpp Onnx.cpp Regions.cpp
+  Tensors.cpp
+  Ops/Activations.cpp Ops/Attention.cpp Ops/Control.cpp Ops/Convolutions.cpp Ops/Elementwise.cpp
+  Ops/Formulas.cpp Ops/Indexing.cpp Ops/Losses.cpp Ops/Normalization.cpp Ops/Pools.cpp
+  Ops/Products.cpp Ops/Quantization.cpp Ops/QuantizedOps.cpp Ops/Random.cpp Ops/Recurrent.cpp
+  Ops/Reductions.cpp Ops/Resize.cpp Ops/RuntimeAttention.cpp Ops/Sampling.cpp Ops/Sequences.cpp
+  Ops/Shapes.cpp Ops/Signals.cpp Ops/Slicing.cpp Ops/Windows.cpp)
+list(TRANSFORM onnx PREPEND Onnx/)
 
 set(tensorflow
   Branches.cpp Contents.cpp Converter.cpp Entry.cpp FeedTypes.cpp Flow.cpp Frames.cpp Graph.cpp
@@ -10,7 +22,7 @@ set(tensorflow
   Ops/Boxes.cpp Ops/Diagonals.cpp Ops/Features.cpp Ops/Sampling.cpp Ops/Strings.cpp Ops/Volumes.cpp
   Ops/Data/Functions.cpp Ops/Data/Iterators.cpp Ops/Data/Sequences.cpp Ops/Data/Sources.cpp
   Ops/Data/Stages.cpp
-  Ops/Array.cpp Ops/Control.cpp Ops/Einsum.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
+  Ops/Array.cpp Ops/Control.cpp Ops/Images.cpp Ops/Indexing.cpp Ops/Items.cpp
   Ops/Ragged.cpp Ops/Segments.cpp Ops/Serialization.cpp Ops/Sets.cpp Ops/SparseLayout.cpp
   Ops/SparseMath.cpp Ops/SparseTensors.cpp
   Ops/Lists.cpp Ops/Math.cpp Ops/Neural.cpp Ops/Normalization.cpp Ops/Optimizers.cpp
@@ -21,5 +33,5 @@ set(tensorflow
 list(TRANSFORM tensorflow PREPEND TensorFlow/)
 
 dtf_mlir_library(Import
-  SOURCES Import.cpp ${common} ${tensorflow}
-  LINKS dtf::Dialect dtf::Formats dtf::TensorFlowProto)
+  SOURCES Import.cpp ${common} ${onnx} ${tensorflow}
+  LINKS dtf::Dialect dtf::Formats dtf::OnnxProto dtf::TensorFlowProto)

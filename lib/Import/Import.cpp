@@ -1,5 +1,6 @@
 #include "dtf/Import/Import.h"
 
+#include "Onnx/Onnx.h"
 #include "TensorFlow/TensorFlow.h"
 
 #include "dtf/Dialect/Expr.h"
@@ -14,6 +15,7 @@ namespace dtf {
 /// TensorFlow's binary files have no mark of their own, so it comes last and takes what is left.
 static const import::FrontEnd &frontEndFor(const SourceFile &source) {
   static const import::FrontEnd *const all[] = {
+      &import::onnx::frontEnd(),
       &import::tensorflow::frontEnd(),
   };
   return **std::find_if(std::begin(all), std::end(all) - 1,

@@ -1,6 +1,7 @@
 #include "dtf/Planner/CostModel.h"
 
 #include <algorithm>
+#include <iomanip>
 
 namespace dtf::planner {
 
@@ -11,6 +12,13 @@ static constexpr Speed kTypicalGpu{2e13, 5e12, 5e12, 1e11, 3e12, 1.5e12, 32 << 2
 static constexpr Link kTypicalNetwork{1.25e9, 1e-4, 1 / 2e9, 5e-6};
 static constexpr Link kTypicalBus{1.2e10, 1e-5, 0, 2e-6};
 
+std::string formatSeconds(double seconds) {
+  auto [scaled, unit] = seconds < 1e-3 ? std::pair(seconds * 1e6, " us")
+                        : seconds < 1  ? std::pair(seconds * 1e3, " ms")
+                                       : std::pair(seconds, " s");
+  return strCat(std::fixed, std::setprecision(scaled < 10 ? 2 : 1), scaled, unit);
+}
+
 Work &Work::operator+=(const Work &other) {
   flops += other.flops;
   convolutionFlops += other.convolutionFlops;
@@ -18,6 +26,8 @@ Work &Work::operator+=(const Work &other) {
   draws += other.draws;
   bytes += other.bytes;
   launches += other.launches;
+  weightBytes += other.weightBytes;
+  allWeightBytes = std::max(allWeightBytes, other.allWeightBytes);
   return *this;
 }
 
@@ -50,9 +60,11 @@ double Speed::secondsFor(const Work &work) const {
   double cached = std::min(work.bytes, cacheBytes);
   double moving = (cached / cacheBandwidth) + ((work.bytes - cached) / memoryBandwidth);
   // A loop computes while its data is on the way.
-  return (work.launches * overhead) + (work.flops / flops) +
-         (work.convolutionFlops / convolutionFlops) + (work.draws / draws) +
-         std::max(work.elementOps / elementOps, moving);
+  double computing = (work.flops / flops) + (work.convolutionFlops / convolutionFlops) +
+                     (work.draws / draws) + std::max(work.elementOps / elementOps, moving);
+  double streaming =
+      work.weightBytes / (work.allWeightBytes > cacheBytes ? memoryBandwidth : cacheBandwidth);
+  return (work.launches * overhead) + std::max(computing, streaming);
 }
 
 static Link describedLink(const Figures &given, const Link &usual) {

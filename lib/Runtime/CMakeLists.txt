@@ -9,7 +9,7 @@ endif()
 
 set(executor
   Executable.cpp Frame.cpp Journal.cpp Kernel.cpp KernelLibrary.cpp Resources.cpp Runner.cpp
-  Step.cpp ThreadPool.cpp Tracer.cpp)
+  Sequence.cpp Step.cpp ThreadPool.cpp Tracer.cpp)
 
 set(data
   Archive.cpp Batches.cpp Buffers.cpp Cursor.cpp Files.cpp Function.cpp Iterator.cpp Mapping.cpp
@@ -37,6 +37,7 @@ set(kernels
   Fusions/Launch.cpp Fusions/LaunchPlan.cpp
   Matmul/Dots.cpp Matmul/Gemm.cpp Matmul/Matmul.cpp Matmul/Narrow.cpp Matmul/PackedWeights.cpp
   Matmul/Products.cpp Matmul/Sparse.cpp Matmul/Triangles.cpp
+  Transformer/Attention.cpp Transformer/QuantizedMatmul.cpp
   Random/Candidates.cpp Random/Normals.cpp Random/Permutation.cpp Random/Philox.cpp Random/Random.cpp
   Strings/CodePoints.cpp Strings/Cross.cpp Strings/Editing.cpp Strings/Hashing.cpp Strings/Regex.cpp
   Strings/Splitting.cpp Strings/Utf8.cpp
@@ -44,7 +45,7 @@ set(kernels
   Sparse/Encoding.cpp Sparse/Indices.cpp Sparse/Items.cpp Sparse/SparseMatmul.cpp State/RowSums.cpp
   Parsing/Files.cpp Parsing/Parsers.cpp Parsing/Readers.cpp Parsing/StagingAreas.cpp
   State/Accumulators.cpp State/HashTable.cpp State/Meetings.cpp State/Queues.cpp State/Shared.cpp
-  State/Storage.cpp State/Tables.cpp State/Variables.cpp
+  State/Sequences.cpp State/Storage.cpp State/Tables.cpp State/Variables.cpp
   Tensors/Indexing.cpp Tensors/Lists.cpp Tensors/ScanAndTopK.cpp Tensors/Shapes.cpp
   Tensors/Strings.cpp Tensors/TensorArrays.cpp Tensors/UniqueAndNonzero.cpp)
 list(TRANSFORM kernels PREPEND Kernels/)

@@ -198,6 +198,13 @@ Buffer Buffer::allocateExactly(size_t bytes) {
   return buffer;
 }
 
+Buffer Buffer::allocateWithRoom(size_t used, size_t bytes) {
+  Buffer buffer = allocate(bytes);
+  if (buffer)
+    buffer.header->claimed = used;
+  return buffer;
+}
+
 void Buffer::recycle(Header *header) {
   if (!header->isPooled) {
     pool.count(-static_cast<int64_t>(sizeof(Header) + header->bytes));

@@ -1,5 +1,5 @@
 dtf_library(Support
-  SOURCES Buffer.cpp CacheFolder.cpp Cluster.cpp CompileOptions.cpp ControlGroups.cpp CudaFolders.cpp
+  SOURCES Buffer.cpp CacheFolder.cpp CarryPattern.cpp Cluster.cpp CompileOptions.cpp ControlGroups.cpp CudaFolders.cpp
           DeviceName.cpp Document.cpp ElementType.cpp FileLog.cpp Files.cpp Flags.cpp Hash.cpp
           InstructionSet.cpp LargeFiles.cpp MemoryLimit.cpp OnDemandThreads.cpp OptionValues.cpp
           SourceFile.cpp StoredBytes.cpp Tensor.cpp Text.cpp Window.cpp

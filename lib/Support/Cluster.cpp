@@ -256,6 +256,20 @@ TaskId Cluster::defaultCaller() const {
   return taskList.front().id;
 }
 
+Result<Cluster> Cluster::describedBy(const Cluster &hardware) const {
+  Cluster described = *this;
+  for (const TaskSpec &given : hardware.tasks()) {
+    auto task = std::ranges::find(described.taskList, given.id, &TaskSpec::id);
+    if (task == described.taskList.end())
+      return invalidArgument("describes task ", given.id.key(), ", which the cluster lacks");
+    task->speeds = given.speeds;
+    task->links = given.links;
+    task->memory = given.memory > 0 ? given.memory : task->memory;
+    task->gpuMemory = given.gpuMemory > 0 ? given.gpuMemory : task->gpuMemory;
+  }
+  return described;
+}
+
 Cluster Cluster::withoutAddresses() const {
   Cluster devicesOnly;
   devicesOnly.taskList = taskList;

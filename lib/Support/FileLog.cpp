@@ -1,8 +1,7 @@
 #include "dtf/Support/FileLog.h"
 
 #include "dtf/Support/Files.h"
-#include "dtf/Support/Hash.h"
-#include "dtf/Support/SourceFile.h"
+#include "dtf/Support/StoredBytes.h"
 
 namespace dtf {
 
@@ -16,15 +15,13 @@ static std::string presentHashOf(const std::string &path) {
   if (!isRegularFile(path))
     return "";
   Result<InputFile> file = InputFile::open(path);
-  Result<std::string> digest =
-      file.ok() ? SourceFile{.stored = std::make_shared<InputFile>(std::move(*file))}.digest()
-                : file.status();
-  return digest.ok() ? toHex(*digest) : "";
+  Result<std::string> hash = file.ok() ? hashOfRange(*file, 0, file->size()) : file.status();
+  return hash.ok() ? *hash : "";
 }
 
 void FileLog::noteRead(const std::string &path, std::string_view contents) {
   if (current)
-    current->records += strCat(toHex(sha256(contents)), ' ', path.c_str(), '\0');
+    current->records += strCat(ContentHash::of(contents), ' ', path.c_str(), '\0');
 }
 
 void FileLog::noteUse(const std::string &path) {

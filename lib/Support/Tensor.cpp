@@ -83,6 +83,16 @@ Result<Tensor> Tensor::allocate(ElementType type, Shape shape) {
   return tensor;
 }
 
+Result<Tensor> Tensor::allocateWithRoom(ElementType type, Shape shape, size_t spareBytes) {
+  size_t bytes = byteSizeOf(type, product(shape));
+  Buffer buffer = Buffer::allocateWithRoom(bytes, bytes + spareBytes);
+  if (!buffer)
+    return allocate(type, std::move(shape));
+  Tensor tensor(type, std::move(shape), buffer.data());
+  tensor.storage = std::move(buffer);
+  return tensor;
+}
+
 Result<Tensor> Tensor::fromBytes(ElementType type, Shape shape, std::string_view bytes) {
   std::optional<int64_t> count = checkedProduct(shape);
   if (!count || byteSizeOf(type, *count) != bytes.size())

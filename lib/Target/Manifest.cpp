@@ -16,8 +16,13 @@ static void emitPorts(func::FuncOp entry, proto::Entry &program) {
     port.set_name(name);
     encodeType(toTensorType(type), *port.mutable_type());
   };
-  for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes()))
-    describePort(*program.add_feeds(), feedName(entry, index), type);
+  for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes())) {
+    proto::Port &feed = *program.add_feeds();
+    describePort(feed, feedName(entry, index), type);
+    if (auto names = entry.getArgAttrOfType<ArrayAttr>(index, kSizesAttr))
+      for (StringRef name : names.getAsValueRange<StringAttr>())
+        feed.add_size_names(name.str());
+  }
   for (auto [index, type] : llvm::enumerate(entry.getResultTypes())) {
     if (isa<TokenType>(type))
       program.add_targets(resultName(entry, index));
@@ -68,8 +73,14 @@ void emitManifest(func::FuncOp entry, proto::Entry &program) {
     program.set_global_step(key.str());
   if (auto prefix = entry->getAttrOfType<StringAttr>(kCheckpointAttr))
     program.set_checkpoint(prefix.str());
-  for (func::FuncOp partition : partitionsOf(entry))
-    partition.walk([&](MeetOp meet) { program.set_quorum(meet.getQuorum()); });
+  for (func::FuncOp partition : partitionsOf(entry)) {
+    partition.walk([&](Operation *op) {
+      if (auto meet = dyn_cast<MeetOp>(op))
+        program.set_quorum(meet.getQuorum());
+      else if (isa<CarriedOp, CarryOp>(op))
+        program.set_carries_state(true);
+    });
+  }
 }
 
 } // namespace dtf

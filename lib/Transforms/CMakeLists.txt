@@ -3,12 +3,13 @@ dtf_tablegen(generated Transforms/Optimize/Passes.td Transforms/Optimize/Passes.
              -gen-pass-decls -name Optimize)
 dtf_mlir_library(Transforms
   SOURCES ${generated}
-          FlattenScopes.cpp InsertChecks.cpp Liveness.cpp LoadWeights.cpp OrderEffects.cpp Prune.cpp
+          CarryState.cpp FlattenScopes.cpp InsertChecks.cpp Liveness.cpp LoadWeights.cpp OrderEffects.cpp Prune.cpp
           Rewriting.cpp
           Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRows.cpp
           Gradients/Activity.cpp Gradients/Differentiate.cpp Gradients/LockStep.cpp
           Gradients/Minimize.cpp Gradients/Round.cpp Gradients/Settings.cpp Gradients/Synchronize.cpp
           Gradients/UpdatePhase.cpp
+          Optimize/Attention.cpp
           Optimize/ConstantWork.cpp Optimize/Hoist.cpp Optimize/NodeLog.cpp Optimize/Optimize.cpp
           Optimize/Reshapes.cpp Optimize/Scales.cpp Optimize/SinkTransposes.cpp
           Optimize/Transposes.cpp

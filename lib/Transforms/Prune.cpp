@@ -55,7 +55,7 @@ static void sweep(func::FuncOp function, bool keepsEffects) {
   for (Value result : function.front().getTerminator()->getOperands())
     liveness.need(result);
   forEachScheduledOp(function.front(), [&](Operation *op) {
-    if (keepsEffects && !isControlFlow(op) && !wouldOpBeTriviallyDead(op))
+    if (isa<CarryOp>(op) || (keepsEffects && !isControlFlow(op) && !wouldOpBeTriviallyDead(op)))
       liveness.need(op);
   });
   liveness.propagate();

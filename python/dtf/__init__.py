@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from dtf._library import Error
 from dtf.compiler import Diagnostic, Node, compile
 from dtf.graph import Graph
-from dtf.runtime import Entry, Port, Session, Task, run
+from dtf.runtime import Entry, Port, Sequence, Session, Task, run
 from dtf.server import Server
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Graph",
     "Node",
     "Port",
+    "Sequence",
     "Server",
     "Session",
     "Task",

@@ -13,7 +13,7 @@ from typing import Any, Callable, Mapping
 
 from dtf._waiting import Call
 
-API_MAJOR, API_MINORS = 1, {"compiler": 2, "runtime": 3}
+API_MAJOR, API_MINORS = 1, {"compiler": 2, "runtime": 4}
 
 
 class Error(Exception):
@@ -109,11 +109,14 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         "entry_feed": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
         "entry_fetch": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
         "entry_variable": [c_char_p, c_void_p, c_size_t, POINTER(Tensor), POINTER(c_char_p)],
+        "sequence_create": [c_void_p, c_void_p],
+        "sequence_destroy": [None, c_void_p],
         **_configurable("run"),
         "run_create": [c_void_p, c_void_p],
         "run_on_notice": [None, c_void_p, NoticeCallback, c_void_p],
         "run_feed": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
         "run_execute": [c_int, c_void_p],
+        "run_execute_in": [c_int, c_void_p, c_void_p],
         "run_cancel": [None, c_void_p],
         "run_fetch": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
         "run_assign": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
@@ -184,7 +187,7 @@ class Handle:
         self._library, self._kind = load(library), kind
         self._destroy = self.function("destroy")
         # The last of these stops its task, which waits for the kernels that are running.
-        self._is_slow_to_destroy = kind in ("task", "session", "entry")
+        self._is_slow_to_destroy = kind in ("task", "session", "entry", "sequence")
         self._pointer = self.function("create")(*arguments)
         if not self._pointer:
             raise MemoryError

@@ -94,14 +94,18 @@ def compile(
     *,
     place: Callable[[Node], str | None] | None = None,
     on_diagnostic: Callable[[Diagnostic], None] | None = None,
+    hardware: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> bytes:
     """Returns a bundle. `place` gives a device for what a node's request leaves open.
 
-    The options are the C interface's, with `_` for `-`.
+    `hardware` names a file that `dtf-run --calibrate` wrote. The other options are the C
+    interface's, with `_` for `-`.
     """
     compilation = Handle("compiler", "compilation")
-    compilation.configure(options)
+    compilation.configure(
+        {**options, "hardware": Path(hardware).read_bytes() if hardware else None}
+    )
     contents, path, is_on_disk = Source.of(program)
 
     def work() -> Any:

@@ -27,8 +27,8 @@ _Self = TypeVar("_Self", bound="_Closable")
 class _Closable:
     """What was made from it goes on working after it is closed, and keeps it alive until then."""
 
-    def __init__(self, kind: str, options: Mapping[str, Any]) -> None:
-        self._open: Handle | None = Handle("runtime", kind)
+    def __init__(self, kind: str, options: Mapping[str, Any], *parents: Handle) -> None:
+        self._open: Handle | None = Handle("runtime", kind, *parents)
         self._handle.configure(options)
 
     @property
@@ -78,6 +78,34 @@ class Port(NamedTuple):
     shape: tuple[int | None, ...]
 
 
+def _new_run(entry: Handle, options: Mapping[str, Any]) -> Handle:
+    run = Handle("runtime", "run", entry)
+    run.configure(options)
+    run.ask("on_notice", _log_notice, None)
+    return run
+
+
+def _execute(
+    entry: Handle,
+    fetches: Iterable[str],
+    feeds: Mapping[str, Any] | None,
+    options: Mapping[str, Any],
+    sequence: Handle | None = None,
+) -> dict[str, Any]:
+    run = _new_run(entry, options)
+    for name, value in (feeds or {}).items():
+        run.call("feed", name.encode(), to_view(value))
+    if sequence:
+        run.call_and_wait("execute_in", sequence)
+    else:
+        run.call_and_wait("execute")
+    results, view = {}, Tensor()
+    for name in fetches:
+        run.call("fetch", name.encode(), view)
+        results[name] = to_array(view)
+    return results
+
+
 class Entry(_Closable):
     """What `Session.load` gives. Threads may share it."""
 
@@ -107,15 +135,9 @@ class Entry(_Closable):
             shape = tuple(None if size < 0 else size for size in view.dims[: view.rank])
             ports.append((decode(name), Port(ELEMENTS[view.element - 1], shape)))
 
-    def _new_run(self, options: Mapping[str, Any]) -> Handle:
-        run = Handle("runtime", "run", self._handle)
-        run.configure(options)
-        run.ask("on_notice", _log_notice, None)
-        return run
-
     def read(self, names: Iterable[str] | None = None) -> dict[str, Any]:
         """The present values of these variables, or of all."""
-        run, view = self._new_run({}), Tensor()
+        run, view = _new_run(self._handle, {}), Tensor()
 
         def value_of(name: str) -> Any:
             run.call("read", name.encode(), view)
@@ -126,7 +148,7 @@ class Entry(_Closable):
 
     def assign(self, values: Mapping[str, Any]) -> None:
         """Sets variables to copies of these values."""
-        run = self._new_run({})
+        run = _new_run(self._handle, {})
 
         def assign_all() -> None:
             for name, value in values.items():
@@ -136,15 +158,30 @@ class Entry(_Closable):
 
     def run(self, feeds: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
         """Returns the fetches by name, as arrays. The options include `steps` and `timeout`."""
-        run = self._new_run(options)
-        for name, value in (feeds or {}).items():
-            run.call("feed", name.encode(), to_view(value))
-        run.call_and_wait("execute")
-        results, view = {}, Tensor()
-        for name in self.fetches:
-            run.call("fetch", name.encode(), view)
-            results[name] = to_array(view)
-        return results
+        return _execute(self._handle, self.fetches, feeds, options)
+
+    def sequence(self) -> Sequence:
+        """Begins a stream of steps, with its own of the state that `carry` has named."""
+        return Sequence(self)
+
+
+class Sequence(_Closable):
+    """What `Entry.sequence` gives. The tasks free its state when it is closed or dropped."""
+
+    def __init__(self, entry: Entry) -> None:
+        super().__init__("sequence", {}, entry._handle)
+        self._entry: Handle | None = entry._handle
+        self._fetches = list(entry.fetches)
+
+    def run(self, feeds: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
+        """As `Entry.run`, for the next steps. One that fails leaves the sequence as it was."""
+        sequence = self._handle
+        assert self._entry
+        return _execute(self._entry, self._fetches, feeds, options, sequence)
+
+    def close(self) -> None:
+        self._entry = None
+        super().close()
 
 
 class Session(_Closable):

@@ -134,7 +134,7 @@ def each_flag_has_its_own_entry_in_the_cache():
     with open(rules, "a") as file:
         file.write("\nname product on /cpu:0")
     assert compiles(f"--placement-rules={rules}")
-    assert not compiles("--open-size=9", "--open-size=7")
+    assert not compiles("--bucket-size=2K", "--bucket-size=1K")
     assert not compiles("--steps=2", "--timeout=100")
 
 

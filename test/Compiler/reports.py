@@ -36,8 +36,8 @@ assert_mentions(
 
 for layers, ops, wanted in [
     (2, 3, "layer_1/block/op_2"),
-    (10, 500, "layer_9/block"),
-    (500, 10, "layer*"),
+    (10, 500, "layer_9"),
+    (500, 10, "layer_0 to layer_40"),
 ]:
     tool("dtf-compile", model(layers, ops), CLUSTER, f"--plan={(svg := scratch('.svg'))}")
     words = [element.text for element in ElementTree.parse(svg).iterfind(".//{*}text")]

@@ -2,6 +2,7 @@
 // writes files in the current folder.
 
 #include "Compiler/Limits.h"
+#include "Import/Onnx/Converter.h"
 #include "Import/TensorFlow/Converter.h"
 #include "Mutator.h"
 
@@ -29,10 +30,11 @@ enum class Parser : uint8_t {
   Vocabulary,
   Mlir,
   Rules,
-  Wire
+  Wire,
+  Onnx
 };
 
-Parser parserOf(uint8_t first) { return Parser(first % (static_cast<int>(Parser::Wire) + 1)); }
+Parser parserOf(uint8_t first) { return Parser(first % (static_cast<int>(Parser::Onnx) + 1)); }
 
 struct QuietContext : mlir::MLIRContext {
   QuietContext() : MLIRContext(Threading::DISABLED) {
@@ -75,6 +77,13 @@ void readModel(std::string_view bytes, Parser parser) {
                       .isSupervised = true});
 }
 
+void readOnnx(std::string_view bytes) {
+  // No file has this path, so no external data is opened.
+  SourceFile source{"absent.onnx", std::string(bytes)};
+  std::ignore = inspectModel(source);
+  importModel(context(), source, {});
+}
+
 void readVocabulary(std::string_view bytes) {
   std::ignore = writeFile("words.txt", bytes);
   importBytes(R"(
@@ -101,6 +110,8 @@ void readMlir(const std::string &text) {
 std::unique_ptr<google::protobuf::Message> messageFor(Parser parser) {
   if (parser == Parser::Graph)
     return std::make_unique<tf::GraphDef>();
+  if (parser == Parser::Onnx)
+    return std::make_unique<ox::Model>();
   if (parser == Parser::MetaGraph)
     return std::make_unique<tf::MetaGraphDef>();
   return parser == Parser::SavedModel ? std::make_unique<tf::SavedModel>() : nullptr;
@@ -161,6 +172,10 @@ void readWire(std::string_view bytes) {
   }
 }
 
+std::vector<std::string> opsIn(const auto &table) {
+  return {table.converters.keys().begin(), table.converters.keys().end()};
+}
+
 } // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer calls them so.
@@ -176,6 +191,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     readMlir(std::string(bytes));
   } else if (parser == Parser::Wire) {
     readWire(bytes);
+  } else if (parser == Parser::Onnx) {
+    readOnnx(bytes);
   } else if (parser == Parser::Rules) {
     std::ignore = parsePlacementRules(bytes);
     std::ignore = PlacementOptions().set("remap-device", std::string(bytes));
@@ -186,15 +203,14 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t room, unsigned seed) {
-  static const std::vector<std::string> ops(
-      import::tensorflow::converters().converters.keys().begin(),
-      import::tensorflow::converters().converters.keys().end());
+  static const std::vector<std::string> tensorFlowOps = opsIn(import::tensorflow::converters()),
+                                        onnxOps = opsIn(import::onnx::converters());
   constexpr unsigned rarely = 16;
   google::protobuf::LogSilencer quiet;
   auto message = size > 0 && seed % rarely != 0 ? messageFor(parserOf(data[0])) : nullptr;
   if (!message || !message->ParseFromArray(data + 1, static_cast<int>(size - 1)))
     return LLVMFuzzerMutate(data, size, room);
-  mutate(*message, ops, seed);
+  mutate(*message, parserOf(data[0]) == Parser::Onnx ? onnxOps : tensorFlowOps, seed);
   std::string bytes = message->SerializeAsString();
   return bytes.size() < room ? bytes.copy(data + 1, bytes.size()) + 1 : size;
 }

@@ -1,5 +1,6 @@
 #include "Mutator.h"
 
+#include <algorithm>
 #include <array>
 #include <random>
 
@@ -8,6 +9,10 @@ using google::protobuf::Message;
 using google::protobuf::Reflection;
 
 namespace {
+
+bool isOneOf(const FieldDescriptor *field, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, field->name()) != names.end();
+}
 
 class Mutation {
 public:
@@ -47,11 +52,13 @@ private:
     for (const FieldDescriptor *field : present) {
       bool isMessage = field->cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE;
       // Another name or key would only cut off what refers to it.
-      if (field->name() == "name" && message.GetDescriptor()->name() == "NodeDef")
+      const std::string &owner = message.GetDescriptor()->name();
+      if (field->name() == "name" &&
+          (owner == "NodeDef" || owner == "ValueInfo" || owner == "Tensor"))
         names.push_back(access.GetString(message, field));
-      else if (field->name() != "key" && (!isMessage || field->is_repeated()))
+      else if (!isOneOf(field, {"key", "ir_version"}) && (!isMessage || field->is_repeated()))
         fields.emplace_back(&message, field);
-      if (field->name() == "op" || field->name() == "input" || field->name() == "dim")
+      if (isOneOf(field, {"op", "op_type", "input", "dim", "dims", "dim_value", "i", "ints"}))
         wiring.emplace_back(&message, field);
       if (isMessage && !field->is_repeated())
         collect(*access.MutableMessage(&message, field));
@@ -68,15 +75,18 @@ private:
   }
 
   std::string textFor(const FieldDescriptor *field, std::string text) {
-    if (field->name() == "op")
+    if (isOneOf(field, {"op", "op_type"}))
       return pick(ops);
+    if (field->full_name() == "dtf.ox.Node.input" && !names.empty())
+      return chance() % 8 == 0 ? "" : pick(names);
     if (field->name() == "input" && !names.empty())
       return (chance() % 8 == 0 ? "^" : "") + pick(names) + (chance() % 8 == 0 ? ":1" : "");
     size_t size = text.size();
     // The size of a tensor's contents must go on fitting its shape.
-    text.resize(size + (field->name() == "tensor_content" && size > 0 ? 0 : 8));
+    bool keepsSize = isOneOf(field, {"tensor_content", "raw_data"});
+    text.resize(size + (keepsSize && size > 0 ? 0 : 8));
     size_t changed = LLVMFuzzerMutate(text.data(), size, text.size());
-    return field->name() == "tensor_content" ? text : text.substr(0, changed);
+    return keepsSize ? text : text.substr(0, changed);
   }
 
   /// An `index` of -1 is the field itself, and one past the end adds an element.

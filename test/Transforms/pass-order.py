@@ -39,14 +39,14 @@ KERNEL = "dtf-fuse dtf-convert-to-linalg "
 
 # A program, the passes to run before, the pass that is then missing, and those that need it.
 CASES = [
-    (CALL, "", "inline", "flatten-scopes differentiate"),
+    (CALL, "", "inline", "flatten-scopes differentiate carry-state"),
     (SCOPE, "", "dtf-flatten-scopes", "differentiate order-effects place"),
     (GRADIENT, "", "dtf-differentiate", "order-effects insert-checks decompose"),
     (
         EFFECTS,
         "",
         "dtf-order-effects",
-        "synchronize prune optimize place auto-place split-variables",
+        "synchronize prune optimize place auto-place split-variables split-layers",
     ),
     (PLAIN, "", "dtf-place", "divide-batch simplify-tokens reduce-traffic insert-send-recv"),
     (TWO_DEVICES, "dtf-place", "dtf-insert-send-recv", "partition verify-plan"),

@@ -201,3 +201,27 @@ TEST_F(Embed, StackedFeedsGiveEachStepItsOwn) {
   run.set({{"steps", "3"}});
   EXPECT_EQ(codeOf([&] { run.execute(); }), DTF_INVALID_ARGUMENT);
 }
+
+TEST_F(Embed, EachSequenceCarriesItsOwnState) {
+  constexpr const char *summing = R"(
+    func.func @main(%x: tensor<i32>, %sum: tensor<i32>) -> (tensor<i32>, tensor<i32>) {
+      %total = dtf.add %sum, %x : tensor<i32>
+      %y = dtf.neg %total : tensor<i32>
+      return %y, %total : tensor<i32>, tensor<i32>
+    })";
+  Entry entry(session, Compiler(Options{{"carry", "total=sum"}}).compile(summing));
+  Sequence first = entry.sequence(), second = entry.sequence();
+  dtf::embed::Run run(entry);
+  const int32_t x = 5;
+  run.feed("x", TensorView(&x, {}));
+  auto next = [&](Sequence &sequence) {
+    run.execute(sequence);
+    return run.fetch("y").as<int32_t>()[0];
+  };
+  EXPECT_EQ(next(first), -5);
+  EXPECT_EQ(next(first), -10);
+  EXPECT_EQ(next(second), -5);
+  run.set({{"steps", "2"}});
+  EXPECT_EQ(next(first), -20);
+  EXPECT_EQ(codeOf([&] { runOf("get").execute(first); }), DTF_INVALID_ARGUMENT);
+}

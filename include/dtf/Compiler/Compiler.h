@@ -45,6 +45,8 @@ struct CompileOptions {
   ImportRequest request;
 
   PlacementOptions placement;
+  /// Its speeds, links and caps replace those of the placement's cluster.
+  std::optional<Cluster> hardware;
   parallel::Options parallelism;
   /// The entries are compiled for each of these callers, instead of the placement's.
   std::vector<TaskId> callers;

@@ -18,6 +18,7 @@ struct PlacementHooks {
   std::function<bool(mlir::Operation *)> isNamed;
   /// With it, `dtf.weights` become constants first, which can then be folded and split.
   std::optional<std::string> weightsFolder;
+  std::vector<CarryPattern> carried;
 };
 
 /// The passes that `options` ask for.
@@ -32,8 +33,9 @@ void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions 
 /// Likewise, with the passes that `options` ask for, once they are settled.
 void buildPartitionPipeline(mlir::OpPassManager &passes, const PrunePassOptions &selection,
                             const CompileOptions &options, const std::optional<TaskId> &caller);
-/// Sets what the planner's objective implies for the options of parallelism that were not given.
-void settleParallelism(CompileOptions &options);
+/// Gives the cluster its hardware, and sets what the planner's objective implies for the options of
+/// parallelism that were not given.
+Status settleOptions(CompileOptions &options);
 
 /// From partitions to schedules of instructions, a module of kernels in linalg for the CPUs, and
 /// one in the gpu dialect for the GPUs.

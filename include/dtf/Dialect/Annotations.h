@@ -29,6 +29,9 @@ constexpr llvm::StringLiteral kCheckpointAttr = "dtf.checkpoint";
 constexpr llvm::StringLiteral kStepsInFlightAttr = "dtf.steps_in_flight";
 /// On an argument or a result, the name that it is fed, fetched or targeted by.
 constexpr llvm::StringLiteral kNameAttr = "dtf.name";
+/// On an entry's argument, a name for each of its sizes, or an empty one. Sizes of one name are
+/// equal, which the runtime checks.
+constexpr llvm::StringLiteral kSizesAttr = "dtf.sizes";
 /// On an op, where each of its tensor results lives in the block's arena, or -1.
 constexpr llvm::StringLiteral kArenaOffsetsAttr = "dtf.arena_offsets";
 
@@ -81,6 +84,8 @@ std::string streamOf(RandomOpInterface draw);
 void nameSharedStreams(mlir::Operation *root);
 
 std::string feedName(mlir::func::FuncOp entry, unsigned index);
+/// What an entry calls one size of its argument. Empty for any other value, or without a name.
+llvm::StringRef sizeNameOf(mlir::Value argument, int64_t axis);
 /// A result that is a token is a target, and any other is a fetch.
 std::string resultName(mlir::func::FuncOp entry, unsigned index);
 

@@ -80,7 +80,7 @@ def Dtf_CoshOp : Dtf_UnaryOp<"cosh", "The hyperbolic cosine", LibraryCall, Dtf_G
 def Dtf_TanhOp : Dtf_UnaryOp<"tanh", "The hyperbolic tangent", Polynomial, Dtf_Gradient<"dy * (1 - y * y)">>;
 def Dtf_SigmoidOp : Dtf_UnaryOp<"sigmoid", "1 / (1 + exp(-x))", Polynomial, Dtf_Gradient<"dy * y * (1 - y)">>;
 def Dtf_ErfOp : Dtf_UnaryOp<"erf", "The error function", Polynomial, Dtf_ErfGradient<"dy">>;
-def Dtf_ErfcOp : Dtf_UnaryOp<"erfc", "1 - erf(x), accurate for large x", LibraryCall, Dtf_ErfGradient<"-dy">>;
+def Dtf_ErfcOp : Dtf_UnaryOp<"erfc", "1 - erf(x), accurate for large x", PolynomialInF32, Dtf_ErfGradient<"-dy">>;
 
 def Dtf_AddOp : Dtf_BinaryOp<"add", "x + y; integers wrap around", Arithmetic, [Dtf_Gradients<"dy", "dy">]>;
 def Dtf_SubOp : Dtf_BinaryOp<"sub", "x - y; integers wrap around", Arithmetic, [Dtf_Gradients<"dy", "-dy">]>;

@@ -158,6 +158,18 @@ Expr unpool(Reduction reduction, Expr output, Expr guide, llvm::ArrayRef<Expr> s
 Expr convTranspose(Expr output, Expr filter, llvm::ArrayRef<Expr> shape, const Window &window);
 Expr convFilter(Expr image, Expr output, llvm::ArrayRef<Expr> shape, const Window &window);
 
+/// How `attention` makes its weights. `dtf.attention` describes the fields.
+struct AttentionOptions {
+  double scale = 1;
+  bool isCausal = false, isQuiet = false;
+};
+/// All operands are in the usual order, and `bias` may be null.
+Expr attention(Expr query, Expr key, Expr value, Expr bias, const AttentionOptions &options);
+/// Each group of a key or a value, once for each of the `heads` that share it.
+Expr repeatGroups(Expr groups, int64_t heads);
+/// The numbers of `bits` bits that bytes hold along their last axis, lowest first, as bytes.
+Expr unpackBits(Expr bytes, int64_t bits);
+
 /// Unlike a product with the mask, it gives 0 for an infinity or a NaN too.
 inline Expr zeroUnless(Expr mask, Expr value) { return mask.select(value, value.like(0)); }
 

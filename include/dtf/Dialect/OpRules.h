@@ -118,12 +118,18 @@ public:
   virtual void computeNest(bool usesVectors) = 0;
   /// Its result is a product of these matrices.
   virtual void multiply(mlir::Value a, mlir::Value b, bool transposesA) = 0;
+  /// It does `count` products of these sizes.
+  virtual void multiplyEach(double count, double rows, double depth, double columns) = 0;
   virtual void convolve(mlir::Value output, mlir::Value filter, const Window &window) = 0;
   /// It draws its result, each number in that share of the time of a normal one.
   virtual void draw(double share) = 0;
   /// It copies a small part of something large.
   virtual void copyOnly(mlir::Value part) = 0;
+  /// So many additions, beside its products.
+  virtual void compute(double additions) = 0;
 
+  /// With likely sizes where those are open.
+  virtual llvm::SmallVector<double> dimsOf(mlir::Value tensor) const = 0;
   /// Of a tensor or a resource, with likely sizes where those are open.
   virtual double bytesOf(mlir::Value value) const = 0;
 

@@ -17,7 +17,7 @@ ParameterAttr parameterOf(mlir::Value value);
 
 /// The same elements in another shape.
 ParameterAttr reshaped(ParameterAttr parameter, mlir::RankedTensorType type);
-/// The part of `type` that begins at `start` along `axis`. Null if the elements are not one run.
+/// The part of `type` that begins at `start` along `axis`. Null if that is no series of equal runs.
 ParameterAttr sliced(ParameterAttr parameter, int64_t axis, int64_t start,
                      mlir::RankedTensorType type);
 

@@ -1,6 +1,8 @@
 #ifndef DTF_IMPORT_REQUEST_H
 #define DTF_IMPORT_REQUEST_H
 
+#include "dtf/Support/CarryPattern.h"
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +25,8 @@ struct ImportRequest {
   std::vector<Feed> feeds;
   std::vector<std::string> fetches;
   std::vector<std::string> targets;
+  /// The outputs that these match are imported beside the fetches.
+  std::vector<CarryPattern> carried;
   /// Of a SavedModel, whose keys may then stand for tensors. Without it, the one that fits.
   std::string signature;
   /// Also the entries that a supervisor runs: the initializers, and what works in the background.

@@ -10,6 +10,9 @@
 
 namespace dtf::planner {
 
+/// As in "41.0 us" or "1.25 s".
+std::string formatSeconds(double seconds);
+
 /// What an op has to do, whichever device does it.
 struct Work {
   /// Of matrix products, and of convolutions. A multiply-add is two.
@@ -22,6 +25,9 @@ struct Work {
   double bytes = 0;
   /// Kernels that are started.
   double launches = 0;
+  /// Constants that a product reads while it computes, and all that a step has of those. If they do
+  /// not fit the cache, each step reads them from memory.
+  double weightBytes = 0, allWeightBytes = 0;
 
   Work &operator+=(const Work &other);
 };

@@ -45,6 +45,10 @@ struct RunOptions {
   /// Unless it is zero, each task keeps a journal of the step's changes under this number, until
   /// the session's next such step. `proto::Question::Journal` asks about it.
   uint64_t journal = 0;
+  /// For an entry that carries state: any number but zero, which names one of the session's
+  /// sequences, and how many of that one's steps have succeeded. A step that fails may be run
+  /// again.
+  uint64_t sequence = 0, position = 0;
 };
 
 struct Answer {
@@ -75,6 +79,8 @@ public:
                                    const RunOptions &options = {}) = 0;
   /// Frees the entry's code and constants on every task. It must not be running. Its state stays.
   virtual void unload(EntryHandle entry) = 0;
+  /// Frees what a sequence has carried, on every task. It waits for none.
+  virtual void endSequence(uint64_t sequence) = 0;
   /// `feeds` are in the entry's order. Fails with `Unimplemented`, before anything has run, if a
   /// task's CPU is too old for the bundle's code.
   virtual Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) = 0;

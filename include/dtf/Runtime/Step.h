@@ -8,6 +8,7 @@
 namespace dtf {
 
 class Journal;
+class Sequence;
 class Tracer;
 class StepSequencer;
 namespace proto {
@@ -52,6 +53,8 @@ struct StepContext {
   uint64_t position = 0;
   /// Null unless the step belongs to a job.
   std::shared_ptr<Journal> journal;
+  /// Null unless the step belongs to a sequence. It has then begun there.
+  std::shared_ptr<Sequence> sequence;
 };
 
 /// One run of an executable on one task. Tensors may be delivered before it starts.

@@ -20,6 +20,8 @@ public:
   static Buffer allocate(size_t bytes, Destructor destructor = nullptr);
   /// Memory of just this size, which goes back to the system and not to the pool.
   static Buffer allocateExactly(size_t bytes);
+  /// Only its first `used` bytes are anybody's. The rest is there to be claimed.
+  static Buffer allocateWithRoom(size_t used, size_t bytes);
   /// Returns the pool's unused memory to the system.
   static void trimPool();
   /// How often the pool has had to ask the system for memory.
@@ -46,6 +48,11 @@ public:
   bool isUnshared() const {
     return header && header->references.load(std::memory_order_acquire) == 1;
   }
+  /// Gives the caller the bytes from `used` to `wanted`, if those are the next that nobody has.
+  bool claim(size_t used, size_t wanted) const {
+    return header && wanted <= header->bytes &&
+           header->claimed.compare_exchange_strong(used, wanted);
+  }
 
 private:
   struct alignas(kAlignment) Header {
@@ -53,6 +60,7 @@ private:
     size_t bytes;
     Destructor destructor;
     bool isPooled = true;
+    std::atomic<size_t> claimed = SIZE_MAX;
   };
   static void recycle(Header *header);
 

@@ -57,6 +57,8 @@ public:
 
   /// The devices alone, which is all that a compiled program depends on.
   Cluster withoutAddresses() const;
+  /// With the speeds, links and caps that `hardware` gives its tasks. It fails if that has others.
+  Result<Cluster> describedBy(const Cluster &hardware) const;
   /// As a cluster file.
   std::string json() const;
 

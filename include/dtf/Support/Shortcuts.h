@@ -28,6 +28,14 @@ constexpr uint64_t ceilingForPackedCopies(uint64_t memoryLimit) { return memoryL
 /// Whether padding the columns to whole panels wastes little, with any instruction set.
 constexpr bool fillsPanels(int64_t columns) { return columns >= 256 || columns % 64 == 0; }
 
+/// Whether a quantized product's vectors fit blocks of so many bytes.
+constexpr bool readsBlocksInPlace(int64_t bits, int64_t blockBytes) {
+  return bits >= 4 && blockBytes > 0 && blockBytes % 4 == 0;
+}
+
+/// What a tensor that grows row by row gets beyond its size. More would take fewer copies.
+constexpr double kRoomToGrow = 0.25;
+
 } // namespace dtf::shortcuts
 
 #endif // DTF_SUPPORT_SHORTCUTS_H

@@ -71,6 +71,9 @@ public:
   static Result<Tensor> allocate(ElementType type, Shape shape);
   /// For numbers that stay as long as a program does. It takes no more memory than they need.
   static Result<Tensor> allocateLasting(ElementType type, Shape shape, Packing packing = {});
+  /// For plain elements in a sound shape. If memory allows, its buffer has `spareBytes` more, which
+  /// `Buffer::claim` hands out.
+  static Result<Tensor> allocateWithRoom(ElementType type, Shape shape, size_t spareBytes);
   /// Copies plain elements from `bytes`, whose size must fit the shape.
   static Result<Tensor> fromBytes(ElementType type, Shape shape, std::string_view bytes);
   /// A scalar that keeps `object` alive.

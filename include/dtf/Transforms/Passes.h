@@ -3,6 +3,7 @@
 
 #include "dtf/Dialect/Annotations.h"
 #include "dtf/Dialect/PassOrder.h"
+#include "dtf/Support/CarryPattern.h"
 #include "dtf/Transforms/Placement.h"
 
 #include "mlir/Pass/Pass.h"
@@ -12,6 +13,8 @@ namespace dtf {
 #define GEN_PASS_DECL
 #include "dtf/Transforms/Passes.h.inc"
 
+/// `dtf-carry-state`, with options that are already parsed.
+std::unique_ptr<mlir::Pass> createCarryStatePass(std::vector<CarryPattern> patterns);
 /// `dtf-place`, with options that are already parsed.
 std::unique_ptr<mlir::Pass> createPlacePass(PlacementOptions options);
 /// The part of `dtf-place` that clears or remaps the program's requests. It runs apart where a pass

@@ -61,6 +61,19 @@ def SynchronizePass : DtfPass<"dtf-synchronize", "::mlir::ModuleOp",
   ];
 }
 
+def CarryStatePass : DtfPass<"dtf-carry-state", "::mlir::ModuleOp", ["Inlined", "Flattened"]> {
+  let summary = "Turns pairs of an entry's results and arguments into state that a sequence carries";
+  let description = [{
+    Requires: entries are not placed.
+    Ensures: each such argument is a `dtf.carried`, and each such result goes to a `dtf.carry`. Where
+    the result is the argument with more appended, the state has that axis first, and grows in place
+    by a `dtf.extend`.
+    Example: test/Transforms/carry-state.mlir
+  }];
+  let options = [ListOption<"pairs", "carry", "std::string", "OUTPUT=INPUT, where each * stands for the same text">];
+  let dependentDialects = ["::dtf::DtfDialect"];
+}
+
 def PrunePass : DtfPass<"dtf-prune", "::mlir::ModuleOp",
                         ["Inlined", "Flattened", "Differentiated", "Ordered"]> {
   let summary = "Removes what the run does not need";

@@ -46,6 +46,8 @@ enum class Objective : uint8_t { None, Latency, Throughput };
 struct CostOptions {
   /// By canonical name. A negative size tells nothing.
   std::map<std::string, std::vector<int64_t>> feedShapes;
+  /// By the name that an entry gives a size. They overrule the feeds' shapes.
+  std::map<std::string, int64_t> namedSizes;
   /// What a tensor's first open dimension counts as, where those do not tell.
   int64_t openSize = 1;
   /// These replace the model's times.

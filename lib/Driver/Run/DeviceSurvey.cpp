@@ -16,16 +16,10 @@ static constexpr double kGlanceSeconds = 0.2;
 Cluster DeviceSurvey::cluster() const {
   bool isSoft = flags.compiler.valueOf("allow-soft-placement") == "true";
   Cluster learned;
-  for (TaskSpec task : session.cluster().tasks()) {
+  for (TaskSpec task : (described ? *described : session.cluster()).tasks()) {
     if (auto answer = answers.find(task.id); answer != answers.end() && answer->second) {
       int found = answer->second->gpus_size();
       task.gpus = task.gpus == 0 ? found : isSoft ? std::min(task.gpus, found) : task.gpus;
-    }
-    if (const TaskSpec *described = hardware ? hardware->find(task.id) : nullptr) {
-      task.speeds = described->speeds;
-      task.links = described->links;
-      task.memory = described->memory > 0 ? described->memory : task.memory;
-      task.gpuMemory = described->gpuMemory > 0 ? described->gpuMemory : task.gpuMemory;
     }
     if (auto limit = memoryLimits.find(task.id); limit != memoryLimits.end()) {
       task.memory = std::min(task.memory > 0 ? task.memory : UINT64_MAX, limit->second);
@@ -89,11 +83,11 @@ Result<bool> DeviceSurvey::askThoseNeededBy(const proto::Bundle &compiled) {
 
 Status DeviceSurvey::askForPlanner() {
   if (!flags.hardware.empty()) {
-    DTF_ASSIGN(hardware, Cluster::read(flags.hardware));
-    for (const TaskSpec &task : hardware->tasks())
-      if (!session.cluster().find(task.id))
-        return invalidArgument(flags.hardware, " describes task ", task.id.key(),
-                               ", which the cluster lacks");
+    DTF_ASSIGN(Cluster hardware, Cluster::read(flags.hardware));
+    Result<Cluster> merged = session.cluster().describedBy(hardware);
+    if (!merged.ok())
+      return invalidArgument(flags.hardware, " ", merged.status().message());
+    described = *merged;
   }
   if (!flags.plans() || !memoryLimits.empty())
     return {};

@@ -40,7 +40,8 @@ private:
   const RunFlags &flags;
   /// Nothing for a task that has not answered.
   std::map<TaskId, std::optional<proto::GpuList>> answers;
-  std::optional<Cluster> hardware;
+  /// The cluster, with what `--hardware` says of it.
+  std::optional<Cluster> described;
   std::map<TaskId, uint64_t> memoryLimits;
   /// By key: the tasks that hold some state, and the one that plans must leave it on.
   std::map<std::string, std::set<std::string>> holders;

@@ -81,6 +81,9 @@ private:
     if (!session)
       DTF_TRY(openSession(cluster, id));
     DTF_TRY(compile(std::move(file), sources));
+    if (main.entry().carries_state() && flags.isSupervised())
+      return invalidArgument("a job cannot run an entry with --carry, since checkpoints do not ",
+                             "hold carried state");
     return checkSynchronous();
   }
 
@@ -213,7 +216,11 @@ private:
     return runMain(feeds, options);
   }
 
-  Result<Values> runMain(const Values &feeds, const RunOptions &options) {
+  /// If the entry carries state, all steps are one sequence, which ends with the session.
+  Result<Values> runMain(const Values &feeds, RunOptions options) {
+    options.sequence = main.entry().carries_state() ? 1 : 0;
+    if (options.sequence)
+      options.position = std::exchange(numSteps, numSteps + options.steps);
     if (profiler)
       return profiler->observe(options,
                                [&](const RunOptions &given) { return main.run(feeds, given); });
@@ -357,6 +364,7 @@ private:
   /// Whether it goes through all rows of its feeds once.
   bool predicts = false;
   bool startsAllTasks = false;
+  uint64_t numSteps = 0;
   LocalCluster children;
   std::unique_ptr<Task> task;
   std::unique_ptr<Session> session;

@@ -1,5 +1,7 @@
 #include "ShapeArithmetic.h"
 
+#include "Sizes.h"
+
 #include "dtf/Dialect/Parameters.h"
 
 using namespace mlir;
@@ -50,9 +52,10 @@ static std::optional<Scalars> traceElementwise(ExprBuilder &builder, Operation *
     operands.push_back(*part);
   }
   return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) {
-    return builder.reapply(op, llvm::map_to_vector(operands, [&](const Scalars &part) -> Value {
-                             return part[i % part.size()];
-                           }));
+    return simplifySize(
+        builder.reapply(op, llvm::map_to_vector(operands, [&](const Scalars &part) -> Value {
+                          return part[i % part.size()];
+                        })));
   });
 }
 
@@ -84,6 +87,28 @@ static std::optional<Scalars> traceReduce(ReduceOp op, Expr like, const Scalars 
   return Scalars{total};
 }
 
+/// Where a slice or a transpose takes each of its elements from.
+static SmallVector<std::optional<int64_t>> sourcesIn(Operation *op) {
+  ArrayRef<int64_t> from = typeOf(op->getOperand(0)).getShape();
+  auto slice = dyn_cast<SliceOp>(op);
+  SmallVector<std::optional<int64_t>> sources{0};
+  for (auto [axis, size] : llvm::enumerate(typeOf(op->getResult(0)).getShape())) {
+    size_t own = slice ? axis : cast<TransposeOp>(op).getAxes()[axis];
+    std::optional<int64_t> start = slice ? splatIntegerOf(slice.getStarts()[axis]) : 0;
+    int64_t step = slice ? std::clamp(slice.getSteps()[axis], -from[own], from[own]) : 1;
+    for (std::optional<int64_t> outer : std::exchange(sources, {})) {
+      for (int64_t i = 0; i < size; ++i) {
+        int64_t index = start >= 0 && start < from[own] ? *start + (i * step) : -1;
+        sources.push_back(
+            outer && index >= 0 && index < from[own]
+                ? std::optional(*outer + (index * llvm::product_of(from.drop_front(own + 1))))
+                : std::nullopt);
+      }
+    }
+  }
+  return sources;
+}
+
 /// Traces an op that takes its elements from its first operand, whose own are `input`.
 static std::optional<Scalars> traceFrom(Operation *op, Expr result, const Scalars &input,
                                         int depth) {
@@ -92,17 +117,13 @@ static std::optional<Scalars> traceFrom(Operation *op, Expr result, const Scalar
     return input;
   if (isa<BroadcastOp>(op) && input.size() == 1)
     return Scalars(count, input.front());
+  if (isa<SliceOp, TransposeOp>(op))
+    return pick(input, sourcesIn(op));
   if (typeOf(op->getOperand(0)).getRank() != 1)
     return std::nullopt;
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return traceReduce(reduce, result, input);
   SmallVector<std::optional<int64_t>> indices;
-  if (auto slice = dyn_cast<SliceOp>(op)) {
-    std::optional<int64_t> start = splatIntegerOf(slice.getStarts().front());
-    for (int64_t i = 0; i < count; ++i)
-      indices.push_back(start ? std::optional(*start + (i * slice.getSteps().front())) : start);
-    return pick(input, indices);
-  }
   auto gather = dyn_cast<GatherOp>(op);
   std::optional<Scalars> given =
       gather ? trace(result.builder()(gather.getIndices()), depth) : std::nullopt;
@@ -130,7 +151,8 @@ static std::optional<Scalars> traceOp(Expr tensor, int depth) {
     return traceOperands(builder, op, depth + 1);
   if (op->hasTrait<Elementwise>() && tensor.rank() == 1)
     return traceElementwise(builder, op, count, depth + 1);
-  if (!isa<ReshapeOp, SqueezeOp, ExpandDimsOp, BroadcastOp, ReduceOp, SliceOp, GatherOp>(op))
+  if (!isa<ReshapeOp, SqueezeOp, ExpandDimsOp, BroadcastOp, ReduceOp, SliceOp, TransposeOp,
+           GatherOp>(op))
     return std::nullopt;
   std::optional<Scalars> input = trace(builder(op->getOperand(0)), depth + 1);
   return input ? traceFrom(op, tensor, *input, depth + 1) : std::nullopt;
@@ -179,7 +201,8 @@ Expr simplifyShortIntegers(Expr tensor) {
   std::optional<Scalars> traced = trace(tensor, 0);
   if (!traced)
     return tensor;
-  return tensor.rank() == 0 ? traced->front() : tensor.builder().pack(*traced, tensor.element());
+  return tensor.rank() == 0 ? simplifySize(traced->front())
+                            : tensor.builder().pack(*traced, tensor.element());
 }
 
 } // namespace dtf::import

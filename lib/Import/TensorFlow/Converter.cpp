@@ -190,18 +190,17 @@ void ConverterTable::add(StringRef ops, Expr (*formula)(Expr, Expr)) {
 const ConverterTable &converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (auto *add : {addArrayOps,        addBoxOps,      addCellOps,        addColorOps,
-                      addComplexOps,      addControlOps,  addDataOps,        addDiagonalOps,
-                      addDrawOps,         addEinsumOps,   addExampleOps,     addFeatureOps,
-                      addFourierOps,      addImageOps,    addIndexingOps,    addListOps,
-                      addMathOps,         addMatrixOps,   addNeuralOps,      addNormalizationOps,
-                      addOptimizerOps,    addOptionalOps, addParserOps,      addPythonOps,
-                      addQuantizationOps, addRaggedOps,   addReaderOps,      addReductionOps,
-                      addResizeOps,       addSamplingOps, addSegmentOps,     addSerializationOps,
-                      addSetOps,          addSharedOps,   addSlicingOps,     addSparseLayoutOps,
-                      addSparseMathOps,   addSpecialOps,  addStagingOps,     addStateOps,
-                      addStorageOps,      addStringOps,   addTensorArrayOps, addVolumeOps,
-                      addWindowOps})
+    for (auto *add : {addArrayOps,    addBoxOps,         addCellOps,          addColorOps,
+                      addComplexOps,  addControlOps,     addDataOps,          addDiagonalOps,
+                      addDrawOps,     addExampleOps,     addFeatureOps,       addFourierOps,
+                      addImageOps,    addIndexingOps,    addListOps,          addMathOps,
+                      addMatrixOps,   addNeuralOps,      addNormalizationOps, addOptimizerOps,
+                      addOptionalOps, addParserOps,      addPythonOps,        addQuantizationOps,
+                      addRaggedOps,   addReaderOps,      addReductionOps,     addResizeOps,
+                      addSamplingOps, addSegmentOps,     addSerializationOps, addSetOps,
+                      addSharedOps,   addSlicingOps,     addSparseLayoutOps,  addSparseMathOps,
+                      addSpecialOps,  addStagingOps,     addStateOps,         addStorageOps,
+                      addStringOps,   addTensorArrayOps, addVolumeOps,        addWindowOps})
       add(all);
     return all;
   }();

@@ -108,7 +108,6 @@ void addControlOps(ConverterTable &table);
 void addDataOps(ConverterTable &table);
 void addDiagonalOps(ConverterTable &table);
 void addDrawOps(ConverterTable &table);
-void addEinsumOps(ConverterTable &table);
 void addExampleOps(ConverterTable &table);
 void addFeatureOps(ConverterTable &table);
 void addFourierOps(ConverterTable &table);

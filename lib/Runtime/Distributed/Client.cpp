@@ -26,6 +26,8 @@ void encodeNumbering(const RunOptions &options, proto::Numbering &numbering) {
   numbering.set_wants_summaries(options.wantsSummaries);
   numbering.set_wants_spans(options.wantsSpans);
   numbering.set_journal(options.journal);
+  numbering.set_sequence(options.sequence);
+  numbering.set_position(options.position);
   numbering.set_wants_notes(options.onNotes != nullptr);
 }
 
@@ -38,6 +40,13 @@ Status LoadedEntry::checkFeeds(const Values &values) const {
       return invalidArgument("feed '", name, "' must be ", type.str(), ", but is ",
                              values[i].tensorType().str());
   }
+  auto sizeOf = [&](const NamedSize &named) { return values[named.feed].shape()[named.axis]; };
+  for (size_t i = 1; i < namedSizes.size(); ++i)
+    if (const NamedSize &first = namedSizes[i - 1], &second = namedSizes[i];
+        first.name == second.name && sizeOf(first) != sizeOf(second))
+      return invalidArgument("the size '", first.name, "' is ", sizeOf(first), " in feed '",
+                             feeds[first.feed].first, "', but ", sizeOf(second), " in feed '",
+                             feeds[second.feed].first, "'");
   return {};
 }
 
@@ -60,15 +69,31 @@ void Client::isKnownOver(const LinkPointer &link) {
   askedOver.insert(link);
 }
 
-void Client::release() {
+std::set<LinkPointer> Client::knownOver() const {
   std::set<LinkPointer> links;
-  for (const std::weak_ptr<Link> &asked : std::exchange(askedOver, {}))
-    if (LinkPointer link = asked.lock())
-      links.insert(link);
-  for (const auto &[handle, entry] : std::exchange(entries, {}))
+  for (const std::weak_ptr<Link> &asked : askedOver)
+    links.insert(asked.lock());
+  for (const auto &[handle, entry] : entries)
     for (const LoadedEntry::Share &share : entry->shares)
-      if (LinkPointer link = share.installedOver.lock())
-        links.insert(link);
+      links.insert(share.installedOver.lock());
+  links.erase(nullptr);
+  return links;
+}
+
+void Client::endSequence(uint64_t sequence) {
+  std::scoped_lock lock(mutex);
+  for (const LinkPointer &link : knownOver()) {
+    proto::Message message;
+    message.mutable_end_sequence()->set_sequence(sequence);
+    message.mutable_end_sequence()->set_session(id);
+    link->send(std::move(message));
+  }
+}
+
+void Client::release() {
+  std::set<LinkPointer> links = knownOver();
+  askedOver.clear();
+  entries.clear();
   for (const LinkPointer &link : links) {
     proto::Message message;
     message.mutable_release()->set_session(id);
@@ -92,8 +117,12 @@ Result<std::shared_ptr<LoadedEntry>> Client::makeEntry(const proto::Bundle &bund
   entry->incarnations = incarnations;
   for (const proto::Port &feed : encoded.feeds()) {
     DTF_ASSIGN(TensorType type, decodeType(feed.type()));
+    for (size_t axis = 0; axis < std::min<size_t>(feed.size_names_size(), type.dims.size()); ++axis)
+      if (const std::string &name = feed.size_names(static_cast<int>(axis)); !name.empty())
+        entry->namedSizes.push_back({name, entry->feeds.size(), axis});
     entry->feeds.emplace_back(feed.name(), type);
   }
+  std::ranges::stable_sort(entry->namedSizes, {}, &LoadedEntry::NamedSize::name);
   entry->fetches = namesOf(encoded.fetches());
   DTF_ASSIGN(entry->ownShare, Executable::load(encoded.tasks(0), bundle.code(), target));
   for (const proto::Code &code : bundle.code()) {

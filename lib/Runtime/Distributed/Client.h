@@ -24,11 +24,19 @@ struct LoadedEntry {
   /// Checks that each has a value, and takes those of unknown rank out of their boxes.
   Status finishFetches(Values &values) const;
 
+  /// A size of a feed that has a name.
+  struct NamedSize {
+    std::string name;
+    size_t feed, axis;
+  };
+
   uint64_t client = 0;
   /// Of the tasks that the client has run steps on, as they were at first. The coordinator's mutex
   /// guards it.
   std::shared_ptr<std::map<std::string, uint64_t>> incarnations;
   std::vector<std::pair<std::string, TensorType>> feeds;
+  /// Those of one name are adjacent.
+  std::vector<NamedSize> namedSizes;
   std::vector<std::string> fetches;
   std::shared_ptr<const Executable> ownShare;
   std::vector<Share> shares;
@@ -53,13 +61,17 @@ public:
   Result<std::shared_ptr<LoadedEntry>> find(uint64_t handle);
   /// Forgets an entry, here and on the other tasks. The caller holds the coordinator's mutex.
   void unload(uint64_t handle);
+  /// Tells the other tasks. The caller holds the coordinator's mutex.
+  void endSequence(uint64_t sequence);
 
   const uint64_t id;
 
 private:
   Result<std::shared_ptr<LoadedEntry>> makeEntry(const proto::Bundle &bundle,
                                                  const std::string &space);
-  /// Requires the mutex.
+  // Both require the mutex.
+  /// To the tasks that may hold something of the client's.
+  std::set<LinkPointer> knownOver() const;
   LoadedEntry::Share *findShare(const std::string &hash);
 
   Worker &worker;

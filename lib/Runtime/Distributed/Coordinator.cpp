@@ -61,7 +61,7 @@ Status Coordinator::sendShares(Run &run) {
     start.set_session(entry.client);
     start.set_hash(entry.shares[i].hash);
     start.set_peer_timeout_seconds(run.options.peerTimeoutSeconds);
-    if (run.options.firstStep || run.options.onNotes || run.options.journal)
+    if (run.options.firstStep || run.options.onNotes || run.options.journal || run.options.sequence)
       encodeNumbering(run.options, *start.mutable_numbering());
     run.links[i]->send(std::move(message));
   }
@@ -103,6 +103,8 @@ StepContext Coordinator::launch(const std::shared_ptr<Run> &run) {
     context.earlierSequencer = run->flights.back().sequencer;
   context.position = numStepsBegun++;
   context.journal = worker.journalFor(run->entry->client, options.journal);
+  context.sequence = worker.beginInSequence(run->entry->client, options.sequence, run->nextStep,
+                                            options.position++);
   run->flights.push_back({run->nextStep, run->links.size() + 1, context.sequencer});
   runs[run->nextStep = uniqueNumber()] = run;
   --options.steps;
@@ -235,6 +237,12 @@ void Coordinator::unload(Client &client, uint64_t handle) {
   Result<std::shared_ptr<LoadedEntry>> entry = client.find(handle);
   Lock lock(mutex);
   client.unload(handle);
+}
+
+void Coordinator::endSequence(Client &client, uint64_t sequence) {
+  Runner::Scope scope;
+  Lock lock(mutex);
+  client.endSequence(sequence);
 }
 
 void Coordinator::dismiss(Client &client) {

@@ -19,6 +19,8 @@ public:
                                 AnswerCallback done);
   void abandon(uint64_t client, uint64_t request);
   void unload(Client &client, uint64_t handle);
+  /// Tells the other tasks.
+  void endSequence(Client &client, uint64_t sequence);
   /// Cancels the client's runs, and releases it.
   void dismiss(Client &client);
 

@@ -69,6 +69,12 @@ public:
     link->send(std::move(message));
   }
 
+  void endSequence(uint64_t sequence) override {
+    proto::Message message;
+    message.mutable_end_sequence()->set_sequence(sequence);
+    link->send(std::move(message));
+  }
+
   Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
     uint64_t request = nextRequest++;
     proto::Message message;

@@ -30,6 +30,21 @@ std::shared_ptr<Journal> Store::journalFor(uint64_t client, uint64_t id) {
   return journal;
 }
 
+std::shared_ptr<Sequence> Store::beginInSequence(uint64_t client, uint64_t sequence, uint64_t step,
+                                                 uint64_t position) {
+  std::scoped_lock lock(mutex);
+  std::shared_ptr<Sequence> &state = sequences[{client, sequence}];
+  if (!state)
+    state = std::make_shared<Sequence>();
+  state->begin(step, position);
+  return state;
+}
+
+void Store::endSequence(uint64_t client, uint64_t sequence) {
+  std::scoped_lock lock(mutex);
+  sequences.erase({client, sequence});
+}
+
 void Store::forget(uint64_t client) {
   for (auto &[name, space] : all())
     space->registry.forget(client);
@@ -37,6 +52,7 @@ void Store::forget(uint64_t client) {
   std::scoped_lock lock(mutex);
   std::erase_if(transits, [&](const auto &each) { return std::get<0>(each.first) == client; });
   journals.erase(client);
+  sequences.erase(sequences.lower_bound({client, 0}), sequences.upper_bound({client, UINT64_MAX}));
   clientsAwaiting.erase(client);
 }
 
@@ -74,6 +90,14 @@ Answer Store::inspect(const proto::Question &question) {
       report.set_has_value(contents.hasValue);
       describeState(*resource, report);
     }
+  }
+  std::scoped_lock lock(mutex);
+  for (const auto &[key, sequence] : sequences) {
+    Resource::Report contents = sequence->report();
+    proto::ResourceReport &report = *answer.fields.add_resources();
+    report.set_key(strCat("sequence ", std::hex, key.second));
+    report.set_description(contents.description);
+    report.set_bytes(contents.bytes);
   }
   return answer;
 }

@@ -2,6 +2,7 @@
 #define DTF_RUNTIME_DISTRIBUTED_STORE_H
 
 #include "../Journal.h"
+#include "../Sequence.h"
 #include "../Weights/ParameterStore.h"
 #include "Registry.h"
 
@@ -24,6 +25,10 @@ public:
               const AnswerCallback &done);
   /// A client has one at a time, which the first to name it creates.
   std::shared_ptr<Journal> journalFor(uint64_t client, uint64_t id);
+  /// Begins a step of one of the client's sequences. Its first creates it.
+  std::shared_ptr<Sequence> beginInSequence(uint64_t client, uint64_t sequence, uint64_t step,
+                                            uint64_t position);
+  void endSequence(uint64_t client, uint64_t sequence);
   void forget(uint64_t client);
   std::vector<proto::Registry> registries();
 
@@ -63,6 +68,8 @@ private:
   std::map<std::string, Space> spaces;
   std::map<TransitKey, std::pair<Tensor, uint64_t>> transits;
   std::map<uint64_t, std::shared_ptr<Journal>> journals;
+  /// By their client, and its number for them.
+  std::map<std::pair<uint64_t, uint64_t>, std::shared_ptr<Sequence>> sequences;
 };
 
 } // namespace dtf

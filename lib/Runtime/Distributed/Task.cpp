@@ -31,6 +31,11 @@ struct Services {
     coordinator.abandon(client.id, request);
   }
 
+  void endSequence(Client &client, uint64_t sequence) const {
+    store.endSequence(client.id, sequence);
+    coordinator.endSequence(client, sequence);
+  }
+
   void ask(Client &client, uint64_t request, const std::string &task,
            const proto::Question &question, const Values &tensors, const RunOptions &options,
            AnswerCallback done) const {
@@ -70,6 +75,7 @@ public:
   }
 
   void unload(EntryHandle entry) override { services.coordinator.unload(client, entry); }
+  void endSequence(uint64_t sequence) override { services.endSequence(client, sequence); }
 
   Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &given) override {
     return await<Values>(given, [&](uint64_t request, const auto &done) {
@@ -228,6 +234,8 @@ private:
       return onRequest(link, client->second, message, std::move(tensors));
     else if (message.has_ask())
       questions.onAsk(link, message.ask(), tensors);
+    else if (message.has_end_sequence())
+      store.endSequence(message.end_sequence().session(), message.end_sequence().sequence());
     return {};
   }
 
@@ -250,6 +258,8 @@ private:
     given.wantsSummaries = run.numbering().wants_summaries();
     given.wantsSpans = run.numbering().wants_spans();
     given.journal = run.numbering().journal();
+    given.sequence = run.numbering().sequence();
+    given.position = run.numbering().position();
     if (given.wantsSummaries || given.wantsSpans)
       given.onNotes = recordOver(link, run.request());
     coordinator.run(client, run.request(), run.entry(), std::move(feeds), given,
@@ -269,6 +279,8 @@ private:
                   });
     } else if (message.has_unload()) {
       coordinator.unload(client, message.unload().entry());
+    } else if (message.has_end_sequence()) {
+      services.endSequence(client, message.end_sequence().sequence());
     } else if (message.has_run()) {
       onRun(link, client, message.run(), std::move(tensors));
     } else if (message.has_ask()) {

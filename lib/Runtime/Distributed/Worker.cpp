@@ -140,6 +140,8 @@ void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
         program != guest->second.programs.end()) {
       StepContext context = contextOf(caller, start);
       context.journal = journalFor(start.session(), start.numbering().journal());
+      context.sequence = beginInSequence(start.session(), start.numbering().sequence(),
+                                         start.step(), start.numbering().position());
       status = program->second.status();
       if (status.ok() && (*program->second)->stepsInFlight > 0)
         status = lineUp(start, context);

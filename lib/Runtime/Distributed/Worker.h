@@ -32,6 +32,12 @@ public:
     return id == 0 ? nullptr : store.journalFor(client, id);
   }
 
+  /// Null for the sequence zero.
+  std::shared_ptr<Sequence> beginInSequence(uint64_t client, uint64_t sequence, uint64_t step,
+                                            uint64_t position) {
+    return sequence == 0 ? nullptr : store.beginInSequence(client, sequence, step, position);
+  }
+
   /// `caller` is null for a step of this task's own.
   void run(uint64_t id, const std::shared_ptr<const Executable> &executable, Values feeds,
            const LinkPointer &caller, double peerTimeoutSeconds, StepContext context,

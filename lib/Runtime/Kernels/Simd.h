@@ -38,6 +38,14 @@ DTF_INLINE inline V iota() {
   return numbers;
 }
 
+template <typename V>
+DTF_INLINE inline auto sumOfLanes(V vector) {
+  if constexpr (sizeof(V) == 2 * sizeof(vector[0]))
+    return vector[0] + vector[1];
+  else
+    return sumOfLanes(vector.lo + vector.hi);
+}
+
 /// Calls `body.operator()<Vector>(first)` for vectors that cover [begin, end) exactly: the widest
 /// first, and narrower ones for what is left.
 template <typename T, int bytes, typename Body>

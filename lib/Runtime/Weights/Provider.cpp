@@ -88,6 +88,8 @@ public:
     pending.erase(entry);
   }
 
+  void endSequence(uint64_t sequence) override { inner->endSequence(sequence); }
+
   Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
     std::shared_ptr<Weights> weights;
     if (std::scoped_lock lock(mutex); pending.contains(entry))

@@ -31,22 +31,30 @@ struct OptimizePass : impl::OptimizePassBase<OptimizePass> {
       return (isKept && isKept(op)) ||
              (!kept.empty() && llvm::is_contained(kept, nameIn(op->getLoc())));
     });
-    RewritePatternSet patterns(&getContext());
+    // Attention goes first, since the others would change the pieces that it is known by.
+    RewritePatternSet recognizers(&getContext()), patterns(&getContext());
+    addAttentionPatterns(recognizers, log);
+    rewrite(std::move(recognizers), log);
+    addAttentionPatterns(patterns, log);
     addReshapePatterns(patterns, log);
     addScalePatterns(patterns, log, function);
     addSinkingPatterns(patterns, log);
     addTransposePatterns(patterns, log);
+    rewrite(std::move(patterns), log);
+    log.finish();
+  }
+
+  void rewrite(RewritePatternSet patterns, NodeLog &log) {
     // Folding would merge equal constants, which may have to go different ways. The function is
     // right after each rewrite, so it does not matter whether the driver has found them all.
     (void)applyPatternsGreedily(
-        function, std::move(patterns),
+        getOperation(), std::move(patterns),
         GreedyRewriteConfig()
             .setUseTopDownTraversal()
             .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)
             .enableFolding(false)
             .enableConstantCSE(false)
             .setListener(&log));
-    log.finish();
   }
 
   std::function<bool(Operation *)> isKept;

@@ -88,6 +88,23 @@ struct TransposeToView : Pattern<TransposeOp> {
   }
 };
 
+/// A size needs no transposition.
+struct SizeBeforeTranspose : Pattern<DimOp> {
+  using Pattern::Pattern;
+
+  LogicalResult matchAndRewrite(DimOp op, PatternRewriter &rewriter) const override {
+    TransposeOp transpose = asPlainTranspose(op.getInput().getDefiningOp());
+    if (!transpose || !log.mayChange(op) || !log.mayChange(transpose))
+      return failure();
+    rewriter.modifyOpInPlace(op, [&] {
+      op.setAxis(transpose.getAxes()[op.getAxis()]);
+      op.getInputMutable().assign(transpose.getInput());
+    });
+    eraseIfUnused(rewriter, transpose);
+    return success();
+  }
+};
+
 /// Products read a transposed matrix where it is.
 struct TransposeToFlags : Pattern<TransposeOp> {
   using Pattern::Pattern;
@@ -126,7 +143,8 @@ struct TransposeToFlags : Pattern<TransposeOp> {
 } // namespace
 
 void addTransposePatterns(RewritePatternSet &patterns, NodeLog &log) {
-  patterns.add<MergeTransposes, TransposeToFlags>(patterns.getContext(), log, /*benefit=*/3);
+  patterns.add<MergeTransposes, SizeBeforeTranspose, TransposeToFlags>(patterns.getContext(), log,
+                                                                       /*benefit=*/3);
   // A view would not be sunk, so this comes after the sinking.
   patterns.add<TransposeToView>(patterns.getContext(), log, /*benefit=*/1);
 }

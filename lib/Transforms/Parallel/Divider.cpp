@@ -46,7 +46,7 @@ Block *Divider::leaveLoopsFor(Value value) {
 
 Expr Divider::unitsBefore(int64_t units, unsigned piece) {
   return units == Layout::kOpen ? builder(openUnits) * piece / count
-                                : builder.integer(units * piece / count);
+                                : builder.integer(firstUnitOf(units, piece));
 }
 
 Expr Divider::cutOf(Expr size, int64_t units, unsigned piece) {
@@ -67,7 +67,7 @@ RankedTensorType Divider::typeOfPiece(RankedTensorType whole, Layout layout, uns
   int64_t units = layout.units;
   size = units == Layout::kOpen || ShapedType::isDynamic(size)
              ? ShapedType::kDynamic
-             : size / units * ((units * (piece + 1) / count) - (units * piece / count));
+             : size / units * (firstUnitOf(units, piece + 1) - firstUnitOf(units, piece));
   return whole.clone(shape);
 }
 

@@ -45,6 +45,8 @@ public:
 
 protected:
   virtual Site siteOf(mlir::Operation *op, unsigned piece) = 0;
+  /// The run that a piece begins with, of a known number. Piece `count` begins at the end.
+  virtual int64_t firstUnitOf(int64_t units, unsigned piece) const { return units * piece / count; }
   /// What stands, in the work on one piece, for an input that is not divided.
   virtual mlir::Value inputFor(mlir::Value value, unsigned piece) { return wholeOf(value); }
   /// Deals with an op that is not divided.

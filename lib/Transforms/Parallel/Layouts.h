@@ -8,7 +8,8 @@
 namespace dtf::parallel {
 
 /// How a tensor is cut into N pieces. Its axis is seen as `units` equal runs, and piece i begins
-/// with run floor(i * units / N). So the cuts stay in place when a reshape merges axes.
+/// with run floor(i * units / N), unless the divider has other shares. So the cuts stay in place
+/// when a reshape merges axes.
 struct Layout {
   /// The units are the rows of a batch, which only the run knows.
   static constexpr int64_t kOpen = mlir::ShapedType::kDynamic;
@@ -37,6 +38,8 @@ public:
 
   void set(mlir::Value value, Layout layout) { layouts[value] = layout; }
   void want(mlir::OpOperand &use, Layout layout) { wanted[&use] = layout; }
+  /// Returns whether the units fit all the tensors that the factor runs through.
+  bool divide(mlir::Operation *op, const Factor &factor, int64_t units);
   /// Returns whether the op has a factor for that axis of its result.
   bool divideAlong(mlir::Operation *op, Layout result);
   /// Divides all the ops that follow from the above, as far as `policy` allows.
@@ -54,7 +57,6 @@ private:
   bool followOperands(mlir::Operation *op, Policy policy);
   bool followBranches(IfOp branch);
   bool followUsers(mlir::Operation *op, Policy policy);
-  bool divide(mlir::Operation *op, const Factor &factor, int64_t units);
 
   llvm::DenseMap<mlir::Value, Layout> layouts;
   llvm::DenseMap<mlir::OpOperand *, Layout> wanted;

@@ -106,6 +106,11 @@ bool worksOnOneGpu(ArrayRef<func::FuncOp> partitions) {
   return llvm::count_if(partitions, works) == 1 && llvm::any_of(partitions, gpu::isForGpu);
 }
 
+/// Each step of a sequence needs all of the one before. Several sequences overlap without turns.
+bool carriesState(func::FuncOp partition) {
+  return partition.walk([](CarryOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
 /// Each GPU is one, and so is each task that uses none.
 int64_t countStages(ArrayRef<func::FuncOp> partitions) {
   std::map<TaskId, int64_t> gpusOfTask;
@@ -129,7 +134,7 @@ struct OverlapStepsPass : impl::OverlapStepsPassBase<OverlapStepsPass> {
     SmallVector<func::FuncOp> partitions = partitionsOf(entry);
     auto planned = entry->getAttrOfType<IntegerAttr>(kStepsInFlightAttr);
     if (steps == 1 || partitions.size() == 1 || (planned && !planned.getValue().isOne()) ||
-        worksOnOneGpu(partitions))
+        worksOnOneGpu(partitions) || llvm::any_of(partitions, carriesState))
       return;
     uint64_t nextTurn = 0;
     for (func::FuncOp partition : partitions)

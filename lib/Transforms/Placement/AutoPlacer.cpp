@@ -165,6 +165,11 @@ private:
         if (Operation *user = *op->getResult(0).user_begin();
             groupOfOp.contains(user) && !isEverywhere(user))
           tie(op, user);
+      // Carried state may grow far beyond what the plan expects, so it never travels.
+      for (Value operand : op->getOperands())
+        if (Operation *source = operand.getDefiningOp();
+            isa_and_present<CarriedOp, ExtendOp>(source) && !isa<DimOp>(op))
+          tie(op, source);
       // An array's handle means something only in the task that made it.
       if (op->hasTrait<ArrayAccess>())
         tie(op, arrayUsers.try_emplace(usualDeviceOf(op), op).first->second);

@@ -16,6 +16,8 @@ StringRef whyNotOn(StringRef deviceType, Operation *op) {
     return "replicas meet only on CPUs";
   if (isPipelineOp(op))
     return "input pipelines run only on CPUs";
+  if (isa<CarriedOp, CarryOp, ExtendOp>(op))
+    return "carried state lives only on CPUs";
   if (isa<SummaryOp>(op))
     return "only CPUs make summaries";
   if (isa<QueueOp, TableOp, AccumulatorOp>(op))
@@ -81,6 +83,7 @@ void Constraints::addEntry(func::FuncOp entry) {
 
   bool isImported = llvm::any_of(origin.getOps<NodeOp>(), isImportedNode);
   DenseMap<Value, size_t> variables;
+  DenseMap<StringAttr, size_t> carriers;
   forEachScheduledOp(entry.front(), [&](Operation *op) {
     auto named = byName.find(groupOf(op));
     bool hasNode = named != byName.end() && !deviceOf(op);
@@ -92,6 +95,9 @@ void Constraints::addEntry(func::FuncOp entry) {
     units[unit].ops.push_back(op);
     if (isa<ResourceOpInterface>(op) || isPipelineOp(op))
       variables[op->getResult(0)] = unit;
+    if (StringAttr key =
+            isa<CarriedOp, CarryOp>(op) ? op->getAttrOfType<StringAttr>("key") : nullptr)
+      tie(unit, carriers.try_emplace(key, unit).first->second, Tie::SharesState, key);
     // A stage goes where its iterator is.
     if (isPipelineOp(op) && isa<DatasetType>(op->getResult(0).getType()))
       units[unit].follows = true;

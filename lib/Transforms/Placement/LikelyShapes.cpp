@@ -22,10 +22,39 @@ constexpr int64_t kUnknown = ShapedType::kDynamic;
 
 Number numberOf(int64_t size) { return size < 0 ? Number() : size; }
 
+/// The sizes that have names, as far as the options or the feeds tell.
+class NamedSizes {
+public:
+  explicit NamedSizes(const CostOptions &options) : told(options.namedSizes) {}
+
+  void learn(StringRef name, int64_t size) {
+    if (!name.empty())
+      learned.try_emplace(name.str(), size);
+  }
+
+  /// Exporters also write sums, such as `past_sequence_length + 1`.
+  Number find(StringRef name, bool onlyIfTold = false) const {
+    if (auto found = told.find(name.str()); found != told.end())
+      return found->second;
+    if (auto found = learned.find(name.str()); found != learned.end() && !onlyIfTold)
+      return found->second;
+    if (!name.contains('+'))
+      return parseInteger(name);
+    auto [first, rest] = name.split('+');
+    Number left = find(first.trim(), onlyIfTold), right = find(rest.trim(), onlyIfTold);
+    return left && right ? llvm::checkedAdd(*left, *right) : Number();
+  }
+
+private:
+  const std::map<std::string, int64_t> &told;
+  std::map<std::string, int64_t> learned;
+};
+
 /// Runs a program on sizes alone.
 class SizeInterpreter {
 public:
-  explicit SizeInterpreter(DenseMap<Value, Sizes> &shapes) : shapes(shapes) {}
+  SizeInterpreter(DenseMap<Value, Sizes> &shapes, const NamedSizes &named)
+      : shapes(shapes), named(named) {}
 
   void feed(Value argument, ArrayRef<int64_t> sizes) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());
@@ -141,6 +170,15 @@ private:
         axis += typeOf(earlier).getRank();
       return numberOf(stepsOf(launch)[launch.getResultDims()[axis]]);
     }
+    if (auto carried = dyn_cast<CarriedOp>(op)) {
+      Number first = valueOf(SizeRule::givenTo(op, axis).sources.front().first);
+      bool isLength =
+          llvm::none_of(carried.getSizes().take_front(carried.getType().getDynamicDimIndex(axis)),
+                        [&](Value size) { return valueOf(size) == 0; });
+      return first != 0 ? first
+             : isLength ? named.find(carried.getLength()).value_or(LikelyShapes::kCarriedLength)
+                        : 1;
+    }
     SizeRule rule = sizeRuleOf(result, axis);
     auto sizes = llvm::map_to_vector(rule.sources, [&](std::pair<Value, int64_t> source) {
       auto [value, own] = source;
@@ -228,14 +266,15 @@ private:
         .Case([&](MinimumOp) { return std::min(x[0], x[1]); })
         .Case([&](SelectOp) { return x[0] != 0 ? x[1] : x[2]; })
         .Case([&](CompareOp compare) {
-          return compare.getComparison() == Comparison::Less    ? Number(x[0] < x[1])
-                 : compare.getComparison() == Comparison::Equal ? Number(x[0] == x[1])
-                                                                : Number();
+          std::array outcomes{x[0] == x[1], x[0] != x[1], x[0]<x[1], x[0] <= x[1], x[0]> x[1],
+                              x[0] >= x[1]};
+          return Number(outcomes[static_cast<size_t>(compare.getComparison())]);
         })
         .Default([](Operation *) { return Number(); });
   }
 
   DenseMap<Value, Sizes> &shapes;
+  const NamedSizes &named;
   DenseMap<Value, int64_t> scalars;
   DenseMap<uint64_t, Value> sent;
   Dims dims;
@@ -245,15 +284,50 @@ private:
 
 LikelyShapes::LikelyShapes(ArrayRef<func::FuncOp> functions, const CostOptions &options)
     : openSize(options.openSize) {
-  if (options.feedShapes.empty())
-    return;
-  SizeInterpreter interpreter(shapes);
   for (func::FuncOp function : functions)
-    for (BlockArgument argument : function.getArguments())
-      if (auto found = options.feedShapes.find(
-              canonicalTensorName(feedName(function, argument.getArgNumber())));
-          found != options.feedShapes.end())
-        interpreter.feed(argument, found->second);
+    function.walk([&](Operation *op) {
+      if (auto constant = dyn_cast<ConstantOp>(op);
+          constant ? !constant.getValue().isSplat() && !isa<OnceOp>(op->getParentOp())
+                   : isa<OnceOp>(op))
+        for (Type type : op->getResultTypes())
+          weightBytes += static_cast<double>(knownBytesOf(type));
+    });
+  NamedSizes named(options);
+  bool isInformed = !options.feedShapes.empty();
+  llvm::MapVector<Value, Sizes> feeds;
+  for (func::FuncOp function : functions) {
+    function.walk([&](CarriedOp op) {
+      named.learn(op.getLength(), kCarriedLength);
+      isInformed = true;
+    });
+    for (BlockArgument argument : function.getArguments()) {
+      auto type = dyn_cast<RankedTensorType>(argument.getType());
+      Sizes &shape = feeds[argument] = Sizes(type ? type.getRank() : 0, -1);
+      auto given =
+          options.feedShapes.find(canonicalTensorName(feedName(function, argument.getArgNumber())));
+      if (given != options.feedShapes.end() && given->second.size() == shape.size())
+        llvm::copy(given->second, shape.begin());
+      for (auto [axis, size] : llvm::enumerate(shape)) {
+        StringRef name = sizeNameOf(argument, static_cast<int64_t>(axis));
+        size = named.find(name, /*onlyIfTold=*/true).value_or(size);
+        isInformed |= !name.empty();
+        if (size >= 0)
+          named.learn(name, size);
+      }
+    }
+  }
+  if (!isInformed)
+    return;
+  // A size with a name must be the same everywhere, so here it gets its guess. Sums come second.
+  for (bool takesSums : {false, true})
+    for (auto &[argument, shape] : feeds)
+      for (auto [axis, size] : llvm::enumerate(shape))
+        if (StringRef name = sizeNameOf(argument, static_cast<int64_t>(axis));
+            size < 0 && !name.empty() && name.contains('+') == takesSums)
+          named.learn(name, size = named.find(name).value_or(axis == 0 ? openSize : 1));
+  SizeInterpreter interpreter(shapes, named);
+  for (const auto &[argument, shape] : feeds)
+    interpreter.feed(argument, shape);
   interpreter.run(functions);
 }
 

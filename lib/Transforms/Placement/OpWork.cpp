@@ -1,6 +1,7 @@
 #include "dtf/Dialect/Fusion.h"
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Support/Shortcuts.h"
+#include "dtf/Support/StoredBytes.h"
 #include "dtf/Transforms/StepGraph.h"
 
 #include "mlir/IR/Matchers.h"
@@ -62,6 +63,16 @@ bool isSplat(Value value) {
   return constant && constant.getValue().isSplat();
 }
 
+/// Whether it is a large constant or a sequence's state, which a step only reads through.
+bool isSteady(Value value) {
+  while (isa_and_present<TransposeOp, ReshapeOp, IdentityOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  Operation *source = value.getDefiningOp();
+  return isa_and_present<ExtendOp>(source) ||
+         (isa_and_present<ConstantOp, OnceOp>(source) && !isSplat(value) &&
+          std::cmp_greater_equal(knownBytesOf(value.getType()), kMinParameterBytes));
+}
+
 class Estimator final : public WorkEstimate {
 public:
   Estimator(Operation *op, const LikelyShapes &shapes) : op(op), shapes(shapes) {}
@@ -78,7 +89,11 @@ public:
       described.estimateWork(*this);
     else
       computeEach(1);
-    work.bytes = bytes;
+    if (work.flops + work.convolutionFlops > 0)
+      for (Value operand : llvm::make_filter_range(op->getOperands().drop_front(), isSteady))
+        work.weightBytes += bytesOf(operand);
+    work.bytes = std::max(bytes - work.weightBytes, 0.0);
+    work.allWeightBytes = shapes.weightBytes;
     return work;
   }
 
@@ -91,7 +106,7 @@ private:
 
   double bytesOf(Value value) const override { return shapes.bytesOf(value); }
 
-  SmallVector<double> dimsOf(Value tensor) const { return shapes.dimsOf(tensor); }
+  SmallVector<double> dimsOf(Value tensor) const override { return shapes.dimsOf(tensor); }
 
   double elementsOf(Value tensor) const {
     SmallVector<double> dims = dimsOf(tensor);
@@ -135,9 +150,15 @@ private:
     if (followsRectifier(a) && typeOf(result).getRank() == 2 &&
         shortcuts::maySkipZeros(elementsOf(result) / columns, depth, columns))
       work.flops /= kSparseGain;
-    // The second operand is read, and then written and read again in its packed form.
-    bytes = bytesOf(a) + (3 * bytesOf(b)) + bytesOf(result);
+    // Unless it is packed once, the second operand is read, and then written and read again.
+    bytes = bytesOf(a) + ((isSteady(b) ? 1 : 3) * bytesOf(b)) + bytesOf(result);
   }
+
+  void multiplyEach(double count, double rows, double depth, double columns) override {
+    work.flops += count * planner::flopsOfProduct(rows, depth, columns);
+  }
+
+  void compute(double additions) override { work.elementOps += additions; }
 
   void convolve(Value output, Value filter, const Window &window) override {
     SmallVector<double> dims = dimsOf(filter);

@@ -17,9 +17,15 @@ static Result<std::pair<DeviceName, DeviceName>> parseRemap(std::string_view tex
 }
 
 static Status setOpenSize(CostOptions &costs, std::string_view text) {
-  std::optional<int64_t> size = parseInteger(text);
-  if (!size || *size < 1)
+  size_t equals = text.rfind('=');
+  bool isNamed = equals != std::string_view::npos;
+  std::optional<int64_t> size = parseInteger(text.substr(isNamed ? equals + 1 : 0));
+  if (!size || *size < (isNamed ? 0 : 1))
     return invalidArgument("expected a size from 1 on, but got '", text, "'");
+  if (isNamed) {
+    costs.namedSizes[std::string(text.substr(0, equals))] = *size;
+    return {};
+  }
   costs.openSize = *size;
   for (auto &[feed, shape] : costs.feedShapes)
     if (!shape.empty())

@@ -291,6 +291,10 @@ private:
                      group})
             .second)
       graph.residents.push_back({nameOf(op), group, allocationOf(bytesOf(op->getResult(0)))});
+    if (isa<CarriedOp>(op))
+      graph.residents.push_back(
+          {"the state carried by " + nameOf(op), group,
+           allocationOf(bytesOf(op->getResult(0)) * (1 + shortcuts::kRoomToGrow))});
     for (Value operand : op->getOperands()) {
       if (isa<VariableType>(operand.getType())) {
         Use &use = uses.try_emplace(operand, Use{node, node}).first->second;
@@ -358,6 +362,8 @@ private:
                                                                                : Storage::Temporary;
       if (index < variables || (viewed != kNone && graph.values[viewed].storage == Storage::State))
         storage = Storage::State;
+      if (isa<CarriedOp>(op) || (isa<ExtendOp>(op) && op->getOperand(0).getDefiningOp<CarriedOp>()))
+        storage = Storage::Borrowed;
       if (offsets && index < offsets.asArrayRef().size() && offsets[index] >= 0) {
         arena = std::max(arena, static_cast<double>(offsets[index]) + bytesOf(result));
         storage = Storage::Borrowed;

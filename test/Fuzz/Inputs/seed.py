@@ -5,6 +5,7 @@ import io
 import re
 import struct
 import sys
+import warnings
 import zlib
 from pathlib import Path
 
@@ -128,6 +129,26 @@ def small_graphs(graph):
             yield part + b"\x22\x02\x08\x7f"
 
 
+def onnx_models():
+    """The standard's own cases, a few for each op, and a decoder in ONNX Runtime's ops."""
+    import onnx.backend.test.loader
+    from onnx_models import Decoder
+
+    warnings.simplefilter("ignore")
+    by_ops = {}
+    for case in onnx.backend.test.loader.load_model_tests(kind="node"):
+        graph = case.model.graph
+        # Shapes and axes are constants, as exporters write them.
+        for port, value in list(zip(graph.input, case.data_sets[0][0], strict=False))[1:]:
+            if isinstance(value, np.ndarray) and value.dtype == np.int64 and value.size <= 10:
+                graph.initializer.append(onnx.numpy_helper.from_array(value, port.name))
+        if case.model.ByteSize() < 3000 and len(graph.node) < 3:
+            by_ops.setdefault(graph.node[0].op_type, []).append(case.model.SerializeToString())
+    Decoder.WIDTH, Decoder.HEADS, Decoder.GROUPS = 64, 2, 1
+    decoder = Path(Decoder(is_fused=True).path).read_bytes()
+    return [decoder, *(x for models in by_ops.values() for x in models[:: len(models) // 4 + 1])]
+
+
 def compiler_seeds():
     inputs = TESTS / "Import/Inputs"
     graphs = [gzip.decompress(path.read_bytes()) for path in sorted(inputs.glob("*.pb.gz"))]
@@ -147,6 +168,7 @@ def compiler_seeds():
         [re.sub(rb" *//.*\n", b"", part) for text in texts for part in text.split(b"// -----\n")],
         [b'kind {Mat,Conv}* name "a/[b-c]?" on /job:ps # why\non cpu:0\n', b"/job:a=/job:b/task:1"],
         [saved, *parts[::20]],
+        onnx_models(),
     ]
 
 

@@ -4,11 +4,12 @@ include "dtf/Dialect/PassOrder.td"
 
 def OptimizePass : OrderedPass<"dtf-optimize", "::mlir::func::FuncOp",
                                ["Flattened", "Differentiated", "Ordered"]> {
-  let summary = "Removes transposes and reshapes, and folds scales into weights";
+  let summary = "Recognizes attention, removes transposes and reshapes, and folds scales into weights";
   let description = [{
     Requires: the function is differentiated, and its effects are ordered. One that is placed is left
     alone.
-    Ensures: transposes and reshapes are merged, or moved through elementwise ops to where they
+    Ensures: a softmax between two products is a `dtf.attention`, if nothing else needs the scores.
+    Transposes and reshapes are merged, or moved through elementwise ops to where they
     cancel, or have become flags of products. Scales and shifts by known vectors after an f32 or f64
     product are one scale and one bias, and the scale multiplies constant weights in place of the
     result. Only ops that ask for the same device and group are combined, and a `dtf.node` stays for

@@ -49,6 +49,8 @@ struct Options {
   std::set<std::string> settled;
   /// Globs for variables, and names of matmuls, that are split over the workers' devices.
   std::vector<std::string> splitRows, splitColumns;
+  /// How many tasks share each layer whose weights are constants. Zero is as many as are fastest.
+  std::optional<unsigned> tasksPerLayer;
 
   bool dividesBatch() const { return replicas > 1 || microBatches.value_or(1) != 1; }
   bool splits() const { return splitAbove || !splitRows.empty() || !splitColumns.empty(); }

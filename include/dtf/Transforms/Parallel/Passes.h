@@ -5,6 +5,7 @@
 #include "dtf/Dialect/PassOrder.h"
 #include "dtf/Support/Cluster.h"
 #include "dtf/Transforms/Parallel/Options.h"
+#include "dtf/Transforms/Placement.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
@@ -20,6 +21,7 @@ std::unique_ptr<mlir::Pass> createDivideBatchPass(Options options, std::optional
 /// A task that declares no GPUs has `assumedGpus`.
 std::unique_ptr<mlir::Pass>
 createSplitVariablesPass(Options options, std::optional<Cluster> cluster, int assumedGpus);
+std::unique_ptr<mlir::Pass> createSplitLayersPass(unsigned tasks, PlacementOptions placement);
 
 } // namespace dtf::parallel
 

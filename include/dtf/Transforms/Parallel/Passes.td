@@ -59,3 +59,22 @@ def SplitVariablesPass : OrderedPass<"dtf-split-variables", "::mlir::ModuleOp",
   ];
   let dependentDialects = ["::dtf::DtfDialect"];
 }
+
+def SplitLayersPass : OrderedPass<"dtf-split-layers", "::mlir::ModuleOp",
+                                  ["Inlined", "Flattened", "Differentiated", "Ordered"]> {
+  let summary = "Divides attention heads and feed-forward layers among tasks, where that is faster";
+  let description = [{
+    Requires: entries are pruned and optimized, and not placed.
+    Ensures: products with constant weights are divided by columns, together with all that follows
+    from them, up to the products that then sum over those columns. Each task has a share that suits its
+    speed and its memory, and does the small work between such layers itself. Unless the number of tasks
+    is given, it is the one for which the planner predicts the shortest step, which may be to divide
+    nothing. The results are the same up to rounding.
+    Example: test/Transforms/Parallel/split-layers.mlir
+  }];
+  let options = [
+    Option<"tasks", "tasks", "unsigned", "0", "How many tasks share a layer; by default as many as are fastest">,
+    Option<"clusterFile", "cluster", "std::string", "", "The cluster file, with speeds, links and caps">,
+  ];
+  let dependentDialects = ["::dtf::DtfDialect"];
+}

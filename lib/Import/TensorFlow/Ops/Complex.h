@@ -4,22 +4,10 @@
 #ifndef DTF_IMPORT_TENSORFLOW_OPS_COMPLEX_H
 #define DTF_IMPORT_TENSORFLOW_OPS_COMPLEX_H
 
+#include "../../Common/Fourier.h"
 #include "../Converter.h"
 
 namespace dtf::import::tensorflow {
-
-struct Complex {
-  Complex operator*(const Complex &other) const {
-    return {(real * other.real) - (imaginary * other.imaginary),
-            (real * other.imaginary) + (imaginary * other.real)};
-  }
-  /// Applies `change` to both parts.
-  Complex map(llvm::function_ref<Expr(Expr)> change) const {
-    return {change(real), change(imaginary)};
-  }
-
-  Expr real, imaginary;
-};
 
 Complex complexInput(NodeContext &node, size_t index);
 void outputComplex(NodeContext &node, const Complex &z);

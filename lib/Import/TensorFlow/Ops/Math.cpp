@@ -1,5 +1,6 @@
 // Arithmetic, comparisons and products.
 
+#include "../../Common/Einsum.h"
 #include "Items.h"
 
 #include "mlir/Dialect/Traits.h"
@@ -194,7 +195,20 @@ static void addLogic(ConverterTable &table) {
   table.add("Select SelectV2", convertSelect);
 }
 
+static void convertEinsum(NodeContext &node) {
+  Exprs operands{node.input(0)};
+  for (size_t index = 1; index < node.numInputs(); ++index)
+    operands.push_back(node.input(index));
+  if (!StringRef(node.text("equation")).contains("->"))
+    node.builder.fail("its equation '", node.text("equation"), "' has no '->'");
+  node.output(einsum(node.text("equation"), operands, [&](Expr first, Expr second) {
+    node.check(first.compare(Comparison::Equal, second),
+               "the inputs differ in the size of an axis to sum over:", {first, second});
+  }));
+}
+
 void addMathOps(ConverterTable &table) {
+  table.add("Einsum", convertEinsum);
   addArithmetic(table);
   addFunctions(table);
   addLogic(table);

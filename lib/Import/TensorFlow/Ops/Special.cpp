@@ -1,6 +1,7 @@
 // Special functions. Their formulas are in f64, so that f32 results are right to the last bit or
 // so.
 
+#include "../../Common/SpecialFunctions.h"
 #include "../Converter.h"
 #include "Repeat.h"
 
@@ -17,9 +18,6 @@ static Expr isPole(Expr x) {
   return apply<AndOp>(x.compare(Comparison::LessEqual, 0),
                       x.compare(Comparison::Equal, apply<FloorOp>(x)));
 }
-static Expr withSignOf(Expr x, Expr magnitude) {
-  return isExactly(x, 0).select(x, isBelow(x, 0).select(-magnitude, magnitude));
-}
 
 /// The highest power comes last.
 static Expr polynomial(Expr x, ArrayRef<double> coefficients) {
@@ -27,26 +25,6 @@ static Expr polynomial(Expr x, ArrayRef<double> coefficients) {
   for (double each : llvm::reverse(coefficients.drop_back()))
     sum = (sum * x) + each;
   return sum;
-}
-
-/// Beyond this, the square of a number would drown a 1, or overflow.
-static constexpr double kLarge = 1e8;
-
-static Expr inverseSinh(Expr x) {
-  Expr a = apply<AbsOp>(x);
-  Expr small = apply<Log1pOp>(a + (a * a / (1 + apply<SqrtOp>(1 + (a * a)))));
-  return withSignOf(x, isBelow(a, kLarge).select(small, ln(a) + std::numbers::ln2));
-}
-
-static Expr inverseCosh(Expr x) {
-  Expr above = x - 1;
-  Expr small = apply<Log1pOp>(above + (apply<SqrtOp>(above) * apply<SqrtOp>(x + 1)));
-  return isBelow(x, kLarge).select(small, ln(x) + std::numbers::ln2);
-}
-
-static Expr inverseTanh(Expr x) {
-  Expr a = apply<AbsOp>(x);
-  return withSignOf(x, 0.5 * apply<Log1pOp>(2 * a / (1 - a)));
 }
 
 /// The Bernoulli numbers B2, B4 and so on.
@@ -147,27 +125,14 @@ static Expr inDouble(NodeContext &node, size_t index) {
   return x.to(node.builder.getF64Type());
 }
 
-/// Each turn doubles the number of elements that every sum has taken in.
 static void convertCumulativeLogSum(NodeContext &node) {
   Expr x = inDouble(node, 0);
-  int64_t axis = node.axis(node.constant(1), x.rank());
-  Expr size = x.dim(axis);
-  Expr places = node.builder.iota(size, size.element());
-  auto shifted = [&](Expr values, Expr distance) {
-    Expr sources = node.flag("reverse") ? places + distance : places - distance;
-    Expr clamped = apply<MaximumOp>(apply<MinimumOp>(sources, size - 1), 0);
-    return clamped.compare(Comparison::Equal, sources)
-        .expandDims(axesBut(axis, x.rank()))
-        .select(values.gather(clamped, axis), x.like(-HUGE_VAL));
+  auto loop = [&](Expr count, const Exprs &values, Turn turn) {
+    return repeat(node, count, values, turn);
   };
-  Expr turns = apply<CeilOp>(ln((size + 1).to(x.element())) / std::numbers::ln2).wide();
-  Expr first = node.flag("exclusive") ? shifted(x, size.like(1)) : x;
-  Exprs sums = repeat(node, turns, {first}, [&](Expr turn, const Exprs &values) {
-    Expr a = values[0], b = shifted(a, apply<ShiftLeftOp>(1, turn));
-    Expr gap = a.compare(Comparison::Equal, b).select(a.like(0), apply<AbsOp>(a - b));
-    return Exprs{apply<MaximumOp>(a, b) + apply<Log1pOp>(apply<ExpOp>(-gap))};
-  });
-  node.output(sums[0].reshape(x.shape()).to(node.input(0).element()));
+  node.output(runningLogSum(x, node.axis(node.constant(1), x.rank()), node.flag("exclusive"),
+                            node.flag("reverse"), loop)
+                  .to(node.input(0).element()));
 }
 
 void addSpecialOps(ConverterTable &table) {

@@ -1,10 +1,12 @@
-// An einsum is transposes and sums around one batched matmul.
+// An einsum is transposes and sums around batched matmuls.
 
-#include "../Converter.h"
+#include "Einsum.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
-namespace dtf::import::tensorflow {
+namespace dtf::import {
 namespace {
 
 /// A letter, or for an axis that `...` stands for, its distance from their end, negated.
@@ -72,7 +74,7 @@ struct Term {
 };
 
 /// `broadcast` is how many axes an ellipsis stands for.
-Labels parseLabels(NodeContext &node, StringRef text, int64_t broadcast) {
+Labels parseLabels(ExprBuilder &builder, StringRef text, int64_t broadcast) {
   Labels labels;
   while (!text.empty()) {
     if (text.consume_front("...")) {
@@ -80,27 +82,24 @@ Labels parseLabels(NodeContext &node, StringRef text, int64_t broadcast) {
       continue;
     }
     if (text.front() == '.')
-      node.builder.fail("its equation '", node.text("equation"), "' has a stray '.'");
+      builder.fail("its equation has a stray '.'");
     labels.push_back(static_cast<unsigned char>(text.front()));
     text = text.drop_front();
   }
   return labels;
 }
 
-Term contract(NodeContext &node, const Term &a, const Term &b, const Labels &result) {
+Term contract(const Term &a, const Term &b, const Labels &result, SizeCheck check) {
   auto isKept = [&](int64_t label) { return llvm::is_contained(result, label); };
   Labels batch = filtered(a.labels, [&](int64_t label) { return isKept(label) && b.has(label); });
   Labels summed = filtered(a.labels, [&](int64_t label) { return !isKept(label); });
   Labels rows = filtered(a.labels, [&](int64_t label) { return !b.has(label); });
   Labels columns = filtered(b.labels, [&](int64_t label) { return !a.has(label); });
   for (int64_t label : summed)
-    node.check(
-        a.value.dim(a.axisOf(label)).compare(Comparison::Equal, b.value.dim(b.axisOf(label))),
-        "the inputs differ in the size of an axis to sum over:",
-        {a.value.dim(a.axisOf(label)), b.value.dim(b.axisOf(label))});
+    check(a.value.dim(a.axisOf(label)), b.value.dim(b.axisOf(label)));
   auto [left, flipsLeft] = a.matrices(batch, rows, summed);
   auto [right, flipsRight] = b.matrices(batch, summed, columns);
-  Expr product = node.builder.make<MatmulOp>(left, right, flipsLeft, flipsRight);
+  Expr product = left.builder().make<MatmulOp>(left, right, flipsLeft, flipsRight);
   Exprs shape = product.shape();
   shape.truncate(batch.size());
   shape.append(a.sizesOf(rows));
@@ -109,7 +108,7 @@ Term contract(NodeContext &node, const Term &a, const Term &b, const Labels &res
 }
 
 /// Puts the axes in order. A label that repeats puts the values on a diagonal.
-Expr finish(const Term &term, const Labels &result) {
+Expr arrangeResult(const Term &term, const Labels &result) {
   Term whole{{}, result};
   Labels distinct, repeats;
   for (auto [axis, label] : llvm::enumerate(result))
@@ -122,41 +121,58 @@ Expr finish(const Term &term, const Labels &result) {
   return whole.value;
 }
 
-void convertEinsum(NodeContext &node) {
-  std::string equation = node.text("equation");
-  std::erase(equation, ' ');
-  auto [given, wanted] = StringRef(equation).split("->");
-  SmallVector<StringRef> texts(llvm::split(given, ','));
-  if (!StringRef(equation).contains("->") || texts.size() != node.numInputs() || texts.size() > 2)
-    node.builder.fail("its equation '", equation,
-                      "' must have one or two inputs, as the node has, and '->'");
-  SmallVector<Term> terms;
-  int64_t broadcast = 0;
-  for (auto [index, text] : llvm::enumerate(texts)) {
-    Expr value = node.input(index);
-    int64_t unnamed = std::max<int64_t>(value.rank() - std::ssize(parseLabels(node, text, 0)), 0);
-    terms.push_back({value, parseLabels(node, text, unnamed)});
-    if (std::ssize(terms.back().labels) != value.rank())
-      node.builder.fail("'", text, "' does not fit ", value.getType());
-    broadcast = std::max(broadcast, unnamed);
-  }
-  Labels result = parseLabels(node, wanted, broadcast);
-  for (int64_t label : result)
-    if (!terms.front().has(label) && !terms.back().has(label))
-      node.builder.fail("no input has the label '", std::string(1, static_cast<char>(label)), "'");
-  if (broadcast > 0 && !wanted.contains("..."))
-    node.builder.fail("its inputs have axes under '...', but its result has none");
-  for (Term &term : terms)
-    term.simplify([&](int64_t label) {
-      return llvm::is_contained(result, label) ||
-             (terms.size() == 2 && terms[0].has(label) && terms[1].has(label));
-    });
-  node.output(
-      finish(terms.size() == 1 ? terms[0] : contract(node, terms[0], terms[1], result), result));
+/// Without an arrow, the result has the labels that occur once, in the alphabet's order.
+std::string impliedResultOf(StringRef given) {
+  std::string letters;
+  for (char letter : given)
+    if (letter != ',' && letter != '.' && given.count(letter) == 1)
+      letters += letter;
+  llvm::sort(letters);
+  return "..." + letters;
 }
 
 } // namespace
 
-void addEinsumOps(ConverterTable &table) { table.add("Einsum", convertEinsum); }
+Expr einsum(std::string equation, ArrayRef<Expr> operands, SizeCheck check) {
+  ExprBuilder &builder = operands.front().builder();
+  std::erase(equation, ' ');
+  if (!StringRef(equation).contains("->"))
+    equation += "->" + impliedResultOf(equation);
+  auto [given, wanted] = StringRef(equation).split("->");
+  SmallVector<StringRef> texts(llvm::split(given, ','));
+  if (texts.size() != operands.size())
+    builder.fail("its equation '", equation, "' has ", texts.size(), " inputs, but the node has ",
+                 operands.size());
+  SmallVector<Term> terms;
+  int64_t broadcast = 0;
+  for (auto [text, value] : llvm::zip(texts, operands)) {
+    int64_t unnamed =
+        std::max<int64_t>(value.rank() - std::ssize(parseLabels(builder, text, 0)), 0);
+    terms.push_back({value, parseLabels(builder, text, unnamed)});
+    if (std::ssize(terms.back().labels) != value.rank())
+      builder.fail("'", text, "' does not fit ", value.getType());
+    broadcast = std::max(broadcast, unnamed);
+  }
+  Labels result = parseLabels(builder, wanted, broadcast);
+  auto countWith = [&](int64_t label) {
+    return llvm::count_if(terms, [&](const Term &term) { return term.has(label); });
+  };
+  for (int64_t label : result)
+    if (countWith(label) == 0)
+      builder.fail("no input has the label '", std::string(1, static_cast<char>(label)), "'");
+  if (broadcast > 0 && !wanted.contains("..."))
+    builder.fail("its inputs have axes under '...', but its result has none");
+  for (Term &term : terms)
+    term.simplify(
+        [&](int64_t label) { return llvm::is_contained(result, label) || countWith(label) > 1; });
+  Term product = terms.front();
+  for (size_t next = 1; next < terms.size(); ++next) {
+    Labels kept = result;
+    for (const Term &later : llvm::drop_begin(terms, next + 1))
+      kept.append(later.labels);
+    product = contract(product, terms[next], kept, check);
+  }
+  return arrangeResult(product, result);
+}
 
-} // namespace dtf::import::tensorflow
+} // namespace dtf::import

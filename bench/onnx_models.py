@@ -1,0 +1,62 @@
+"""Public models as Optimum exports them, which is done once, into $DTF_MODELS."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+FOLDER = Path(os.environ.get("DTF_MODELS", Path.home() / ".cache/dtf-models"))
+Feeds = dict[str, NDArray[Any]]
+_rng = np.random.default_rng(0)
+
+
+def text(batch: int, length: int) -> Feeds:
+    ids = _rng.integers(1000, 20000, (batch, length))
+    return {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
+
+
+def signal(name: str, *shape: int) -> Feeds:
+    return {name: _rng.standard_normal(shape, np.float32)}
+
+
+class Model(NamedTuple):
+    name: str
+    repository: str
+    task: str
+    feeds: Feeds
+    file: str = "model.onnx"
+
+    def path(self) -> Path:
+        if not (path := FOLDER / self.name / self.file).exists():
+            source = [f"--model={self.repository}", f"--task={self.task}"]
+            subprocess.run(["optimum-cli", "export", "onnx", *source, path.parent], check=True)
+        return path
+
+
+IMAGE = signal("pixel_values", 1, 3, 224, 224)
+BERT = Model("bert", "google-bert/bert-base-uncased", "feature-extraction", text(1, 128))
+ENCODERS = [
+    BERT,
+    Model("vit", "google/vit-base-patch16-224", "image-classification", IMAGE),
+    Model("resnet50", "microsoft/resnet-50", "image-classification", IMAGE),
+    Model(
+        "whisper_encoder",
+        "openai/whisper-tiny",
+        "automatic-speech-recognition",
+        signal("input_features", 1, 80, 3000),
+        "encoder_model.onnx",
+    ),
+    Model(
+        "wav2vec2",
+        "facebook/wav2vec2-base-960h",
+        "automatic-speech-recognition",
+        signal("input_values", 1, 32000),
+    ),
+]
+DECODERS = [
+    Model("smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation-with-past", {}),
+    Model("gpt2", "distilbert/distilgpt2", "text-generation-with-past", {}),
+]

@@ -1,0 +1,60 @@
+// The two ops in which a transformer spends its time, and which no formula of others does as fast.
+
+def Dtf_AxesOfHeads : DefaultValuedAttr<DenseI64ArrayAttr, "{0, 1, 2, 3}">;
+
+def Dtf_AttentionOp : Dtf_Op<"attention",
+    [Pure, SameOperandsAndResultElementType, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing,
+     Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
+  let summary = "softmax(scale * query * transpose(key) + bias) * value, for each head";
+  let description = [{
+    The query and the result are [batch, heads, queries, depth], the key and the value are
+    [batch, groups, keys, depth], and the bias is [batch, heads, queries, keys]. Adjacent heads share a
+    group. The batches broadcast, and so do the queries and all of the bias. The numbers of heads and
+    groups are static. A CPU holds only a few rows of the scores at a time.
+
+    A tensor with `axes` is stored in another order, from which a `dtf.transpose` by those gives the
+    order above. Its depth stays last.
+
+    If it is `causal`, the last query sees all keys, and each one before it sees one less. If it is
+    `quiet`, a query whose weights would be NaN, as when it sees no key, gives zeros.
+    Created by `dtf-optimize` and by the ONNX front end.
+  }];
+  let arguments = (ins 4DTensorOf<[Dtf_Float]>:$query, 4DTensorOf<[Dtf_Float]>:$key, 4DTensorOf<[Dtf_Float]>:$value,
+                       Optional<4DTensorOf<[Dtf_Float]>>:$bias, F64Attr:$scale, UnitAttr:$causal, UnitAttr:$quiet,
+                       Dtf_AxesOfHeads:$query_axes, Dtf_AxesOfHeads:$key_axes, Dtf_AxesOfHeads:$value_axes,
+                       Dtf_AxesOfHeads:$result_axes);
+  let results = (outs 4DTensorOf<[Dtf_Float]>:$result);
+  let assemblyFormat = "$query (`axes` $query_axes^)? `,` $key (`axes` $key_axes^)? `,` "
+      # "$value (`axes` $value_axes^)? `scale` $scale (`plus` $bias^)? (`causal` $causal^)? "
+      # "(`quiet` $quiet^)? (`gives` `axes` $result_axes^)?" # Placement # "`:` functional-type(operands, results)";
+  let extraClassDeclaration = [{
+    /// Those of the query, the key or the value, by its operand's number.
+    ::llvm::ArrayRef<int64_t> axesOf(unsigned index) {
+      return index == 0 ? getQueryAxes() : index == 1 ? getKeyAxes() : getValueAxes();
+    }
+  }];
+  let hasVerifier = 1;
+}
+
+def Dtf_QuantizedMatmulOp : Dtf_InferredOp<"quantized_matmul",
+    [AllElementTypesMatch<["input", "scales"]>, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing,
+     Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
+  let summary = "The product of rows of floats with weights of 2, 4 or 8 bits";
+  let description = [{
+    The weights are [columns, blocks, bytes]: each column's depth is cut into blocks, and a byte holds
+    its first weight in its lowest bits. A weight stands for `(weight - zero) * scale`, with the scale
+    and the zero of its block. The scales are [columns, blocks]. A column's `zeros` are packed as its
+    weights are, and without them each is half of the range. A CPU reads the weights where they are.
+  }];
+  defvar Bytes = [UI8];
+  let arguments = (ins Non0RankedTensorOf<[Dtf_Float]>:$input, 3DTensorOf<Bytes>:$weights,
+                       2DTensorOf<[Dtf_Float]>:$scales, Optional<2DTensorOf<Bytes>>:$zeros, I64Attr:$bits);
+  let results = (outs Dtf_FloatTensor:$result);
+  let assemblyFormat = "$input `,` $weights `bits` $bits `scales` $scales (`zeros` $zeros^)?" # Placement
+      # "`:` functional-type(operands, results)";
+}
+
+// Instructions.
+
+foreach op = [Dtf_AttentionOp, Dtf_QuantizedMatmulOp] in
+  def : Dtf_Instruction<op>;

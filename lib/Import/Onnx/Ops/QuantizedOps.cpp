@@ -1,0 +1,145 @@
+// The operator form of quantized models. Each op is its float op between the two conversions.
+
+#include "Formulas.h"
+#include "Quantization.h"
+#include "Windows.h"
+
+using namespace mlir;
+
+namespace dtf::import::onnx {
+
+static Quantized inFloat(Quantized x) {
+  x.scale = widen(x.scale);
+  return x;
+}
+
+/// It multiplies whole numbers, and scales the sums, so nothing is rounded that fits 24 bits.
+Expr multiplyQuantized(const Quantized &a, const Quantized &b, bool transposesB) {
+  Type real = a.data.builder().getF32Type();
+  Quantized whole = b;
+  whole.scale = a.data.builder().scalar(real, 1);
+  Expr rows = a.centered().to(real), product = whole.multiply(rows, transposesB);
+  if (!product)
+    product = matmul(rows, b.centered().to(real), false, transposesB);
+  return product * (a.spread(a.scale).to(real) * b.scale.to(real));
+}
+
+/// With the scale and the zero that are inputs from `first` on.
+static void outputQuantized(NodeContext &node, Expr y, size_t first, Type element) {
+  if (!node.has(first)) {
+    node.output(y);
+    return;
+  }
+  Quantized form{y, widen(node.scalar(first)),
+                 node.has(first + 1) ? node.scalar(first + 1) : Expr()};
+  node.output(form.quantize(y, form.zero ? form.zero.element() : element));
+}
+
+static constexpr size_t kNoInput = SIZE_MAX;
+
+static void convertMatMulInteger(NodeContext &node) {
+  Quantized a = Quantized::of(node, 0, kNoInput, 2, -2), b = Quantized::of(node, 1, kNoInput, 3);
+  node.output(matmul(a.centered(), b.centered())).asFloat = multiplyQuantized(a, b);
+}
+
+static void convertQLinearMatMul(NodeContext &node) {
+  Quantized a = Quantized::of(node, 0, 1, 2, -2);
+  outputQuantized(node, multiplyQuantized(a, Quantized::of(node, 3, 4, 5)), 6, a.data.element());
+}
+
+static void convertQGemm(NodeContext &node) {
+  bool transposesB = node.flag("transB");
+  Quantized a = Quantized::of(node, 0, 1, 2), b = Quantized::of(node, 3, 4, 5, transposesB ? 0 : 1);
+  a.data = node.flag("transA") ? a.data.transpose({1, 0}) : a.data;
+  Expr y = multiplyQuantized(a, b, transposesB);
+  y = y * node.real("alpha", 1);
+  if (node.has(6))
+    y = y + (node.input(6).to(y.element()) * (a.scale * b.scale * node.real("alpha", 1)));
+  outputQuantized(node, y, 7, a.data.element());
+}
+
+static void convertDynamicQuantizeMatMul(NodeContext &node) {
+  Expr y = multiplyQuantized(quantizeDynamically(node.input(0)), Quantized::of(node, 1, 2, 3));
+  node.output(node.has(4) ? y + node.input(4) : y);
+}
+
+static void convertMatMulIntegerToFloat(NodeContext &node) {
+  Expr y = multiplyQuantized(Quantized::of(node, 0, 2, 4, -2), Quantized::of(node, 1, 3, 5));
+  y = y.to(node.input(2).element());
+  node.output(node.has(6) ? y + node.input(6) : y);
+}
+
+static Expr convolveInFloat(NodeContext &node, const Quantized &x, const Quantized &weights) {
+  Type real = node.builder.getF32Type();
+  return convolve(node, x.centered().to(real), weights.centered().to(real));
+}
+
+static void convertConvInteger(NodeContext &node) {
+  Quantized x = Quantized::of(node, 0, kNoInput, 2),
+            weights = Quantized::of(node, 1, kNoInput, 3, 0);
+  node.output(convolve(node, x.centered(), weights.centered())).asFloat =
+      convolveInFloat(node, x, weights);
+}
+
+static void convertQLinearConv(NodeContext &node) {
+  Quantized x = Quantized::of(node, 0, 1, 2), weights = Quantized::of(node, 3, 4, 5, 0);
+  Expr sums = convolveInFloat(node, x, weights);
+  if (node.has(8))
+    sums = sums + along(node.input(8, 1).to(sums.element()), 1, sums.rank());
+  outputQuantized(node, sums * along(x.scale * weights.scale, 1, sums.rank()), 6, x.data.element());
+}
+
+/// For an op whose inputs are one tensor with its scale and zero, and then those of its output.
+static void addRequantizing(ConverterTable &table, StringRef op,
+                            Expr (*formula)(NodeContext &, Expr)) {
+  table.add(op, [formula](NodeContext &node) {
+    Quantized x = inFloat(Quantized::of(node, 0, 1, 2));
+    int64_t channels = node.flag("channels_last") ? node.axis(-1, x.data.rank()) : -1;
+    Expr floats = channels > 0 ? x.dequantize().moveAxes(channels, 1, 1) : x.dequantize();
+    Expr y = formula(node, floats);
+    outputQuantized(node, channels > 0 ? y.moveAxes(1, 1, channels) : y, 3, x.data.element());
+  });
+}
+
+static void convertQLinearConcat(NodeContext &node) {
+  Exprs parts{Quantized::of(node, 2, 3, 4).dequantize()};
+  for (size_t first = 5; first < node.numInputs(); first += 3)
+    parts.push_back(Quantized::of(node, first, first + 1, first + 2).dequantize());
+  outputQuantized(node, concat(parts, node.axis(node.required("axis").i(), parts.front().rank())),
+                  0, node.input(2).element());
+}
+
+void addQuantizedOps(ConverterTable &table) {
+  table.add("MatMulInteger", convertMatMulInteger);
+  table.add("QLinearMatMul", convertQLinearMatMul);
+  table.add("ConvInteger", convertConvInteger);
+  table.add("QLinearConv", convertQLinearConv);
+  table.add("ms.QGemm", convertQGemm);
+  table.add("ms.DynamicQuantizeMatMul", convertDynamicQuantizeMatMul);
+  table.add("ms.MatMulIntegerToFloat", convertMatMulIntegerToFloat);
+  table.add("ms.QLinearConcat", convertQLinearConcat);
+  table.add("ms.QLinearAdd ms.QLinearMul", [](NodeContext &node) {
+    Expr a = Quantized::of(node, 0, 1, 2).dequantize(),
+         b = Quantized::of(node, 3, 4, 5).dequantize();
+    outputQuantized(node, node.node.op_type() == "QLinearAdd" ? a + b : a * b, 6,
+                    node.input(0).element());
+  });
+  addRequantizing(table, "ms.QLinearSigmoid",
+                  [](NodeContext &, Expr x) { return apply<SigmoidOp>(x); });
+  addRequantizing(table, "ms.QLinearLeakyRelu", [](NodeContext &node, Expr x) {
+    return activate(node, "LeakyRelu", x,
+                    [&](int, double fallback) { return node.real("alpha", fallback); });
+  });
+  addRequantizing(table, "ms.QLinearAveragePool", averagePool);
+  addRequantizing(table, "ms.QLinearGlobalAveragePool", [](NodeContext &, Expr x) {
+    return x.reduce(Reduction::Mean, axesFrom(2, x.rank()), /*keepDims=*/true);
+  });
+  addRequantizing(table, "ms.QLinearSoftmax", [](NodeContext &node, Expr x) {
+    int64_t axis = node.axis(node.integer("axis", -1), x.rank());
+    if (node.integer("opset", 13) < 13 && axis != x.rank() - 1)
+      node.refuse("a QLinearSoftmax over several axes");
+    return normalizeAlong<SoftmaxOp>(x, axis);
+  });
+}
+
+} // namespace dtf::import::onnx

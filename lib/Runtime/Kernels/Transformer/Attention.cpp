@@ -1,0 +1,282 @@
+// Attention in blocks of queries. A block's scores against all keys stay in the cache, from the
+// first product through the softmax to the second, so the memory grows only with the number of
+// keys.
+
+#include "../Kernels.h"
+#include "../Matmul/Products.h"
+
+#include <numbers>
+
+namespace dtf {
+namespace {
+
+/// An operand or the result, as [batch, heads, positions, depth]. A size of 1 has the stride 0.
+struct Heads {
+  Heads(const Tensor &tensor, const Shape &axes) : data(tensor.values<float>().data()) {
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      sizes[i] = tensor.shape()[axes[i]];
+      strides[i] = sizes[i] == 1 ? 0 : sizeFrom(tensor.shape(), axes[i] + 1);
+    }
+  }
+
+  float *at(int64_t batch, int64_t head, int64_t position = 0) const {
+    return data + (batch * strides[0]) + (head * strides[1]) + (position * strides[2]);
+  }
+
+  float *data;
+  std::array<int64_t, 4> sizes, strides;
+};
+
+/// For x up to 0. It gives 0 for minus infinity, and keeps a NaN.
+template <typename V>
+DTF_INLINE inline V expOfNegative(V x) {
+  using Bits = simd::Vector<uint32_t, sizeof(V) / sizeof(float)>;
+  // Adding this leaves the nearest integer in the lowest bits.
+  constexpr float rounder = 0x1.8p23F;
+  V shifted = (x * std::numbers::log2e_v<float>)+rounder;
+  V turns = shifted - rounder;
+  V r = (x - (turns * 0.693359375F)) + (turns * 2.12194440e-4F);
+  V series = 1.0F / 5040;
+  for (float coefficient : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
+    series = (series * r) + coefficient;
+  V power = __builtin_bit_cast(V, (__builtin_bit_cast(Bits, shifted) + 127U) << 23U);
+  return x < -87.0F ? V(0) : series * power;
+}
+
+/// Turns `count` scores into weights that are yet to be divided by their sum, which it returns. The
+/// row has room for whole vectors. `bias` may be null.
+template <int bytes>
+DTF_INLINE inline float exponentiate(float *row, int64_t count, float scale, const float *bias,
+                                     int64_t biasStride) {
+  constexpr int lanes = bytes / sizeof(float);
+  using V = simd::Vector<float, lanes>;
+  float common = bias && biasStride == 0 ? *bias : 0;
+  simd::forEachVector<float, bytes>(0, count, [&]<typename W>(int64_t i) DTF_INLINE {
+    simd::store(row + i, (simd::load<W>(row + i) * scale) +
+                             (biasStride == 0 ? W(common) : simd::load<W>(bias + i)));
+  });
+  int64_t end = divideUp(count, lanes) * lanes;
+  std::fill(row + count, row + end, -HUGE_VALF);
+  V largest = -HUGE_VALF, sum = 0;
+  for (int64_t i = 0; i < end; i += lanes) {
+    V scores = simd::load<V>(row + i);
+    largest = scores > largest ? scores : largest;
+  }
+  largest = __builtin_reduce_max(largest);
+  for (int64_t i = 0; i < end; i += lanes) {
+    V weights = expOfNegative(simd::load<V>(row + i) - largest);
+    simd::store(row + i, weights);
+    sum += weights;
+  }
+  return simd::sumOfLanes(sum);
+}
+
+/// One call. Its work is cut into parts, each of which has one group of keys and values.
+class Attending {
+public:
+  Attending(const Call &call, const Gemm &gemm, const instr::Attention &attributes)
+      : gemm(gemm), attributes(attributes), query(call.input(0), attributes.queryAxes),
+        key(call.input(1), attributes.keyAxes), value(call.input(2), attributes.valueAxes),
+        result(call.output(0), attributes.resultAxes), sharing(query.sizes[1] / key.sizes[1]),
+        queries(result.sizes[2]), keys(value.sizes[2]),
+        pitch((divideUp(keys, kWidestVector) | 1) * kWidestVector) {
+    if (call.numInputs() > 3)
+      bias.emplace(call.input(3), Shape{0, 1, 2, 3});
+    // The heads of a group read the same keys, so a few queries of all of them are one block.
+    joinsHeads = sharing * queries <= kMostRows;
+    int64_t fitting =
+        std::clamp(kScoreBytes / (pitch * 4) / kLeastRows * kLeastRows, kLeastRows, kMostRows);
+    height = joinsHeads ? queries : divideUp(queries, divideUp(queries, fitting));
+    blocksPerGroup = joinsHeads ? 1 : sharing * divideUp(queries, height);
+  }
+
+  Status run(const Call &call, int64_t cost) const {
+    int64_t threads = threadsFor(call, cost), groups = result.sizes[0] * key.sizes[1];
+    int64_t cuts = threads == 1 ? 1 : std::min(divideUp(4 * threads, groups), blocksPerGroup);
+    return forEachPart(call, groups * cuts, threads > 1, [&](int64_t part) {
+      return runPart(part / cuts / key.sizes[1], part / cuts % key.sizes[1], part % cuts, cuts);
+    });
+  }
+
+private:
+  static constexpr int64_t kWidestVector = 16, kLeastRows = 12, kMostRows = 96;
+  /// What the scores of a block should stay within: a part of the second cache.
+  static constexpr int64_t kScoreBytes = 256 << 10;
+
+  /// Some queries of some heads.
+  struct Block {
+    int64_t batch;
+    Range heads, positions;
+
+    int64_t rows() const { return heads.size() * positions.size(); }
+    AccessPattern rowsIn(const Heads &tensor) const {
+      return {{1, heads.size(), positions.size()}, {0, tensor.strides[1], tensor.strides[2]}};
+    }
+    float *startIn(const Heads &tensor) const {
+      return tensor.at(batch, heads.begin, positions.begin);
+    }
+  };
+
+  static std::byte *bytesOf(float *data) { return reinterpret_cast<std::byte *>(data); }
+
+  /// Takes every `cuts`th block, since with a causal mask the later ones have more to do.
+  Status runPart(int64_t batch, int64_t group, int64_t first, int64_t cuts) const {
+    Product scoring{.aDepth = AccessPattern::line(query.sizes[3], 1),
+                    .b = bytesOf(key.at(batch, group)),
+                    .bDepth = AccessPattern::line(key.sizes[3], 1),
+                    .columns = keys,
+                    .bColumnStride = key.strides[2]};
+    Product mixing{.aDepth = AccessPattern::line(keys, 1),
+                   .b = bytesOf(value.at(batch, group)),
+                   .bDepth = AccessPattern::line(keys, value.strides[2]),
+                   .columns = value.sizes[3],
+                   .bColumnStride = 1};
+    int64_t mostRows = joinsHeads ? sharing * queries : height;
+    bool packs = blocksPerGroup > cuts;
+    size_t keyBytes = packs ? gemm.packedBytes(scoring) : 0;
+    size_t scoreBytes = mostRows * pitch * sizeof(float);
+    Buffer scratch =
+        Buffer::allocate(scoreBytes + keyBytes + (packs ? gemm.packedBytes(mixing) : 0));
+    if (!scratch)
+      return Status(StatusCode::ResourceExhausted, "out of memory");
+    if (packs) {
+      std::byte *panels = scratch.data() + scoreBytes;
+      gemm.pack(scoring, panels);
+      gemm.pack(mixing, panels + keyBytes);
+      scoring.packedB = panels;
+      mixing.packedB = panels + keyBytes;
+    }
+    mixing.a = scoring.c = scratch.data();
+    for (int64_t number = first; number < blocksPerGroup; number += cuts) {
+      int64_t head = (group * sharing) + (number % sharing), position = number / sharing * height;
+      DTF_TRY(runBlock({batch,
+                        {head, head + (joinsHeads ? sharing : 1)},
+                        {position, std::min(position + height, queries)}},
+                       scoring, mixing));
+    }
+    return {};
+  }
+
+  int64_t keysSeenBy(int64_t position) const {
+    return attributes.causal ? std::max<int64_t>(position + 1 + keys - queries, 0) : keys;
+  }
+
+  Status multiply(const Product &product, int64_t columns, int64_t depth) const {
+    for (int64_t first = 0, most = gemm.maxColumns(product); first < columns; first += most)
+      DTF_TRY(gemm.multiply(product, {0, product.aRows.count()},
+                            {first, std::min(first + most, columns)}, {0, depth}));
+    return {};
+  }
+
+  Status runBlock(const Block &block, Product scoring, Product mixing) const {
+    int64_t seen = keysSeenBy(block.positions.end - 1);
+    scoring.a = bytesOf(block.startIn(query));
+    scoring.aRows = block.rowsIn(query);
+    scoring.cRows = mixing.aRows = AccessPattern::line(block.rows(), pitch);
+    mixing.c = bytesOf(block.startIn(result));
+    mixing.cRows = block.rowsIn(result);
+    DTF_TRY(multiply(scoring, seen, query.sizes[3]));
+
+    std::array<float, kMostRows> sums;
+    simd::run(gemm.set, [&]<int bytes>() DTF_INLINE {
+      for (int64_t row = 0; row < block.rows(); ++row) {
+        float *scores = reinterpret_cast<float *>(scoring.c) + (row * pitch);
+        int64_t own = keysSeenBy(block.positions.begin + (row % block.positions.size()));
+        sums[row] =
+            exponentiate<bytes>(scores, own, static_cast<float>(attributes.scale),
+                                bias ? block.startIn(*bias) + block.rowsIn(*bias).at(row) : nullptr,
+                                bias ? bias->strides[3] : 0);
+        if (attributes.quiet && !(sums[row] > 0)) {
+          own = 0;
+          sums[row] = 1;
+        }
+        std::fill(scores + own, scores + seen, 0.0F);
+      }
+    });
+    DTF_TRY(multiply(mixing, mixing.columns, seen));
+    simd::run(gemm.set, [&]<int bytes>() DTF_INLINE {
+      for (int64_t row = 0; row < block.rows(); ++row) {
+        float *mixed = block.startIn(result) + mixing.cRows.at(row), share = 1 / sums[row];
+        simd::forEachVector<float, bytes>(0, mixing.columns, [&]<typename V>(int64_t i) DTF_INLINE {
+          simd::store(mixed + i, simd::load<V>(mixed + i) * share);
+        });
+      }
+    });
+    return {};
+  }
+
+  const Gemm &gemm;
+  const instr::Attention &attributes;
+  const Heads query, key, value, result;
+  std::optional<Heads> bias;
+  /// The heads of a group.
+  const int64_t sharing, queries, keys;
+  /// From one row of scores to the next: an odd number of cache lines, which spreads them over
+  /// sets.
+  const int64_t pitch;
+  bool joinsHeads;
+  /// The queries of a block.
+  int64_t height, blocksPerGroup;
+};
+
+class AttentionKernel : public Kernel {
+public:
+  AttentionKernel(InstructionSet set, instr::Attention attributes)
+      : gemm(ElementType::F32, set), attributes(std::move(attributes)) {}
+
+  void start(const Call &call) const override { call.finish(run(call)); }
+
+  /// Each key and value has to be read, however few the queries are.
+  int64_t cost(const Call &call) const override {
+    const Tensor &query = call.input(0), &value = call.input(2);
+    auto keys = static_cast<double>(value.shape()[attributes.valueAxes[2]]);
+    return costOfProducts(3 * static_cast<double>(query.size()) * keys) + (2 * value.size());
+  }
+
+private:
+  Result<Shape> shapeOf(const Call &call) const {
+    auto q = Heads(call.input(0), attributes.queryAxes).sizes;
+    auto k = Heads(call.input(1), attributes.keyAxes).sizes;
+    auto v = Heads(call.input(2), attributes.valueAxes).sizes;
+    Shape bias = call.numInputs() > 3 ? call.input(3).shape() : Shape{1, 1, 1, 1};
+    bool fits = k[1] > 0 && q[1] % k[1] == 0 && k[1] == v[1] && q[3] == k[3];
+    auto broadcast = [&](int64_t wanted, std::initializer_list<int64_t> others, bool mayGrow) {
+      for (int64_t size : others) {
+        wanted = mayGrow && wanted == 1 ? size : wanted;
+        fits &= size == 1 || size == wanted;
+      }
+      return wanted;
+    };
+    std::array usual{broadcast(q[0], {k[0], v[0], bias[0]}, true),
+                     broadcast(q[1], {bias[1]}, false), broadcast(q[2], {bias[2]}, true), v[3]};
+    broadcast(v[2], {k[2], bias[3]}, false);
+    if (!fits)
+      return invalidArgument("the query ", formatShape(q), ", the key ", formatShape(k),
+                             ", the value ", formatShape(v), " and the mask ", formatShape(bias),
+                             " do not fit together");
+    Shape shape(usual.size());
+    for (size_t i = 0; i < usual.size(); ++i)
+      shape[attributes.resultAxes[i]] = usual[i];
+    return shape;
+  }
+
+  Status run(const Call &call) const {
+    DTF_ASSIGN(Shape shape, shapeOf(call));
+    DTF_TRY(call.allocateOutput(0, shape));
+    if (call.output(0).size() > 0 && call.input(2).size() > 0)
+      return Attending(call, gemm, attributes).run(call, cost(call));
+    std::ranges::fill(call.output(0).values<float>(), 0.0F);
+    return {};
+  }
+
+  const Gemm gemm;
+  const instr::Attention attributes;
+};
+
+} // namespace
+
+Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Attention &attributes) {
+  return KernelPointer(std::make_shared<AttentionKernel>(setup.target.instructionSet, attributes));
+}
+
+} // namespace dtf

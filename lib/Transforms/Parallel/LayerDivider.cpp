@@ -1,0 +1,144 @@
+#include "LayerDivider.h"
+
+#include "VariableDivider.h"
+
+#include "dtf/Dialect/Gpu/Roles.h"
+#include "dtf/Support/StoredBytes.h"
+
+using namespace mlir;
+
+namespace dtf::parallel {
+namespace {
+
+/// What stands for a value on a device.
+using LocalValues = DenseMap<std::pair<Value, DeviceAttr>, Value>;
+
+class LayerDivider : public Divider {
+public:
+  LayerDivider(func::FuncOp entry, Layouts &layouts, ArrayRef<Share> shares, LocalValues &local)
+      : Divider(entry, layouts, shares.size()), shares(shares), local(local) {}
+
+  void add(const Layer &layer) {
+    // Products are fastest on whole panels of columns.
+    constexpr int64_t panel = 64, leastUnitsEach = 4;
+    int64_t units = layer.units;
+    if (units % panel == 0 && units / panel >= leastUnitsEach * count)
+      units /= panel;
+    for (const auto &[op, factor] : layer.ops)
+      layouts.divide(op, factor, units);
+    for (auto [carried, axis] : layer.states) {
+      layouts.set(carried, {axis, units});
+      states[CarriedOp(carried).getKeyAttr()] = {axis, units};
+    }
+  }
+
+private:
+  Site siteOf(Operation *, unsigned piece) override { return {shares[piece].device}; }
+
+  /// Each piece gets at least one.
+  int64_t firstUnitOf(int64_t units, unsigned piece) const override {
+    double all = 0, before = 0;
+    for (const Share &share : shares)
+      all += share.fraction;
+    int64_t first = 0;
+    for (unsigned next = 1; next <= piece; ++next) {
+      before += shares[next - 1].fraction;
+      first = std::clamp<int64_t>(std::llround(before / all * static_cast<double>(units)),
+                                  first + 1, units - (count - next));
+    }
+    return first;
+  }
+
+  void noteVersions(Value whole, const Pieces &versions) override {
+    for (auto [share, version] : llvm::zip(shares, versions))
+      local[{whole, share.device}] = version;
+  }
+
+  void visitWhole(Operation *op) override {
+    auto state = isa<CarriedOp, CarryOp>(op) ? states.find(op->getAttrOfType<StringAttr>("key"))
+                                             : states.end();
+    if (state == states.end())
+      return Divider::visitWhole(op);
+    auto [key, layout] = *state;
+    Pieces results;
+    for (unsigned piece : llvm::seq(count)) {
+      enter(op, siteOf(op, piece), piece);
+      auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+        return isa<CarryOp>(op) && !isToken(operand) ? pieceOf(operand, layout, piece) : operand;
+      });
+      Operation *copy = clone(op);
+      copy->setOperands(operands);
+      copy->setAttr("key", builder.getStringAttr(nameOfPiece(key, piece)));
+      if (isa<CarriedOp>(op))
+        copy->getResult(0).setType(typeOfPiece(typeOf(op->getResult(0)), layout, piece));
+      results.push_back(copy->getResult(0));
+    }
+    if (isa<CarriedOp>(op))
+      pieces[op->getResult(0)] = {layout, results};
+    retire(op, isa<CarryOp>(op) ? results : Pieces());
+  }
+
+  const ArrayRef<Share> shares;
+  LocalValues &local;
+  DenseMap<StringAttr, Layout> states;
+};
+
+/// Whether doing it again costs less than hearing of its result.
+bool isWorthRepeating(Operation *op) {
+  return !deviceOf(op) && !isEverywhere(op) && op->getNumRegions() == 0 && isPure(op) &&
+         gpu::roleOf(op) != gpu::Role::None &&
+         !isa<QuantizedMatmulOp, AttentionOp, WindowOpInterface>(op) &&
+         llvm::none_of(op->getOperands(), [](Value operand) {
+           return std::cmp_greater_equal(knownBytesOf(operand.getType()), kMinParameterBytes) &&
+                  operand.getDefiningOp<ConstantOp>();
+         });
+}
+
+/// Goes backwards to find who needs what, and then forwards to copy.
+void repeatSmallWork(Block &block, LocalValues &local) {
+  DenseMap<Operation *, SetVector<DeviceAttr>> wanted;
+  auto ops = llvm::to_vector(llvm::make_pointer_range(block));
+  for (Operation *op : llvm::reverse(ops)) {
+    SetVector<DeviceAttr> devices = wanted.lookup(op);
+    if (deviceOf(op))
+      devices.insert(deviceOf(op));
+    for (Value operand : op->getOperands())
+      if (Operation *source = operand.getDefiningOp(); source && isWorthRepeating(source))
+        wanted[source].insert_range(devices);
+  }
+  auto useLocal = [&](Operation *op) {
+    for (OpOperand &operand : op->getOpOperands())
+      operand.set(local.lookup_or({operand.get(), deviceOf(op)}, operand.get()));
+  };
+  for (Operation *op : ops) {
+    useLocal(op);
+    for (DeviceAttr device : wanted.lookup(op)) {
+      Operation *copy = OpBuilder(op).clone(*op);
+      copy->removeDiscardableAttr(kGroupAttr);
+      setDevice(copy, device);
+      useLocal(copy);
+      for (auto [whole, own] : llvm::zip(op->getResults(), copy->getResults()))
+        local[{whole, device}] = own;
+    }
+  }
+}
+
+} // namespace
+
+void divideLayers(func::FuncOp entry, ArrayRef<Layer> layers, ArrayRef<Share> shares) {
+  LocalValues local;
+  std::map<int64_t, SmallVector<const Layer *>> byCount;
+  for (const Layer &layer : layers)
+    byCount[std::min(layer.units, std::ssize(shares))].push_back(&layer);
+  for (const auto &[count, some] : byCount) {
+    Layouts layouts;
+    LayerDivider divider(entry, layouts, shares.take_front(count), local);
+    for (const Layer *layer : some)
+      divider.add(*layer);
+    divider.run();
+  }
+  repeatSmallWork(entry.front(), local);
+  eraseUnneeded(entry);
+}
+
+} // namespace dtf::parallel

@@ -1,0 +1,81 @@
+// RUN: dtf-opt %s --split-input-file --verify-diagnostics
+
+!t = tensor<1x2x3x4xf32>
+func.func @depth_not_last(%x: !t) {
+  // expected-error @+1 {{needs axes that order 0, 1 and 2 and end in 3, but has [0, 1, 3, 2]}}
+  %y = dtf.attention %x axes [0, 1, 3, 2], %x, %x scale 1.0 : (!t, !t, !t) -> !t
+  return
+}
+
+// -----
+
+!q = tensor<1x3x5x4xf32>
+!k = tensor<1x2x5x4xf32>
+func.func @groups_do_not_divide_heads(%q: !q, %k: !k) {
+  // expected-error @+1 {{cannot attend with the operands}}
+  %y = dtf.attention %q, %k, %k scale 1.0 : (!q, !k, !k) -> !q
+  return
+}
+
+// -----
+
+!t = tensor<1x2x3x4xf32>
+func.func @result(%x: !t) {
+  // expected-error @+1 {{gives 'tensor<1x2x3x4xf32>' in the usual order, unlike 'tensor<1x2x3x5xf32>'}}
+  %y = dtf.attention %x, %x, %x scale 1.0 : (!t, !t, !t) -> tensor<1x2x3x5xf32>
+  return
+}
+
+// -----
+
+!x = tensor<1x32xf32>
+!w = tensor<8x1x16xui8>
+!s = tensor<8x1xf32>
+func.func @bits(%x: !x, %w: !w, %s: !s) {
+  // expected-error @+2 {{a weight has 2, 4 or 8 bits, not 3}}
+  // expected-error @+1 {{failed to infer}}
+  %y = dtf.quantized_matmul %x, %w bits 3 scales %s : (!x, !w, !s) -> tensor<1x8xf32>
+  return
+}
+
+// -----
+
+!x = tensor<1x32xf32>
+!w = tensor<8x1x16xui8>
+!s = tensor<8x2xf32>
+func.func @scales(%x: !x, %w: !w, %s: !s) {
+  // expected-error @+2 {{need a static shape, and for each block a scale and any zero}}
+  // expected-error @+1 {{failed to infer}}
+  %y = dtf.quantized_matmul %x, %w bits 4 scales %s : (!x, !w, !s) -> tensor<1x8xf32>
+  return
+}
+
+// -----
+
+!x = tensor<1x32xf32>
+!w = tensor<8x1x16xui8>
+!s = tensor<8x1xf32>
+func.func @depth(%x: !x, %w: !w, %s: !s) {
+  // expected-error @+2 {{cannot multiply 'tensor<1x32xf32>' by weights of depth 16}}
+  // expected-error @+1 {{failed to infer}}
+  %y = dtf.quantized_matmul %x, %w bits 8 scales %s : (!x, !w, !s) -> tensor<1x8xf32>
+  return
+}
+
+// -----
+
+func.func @starts_alone(%x: tensor<?x2xf32>, %starts: tensor<2xi64>) {
+  // expected-error @+2 {{the starts and the length go together}}
+  // expected-error @+1 {{failed to infer}}
+  %y = dtf.extend %x, %x at %starts : tensor<2xi64> : tensor<?x2xf32>
+  return
+}
+
+// -----
+
+func.func @other_rows(%x: tensor<?x2xf32>, %rows: tensor<1x3xf32>) {
+  // expected-error @+2 {{cannot extend 'tensor<?x2xf32>' by 'tensor<1x3xf32>'}}
+  // expected-error @+1 {{failed to infer}}
+  %y = dtf.extend %x, %rows : (tensor<?x2xf32>, tensor<1x3xf32>) -> tensor<?x3xf32>
+  return
+}
