@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from measuring import TOOLS
 from onnx_models import DECODERS, ENCODERS, Model
-from planned_runs import SECONDS, Plan, Workers, call, complete, read_plan, scratch
+from planned_runs import SECONDS, Plan, Workers, complete, read_plan, scratch
 
 os.environ["DTF_RUN"] = str(TOOLS / "dtf-run")
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "python"))
@@ -36,7 +36,8 @@ def plan_for(model: Model, cluster: Path, *flags: str) -> Plan:
 
 
 def time_steps(workers: Workers, planned: Plan, feeds: str) -> float:
-    report = call(*workers.client, planned.bundle, feeds, "--benchmark", "--steps=12")
+    flags = [feeds, "--benchmark", "--steps=12", f"--output={scratch('.npz')}"]
+    report = complete(*workers.client, planned.bundle, *flags).stderr
     number, unit = re.findall(r"median ([\d.]+) (\w+)", report)[0]
     return float(number) * SECONDS[unit]
 

@@ -59,8 +59,7 @@ def encoder_decoder():
 
 def detector():
     folder = exported("detr", "facebook/detr-resnet-50", "object-detection")
-    feeds = {"pixel_values": normal(1, 3, 256, 320), "pixel_mask": np.ones((1, 64, 64), np.int64)}
-    agree(folder / "model.onnx", feeds)
+    agree(folder / "model.onnx", {"pixel_values": normal(1, 3, 256, 320)})
 
 
 def text_to_speech():

@@ -37,7 +37,9 @@ public:
     DTF_ASSIGN(std::vector<const ox::Node *> nodes, nodesNeededFor(graph.node(), wanted, fed));
     SupportSurvey survey(importer.model);
     llvm::StringSet<> used(llvm::from_range, wanted);
+    alwaysUsed = used;
     for (const ox::Node *node : nodes) {
+      alwaysUsed.insert_range(namesAlwaysUsedBy(*node));
       survey.add(*node);
       used.insert_range(namesUsedBy(*node));
     }
@@ -137,7 +139,8 @@ private:
     Value argument = entry.front().addArgument(type, builder.location);
     scope.flows[info.name()] = {.value = argument, .narrowBits = element->narrowBits};
     feedNames.push_back(info.name());
-    bool hasNames = llvm::count(names, builder.getStringAttr("")) < std::ssize(names);
+    // What only the other branch needs is fed a dummy, as a merged decoder's first cache is.
+    bool hasNames = alwaysUsed.contains(info.name()) && llvm::count(names, builder.getStringAttr("")) < std::ssize(names);
     sizeNames.push_back(hasNames ? builder.getArrayAttr(names) : ArrayAttr());
     // The nodes are to know which sizes are equal.
     entry.setType(builder.getFunctionType(entry.front().getArgumentTypes(), {}));
@@ -160,7 +163,7 @@ private:
   GraphImporter importer;
   ExprBuilder &builder;
   GraphImporter::Scope scope;
-  llvm::StringSet<> constants, known;
+  llvm::StringSet<> constants, known, alwaysUsed;
   std::vector<std::string> feedNames;
   SmallVector<ArrayAttr> sizeNames;
 };

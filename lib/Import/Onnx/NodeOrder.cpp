@@ -4,14 +4,38 @@ using llvm::ArrayRef, llvm::SmallVector, llvm::StringRef;
 
 namespace dtf::import::onnx {
 
+/// A graph's own names hide those outside. A branch often names its outputs as its `If` does.
+static SmallVector<StringRef> outerNamesOf(const ox::Graph &graph) {
+  SmallVector<StringRef> names;
+  llvm::StringSet<> own;
+  for (const ox::Node &node : graph.node()) {
+    names.append(namesUsedBy(node));
+    own.insert_range(node.output());
+  }
+  for (const ox::ValueInfo &output : graph.output())
+    names.push_back(output.name());
+  for (const ox::ValueInfo &input : graph.input())
+    own.insert(input.name());
+  for (const ox::Tensor &tensor : graph.initializer())
+    own.insert(tensor.name());
+  llvm::erase_if(names, [&](StringRef name) { return own.contains(name); });
+  return names;
+}
+
 SmallVector<StringRef> namesUsedBy(const ox::Node &node) {
   auto names = llvm::to_vector_of<StringRef>(node.input());
-  for (const ox::Attribute &attribute : node.attribute()) {
-    for (const ox::Node &inner : attribute.g().node())
-      names.append(namesUsedBy(inner));
-    for (const ox::ValueInfo &output : attribute.g().output())
-      names.push_back(output.name());
-  }
+  for (const ox::Attribute &attribute : node.attribute())
+    names.append(outerNamesOf(attribute.g()));
+  return names;
+}
+
+SmallVector<StringRef> namesAlwaysUsedBy(const ox::Node &node) {
+  if (qualifiedOpOf(node) != "If" || node.attribute_size() != 2)
+    return namesUsedBy(node);
+  SmallVector<StringRef> names = outerNamesOf(node.attribute(0).g());
+  llvm::StringSet<> other(llvm::from_range, outerNamesOf(node.attribute(1).g()));
+  llvm::erase_if(names, [&](StringRef name) { return !other.contains(name); });
+  llvm::append_range(names, node.input());
   return names;
 }
 

@@ -9,6 +9,8 @@ namespace dtf::import::onnx {
 
 /// The names that a node reads, with all that the nodes of its own graphs do.
 llvm::SmallVector<llvm::StringRef> namesUsedBy(const ox::Node &node);
+/// Without those that only one branch of an `If` uses.
+llvm::SmallVector<llvm::StringRef> namesAlwaysUsedBy(const ox::Node &node);
 
 /// The nodes that lead to `wanted`, each after those that it needs, and otherwise in their own
 /// order. No node has to make the names that are `given`.

@@ -74,6 +74,13 @@ LOOP = write("""g (int64 turns, float[n] x, float limit) => (float[n] last, floa
 for turns, limit in [(1, 9), (5, 100), (50, 9)]:
     agree(LOOP, {"turns": np.array(turns), "x": np.float32([1, 2]), "limit": np.array(limit, "f")})
 
+# A merged decoder's branches name their outputs as the If does, and its first cache is a dummy.
+MERGED = write("""g (bool first, float[n] x, float[n] past) => (float[?] y) {
+  y = If(first) <then_branch = t () => (float[?] y) { y = Neg(x) },
+                 else_branch = e () => (float[?] y) { y = Concat<axis = 0>(past, x) }>
+}""")
+agree(MERGED, *({"first": np.array(n == 0), "x": normal(2), "past": normal(n)} for n in (0, 2)))
+
 GROWING = write("""g (int64 turns, float[1] x) => (float[?] y) {
   y = Loop(turns, "", x) <body = b (int64 i, bool goes, float[?] now) => (bool again, float[?] next) {
     again = Identity(goes)
@@ -104,7 +111,7 @@ FUNCTIONS = write("""g (float[n] x) => (float[n] y) {
 }""")
 agree(FUNCTIONS, {"x": np.float32([-4, 4])})
 assert_mentions(
-    tool("dtf-compile", FUNCTIONS, "--log-device-placement", "-o", bundle).stderr, "outer/inner"
+    tool("dtf-run", FUNCTIONS, "--log-device-placement", "--feed=x=[1]").stderr, "outer/inner"
 )
 
 # A token's work has no copy of the past in it, and rules and reports know the model's layers.
