@@ -36,8 +36,10 @@ def plan_for(model: Model, cluster: Path, *flags: str) -> Plan:
 
 
 def time_steps(workers: Workers, planned: Plan, feeds: str) -> float:
-    flags = [feeds, "--benchmark", "--steps=12", f"--output={scratch('.npz')}"]
-    report = complete(*workers.client, planned.bundle, *flags).stderr
+    command = [*workers.client, str(planned.bundle), feeds, f"--output={scratch('.npz')}"]
+    report = complete(*command, "--benchmark", "--steps=12").stderr
+    # The tasks have forgotten their peaks, which a benchmark reports.
+    complete(*command, "--steps=3")
     number, unit = re.findall(r"median ([\d.]+) (\w+)", report)[0]
     return float(number) * SECONDS[unit]
 

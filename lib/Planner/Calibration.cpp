@@ -21,15 +21,9 @@ Figures figuresOf(const Speed &speed) {
           {"draws", roundedFigure(speed.draws)},
           {"cache_bandwidth", roundedFigure(speed.cacheBandwidth)},
           {"memory_bandwidth", roundedFigure(speed.memoryBandwidth)},
+          {"weight_bandwidth", roundedFigure(speed.weightBandwidth)},
           {"cache_bytes", speed.cacheBytes},
           {"overhead", roundedFigure(speed.overhead)}};
-}
-
-bool shareHost(const TaskSpec &one, const TaskSpec &other) {
-  auto hostOf = [](const TaskSpec &task) {
-    return task.address.substr(0, task.address.rfind(':'));
-  };
-  return hostOf(one) == hostOf(other);
 }
 
 void levelAlike(std::vector<TaskSpec> &tasks) {

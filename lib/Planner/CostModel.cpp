@@ -53,7 +53,9 @@ Speed Speed::of(const TaskSpec &task, std::string_view type) {
       figureOr(given, "cache_bandwidth", bandwidth * usual.cacheBandwidth / usual.memoryBandwidth),
       bandwidth,
       figureOr(given, "cache_bytes", usual.cacheBytes),
-      figureOr(given, "overhead", usual.overhead)};
+      figureOr(given, "overhead", usual.overhead),
+      figureOr(given, "weight_bandwidth", bandwidth),
+      figureOr(given, "host_bandwidth", HUGE_VAL)};
 }
 
 double Speed::secondsFor(const Work &work) const {
@@ -63,7 +65,7 @@ double Speed::secondsFor(const Work &work) const {
   double computing = (work.flops / flops) + (work.convolutionFlops / convolutionFlops) +
                      (work.draws / draws) + std::max(work.elementOps / elementOps, moving);
   double streaming =
-      work.weightBytes / (work.allWeightBytes > cacheBytes ? memoryBandwidth : cacheBandwidth);
+      work.weightBytes / (streamedBytesOf(work) > 0 ? weightBandwidth : cacheBandwidth);
   return (work.launches * overhead) + std::max(computing, streaming);
 }
 
@@ -127,6 +129,13 @@ static Link followedBy(const Link &first, const Link &second) {
           std::max(first.secondsPerMessage, second.secondsPerMessage)};
 }
 
+bool shareHost(const TaskSpec &one, const TaskSpec &other) {
+  auto hostOf = [](const TaskSpec &task) {
+    return task.address.substr(0, task.address.rfind(':'));
+  };
+  return hostOf(one) == hostOf(other);
+}
+
 CostModel::CostModel(const Cluster &cluster, const TaskId &caller) {
   for (const TaskSpec &task : cluster.tasks()) {
     for (int gpu = -1; gpu < task.gpus; ++gpu) {
@@ -142,6 +151,12 @@ CostModel::CostModel(const Cluster &cluster, const TaskId &caller) {
       hardware.devices.push_back({name.str(), kind,
                                   static_cast<int32_t>(&task - cluster.tasks().data()),
                                   memory > 0 ? memory : HUGE_VAL, isCpu});
+      if (isCpu && speed.hostBandwidth < HUGE_VAL) {
+        const TaskSpec &first = *std::ranges::find_if(
+            cluster.tasks(), [&](const TaskSpec &other) { return shareHost(task, other); });
+        hardware.devices.back().host = idOf(DeviceName::of(first.id, "CPU", 0));
+        hardware.devices.back().hostBandwidth = speed.hostBandwidth;
+      }
     }
   }
   hardware.caller = idOf(DeviceName::of(caller, "CPU", 0));

@@ -96,7 +96,7 @@ private:
     bool hasNodes = false, isRunning = false;
     NodeId latest = kNone;
     double slowness = 1;
-    double freeAt = 0, sendsUntil = 0, receivesUntil = 0;
+    double freeAt = 0, sendsUntil = 0, receivesUntil = 0, streamsUntil = 0;
     double sendSeconds = 0, receiveSeconds = 0, liveBytes = 0;
     uint64_t peakTick = 0;
     MinHeap<Ready> ready;
@@ -259,6 +259,12 @@ private:
       timing = {.cause = device.latest};
     timing.start = std::max(now, device.freeAt);
     device.freeAt = timing.start + (device.slowness * secondsOf(node));
+    if (const Device &own = machine.devices[id];
+        own.hostBandwidth < HUGE_VAL && graph.nodes[node].streamedBytes > 0) {
+      double &until = devices[own.host].streamsUntil;
+      until = std::max(until, timing.start) + (graph.nodes[node].streamedBytes / own.hostBandwidth);
+      device.freeAt = std::max(device.freeAt, until);
+    }
     device.isRunning = true;
     device.latest = node;
     usage[id].busySeconds += secondsOf(node);

@@ -15,6 +15,8 @@ namespace dtf {
 static constexpr int64_t kDispatchCost = 300;
 /// How much small work a thread does before it flushes, and lets other work have a turn.
 static constexpr int64_t kTurnCost = 8 * kHandOverCost;
+/// How much large work a network thread may do between two looks at its links: a few milliseconds.
+static constexpr int64_t kNetworkTurnCost = 64 * kHandOverCost;
 
 Runner &Runner::ofThisThread() {
   static thread_local Runner runner;
@@ -166,7 +168,12 @@ void Runner::drain() {
     const ThreadPool &pool = call.step().pool();
     return pool.ownsThisThread() && !pool.hasWaitingJobs();
   };
-  while (!ready.empty() || !outputs.empty()) {
+  // On one core, a hand-over gains nothing, and takes as long as a layer of a small model does.
+  auto mayKeepForNow = [this, spent = int64_t{0}](const Call &call) mutable {
+    return servesNetwork && !mustHandOver() && call.step().pool().leavesOnlyCore() &&
+           call.instruction->kernel->isArithmetic() && (spent += costOf(call)) <= kNetworkTurnCost;
+  };
+  while (!ready.empty() || !large.empty() || !outputs.empty()) {
     if (!ready.empty() && mustHandOver())
       handOver(std::exchange(ready, {}));
     bool ranAll = runSmallCalls();
@@ -180,6 +187,11 @@ void Runner::drain() {
     if (large.front().step().rankOf(*large.front().instruction).line)
       std::ranges::sort(large, {}, placeOf);
     Call first = large.front();
+    if (mayKeepForNow(first)) {
+      large.erase(large.begin());
+      executeLarge(first);
+      continue;
+    }
     bool keepFirst = ready.empty() && mayKeep(first);
     for (size_t i = keepFirst ? 1 : 0; i < large.size(); ++i)
       handOver({large[i]});

@@ -56,8 +56,7 @@ struct ThreadPool::Loop {
   std::atomic<bool> lacksMemory = false;
 };
 
-ThreadPool::ThreadPool(ThreadOptions options) : limits(options) {
-  int cores = usableCores();
+ThreadPool::ThreadPool(ThreadOptions options) : cores(usableCores()), limits(options) {
   for (int *limit : {&limits.interOp, &limits.intraOp})
     if (*limit <= 0)
       *limit = cores;

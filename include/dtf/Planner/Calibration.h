@@ -21,8 +21,6 @@ double roundedFigure(double value);
 /// would give one of them too much. Noise only slows a probe, so the best figures stand.
 void levelAlike(std::vector<TaskSpec> &tasks);
 
-bool shareHost(const TaskSpec &one, const TaskSpec &other);
-
 } // namespace dtf::planner
 
 #endif // DTF_PLANNER_CALIBRATION_H

@@ -49,12 +49,19 @@ struct Speed {
   static Speed of(const TaskSpec &task, std::string_view type);
 
   double secondsFor(const Work &work) const;
+  /// The weights that it reads from memory, and not from a cache.
+  double streamedBytesOf(const Work &work) const {
+    return work.allWeightBytes > cacheBytes ? work.weightBytes : 0;
+  }
 
   double flops, convolutionFlops, elementOps, draws;
   /// An op moves its first `cacheBytes` at the first rate, and the rest at the second.
   double cacheBandwidth, memoryBandwidth, cacheBytes;
   /// For each launch.
   double overhead;
+  /// The rate at which a product reads weights from memory, and the most that all the tasks of its
+  /// host get together.
+  double weightBandwidth = memoryBandwidth, hostBandwidth = HUGE_VAL;
 
   bool operator==(const Speed &) const = default;
 };
@@ -82,6 +89,9 @@ struct Device {
   double memory = HUGE_VAL;
   /// Whether transfers take its time, or something else copies for it.
   bool copies = true;
+  /// The first device that shares its memory's bandwidth, if that has a known limit; and the limit.
+  DeviceId host = 0;
+  double hostBandwidth = HUGE_VAL;
 };
 
 /// Devices and links. A device sends one transfer at a time, and receives one at a time.
@@ -105,6 +115,8 @@ struct Machine {
   bool broadcasts = false;
 };
 
+bool shareHost(const TaskSpec &one, const TaskSpec &other);
+
 /// A cluster as a machine. The CPU devices of a task share its cores, and so are one device here.
 class CostModel {
 public:
@@ -120,6 +132,7 @@ public:
   double secondsFor(const Work &work, DeviceId device) const {
     return speeds[hardware.devices[device].kind].secondsFor(work);
   }
+  double streamedBytesOf(const Work &work) const { return speeds.front().streamedBytesOf(work); }
   /// One time for each kind of device.
   std::vector<float> secondsByKind(const Work &work) const;
 

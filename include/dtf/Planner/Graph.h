@@ -18,6 +18,8 @@ struct Node {
   /// On each kind of device.
   std::vector<float> seconds;
   std::vector<ValueId> inputs;
+  /// The weights that it reads from memory, for which the tasks of one host take turns.
+  float streamedBytes = 0;
 };
 
 /// A tensor, or with no bytes, just an order between two nodes.

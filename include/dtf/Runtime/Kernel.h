@@ -80,6 +80,8 @@ public:
   virtual void abandon(const Call &call) const { call.finish({}); }
   /// By default, the sizes of the inputs and the outputs, as far as they are known.
   virtual int64_t cost(const Call &call) const;
+  /// Whether it only computes, so that its cost also bounds its time.
+  virtual bool isArithmetic() const { return false; }
   /// Whether inputs may be the results of a branch that was not taken.
   virtual bool acceptsUndefined() const { return false; }
 };

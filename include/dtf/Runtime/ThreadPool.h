@@ -47,6 +47,8 @@ public:
   /// Work that no step waits for must then schedule no more.
   bool isStopping() const { return stopping; }
   bool hasWaitingJobs() const { return waitingJobs.load(std::memory_order_relaxed) > 0; }
+  /// Whether the process has only one core, and the pool has no use for it now.
+  bool leavesOnlyCore() const { return cores == 1 && runningJobs == 0 && !hasWaitingJobs(); }
 
 private:
   struct Loop;
@@ -54,12 +56,13 @@ private:
   void work();
   Loop *findOpenLoop() const;
 
+  const int cores;
   ThreadOptions limits;
   std::mutex mutex;
   std::condition_variable wakeUp;
   std::deque<std::pair<std::function<void()>, JobRank>> jobs;
   std::vector<Loop *> loops;
-  int runningJobs = 0;
+  std::atomic<int> runningJobs = 0;
   std::atomic<bool> stopping = false;
   std::atomic<int> waitingJobs = 0;
   /// Counts offers of work, for threads that watch for one before they sleep.

@@ -40,6 +40,7 @@ public:
     for (TaskSpec &task : tasks)
       DTF_TRY(measureDevices(task).within("cannot calibrate task ", task.id.key()));
     planner::levelAlike(tasks);
+    DTF_TRY(measureHosts(tasks));
     bool takesAll = tasks.size() <= kMaxTasksForAllPairs;
     for (size_t index = 0; index < tasks.size(); ++index) {
       size_t first = takesAll ? index + 1 : distantFrom(tasks, index);
@@ -142,7 +143,40 @@ private:
       DTF_ASSIGN(double seconds, time(probe));
       planner::fitRate(speed, rate, probe.work, seconds);
     }
+    DTF_ASSIGN(speed.weightBandwidth, measureWeights({device}, speed, memory));
     return planner::figuresOf(speed);
+  }
+
+  /// The bytes in a second of all the devices together.
+  Result<double> measureWeights(const std::vector<DeviceName> &devices, const planner::Speed &speed,
+                                uint64_t memory) const {
+    // A processor may have a far larger cache than a task can count on.
+    double bytes = std::min(16 * speed.cacheBytes, static_cast<double>(memory) / 4);
+    if (bytes < 2 * speed.cacheBytes)
+      return speed.memoryBandwidth * static_cast<double>(devices.size());
+    Probe probe = weightProbe(devices, static_cast<int64_t>(bytes));
+    DTF_ASSIGN(double seconds, time(probe));
+    return probe.work.weightBytes / seconds;
+  }
+
+  Status measureHosts(std::vector<TaskSpec> &tasks) const {
+    for (const TaskSpec &first : tasks) {
+      std::vector<DeviceName> devices;
+      for (const TaskSpec &task : tasks)
+        if (planner::shareHost(first, task) && !task.speeds.at("cpu").contains("host_bandwidth"))
+          devices.push_back(DeviceName::of(task.id, "CPU", 0));
+      if (devices.size() < 2)
+        continue;
+      announce("the memory that " + first.id.key() + " shares with other tasks");
+      DTF_ASSIGN(double rate, measureWeights(devices, planner::Speed::of(first, "CPU"),
+                                             leastMemory / devices.size()));
+      // One task alone gets what it was measured to get.
+      rate = std::max(rate, first.speeds.at("cpu").at("weight_bandwidth"));
+      for (TaskSpec &task : tasks)
+        if (planner::shareHost(first, task))
+          task.speeds["cpu"]["host_bandwidth"] = roundedFigure(rate);
+    }
+    return {};
   }
 
   Status measureDevices(TaskSpec &task) {

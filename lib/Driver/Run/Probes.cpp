@@ -6,11 +6,9 @@ namespace dtf {
 static constexpr double kLoopLaunches = 4;
 
 /// `before` makes `%first`, and `body` makes `%next` from `%x`. `$T` stands for their type.
-static std::string loopOn(const DeviceName &device, const std::string &type,
-                          std::string_view before, std::string_view body) {
-  std::string text = strCat(R"(func.func @main(%turns: tensor<i64>, %size: tensor<i64>) {
-  dtf.scope on ")",
-                            device, R"(" : () {
+static std::string scopeOn(const DeviceName &device, const std::string &type,
+                           std::string_view before, std::string_view body) {
+  std::string text = strCat(R"(  dtf.scope on ")", device, R"(" : () {
     %zero = dtf.constant dense<0> : tensor<i64>
     %one = dtf.constant dense<1> : tensor<i64>
     %half = dtf.constant dense<0.5> : tensor<f32>
@@ -30,12 +28,20 @@ static std::string loopOn(const DeviceName &device, const std::string &type,
     }
     %end = dtf.await %last : $T
   }
-  return
-}
 )");
   for (size_t at = 0; (at = text.find("$T", at)) != std::string::npos;)
     text.replace(at, 2, type);
   return text;
+}
+
+static std::string entryWith(const std::string &scopes) {
+  return strCat("func.func @main(%turns: tensor<i64>, %size: tensor<i64>) {\n", scopes,
+                "return\n}");
+}
+
+static std::string loopOn(const DeviceName &device, const std::string &type,
+                          std::string_view before, std::string_view body) {
+  return entryWith(scopeOn(device, type, before, body));
 }
 
 static constexpr std::string_view kRandomStart = "%first, %drawn = dtf.random_uniform : $T\n";
@@ -76,6 +82,29 @@ Probe streamProbe(const DeviceName &device, int64_t bytes) {
                         halves, "\n%other = dtf.reshape %fill : (", halves, ") -> $T"),
                  "%next = dtf.add %x, %other : $T"),
           {.bytes = 3 * size, .launches = kLoopLaunches + 1}};
+}
+
+Probe weightProbe(std::span<const DeviceName> devices, int64_t bytes) {
+  // As in a transformer's layer. Transposed matrices are read in order, as packed weights are.
+  constexpr int64_t columns = 1024;
+  int64_t count = std::max<int64_t>(bytes / (4 * columns * columns), 1);
+  std::string row = strCat("tensor<1x", columns, "xf32>"),
+              matrix = strCat("tensor<", columns, "x", columns, "xf32>");
+  std::string before =
+                  strCat(kRandomStart, "%real = dtf.cast %limit : (tensor<i64>) -> tensor<f32>\n"),
+              body = "%v0 = dtf.identity %x : $T\n", scopes;
+  for (int64_t i = 0; i < count; ++i) {
+    before += strCat("%c", i, " = dtf.constant dense<", i, ".0> : tensor<f32>\n%f", i,
+                     " = dtf.add %real, %c", i, " : tensor<f32>\n%w", i, " = dtf.broadcast %f", i,
+                     " : (tensor<f32>) -> ", matrix, "\n");
+    body += strCat("%v", i + 1, " = dtf.matmul %v", i, ", %w", i, " transposed : ($T, ", matrix,
+                   ") -> $T\n");
+  }
+  for (const DeviceName &device : devices)
+    scopes += scopeOn(device, row, before, strCat(body, "%next = dtf.identity %v", count, " : $T"));
+  return {
+      entryWith(scopes),
+      {.weightBytes = static_cast<double>(4 * columns * columns * count * std::ssize(devices))}};
 }
 
 Probe elementProbe(const DeviceName &device, int64_t bytes) {

@@ -20,6 +20,8 @@ Probe launchProbe(const DeviceName &device);
 /// A sum of two tensors of this size.
 Probe streamProbe(const DeviceName &device, int64_t bytes);
 /// Functions that cost far more than their memory traffic.
+/// On each device at once, one row goes through so many bytes of matrices.
+Probe weightProbe(std::span<const DeviceName> devices, int64_t bytes);
 Probe elementProbe(const DeviceName &device, int64_t bytes);
 Probe productProbe(const DeviceName &device, int64_t side);
 Probe convolutionProbe(const DeviceName &device, int64_t images);

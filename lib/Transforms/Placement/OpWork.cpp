@@ -101,8 +101,8 @@ private:
   static constexpr double kLanes = 8;
   /// A large product skips the zeros that a ReLU has left in its first operand.
   static constexpr double kSparseGain = 1.25;
-  /// A device's rate for convolutions is that of the usual ones, which take fewer multiplications.
-  static constexpr double kWinogradGain = 1.7;
+  /// Any convolution but Winograd's is a product that finds its rows through tables.
+  static constexpr double kDirectConvolution = 1.1;
 
   double bytesOf(Value value) const override { return shapes.bytesOf(value); }
 
@@ -170,8 +170,8 @@ private:
     bool isWinograd = dims[0] == 3 && dims[1] == 3 &&
                       std::min(dims[2], dims[3]) >= shortcuts::kLeastWinogradChannels &&
                       window.strides == Window().strides && window.dilations == Window().dilations;
-    work.convolutionFlops =
-        widthOf(output) * (isWinograd ? 1 : kWinogradGain) *
+    (isWinograd ? work.convolutionFlops : work.flops) =
+        widthOf(output) * (isWinograd ? 1 : kDirectConvolution) *
         planner::flopsOfProduct(elementsOf(output) / std::max(dims[3], 1.0), depth, dims[3]);
   }
 

@@ -74,10 +74,12 @@ private:
 
   NodeId addNode(Operation *op, std::string name, planner::Work work, Sources inputs,
                  double times) {
-    graph.nodes.push_back({std::move(name),
-                           step.groupOf(op),
-                           step.model.secondsByKind(work),
-                           {inputs.begin(), inputs.end()}});
+    graph.nodes.push_back(
+        {std::move(name),
+         step.groupOf(op),
+         step.model.secondsByKind(work),
+         {inputs.begin(), inputs.end()},
+         static_cast<float>(std::min(step.model.streamedBytesOf(work) * times, 1e30))});
     for (float &seconds : graph.nodes.back().seconds)
       seconds = static_cast<float>(std::min(seconds * times, 1e30));
     step.ops.push_back(op);

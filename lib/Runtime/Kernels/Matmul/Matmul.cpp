@@ -45,6 +45,8 @@ public:
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
+  bool isArithmetic() const override { return true; }
+
   int64_t cost(const Call &call) const override {
     const Tensor &a = call.input(0);
     const Tensor &b = call.input(1);

@@ -114,6 +114,8 @@ public:
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
+  bool isArithmetic() const override { return true; }
+
   int64_t cost(const Call &call) const override {
     const Tensor &weights = call.input(1);
     return costOfProducts(static_cast<double>(call.input(0).size()) *
