@@ -62,6 +62,9 @@ def main() -> int:
         # A unity file is generated too, but includes our sources.
         if Path(entry["file"]).is_relative_to(BUILD) and "/Unity/" not in entry["file"]:
             continue
+        # The fuzzer compiles sources again that the libraries have already.
+        if "/fuzz-compiler.dir/" in entry["file"]:
+            continue
         words = entry["command"].split()
         paths = inputs[words[words.index("-o") + 1]] + (
             precompiled if "-include-pch" in words else []

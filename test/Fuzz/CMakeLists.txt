@@ -32,5 +32,6 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function -
 target_compile_options(fuzz-compiler PRIVATE ${sanitizers} -O0 -UNDEBUG -D_GLIBCXX_ASSERTIONS -gline-tables-only
   -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/Inputs/unchecked.txt
   -fsanitize-coverage-allowlist=${CMAKE_CURRENT_SOURCE_DIR}/Inputs/covered.txt)
-target_link_libraries(fuzz-compiler PRIVATE FuzzCompiler ${sanitizers})
+# A library's object may hold some of these sources beside others that are needed. Ours come first.
+target_link_libraries(fuzz-compiler PRIVATE FuzzCompiler ${sanitizers} -Wl,--allow-multiple-definition)
 set_target_properties(fuzz-compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

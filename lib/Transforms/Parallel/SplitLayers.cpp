@@ -91,8 +91,8 @@ private:
       caps.push_back(kUsableShare * model.machine().devices[id].memory / weightBytes);
     }
     double left = 1;
-    for (double all = llvm::sum_of(rates); all > 0 && left > 1e-9; all = llvm::sum_of(rates)) {
-      double perRate = left / all;
+    while (llvm::sum_of(rates) > 0 && left > 1e-9) {
+      double perRate = left / llvm::sum_of(rates);
       for (auto [share, rate, cap] : llvm::zip(shares, rates, caps)) {
         double more = std::min(perRate * rate, cap - share.fraction);
         rate = more < perRate * rate ? 0 : rate;

@@ -24,9 +24,11 @@ Expr converted(Expr x, Type element) {
 }
 
 Expr asScalarBeside(Expr x, Expr other) {
-  bool isSingle = x.type().hasStaticShape() && x.type().getNumElements() == 1;
-  return isSingle && x.rank() <= other.rank() && x.getDefiningOp<ConstantOp>() &&
-                 !(other.type().hasStaticShape() && other.type().getNumElements() == 1)
+  auto isSingle = [](Expr each) {
+    return each.type().hasStaticShape() && each.type().getNumElements() == 1;
+  };
+  return isSingle(x) && x.rank() <= other.rank() && x.getDefiningOp<ConstantOp>() &&
+                 !isSingle(other)
              ? x.squeeze(axesFrom(0, x.rank()))
              : x;
 }

@@ -1,4 +1,5 @@
 #include "Items.h"
+#include "Repeat.h"
 
 #include "../GraphImporter.h"
 #include "../Structure.h"
@@ -102,29 +103,6 @@ Expr unstacked(NodeContext &node, Contents &contents, Expr rows) {
   Expr list = node.builder.typed<UnstackOp>(listType(rows.getContext()), rows);
   putType(node, contents, rows.type().clone(rows.type().getShape().drop_front()));
   return list;
-}
-
-/// A loop without effects that turns `count` times, and returns the last values.
-static Exprs repeat(NodeContext &node, Expr count, const Exprs &initial,
-                    function_ref<Exprs(Expr turn, const Exprs &)> body) {
-  GuardedBuilder &builder = node.builder;
-  Flows start{{builder.integer(0)}};
-  for (Expr value : initial)
-    start.push_back({value});
-  auto tensorsOf = [&](ArrayRef<Flow> flows) -> Exprs {
-    return llvm::map_to_vector(flows.drop_front(),
-                               [&](const Flow &flow) { return builder(flow.value); });
-  };
-  return tensorsOf(buildLoop(builder, node.control, start, [&](ArrayRef<Flow> carried) {
-    builder.guard.clear();
-    Expr number = builder(carried.front().value);
-    LoopTurn turn{number.compare(Comparison::Less, count), {}, Flows(carried)};
-    builder.guard = {Literal::ofLoop(true)};
-    turn.next.push_back({number + 1});
-    for (Expr value : body(number, tensorsOf(carried)))
-      turn.next.push_back({value});
-    return turn;
-  }));
 }
 
 void outputJoined(NodeContext &node, Expr list, RankedTensorType item,

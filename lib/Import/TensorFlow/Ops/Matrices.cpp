@@ -88,7 +88,7 @@ static void convertDeterminant(NodeContext &node) {
   outputLikeInput(node, logarithm);
 }
 
-static void convertCross(NodeContext &node) {
+static void convertCrossProduct(NodeContext &node) {
   Expr a = operands::ofLeastRank(node, 0, 1), b = operands::ofRank(node, 1, a.rank());
   int64_t last = a.rank() - 1;
   auto turned = [&](Expr x, int by) {
@@ -140,7 +140,7 @@ void addMatrixOps(ConverterTable &table) {
   });
   table.add("MatrixTriangularSolve BatchMatrixTriangularSolve", convertTriangularSolve);
   table.add("MatrixDeterminant BatchMatrixDeterminant LogMatrixDeterminant", convertDeterminant);
-  table.add("Cross", convertCross);
+  table.add("Cross", convertCrossProduct);
   table.add("Diag", convertDiag);
   table.add("DiagPart", convertDiagPart);
 }
