@@ -266,7 +266,10 @@ private:
       return Status(status.code(), log.take(), source.path, ": error: ", status.message());
     if (kernels->getBody()->empty())
       return {};
-    for (InstructionSet set : options.instructionSets) {
+    std::set<InstructionSet> sets;
+    for (InstructionSet set : options.instructionSets)
+      sets.insert(vectorSetOf(set));
+    for (InstructionSet set : sets) {
       if (options.stop.stop_requested())
         return log.failure();
       Result<std::string> object =

@@ -46,16 +46,18 @@ SizeRule MatmulOp::getSizeRule(unsigned, int64_t axis) {
   return sizeOfProduct(*this, axis, getTransposeA(), getTransposeB());
 }
 
-ShardingRule MatmulOp::getShardingRule(Dims &) {
-  auto ofA = [&](bool isColumns) { return matrixAxisOf(getA(), getTransposeA(), isColumns); };
-  auto ofB = [&](bool isColumns) { return matrixAxisOf(getB(), getTransposeB(), isColumns); };
-  int64_t rank = getType().getRank();
-  return ShardingRule::mixing(*this)
-      .addBroadcastAxes(getOperands(), /*ownOfOperands=*/2, /*ownOfResult=*/2)
+static ShardingRule shardingRuleOfProduct(auto op) {
+  auto ofA = [&](bool isColumns) { return matrixAxisOf(op.getA(), op.getTransposeA(), isColumns); };
+  auto ofB = [&](bool isColumns) { return matrixAxisOf(op.getB(), op.getTransposeB(), isColumns); };
+  int64_t rank = op.getType().getRank();
+  return ShardingRule::mixing(op)
+      .addBroadcastAxes(op.getOperands(), /*ownOfOperands=*/2, /*ownOfResult=*/2)
       .add({ofA(false), Factor::kNone}, rank - 2)
       .add({Factor::kNone, ofB(true)}, rank - 1)
       .addReduced({ofA(true), ofB(false)});
 }
+
+ShardingRule MatmulOp::getShardingRule(Dims &) { return shardingRuleOfProduct(*this); }
 
 void MatmulOp::estimateWork(WorkEstimate &work) { work.multiply(getA(), getB(), getTransposeA()); }
 
@@ -80,7 +82,41 @@ void MatmulOp::differentiate(Backward &backward) {
 
 /// A GPU multiplies 16-bit floats as they are.
 Value MatmulOp::decompose(ExprBuilder &builder) {
-  return takesFloats(*this) && gpu::isForGpu(*this) ? Expr() : inWideType(*this, builder);
+  if (takesFloats(*this) && gpu::isForGpu(*this))
+    return {};
+  if (isa<Float16Type, BFloat16Type>(getType().getElementType()) && typeOf(getB()).getRank() == 2 &&
+      (!getTransposeA() || typeOf(getA()).getRank() == 2))
+    return builder.make<WideningMatmulOp>(getA(), getB(), getTransposeA(), getTransposeB());
+  return inWideType(*this, builder);
+}
+
+LogicalResult WideningMatmulOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
+                                                 Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  RankedTensorType a = typeOf(adaptor.getA()), b = typeOf(adaptor.getB());
+  bool takesBytes = a.getElementType().isInteger() && b.getElementType().isInteger();
+  if ((!takesBytes && a.getElementType() != b.getElementType()) ||
+      (adaptor.getTransposeA() && a.getRank() > 2))
+    return emitOptionalError(location, "there is no widening product of ", a,
+                             adaptor.getTransposeA() ? " transposed" : "", " and ", b);
+  MatmulOp::Adaptor plain(
+      adaptor.getOperands(), {},
+      {.transpose_a = adaptor.getTransposeAAttr(), .transpose_b = adaptor.getTransposeBAttr()});
+  if (failed(MatmulOp::inferReturnTypes(context, location, plain, types)))
+    return failure();
+  types.back() =
+      cast<RankedTensorType>(types.back())
+          .clone(takesBytes ? Type(IntegerType::get(context, 32)) : Float32Type::get(context));
+  return success();
+}
+
+SizeRule WideningMatmulOp::getSizeRule(unsigned, int64_t axis) {
+  return sizeOfProduct(*this, axis, getTransposeA(), getTransposeB());
+}
+
+ShardingRule WideningMatmulOp::getShardingRule(Dims &) { return shardingRuleOfProduct(*this); }
+
+void WideningMatmulOp::estimateWork(WorkEstimate &work) {
+  work.multiply(getA(), getB(), getTransposeA());
 }
 
 static LogicalResult inferReduced(OptionalLocation location, ArrayRef<int64_t> shape,

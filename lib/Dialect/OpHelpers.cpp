@@ -89,7 +89,7 @@ Expr widened(Expr x) {
 Expr inWideType(Operation *op, ExprBuilder &builder) {
   RankedTensorType type = typeOf(op->getResult(0));
   Type element = type.getElementType();
-  if (llvm::is_contained(tiles::kElementTypes, toElementType(element)))
+  if (llvm::is_contained(tiles::kForms, tiles::Form{toElementType(element)}))
     return {};
   Type wide = isa<FloatType>(element)
                   ? Type(builder.getF32Type())

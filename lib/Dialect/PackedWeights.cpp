@@ -77,7 +77,7 @@ PackedFor packingOf(Value weights) {
 }
 
 bool hasSteadyWeights(Operation *op) {
-  if (!isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(op))
+  if (!isa<MatmulOp, FusedMatmulOp, WideningMatmulOp, ConvOp, FusedConvOp>(op))
     return false;
   Value weights = op->getOperand(1);
   while (isa_and_present<IdentityOp, ReshapeOp, ExpandDimsOp, SqueezeOp>(weights.getDefiningOp()))

@@ -1,5 +1,7 @@
 #include "dtf/Support/Buffer.h"
 
+#include "HugePages.h"
+
 #include "dtf/Support/MemoryLimit.h"
 
 #include <algorithm>
@@ -14,7 +16,8 @@
 namespace dtf {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
+/// Lasting blocks from this size on lose little by taking whole pages.
+constexpr size_t kLeastMappedBytes = size_t{64} << 10;
 constexpr size_t kLargestAllocation = size_t{1} << 46;
 /// The pool may always hold this much unused memory.
 constexpr size_t kIdleAllowance = size_t{64} << 20;
@@ -94,7 +97,9 @@ public:
     if (std::scoped_lock lock(mutex); idleBytes >= bytes / 2 && bytes >= kHugePage)
       releaseIdle();
     count(static_cast<int64_t>(bytes));
-    void *block = staysWithin(ceilingFor(bytes)) ? askSystem(bytes) : nullptr;
+    void *block = nullptr;
+    if (staysWithin(ceilingFor(bytes)))
+      block = bytes < kLeastMappedBytes ? askSystem(bytes) : mapSideBySide(bytes);
     if (!block)
       count(-static_cast<int64_t>(bytes));
     std::scoped_lock lock(mutex);
@@ -207,8 +212,9 @@ Buffer Buffer::allocateWithRoom(size_t used, size_t bytes) {
 
 void Buffer::recycle(Header *header) {
   if (!header->isPooled) {
-    pool.count(-static_cast<int64_t>(sizeof(Header) + header->bytes));
-    return std::free(header);
+    size_t bytes = sizeof(Header) + header->bytes;
+    pool.count(-static_cast<int64_t>(bytes));
+    return bytes < kLeastMappedBytes ? std::free(header) : unmapBlock(header, bytes);
   }
   if (header->destructor)
     header->destructor(header + 1, header->bytes);

@@ -79,3 +79,12 @@ func.func @other_rows(%x: tensor<?x2xf32>, %rows: tensor<1x3xf32>) {
   %y = dtf.extend %x, %rows : (tensor<?x2xf32>, tensor<1x3xf32>) -> tensor<?x3xf32>
   return
 }
+
+// -----
+
+func.func @two_kinds(%a: tensor<2x2xf16>, %b: tensor<2x2xbf16>) {
+  // expected-error @+2 {{there is no widening product of 'tensor<2x2xf16>' and 'tensor<2x2xbf16>'}}
+  // expected-error @+1 {{failed to infer}}
+  %y = dtf.widening_matmul %a, %b : (tensor<2x2xf16>, tensor<2x2xbf16>) -> tensor<2x2xf32>
+  return
+}

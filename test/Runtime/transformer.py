@@ -1,4 +1,4 @@
-# Attention and quantized products agree with NumPy at random sizes, on every instruction set.
+# Attention, and products of narrow or quantized numbers, agree with NumPy at random sizes, on every instruction set.
 # RUN: %python %s
 
 import itertools
@@ -12,6 +12,7 @@ rng = np.random.default_rng(0)
 
 def type_of(array):
     element = {"float32": "f32", "float16": "f16", "float64": "f64", "uint8": "ui8"}
+    element |= {"int8": "i8", "int32": "i32"}
     return f"tensor<{'x'.join(map(str, array.shape))}x{element[array.dtype.name]}>"
 
 
@@ -21,10 +22,10 @@ class Program:
     def __init__(self):
         self.feeds, self.lines, self.wanted = {}, [], []
 
-    def add(self, text, operands, wanted):
+    def add(self, text, operands, wanted, element=None):
         names = [f"x{len(self.feeds) + i}" for i in range(len(operands))]
         self.feeds.update(zip(names, operands, strict=True))
-        self.wanted.append(wanted.astype(operands[0].dtype))
+        self.wanted.append(wanted.astype(element or operands[0].dtype))
         self.lines.append(
             f"%y{len(self.lines)} = {text.format(*('%' + name for name in names))} : "
             f"({', '.join(map(type_of, operands))}) -> {type_of(self.wanted[-1])}"
@@ -39,11 +40,10 @@ class Program:
         for name in instruction_sets():
             got = run(path, f"--instruction-set={name}", feeds=self.feeds)
             for i, wanted in enumerate(self.wanted):
-                tolerance = (1e-2 if wanted.dtype == np.float16 else 2e-5) * max(
-                    abs(wanted).max(), 1
-                )
+                share = {"float16": 1e-2, "int32": 0}.get(wanted.dtype.name, 2e-5)
+                tolerance = share * max(abs(wanted).max(), 1)
                 np.testing.assert_allclose(
-                    got[f"y{i}"], wanted, atol=tolerance, err_msg=f"{name}: {self.lines[i]}"
+                    got[f"y{i}"], wanted, rtol=0, atol=tolerance, err_msg=f"{name}: {self.lines[i]}"
                 )
 
 
@@ -105,6 +105,88 @@ for bits, block, rows in itertools.product((2, 4, 8), (4, 16, 32, 128), (1, 3, 7
         x @ floats.reshape(columns, -1).T,
     )
 program.check()
+
+# Rows that are whole multiples of their units' steps lose nothing by rounding.
+program = Program()
+for block, rows in itertools.product((16, 32, 64, 256), (1, 2, 3, 11, 70)):
+    columns, blocks = (
+        rng.choice([1, 7, 70]),
+        2 * rng.choice([1, 3, 9]) + int(block > 16 and rows % 2),
+    )
+    weights = rng.choice([0, 15, *range(16)], (columns, blocks, block))
+    scales = np.float32(rng.standard_normal((columns, blocks)))
+    steps = rng.integers(-127, 128, (rows, blocks * block // 32, 32))
+    steps[..., 5], steps[0, 0], weights[0] = -127, 127, 15
+    x = np.float32(steps * rng.choice([0, 0.5, 3], (*steps.shape[:2], 1))).reshape(rows, -1)
+    program.add(
+        "dtf.quantized_matmul {}, {} bits 4 scales {} rounding",
+        [x, packed(weights, 4), scales],
+        x @ ((weights - 8) * np.float64(scales[..., None])).reshape(columns, -1).T,
+    )
+program.check()
+
+# Rounding hides no NaN, and costs other rows under a hundredth.
+ROUNDED = """!x = tensor<?x64xf32>
+func.func @main(%x: !x) -> tensor<?x2xf32> {
+  %w = dtf.constant dense<159> : tensor<2x2x16xui8>
+  %s = dtf.constant dense<1.0> : tensor<2x2xf32>
+  %y = dtf.quantized_matmul %x, %w bits 4 scales %s rounding
+      : (!x, tensor<2x2x16xui8>, tensor<2x2xf32>) -> tensor<?x2xf32>
+  return %y : tensor<?x2xf32>
+}"""
+for name, rows in itertools.product(instruction_sets(), (2, 5)):
+    x = np.float32(rng.random((rows, 64)))
+    x[0, 40] = np.nan
+    y = run(scratch(".mlir", ROUNDED), f"--instruction-set={name}", feeds={"x": x})["y"]
+    np.testing.assert_allclose(y[:, 1], x @ np.tile([7, 1], 32), rtol=0.01)
+
+# The sums of bytes are exact, also where 16 bits would saturate.
+program = Program()
+for flips_a, flips_b, _ in itertools.product((0, 1), (0, 1), range(6)):
+    rows, depth, columns = (
+        rng.choice([1, 5, 100]),
+        rng.choice([1, 7, 64, 2501]),
+        rng.choice([1, 30, 130]),
+    )
+    text = f"dtf.widening_matmul {{}}{' transposed' * flips_a}, {{}}{' transposed' * flips_b}"
+    for a, b, wide in [
+        (
+            np.uint8(rng.choice([255, 255, 0, 77], (rows, depth))),
+            np.int8(rng.choice([127, -128, -128, 3], (depth, columns))),
+            np.int32,
+        ),
+        (
+            np.float16(rng.random((rows, depth))),
+            np.float16(rng.random((depth, columns))),
+            np.float32,
+        ),
+    ]:
+        stored = [
+            np.ascontiguousarray(x.T if flips else x) for x, flips in [(a, flips_a), (b, flips_b)]
+        ]
+        program.add(text, stored, a.astype(float) @ b, wide)
+program.check()
+
+# The third step has the constant's packed copy.
+BFLOATS = """func.func @main(%a: tensor<2x?x?xf32>, %b: tensor<?x?xf32>) -> (!y, !y, !y) {
+  %x = dtf.cast %a : (tensor<2x?x?xf32>) -> !x
+  %w = dtf.cast %b : (tensor<?x?xf32>) -> !w
+  %steady = dtf.constant dense<STEADY> : tensor<5x5xbf16>
+  %plain = dtf.matmul %x, %w : (!x, !w) -> !x
+  %back = dtf.matmul %plain, %w transposed : (!x, !w) -> !x
+  %kept = dtf.matmul %x, %steady : (!x, tensor<5x5xbf16>) -> !x
+  return %plain, %back, %kept : !y, !y, !y
+}"""
+a, b, steady = (np.float32(rng.integers(-1, 2, shape)) for shape in [(2, 9, 5), (5, 70), (5, 5)])
+text = "!x = tensor<2x?x?xbf16>\n!y = !x\n!w = tensor<?x?xbf16>\n" + BFLOATS.replace(
+    "STEADY", str(steady.tolist())
+)
+for name in instruction_sets():
+    got = run(
+        scratch(".mlir", text), f"--instruction-set={name}", "--steps=3", feeds={"a": a, "b": b}
+    )
+    for fetch, wanted in [("plain", a @ b), ("back", a @ b @ b.T), ("kept", a @ steady)]:
+        np.testing.assert_array_equal(got[fetch], wanted, err_msg=f"{name}: {fetch}")
 
 # Open sizes that do not fit fail the step.
 OPEN = """!t = tensor<?x1x?x?xf32>

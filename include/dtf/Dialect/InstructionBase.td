@@ -71,6 +71,8 @@ def Dtf_HandleType : Dtf_Derived<StrAttr, "handleTypeOf(op)">;
 def Dtf_HeldShape : Dtf_Derived<DefaultValuedAttr<DenseI64ArrayAttr, "{}">, "heldShapeOf(op)">;
 // The second operand seldom changes from one step to the next.
 def Dtf_SteadyWeights : Dtf_Derived<UnitAttr, "hasSteadyWeights(op)">;
+// The operands are bf16, which a kernel has to know before it has seen any.
+def Dtf_TakesBFloats : Dtf_Derived<UnitAttr, "op.getA().getType().getElementType().isBF16()">;
 // The last operand of a random op is its key.
 def Dtf_IsKeyed : Dtf_Derived<UnitAttr, "static_cast<bool>(op.getKey())">;
 // A `dtf::PackedFor`: the order in which the task may hold the first result.

@@ -13,6 +13,21 @@ def Dtf_MatmulOp : Dtf_InferredOp<"matmul",
       # "`:` custom<Signature>(type($a), type($b), type($result))";
 }
 
+def Dtf_WideningMatmulOp : Dtf_InferredOp<"widening_matmul",
+    [Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing, Dtf_NoGradient, Dtf_CpuOnly]> {
+  let summary = "A `dtf.matmul` of narrow numbers by one matrix, whose sums have 32 bits";
+  let description = [{
+    Two operands of f16, or two of bf16, give f32. A ui8 and an i8 give i32. Only a matrix may be
+    transposed. Created by `dtf-decompose` and by the ONNX front end.
+  }];
+  let arguments = (ins RankedTensorOf<[F16, BF16, UI8]>:$a, 2DTensorOf<[F16, BF16, I8]>:$b,
+                       UnitAttr:$transpose_a, UnitAttr:$transpose_b);
+  let results = (outs RankedTensorOf<[F32, I32]>:$result);
+  let assemblyFormat =
+      "$a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)?" # Placement
+      # "`:` functional-type(operands, results)";
+}
+
 def Dtf_ReduceOp : Dtf_InferredOp<"reduce",
     [Dtf_SizesOfMovedAxes, Dtf_OwnSharding, Dtf_WorkPerElement<1>, Dtf_NoAliasing, Dtf_OwnGradient,
      Dtf_GpuKernel, Dtf_Decomposes, Dtf_FusesProducers]> {
@@ -86,6 +101,8 @@ def Dtf_TopKOp : Dtf_InferredOp<"top_k",
 // Instructions.
 
 def : Dtf_Instruction<Dtf_MatmulOp, (ins Dtf_SteadyWeights:$steady_weights)>;
+def : Dtf_Instruction<Dtf_WideningMatmulOp,
+    (ins Dtf_SteadyWeights:$steady_weights, Dtf_TakesBFloats:$takes_bfloats)>;
 def : Dtf_Instruction<Dtf_ScanOp>;
 def : Dtf_Instruction<Dtf_TopKOp>;
 

@@ -45,13 +45,17 @@ def Dtf_QuantizedMatmulOp : Dtf_InferredOp<"quantized_matmul",
     its first weight in its lowest bits. A weight stands for `(weight - zero) * scale`, with the scale
     and the zero of its block. The scales are [columns, blocks]. A column's `zeros` are packed as its
     weights are, and without them each is half of the range. A CPU reads the weights where they are.
+
+    If it is `rounding`, it may first round each 32 numbers of a row to multiples of a 127th of their
+    largest, and multiply integers.
   }];
   defvar Bytes = [UI8];
   let arguments = (ins Non0RankedTensorOf<[Dtf_Float]>:$input, 3DTensorOf<Bytes>:$weights,
-                       2DTensorOf<[Dtf_Float]>:$scales, Optional<2DTensorOf<Bytes>>:$zeros, I64Attr:$bits);
+                       2DTensorOf<[Dtf_Float]>:$scales, Optional<2DTensorOf<Bytes>>:$zeros, I64Attr:$bits,
+                       UnitAttr:$rounding);
   let results = (outs Dtf_FloatTensor:$result);
-  let assemblyFormat = "$input `,` $weights `bits` $bits `scales` $scales (`zeros` $zeros^)?" # Placement
-      # "`:` functional-type(operands, results)";
+  let assemblyFormat = "$input `,` $weights `bits` $bits `scales` $scales (`zeros` $zeros^)? (`rounding` $rounding^)?"
+      # Placement # "`:` functional-type(operands, results)";
 }
 
 // Instructions.

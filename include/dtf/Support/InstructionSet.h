@@ -48,6 +48,13 @@ constexpr bool canRun(InstructionSet cpu, InstructionSet set) {
   return cpu == set || (infoOf(cpu).base != cpu && canRun(infoOf(cpu).base, set));
 }
 
+/// The first set with vectors of that size. Those that extend it add only dot products of narrow
+/// types, so all other code is generated once for them all.
+constexpr InstructionSet vectorSetOf(InstructionSet set) {
+  InstructionSet base = infoOf(set).base;
+  return base != set && vectorBytesOf(base) == vectorBytesOf(set) ? vectorSetOf(base) : set;
+}
+
 /// Parses a name that `nameOf` gives, or `native`.
 Result<InstructionSet> parseInstructionSet(std::string_view name);
 /// Those names, as in "portable, avx2 or native".

@@ -9,8 +9,41 @@
 
 namespace dtf::tiles {
 
-constexpr std::array kElementTypes = {ElementType::F32, ElementType::F64, ElementType::I32,
-                                      ElementType::I64};
+/// What the elements of A and B are. Beside plain ones, each may be 4 bytes of narrower numbers
+/// that follow each other along the depth, whose dot product one instruction adds to a sum.
+enum class Word : uint8_t {
+  Plain,
+  /// Two i16.
+  Shorts,
+  /// Four ui8 in A, and four i8 in B.
+  Bytes,
+  /// Two bf16.
+  BFloats,
+};
+
+struct Form {
+  bool operator==(const Form &) const = default;
+
+  /// Of the sums.
+  ElementType type;
+  Word word = Word::Plain;
+};
+constexpr auto kForms = std::to_array<Form>({{ElementType::F32},
+                                             {ElementType::F64},
+                                             {ElementType::I32},
+                                             {ElementType::I64},
+                                             {ElementType::I32, Word::Shorts},
+                                             {ElementType::I32, Word::Bytes},
+                                             {ElementType::F32, Word::BFloats}});
+
+/// The set whose tiles `set` uses. It has none for the word unless it can run that one.
+constexpr InstructionSet ownerOf(InstructionSet set, Word word) {
+  return word == Word::Bytes     ? InstructionSet::Avx512Vnni
+         : word == Word::BFloats ? InstructionSet::Avx512Bf16
+                                 : vectorSetOf(set);
+}
+constexpr bool multiplies(InstructionSet set, Word word) { return canRun(set, ownerOf(set, word)); }
+
 constexpr int kMaxRows = 8;
 constexpr int kMaxVectors = 4;
 constexpr int64_t kStepsPerFetch = 4;
@@ -59,7 +92,7 @@ using Tile = void (*)(const Work *work);
 using Pack = void (*)(const void *source, void *panels, int64_t depth, int64_t columns,
                       int64_t stride, int64_t width, int64_t pitch, int64_t panelStride);
 
-/// The symbol `dtf_matmul_kernels` holds one of these for each instruction set and element type.
+/// The symbol `dtf_matmul_kernels` holds one of these for each instruction set and form.
 struct Kernels {
   /// For a source whose columns are adjacent.
   Pack pack;

@@ -68,12 +68,11 @@ DTF_INLINE inline void forEachVector(int64_t begin, int64_t end, const Body &bod
 /// Calls `body.operator()<bytes>()`, compiled for `set` and with the size of its vectors.
 template <typename Body>
 void run(InstructionSet set, const Body &body) {
-  switch (set) {
 #define DTF_INSTRUCTION_SET(Name, ...)                                                             \
-  case InstructionSet::Name:                                                                       \
-    return run##Name(body);
+  if constexpr (vectorSetOf(InstructionSet::Name) == InstructionSet::Name)                         \
+    if (vectorSetOf(set) == InstructionSet::Name)                                                  \
+      return run##Name(body);
 #include "dtf/Support/InstructionSets.def"
-  }
 }
 
 } // namespace dtf::simd

@@ -16,6 +16,7 @@ struct Routine {
   std::string name;
   InstructionSet set;
   ElementType type;
+  tiles::Word word;
 };
 
 void emitTile(const Routine &routine, int rows, int vectors);

@@ -26,17 +26,23 @@ struct Slot {
   InstructionSet set;
 };
 
-void generate(ModuleOp module, InstructionSet set, ElementType type, std::vector<Slot> &slots) {
-  auto add = [&](const auto &...suffix) {
-    slots.emplace_back(strCat("dtf_matmul_", nameOf(set), "_", type, "_", suffix...), set);
-    return matmul::Routine{module, slots.back().name, set, type};
+void generate(ModuleOp module, InstructionSet set, tiles::Form form, std::vector<Slot> &slots) {
+  // Forms and sets that have a routine in common share it.
+  auto add = [&](tiles::Word word, const std::string &what, const auto &emit) {
+    InstructionSet owner = tiles::ownerOf(set, word);
+    std::string name = strCat("dtf_matmul_", nameOf(owner), "_", form.type, "_",
+                              static_cast<int>(word), "_", what);
+    if (!module.lookupSymbol(name))
+      emit(matmul::Routine{module, name, owner, form.type, word});
+    slots.emplace_back(name, owner);
   };
-  matmul::emitPack(add("pack"));
-  matmul::emitPackTransposed(add("pack_transposed"));
+  add(tiles::Word::Plain, "pack", matmul::emitPack);
+  add(tiles::Word::Plain, "pack_transposed", matmul::emitPackTransposed);
   for (int vectors = 1; vectors <= tiles::kMaxVectors; ++vectors) {
     for (int rows = 1; rows <= tiles::kMaxRows; ++rows) {
-      if (rows <= tiles::maxRows(set, vectors))
-        matmul::emitTile(add(rows, "x", vectors), rows, vectors);
+      if (tiles::multiplies(set, form.word) && rows <= tiles::maxRows(set, vectors))
+        add(form.word, strCat(rows, "x", vectors),
+            [&](const matmul::Routine &routine) { matmul::emitTile(routine, rows, vectors); });
       else
         slots.emplace_back();
     }
@@ -51,8 +57,8 @@ Result<std::string> generateMatmulKernels(MLIRContext &context) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
   std::vector<Slot> slots;
   for (InstructionSet set : kInstructionSets)
-    for (ElementType type : tiles::kElementTypes)
-      generate(*module, set, type, slots);
+    for (tiles::Form form : tiles::kForms)
+      generate(*module, set, form, slots);
   PassManager passes(&context);
   addLoweringToLLVM(passes);
   if (failed(passes.run(*module)))

@@ -8,7 +8,8 @@ namespace {
 
 class TileEmitter : RoutineBuilder {
 public:
-  using RoutineBuilder::RoutineBuilder;
+  explicit TileEmitter(const Routine &routine)
+      : RoutineBuilder(routine.module, routine.set, routine.type), contents(routine.word) {}
 
   void emit(StringRef name, int rows, int vectors) {
     work = begin<1, 0>(name)[0];
@@ -115,8 +116,8 @@ private:
     Value rowAhead = arith::MinSIOp::create(builder, panel, number(tiles::kMaxRows - 1));
     Value ahead = at(address(offsetof(Work, a)), entry(offsetof(Work, aAhead), rowAhead));
     Value lastLine = address(offsetof(Work, lastLineAhead));
-    bool isUsual = isa<FloatType>(element) && vectors == tiles::panelVectors(set) &&
-                   rows == tiles::maxRows(set, vectors);
+    bool isUsual = (isa<FloatType>(element) || contents != tiles::Word::Plain) &&
+                   vectors == tiles::panelVectors(set) && rows == tiles::maxRows(set, vectors);
     // Those of a row in place, and of a packed one.
     constexpr std::array<int64_t, 2> usualSteps{1, tiles::kMaxRows};
     constexpr int64_t unroll = tiles::kStepsPerFetch;
@@ -198,11 +199,32 @@ private:
                                    : arith::AddIOp::create(builder, left, right);
   }
 
+  /// An instruction whose last two operands are these, as vectors of `narrow`.
+  Value dotProducts(StringRef intrinsic, Type narrow, Value left, Value right, Values operands) {
+    auto type = VectorType::get({lanes * 32 / narrow.getIntOrFloatBitWidth()}, narrow);
+    for (Value each : {left, right})
+      operands.push_back(LLVM::BitcastOp::create(builder, type, each));
+    return LLVM::CallIntrinsicOp::create(builder, vectorType,
+                                         builder.getStringAttr("llvm.x86." + intrinsic), operands)
+        .getResult(0);
+  }
+
   Value multiplyAdd(Value left, Value right, Value sum) {
+    if (contents == tiles::Word::Bytes)
+      return dotProducts("avx512.vpdpbusd.512", builder.getI8Type(), left, right, {sum});
+    if (contents == tiles::Word::BFloats)
+      return dotProducts("avx512bf16.dpbf16ps.512", builder.getBF16Type(), left, right, {sum});
+    if (contents == tiles::Word::Shorts)
+      return add(dotProducts(lanes == 4   ? "sse2.pmadd.wd"
+                             : lanes == 8 ? "avx2.pmadd.wd"
+                                          : "avx512.pmaddw.d.512",
+                             builder.getI16Type(), left, right, {}),
+                 sum);
     return isa<FloatType>(element) ? vector::FMAOp::create(builder, left, right, sum)
                                    : add(arith::MulIOp::create(builder, left, right), sum);
   }
 
+  const tiles::Word contents;
   /// The argument of the tile that is being written.
   Value work;
 };
@@ -210,7 +232,7 @@ private:
 } // namespace
 
 void emitTile(const Routine &routine, int rows, int vectors) {
-  TileEmitter(routine.module, routine.set, routine.type).emit(routine.name, rows, vectors);
+  TileEmitter(routine).emit(routine.name, rows, vectors);
 }
 
 } // namespace dtf::matmul

@@ -23,7 +23,7 @@ public:
   bool has(Value value) const { return values.contains(value); }
 
   bool isProductWithWeights(Operation *op) const {
-    return (isa<QuantizedMatmulOp>(op) ||
+    return (isa<QuantizedMatmulOp, WideningMatmulOp>(op) ||
             (isa<MatmulOp>(op) && typeOf(op->getOperand(1)).getRank() == 2)) &&
            typeOf(op->getOperand(1)).hasStaticShape() && !has(op->getOperand(0)) &&
            llvm::all_of(op->getOperands().drop_front(),

@@ -1,13 +1,14 @@
 # Models that ONNX Runtime's own tools have quantized or optimized give what they give there.
 # RUN: %onnx %s
 
+import itertools
 import logging
 
 import numpy as np
 import onnx
 import onnxruntime
-from harness import scratch, tool
-from onnx_models import agree, normal, write
+from harness import run, scratch, tool
+from onnx_models import agree, normal, rng, write
 from onnxruntime import quantization
 
 logging.disable(logging.WARNING)
@@ -111,3 +112,29 @@ ENCODER = write(
 )
 ids = np.int32([[1, 2, 3, 4, 5], [8, 7, 6, 0, 0]])
 agree(ENCODER, {"ids": ids, "mask": np.int32(ids > 0)}, tolerance=1e-3)
+
+# Weights of 4 bits with zeros, whose rows may be rounded at the last level of accuracy.
+for level, tolerance in [(0, 1e-4), (4, 0.02)]:
+    path = write(
+        f"""g (float[n, 96] x) => (float[n, 40] y) {{
+          y = com.microsoft.MatMulNBits
+              <K = 96, N = 40, bits = 4, block_size = 32, accuracy_level = {level}>(x, w, scales, zeros)
+        }}""",
+        w=rng.integers(0, 256, (40, 3, 16), np.uint8),
+        scales=normal(120),
+        zeros=rng.integers(0, 256, 80, np.uint8),
+    )
+    agree(path, {"x": normal(1, 96)}, {"x": normal(9, 96)}, tolerance=tolerance)
+
+# Either operand may have a sign or none.
+for left, right in itertools.product(("uint8", "int8"), repeat=2):
+    path = write(
+        f"g ({left}[n, 9] x) => (int32[n, 5] y) {{ y = MatMulInteger(x, w, zero, zeros) }}",
+        w=(w := rng.integers(0, 256, (9, 5)).astype(right)),
+        zero=np.array(100, left),
+        zeros=w[0],
+    )
+    x = rng.integers(0, 256, (4, 9)).astype(left)
+    np.testing.assert_array_equal(
+        run(path, feeds={"x": x})["y"], (np.int32(x) - 100) @ (np.int32(w) - w[0])
+    )

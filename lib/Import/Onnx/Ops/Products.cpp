@@ -8,9 +8,20 @@ using namespace mlir;
 
 namespace dtf::import::onnx {
 
-/// Weights that were integers are read as those.
+/// Whether it is bytes with one scale and zero, or one for each index along `axis`.
+static bool isBytesAlong(const Flow &flow, int64_t axis) {
+  const Quantized *x = flow.quantized.get();
+  return x && x->data.element().isInteger(8) && x->data.rank() >= 2 && x->blockSize == 0 &&
+         ((x->scale.rank() == 0 && (!x->zero || x->zero.rank() == 0)) || x->axis == axis);
+}
+
+/// Operands that were integers are read as those.
 static Expr timesInput(NodeContext &node, Expr a, size_t index, bool isTransposed) {
   Flow b = node.flow(index);
+  if (Flow first = node.flow(0); first.value == a && isBytesAlong(first, a.rank() - 2) &&
+                                 isBytesAlong(b, isTransposed ? 0 : 1) &&
+                                 b.quantized->narrowBits == 0 && b.quantized->data.rank() == 2)
+    return multiplyQuantized(*first.quantized, *b.quantized, isTransposed).to(a.element());
   Expr product = b.quantized ? b.quantized->multiply(a, isTransposed) : Expr();
   return product ? product : matmul(a, node.input(index), false, isTransposed);
 }

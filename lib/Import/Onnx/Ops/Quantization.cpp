@@ -92,7 +92,7 @@ Expr Quantized::multiply(Expr rows, bool isTransposed) const {
       byColumns(scale).broadcast({columns, blocks}),
       isMiddle ? Expr()
                : packBits(withoutSign(byColumns(zeros)).broadcast({columns, blocks}), bits),
-      bits);
+      bits, /*rounding=*/false);
 }
 
 Expr Quantized::gather(Expr indices, int64_t along) const {
@@ -167,8 +167,9 @@ static void convertDynamicQuantizeLinear(NodeContext &node) {
 }
 
 static void convertMatMulNBits(NodeContext &node) {
-  // Its `accuracy_level` allows less than f32, and does not ask for it.
-  node.ignore("accuracy_level");
+  // With this level, the model asks for its rows to be rounded to bytes.
+  constexpr int64_t levelOfBytes = 4;
+  bool isRounding = node.integer("accuracy_level", 0) == levelOfBytes;
   if (node.flag("weight_prepacked"))
     node.refuse("a MatMulNBits whose weights are packed for a GPU");
   ExprBuilder &builder = node.builder;
@@ -184,11 +185,15 @@ static void convertMatMulNBits(NodeContext &node) {
   Expr weights = node.input(1).reshape({columns, blocks, builder.integer(block * bits / 8)});
   Expr scales = node.input(2).reshape({columns, blocks}), zeros = node.optional(3);
   bool isPacked = zeros && zeros.element().isInteger();
-  Expr product = builder.make<QuantizedMatmulOp>(
-      rows, weights, scales,
-      isPacked ? zeros.reshape({columns, builder.integer(llvm::divideCeilSigned(count * bits, 8))})
-               : Expr(),
-      bits);
+  if (isPacked)
+    zeros = zeros.reshape({columns, builder.integer(llvm::divideCeilSigned(count * bits, 8))});
+  // The kernel that rounds takes no zeros.
+  if (isPacked && isRounding && bits == 4) {
+    zeros = unpackBits(zeros, bits).sliceAlong(1, builder.integer(0), blocks).to(scales.element());
+    isPacked = false;
+  }
+  Expr product = builder.make<QuantizedMatmulOp>(rows, weights, scales, isPacked ? zeros : Expr(),
+                                                 bits, isRounding);
   // A zero that is a float differs from the usual one by the same for a whole block.
   if (zeros && !isPacked)
     product = product + matmul(regroup(rows, last, 1, {blocks, builder.integer(block)})

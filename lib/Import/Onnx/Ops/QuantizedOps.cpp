@@ -13,15 +13,40 @@ static Quantized inFloat(Quantized x) {
   return x;
 }
 
-/// It multiplies whole numbers, and scales the sums, so nothing is rounded that fits 24 bits.
+/// The bytes with or without a sign, and the zero, as i32, that leaves their meaning as it was.
+static std::pair<Expr, Expr> asBytes(const Quantized &x, bool isSigned) {
+  ExprBuilder &builder = x.data.builder();
+  Type wide = builder.getI32Type(),
+       byte = isSigned ? builder.getI8Type() : builder.getIntegerType(8, false);
+  Expr zero = x.zero ? x.zero.to(wide) : builder.scalar(wide, 0);
+  if (x.data.element() == byte)
+    return {x.data, zero};
+  int shift = isSigned ? -128 : 128;
+  return {(x.data.to(wide) + shift).to(byte), zero + shift};
+}
+
+/// The product of the centered integers. The CPU multiplies bytes, so the zeros come off
+/// afterwards.
+static Expr multiplyIntegers(const Quantized &a, const Quantized &b, bool transposesB) {
+  if (a.data.rank() < 2 || b.data.rank() != 2 || !a.data.element().isInteger(8) ||
+      !b.data.element().isInteger(8) || (b.zero && b.zero.rank() > 1))
+    return matmul(a.centered(), b.centered(), false, transposesB);
+  auto [left, leftZero] = asBytes(a, /*isSigned=*/false);
+  auto [right, rightZero] = asBytes(b, /*isSigned=*/true);
+  int64_t last = left.rank() - 1, deep = transposesB ? 1 : 0;
+  Expr sums = left.builder().make<WideningMatmulOp>(left, right, false, transposesB);
+  Type wide = sums.element();
+  sums = sums - (a.spread(leftZero) * (right.to(wide).reduce(Reduction::Sum, deep) -
+                                       (rightZero * right.dim(deep).to(wide))));
+  if (splatIntegerOf(rightZero.wide()) == 0)
+    return sums;
+  return sums - (rightZero * left.to(wide).reduce(Reduction::Sum, last, /*keepDims=*/true));
+}
+
 Expr multiplyQuantized(const Quantized &a, const Quantized &b, bool transposesB) {
   Type real = a.data.builder().getF32Type();
-  Quantized whole = b;
-  whole.scale = a.data.builder().scalar(real, 1);
-  Expr rows = a.centered().to(real), product = whole.multiply(rows, transposesB);
-  if (!product)
-    product = matmul(rows, b.centered().to(real), false, transposesB);
-  return product * (a.spread(a.scale).to(real) * b.scale.to(real));
+  return multiplyIntegers(a, b, transposesB).to(real) *
+         (a.spread(a.scale).to(real) * b.scale.to(real));
 }
 
 /// With the scale and the zero that are inputs from `first` on.
@@ -39,7 +64,7 @@ static constexpr size_t kNoInput = SIZE_MAX;
 
 static void convertMatMulInteger(NodeContext &node) {
   Quantized a = Quantized::of(node, 0, kNoInput, 2, -2), b = Quantized::of(node, 1, kNoInput, 3);
-  node.output(matmul(a.centered(), b.centered())).asFloat = multiplyQuantized(a, b);
+  node.output(multiplyIntegers(a, b, false));
 }
 
 static void convertQLinearMatMul(NodeContext &node) {

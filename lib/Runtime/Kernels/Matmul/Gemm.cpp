@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-/// By instruction set and by position in `tiles::kElementTypes`; written by dtf-gen-kernels.
-extern "C" const std::array<std::array<dtf::tiles::Kernels, dtf::tiles::kElementTypes.size()>,
+/// By instruction set and by position in `tiles::kForms`; written by dtf-gen-kernels.
+extern "C" const std::array<std::array<dtf::tiles::Kernels, dtf::tiles::kForms.size()>,
                             dtf::kInstructionSets.size()>
     dtf_matmul_kernels;
 
@@ -51,10 +51,11 @@ void Product::mergeDepth() {
                   {0, pattern->strides[0], pattern->strides[2]}};
 }
 
-Gemm::Gemm(ElementType type, InstructionSet set)
+Gemm::Gemm(ElementType type, InstructionSet set, tiles::Word word)
     : type(type), elementBytes(visitPlain(type, []<typename T>(T) { return sizeof(T); })), set(set),
+      word(word),
       kernels(dtf_matmul_kernels[static_cast<int>(
-          set)][std::ranges::find(tiles::kElementTypes, type) - tiles::kElementTypes.begin()]),
+          set)][std::ranges::find(tiles::kForms, tiles::Form{type, word}) - tiles::kForms.begin()]),
       lanes(vectorBytesOf(set) / elementBytes) {}
 
 /// The bytes from the first element of B to the last.

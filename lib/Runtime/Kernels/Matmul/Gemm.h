@@ -84,8 +84,8 @@ inline int64_t divideUp(int64_t value, int64_t divisor) { return (value + diviso
 /// Multiplies on one thread, in blocks that fit the caches, with the generated register tiles.
 class Gemm {
 public:
-  /// `type` is one of `tiles::kElementTypes`.
-  Gemm(ElementType type, InstructionSet set);
+  /// The type and the word are one of `tiles::kForms`. Unless the word is plain, B must be packed.
+  Gemm(ElementType type, InstructionSet set, tiles::Word word = tiles::Word::Plain);
 
   /// The columns of the usual tile.
   int64_t panelWidth() const { return lanes * tiles::panelVectors(set); }
@@ -111,6 +111,7 @@ public:
   const ElementType type;
   const int64_t elementBytes;
   const InstructionSet set;
+  const tiles::Word word;
 
 private:
   class Block;

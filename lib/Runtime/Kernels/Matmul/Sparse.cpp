@@ -230,8 +230,8 @@ Result<bool> multiplySparse(const Call &call, const Gemm &gemm, const Product &p
                             bool isThreaded) {
   int64_t rows = product.aRows.count();
   int64_t depth = product.aDepth.count();
-  if (gemm.type != ElementType::F32 || !shortcuts::maySkipZeros(rows, depth, product.columns) ||
-      !product.bDepth.isLine() ||
+  if (gemm.type != ElementType::F32 || gemm.word != tiles::Word::Plain ||
+      !shortcuts::maySkipZeros(rows, depth, product.columns) || !product.bDepth.isLine() ||
       !(product.aDepth.isRun() || (product.aDepth.isLine() && product.aRows.isRun())) ||
       !isSparse(product))
     return false;

@@ -226,9 +226,9 @@ public:
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
-  /// Each key and value has to be read, however few the queries are.
   bool isArithmetic() const override { return true; }
 
+  /// Each key and value has to be read, however few the queries are.
   int64_t cost(const Call &call) const override {
     const Tensor &query = call.input(0), &value = call.input(2);
     auto keys = static_cast<double>(value.shape()[attributes.valueAxes[2]]);

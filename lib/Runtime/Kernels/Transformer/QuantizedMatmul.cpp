@@ -5,7 +5,7 @@
 // The rows are put into that order, so that the weights need no shuffle.
 
 #include "../Kernels.h"
-#include "../Matmul/Products.h"
+#include "RoundedProduct.h"
 
 #include "dtf/Support/Shortcuts.h"
 
@@ -109,8 +109,8 @@ struct BlockReader {
 
 class QuantizedMatmulKernel : public Kernel {
 public:
-  QuantizedMatmulKernel(InstructionSet set, int64_t bits)
-      : gemm(ElementType::F32, set), bits(bits) {}
+  QuantizedMatmulKernel(InstructionSet set, const instr::QuantizedMatmul &attributes)
+      : gemm(ElementType::F32, set), bits(attributes.bits), mayRound(attributes.rounding) {}
 
   void start(const Call &call) const override { call.finish(run(call)); }
 
@@ -188,6 +188,10 @@ private:
     DTF_TRY(call.allocateOutput(0, shape));
     if (call.output(0).size() == 0)
       return {};
+    int64_t threads = threadsFor(call, cost(call));
+    if (mayRound && bits == 4 && call.numInputs() == 3 && depth > 0 &&
+        canMultiplyRounded(gemm.set, sizes[2]))
+      return multiplyRounded(call, gemm, threads);
     DTF_ASSIGN(Tensor rows, inOrderOfWeights(call.input(0), lanesFor(sizes[2])));
     QuantizedProduct product{rows.values<float>().data(),
                              call.input(1).values<uint8_t>().data(),
@@ -200,7 +204,6 @@ private:
                              depth,
                              sizes[1],
                              sizes[2]};
-    int64_t threads = threadsFor(call, cost(call));
     bool isFew = product.numRows <= kFewRows;
     int64_t width = isFew ? divideUp(columns, 16 * threads) * 4 : gemm.panelWidth();
     return forEachPart(call, divideUp(columns, width), threads > 1, [&](int64_t part) {
@@ -215,6 +218,7 @@ private:
 
   const Gemm gemm;
   const int64_t bits;
+  const bool mayRound;
 };
 
 } // namespace
@@ -222,7 +226,7 @@ private:
 Result<KernelPointer> createKernel(const KernelSetup &setup,
                                    const instr::QuantizedMatmul &attributes) {
   return KernelPointer(
-      std::make_shared<QuantizedMatmulKernel>(setup.target.instructionSet, attributes.bits));
+      std::make_shared<QuantizedMatmulKernel>(setup.target.instructionSet, attributes));
 }
 
 } // namespace dtf
