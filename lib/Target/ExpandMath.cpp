@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
@@ -83,6 +84,35 @@ static void callLibrary(Operation *op, SymbolTable &symbols) {
   op->erase();
 }
 
+/// Rounds f32 to the nearest bf16. Upstream's pattern ends in a select with a constant, which LLVM
+/// turns into one on bf16, and then makes lane by lane.
+static void replaceRoundingToBFloat(arith::TruncFOp op) {
+  Value x = op.getIn();
+  if (!getElementTypeOrSelf(x).isF32() || !getElementTypeOrSelf(op.getType()).isBF16())
+    return;
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  auto withElements = [&](Type element) -> Type {
+    auto vector = dyn_cast<VectorType>(x.getType());
+    return vector ? vector.clone(element) : element;
+  };
+  Type words = withElements(builder.getI32Type());
+  auto word = [&](int64_t value) {
+    return createScalarOrSplatConstant(builder, op.getLoc(), words, value);
+  };
+  Value bits = arith::BitcastOp::create(builder, words, x);
+  Value isOdd =
+      arith::AndIOp::create(builder, arith::ShRUIOp::create(builder, bits, word(16)), word(1));
+  Value rounded =
+      arith::AddIOp::create(builder, bits, arith::AddIOp::create(builder, isOdd, word(0x7fff)));
+  Value quiet = arith::OrIOp::create(builder, bits, word(0x400000));
+  Value chosen = arith::SelectOp::create(
+      builder, arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, x, x), quiet, rounded);
+  Value upper = arith::TruncIOp::create(builder, withElements(builder.getI16Type()),
+                                        arith::ShRUIOp::create(builder, chosen, word(16)));
+  op.replaceAllUsesWith(Value(arith::BitcastOp::create(builder, op.getType(), upper)));
+  op.erase();
+}
+
 /// Whether the op becomes many instructions: a polynomial, a call or a division in each lane, or
 /// the rounding to bf16.
 static bool isBulky(Operation *op) {
@@ -153,6 +183,7 @@ struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
       isa<arith::MaximumFOp, arith::MinimumFOp>(op) ? replaceExtreme(op)
                                                     : replaceByApproximation(op);
     });
+    getOperation().walk(replaceRoundingToBFloat);
     RewritePatternSet patterns(&getContext());
     populateMathPolynomialApproximationPatterns(
         patterns, [](StringRef name) { return name == math::LogOp::getOperationName(); });

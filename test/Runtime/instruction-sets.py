@@ -8,7 +8,13 @@ from definitions import all_instruction_sets, instruction_sets
 from harness import Cluster, assert_mentions, run, scratch, tool
 
 flags = Path("/proc/cpuinfo").read_text().split()
-for name, flag in [("avx2", "avx2"), ("avx512", "avx512bw")]:
+SIGNS = {
+    "avx2": "avx2",
+    "avx512": "avx512bw",
+    "avx512vnni": "avx512_vnni",
+    "avx512bf16": "avx512_bf16",
+}
+for name, flag in SIGNS.items():
     assert (name in instruction_sets()) == (flag in flags), name
 for name in set(all_instruction_sets()) - set(instruction_sets()):
     refusal = tool("dtf-run", "--serve", f"--instruction-set={name}", status=2).stderr

@@ -51,16 +51,21 @@ DTF_INLINE inline float exponentiate(float *row, int64_t count, float scale, con
   constexpr int lanes = bytes / sizeof(float);
   using V = simd::Vector<float, lanes>;
   float common = bias && biasStride == 0 ? *bias : 0;
-  simd::forEachVector<float, bytes>(0, count, [&]<typename W>(int64_t i) DTF_INLINE {
-    simd::store(row + i, (simd::load<W>(row + i) * scale) +
-                             (biasStride == 0 ? W(common) : simd::load<W>(bias + i)));
-  });
-  int64_t end = divideUp(count, lanes) * lanes;
-  std::fill(row + count, row + end, -HUGE_VALF);
+  int64_t whole = count / lanes * lanes, end = divideUp(count, lanes) * lanes;
   V largest = -HUGE_VALF, sum = 0;
-  for (int64_t i = 0; i < end; i += lanes) {
-    V scores = simd::load<V>(row + i);
-    largest = scores > largest ? scores : largest;
+  auto adjust = [&]<typename W>(int64_t i) DTF_INLINE {
+    W scores =
+        (simd::load<W>(row + i) * scale) + (biasStride == 0 ? W(common) : simd::load<W>(bias + i));
+    simd::store(row + i, scores);
+    return scores;
+  };
+  auto note = [&](V scores) DTF_INLINE { largest = scores > largest ? scores : largest; };
+  for (int64_t i = 0; i < whole; i += lanes)
+    note(adjust.template operator()<V>(i));
+  if (whole < count) {
+    simd::forEachVector<float, bytes>(whole, count, adjust);
+    std::fill(row + count, row + end, -HUGE_VALF);
+    note(simd::load<V>(row + whole));
   }
   largest = __builtin_reduce_max(largest);
   for (int64_t i = 0; i < end; i += lanes) {
