@@ -93,7 +93,7 @@ def main() -> int:
             flush=True,
         )
     mean = statistics.geometric_mean(ratios)
-    one_core = {"inter_op_threads": 1, "intra_op_threads": 1}
+    one_core: dict[str, Any] = {"inter_op_threads": 1, "intra_op_threads": 1}
     turns = [
         [best_epoch(convolutions, dtf.fit, replicas=count, **one_core) for count in (1, 2)]
         for _ in range(TURNS)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
 FOLDER = Path(os.environ.get("DTF_MODELS", Path.home() / ".cache/dtf-models"))
@@ -25,12 +26,17 @@ def signal(name: str, *shape: int) -> Feeds:
 class Model(NamedTuple):
     name: str
     repository: str
+    # Empty if the repository has the file already.
     task: str
     feeds: Feeds
     file: str = "model.onnx"
 
     def path(self) -> Path:
-        if not (path := FOLDER / self.name / self.file).exists():
+        if (path := FOLDER / self.name / self.file).exists():
+            return path
+        if not self.task:
+            hf_hub_download(self.repository, self.file, local_dir=FOLDER / self.name)
+        else:
             source = [f"--model={self.repository}", f"--task={self.task}"]
             subprocess.run(["optimum-cli", "export", "onnx", *source, path.parent], check=True)
         return path
@@ -38,7 +44,10 @@ class Model(NamedTuple):
 
 IMAGE = signal("pixel_values", 1, 3, 224, 224)
 BERT = Model("bert", "google-bert/bert-base-uncased", "feature-extraction", text(1, 128))
+MINILM = Model("minilm", "Xenova/all-MiniLM-L6-v2", "", text(8, 64), "onnx/model.onnx")
+MINILM_INT8 = MINILM._replace(name="minilm_int8", file="onnx/model_quantized.onnx")
 ENCODERS = [
+    MINILM,
     BERT,
     Model("vit", "google/vit-base-patch16-224", "image-classification", IMAGE),
     Model("resnet50", "microsoft/resnet-50", "image-classification", IMAGE),

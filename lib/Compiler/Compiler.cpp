@@ -216,8 +216,11 @@ private:
         failed(report(module, reports && options.explains,
                       options.drawsPlan && compilation.plan.empty())))
       return failure();
-    if (options.instructionSets.empty())
+    if (options.instructionSets.empty()) {
+      // There is no entry to hold the remarks.
+      compilation.explanation += options.explains ? log.take() : "";
       return success();
+    }
 
     proto::Entry &program = *compilation.bundle.add_entries();
     if (failed(lower(module, /*isForForecast=*/false)) ||

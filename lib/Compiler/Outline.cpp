@@ -11,6 +11,9 @@ namespace {
 constexpr size_t kMaxBoxes = 30;
 
 StringRef outlineNameOf(Operation *op) {
+  // A SavedModel names its variables apart from the layers that use them.
+  if (isa<VariableOp>(op) && op->hasOneUse())
+    op = *op->user_begin();
   StringRef name = isa<func::ReturnOp>(op) ? "(fetches)" : nameIn(op->getLoc()).ltrim('/');
   return name.empty() ? op->getName().stripDialect() : name;
 }
@@ -107,6 +110,21 @@ bool refine(Parts &parts, size_t numOps) {
   return labelsOf(std::exchange(parts, opened)) != labelsOf(opened);
 }
 
+/// Leaves out nested scopes that most of the labels begin with, as a SavedModel's calls are.
+void shorten(std::vector<std::string> &labels) {
+  std::map<std::string, size_t> counts;
+  for (StringRef label : labels)
+    for (size_t end = label.find('/');
+         end != StringRef::npos && (end = label.find('/', end + 1)) != StringRef::npos;)
+      ++counts[label.take_front(end + 1).str()];
+  std::string shared;
+  for (const auto &[scope, count] : counts)
+    shared = 2 * count > labels.size() ? scope : shared;
+  for (std::string &label : labels)
+    if (!shared.empty() && label.starts_with(shared))
+      label.replace(0, shared.size(), ".../");
+}
+
 } // namespace
 
 Outline::Outline(func::FuncOp entry) {
@@ -135,6 +153,7 @@ Outline::Outline(func::FuncOp entry) {
       parts[op] = labels.size();
     labels.push_back(part.label);
   }
+  shorten(labels);
 }
 
 } // namespace dtf

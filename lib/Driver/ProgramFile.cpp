@@ -11,9 +11,8 @@ Result<ProgramFile> readProgram(const std::string &path) {
     for (const char *name : {"saved_model.pb", "saved_model.pbtxt"})
       if (std::filesystem::path file = std::filesystem::path(path) / name; isRegularFile(file))
         return readProgram(file);
-    return invalidArgument(
-        path,
-        " is a folder without a saved_model.pb; if it holds versions of a model, name one of them");
+    return invalidArgument(path, " is a folder without a saved_model.pb; name the .onnx file in "
+                                 "it, or if it holds versions of a model, one of them");
   }
   DTF_ASSIGN(SourceFile file, SourceFile::open(path));
   if (file.size() == 0)

@@ -36,7 +36,7 @@ assert_mentions(
 
 for layers, ops, wanted in [
     (2, 3, "layer_1/block/op_2"),
-    (10, 500, "layer_9"),
+    (10, 500, "layer_9/block"),
     (500, 10, "layer_0 to layer_40"),
 ]:
     tool("dtf-compile", model(layers, ops), CLUSTER, f"--plan={(svg := scratch('.svg'))}")
@@ -48,3 +48,19 @@ for layers, ops, wanted in [
 
 error = tool("dtf-compile", model(2, 3), CLUSTER, "--explain=layer_1/w/raed", status=1).stderr
 assert_mentions(error, "the run needs no node 'layer_1/w/raed'", "'layer_1/w/read'")
+
+# The layers of a SavedModel lie within calls, and its variables have names of their own.
+lines, last = [], "x"
+for layer in range(12):
+    scope, task = f"call/inner/model/dense_{layer}", "ps" if layer < 6 else "worker"
+    lines += [
+        f'%v{layer} = dtf.variable "v{layer}" on "/job:{task}" : {ROW} loc("model/kernel_{layer}")',
+        f'%w{layer}:2 = dtf.read %v{layer} : {ROW} loc("{scope}/read")',
+        f'%t{layer} = dtf.mul %{last}, %w{layer} on "/job:{task}" : {ROW} loc("{scope}/mul")',
+        f'%u{layer} = dtf.tanh %t{layer} on "/job:{task}" : {ROW} loc("{scope}/tanh")',
+    ]
+    last = f"u{layer}"
+nested = scratch(".mlir", function({"x": ROW}, lines, {last: ROW}))
+text = tool("dtf-compile", nested, CLUSTER, "--explain").stdout
+assert re.search(r"^\.\.\./dense_0 +ps:0 +4 +1(\.0)? KiB$", text, re.M), text
+assert re.search(r"^\.\.\./dense_5 +ps:0 +worker:0 +1 +1(\.0)? KiB$", text, re.M), text

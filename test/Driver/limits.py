@@ -110,7 +110,7 @@ for container in ("%s", "graph_def { %s }", "meta_graphs { graph_def { %s } }"):
     error = tool("dtf-run", scratch(".pbtxt", container % deep), "--target=y", status=1).stderr
     assert_mentions(error, "limit of 100")
 for start, words in [
-    ("", "may be damaged"),
+    ("", "damaged or cut short"),
     ("node {}\n" * 99, "text cannot be larger than 2 GiB"),
 ]:
     os.truncate(huge := scratch(".pb", start), 1 << 31)

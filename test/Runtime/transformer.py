@@ -38,7 +38,7 @@ class Program:
         body = "\n".join([*self.lines, f"return {results} : {types}"])
         path = scratch(".mlir", f"func.func @main({arguments}) -> ({types}) {{\n{body}\n}}")
         for name in instruction_sets():
-            got = run(path, f"--instruction-set={name}", feeds=self.feeds)
+            got = run(path, f"--instruction-set={name}", "--intra-op-threads=2", feeds=self.feeds)
             for i, wanted in enumerate(self.wanted):
                 share = {"float16": 1e-2, "int32": 0}.get(wanted.dtype.name, 2e-5)
                 tolerance = share * max(abs(wanted).max(), 1)
@@ -77,6 +77,18 @@ for element in [np.float32] * 40 + [np.float16, np.float64] * 2:
     text = "dtf.attention " + ", ".join(f"{{}} axes {order}" for order in orders[:3])
     text += " scale 0.25" + " plus {}" * int(has_bias) + " causal" * int(is_causal)
     program.add(f"{text} quiet gives axes {orders[3]}", stored + [bias] * int(has_bias), wanted)
+# Threads share the keys of a decoder's token, and some or all of those may be masked.
+for seen, keys in [(0, 3000), (10, 3001), (2900, 4000)]:
+    q, k, v = (
+        np.float32(rng.standard_normal((1, n, length, 32)))
+        for n, length in [(6, 1), (3, keys), (3, keys)]
+    )
+    bias = np.float32(np.where(np.arange(keys) < seen, 0, -np.inf)).reshape(1, 1, 1, -1)
+    program.add(
+        "dtf.attention {}, {}, {} scale 0.25 plus {} causal quiet",
+        [q, k, v, bias],
+        attend(q, k, v, bias, True),
+    )
 program.check()
 
 

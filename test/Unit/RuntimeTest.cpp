@@ -68,7 +68,7 @@ void checkGemm(ElementType type, InstructionSet set) {
 
 TEST(Gemm, AgreesWithThreeLoops) {
   for (InstructionSet set : kInstructionSets) {
-    if (!checkHostRuns(set).ok())
+    if (!checkHostRuns(set).ok() || vectorSetOf(set) != set)
       continue;
     checkGemm<float>(ElementType::F32, set);
     checkGemm<double>(ElementType::F64, set);

@@ -140,7 +140,8 @@ private:
     scope.flows[info.name()] = {.value = argument, .narrowBits = element->narrowBits};
     feedNames.push_back(info.name());
     // What only the other branch needs is fed a dummy, as a merged decoder's first cache is.
-    bool hasNames = alwaysUsed.contains(info.name()) && llvm::count(names, builder.getStringAttr("")) < std::ssize(names);
+    bool hasNames = alwaysUsed.contains(info.name()) &&
+                    llvm::count(names, builder.getStringAttr("")) < std::ssize(names);
     sizeNames.push_back(hasNames ? builder.getArrayAttr(names) : ArrayAttr());
     // The nodes are to know which sizes are equal.
     entry.setType(builder.getFunctionType(entry.front().getArgumentTypes(), {}));

@@ -136,3 +136,7 @@ def predicted_mebibytes(past):
 # The planner counts the cache at the length that it is told.
 cache = 2 * 8192 * len(decoder.caches) * decoder.WIDTH * 4 / 2**20
 assert cache <= predicted_mebibytes(8192) - predicted_mebibytes(1) <= 2 * cache
+
+# It says why it leaves the layers whole.
+said = tool("dtf-compile", decoder.path, cluster, "--auto-place=latency", "--explain").stdout
+assert_mentions(said, "no layer is split", "their sums would take")

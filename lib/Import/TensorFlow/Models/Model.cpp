@@ -98,8 +98,8 @@ Status parseContainer(Model &model) {
   for (const google::protobuf::Descriptor *root :
        {tf::GraphDef::descriptor(), tf::MetaGraphDef::descriptor(), tf::SavedModel::descriptor()})
     DTF_TRY(isText ? Status() : model.wire.checkLimits(*root));
-  return invalidArgument(
-      "not a GraphDef, a MetaGraphDef or a SavedModel with nodes; it may be damaged or cut short");
+  return invalidArgument("not an ONNX model, nor a GraphDef, a MetaGraphDef or a SavedModel with "
+                         "nodes; it may be compressed, damaged or cut short");
 }
 
 void makeConstant(tf::NodeDef &node, const std::string &text) {

@@ -30,6 +30,11 @@ struct Plan {
     bool isInPlace = rowsAreFree && !product.packedB;
     if (splitsColumns)
       columnBlocks = std::max(columnBlocks, std::min(isInPlace ? 1 : plenty, panels / 4));
+    // A block fetches the weights of the next, so a thread waits only for its first. With few rows
+    // that wait counts, and narrow blocks keep it short. On Zen 5, 64 columns were no better.
+    constexpr int64_t narrowBlock = 128, fewRows = 256;
+    if (product.packedB && rows > tiles::kMaxRows && rows <= fewRows)
+      columnBlocks = std::max(columnBlocks, product.columns / narrowBlock);
     if (splitsColumns || (columnBlocks > 1 && !rowsAreFree))
       columnBlocks = std::min(divideUp(columnBlocks, shares) * shares, panels);
     width = divideUp(panels, columnBlocks) * gemm.panelWidth();
@@ -103,9 +108,10 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
   int64_t depth = first.aDepth.count();
   if (rows == 0 || first.columns == 0)
     return {};
-  // Few rows or columns take about as long as a whole tile of them.
-  int64_t cost = costOfProducts(static_cast<double>(count * std::max<int64_t>(rows, 4)) *
-                                static_cast<double>(std::max(first.columns, gemm.panelWidth())) *
+  // Fewer rows or columns than these save no time.
+  constexpr int64_t leastRows = 4, leastColumns = 16;
+  int64_t cost = costOfProducts(static_cast<double>(count * std::max(rows, leastRows)) *
+                                static_cast<double>(std::max(first.columns, leastColumns)) *
                                 static_cast<double>(depth + 16));
   int64_t threads = threadsFor(call, cost);
   if (count == 1) {

@@ -8,10 +8,12 @@
 namespace dtf {
 namespace {
 
+constexpr int64_t kWordBytes = 4;
+
 /// An element of type `From` becomes a `To`, of which a word has one or more.
 template <typename From, typename To>
 struct Widening {
-  static constexpr int64_t kPerWord = sizeof(uint32_t) / sizeof(To);
+  static constexpr int64_t kPerWord = kWordBytes / sizeof(To);
 
   template <int lanes>
   DTF_INLINE static simd::Vector<To, lanes> read(const std::byte *elements, int64_t index) {
@@ -88,8 +90,6 @@ public:
   }
 
 private:
-  static constexpr int64_t kWordBytes = sizeof(uint32_t);
-
   Status run(const Call &call) const {
     DTF_ASSIGN(Shape shape, matmulShapeOf(call, transposeA, transposeB));
     DTF_TRY(call.allocateOutput(0, shape));

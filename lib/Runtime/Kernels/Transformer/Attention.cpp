@@ -5,7 +5,9 @@
 #include "../Kernels.h"
 #include "../Matmul/Products.h"
 
+#include <cfloat>
 #include <numbers>
+#include <numeric>
 
 namespace dtf {
 namespace {
@@ -43,32 +45,54 @@ DTF_INLINE inline V expOfNegative(V x) {
   return x < -87.0F ? V(0) : series * power;
 }
 
-/// Turns `count` scores into weights that are yet to be divided by their sum, which it returns. The
-/// row has room for whole vectors. `bias` may be null.
+template <typename V>
+DTF_INLINE inline float largestOfLanes(V vector) {
+  if constexpr (sizeof(V) == 2 * sizeof(float))
+    return std::max<float>(vector[0], vector[1]);
+  else
+    return largestOfLanes(vector.lo > vector.hi ? vector.lo : vector.hi);
+}
+
+/// Scales `count` scores, adds any bias, and returns the largest. The row has room for whole
+/// vectors.
 template <int bytes>
-DTF_INLINE inline float exponentiate(float *row, int64_t count, float scale, const float *bias,
+DTF_INLINE inline float adjustScores(float *row, int64_t count, float scale, const float *bias,
                                      int64_t biasStride) {
   constexpr int lanes = bytes / sizeof(float);
   using V = simd::Vector<float, lanes>;
   float common = bias && biasStride == 0 ? *bias : 0;
-  int64_t whole = count / lanes * lanes, end = divideUp(count, lanes) * lanes;
-  V largest = -HUGE_VALF, sum = 0;
+  int64_t whole = count / lanes * lanes;
+  V largest = -HUGE_VALF;
   auto adjust = [&]<typename W>(int64_t i) DTF_INLINE {
-    W scores =
-        (simd::load<W>(row + i) * scale) + (biasStride == 0 ? W(common) : simd::load<W>(bias + i));
-    simd::store(row + i, scores);
-    return scores;
+    return (simd::load<W>(row + i) * scale) +
+           (biasStride == 0 ? W(common) : simd::load<W>(bias + i));
   };
-  auto note = [&](V scores) DTF_INLINE { largest = scores > largest ? scores : largest; };
+  auto keep = [&](int64_t i, V scores) DTF_INLINE {
+    simd::store(row + i, scores);
+    largest = scores > largest ? scores : largest;
+  };
   for (int64_t i = 0; i < whole; i += lanes)
-    note(adjust.template operator()<V>(i));
+    keep(i, adjust.template operator()<V>(i));
   if (whole < count) {
-    simd::forEachVector<float, bytes>(whole, count, adjust);
-    std::fill(row + count, row + end, -HUGE_VALF);
-    note(simd::load<V>(row + whole));
+    V last = (simd::load<V>(row + whole) * scale) + common;
+    if (biasStride != 0) {
+      simd::forEachVector<float, bytes>(whole, count, [&]<typename W>(int64_t i) DTF_INLINE {
+        simd::store(row + i, adjust.template operator()<W>(i));
+      });
+      last = simd::load<V>(row + whole);
+    }
+    keep(whole, simd::iota<V>() < static_cast<float>(count - whole) ? last : V(-HUGE_VALF));
   }
-  largest = __builtin_reduce_max(largest);
-  for (int64_t i = 0; i < end; i += lanes) {
+  // Where all are masked, their weights are then 0.
+  return std::max(largestOfLanes(largest), -FLT_MAX);
+}
+
+/// Turns adjusted scores into weights that are yet to be divided by their sum, which it returns.
+template <int bytes>
+DTF_INLINE inline float exponentiate(float *row, int64_t count, float largest) {
+  using V = simd::Vector<float, bytes / sizeof(float)>;
+  V sum = 0;
+  for (int64_t i = 0; i < count; i += bytes / sizeof(float)) {
     V weights = expOfNegative(simd::load<V>(row + i) - largest);
     simd::store(row + i, weights);
     sum += weights;
@@ -97,6 +121,9 @@ public:
 
   Status run(const Call &call, int64_t cost) const {
     int64_t threads = threadsFor(call, cost), groups = result.sizes[0] * key.sizes[1];
+    if (int64_t spans = std::min(threads / std::gcd(threads, groups), keys / kLeastSpan);
+        spans > 1 && joinsHeads && groups < 4 * threads && (queries == 1 || !attributes.causal))
+      return runInSpans(call, spans);
     int64_t cuts = threads == 1 ? 1 : std::min(divideUp(4 * threads, groups), blocksPerGroup);
     return forEachPart(call, groups * cuts, threads > 1, [&](int64_t part) {
       return runPart(part / cuts / key.sizes[1], part / cuts % key.sizes[1], part % cuts, cuts);
@@ -106,7 +133,14 @@ public:
 private:
   static constexpr int64_t kWidestVector = 16, kLeastRows = 12, kMostRows = 96;
   /// What the scores of a block should stay within: a part of the second cache.
-  static constexpr int64_t kScoreBytes = 256 << 10;
+  static constexpr int64_t kScoreBytes = 256 << 10, kFirstCacheScores = 4096;
+
+  static constexpr int64_t kLeastSpan = 128;
+
+  /// Of a row's scores against some of the keys: the largest, and the sum of the weights beside it.
+  struct Mass {
+    float largest, sum;
+  };
 
   /// Some queries of some heads.
   struct Block {
@@ -123,6 +157,43 @@ private:
   };
 
   static std::byte *bytesOf(float *data) { return reinterpret_cast<std::byte *>(data); }
+
+  /// A decoder's token has too few groups to keep the threads busy. So each takes a span of the
+  /// keys, and their results are then mixed by their masses.
+  Status runInSpans(const Call &call, int64_t spans) const {
+    int64_t groups = result.sizes[0] * key.sizes[1], size = call.output(0).size(),
+            depth = value.sizes[3];
+    DTF_ASSIGN(Tensor partial, Tensor::allocate(ElementType::F32, {spans, size}));
+    std::vector<Mass> all(spans * size / depth);
+    DTF_TRY(forEachPart(call, spans * groups, true, [&](int64_t part) {
+      int64_t span = part / groups, first = keys * span / spans;
+      Attending own = *this;
+      own.keys = (keys * (span + 1) / spans) - first;
+      own.key.data = key.at(0, 0, first);
+      own.value.data = value.at(0, 0, first);
+      if (own.bias)
+        own.bias->data += first * own.bias->strides[3];
+      own.result.data = partial.values<float>().data() + (span * size);
+      own.masses = &all[span * size / depth];
+      return own.runPart(part % groups / key.sizes[1], part % key.sizes[1], 0, 1);
+    }));
+    for (int64_t row = 0, rows = size / depth; row < rows; ++row) {
+      float largest = -FLT_MAX, total = 0, *mixed = result.data + (row * depth);
+      for (int64_t span = 0; span < spans; ++span)
+        largest = std::max(largest, all[(span * rows) + row].largest);
+      std::fill_n(mixed, depth, 0.0F);
+      for (int64_t span = 0; span < spans; ++span) {
+        float share = std::exp(all[(span * rows) + row].largest - largest);
+        total += share * all[(span * rows) + row].sum;
+        const float *own = partial.values<float>().data() + (span * size) + (row * depth);
+        for (int64_t i = 0; i < depth; ++i)
+          mixed[i] += share * own[i];
+      }
+      for (int64_t i = 0; i < depth; ++i)
+        mixed[i] = attributes.quiet && !(total > 0) ? 0 : mixed[i] / total;
+    }
+    return {};
+  }
 
   /// Takes every `cuts`th block, since with a causal mask the later ones have more to do.
   Status runPart(int64_t batch, int64_t group, int64_t first, int64_t cuts) const {
@@ -182,26 +253,47 @@ private:
     mixing.cRows = block.rowsIn(result);
     DTF_TRY(multiply(scoring, seen, query.sizes[3]));
 
-    std::array<float, kMostRows> sums;
+    std::array<float, kMostRows> largest, sums;
+    std::array<int64_t, kMostRows> offsets{}, lengths;
+    auto listed = std::span(offsets).first(block.rows());
+    if (bias)
+      block.rowsIn(*bias).list(0, listed);
+    for (int64_t row = 0; row < block.rows();)
+      for (int64_t position = block.positions.begin; position < block.positions.end; ++position)
+        lengths[row++] = keysSeenBy(position);
+    const float *biases = bias ? block.startIn(*bias) : nullptr;
+    auto scoresOf = [&](int64_t row) {
+      return reinterpret_cast<float *>(scoring.c) + (row * pitch);
+    };
+    // Each pass ends in a long chain of dependent steps, which those of other rows overlap.
+    int64_t together = std::max<int64_t>(kFirstCacheScores / pitch, 1);
     simd::run(gemm.set, [&]<int bytes>() DTF_INLINE {
-      for (int64_t row = 0; row < block.rows(); ++row) {
-        float *scores = reinterpret_cast<float *>(scoring.c) + (row * pitch);
-        int64_t own = keysSeenBy(block.positions.begin + (row % block.positions.size()));
-        sums[row] =
-            exponentiate<bytes>(scores, own, static_cast<float>(attributes.scale),
-                                bias ? block.startIn(*bias) + block.rowsIn(*bias).at(row) : nullptr,
-                                bias ? bias->strides[3] : 0);
-        if (attributes.quiet && !(sums[row] > 0)) {
-          own = 0;
-          sums[row] = 1;
-        }
-        std::fill(scores + own, scores + seen, 0.0F);
+      for (int64_t first = 0; first < block.rows(); first += together) {
+        int64_t end = std::min(first + together, block.rows());
+        for (int64_t row = first; row < end; ++row)
+          largest[row] =
+              adjustScores<bytes>(scoresOf(row), lengths[row], static_cast<float>(attributes.scale),
+                                  biases + offsets[row], bias ? bias->strides[3] : 0);
+        for (int64_t row = first; row < end; ++row)
+          sums[row] = exponentiate<bytes>(scoresOf(row), lengths[row], largest[row]);
       }
     });
+    for (int64_t row = 0; row < block.rows(); ++row) {
+      if (attributes.quiet && !masses && !(sums[row] > 0))
+        std::tie(lengths[row], sums[row]) = std::pair(0, 1);
+      std::fill(scoresOf(row) + lengths[row], scoresOf(row) + seen, 0.0F);
+    }
+    mixing.cRows.list(0, listed);
     DTF_TRY(multiply(mixing, mixing.columns, seen));
+    if (masses) {
+      int64_t start = block.startIn(result) - result.data;
+      for (int64_t row = 0; row < block.rows(); ++row)
+        masses[(start + offsets[row]) / mixing.columns] = {largest[row], sums[row]};
+      return {};
+    }
     simd::run(gemm.set, [&]<int bytes>() DTF_INLINE {
       for (int64_t row = 0; row < block.rows(); ++row) {
-        float *mixed = block.startIn(result) + mixing.cRows.at(row), share = 1 / sums[row];
+        float *mixed = reinterpret_cast<float *>(mixing.c) + offsets[row], share = 1 / sums[row];
         simd::forEachVector<float, bytes>(0, mixing.columns, [&]<typename V>(int64_t i) DTF_INLINE {
           simd::store(mixed + i, simd::load<V>(mixed + i) * share);
         });
@@ -212,10 +304,12 @@ private:
 
   const Gemm &gemm;
   const instr::Attention &attributes;
-  const Heads query, key, value, result;
+  Heads query, key, value, result;
+  /// For a span of the keys: one for each row of the result, which is left undivided.
+  Mass *masses = nullptr;
   std::optional<Heads> bias;
   /// The heads of a group.
-  const int64_t sharing, queries, keys;
+  int64_t sharing, queries, keys;
   /// From one row of scores to the next: an odd number of cache lines, which spreads them over
   /// sets.
   const int64_t pitch;

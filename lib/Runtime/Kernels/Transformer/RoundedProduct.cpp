@@ -79,14 +79,17 @@ struct RoundedRows {
     using Whole = simd::Vector<int32_t, kUnit / 2>;
     auto all = simd::load<simd::Vector<float, kUnit>>(numbers + (unit * kUnit));
     Half even = all.even, odd = all.odd;
-    float largest = __builtin_reduce_max(
-        __builtin_elementwise_max(__builtin_elementwise_abs(even), __builtin_elementwise_abs(odd)));
-    // This is NaN unless all are finite, and so is the result then.
-    float scale = (largest / 127) + simd::sumOfLanes((even * 0) + (odd * 0));
+    // As integers, a NaN is the largest of all. With it or an infinity, the result is NaN.
+    auto magnitudes = [](Half half)
+                          DTF_INLINE { return __builtin_bit_cast(Whole, half) & INT32_MAX; };
+    float scale = std::bit_cast<float>(__builtin_reduce_max(
+                      __builtin_elementwise_max(magnitudes(even), magnitudes(odd)))) *
+                  (1.0F / 127);
     auto rounded = [&](Half half) DTF_INLINE {
-      return scale > 0 ? __builtin_convertvector(
-                             __builtin_elementwise_roundeven(half * (1 / scale)), Whole)
-                       : Whole(0);
+      return scale > 0 && scale < HUGE_VALF
+                 ? __builtin_convertvector(__builtin_elementwise_roundeven(half * (1 / scale)),
+                                           Whole)
+                 : Whole(0);
     };
     Whole first = rounded(even), second = rounded(odd);
     int64_t at = unit * kUnitLanes;
@@ -195,6 +198,8 @@ struct InTiles {
   using Floats = FloatLanes<Dots::kBytes>;
   static constexpr int64_t kVectors = 2, kLanes = Dots::kBytes / 4, kWidth = kVectors * kLanes;
 
+  static constexpr int64_t kFetchingTiles = 4;
+
   struct Panel {
     const int32_t *weights;
     const float *scales;
@@ -215,12 +220,14 @@ struct InTiles {
     };
     for (int64_t unit = 0; unit < product.units; ++unit) {
       auto at = [&](int i) DTF_INLINE { return ((row + i) * pitch) + (unit * kUnitLanes); };
-      // The first tile has the next panel's weights fetched.
-      for (int64_t line = 0; row == 0 && line < kWidth * kUnitBytes; line += 64)
-        __builtin_prefetch(
-            product.weights +
-                (((panel.columns.end * product.units) + (unit * kWidth)) * kUnitBytes) + line,
-            0, 2);
+      // The first few tiles have the next panel fetched.
+      if (int64_t tile = row / Dots::kTileRows; tile < kFetchingTiles) {
+        int64_t first = (panel.columns.end * product.units) +
+                        (((tile * product.units) + unit) * kWidth / kFetchingTiles);
+        __builtin_prefetch(product.scales + (first >> product.shift), 0, 2);
+        for (int64_t i = 0; i < kWidth / kFetchingTiles; i += 4)
+          __builtin_prefetch(product.weights + ((first + i) * kUnitBytes), 0, 2);
+      }
       Integers sums[height][kVectors];
       forEachSum([&](int i, int j) DTF_INLINE {
         Dots::begin(sums[i][j], Integers(product.rows.offsets[at(i)]));
