@@ -37,11 +37,12 @@ def plan_for(model: Model, cluster: Path, *flags: str) -> Plan:
 
 def time_steps(workers: Workers, planned: Plan, feeds: str) -> float:
     command = [*workers.client, str(planned.bundle), feeds, f"--output={scratch('.npz')}"]
-    report = complete(*command, "--benchmark", "--steps=12").stderr
+    # A shared machine is slower at times, so the best of three medians counts, as in a calibration.
+    report = "".join(complete(*command, "--benchmark", "--steps=12").stderr for _ in range(3))
     # The tasks have forgotten their peaks, which a benchmark reports.
     complete(*command, "--steps=3")
-    number, unit = re.findall(r"median ([\d.]+) (\w+)", report)[0]
-    return float(number) * SECONDS[unit]
+    medians = re.findall(r"median ([\d.]+) (\w+)", report)
+    return min(float(number) * SECONDS[unit] for number, unit in medians)
 
 
 def time_tokens(workers: Workers, planned: Plan) -> float:
