@@ -95,6 +95,11 @@ bool refine(Parts &parts, size_t numOps) {
   auto labelsOf = [](const Parts &some) {
     return llvm::map_to_vector(some, std::mem_fn(&Part::label));
   };
+  // With this many layers, their single ops would only be in the way.
+  constexpr size_t enoughParts = 8, fewOps = 3;
+  if (parts.size() >= enoughParts && numOps < fewOps * opened.size() &&
+      countBoxes(opened) <= kMaxBoxes)
+    return false;
   if (countBoxes(opened) > kMaxBoxes) {
     auto most = llvm::find_if(
         parts, [&](const Part &part) { return !part.isRange && 2 * part.ops.size() > numOps; });
