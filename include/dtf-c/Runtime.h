@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define DTF_RUNTIME_API_MAJOR 1
-#define DTF_RUNTIME_API_MINOR 4
+#define DTF_RUNTIME_API_MINOR 5
 
 /// Those of the library.
 int dtf_runtime_api_major(void);
@@ -86,6 +86,11 @@ const char *dtf_entry_fetch(const dtf_entry *entry, size_t index, dtf_tensor *ty
 /// share a variable if they agree on its name and its home.
 const char *dtf_entry_variable(const dtf_entry *entry, size_t index, dtf_tensor *type,
                                const char **home);
+/// Since 1.5. What is known of a loaded entry, or null for another name. It lives as long as the
+/// entry. "tasks" is the number of tasks that a step uses. "carries-state" and "keeps-rows-apart"
+/// are "true" or "false". The last says that callers' feeds whose first size is open may be joined
+/// along that axis, and all fetches divided there, with the same results.
+const char *dtf_entry_get(const dtf_entry *entry, const char *property);
 
 /// Since 1.4. One stream of steps of an entry that was compiled with "carry", and the state that
 /// goes from each step to the next. The tasks free that when it is destroyed, or its process ends.
@@ -109,6 +114,9 @@ int dtf_run_set(dtf_run *run, const char *option, const char *value);
 void dtf_run_on_notice(dtf_run *run, void (*callback)(void *user, const char *text), void *user);
 /// Copies a value, and converts it to the feed's type. It stays until it is replaced.
 int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value);
+/// Since 1.5. Does what a first step would do before it begins: waits for the entry's tasks, and
+/// gives them its code and weights. While they are up and have those, it sends nothing.
+int dtf_run_prepare(dtf_run *run);
 /// If the entry carries state, the steps are a sequence of their own, which ends with them.
 int dtf_run_execute(dtf_run *run);
 /// Since 1.4. Takes the next steps of a sequence of the same entry, which must be in no other such

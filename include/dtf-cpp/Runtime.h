@@ -40,6 +40,8 @@ public:
     return {{"cluster", dtf_session_get(get(), "cluster")},
             {"task", dtf_session_get(get(), "task")}};
   }
+  /// Frees all the state of its namespace.
+  void reset() { check(dtf_session_reset(get())); }
 };
 
 /// What `Entry::sequence` gives. The tasks free its state when it goes.
@@ -72,6 +74,12 @@ public:
     return list([](const dtf_entry *entry, size_t index, dtf_tensor *type) {
       return dtf_entry_variable(entry, index, type, nullptr);
     });
+  }
+
+  /// Empty for a name that `dtf_entry_get` does not know.
+  std::string property(const char *name) const {
+    const char *value = dtf_entry_get(get(), name);
+    return value ? value : "";
   }
 
   /// Begins a stream of steps with carried state of its own, for `Run::execute`.
@@ -108,6 +116,7 @@ public:
     dtf_tensor view = value.forC();
     check(dtf_run_feed(get(), name.c_str(), &view));
   }
+  void prepare() { check(dtf_run_prepare(get())); }
   void execute() {
     dtf_run_on_notice(get(), onNotice ? callOnNotice : nullptr, this);
     check(dtf_run_execute(get()));

@@ -43,6 +43,9 @@ static Result<EntryPointer> load(const std::shared_ptr<const OpenSession> &clien
   DTF_ASSIGN(loaded->fetches, decodePorts(entry.fetches()));
   DTF_ASSIGN(loaded->variables, WholeVariable::allOf(entry));
   loaded->carriesState = entry.carries_state();
+  loaded->properties = {{"tasks", strCat(entry.tasks_size())},
+                        {"carries-state", entry.carries_state() ? "true" : "false"},
+                        {"keeps-rows-apart", entry.keeps_rows_apart() ? "true" : "false"}};
   return EntryPointer(loaded);
 }
 
@@ -113,6 +116,12 @@ static int loadForC(dtf_entry &entry, const dtf_session &session,
     patience.stop = entry.cancellation.get_token();
     DTF_TRY(checkWanted(patience.stop));
     DTF_ASSIGN(EntryPointer loaded, load(session.open, bundle.program, *found, patience));
+    // The session meets the tasks now, or it would miss one that restarts just after the restore.
+    if (patience.abortsAfterRestart) {
+      RunOptions meeting = patience;
+      meeting.onlyPrepares = true;
+      DTF_TRY(session.open->session->run(loaded->handle, {}, meeting).status());
+    }
     DTF_TRY(restoreFor(entry, session.open, bundle.program, *found, patience));
     entry.loaded = std::move(loaded);
     return {};
@@ -154,6 +163,13 @@ const char *dtf_entry_feed(const dtf_entry *entry, size_t index, dtf_tensor *typ
 
 const char *dtf_entry_fetch(const dtf_entry *entry, size_t index, dtf_tensor *type) {
   return entry->loaded ? describe(entry->loaded->fetches, index, type) : nullptr;
+}
+
+const char *dtf_entry_get(const dtf_entry *entry, const char *property) {
+  if (!entry->loaded)
+    return nullptr;
+  auto found = entry->loaded->properties.find(property);
+  return found == entry->loaded->properties.end() ? nullptr : found->second.c_str();
 }
 
 const char *dtf_entry_variable(const dtf_entry *entry, size_t index, dtf_tensor *type,

@@ -64,6 +64,7 @@ struct LoadedEntry {
   std::vector<Port> feeds, fetches;
   std::vector<WholeVariable> variables;
   bool carriesState = false;
+  std::map<std::string, std::string, std::less<>> properties;
 };
 
 } // namespace dtf::capi

@@ -59,6 +59,11 @@ struct dtf_run : capi::Handle {
     options.addInteger("steps=N", "", 1, INT64_MAX, [this](int64_t count) { given.steps = count; });
     options.add("stacked", "", isStacked);
     options.addSeconds("timeout=SECONDS", "", given.timeoutSeconds);
+    options.addSeconds("peer-timeout=SECONDS", "", given.peerTimeoutSeconds);
+    options.add("sequence-memory=BYTES", "", [this](const std::string &text) -> Status {
+      DTF_ASSIGN(given.maxCarriedBytes, parseByteCount(text));
+      return {};
+    });
     options.addInteger("first-step=N", "", 0, INT64_MAX,
                        [this](int64_t step) { given.firstStep = step; });
     options.addInteger("replica=N", "", 0, INT32_MAX,
@@ -145,14 +150,28 @@ struct dtf_run : capi::Handle {
       std::scoped_lock lock(listener->mutex);
       listener->hear = nullptr;
     }
-    if (now.stop.stop_requested()) {
-      std::scoped_lock lock(stopMutex);
-      stop = {};
-    }
+    forgetStop(now);
     DTF_ASSIGN(results, std::move(outcome));
     if (given.firstStep)
       *given.firstStep += given.steps;
     return {};
+  }
+
+  Status prepare() {
+    RunOptions now = given;
+    now.onlyPrepares = true;
+    now.stop = stopSource().get_token();
+    Status outcome = entry->client->session->run(entry->handle, {}, now).status();
+    forgetStop(now);
+    return outcome;
+  }
+
+  /// A cancellation counts for one call.
+  void forgetStop(const RunOptions &ended) {
+    if (!ended.stop.stop_requested())
+      return;
+    std::scoped_lock lock(stopMutex);
+    stop = {};
   }
 
   Result<size_t> findResult(const char *name) const {
@@ -222,6 +241,10 @@ int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value) {
     DTF_ASSIGN(run->feeds[index], convertElements(copy, type.element).within("feed '", name, "'"));
     return {};
   });
+}
+
+int dtf_run_prepare(dtf_run *run) {
+  return runForC(run->error, [&] { return run->prepare(); });
 }
 
 int dtf_run_execute(dtf_run *run) {

@@ -8,6 +8,7 @@ dtf_session::dtf_session() {
   addLinkFlags(options, links);
   options.add("namespace=NAME", "", space);
   options.addSeconds("peer-timeout=SECONDS", "", patience.peerTimeoutSeconds);
+  options.add("abort-after-restart", "", patience.abortsAfterRestart);
 }
 
 /// `reach` gives the new state its session.

@@ -4,35 +4,42 @@
 
 namespace dtf {
 
-void Sequence::begin(uint64_t step, uint64_t position) {
+void Sequence::begin(const SequenceStep &step) {
   std::scoped_lock lock(mutex);
-  if (position != latestPosition)
-    given = position == latestPosition + 1 ? std::move(left) : Tensors();
+  if (step.position != latest.position)
+    given = step.position == latest.position + 1 ? std::move(left) : Tensors();
   left.clear();
-  latestStep = step;
-  latestPosition = position;
+  bytesLeft = 0;
+  latest = step;
 }
 
 Result<Tensor> Sequence::carried(uint64_t step, const std::string &key) {
   std::scoped_lock lock(mutex);
-  if (step != latestStep)
+  if (step != latest.id)
     return Status(StatusCode::Aborted, "a later step of its sequence has begun");
   if (auto found = given.find(key); found != given.end())
     return found->second;
-  if (latestPosition == 0)
+  if (latest.position == 0)
     return Tensor();
   return Status(StatusCode::DataLoss, "the sequence has lost '", key,
                 "', as it does when a task restarts; begin a new sequence");
 }
 
-void Sequence::carry(uint64_t step, const std::string &key, Tensor value) {
-  if (std::scoped_lock lock(mutex); step == latestStep)
-    left[key] = std::move(value);
+Status Sequence::carry(uint64_t step, const std::string &key, Tensor value) {
+  std::scoped_lock lock(mutex);
+  if (step != latest.id)
+    return {};
+  bytesLeft += value.byteSize();
+  if (latest.maxBytes > 0 && bytesLeft > latest.maxBytes)
+    return Status(StatusCode::ResourceExhausted, "the sequence would carry more than its limit of ",
+                  formatBytes(latest.maxBytes), " on one task");
+  left[key] = std::move(value);
+  return {};
 }
 
 Resource::Report Sequence::report() {
   std::scoped_lock lock(mutex);
-  Resource::Report report{strCat("sequence; at step ", latestPosition + 1)};
+  Resource::Report report{strCat("sequence; at step ", latest.position + 1)};
   std::set<const std::byte *> counted;
   for (const Tensors *tensors : {&given, &left})
     for (const auto &[key, value] : *tensors)

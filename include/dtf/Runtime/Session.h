@@ -39,9 +39,10 @@ struct RunOptions {
   bool wantsSummaries = false, wantsSpans = false;
   /// Ends the call early, with `Cancelled`.
   std::stop_token stop;
-  /// Fails with `Aborted` if a task has restarted since the session first ran a step there. Only a
-  /// session in the task's own process honours it.
+  /// Fails with `Aborted` if a task has restarted since the session first ran a step there.
   bool abortsAfterRestart = false;
+  /// Waits for the tasks and gives them their code and weights, but takes no step and no feeds.
+  bool onlyPrepares = false;
   /// Unless it is zero, each task keeps a journal of the step's changes under this number, until
   /// the session's next such step. `proto::Question::Journal` asks about it.
   uint64_t journal = 0;
@@ -49,6 +50,8 @@ struct RunOptions {
   /// sequences, and how many of that one's steps have succeeded. A step that fails may be run
   /// again.
   uint64_t sequence = 0, position = 0;
+  /// A step that would carry more than this on some task fails. Zero is no bound.
+  uint64_t maxCarriedBytes = 0;
 };
 
 struct Answer {

@@ -28,6 +28,7 @@ void encodeNumbering(const RunOptions &options, proto::Numbering &numbering) {
   numbering.set_journal(options.journal);
   numbering.set_sequence(options.sequence);
   numbering.set_position(options.position);
+  numbering.set_max_carried_bytes(options.maxCarriedBytes);
   numbering.set_wants_notes(options.onNotes != nullptr);
 }
 

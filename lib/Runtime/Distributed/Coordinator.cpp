@@ -9,7 +9,9 @@ void Coordinator::run(Client &client, uint64_t request, uint64_t handle, Values 
                       const RunOptions &options, const Step::Callback &done) {
   Runner::Scope scope;
   Result<std::shared_ptr<LoadedEntry>> entry = client.find(handle);
-  if (Status status = entry.ok() ? (*entry)->checkFeeds(feeds) : entry.status(); !status.ok())
+  Status status =
+      entry.ok() && !options.onlyPrepares ? (*entry)->checkFeeds(feeds) : entry.status();
+  if (!status.ok())
     return done(status, {});
   auto run = std::make_shared<Run>(Run{*entry, std::move(feeds), {}, options, done, request});
   for (const LoadedEntry::Share &share : run->entry->shares) {
@@ -24,7 +26,7 @@ void Coordinator::run(Client &client, uint64_t request, uint64_t handle, Values 
   advance(run, std::move(lock));
 }
 
-Status Coordinator::sendShares(Run &run) {
+Status Coordinator::install(Run &run) {
   LoadedEntry &entry = *run.entry;
   for (size_t i = 0; i < run.links.size(); ++i) {
     LoadedEntry::Share &share = entry.shares[i];
@@ -52,6 +54,11 @@ Status Coordinator::sendShares(Run &run) {
     if (const LoadedEntry::Share &share = entry.shares[i];
         share.hasParameters && share.providedOver.lock() != run.links[i])
       return Status(StatusCode::LacksParameters, peers.describe(share.task), " lacks its weights");
+  return {};
+}
+
+void Coordinator::startShares(const Run &run) {
+  const LoadedEntry &entry = *run.entry;
   for (size_t i = 0; i < run.links.size(); ++i) {
     proto::Message message;
     proto::Start &start = *message.mutable_start();
@@ -65,7 +72,6 @@ Status Coordinator::sendShares(Run &run) {
       encodeNumbering(run.options, *start.mutable_numbering());
     run.links[i]->send(std::move(message));
   }
-  return {};
 }
 
 AnswerCallback Coordinator::noteParameters(Client &client, uint64_t handle, const std::string &task,
@@ -103,8 +109,9 @@ StepContext Coordinator::launch(const std::shared_ptr<Run> &run) {
     context.earlierSequencer = run->flights.back().sequencer;
   context.position = numStepsBegun++;
   context.journal = worker.journalFor(run->entry->client, options.journal);
-  context.sequence = worker.beginInSequence(run->entry->client, options.sequence, run->nextStep,
-                                            options.position++);
+  context.sequence =
+      worker.beginInSequence(run->entry->client, options.sequence,
+                             {run->nextStep, options.position++, options.maxCarriedBytes});
   run->flights.push_back({run->nextStep, run->links.size() + 1, context.sequencer});
   runs[run->nextStep = uniqueNumber()] = run;
   --options.steps;
@@ -127,8 +134,14 @@ void Coordinator::advance(const std::shared_ptr<Run> &run, Lock lock) {
   while (hasRoom() && std::ranges::all_of(
                           run->links, [](const LinkPointer &link) { return link->greeting(); })) {
     uint64_t step = run->nextStep;
-    if (Status status = sendShares(*run); !status.ok())
+    if (Status status = install(*run); !status.ok())
       return fail(step, status, std::move(lock));
+    if (run->options.onlyPrepares) {
+      runs.erase(step);
+      lock.unlock();
+      return run->done({}, {});
+    }
+    startShares(*run);
     StepContext context = launch(run);
     bool isLast = run->options.steps == 0;
     bool goesOn = hasRoom();

@@ -69,7 +69,9 @@ private:
 
   /// Lists the run's next step as begun, and returns what this task's share must know of it.
   StepContext launch(const std::shared_ptr<Run> &run);
-  Status sendShares(Run &run);
+  /// Sends each task its program, if it lacks that, and fails if one lacks its weights.
+  Status install(Run &run);
+  static void startShares(const Run &run);
   /// Adds to `notices` what the run's client should hear, once the lock is free.
   Status checkDeadline(Run &run, std::vector<std::function<void()>> &notices);
   void failWhere(absl::FunctionRef<Status(Run &)> verdict);

@@ -84,6 +84,8 @@ public:
     run.set_steps(options.steps);
     run.set_timeout_seconds(options.timeoutSeconds);
     run.set_peer_timeout_seconds(options.peerTimeoutSeconds);
+    run.set_only_prepares(options.onlyPrepares);
+    run.set_aborts_after_restart(options.abortsAfterRestart);
     encodeNumbering(options, *run.mutable_numbering());
     DTF_ASSIGN(Answer answer, call(request, std::move(message), feeds, options));
     return std::move(answer.tensors);

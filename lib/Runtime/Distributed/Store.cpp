@@ -30,13 +30,13 @@ std::shared_ptr<Journal> Store::journalFor(uint64_t client, uint64_t id) {
   return journal;
 }
 
-std::shared_ptr<Sequence> Store::beginInSequence(uint64_t client, uint64_t sequence, uint64_t step,
-                                                 uint64_t position) {
+std::shared_ptr<Sequence> Store::beginInSequence(uint64_t client, uint64_t sequence,
+                                                 const SequenceStep &step) {
   std::scoped_lock lock(mutex);
   std::shared_ptr<Sequence> &state = sequences[{client, sequence}];
   if (!state)
     state = std::make_shared<Sequence>();
-  state->begin(step, position);
+  state->begin(step);
   return state;
 }
 

@@ -26,8 +26,8 @@ public:
   /// A client has one at a time, which the first to name it creates.
   std::shared_ptr<Journal> journalFor(uint64_t client, uint64_t id);
   /// Begins a step of one of the client's sequences. Its first creates it.
-  std::shared_ptr<Sequence> beginInSequence(uint64_t client, uint64_t sequence, uint64_t step,
-                                            uint64_t position);
+  std::shared_ptr<Sequence> beginInSequence(uint64_t client, uint64_t sequence,
+                                            const SequenceStep &step);
   void endSequence(uint64_t client, uint64_t sequence);
   void forget(uint64_t client);
   std::vector<proto::Registry> registries();

@@ -260,6 +260,9 @@ private:
     given.journal = run.numbering().journal();
     given.sequence = run.numbering().sequence();
     given.position = run.numbering().position();
+    given.maxCarriedBytes = run.numbering().max_carried_bytes();
+    given.onlyPrepares = run.only_prepares();
+    given.abortsAfterRestart = run.aborts_after_restart();
     if (given.wantsSummaries || given.wantsSpans)
       given.onNotes = recordOver(link, run.request());
     coordinator.run(client, run.request(), run.entry(), std::move(feeds), given,

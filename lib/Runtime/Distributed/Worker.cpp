@@ -139,9 +139,11 @@ void Worker::onStart(const LinkPointer &caller, const proto::Start &start) {
     if (auto program = guest->second.programs.find(start.hash());
         program != guest->second.programs.end()) {
       StepContext context = contextOf(caller, start);
-      context.journal = journalFor(start.session(), start.numbering().journal());
-      context.sequence = beginInSequence(start.session(), start.numbering().sequence(),
-                                         start.step(), start.numbering().position());
+      const proto::Numbering &numbering = start.numbering();
+      context.journal = journalFor(start.session(), numbering.journal());
+      context.sequence =
+          beginInSequence(start.session(), numbering.sequence(),
+                          {start.step(), numbering.position(), numbering.max_carried_bytes()});
       status = program->second.status();
       if (status.ok() && (*program->second)->stepsInFlight > 0)
         status = lineUp(start, context);

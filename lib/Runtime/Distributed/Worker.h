@@ -33,9 +33,9 @@ public:
   }
 
   /// Null for the sequence zero.
-  std::shared_ptr<Sequence> beginInSequence(uint64_t client, uint64_t sequence, uint64_t step,
-                                            uint64_t position) {
-    return sequence == 0 ? nullptr : store.beginInSequence(client, sequence, step, position);
+  std::shared_ptr<Sequence> beginInSequence(uint64_t client, uint64_t sequence,
+                                            const SequenceStep &step) {
+    return sequence == 0 ? nullptr : store.beginInSequence(client, sequence, step);
   }
 
   /// `caller` is null for a step of this task's own.

@@ -35,8 +35,7 @@ Result<KernelPointer> createKernel(const KernelSetup &, const instr::Carried &at
 Result<KernelPointer> createKernel(const KernelSetup &, const instr::Carry &attributes) {
   return makeKernel(Effort::Constant, [key = attributes.key](const Call &call) -> Status {
     DTF_ASSIGN(Sequence * sequence, sequenceOf(call));
-    sequence->carry(call.step().identity(), key, call.takeInput(0));
-    return {};
+    return sequence->carry(call.step().identity(), key, call.takeInput(0));
   });
 }
 
