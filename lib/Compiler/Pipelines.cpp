@@ -86,6 +86,7 @@ void buildPartitionPipeline(OpPassManager &passes, const PrunePassOptions &selec
   if (hooks.weightsFolder)
     passes.addPass(createLoadWeightsPass({*hooks.weightsFolder}));
   passes.addNestedPass<func::FuncOp>(optimize::createOptimizePass(hooks.isNamed));
+  passes.addNestedPass<func::FuncOp>(parallel::createMarkRowsApartPass());
   if (hooks.before)
     hooks.before(passes);
   passes.addPass(std::move(placer));

@@ -89,6 +89,8 @@ LogicalResult DtfDialect::verifyOperationAttribute(Operation *op, NamedAttribute
     return expect(isa<IntegerAttr>(value) &&
                       cast<IntegerAttr>(value).getValue().isStrictlyPositive(),
                   "a positive integer");
+  if (name == kRowsApartAttr)
+    return expect(isa<UnitAttr>(value), "a unit attribute");
   if (name == kClusterAttr)
     return expect(isa<ClusterAttr>(value), "a #dtf.cluster");
   if (name == kRulesAttr)

@@ -73,6 +73,7 @@ void emitManifest(func::FuncOp entry, proto::Entry &program) {
     program.set_global_step(key.str());
   if (auto prefix = entry->getAttrOfType<StringAttr>(kCheckpointAttr))
     program.set_checkpoint(prefix.str());
+  program.set_keeps_rows_apart(entry->hasAttr(kRowsApartAttr));
   for (func::FuncOp partition : partitionsOf(entry)) {
     partition.walk([&](Operation *op) {
       if (auto meet = dyn_cast<MeetOp>(op))

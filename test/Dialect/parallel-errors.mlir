@@ -16,6 +16,13 @@ func.func @no_such_axis(%n: tensor<i64>) {
 
 // -----
 
+// expected-error @+1 {{'dtf.rows_apart' must be a unit attribute}}
+func.func @apart() attributes {dtf.rows_apart = false} {
+  return
+}
+
+// -----
+
 // expected-error @+1 {{'dtf.steps_in_flight' must be a positive integer}}
 func.func @no_steps() attributes {dtf.steps_in_flight = 0} {
   return

@@ -41,7 +41,7 @@ KERNEL = "dtf-fuse dtf-convert-to-linalg "
 CASES = [
     (CALL, "", "inline", "flatten-scopes differentiate carry-state"),
     (SCOPE, "", "dtf-flatten-scopes", "differentiate order-effects place"),
-    (GRADIENT, "", "dtf-differentiate", "order-effects insert-checks decompose"),
+    (GRADIENT, "", "dtf-differentiate", "order-effects mark-rows-apart insert-checks decompose"),
     (
         EFFECTS,
         "",

@@ -27,6 +27,8 @@ constexpr llvm::StringLiteral kCheckpointAttr = "dtf.checkpoint";
 /// On an entry that is a pipeline, how many steps of a run may be in flight. Its tasks prefer the
 /// oldest step's work, and within a step, the earliest.
 constexpr llvm::StringLiteral kStepsInFlightAttr = "dtf.steps_in_flight";
+/// On an entry whose callers' rows may be joined into one batch, with the same results.
+constexpr llvm::StringLiteral kRowsApartAttr = "dtf.rows_apart";
 /// On an argument or a result, the name that it is fed, fetched or targeted by.
 constexpr llvm::StringLiteral kNameAttr = "dtf.name";
 /// On an entry's argument, a name for each of its sizes, or an empty one. Sizes of one name are

@@ -41,6 +41,22 @@ def DivideBatchPass : OrderedPass<"dtf-divide-batch", "::mlir::ModuleOp", ["Plac
   let dependentDialects = ["::dtf::DtfDialect"];
 }
 
+def MarkRowsApartPass : OrderedPass<"dtf-mark-rows-apart", "::mlir::func::FuncOp",
+                                    ["Flattened", "Differentiated"]> {
+  let summary = "Marks the entries whose callers' rows may be joined into one batch";
+  let description = [{
+    Requires: entries are pruned, and not yet divided or partitioned.
+    Ensures: an entry has `dtf.rows_apart` only if it changes no state, and each row of each fetch
+    depends on no other row of the feeds whose first size is open, nor on how many there are. An op
+    whose sharding rule does not show that leaves the entry unmarked. Nothing else changes.
+    Example: test/Transforms/Parallel/mark-rows-apart.mlir
+  }];
+  let options = [
+    Option<"explains", "explain", "bool", "false", "Says which op keeps an entry from being marked">,
+  ];
+  let dependentDialects = ["::dtf::DtfDialect"];
+}
+
 def SplitVariablesPass : OrderedPass<"dtf-split-variables", "::mlir::ModuleOp",
                                      ["Inlined", "Flattened", "Differentiated", "Ordered"]> {
   let summary = "Splits variables and products over devices";
