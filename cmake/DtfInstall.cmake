@@ -1,7 +1,7 @@
 # `cmake --install` and CPack. The tree can be moved, since all in it finds the rest by relative paths.
 
 # The component `runtime` runs bundles, and needs no LLVM.
-install(TARGETS dtf-run DESTINATION bin COMPONENT runtime)
+install(TARGETS dtf-run dtf-serve DESTINATION bin COMPONENT runtime)
 install(TARGETS dtf-runtime EXPORT DTFRuntime DESTINATION lib COMPONENT runtime)
 install(DIRECTORY include/dtf-c include/dtf-cpp DESTINATION include COMPONENT runtime)
 
@@ -35,7 +35,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "dtf-run and libdtf-runtime, which run bundles and serve tasks.")
+set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "dtf-run, dtf-serve and libdtf-runtime, which run and serve bundles.")
 set(CPACK_DEBIAN_COMPILER_DESCRIPTION "The tools and the library that compile programs into bundles.")
 set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS "dtf-runtime (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_COMPILER_PACKAGE_SUGGESTS graphviz)

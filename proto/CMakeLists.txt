@@ -10,3 +10,6 @@ dtf_library(TensorFlowProto SOURCES ${tensorflowSources} LINKS protobuf::libprot
 
 dtf_protobuf(onnxSources onnx)
 dtf_library(OnnxProto SOURCES ${onnxSources} LINKS protobuf::libprotobuf)
+
+dtf_protobuf(inferenceSources inference)
+dtf_library(InferenceProto SOURCES ${inferenceSources} LINKS protobuf::libprotobuf)

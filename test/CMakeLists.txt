@@ -44,7 +44,7 @@ add_subdirectory(Fuzz)
 # The tests of packaging move a copy of this out of the checkout.
 add_custom_target(installed ALL
   COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${CMAKE_CURRENT_BINARY_DIR}/installed > installed.log)
-add_dependencies(installed dtf-compile dtf-compiler dtf-lsp-server dtf-opt dtf-run dtf-runtime dtf-translate)
+add_dependencies(installed dtf-compile dtf-compiler dtf-lsp-server dtf-opt dtf-run dtf-runtime dtf-serve dtf-translate)
 
 add_executable(c-api-user Compiler/c-api.c)
 target_link_libraries(c-api-user PRIVATE DTF::Compiler)

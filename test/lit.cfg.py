@@ -18,7 +18,7 @@ config.test_source_root = str(root / "test")
 config.test_exec_root = str(build / "test" / "output")
 
 folders = [build / "bin", build / "test", "/usr/lib/llvm-22/bin", os.environ["PATH"]]
-# scripts/sanitize puts its own dtf-run first.
+# scripts/sanitize puts its own dtf-run and dtf-serve first.
 if "runtime" in lit_config.params:
     folders.insert(0, lit_config.params["runtime"])
 config.environment["PATH"] = os.pathsep.join(map(str, folders))

@@ -3,6 +3,9 @@ foreach(tool run compile translate)
   target_link_libraries(dtf-${tool} PRIVATE dtf::Driver)
 endforeach()
 
+add_executable(dtf-serve dtf-serve/main.cpp)
+target_link_libraries(dtf-serve PRIVATE dtf::ServeDriver)
+
 add_executable(dtf-opt dtf-opt/main.cpp)
 target_link_libraries(dtf-opt PRIVATE dtf::Compiler MLIROptLib)
 

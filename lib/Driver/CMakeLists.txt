@@ -9,3 +9,8 @@ dtf_protobuf_user(Driver
           Process.cpp ProgramFile.cpp RunCommand.cpp Scheduler.cpp SharedFlags.cpp
           TranslateCommand.cpp ${run}
   LINKS absl::synchronization dtf::Compat dtf::Planner dtf::Training)
+
+# It is apart, so that the other tools need none of the libraries for serving.
+dtf_library(ServeDriver
+  SOURCES Serve/ProgramWatch.cpp Serve/ServeCommand.cpp Serve/ServeFlags.cpp Serve/Snapshots.cpp
+  LINKS dtf::Driver dtf::Serving)

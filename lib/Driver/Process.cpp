@@ -1,5 +1,7 @@
 #include "Process.h"
 
+#include <absl/synchronization/mutex.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +17,15 @@ std::string ownExecutable() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored);
 }
 
+void prepareForTask() {
+  // gRPC frees its buffers after each message. If malloc gave them back to the system at once,
+  // every page that is received would take a fault. An idle task gives them back.
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  // Debian's Abseil otherwise records every lock that gRPC takes, in a graph.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
+
 static std::vector<char *> pointersTo(const std::vector<std::string> &texts) {
   std::vector<char *> pointers;
   pointers.reserve(texts.size());
@@ -24,7 +35,7 @@ static std::vector<char *> pointersTo(const std::vector<std::string> &texts) {
 }
 
 Result<Process> Process::start(const std::vector<std::string> &arguments,
-                               const std::vector<std::string> &settings) {
+                               const std::vector<std::string> &settings, bool standsApart) {
   std::vector<char *> pointers = pointersTo(arguments);
   pointers.push_back(nullptr);
   // A lookup takes the first of a name.
@@ -39,6 +50,8 @@ Result<Process> Process::start(const std::vector<std::string> &arguments,
                   std::strerror(errno));
   if (child > 0)
     return Process(child);
+  if (standsApart)
+    setsid();
   // The parent may have died before the request to follow it.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
     execvpe(pointers[0], pointers.data(), environment.data());

@@ -14,11 +14,17 @@ namespace dtf {
 class Process {
 public:
   /// Looks for the first argument on the PATH. `settings` are `NAME=VALUE`, and overrule the
-  /// environment.
+  /// environment. One that `standsApart` does not get the signals for its parent's process group.
   static Result<Process> start(const std::vector<std::string> &arguments,
-                               const std::vector<std::string> &settings = {});
+                               const std::vector<std::string> &settings = {},
+                               bool standsApart = false);
 
   Process(Process &&other) noexcept : id(std::exchange(other.id, 0)), succeeded(other.succeeded) {}
+  Process &operator=(Process other) noexcept {
+    std::swap(id, other.id);
+    std::swap(succeeded, other.succeeded);
+    return *this;
+  }
   /// Kills it if it still runs.
   ~Process();
 
@@ -39,6 +45,9 @@ private:
 
 /// The file of this process's program.
 std::string ownExecutable();
+
+/// Sets a process up that is going to hold a task.
+void prepareForTask();
 
 } // namespace dtf
 

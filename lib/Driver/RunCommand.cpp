@@ -1,14 +1,12 @@
 #include "dtf/Driver/Commands.h"
 
+#include "Process.h"
 #include "Run/ChildCompiler.h"
 #include "Run/Modes.h"
 #include "Run/Terminal.h"
 
 #include "dtf/Support/Files.h"
 #include "dtf/Support/OutOfMemory.h"
-
-#include <absl/synchronization/mutex.h>
-#include <malloc.h>
 
 namespace dtf {
 
@@ -44,12 +42,7 @@ static Status dispatch(RunFlags &flags, StopSignals &signals) {
 
 int runCommand(int argc, const char *const *argv) {
   prepareTool();
-  // gRPC frees its buffers after each message. If malloc gave them back to the system at once,
-  // every page that is received would take a fault. An idle task gives them back.
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
-  mallopt(M_MMAP_THRESHOLD, 2 << 20);
-  // Debian's Abseil otherwise records every lock that gRPC takes, in a graph.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  prepareForTask();
   Flags flags("dtf-run", kRunUsage, kRunExamples);
   RunFlags given;
   given.addTo(flags);
@@ -59,12 +52,7 @@ int runCommand(int argc, const char *const *argv) {
     return *status;
   if (std::string problem = given.check(); !problem.empty())
     return flags.reject(problem);
-  given.arguments.assign(argv + 1, argv + argc);
-  const char *insecure = std::getenv("DTF_INSECURE");
-  given.task.links.insecure |= insecure && std::string_view(insecure) == "1";
-  if (const char *tls = std::getenv("DTF_TLS"); tls && given.task.links.tlsFolder.empty())
-    given.task.links.tlsFolder = tls;
-  given.run.notify = tell;
+  given.complete(argc, argv);
 
   StopSignals signals;
   Status status = orOutOfMemory([&] { return dispatch(given, signals); });

@@ -52,7 +52,7 @@ list(TRANSFORM kernels PREPEND Kernels/)
 
 set(transport
   Address.cpp Calls.cpp Certificates.cpp Framing.cpp GrpcHandshake.cpp GrpcLink.cpp GrpcNetwork.cpp
-  Inflate.cpp PeerUser.cpp PrivatePort.cpp Refusal.cpp SharedMemory.cpp Sockets.cpp)
+  Inflate.cpp PeerUser.cpp PrivatePort.cpp Refusal.cpp SharedMemory.cpp Sockets.cpp UnaryServer.cpp)
 list(TRANSFORM transport PREPEND Transport/)
 
 set(weights Constant.cpp DiskCache.cpp Panels.cpp ParameterStore.cpp Provider.cpp)

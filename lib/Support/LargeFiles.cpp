@@ -29,6 +29,15 @@ Result<InputFile> InputFile::holding(std::string_view contents) {
   return held;
 }
 
+Result<InputFile> InputFile::createUnnamed() {
+  DTF_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
+  std::string path = folder.path("unnamed");
+  int file = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (file < 0)
+    return fileFailure("create", path);
+  return InputFile(strCat("/proc/", getpid(), "/fd/", file), file, 0);
+}
+
 InputFile::~InputFile() {
   if (file >= 0)
     close(file);

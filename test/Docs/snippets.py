@@ -42,17 +42,18 @@ def check_mlir(page):
 def check_commands(page):
     for block in blocks_of(page, "sh"):
         for line in block.text.replace("\\\n", "").splitlines():
-            if command := re.search(r"\bdtf-(run|compile|translate) [^#|&>]*", line):
+            if command := re.search(r"\bdtf-(run|serve|compile|translate) [^#|&>]*", line):
                 words = shlex.split(re.sub(r"\$\w+", "0", command[0]).replace("...", ""))
                 # A tool checks its flags in order, and stops at this one.
                 tool(*words, "--version", cwd=os.path.dirname(scratch("")))
                 yield
 
 
-# The manifest cannot be applied here, but its arguments can be checked.
-arguments = re.findall(r"^ +- (--.*)", (ROOT / "deploy/tfjob.yaml").read_text(), re.M)
-assert arguments
-tool("dtf-run", *arguments, "--version")
+# The manifests cannot be applied here, but their arguments can be checked.
+for manifest, name in [("tfjob", "dtf-run"), ("serve", "dtf-serve")]:
+    arguments = re.findall(r"^ +- (--.*)", (ROOT / f"deploy/{manifest}.yaml").read_text(), re.M)
+    assert arguments
+    tool(name, *arguments, "--version")
 
 for check in (check_links, check_mlir, check_commands):
     assert len([None for page in PAGES for _ in check(page)]) >= 5, check

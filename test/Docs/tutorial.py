@@ -1,4 +1,5 @@
 # Types a page's commands into one shell, and expects what it shows. `...` stands for any text.
+# Further pages give only their files.
 # RUN: %python %s docs/tutorial.md
 
 import re
@@ -10,11 +11,12 @@ from harness import free_address, tool
 from manual import blocks_of
 
 MARK = "-- next command --\n"
-addresses = {f"localhost:{port}": free_address() for port in (2222, 2223, 2224)}
+addresses = {f"localhost:{port}": free_address() for port in (2222, 2223, 2224, 8000, 8001)}
 
 with tempfile.TemporaryDirectory() as folder:
     commands, outputs = [], []
-    for block in blocks_of(sys.argv[1]):
+    borrowed = [block for page in sys.argv[2:] for block in blocks_of(page) if block.file]
+    for block in borrowed + blocks_of(sys.argv[1]):
         text = re.sub(r"localhost:\d+", lambda address: addresses[address[0]], block.text)
         if block.file:
             Path(folder, block.file).write_text(text)

@@ -7,7 +7,7 @@ from harness import assert_mentions, tool
 
 version = tool("dtf-run", "--version").stdout.split()[1]
 assert re.fullmatch(r"\d+\.\d+\.\d+", version)
-for name in ("dtf-run", "dtf-compile", "dtf-translate", "dtf-opt", "dtf-lsp-server"):
+for name in ("dtf-run", "dtf-serve", "dtf-compile", "dtf-translate", "dtf-opt", "dtf-lsp-server"):
     assert tool(name, "--version").stdout == f"{name} {version}\n"
     text = tool(name, "--help").stdout
     lines = text.splitlines()

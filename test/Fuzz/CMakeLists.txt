@@ -1,8 +1,8 @@
 # The entries are compiled with the tests, so that they cannot go stale. scripts/sanitize links and
 # runs the fuzzers.
 
-add_library(FuzzParsers OBJECT Parsers.cpp Records.cpp)
-target_link_libraries(FuzzParsers PUBLIC dtf::Driver)
+add_library(FuzzParsers OBJECT Parsers.cpp Records.cpp Requests.cpp)
+target_link_libraries(FuzzParsers PUBLIC dtf::Driver dtf::Serving)
 target_include_directories(FuzzParsers PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 if(DTF_FUZZ)
   add_executable(fuzz-parsers)

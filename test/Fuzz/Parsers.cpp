@@ -5,6 +5,7 @@
 #include "Driver/Scheduler.h"
 #include "Formats/Checkpoints/Index.h"
 #include "Records.h"
+#include "Requests.h"
 #include "Runtime/Transport/Framing.h"
 #include "dtf/Formats/WireTensors.h"
 
@@ -109,6 +110,9 @@ static constexpr auto kParsers = std::to_array<void (*)(std::string_view)>({
     fuzzExamples,
     fuzzValues,
     fuzzImage,
+    fuzzJsonRequest,
+    fuzzProtobufRequest,
+    fuzzPath,
 });
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer calls it so.

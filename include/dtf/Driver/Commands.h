@@ -7,6 +7,7 @@
 namespace dtf {
 
 int runCommand(int argc, const char *const *argv);
+int serveCommand(int argc, const char *const *argv);
 int compileCommand(int argc, const char *const *argv);
 int translateCommand(int argc, const char *const *argv);
 

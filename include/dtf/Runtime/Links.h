@@ -6,6 +6,7 @@
 #include "dtf/Support/Status.h"
 
 #include <array>
+#include <climits>
 #include <functional>
 #include <stop_token>
 
@@ -29,10 +30,14 @@ constexpr std::array kCertificateFiles = {"/ca.pem", "/cert.pem", "/key.pem"};
 /// Writes the credentials of a new cluster. It replaces nothing.
 Status createCertificates(const std::string &folder);
 
+Status requestTooLarge(uint64_t bytes, uint64_t maxBytes);
+/// Takes gzip or deflate, and stops as soon as the result is larger than `maxBytes`.
+Result<std::string> inflateRequest(std::string compressed, uint64_t maxBytes);
+
 /// A call of a gRPC method that is not dtf's own, with one message each way.
 struct ForeignCall {
   /// Takes the message out, inflated if it came compressed. That may take long, or fail.
-  Result<std::string> takeRequest();
+  Result<std::string> takeRequest(uint64_t maxBytes = INT_MAX);
 
   std::string method, request;
   bool isCompressed = false;
@@ -45,6 +50,8 @@ struct ForeignCall {
   std::stop_token stop;
   /// Must be called once, from any thread.
   std::function<void(Result<std::string>)> reply;
+  /// Keeps something alive until the reply has gone out. It must be called before `reply`.
+  std::function<void(std::shared_ptr<void>)> hold;
 };
 
 /// It is called on the network's thread, so it must not block.

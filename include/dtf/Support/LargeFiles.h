@@ -15,6 +15,8 @@ public:
   static Result<InputFile> open(const std::string &path);
   /// A file in memory with these contents. The user's processes can open its path while it lives.
   static Result<InputFile> holding(std::string_view contents);
+  /// The same, but empty and on the disk, in the folder for temporary files. It has no name there.
+  static Result<InputFile> createUnnamed();
   InputFile(InputFile &&other) noexcept
       : name(std::move(other.name)), file(std::exchange(other.file, -1)), bytes(other.bytes) {}
   ~InputFile();

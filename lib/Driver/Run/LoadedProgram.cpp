@@ -100,23 +100,30 @@ Status LoadedProgram::Runnable::load(const proto::Bundle &code, const RunOptions
   return {};
 }
 
-Result<Values> LoadedProgram::Runnable::run(const Values &feeds, const RunOptions &options) {
-  if (handle)
-    return program->session.run(*handle, feeds, options);
+Result<proto::Bundle> LoadedProgram::Runnable::forAllCpus() const {
+  return program->isCompiledAhead() ? *bundle : compileCached(program->file, compiledWith);
+}
 
+void LoadedProgram::Runnable::announce() const {
   std::string text = strJoin(compiled->remarks(), "");
   if (program->flags.logsPlacement)
     for (const proto::PlacedNode &node : compiled->placement())
       text += strCat(node.name(), ": (", node.op(), "): ", node.device(), "\n");
   std::cerr << text;
+}
 
+Result<Values> LoadedProgram::Runnable::run(const Values &feeds, const RunOptions &options) {
+  if (handle)
+    return program->session.run(*handle, feeds, options);
+
+  announce();
   DTF_TRY(load(*bundle, options));
   Result<Values> results = run(feeds, options);
   if (results.status().code() != StatusCode::Unimplemented || isBundle(program->file.contents))
     return results;
   // Another task has an older CPU than the caller.
-  DTF_ASSIGN(proto::Bundle forAllCpus, compileCached(program->file, compiledWith));
-  DTF_TRY(load(forAllCpus, options));
+  DTF_ASSIGN(proto::Bundle portable, forAllCpus());
+  DTF_TRY(load(portable, options));
   return run(feeds, options);
 }
 

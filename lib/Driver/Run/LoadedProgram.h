@@ -19,6 +19,12 @@ public:
     /// One thread at a time may run it.
     Result<Values> run(const Values &feeds, const RunOptions &options);
 
+    /// The bundle that has the entry. A source was compiled for the caller's CPU alone.
+    const proto::Bundle &forCallersCpu() const { return *bundle; }
+    Result<proto::Bundle> forAllCpus() const;
+    /// Prints the compiler's remarks, and the placement if the flags ask for it.
+    void announce() const;
+
   private:
     friend class LoadedProgram;
     Status load(const proto::Bundle &code, const RunOptions &options);

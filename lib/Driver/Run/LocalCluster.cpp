@@ -1,11 +1,15 @@
 #include "LocalCluster.h"
 
+#include "Terminal.h"
+
 #include "dtf/Runtime/Address.h"
+#include "dtf/Runtime/TaskFlags.h"
 
 namespace dtf {
 
 Status LocalCluster::start(const RunFlags &flags) {
   const TaskOptions &own = flags.task;
+  description = own.cluster.json();
   for (const TaskSpec &other : own.cluster.tasks())
     if (own.cluster.tasks().size() > 1)
       DTF_TRY((other.address.empty()
@@ -19,34 +23,43 @@ Status LocalCluster::start(const RunFlags &flags) {
     if (other.id == own.id)
       continue;
     bool trains = std::ranges::count(replicas, other.id) > 0;
-    std::vector<std::string> command{ownExecutable()};
-    if (trains)
+    std::vector<std::string> command{runner};
+    if (trains) {
       std::ranges::copy(flags.arguments, std::back_inserter(command));
-    else
-      command.insert(command.end(),
-                     {"--serve", "--tls=" + own.links.tlsFolder,
-                      own.links.sharesMemory ? "--transport=auto" : "--transport=grpc",
-                      strCat("--insecure=", own.links.insecure),
-                      strCat("--gpu-memory-limit=", own.gpus.memoryLimit),
-                      strCat("--cudnn=", own.gpus.usesCudnn),
-                      "--weights-cache=" + own.weightsCache.folder,
-                      strCat("--weights-cache-limit=", own.weightsCache.maxBytes),
-                      strCat("--instruction-set=", nameOf(own.instructionSet)),
-                      strCat("--inter-op-threads=", own.threads.interOp),
-                      strCat("--intra-op-threads=", own.threads.intraOp)});
+    } else {
+      command.emplace_back("--serve");
+      for (const auto &[name, value] : settingsOf(own))
+        command.push_back(strCat("--", name, "=", value));
+    }
     command.insert(command.end(), {"--quiet", "--output=/dev/null",
                                    "--trace=", "--gpu-report=", "--benchmark=false", "--cluster=",
                                    "--ps_hosts=", "--worker_hosts=", "--job_name=" + other.id.job,
                                    strCat("--task_index=", other.id.index)});
     if (flags.memoryBytes)
       command.push_back(strCat("--memory-limit=", *flags.memoryBytes));
-    DTF_ASSIGN(Process child, Process::start(command, {"TF_CONFIG=" + own.cluster.json()}));
+    DTF_ASSIGN(Process child, launch(command));
     if (trains)
       workers.emplace_back(other.id, std::move(child));
     else
-      servers.push_back(std::move(child));
+      servers.push_back({other.id, std::move(command), std::move(child)});
   }
   return {};
+}
+
+Result<Process> LocalCluster::launch(const std::vector<std::string> &command) const {
+  return Process::start(command, {"TF_CONFIG=" + description}, standsApart);
+}
+
+void LocalCluster::restartServers() {
+  for (Server &server : servers) {
+    if (!server.process.poll().has_value())
+      continue;
+    Result<Process> next = launch(server.command);
+    tell(strCat("task ", server.task.key(), " has ended",
+                next.ok() ? ", and is started again" : "; " + next.status().message()));
+    if (next.ok())
+      server.process = std::move(*next);
+  }
 }
 
 void LocalCluster::watchWorkers(std::stop_source stop) {

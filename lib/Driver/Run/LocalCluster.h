@@ -11,6 +11,10 @@ namespace dtf {
 /// The other tasks of a cluster, as child processes.
 class LocalCluster {
 public:
+  /// `runner` is dtf-run. Children that stand apart get no Ctrl-C, and go on until this ends.
+  explicit LocalCluster(std::string runner = ownExecutable(), bool standsApart = false)
+      : runner(std::move(runner)), standsApart(standsApart) {}
+
   /// Starts all but `flags.task.id`. With `--each-worker`, the workers run the same command as this
   /// one.
   Status start(const RunFlags &flags);
@@ -18,9 +22,22 @@ public:
   void watchWorkers(std::stop_source stop);
   /// Waits for those workers, and says if one has failed.
   Status awaitWorkers();
+  /// Starts the other tasks again, as far as they have ended.
+  void restartServers();
 
 private:
-  std::vector<Process> servers;
+  struct Server {
+    TaskId task;
+    std::vector<std::string> command;
+    Process process;
+  };
+
+  Result<Process> launch(const std::vector<std::string> &command) const;
+
+  const std::string runner;
+  const bool standsApart;
+  std::string description;
+  std::vector<Server> servers;
   std::vector<std::pair<TaskId, Process>> workers;
   Status failure;
   std::jthread watcher;

@@ -1,5 +1,7 @@
 #include "RunFlags.h"
 
+#include "Terminal.h"
+
 #include "dtf/Runtime/TaskFlags.h"
 #include "dtf/Support/Files.h"
 #include "dtf/Support/MemoryLimit.h"
@@ -21,8 +23,6 @@ static void addProgramFlags(RunFlags &given, Flags &flags) {
             given.training.overwrites);
   flags.addSeconds("--timeout=SECONDS", "Bounds each step. There is no default.",
                    given.run.timeoutSeconds);
-  flags.add("--log-device-placement", "Prints the device of each node that the run needs.",
-            given.logsPlacement);
   flags.add("--benchmark", "Prints the median and p99 step time, and the costliest ops.",
             given.benchmarks);
   flags.add("--trace=FILE.json", "Writes the last steps' timeline on all tasks, for Perfetto.",
@@ -34,7 +34,6 @@ static void addProgramFlags(RunFlags &given, Flags &flags) {
               given.task.gpus.timesSteps = !path.empty();
               return Status();
             });
-  given.compiler.addTo(flags, OptionInfo::Run);
 }
 
 static void addTrainingFlags(RunFlags &given, Flags &flags) {
@@ -67,14 +66,11 @@ static void addTrainingFlags(RunFlags &given, Flags &flags) {
 }
 
 static void addClusterFlags(RunFlags &given, Flags &flags) {
-  flags.add("--connect=HOST:PORT", "Runs on a live cluster, as that task's client.", given.connect);
   flags.add("--status", "Shows that cluster's resources, memory and waits.", given.showsStatus);
   flags.add("--reset", "Frees a namespace on that cluster.", given.resets);
   flags.add("--shutdown", "Stops that cluster.", given.shutsDown);
   flags.add("--calibrate", "Measures a cluster's devices and links, and prints its cluster file.",
             given.calibrates);
-  flags.add("--hardware=FILE", "Plans with that file's speeds, links and caps, not the tasks' own.",
-            given.hardware);
   flags.add("--namespace=NAME", "Keeps this run's state apart from that of other names.",
             given.space);
   flags.add("--serve", "Serves as a task until it is interrupted.", given.serves);
@@ -87,11 +83,6 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
     given.master.scriptChannel = static_cast<int>(descriptor);
   });
   flags.add("--compile-for-parent=FOLDER", "", given.parentRequest);
-  given.cluster.addTo(flags);
-  flags.addSeconds("--peer-timeout=SECONDS",
-                   "Bounds the wait for a task that is not up; by default 60.",
-                   given.run.peerTimeoutSeconds);
-  addTaskFlags(flags, given.task);
   flags.add("--make-certificates=FOLDER", "Writes the credentials of a new cluster.",
             given.newCertificates);
   flags.addInteger("--ps-tasks=N", "Under srun or mpirun, how many are ps tasks; by default 1.", 0,
@@ -100,27 +91,51 @@ static void addClusterFlags(RunFlags &given, Flags &flags) {
   flags.addInteger("--base-port=N", "There, each host's first port; by default from the job's id.",
                    1, UINT16_MAX,
                    [&given](int64_t port) { given.scheduler.basePort = static_cast<int>(port); });
+  flags.add("--quiet", "Neither announces that a task is serving, nor shows progress.",
+            given.isQuiet);
+}
+
+void RunFlags::addPlacesTo(Flags &flags) {
+  flags.add("--log-device-placement", "Prints the device of each node that the run needs.",
+            logsPlacement);
+  compiler.addTo(flags, OptionInfo::Run);
+  flags.add("--connect=HOST:PORT", "Runs on a live cluster, as that task's client.", connect);
+  flags.add("--hardware=FILE", "Plans with that file's speeds, links and caps, not the tasks' own.",
+            hardware);
+  cluster.addTo(flags);
+  flags.addSeconds("--peer-timeout=SECONDS",
+                   "Bounds the wait for a task that is not up; by default 60.",
+                   run.peerTimeoutSeconds);
+  addTaskFlags(flags, task);
   flags.add("--memory-limit=BYTES", "A step that needs more fails; by default 90% of the host's.",
-            [&given](const std::string &text) -> Status {
+            [this](const std::string &text) -> Status {
               DTF_ASSIGN(uint64_t bytes, parseByteCount(text));
               // Less can only mean that the unit was left out.
               if (bytes < uint64_t{1} << 20)
                 return invalidArgument("expected at least 1M, as in 512M or 8G, but got '", text,
                                        "'");
-              given.memoryBytes = bytes;
+              memoryBytes = bytes;
               setMemoryLimit(bytes);
               return {};
             });
-  flags.add("--quiet", "Neither announces that a task is serving, nor shows progress.",
-            given.isQuiet);
 }
 
 void RunFlags::addTo(Flags &flags) {
   addProgramFlags(*this, flags);
+  addPlacesTo(flags);
   addTrainingFlags(*this, flags);
   addClusterFlags(*this, flags);
   flags.add("--list-devices", "Lists this process's devices, or with --connect, that cluster's.",
             listsDevices);
+}
+
+void RunFlags::complete(int argc, const char *const *argv) {
+  arguments.assign(argv + 1, argv + argc);
+  const char *insecure = std::getenv("DTF_INSECURE");
+  task.links.insecure |= insecure && std::string_view(insecure) == "1";
+  if (const char *tls = std::getenv("DTF_TLS"); tls && task.links.tlsFolder.empty())
+    task.links.tlsFolder = tls;
+  run.notify = tell;
 }
 
 void RunFlags::adoptCaps(TaskOptions &own) const {

@@ -12,6 +12,10 @@ namespace dtf {
 
 struct RunFlags {
   void addTo(Flags &flags);
+  /// The part of those that says where a program runs, which dtf-serve has too.
+  void addPlacesTo(Flags &flags);
+  /// After parsing, adds what the environment says.
+  void complete(int argc, const char *const *argv);
   /// Returns the wrong usage, if any.
   std::string check() const;
   /// Without the program.

@@ -13,9 +13,12 @@ namespace dtf {
 
 static constexpr const char *kClearLine = "\r\x1b[K";
 static std::atomic<bool> isLineShown = false;
+static const char *speaker = "dtf-run";
+
+void speakAs(const char *tool) { speaker = tool; }
 
 void tell(const std::string &text) {
-  std::cerr << strCat(isLineShown ? kClearLine : "", "dtf-run: ", text, "\n");
+  std::cerr << strCat(isLineShown ? kClearLine : "", speaker, ": ", text, "\n");
 }
 
 bool ProgressLine::isPossible() { return isatty(STDERR_FILENO) != 0; }

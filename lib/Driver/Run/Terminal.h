@@ -8,6 +8,8 @@
 
 namespace dtf {
 
+/// For a tool other than dtf-run, before it has threads.
+void speakAs(const char *tool);
 /// Writes a line, in place of the progress line if there is one. Any thread may call it.
 void tell(const std::string &text);
 

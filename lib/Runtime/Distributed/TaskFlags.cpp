@@ -62,4 +62,22 @@ void addTaskFlags(Flags &flags, TaskOptions &task) {
   flags.add("--cudnn", "With =false, a GPU's convolutions do without cuDNN.", task.gpus.usesCudnn);
 }
 
+std::vector<std::pair<std::string, std::string>> settingsOf(const LinkOptions &links) {
+  return {{"tls", links.tlsFolder},
+          {"transport", links.sharesMemory ? "auto" : "grpc"},
+          {"insecure", strCat(links.insecure)}};
+}
+
+std::vector<std::pair<std::string, std::string>> settingsOf(const TaskOptions &task) {
+  auto all = settingsOf(task.links);
+  all.insert(all.end(), {{"gpu-memory-limit", strCat(task.gpus.memoryLimit)},
+                         {"cudnn", strCat(task.gpus.usesCudnn)},
+                         {"weights-cache", task.weightsCache.folder},
+                         {"weights-cache-limit", strCat(task.weightsCache.maxBytes)},
+                         {"instruction-set", strCat(nameOf(task.instructionSet))},
+                         {"inter-op-threads", strCat(task.threads.interOp)},
+                         {"intra-op-threads", strCat(task.threads.intraOp)}});
+  return all;
+}
+
 } // namespace dtf

@@ -1,6 +1,6 @@
 #include "dtf/Runtime/Address.h"
 
-#include "Sockets.h"
+#include "dtf/Runtime/Sockets.h"
 
 #include <netdb.h>
 #include <unistd.h>

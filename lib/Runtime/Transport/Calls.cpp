@@ -1,9 +1,16 @@
 #include "Calls.h"
 
+#include <grpc/support/log.h>
+
 #include <cmath>
 #include <utility>
 
 namespace dtf {
+
+void silenceGrpc() {
+  if (!std::getenv("GRPC_VERBOSITY"))
+    gpr_set_log_function([](gpr_log_func_args *) {});
+}
 
 void IncomingCall::await(grpc::AsyncGenericService &service, grpc::ServerCompletionQueue &queue,
                          std::function<void(Pointer)> arrived) {
@@ -57,9 +64,10 @@ double secondsUntil(std::chrono::system_clock::time_point deadline) {
 /// Deletes itself.
 class UnaryCall {
 public:
-  UnaryCall(IncomingCall::Pointer incoming, const ForeignService &service,
-            std::function<void()> done)
-      : call(std::move(incoming)), service(service), done(std::move(done)),
+  UnaryCall(IncomingCall::Pointer incoming, const ForeignService &service, bool answersHealth,
+            uint64_t maxRequestBytes, std::function<void()> done)
+      : call(std::move(incoming)), service(service), answersHealth(answersHealth),
+        maxRequestBytes(maxRequestBytes), done(std::move(done)),
         read{[this](bool ok) { onRead(ok); }}, finished{[this](bool) { end(); }} {
     call->stream.Read(&request, &read);
   }
@@ -69,10 +77,13 @@ private:
     const std::string &method = call->context.method();
     if (!ok)
       return reply(invalidArgument("the request is missing"));
-    if (method.starts_with(kHealthService) && method.ends_with("/Check"))
+    if (request.Length() > maxRequestBytes)
+      return reply(requestTooLarge(request.Length(), maxRequestBytes));
+    bool asksForHealth = answersHealth && method.starts_with(kHealthService);
+    if (asksForHealth && method.ends_with("/Check"))
       return reply(std::string(kServing));
     // A watch has its one answer, and stays open for as long as the task serves.
-    if (method.starts_with(kHealthService) && method.ends_with("/Watch"))
+    if (asksForHealth && method.ends_with("/Watch"))
       return call->stream.Write(toBuffer(std::string(kServing)), &finished);
     if (!service)
       return reply(
@@ -88,7 +99,8 @@ private:
     request.Clear();
     service({method, std::move(bytes), wasCompressed, call->context.peer(),
              secondsUntil(call->context.deadline()), call->over.get_token(),
-             [this](Result<std::string> response) { reply(std::move(response)); }});
+             [this](Result<std::string> response) { reply(std::move(response)); },
+             [this](std::shared_ptr<void> kept) { held = std::move(kept); }});
   }
 
   void reply(Result<std::string> response) {
@@ -111,6 +123,9 @@ private:
 
   IncomingCall::Pointer call;
   const ForeignService &service;
+  const bool answersHealth;
+  const uint64_t maxRequestBytes;
+  std::shared_ptr<void> held;
   std::function<void()> done;
   Completion read, finished;
   grpc::ByteBuffer request;
@@ -118,10 +133,21 @@ private:
 
 } // namespace
 
+Status requestTooLarge(uint64_t bytes, uint64_t maxBytes) {
+  return Status(StatusCode::ResourceExhausted, "the request has ", bytes,
+                " bytes, and the limit is ", formatBytes(maxBytes));
+}
+
+// NOLINTBEGIN(bugprone-unused-return-value): each call owns itself.
+void serveUnary(const IncomingCall::Pointer &call, const ForeignService &service,
+                uint64_t maxRequestBytes, std::function<void()> done) {
+  new UnaryCall(call, service, /*answersHealth=*/false, maxRequestBytes, std::move(done));
+}
+
 void serveForeign(const IncomingCall::Pointer &call, const ForeignService &service,
                   std::function<void()> done) {
-  new UnaryCall(call, service,
-                std::move(done)); // NOLINT(bugprone-unused-return-value): it owns itself.
+  new UnaryCall(call, service, /*answersHealth=*/true, UINT64_MAX, std::move(done));
 }
+// NOLINTEND(bugprone-unused-return-value)
 
 } // namespace dtf

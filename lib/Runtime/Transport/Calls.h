@@ -9,6 +9,9 @@
 
 namespace dtf {
 
+/// Failures reach the user as errors of our own. `GRPC_VERBOSITY` brings gRPC's log back.
+void silenceGrpc();
+
 /// What is put on the completion queue.
 struct Completion {
   std::function<void(bool ok)> run;
@@ -33,8 +36,11 @@ private:
   Pointer self;
 };
 
-/// Serves gRPC's health check, and hands any other method to `service`, which may be null. `done`
-/// is called when the call has nothing left on the completion queue.
+/// Hands the call to `service`. `done` is called when it has nothing left on the completion queue.
+void serveUnary(const IncomingCall::Pointer &call, const ForeignService &service,
+                uint64_t maxRequestBytes, std::function<void()> done);
+
+/// The same for a task, which answers gRPC's health check itself, and whose `service` may be null.
 void serveForeign(const IncomingCall::Pointer &call, const ForeignService &service,
                   std::function<void()> done);
 

@@ -6,7 +6,6 @@
 #include "PeerUser.h"
 #include "PrivatePort.h"
 
-#include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/security/credentials.h>
@@ -44,9 +43,7 @@ public:
               std::optional<Certificates> certificates)
       : home{listener, std::move(self), options.sharesMemory},
         certificates(std::move(certificates)), isInsecure(options.insecure) {
-    // Failures reach the user as errors of our own.
-    if (!std::getenv("GRPC_VERBOSITY"))
-      gpr_set_log_function([](gpr_log_func_args *) {});
+    silenceGrpc();
     queue = builder.AddCompletionQueue();
     home.queue = queue.get();
     home.release = [this](GrpcLink *ended) {

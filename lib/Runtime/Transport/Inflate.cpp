@@ -6,15 +6,13 @@
 #include <absl/cleanup/cleanup.h>
 #include <zlib.h>
 
-#include <climits>
-
 namespace dtf {
 
 static constexpr int64_t kPieceBytes = 256 << 10;
 
 /// A few megabytes can inflate to gigabytes, so the pieces are tensors, which count toward the
 /// task's memory limit.
-static Result<std::string> inflateRequest(std::string compressed) {
+Result<std::string> inflateRequest(std::string compressed, uint64_t maxBytes) {
   constexpr int eitherHeader = 32;
   z_stream stream{};
   if (inflateInit2(&stream, MAX_WBITS + eitherHeader) != Z_OK)
@@ -33,9 +31,9 @@ static Result<std::string> inflateRequest(std::string compressed) {
     stream.next_out = pieces.back().values<uint8_t>().data();
     stream.avail_out = kPieceBytes;
     state = inflate(&stream, Z_NO_FLUSH);
-    if (stream.total_out > INT_MAX)
-      return Status(StatusCode::ResourceExhausted,
-                    "the compressed request inflates to more than 2 GiB, which no request can be");
+    if (stream.total_out > maxBytes)
+      return Status(StatusCode::ResourceExhausted, "the compressed request inflates to more than ",
+                    formatBytes(maxBytes), ", which is the limit");
   }
   if (state != Z_STREAM_END || stream.avail_in > 0)
     return invalidArgument("the compressed request is damaged or cut short");
@@ -47,9 +45,9 @@ static Result<std::string> inflateRequest(std::string compressed) {
   return whole;
 }
 
-Result<std::string> ForeignCall::takeRequest() {
+Result<std::string> ForeignCall::takeRequest(uint64_t maxBytes) {
   if (isCompressed)
-    return inflateRequest(std::exchange(request, {}));
+    return inflateRequest(std::exchange(request, {}), maxBytes);
   return std::exchange(request, {});
 }
 

@@ -3,7 +3,7 @@
 #ifndef DTF_RUNTIME_TRANSPORT_PEERUSER_H
 #define DTF_RUNTIME_TRANSPORT_PEERUSER_H
 
-#include "Sockets.h"
+#include "dtf/Runtime/Sockets.h"
 
 #include <sys/types.h>
 

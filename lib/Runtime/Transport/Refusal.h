@@ -1,7 +1,7 @@
 #ifndef DTF_RUNTIME_TRANSPORT_REFUSAL_H
 #define DTF_RUNTIME_TRANSPORT_REFUSAL_H
 
-#include "Sockets.h"
+#include "dtf/Runtime/Sockets.h"
 
 namespace dtf {
 

@@ -1,4 +1,4 @@
-#include "Sockets.h"
+#include "dtf/Runtime/Sockets.h"
 
 #include <fcntl.h>
 #include <netdb.h>

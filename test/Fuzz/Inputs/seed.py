@@ -41,6 +41,19 @@ def with_each_setting(settings: range, *inputs: bytes) -> list[bytes]:
     return [bytes([setting]) + each for setting in settings for each in inputs]
 
 
+def json_request(rest: bytes, binary: bytes = b"") -> bytes:
+    text = b"""{"id": "i", "parameters": {"sequence_id": 7, "sequence_end": true, "timeout": 5},
+        "inputs": [{"name": "x", "datatype": %s}],
+        "outputs": [{"name": "x", "parameters": {"binary_data": false}}]}"""
+    return bytes([len(binary)]) + text % rest + binary
+
+
+def protobuf_request(datatype: bytes, contents: bytes = b"") -> bytes:
+    tensor = field(5, field(1, b"x"), field(2, datatype), field(3, b"\1\2"), contents)
+    parameter = field(4, field(1, b"sequence_id"), field(2, b"\x10\7"))
+    return field(1, b"m") + parameter + tensor + field(6, field(1, b"x"))
+
+
 TFRECORD = bytes.fromhex("020000000000000078270b3461621cb0f0f4")
 RECORDS = [b"a\r\n\nb", b'"a\n""",1\r\n2,\r', b"abcdef", TFRECORD * 2]
 JPEGS = [path.read_bytes() for path in sorted(TESTS.glob("Fuzz/Inputs/*.jpg"))]
@@ -86,6 +99,22 @@ PARSERS = [
         b"\x0d\x08\x07\x12\x04\x12\x02\x08\x02\x22\x05\x01\x02abc",
     ],
     with_each_setting(range(0, 96, 7), *JPEGS) + with_each_setting(range(12), *PNGS),
+    [
+        json_request(b'"FP16", "shape": [2, 2], "data": [[1.5, -2e1], [NaN, -Infinity]]'),
+        json_request(b'"UINT64", "data": [18446744073709551615], "shape": [], "x": {"y": [null]}'),
+        json_request(b'"BYTES", "shape": [2], "data": ["\\u00e9\\"", ""]'),
+        json_request(b'"BOOL", "shape": [1, 2], "data": [true, false]'),
+        json_request(b'"INT8", "shape": [2], "parameters": {"binary_data_size": 2}', b"ab"),
+        json_request(b'"BYTES", "shape": [1], "parameters": {"binary_data_size": 5}', b"\1\0\0\0a"),
+    ],
+    [
+        protobuf_request(b"INT8", field(5, field(2, b"\1\2"))),
+        protobuf_request(b"FP32", field(5, field(6, bytes(8)))),
+        protobuf_request(b"BYTES", field(5, field(8, b"a"), field(8))),
+        protobuf_request(b"BYTES") + field(7, b"\1\0\0\0a\0\0\0\0"),
+        protobuf_request(b"BF16") + field(7, b"abcd"),
+    ],
+    [b"/v2/models/m/versions/1/infer", b"/v2/health/ready"],
 ]
 
 

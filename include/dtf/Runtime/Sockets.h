@@ -1,7 +1,7 @@
 // TCP sockets and their addresses.
 
-#ifndef DTF_RUNTIME_TRANSPORT_SOCKETS_H
-#define DTF_RUNTIME_TRANSPORT_SOCKETS_H
+#ifndef DTF_RUNTIME_SOCKETS_H
+#define DTF_RUNTIME_SOCKETS_H
 
 #include "dtf/Support/Status.h"
 
@@ -69,4 +69,4 @@ void prepareForGrpc(const Socket &connection);
 
 } // namespace dtf
 
-#endif // DTF_RUNTIME_TRANSPORT_SOCKETS_H
+#endif // DTF_RUNTIME_SOCKETS_H
