@@ -39,9 +39,13 @@ public:
     if (const std::string &address = options.grpc.address; !address.empty()) {
       // gRPC would not say why.
       DTF_TRY(checkListenable(address, /*mayBePublic=*/true));
-      DTF_ASSIGN(grpc, UnaryServer::start({address, options.grpc.certificate,
-                                           options.limits.requestBytes, options.limits.queueBytes},
-                                          std::bind_front(serveGrpc, std::ref(service)))
+      // gRPC buffers a whole message before its size can be checked, so this also bounds what one
+      // oversized request costs.
+      const Limits &limits = options.limits;
+      uint64_t arriving = std::max(limits.queueBytes / 4, 2 * limits.requestBytes);
+      DTF_ASSIGN(grpc, UnaryServer::start(
+                           {address, options.grpc.certificate, limits.requestBytes, arriving},
+                           std::bind_front(serveGrpc, std::ref(service)))
                            .within("cannot listen on ", address));
     }
     return {};

@@ -89,7 +89,7 @@ BAD = [
     ((b"", {"Content-Length": 2**50}), 413, "the limit is 1.0 MiB"),
 ]
 
-with Server(scratch(".mlir", PROGRAM), "--max-request-size=1M") as server:
+with Server(scratch(".mlir", PROGRAM), "--max-request-size=1M", "--queue-memory=64M") as server:
     assert first_output(server.post(body())).tolist() == [[-1, -2]]
     before = server.megabytes("VmHWM")
     for request, status, words in BAD:
@@ -114,8 +114,9 @@ with Server(scratch(".mlir", PROGRAM), "--max-request-size=1M") as server:
     assert_refused(lambda: server.infer({"x": x.T}), "INVALID_ARGUMENT", "[2, 1]")
     large = {"x": np.zeros((1 << 20, 2), np.int8)}
     assert_refused(lambda: server.infer(large), "RESOURCE_EXHAUSTED", "the limit is 1.0 MiB")
-    inflating = {"x": np.zeros((100 << 20, 2), np.int8)}
-    assert_refused(lambda: server.infer(inflating, compression_algorithm="gzip"), "RESOURCE")
+    huge = {"x": np.zeros((100 << 20, 2), np.int8)}
+    assert_refused(lambda: server.infer(huge), "RESOURCE_EXHAUSTED")
+    assert_refused(lambda: server.infer(huge, compression_algorithm="gzip"), "RESOURCE")
 
     def message(*raw, **contents):
         tensor = dict(name="x", datatype="INT8", shape=[1, 2], contents=contents)
