@@ -130,7 +130,7 @@ public:
 private:
   Status read(ondemand::value value, int depth) {
     // NaN and Infinity have no type.
-    if (json_type type{}; value.type().get(type) || type != json_type::array) {
+    if (json_type type = json_type::null; value.type().get(type) || type != json_type::array) {
       if (filled == elements.size())
         return wrongCount(tensor.tensorType(), "more");
       Status status = readElement(value, elements[filled], tensor.type());
@@ -150,9 +150,11 @@ private:
   /// Whether so many elements are all of the last few axes.
   bool isWholeAxes(size_t count) const {
     size_t run = 1;
-    for (int64_t size : std::views::reverse(tensor.shape()))
-      if ((run *= size) == count)
+    for (int64_t size : std::views::reverse(tensor.shape())) {
+      run *= size;
+      if (run == count)
         return true;
+    }
     return count == 1 && tensor.rank() == 0;
   }
 

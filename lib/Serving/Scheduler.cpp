@@ -88,7 +88,7 @@ void Scheduler::findWorker() {
 }
 
 Status Scheduler::gather(Place first, Batch &batch) {
-  const JobPointer leader = *first;
+  const Job *leader = first->get();
   DTF_TRY(objectionTo(*leader));
   batch.model = leader->model;
   if (!leader->request.sequence.empty()) {
@@ -101,7 +101,7 @@ Status Scheduler::gather(Place first, Batch &batch) {
     outstanding += other.jobs.size();
   size_t share = (outstanding + steps - 1) / steps;
 
-  batch.jobs.push_back(leader);
+  batch.jobs.push_back(std::move(*first));
   int64_t rows = leader->joinableRows;
   auto next = queue.erase(first);
   while (rows > 0 && rows < limits.batchRows && batch.jobs.size() < share && next != queue.end()) {
