@@ -47,7 +47,7 @@ void inferOverGrpc(Service &service, ForeignCall given) {
   if (room.ok())
     return service.infer(own);
   own->call.request = {};
-  service.countRefusal(*own, room);
+  service.count(*own, room);
   own->send(room);
 }
 

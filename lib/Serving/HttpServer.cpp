@@ -92,7 +92,7 @@ public:
   }
 
   void refuse(const Status &cause) {
-    service.countRefusal(*this, cause);
+    service.count(*this, cause);
     reply = replyTo(cause);
   }
 

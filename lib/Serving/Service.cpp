@@ -60,13 +60,13 @@ std::string Service::labelOf(const std::string &model) const {
   return found.ok() ? (*found)->names.front() : "";
 }
 
-void Service::countRefusal(const Call &call, const Status &cause) {
-  metrics.countRequest(labelOf(call.model), call.protocol, cause.code());
+void Service::count(const Call &call, const Status &outcome) {
+  metrics.countRequest(labelOf(call.model), call.protocol, outcome.code());
 }
 
 void Service::finish(Call &call, const Status &outcome) {
   // A client that has its answer finds it in the metrics.
-  metrics.countRequest(labelOf(call.model), call.protocol, outcome.code());
+  count(call, outcome);
   call.send(outcome);
   --numCalls;
 }

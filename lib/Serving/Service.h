@@ -46,8 +46,8 @@ public:
 
   /// It does not block.
   void infer(const std::shared_ptr<Call> &call);
-  /// For a call that is refused before all of it has arrived.
-  void countRefusal(const Call &call, const Status &cause);
+  /// Adds a call to the metrics. `infer` does that for those that it gets.
+  void count(const Call &call, const Status &outcome);
   /// Why it should get no requests now.
   Status readiness() const;
   std::string renderMetrics();
