@@ -2,11 +2,14 @@
 
 #include "Deployment.h"
 
+#include <malloc.h>
+
 namespace dtf::serving {
 
 /// While there are jobs, their deadlines and clients are looked at so often.
 static constexpr std::chrono::milliseconds kBusyInterval{10};
 static constexpr std::chrono::milliseconds kIdleInterval{200};
+static constexpr std::chrono::seconds kTrimInterval{5};
 
 static Status stopping() { return Status(StatusCode::Unavailable, "the server is stopping"); }
 
@@ -237,7 +240,7 @@ void Scheduler::work() {
 }
 
 void Scheduler::keepHouse() {
-  Clock::time_point lastExpiry;
+  Clock::time_point lastExpiry, quietSince = Clock::now();
   Lock lock(mutex);
   for (bool isLastRound = false; !isLastRound;) {
     isHousekeeperAsleep = queue.empty() && running.empty();
@@ -263,7 +266,14 @@ void Scheduler::keepHouse() {
       sequences.expire();
       lastExpiry = Clock::now();
     }
+    bool isQuiet = isHousekeeperAsleep;
     lock.unlock();
+    // malloc would keep what a burst of large requests has taken. A busy server needs it again.
+    if (!isQuiet || Clock::now() - quietSince >= kTrimInterval) {
+      if (isQuiet)
+        malloc_trim(0);
+      quietSince = Clock::now();
+    }
     for (const std::shared_ptr<Step> &step : std::exchange(unwanted, {}))
       step->cancel();
     deliver(answers);

@@ -10,8 +10,6 @@
 #include "dtf/Support/Files.h"
 #include "dtf/Support/OutOfMemory.h"
 
-#include <malloc.h>
-
 #include <condition_variable>
 #include <filesystem>
 
@@ -28,7 +26,6 @@ constexpr const char *kServeExamples = R"(  dtf-serve model.onnx
 
 /// The files and the children are looked at so often.
 constexpr std::chrono::milliseconds kWatchInterval{500};
-constexpr uint64_t kLooksBetweenTrims = 10;
 
 /// Holds the tasks, gives the server its model, and keeps both up to date.
 class ServingProcess {
@@ -50,12 +47,7 @@ public:
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any sleeper;
-    for (uint64_t looks = 1;
-         !sleeper.wait_for(lock, stop, kWatchInterval, [&] { return stop.stop_requested(); });
-         ++looks) {
-      // malloc would keep for ever what a burst of large requests has taken.
-      if (looks % kLooksBetweenTrims == 0)
-        malloc_trim(0);
+    while (!sleeper.wait_for(lock, stop, kWatchInterval, [&] { return stop.stop_requested(); })) {
       children.restartServers();
       if (flags.reloads && watch.look() && server->isReady())
         reload(stop);
