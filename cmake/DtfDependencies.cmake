@@ -30,3 +30,9 @@ find_library(LldElf lldELF HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(LldCommon lldCommon HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(LlvmTableGen LLVMTableGen HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_program(MlirTableGen mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+
+# What DtfStandalone.cmake links for the wheels takes archives in place of these.
+set(isUsual $<NOT:$<BOOL:$<TARGET_PROPERTY:DTF_STANDALONE>>>)
+set(DTF_SHARED_MLIR $<${isUsual}:MLIR>)
+set(DTF_SHARED_LLVM $<${isUsual}:LLVM>)
+set(DTF_SHARED_LEVELDB $<${isUsual}:${LevelDb}>)

@@ -1,4 +1,4 @@
-#include "OpHelpers.h"
+#include "AttentionFormula.h"
 
 #include "dtf/Dialect/Fusion.h"
 
@@ -6,13 +6,6 @@ using namespace mlir;
 
 namespace dtf {
 namespace {
-
-enum AttentionAxis : uint8_t { kBatchAxis, kHeadAxis, kPositionAxis, kDepthAxis };
-constexpr std::array<int64_t, 4> kUsualAxes{0, 1, 2, 3};
-
-SmallVector<int64_t> inUsualOrder(Value tensor, ArrayRef<int64_t> axes) {
-  return llvm::map_to_vector(axes, [&](int64_t axis) { return typeOf(tensor).getDimSize(axis); });
-}
 
 /// The size to which two broadcast; nothing if they cannot.
 std::optional<int64_t> broadcastSize(std::optional<int64_t> first, int64_t second) {
@@ -39,38 +32,56 @@ SmallVector<int64_t> attendedShape(ArrayRef<int64_t> q, ArrayRef<int64_t> k, Arr
   return {*batch, q[1], *queries, v[3]};
 }
 
-/// The op as a formula, whose tensors are in the usual order and have every head.
-struct AttentionFormula {
-  AttentionFormula(AttentionOp op, ExprBuilder &builder) : scale(op.getScale().convertToDouble()) {
-    auto operand = [&](unsigned index) {
-      return builder(op->getOperand(index)).transpose(op.axesOf(index));
-    };
-    query = operand(0);
-    key = repeatGroups(operand(1), query.type().getDimSize(kHeadAxis));
-    value = repeatGroups(operand(2), query.type().getDimSize(kHeadAxis));
-    Expr scores = widened(builder.make<MatmulOp>(query, key, false, true)) * scale;
-    if (op.getBias())
-      scores = scores + widened(builder(op.getBias()));
-    if (op.getCausal()) {
-      Expr queries = scores.dim(kPositionAxis), keys = value.dim(kPositionAxis);
-      Expr lastSeen = builder.iota(queries, keys.element()).expandDims(1) + (keys - queries);
-      scores = builder.iota(keys, keys.element())
-                   .compare(Comparison::LessEqual, lastSeen)
-                   .select(scores, scores.like(-HUGE_VAL));
-    }
-    softmax = apply<SoftmaxOp>(scores);
-  }
-
-  Expr weights(bool isQuiet) const {
-    return (isQuiet ? zeroUnless(softmax.compare(Comparison::Equal, softmax), softmax) : softmax)
-        .to(value.element());
-  }
-
-  double scale;
-  Expr query, key, value, softmax;
-};
-
 } // namespace
+
+SmallVector<int64_t> inUsualOrder(Value tensor, ArrayRef<int64_t> axes) {
+  return llvm::map_to_vector(axes, [&](int64_t axis) { return typeOf(tensor).getDimSize(axis); });
+}
+
+AttentionFormula::AttentionFormula(Expr query, Expr keys, Expr values, Expr bias,
+                                   const AttentionOptions &options)
+    : options(options), query(query), key(repeatGroups(keys, query.type().getDimSize(kHeadAxis))),
+      value(repeatGroups(values, query.type().getDimSize(kHeadAxis))) {
+  ExprBuilder &builder = query.builder();
+  Expr scores = widened(builder.make<MatmulOp>(query, key, false, true)) * options.scale;
+  if (bias)
+    scores = scores + widened(bias);
+  if (options.isCausal) {
+    Expr rows = scores.dim(kPositionAxis), columns = value.dim(kPositionAxis);
+    Expr lastSeen = builder.iota(rows, rows.element()).expandDims(1) + (columns - rows);
+    scores = builder.iota(columns, columns.element())
+                 .compare(Comparison::LessEqual, lastSeen)
+                 .select(scores, scores.like(-HUGE_VAL));
+  }
+  softmax = apply<SoftmaxOp>(scores);
+}
+
+void AttentionFormula::decomposeSoftmax() {
+  if (Value simpler = softmax.getDefiningOp<SoftmaxOp>().decompose(query.builder()))
+    softmax = query.builder()(simpler);
+}
+
+Expr AttentionFormula::weights() const {
+  return (options.isQuiet ? zeroUnless(softmax.compare(Comparison::Equal, softmax), softmax)
+                          : softmax)
+      .to(value.element());
+}
+
+Expr AttentionFormula::throughSoftmax(Expr ofWeights) const {
+  Expr own = weights();
+  return own * (ofWeights - (ofWeights * own).reduce(Reduction::Sum, 3, /*keepDims=*/true));
+}
+
+Expr AttentionFormula::gradientOf(unsigned index, Expr ofResult) const {
+  ExprBuilder &builder = query.builder();
+  if (index == 2)
+    return builder.make<MatmulOp>(weights(), ofResult, true, false);
+  Expr ofScores = throughSoftmax(builder.make<MatmulOp>(ofResult, value, false, true));
+  if (index == 3)
+    return ofScores;
+  return builder.make<MatmulOp>(ofScores, index == 0 ? key : query, index == 1, false) *
+         options.scale;
+}
 
 Expr repeatGroups(Expr groups, int64_t heads) {
   ExprBuilder &builder = groups.builder();
@@ -96,21 +107,27 @@ Expr attention(Expr query, Expr key, Expr value, Expr bias, const AttentionOptio
                                     kUsualAxes, kUsualAxes);
 }
 
-LogicalResult AttentionOp::verify() {
-  for (ArrayRef<int64_t> axes : {axesOf(0), axesOf(1), axesOf(2), getResultAxes()})
-    if (!std::ranges::is_permutation(axes, kUsualAxes) || axes.back() != kDepthAxis)
-      return emitOpError() << "needs axes that order 0, 1 and 2 and end in 3, but has ["
-                           << strJoin(axes) << "]";
+LogicalResult verifyAttention(Operation *op, Value bias, Value result,
+                              std::array<ArrayRef<int64_t>, 4> axes) {
+  for (ArrayRef<int64_t> order : axes)
+    if (!std::ranges::is_permutation(order, kUsualAxes) || order.back() != kDepthAxis)
+      return op->emitOpError() << "needs axes that order 0, 1 and 2 and end in 3, but has ["
+                               << strJoin(order) << "]";
+  auto shapeOf = [&](unsigned index) { return inUsualOrder(op->getOperand(index), axes[index]); };
   SmallVector<int64_t> shape =
-      attendedShape(inUsualOrder(getQuery(), axesOf(0)), inUsualOrder(getKey(), axesOf(1)),
-                    inUsualOrder(getValue(), axesOf(2)),
-                    getBias() ? getBias().getType().getShape() : ArrayRef<int64_t>{1, 1, 1, 1});
+      attendedShape(shapeOf(0), shapeOf(1), shapeOf(2),
+                    bias ? typeOf(bias).getShape() : ArrayRef<int64_t>{1, 1, 1, 1});
   if (shape.empty())
-    return emitOpError() << "cannot attend with the operands " << getOperandTypes();
-  if (failed(verifyCompatibleShape(shape, inUsualOrder(getResult(), getResultAxes()))))
-    return emitOpError() << "gives " << getType().clone(shape) << " in the usual order, unlike "
-                         << getType();
+    return op->emitOpError() << "cannot attend with the operands " << op->getOperandTypes();
+  if (failed(verifyCompatibleShape(shape, inUsualOrder(result, axes[3]))))
+    return op->emitOpError() << "gives " << typeOf(result).clone(shape)
+                             << " in the usual order, unlike " << result.getType();
   return success();
+}
+
+LogicalResult AttentionOp::verify() {
+  return verifyAttention(*this, getBias(), getResult(),
+                         {axesOf(0), axesOf(1), axesOf(2), getResultAxes()});
 }
 
 SizeRule AttentionOp::getSizeRule(unsigned, int64_t axis) {
@@ -151,36 +168,34 @@ void AttentionOp::estimateWork(WorkEstimate &work) {
   work.compute(additionsPerScore * count * rows * keys);
 }
 
-/// Undoes `repeatGroups` for a gradient, and brings that into the shape of the operand.
-static Expr gradientOfHeads(Expr gradient, Expr operand, ArrayRef<int64_t> axes) {
+Expr gradientOfHeads(Expr gradient, Value operand, ArrayRef<int64_t> axes) {
   ExprBuilder &builder = gradient.builder();
-  Exprs shape = gradient.shape();
-  int64_t groups = operand.type().getDimSize(axes[kHeadAxis]);
-  int64_t sharing = gradient.type().getDimSize(kHeadAxis) / groups;
-  return gradient
-      .reshape({shape[0], builder.integer(groups), builder.integer(sharing), shape[2], shape[3]})
-      .reduce(Reduction::Sum, 2)
-      .transpose(inverseOf(axes))
-      .sumTo(operand.shape());
+  int64_t groups = typeOf(operand).getDimSize(axes[kHeadAxis]);
+  if (int64_t sharing = gradient.type().getDimSize(kHeadAxis) / groups; sharing > 1) {
+    Exprs shape = gradient.shape();
+    gradient = gradient
+                   .reshape({shape[0], builder.integer(groups), builder.integer(sharing), shape[2],
+                             shape[3]})
+                   .reduce(Reduction::Sum, 2);
+  }
+  return gradient.transpose(inverseOf(axes));
 }
 
 void AttentionOp::differentiate(Backward &backward) {
   ExprBuilder &builder = backward.builder;
-  AttentionFormula formula(*this, builder);
-  Expr weights = formula.weights(getQuiet());
-  Expr dy = backward.denseOf(getResult()).transpose(getResultAxes());
-  Expr ofWeights = builder.make<MatmulOp>(dy, formula.value, false, true);
-  Expr ofScores =
-      weights * (ofWeights - (ofWeights * weights).reduce(Reduction::Sum, 3, /*keepDims=*/true));
-  backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr) {
+  std::array axes{axesOf(0), axesOf(1), axesOf(2), getResultAxes()};
+  backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr dy) {
+    // The gradient of the bias is as large as the scores, so there is no memory to save.
     if (index == 3)
-      return ofScores.sumTo(x.shape());
-    Expr gradient = index == 2
-                        ? builder.make<MatmulOp>(weights, dy, true, false)
-                        : builder.make<MatmulOp>(ofScores, index == 0 ? formula.key : formula.query,
-                                                 index == 1, false) *
-                              formula.scale;
-    return gradientOfHeads(gradient, x, axesOf(index));
+      return AttentionFormula(*this, builder)
+          .gradientOf(index, dy.transpose(getResultAxes()))
+          .sumTo(x.shape());
+    std::array<Value, 4> operands{getQuery(), getKey(), getValue(), dy};
+    auto gradient = builder.emit<AttentionGradientOp>(
+        attentionGradientType(index, operands, axes), operands[0], operands[1], operands[2], dy,
+        getBias(), int64_t{index}, getScale(), getCausal(), getQuiet(), axes[0], axes[1], axes[2],
+        axes[3]);
+    return builder(gradient.getResult(0)).sumTo(x.shape());
   });
 }
 
@@ -189,9 +204,8 @@ Value AttentionOp::decompose(ExprBuilder &builder) {
   if (!gpu::isForGpu(*this) && !getType().getElementType().isF64())
     return inWideType(*this, builder);
   AttentionFormula formula(*this, builder);
-  if (Value simpler = formula.softmax.getDefiningOp<SoftmaxOp>().decompose(builder))
-    formula.softmax = builder(simpler);
-  return builder.make<MatmulOp>(formula.weights(getQuiet()), formula.value, false, false)
+  formula.decomposeSoftmax();
+  return builder.make<MatmulOp>(formula.weights(), formula.value, false, false)
       .transpose(inverseOf(getResultAxes()));
 }
 

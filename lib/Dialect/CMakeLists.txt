@@ -18,7 +18,7 @@ add_custom_target(DtfDialectGenerated DEPENDS ${generated})
 file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
 dtf_library(Precompiled
   SOURCES ${CMAKE_CURRENT_BINARY_DIR}/Precompiled.cpp
-  LINKS dtf::Support MLIR LLVM)
+  LINKS dtf::Support ${DTF_SHARED_MLIR} ${DTF_SHARED_LLVM})
 target_include_directories(DtfPrecompiled SYSTEM PUBLIC ${LLVM_INCLUDE_DIR})
 target_precompile_headers(DtfPrecompiled PRIVATE Precompiled.h)
 target_compile_options(DtfPrecompiled PRIVATE ${DTF_MLIR_OPTIONS})
@@ -32,7 +32,7 @@ dtf_mlir_library(Dialect
           ExprShapes.cpp Fusion.cpp Gradients.cpp OpHelpers.cpp OpRules.cpp Ops.cpp Optimizers.cpp
           PackedWeights.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
           SelectionOps.cpp StringOps.cpp AttentionOp.cpp QuantizedMatmulOp.cpp SequenceOps.cpp
-          ParsingOps.cpp ReaderOps.cpp
+          AttentionGradientOp.cpp ParsingOps.cpp ReaderOps.cpp
           Datasets.cpp DatasetOps.cpp DatasetSyntax.cpp
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp OnceOps.cpp
           PlanOps.cpp ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp

@@ -20,7 +20,13 @@ static LogicalResult verifyEpilogue(Op op, const typename Product::Properties &p
     return op.emitOpError() << "has the result " << op.getType() << ", but its product is "
                             << types.front();
   Type row = op.getType().clone(op.getType().getShape().take_back());
-  for (Value vector : op.getOperands().drop_front(2))
+  Value residual = op.getResidual();
+  if (residual && gpu::isForGpu(op))
+    return op.emitOpError() << "takes no residual in the partition of a GPU";
+  if (residual && !mayBeEqual(residual.getType(), op.getType()))
+    return op.emitOpError() << "needs a residual of " << op.getType() << ", but has "
+                            << residual.getType();
+  for (Value vector : op.getOperands().drop_front(2).drop_back(residual ? 1 : 0))
     if (!mayBeEqual(vector.getType(), row))
       return op.emitOpError() << "needs a scale and a bias of " << row << ", but has "
                               << vector.getType();

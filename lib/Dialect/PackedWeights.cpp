@@ -9,8 +9,8 @@ using namespace mlir;
 
 namespace dtf {
 
-/// Winograd's method and groups read a filter in other ways.
-static bool isOneProduct(WindowOpInterface convolution, ArrayRef<int64_t> filter) {
+bool isOneProduct(WindowOpInterface convolution) {
+  ArrayRef<int64_t> filter = typeOf(convolution->getOperand(1)).getShape();
   Window window = convolution.getWindow();
   bool mayBeWinograd = filter[0] == 3 && filter[1] == 3 && window.strides == Window().strides &&
                        window.dilations == Window().dilations &&
@@ -23,10 +23,9 @@ static PackedFor packingWantedBy(OpOperand &use, ArrayRef<int64_t> shape) {
   if (use.getOperandNumber() != 1)
     return PackedFor::Nothing;
   bool isTransposed = op->hasAttr("transpose_b");
-  bool isProduct =
-      isa<MatmulOp, FusedMatmulOp>(op)
-          ? shape.size() == 2
-          : isa<ConvOp, FusedConvOp>(op) && isOneProduct(cast<WindowOpInterface>(op), shape);
+  bool isProduct = isa<MatmulOp, FusedMatmulOp>(op)
+                       ? shape.size() == 2
+                       : isa<ConvOp, FusedConvOp>(op) && isOneProduct(cast<WindowOpInterface>(op));
   if (!isProduct || !shortcuts::fillsPanels(isTransposed ? shape.front() : shape.back()))
     return PackedFor::Nothing;
   return isTransposed ? PackedFor::TransposedProduct : PackedFor::Product;
@@ -77,7 +76,7 @@ PackedFor packingOf(Value weights) {
 }
 
 bool hasSteadyWeights(Operation *op) {
-  if (!isa<MatmulOp, FusedMatmulOp, WideningMatmulOp, ConvOp, FusedConvOp>(op))
+  if (!isa<MatmulOp, FusedMatmulOp, WideningMatmulOp, ConvOp, FusedConvOp, WideningConvOp>(op))
     return false;
   Value weights = op->getOperand(1);
   while (isa_and_present<IdentityOp, ReshapeOp, ExpandDimsOp, SqueezeOp>(weights.getDefiningOp()))

@@ -188,6 +188,40 @@ Value ConvTransposeOp::decompose(ExprBuilder &builder) {
 
 Value ConvFilterOp::decompose(ExprBuilder &builder) { return decomposeConvolution(*this, builder); }
 
+LogicalResult WideningConvOp::inferReturnTypes(MLIRContext *context, OptionalLocation location,
+                                               Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  Value image = adaptor.getImage(), filter = adaptor.getFilter();
+  RankedTensorType type = inferConv(location, adaptor.getWindow(), image, filter);
+  if (!type)
+    return failure();
+  if (failed(verifyCompatibleDims({typeOf(image).getDimSize(3), typeOf(filter).getDimSize(2)})))
+    return emitOptionalError(location, "a widening convolution has one group, but ",
+                             image.getType(), " has more channels than ", filter.getType());
+  types.push_back(type.clone(IntegerType::get(context, 32)));
+  return success();
+}
+
+SizeRule WideningConvOp::getSizeRule(unsigned, int64_t axis) {
+  return sizeOfConvolution(*this, axis);
+}
+
+ShardingRule WideningConvOp::getShardingRule(Dims &) {
+  return ShardingRule::mixing(*this).add({0}, 0);
+}
+
+void WideningConvOp::estimateWork(WorkEstimate &work) {
+  work.convolve(getResult(), getFilter(), getWindow());
+}
+
+Value WideningConvOp::decompose(ExprBuilder &builder) {
+  if (!gpu::isForGpu(*this))
+    return {};
+  Type exact = builder.getF64Type();
+  Expr filter = builder(getFilter()).to(exact), fill = builder(getFill()).to(exact);
+  return builder.make<ConvOp>(builder(getImage()).to(exact) - fill, filter, getWindow()) +
+         (fill * filter.reduce(Reduction::Sum, {0, 1, 2}));
+}
+
 LogicalResult PoolOp::inferReturnTypes(MLIRContext *, OptionalLocation location, Adaptor adaptor,
                                        SmallVectorImpl<Type> &types) {
   types.push_back(inferPool(location, adaptor.getWindow(), adaptor.getImage()));

@@ -11,5 +11,5 @@ dtf_protobuf_user(Formats
           Records/ByteStream.cpp Records/Csv.cpp Records/ExampleParser.cpp Records/FeatureValues.cpp
           Records/MatchFiles.cpp Records/RecordReader.cpp Records/Values.cpp
           Instructions.cpp ${generated}
-  LINKS dtf::Support dtf::Proto absl::strings ${LevelDb} PkgConfig::Zip
+  LINKS dtf::Support dtf::Proto absl::strings ${DTF_SHARED_LEVELDB} PkgConfig::Zip
         absl::flat_hash_map PkgConfig::Jpeg PkgConfig::Png ZLIB::ZLIB)

@@ -17,6 +17,8 @@ double roundedFigure(double value) { return std::stod(strCat(std::setprecision(3
 Figures figuresOf(const Speed &speed) {
   return {{"flops", roundedFigure(speed.flops)},
           {"convolution_flops", roundedFigure(speed.convolutionFlops)},
+          {"int8_flops", roundedFigure(speed.byteFlops)},
+          {"bf16_flops", roundedFigure(speed.bfloatFlops)},
           {"element_ops", roundedFigure(speed.elementOps)},
           {"draws", roundedFigure(speed.draws)},
           {"cache_bandwidth", roundedFigure(speed.cacheBandwidth)},

@@ -22,6 +22,8 @@ std::string formatSeconds(double seconds) {
 Work &Work::operator+=(const Work &other) {
   flops += other.flops;
   convolutionFlops += other.convolutionFlops;
+  byteFlops += other.byteFlops;
+  bfloatFlops += other.bfloatFlops;
   elementOps += other.elementOps;
   draws += other.draws;
   bytes += other.bytes;
@@ -55,7 +57,9 @@ Speed Speed::of(const TaskSpec &task, std::string_view type) {
       figureOr(given, "cache_bytes", usual.cacheBytes),
       figureOr(given, "overhead", usual.overhead),
       figureOr(given, "weight_bandwidth", bandwidth),
-      figureOr(given, "host_bandwidth", HUGE_VAL)};
+      figureOr(given, "host_bandwidth", HUGE_VAL),
+      figureOr(given, "int8_flops", flops),
+      figureOr(given, "bf16_flops", flops)};
 }
 
 double Speed::secondsFor(const Work &work) const {
@@ -63,6 +67,7 @@ double Speed::secondsFor(const Work &work) const {
   double moving = (cached / cacheBandwidth) + ((work.bytes - cached) / memoryBandwidth);
   // A loop computes while its data is on the way.
   double computing = (work.flops / flops) + (work.convolutionFlops / convolutionFlops) +
+                     (work.byteFlops / byteFlops) + (work.bfloatFlops / bfloatFlops) +
                      (work.draws / draws) + std::max(work.elementOps / elementOps, moving);
   double streaming =
       work.weightBytes / (streamedBytesOf(work) > 0 ? weightBandwidth : cacheBandwidth);

@@ -33,11 +33,12 @@ set(kernels
   Control/Callback.cpp
   Control/Checks.cpp Control/Control.cpp Control/Once.cpp Control/StepSequencer.cpp
   Convolution/Channelwise.cpp Convolution/Convolution.cpp Convolution/Pooling.cpp
-  Convolution/Winograd.cpp Convolution/WinogradErrors.cpp
+  Convolution/WideningConv.cpp Convolution/Winograd.cpp Convolution/WinogradErrors.cpp
   Fusions/Launch.cpp Fusions/LaunchPlan.cpp
   Matmul/Dots.cpp Matmul/Gemm.cpp Matmul/Matmul.cpp Matmul/Narrow.cpp Matmul/PackedWeights.cpp
   Matmul/Products.cpp Matmul/Sparse.cpp Matmul/Triangles.cpp Matmul/WideningMatmul.cpp
-  Transformer/Attention.cpp Transformer/QuantizedMatmul.cpp Transformer/RoundedProduct.cpp
+  Transformer/Attention.cpp Transformer/AttentionGradient.cpp Transformer/QuantizedMatmul.cpp
+  Transformer/RoundedProduct.cpp
   Random/Candidates.cpp Random/Normals.cpp Random/Permutation.cpp Random/Philox.cpp Random/Random.cpp
   Strings/CodePoints.cpp Strings/Cross.cpp Strings/Editing.cpp Strings/Hashing.cpp Strings/Regex.cpp
   Strings/Splitting.cpp Strings/Utf8.cpp

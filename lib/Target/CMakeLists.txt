@@ -5,4 +5,4 @@ dtf_mlir_library(Target
           Instructions.cpp Linker.cpp Manifest.cpp ObjectFiles.cpp Pipeline.cpp PrefetchRows.cpp
           Program.cpp TileAndVectorize.cpp
           Matmul/Packing.cpp Matmul/Table.cpp Matmul/Tiles.cpp
-  LINKS dtf::PassOrder dtf::Formats ${LldElf} ${LldCommon} LLVM ZLIB::ZLIB zstd::libzstd_shared)
+  LINKS dtf::PassOrder dtf::Formats ${LldElf} ${LldCommon} ${DTF_SHARED_LLVM} ZLIB::ZLIB zstd::libzstd_shared)

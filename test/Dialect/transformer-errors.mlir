@@ -88,3 +88,21 @@ func.func @two_kinds(%a: tensor<2x2xf16>, %b: tensor<2x2xbf16>) {
   %y = dtf.widening_matmul %a, %b : (tensor<2x2xf16>, tensor<2x2xbf16>) -> tensor<2x2xf32>
   return
 }
+
+// -----
+
+!t = tensor<1x2x3x4xf32>
+func.func @gradients_out_of_order(%x: !t) {
+  // expected-error @+1 {{needs one of 0, 1 and 2 for each result, in ascending order, but has [2, 1]}}
+  %y:2 = dtf.attention_gradient of [2, 1] %x, %x, %x scale 1.0 given %x : (!t, !t, !t, !t) -> (!t, !t)
+  return
+}
+
+// -----
+
+!t = tensor<1x2x3x4xf32>
+func.func @gradient_type(%x: !t) {
+  // expected-error @+1 {{gives 'tensor<1x2x3x4xf32>' for operand 1, unlike 'tensor<1x2x9x4xf32>'}}
+  %y = dtf.attention_gradient of [1] %x, %x, %x scale 1.0 given %x : (!t, !t, !t, !t) -> tensor<1x2x9x4xf32>
+  return
+}

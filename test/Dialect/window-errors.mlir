@@ -126,3 +126,31 @@ func.func @narrow(%x: tensor<4x4xf16>, %bias: tensor<4xf16>) {
   %y = dtf.fused_matmul %x, %x plus %bias within 0.0, 1.0 : (tensor<4x4xf16>, tensor<4x4xf16>, tensor<4xf16>) -> tensor<4x4xf16>
   return
 }
+
+// -----
+
+!m = tensor<4x4xf32>
+func.func @residual(%x: !m, %bias: tensor<4xf32>, %other: tensor<1x4xf32>) {
+  // expected-error @+1 {{needs a residual of 'tensor<4x4xf32>', but has 'tensor<1x4xf32>'}}
+  %y = dtf.fused_matmul %x, %x plus %bias onto %other within 0.0, 1.0 : (!m, !m, tensor<4xf32>, tensor<1x4xf32>) -> !m
+  return
+}
+
+// -----
+
+!m = tensor<4x4xf32>
+func.func @residual_on_a_gpu(%x: !m, %bias: tensor<4xf32>)
+    attributes {dtf.device = #dtf.device<"/job:localhost/replica:0/task:0/device:GPU:0">} {
+  // expected-error @+1 {{takes no residual in the partition of a GPU}}
+  %y = dtf.fused_matmul %x, %x plus %bias onto %x within 0.0, 1.0 : (!m, !m, tensor<4xf32>, !m) -> !m
+  return
+}
+
+// -----
+
+func.func @groups_of_bytes(%x: tensor<1x4x4x4xui8>, %w: tensor<1x1x2x4xi8>, %fill: tensor<ui8>) {
+  // expected-error @+2 {{a widening convolution has one group}}
+  // expected-error @+1 {{failed to infer}}
+  %y = dtf.widening_conv %x, %w fill %fill : (tensor<1x4x4x4xui8>, tensor<1x1x2x4xi8>, tensor<ui8>) -> tensor<1x4x4x4xi32>
+  return
+}

@@ -10,6 +10,7 @@ from harness import Cluster, assert_mentions, run, scratch, tool
 flags = Path("/proc/cpuinfo").read_text().split()
 SIGNS = {
     "avx2": "avx2",
+    "avx2vnni": "avx_vnni",
     "avx512": "avx512bw",
     "avx512vnni": "avx512_vnni",
     "avx512bf16": "avx512_bf16",

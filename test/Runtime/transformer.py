@@ -1,4 +1,4 @@
-# Attention, and products of narrow or quantized numbers, agree with NumPy at random sizes, on every instruction set.
+# Attention, its gradients, and products of narrow or quantized numbers, agree with NumPy at random sizes, on every instruction set.
 # RUN: %python %s
 
 import itertools
@@ -6,56 +6,38 @@ import itertools
 import numpy as np
 from definitions import instruction_sets
 from harness import assert_mentions, run, scratch, tool
+from op_lists import Program
 
 rng = np.random.default_rng(0)
 
 
-def type_of(array):
-    element = {"float32": "f32", "float16": "f16", "float64": "f64", "uint8": "ui8"}
-    element |= {"int8": "i8", "int32": "i32"}
-    return f"tensor<{'x'.join(map(str, array.shape))}x{element[array.dtype.name]}>"
+def for_each_head(x, q):
+    return np.repeat(np.float64(x), q.shape[1] // x.shape[1], 1)
 
 
-class Program:
-    """Many ops in one entry, so that it is compiled once."""
-
-    def __init__(self):
-        self.feeds, self.lines, self.wanted = {}, [], []
-
-    def add(self, text, operands, wanted, element=None):
-        names = [f"x{len(self.feeds) + i}" for i in range(len(operands))]
-        self.feeds.update(zip(names, operands, strict=True))
-        self.wanted.append(wanted.astype(element or operands[0].dtype))
-        self.lines.append(
-            f"%y{len(self.lines)} = {text.format(*('%' + name for name in names))} : "
-            f"({', '.join(map(type_of, operands))}) -> {type_of(self.wanted[-1])}"
-        )
-
-    def check(self):
-        arguments = ", ".join(f"%{name}: {type_of(x)}" for name, x in self.feeds.items())
-        types = ", ".join(map(type_of, self.wanted))
-        results = ", ".join(f"%y{i}" for i in range(len(self.lines)))
-        body = "\n".join([*self.lines, f"return {results} : {types}"])
-        path = scratch(".mlir", f"func.func @main({arguments}) -> ({types}) {{\n{body}\n}}")
-        for name in instruction_sets():
-            got = run(path, f"--instruction-set={name}", "--intra-op-threads=2", feeds=self.feeds)
-            for i, wanted in enumerate(self.wanted):
-                share = {"float16": 1e-2, "int32": 0}.get(wanted.dtype.name, 2e-5)
-                tolerance = share * max(abs(wanted).max(), 1)
-                np.testing.assert_allclose(
-                    got[f"y{i}"], wanted, rtol=0, atol=tolerance, err_msg=f"{name}: {self.lines[i]}"
-                )
-
-
-def attend(q, k, v, bias, is_causal):
-    k, v = (np.repeat(np.float64(x), q.shape[1] // x.shape[1], 1) for x in (k, v))
-    scores = 0.25 * q @ k.swapaxes(2, 3) + bias
+def weights_of(q, k, bias, is_causal):
+    scores = 0.25 * q @ for_each_head(k, q).swapaxes(2, 3) + bias
     if is_causal:
         queries, keys = scores.shape[2:]
         scores = np.where(np.tri(queries, keys, keys - queries), scores, -np.inf)
     with np.errstate(invalid="ignore"):
         weights = np.exp(scores - scores.max(3, keepdims=True))
-        return np.nan_to_num(weights / weights.sum(3, keepdims=True)) @ v
+        return np.nan_to_num(weights / weights.sum(3, keepdims=True))
+
+
+def attend(q, k, v, bias, is_causal):
+    return weights_of(q, k, bias, is_causal) @ for_each_head(v, q)
+
+
+def gradients_of(q, k, v, dy, bias, is_causal):
+    p = weights_of(q, k, bias, is_causal)
+    dp = dy @ for_each_head(v, q).swapaxes(2, 3)
+    ds = 0.25 * p * (dp - (p * dp).sum(3, keepdims=True))
+    of_groups = [
+        (left.swapaxes(2, 3) @ right).reshape(*x.shape[:2], -1, *x.shape[2:]).sum(2)
+        for left, right, x in [(ds, q, k), (p, dy, v)]
+    ]
+    return [ds @ for_each_head(k, q), *of_groups]
 
 
 program = Program()
@@ -68,15 +50,30 @@ for element in [np.float32] * 40 + [np.float16, np.float64] * 2:
     sizes = [rng.choice([1, size]) for size in (batch, groups * sharing, queries, keys)]
     bias = np.where(rng.random(sizes) < 0.2, -np.inf, rng.standard_normal(sizes)).astype(element)
     has_bias, is_causal = rng.random(2) < 0.5
-    wanted = attend(q, k, v, bias if has_bias else 0, is_causal)
+    masks = bias if has_bias else 0, is_causal
+    y = attend(q, k, v, *masks)
+    dy = rng.standard_normal(y.shape).astype(element)
     orders = [[*map(int, rng.permutation(3)), 3] for _ in range(4)]
-    *stored, wanted = (
-        np.ascontiguousarray(x.transpose(np.argsort(order)))
-        for x, order in zip((q, k, v, wanted), orders, strict=True)
-    )
-    text = "dtf.attention " + ", ".join(f"{{}} axes {order}" for order in orders[:3])
-    text += " scale 0.25" + " plus {}" * int(has_bias) + " causal" * int(is_causal)
-    program.add(f"{text} quiet gives axes {orders[3]}", stored + [bias] * int(has_bias), wanted)
+
+    def stored(x, index, orders=orders):
+        return np.ascontiguousarray(x.transpose(np.argsort(orders[index])))
+
+    text = ", ".join(f"{{{i}}} axes {order}" for i, order in enumerate(orders[:3]))
+    text += " scale 0.25" + " plus {B}" * int(has_bias) + " causal" * int(is_causal) + " quiet"
+    operands, biases = [stored(x, i) for i, x in enumerate((q, k, v))], [bias] * int(has_bias)
+    forward = f"dtf.attention {text.replace('{B}', '{3}')} gives axes {orders[3]}"
+    program.add(forward, operands + biases, stored(y, 3))
+    # Those that are wanted become one op.
+    operands += [stored(dy, 3), *biases]
+    for i, gradient in enumerate(gradients_of(q, k, v, dy, *masks)):
+        if rng.random() < 0.8:
+            backward = f"of [{i}] {text.replace('{B}', '{4}')} given {{3}} axes {orders[3]}"
+            program.add(f"dtf.attention_gradient {backward}", operands, stored(gradient, i))
+# Two threads share one group, and one of its blocks sees no key.
+q, dy, k, v = (np.float32(rng.standard_normal((1, 1, n, 24))) for n in (700, 700, 400, 400))
+for i, gradient in enumerate(gradients_of(q, k, v, dy, 0, True)):
+    text = f"dtf.attention_gradient of [{i}] {{}}, {{}}, {{}} scale 0.25 causal quiet given {{}}"
+    program.add(text, [q, k, v, dy], gradient)
 # Threads share the keys of a decoder's token, and some or all of those may be masked.
 for seen, keys in [(0, 3000), (10, 3001), (2900, 4000)]:
     q, k, v = (

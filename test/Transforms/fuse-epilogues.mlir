@@ -31,6 +31,42 @@ func.func @needed(%x: !m, %w: tensor<4x4xf32>, %bias: tensor<1x4xf32>) -> (!m, !
   return %1, %2 : !m, !m
 }
 
+!big = tensor<256x256xf32>
+
+// Of two products in a sum, the later adds the earlier.
+// CHECK-LABEL: @residual(
+// CHECK: %[[FIRST:.+]] = dtf.matmul %arg0, %arg0
+// CHECK: %[[Y:.+]] = dtf.fused_matmul %arg1, %arg1 plus %{{.+}} onto %[[FIRST]] within 0.0
+// CHECK-NEXT: return %[[Y]]
+func.func @residual(%a: !big, %b: !big) -> !big {
+  %zero = dtf.constant dense<0.0> : tensor<f32>
+  %0 = dtf.matmul %a, %a : !big
+  %1 = dtf.matmul %b, %b : !big
+  %2 = dtf.add %0, %1 : !big
+  %3 = dtf.maximum %2, %zero : (!big, tensor<f32>) -> !big
+  return %3 : !big
+}
+
+// The product is computed while the other term is still on its way.
+// CHECK-LABEL: @received_residual
+// CHECK-NOT: fused
+func.func @received_residual(%a: !big) -> !big
+    attributes {dtf.device = #dtf.device<"/job:worker/replica:0/task:0/device:CPU:0">} {
+  %other, %done = dtf.recv from "/job:worker/replica:0/task:1/device:CPU:0" channel 0 : !big
+  %0 = dtf.matmul %a, %a : !big
+  %1 = dtf.add %0, %other : !big
+  return %1 : !big
+}
+
+// An open size may turn out to be 1, and broadcast.
+// CHECK-LABEL: @residual_of_another_shape
+// CHECK-NOT: fused
+func.func @residual_of_another_shape(%x: !m, %w: tensor<4x4xf32>, %other: !m) -> !m {
+  %0 = dtf.matmul %x, %w : (!m, tensor<4x4xf32>) -> !m
+  %1 = dtf.add %0, %other : !m
+  return %1 : !m
+}
+
 // A bias runs along the last axis.
 // CHECK-LABEL: @column
 // CHECK-NOT: fused

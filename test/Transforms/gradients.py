@@ -12,6 +12,8 @@ PRELUDE = """
 !m = tensor<?x?xf64>
 !c = tensor<?x?x?xf64>
 !i = tensor<?x?x?x?xf64>
+!q = tensor<1x2x?x?xf64>
+!k = tensor<1x1x?x?xf64>
 !n = tensor<i64>
 !p = tensor<i1>
 """
@@ -131,6 +133,20 @@ for op in WINDOWS:
         ("!i", f"{twice}({source}) : (!i, !i) -> !i")
         for source in ["%x", "%thin"][: 1 + ("conv" in op)]
     ]
+# Two heads share one group. The second gradients are those of attention_gradient.
+HEADS = """%q = dtf.reshape %a sizes(%any, %two) : (!m) -> !q; %k = dtf.reshape %b sizes(%any, %two) : (!m) -> !k
+%v = dtf.cos %k : !k
+%column = dtf.transpose %v axes [0, 1, 3, 2] : !k; %scores = dtf.matmul %q, %column : (!q, !k) -> !q
+%o = dtf.attention %q, %k, %v scale 0.7 plus %scores causal : (!q, !k, !k, !q) -> !q"""
+CASES.append(("!i", f"{HEADS}; %y = dtf.identity %o : (!q) -> !i"))
+CASES += [
+    (
+        "!i",
+        f"{HEADS}; %t = dtf.sin %o : !q; %g = dtf.gradients %t by({source}) : (!q, {type_}) -> {type_}"
+        f"; %y = dtf.identity %g : ({type_}) -> !i",
+    )
+    for source, type_ in [("%q", "!q"), ("%k", "!k"), ("%v", "!k")]
+]
 CONSTANTS = {"any": -1, "zero": 0, "one": 1, "two": 2, "four": 4}
 EPSILON = 1e-6
 

@@ -5,20 +5,22 @@ defvar Dtf_EpilogueElements = [F16, BF16, F32, F64];
 
 class Dtf_EpilogueOp<string mnemonic, string opSummary, dag attributes, string format,
                      list<Trait> traits = []>
-    : Dtf_Op<mnemonic, !listconcat([Pure, SameOperandsAndResultElementType, Dtf_OwnSizes, Dtf_Undivided, Dtf_OwnWork,
-                                    Dtf_NoAliasing, Dtf_NoGradient, Dtf_GpuKernel], traits)> {
+    : Dtf_Op<mnemonic, !listconcat([Pure, AttrSizedOperandSegments, SameOperandsAndResultElementType, Dtf_OwnSizes,
+                                    Dtf_Undivided, Dtf_OwnWork, Dtf_NoAliasing, Dtf_NoGradient, Dtf_GpuKernel], traits)> {
   let summary = opSummary;
   let description = [{
-    The product is multiplied by `scale`, added to `bias`, and kept between `low` and `high`. Both
-    vectors run along its last axis. A NaN stays. Only a GPU's partition may have it in 16 bits.
+    The product is multiplied by `scale`, added to `bias` and then to `residual`, and kept between
+    `low` and `high`. The two vectors run along its last axis, and the residual has its shape. A NaN
+    stays. Only a GPU's partition may have it in 16 bits, and only a CPU's with a residual.
   }];
   let arguments = !con((ins RankedTensorOf<Dtf_EpilogueElements>:$a, RankedTensorOf<Dtf_EpilogueElements>:$b,
                             1DTensorOf<Dtf_EpilogueElements>:$bias,
                             Optional<1DTensorOf<Dtf_EpilogueElements>>:$scale,
+                            Optional<RankedTensorOf<Dtf_EpilogueElements>>:$residual,
                             F64Attr:$low, F64Attr:$high), attributes);
   let results = (outs RankedTensorOf<Dtf_EpilogueElements>:$result);
-  let assemblyFormat = format # " (`times` $scale^)? `plus` $bias `within` $low `,` $high" # Placement
-      # "`:` functional-type(operands, results)";
+  let assemblyFormat = format # " (`times` $scale^)? `plus` $bias (`onto` $residual^)? `within` $low `,` $high"
+      # Placement # "`:` functional-type(operands, results)";
   let hasVerifier = 1;
 }
 

@@ -17,6 +17,9 @@ PackedFor packingOf(mlir::Value weights);
 /// program could change it between runs. Its kernel may keep a packed copy.
 bool hasSteadyWeights(mlir::Operation *op);
 
+/// False where Winograd's method or groups read the filter in other ways.
+bool isOneProduct(WindowOpInterface convolution);
+
 } // namespace dtf
 
 #endif // DTF_DIALECT_PACKEDWEIGHTS_H

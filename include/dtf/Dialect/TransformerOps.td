@@ -1,4 +1,4 @@
-// The two ops in which a transformer spends its time, and which no formula of others does as fast.
+// The ops in which a transformer spends its time, and which no formula of others does as fast.
 
 def Dtf_AxesOfHeads : DefaultValuedAttr<DenseI64ArrayAttr, "{0, 1, 2, 3}">;
 
@@ -36,6 +36,38 @@ def Dtf_AttentionOp : Dtf_Op<"attention",
   let hasVerifier = 1;
 }
 
+def Dtf_AttentionGradientOp : Dtf_Op<"attention_gradient",
+    [Pure, SameOperandsAndResultElementType, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing,
+     Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
+  let summary = "The gradients of a `dtf.attention`'s query, key or value, given that of its result";
+  let description = [{
+    `of` says which gradients it gives, in ascending order: 0 is the query's, 1 the key's and 2 the
+    value's. Each is stored in its operand's order, and has the sizes to which that operand was
+    broadcast. A CPU computes the scores again, a few rows at a time, so its memory is linear in the
+    number of keys.
+
+    Created by `dtf-differentiate` and `dtf-optimize` with one result, so that it can be divided.
+    `dtf-fuse` then merges those that have the same operands.
+  }];
+  let arguments = (ins 4DTensorOf<[Dtf_Float]>:$query, 4DTensorOf<[Dtf_Float]>:$key, 4DTensorOf<[Dtf_Float]>:$value,
+                       4DTensorOf<[Dtf_Float]>:$gradient, Optional<4DTensorOf<[Dtf_Float]>>:$bias,
+                       DenseI64ArrayAttr:$of, F64Attr:$scale, UnitAttr:$causal, UnitAttr:$quiet,
+                       Dtf_AxesOfHeads:$query_axes, Dtf_AxesOfHeads:$key_axes, Dtf_AxesOfHeads:$value_axes,
+                       Dtf_AxesOfHeads:$gradient_axes);
+  let results = (outs Variadic<4DTensorOf<[Dtf_Float]>>:$gradients);
+  let assemblyFormat = "`of` $of $query (`axes` $query_axes^)? `,` $key (`axes` $key_axes^)? `,` "
+      # "$value (`axes` $value_axes^)? `scale` $scale (`plus` $bias^)? (`causal` $causal^)? "
+      # "(`quiet` $quiet^)? `given` $gradient (`axes` $gradient_axes^)?" # Placement
+      # "`:` functional-type(operands, results)";
+  let extraClassDeclaration = [{
+    /// Those of the query, the key, the value or the gradient, by its operand's number.
+    ::llvm::ArrayRef<int64_t> axesOf(unsigned index) {
+      return std::array{getQueryAxes(), getKeyAxes(), getValueAxes(), getGradientAxes()}[index];
+    }
+  }];
+  let hasVerifier = 1;
+}
+
 def Dtf_QuantizedMatmulOp : Dtf_InferredOp<"quantized_matmul",
     [AllElementTypesMatch<["input", "scales"]>, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing,
      Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
@@ -60,5 +92,5 @@ def Dtf_QuantizedMatmulOp : Dtf_InferredOp<"quantized_matmul",
 
 // Instructions.
 
-foreach op = [Dtf_AttentionOp, Dtf_QuantizedMatmulOp] in
+foreach op = [Dtf_AttentionOp, Dtf_AttentionGradientOp, Dtf_QuantizedMatmulOp] in
   def : Dtf_Instruction<op>;

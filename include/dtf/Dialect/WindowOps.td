@@ -25,6 +25,20 @@ def Dtf_ConvOp : Dtf_InferredOp<"conv",
   let assemblyFormat = "$image `,` $filter" # Window # Placement # Types;
 }
 
+def Dtf_WideningConvOp : Dtf_InferredOp<"widening_conv",
+    [Dtf_WindowOpInterface, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing, Dtf_NoGradient,
+     Dtf_GpuKernel, Dtf_Decomposes]>, Dtf_WindowFormat {
+  let summary = "A `dtf.conv` of bytes, whose sums have 32 bits";
+  let description = [{
+    It has one group. Its padding holds `fill`, which for a quantized image is the byte that stands
+    for zero. A GPU computes it in f64, which is exact. Created by the ONNX front end.
+  }];
+  let arguments = (ins 4DTensorOf<[UI8]>:$image, 4DTensorOf<[I8]>:$filter, 0DTensorOf<[UI8]>:$fill,
+                       Dtf_WindowAttr:$window);
+  let results = (outs 4DTensorOf<[I32]>:$result);
+  let assemblyFormat = "$image `,` $filter `fill` $fill" # Window # Placement # Types;
+}
+
 class Dtf_ConvAdjointOp<string mnemonic, string opSummary, string first, string second>
     : Dtf_Op<mnemonic,
     [Pure, Dtf_WindowOpInterface, AllElementTypesMatch<[first, second, "result"]>, Dtf_GivenSizes,
@@ -72,7 +86,8 @@ def Dtf_UnpoolOp : Dtf_Op<"unpool",
 
 // Instructions.
 
-def : Dtf_Instruction<Dtf_ConvOp, (ins Dtf_SteadyWeights:$steady_weights)>;
+foreach op = [Dtf_ConvOp, Dtf_WideningConvOp] in
+  def : Dtf_Instruction<op, (ins Dtf_SteadyWeights:$steady_weights)>;
 foreach op = [Dtf_ConvTransposeOp, Dtf_ConvFilterOp, Dtf_PoolOp, Dtf_UnpoolOp] in
   def : Dtf_Instruction<op>;
 

@@ -28,6 +28,8 @@ struct Work {
   /// Constants that a product reads while it computes, and all that a step has of those. If they do
   /// not fit the cache, each step reads them from memory.
   double weightBytes = 0, allWeightBytes = 0;
+  /// Of products of bytes, and of bf16.
+  double byteFlops = 0, bfloatFlops = 0;
 
   Work &operator+=(const Work &other);
 };
@@ -62,6 +64,7 @@ struct Speed {
   /// The rate at which a product reads weights from memory, and the most that all the tasks of its
   /// host get together.
   double weightBandwidth = memoryBandwidth, hostBandwidth = HUGE_VAL;
+  double byteFlops = flops, bfloatFlops = flops;
 
   bool operator==(const Speed &) const = default;
 };

@@ -38,9 +38,10 @@ constexpr auto kForms = std::to_array<Form>({{ElementType::F32},
 
 /// The set whose tiles `set` uses. It has none for the word unless it can run that one.
 constexpr InstructionSet ownerOf(InstructionSet set, Word word) {
-  return word == Word::Bytes     ? InstructionSet::Avx512Vnni
-         : word == Word::BFloats ? InstructionSet::Avx512Bf16
-                                 : vectorSetOf(set);
+  if (word == Word::Bytes)
+    return canRun(set, InstructionSet::Avx512) ? InstructionSet::Avx512Vnni
+                                               : InstructionSet::Avx2Vnni;
+  return word == Word::BFloats ? InstructionSet::Avx512Bf16 : vectorSetOf(set);
 }
 constexpr bool multiplies(InstructionSet set, Word word) { return canRun(set, ownerOf(set, word)); }
 
@@ -82,6 +83,8 @@ struct Work {
   /// with the bias.
   const void *scale, *bias;
   double low, high;
+  /// Unless it is 0, what lies so many elements after each of C is added, after the bias.
+  int64_t toResidual;
 };
 
 using Tile = void (*)(const Work *work);

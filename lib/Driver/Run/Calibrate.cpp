@@ -136,6 +136,9 @@ private:
         {&Speed::flops, productProbe(device, 512 * scale)},
         {&Speed::convolutionFlops, convolutionProbe(device, 16 * scale * scale)},
         {&Speed::draws, drawProbe(device, small)}};
+    probes.emplace_back(&Speed::bfloatFlops, narrowProductProbe(device, 512 * scale, false));
+    if (device.type == "CPU")
+      probes.emplace_back(&Speed::byteFlops, narrowProductProbe(device, 512, true));
     // A task with little memory holds nothing that the cache would not.
     if (3 * static_cast<double>(large) > 2 * speed.cacheBytes)
       probes.emplace_back(&Speed::memoryBandwidth, streamProbe(device, large));

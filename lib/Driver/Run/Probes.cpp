@@ -130,6 +130,29 @@ Probe productProbe(const DeviceName &device, int64_t side) {
            .launches = kLoopLaunches + 1}};
 }
 
+Probe narrowProductProbe(const DeviceName &device, int64_t side, bool takesBytes) {
+  auto of = [&](std::string_view element) {
+    return strCat("tensor<", side, "x", side, "x", element, ">");
+  };
+  std::string weights = of(takesBytes ? "i8" : "bf16");
+  // Zeros take as long as other numbers here, and cannot overflow.
+  std::string before = strCat("%real = dtf.cast %limit : (tensor<i64>) -> tensor<f32>\n"
+                              "%none = dtf.sub %real, %real : tensor<f32>\n"
+                              "%all = dtf.broadcast %none : (tensor<f32>) -> ",
+                              of("f32"), "\n%first = dtf.cast %all : (", of("f32"),
+                              ") -> $T\n%weights = dtf.cast %all : (", of("f32"), ") -> ", weights);
+  std::string body =
+      takesBytes ? strCat("%sums = dtf.widening_matmul %x, %weights : ($T, ", weights, ") -> ",
+                          of("i32"), "\n%next = dtf.cast %sums : (", of("i32"), ") -> $T")
+                 : "%next = dtf.matmul %x, %weights : $T";
+  auto length = static_cast<double>(side);
+  planner::Work work{.bytes = ((takesBytes ? 5 : 10) + 8) * length * length,
+                     .launches = kLoopLaunches + 2};
+  (takesBytes ? work.byteFlops : work.bfloatFlops) =
+      planner::flopsOfProduct(length, length, length);
+  return {loopOn(device, of(takesBytes ? "ui8" : "bf16"), before, body), work};
+}
+
 Probe convolutionProbe(const DeviceName &device, int64_t images) {
   constexpr int64_t side = 16, channels = 64, depth = channels * 3 * 3;
   std::string filter = strCat("tensor<3x3x", channels, "x", channels, "xf32>");

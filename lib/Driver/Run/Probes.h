@@ -19,11 +19,13 @@ struct Probe {
 Probe launchProbe(const DeviceName &device);
 /// A sum of two tensors of this size.
 Probe streamProbe(const DeviceName &device, int64_t bytes);
-/// Functions that cost far more than their memory traffic.
 /// On each device at once, one row goes through so many bytes of matrices.
 Probe weightProbe(std::span<const DeviceName> devices, int64_t bytes);
+/// Functions that cost far more than their memory traffic.
 Probe elementProbe(const DeviceName &device, int64_t bytes);
 Probe productProbe(const DeviceName &device, int64_t side);
+/// Of bytes, or else of bf16.
+Probe narrowProductProbe(const DeviceName &device, int64_t side, bool takesBytes);
 Probe convolutionProbe(const DeviceName &device, int64_t images);
 Probe drawProbe(const DeviceName &device, int64_t bytes);
 /// In each turn, a tensor of f32 with the elements fed goes there and back.

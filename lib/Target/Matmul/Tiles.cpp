@@ -16,9 +16,18 @@ public:
     Value width = number(int64_t{vectors} * lanes);
     Values first{number(0), address(offsetof(Work, linesAhead))};
     loop(word(offsetof(Work, columns)), width, first, [&](Value column, ValueRange carried) {
+      Values lines;
       for (auto [index, target] : llvm::enumerate(targetsOf(rows, vectors, column)))
         if (index % vectors * lanes * bytes % kCacheLine == 0)
-          LLVM::Prefetch::create(builder, target, /*rw=*/1, /*hint=*/3, /*cache=*/1);
+          lines.push_back(target);
+      for (Value line : lines)
+        LLVM::Prefetch::create(builder, line, /*rw=*/1, /*hint=*/3, /*cache=*/1);
+      auto fetchResidual = [&] {
+        for (Value line : lines)
+          prefetch(at(line, word(offsetof(Work, toResidual))));
+      };
+      if (hasEpilogue())
+        when(isGiven(offsetof(Work, toResidual)), fetchResidual, [] {});
       Values sums = multiply(rows, vectors, carried[0], carried[1]);
       Value nextLine = sums.pop_back_val();
       finishPanel(sums, rows, vectors, column);
@@ -42,8 +51,8 @@ private:
         for (auto [index, sum] : llvm::enumerate(each))
           sum = add(load(targets[index], maskAt(index)), sum);
       });
-      if (isa<FloatType>(element))
-        totals = applyEpilogue(totals, vectors, column, maskAt);
+      if (hasEpilogue())
+        totals = applyEpilogue(totals, targets, vectors, column, maskAt);
       for (auto [index, total] : llvm::enumerate(totals))
         store(total, targets[index], maskAt(index));
     };
@@ -164,11 +173,14 @@ private:
     return state;
   }
 
-  Values applyEpilogue(const Values &sums, int vectors, Value column,
+  bool hasEpilogue() const { return isa<FloatType>(element) && contents == tiles::Word::Plain; }
+
+  Value isGiven(size_t offset) {
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, word(offset), number(0));
+  }
+
+  Values applyEpilogue(const Values &sums, const Values &targets, int vectors, Value column,
                        function_ref<Value(size_t)> maskAt) {
-    auto isGiven = [&](size_t offset) {
-      return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, word(offset), number(0));
-    };
     auto ofColumn = [&](size_t offset, size_t index) {
       return load(
           at(at(address(offset), column), number(static_cast<int64_t>(index % vectors) * lanes)),
@@ -181,6 +193,11 @@ private:
     return update(isGiven(offsetof(Work, bias)), scaled, [&](Values &each) {
       for (auto [index, sum] : llvm::enumerate(each))
         sum = add(sum, ofColumn(offsetof(Work, bias), index));
+      each = update(isGiven(offsetof(Work, toResidual)), each, [&](Values &biased) {
+        Value distance = word(offsetof(Work, toResidual));
+        for (auto [index, sum] : llvm::enumerate(biased))
+          sum = add(sum, load(at(targets[index], distance), maskAt(index)));
+      });
       for (auto [offset, beyond] : {std::pair(offsetof(Work, low), arith::CmpFPredicate::OLT),
                                     std::pair(offsetof(Work, high), arith::CmpFPredicate::OGT)}) {
         Value bound = field(offset, builder.getF64Type());
@@ -211,7 +228,8 @@ private:
 
   Value multiplyAdd(Value left, Value right, Value sum) {
     if (contents == tiles::Word::Bytes)
-      return dotProducts("avx512.vpdpbusd.512", builder.getI8Type(), left, right, {sum});
+      return dotProducts(strCat("avx512.vpdpbusd.", lanes * 32), builder.getI8Type(), left, right,
+                         {sum});
     if (contents == tiles::Word::BFloats)
       return dotProducts("avx512bf16.dpbf16ps.512", builder.getBF16Type(), left, right, {sum});
     if (contents == tiles::Word::Shorts)

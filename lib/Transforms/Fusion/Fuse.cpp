@@ -227,11 +227,50 @@ private:
   Dims dims;
 };
 
+/// The gradients of one attention share most of their work, so they become one op.
+void mergeAttentionGradients(Block &block) {
+  auto differOnlyInResults = [](AttentionGradientOp first, AttentionGradientOp second) {
+    AttentionGradientOp::Properties settings = second.getProperties();
+    settings.of = first.getOfAttr();
+    return first.getProperties() == settings &&
+           llvm::equal(first.getOperands(), second.getOperands());
+  };
+  auto ops = llvm::to_vector(block.getOps<AttentionGradientOp>());
+  for (AttentionGradientOp &first : ops) {
+    if (!first)
+      continue;
+    SmallVector<AttentionGradientOp> siblings;
+    std::map<int64_t, SmallVector<Value>> results;
+    for (AttentionGradientOp &other : MutableArrayRef(&first, ops.end())) {
+      if (!other || !differOnlyInResults(siblings.empty() ? other : siblings.front(), other))
+        continue;
+      for (auto [index, result] : llvm::zip(other.getOf(), other.getResults()))
+        results[index].push_back(result);
+      siblings.push_back(std::exchange(other, {}));
+    }
+    OpBuilder builder(siblings.front());
+    AttentionGradientOp::Properties settings = siblings.front().getProperties();
+    settings.of = builder.getDenseI64ArrayAttr(llvm::to_vector(llvm::make_first_range(results)));
+    auto merged = AttentionGradientOp::create(
+        builder, siblings.front().getLoc(),
+        llvm::map_to_vector(results, [](auto &each) { return each.second.front().getType(); }),
+        siblings.front().getOperands(), settings,
+        siblings.front()->getDiscardableAttrDictionary().getValue());
+    for (auto [each, result] : llvm::zip(results, merged.getResults()))
+      for (Value old : each.second)
+        old.replaceAllUsesWith(result);
+    for (AttentionGradientOp sibling : siblings)
+      sibling.erase();
+  }
+}
+
 struct FusePass : impl::FusePassBase<FusePass> {
   void runInOrder() override {
     if (!getOperation().isExternal())
-      forEachScheduledBlock(getOperation().front(),
-                            [&](Block &block) { numFusions += BlockFuser(block).run(); });
+      forEachScheduledBlock(getOperation().front(), [&](Block &block) {
+        mergeAttentionGradients(block);
+        numFusions += BlockFuser(block).run();
+      });
   }
 };
 

@@ -1,8 +1,9 @@
-#include "../Rewriting.h"
+#include "../Waits.h"
 
-#include "dtf/Dialect/Datasets.h"
+#include "dtf/Dialect/Dims.h"
 #include "dtf/Dialect/Expr.h"
 #include "dtf/Dialect/Fusion.h"
+#include "dtf/Dialect/PackedWeights.h"
 #include "dtf/Transforms/Passes.h"
 
 #include <cmath>
@@ -16,10 +17,18 @@ namespace dtf {
 
 namespace {
 
+using Waits = DenseMap<Operation *, BitVector>;
+
+/// Whether it adds a bias to a product, which will then do that itself.
+bool endsEpilogue(Operation *op) {
+  return isa<AddOp>(op) && isa_and_present<MatmulOp, ConvOp>(op->getOperand(0).getDefiningOp());
+}
+
 /// The ops that follow a product, as far as they fit an epilogue.
 class Chain {
 public:
-  explicit Chain(Operation *product) : ops{product}, type(typeOf(product->getResult(0))) {
+  Chain(Operation *product, Waits &waits)
+      : waits(waits), ops{product}, type(typeOf(product->getResult(0))) {
     auto isRow = [&](Value other) {
       RankedTensorType row = typeOf(other);
       return row.hasStaticShape() && row.getRank() > 0 &&
@@ -28,6 +37,7 @@ public:
     };
     scale = take<MulOp>(isRow);
     bias = take<AddOp>(isRow);
+    residual = take<AddOp>([&](Value other) { return paysAsResidual(other); });
     // The bounds are applied in this order, which is also Relu6's.
     low = takeBound<MaximumOp>(-HUGE_VAL);
     high = takeBound<MinimumOp>(HUGE_VAL);
@@ -48,18 +58,39 @@ public:
     Expr factor = scale ? builder(scale).reshape(columns) : Expr();
     auto build = [&]<typename Op>(Op, auto... attributes) -> Value {
       return builder.typed<Op>(type, product->getOperand(0), product->getOperand(1), shift, factor,
-                               APFloat(low), APFloat(high), attributes...);
+                               residual, APFloat(low), APFloat(high), attributes...);
     };
     auto matmul = dyn_cast<MatmulOp>(product);
-    ops.back()->getResult(0).replaceAllUsesWith(
-        matmul ? build(FusedMatmulOp(), matmul.getTransposeA(), matmul.getTransposeB())
-               : build(FusedConvOp(), cast<ConvOp>(product).getWindow()));
+    Value fused = matmul ? build(FusedMatmulOp(), matmul.getTransposeA(), matmul.getTransposeB())
+                         : build(FusedConvOp(), cast<ConvOp>(product).getWindow());
+    ops.back()->getResult(0).replaceAllUsesWith(fused);
+    waits[fused.getDefiningOp()] = waits.lookup(ops.back());
     for (Operation *op : llvm::reverse(ops))
       op->erase();
     return true;
   }
 
 private:
+  /// Whether the product may add `other` to its result, and saves a pass over memory by that.
+  bool paysAsResidual(Value other) const {
+    // A smaller result stays in the cache, and its threads may rather share the depth.
+    constexpr int64_t leastElements = 1 << 16;
+    Operation *product = ops.front(), *source = other.getDefiningOp();
+    auto conv = dyn_cast<ConvOp>(product);
+    if (gpu::isForGpu(product) || (conv && !isOneProduct(conv)) ||
+        (type.hasStaticShape() && type.getNumElements() < leastElements) ||
+        !Dims().haveSameShape(other, product->getResult(0)))
+      return false;
+    // Pointwise work would join the sum's loop, and work on constants is done only once.
+    if (isa_and_present<PointwiseOpInterface>(source) && other.hasOneUse() && !endsEpilogue(source))
+      return false;
+    if (isa_and_present<ConstantOp, WeightsOp>(product->getOperand(0).getDefiningOp()) ||
+        matchPattern(other, m_Constant()))
+      return false;
+    return !source || source->getBlock() != product->getBlock() ||
+           waits.lookup(source).subsetOf(waits.lookup(product));
+  }
+
   void keepWhatBlasDoes() {
     auto conv = dyn_cast<ConvOp>(ops.front());
     bool isProduct = !conv || typeOf(conv.getFilter()).getShape().take_front(2).equals({1, 1});
@@ -93,9 +124,10 @@ private:
     return take<Op>(isBound) ? bound.convertToDouble() : none;
   }
 
+  Waits &waits;
   SmallVector<Operation *> ops;
   RankedTensorType type;
-  Value scale, bias;
+  Value scale, bias, residual;
   double low, high;
 };
 
@@ -114,13 +146,13 @@ struct FuseEpiloguesPass : impl::FuseEpiloguesPassBase<FuseEpiloguesPass> {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return markAllAnalysesPreserved();
-    SmallVector<Operation *> products;
-    forEachExecutedOp(function.front(), [&](Operation *op) {
-      if (mayHaveEpilogue(op))
-        products.push_back(op);
+    forEachScheduledBlock(function.front(), [&](Block &block) {
+      Waits waits = findWaits(block);
+      // The last goes first, so that of two products in a sum, the earlier is the residual.
+      for (Operation *product :
+           llvm::filter_to_vector(llvm::make_pointer_range(llvm::reverse(block)), mayHaveEpilogue))
+        numFused += Chain(product, waits).fuse();
     });
-    for (Operation *product : products)
-      numFused += Chain(product).fuse();
   }
 };
 

@@ -1,7 +1,7 @@
 // Exporters write attention in pieces: a product, scales and masks, a softmax and another product,
 // with transposes around them and copies of the heads that several share.
 
-#include "Transposes.h"
+#include "Scores.h"
 
 #include "dtf/Dialect/Expr.h"
 
@@ -10,41 +10,19 @@ using namespace mlir;
 namespace dtf::optimize {
 namespace {
 
-std::optional<double> scalarIn(Value value) {
-  APFloat number(0.0);
-  if (typeOf(value).getNumDynamicDims() > 0 || typeOf(value).getNumElements() != 1 ||
-      !matchPattern(value, m_ConstantFloat(&number)))
-    return std::nullopt;
-  return number.convertToDouble();
-}
-
-/// For a product or a quotient with a positive constant: the other operand, and the factor.
-std::optional<std::pair<Value, double>> asScaling(Operation *op) {
-  for (unsigned side : llvm::seq(isa_and_present<MulOp>(op)   ? 2U
-                                 : isa_and_present<DivOp>(op) ? 1U
-                                                              : 0U))
-    if (std::optional<double> number = scalarIn(op->getOperand(1 - side));
-        number > 0 && std::isfinite(*number) &&
-        op->getOperand(side).getType() == op->getResult(0).getType())
-      return std::pair(op->getOperand(side), isa<MulOp>(op) ? *number : 1 / *number);
-  return std::nullopt;
-}
-
 struct RecognizeAttention : Pattern<MatmulOp> {
   using Pattern::Pattern;
-
-  /// The uses that lead from the first product to the softmax.
-  using Path = SmallVector<OpOperand *>;
 
   LogicalResult matchAndRewrite(MatmulOp last, PatternRewriter &rewriter) const override {
     Value weights = last.getA();
     SmallVector<Operation *> guard = guardAgainstNaN(weights);
     auto softmax =
         (guard.empty() ? weights : guard.back()->getOperand(0)).getDefiningOp<SoftmaxOp>();
-    Path path;
     if (last.getTransposeA() || !softmax || !weights.hasOneUse() ||
-        !log.mayCombine(softmax, last) || !softmax.getResult().hasNUses(guard.empty() ? 1 : 3) ||
-        !findProduct(softmax->getOpOperand(0), last, path))
+        !log.mayCombine(softmax, last) || !softmax.getResult().hasNUses(guard.empty() ? 1 : 3))
+      return failure();
+    ScorePath path = pathTo(softmax, log);
+    if (path.empty())
       return failure();
     auto first = cast<MatmulOp>(path.front()->get().getDefiningOp());
     if (!haveHeads(first, last))
@@ -61,7 +39,7 @@ struct RecognizeAttention : Pattern<MatmulOp> {
     };
     Value query = operand(first.getA(), first.getTransposeA()),
           key = operand(first.getB(), !first.getTransposeB());
-    Value bias = biasAlong(ArrayRef(path).drop_back(), rewriter, last, scale);
+    Value bias = biasAlong(path, rewriter, last, scale);
     const Axes usual{0, 1, 2, 3};
     rewriter.replaceOp(
         last, createLike<AttentionOp>(rewriter, last, last.getType(), query, key,
@@ -87,27 +65,6 @@ struct RecognizeAttention : Pattern<MatmulOp> {
     return {choice, test};
   }
 
-  bool findProduct(OpOperand &use, Operation *last, Path &path, int depth = 0) const {
-    constexpr int maxSteps = 5;
-    // Adding any score to such a number leaves it as it is.
-    constexpr double hiding = -1e30;
-    Operation *op = use.get().getDefiningOp();
-    if (!op || !op->hasOneUse() || depth > maxSteps || !log.mayCombine(op, last))
-      return false;
-    auto leadsOn = [&](OpOperand &own) {
-      unsigned index = own.getOperandNumber();
-      auto scaling = asScaling(op);
-      bool fits = isa<AddOp>(op) || (scaling && scaling->first == own.get()) ||
-                  (isa<SelectOp>(op) && index > 0 &&
-                   scalarIn(op->getOperand(3 - index)).value_or(0) <= hiding);
-      return fits && findProduct(own, last, path, depth + 1);
-    };
-    if (!isa<MatmulOp>(op) && llvm::none_of(op->getOpOperands(), leadsOn))
-      return false;
-    path.push_back(&use);
-    return true;
-  }
-
   static bool haveHeads(MatmulOp first, MatmulOp last) {
     std::array<Value, 4> tensors{first.getA(), last.getResult(), first.getB(), last.getB()};
     if (llvm::any_of(tensors, [](Value x) {
@@ -117,32 +74,24 @@ struct RecognizeAttention : Pattern<MatmulOp> {
     auto heads = [&](size_t index) { return typeOf(tensors[index]).getDimSize(1); };
     return heads(0) == heads(1) && heads(2) == heads(3);
   }
+};
 
-  /// Does the steps again without the product, which leaves what they add to it; or null.
-  static Value biasAlong(ArrayRef<OpOperand *> steps, PatternRewriter &rewriter, Operation *model,
-                         double &scale) {
-    Value bias;
-    for (OpOperand *use : steps) {
-      Operation *step = use->getOwner();
-      auto scaling = asScaling(step);
-      scale *= scaling ? scaling->second : 1;
-      if (!bias && !isa<SelectOp>(step)) {
-        bias = scaling ? Value() : step->getOperand(1 - use->getOperandNumber());
-        continue;
-      }
-      SmallVector<Value> operands(step->getOperands());
-      operands[use->getOperandNumber()] =
-          bias ? bias
-               : ConstantOp::create(rewriter, step->getLoc(),
-                                    cast<ElementsAttr>(rewriter.getZeroAttr(RankedTensorType::get(
-                                        {}, typeOf(use->get()).getElementType()))));
-      bias = llvm::TypeSwitch<Operation *, Value>(step).Case<AddOp, MulOp, DivOp, SelectOp>(
-          [&]<typename Op>(Op) { return createLike<Op>(rewriter, model, ValueRange(operands)); });
-    }
-    if (!bias || typeOf(bias).getRank() == 4)
-      return bias;
-    return createLike<ExpandDimsOp>(rewriter, model, bias,
-                                    llvm::to_vector(llvm::seq(4 - typeOf(bias).getRank())));
+/// An einsum may give the scores transposed. The product of its operands in the other order does
+/// not.
+struct SwapFactors : Pattern<TransposeOp> {
+  using Pattern::Pattern;
+
+  LogicalResult matchAndRewrite(TransposeOp op, PatternRewriter &rewriter) const override {
+    auto product = op.getInput().getDefiningOp<MatmulOp>();
+    if (!product || !product->hasOneUse() || !op.getAxes().equals({0, 1, 3, 2}) ||
+        product.getA().getType().getRank() != 4 || product.getB().getType().getRank() != 4 ||
+        !asPlainTranspose(op) || !log.mayCombine(product, op))
+      return failure();
+    rewriter.replaceOp(op, createLike<MatmulOp>(rewriter, op, op.getType(), product.getB(),
+                                                product.getA(), !product.getTransposeB(),
+                                                !product.getTransposeA()));
+    rewriter.eraseOp(product);
+    return success();
   }
 };
 
@@ -220,7 +169,8 @@ struct AbsorbGroups : Pattern<AttentionOp> {
 } // namespace
 
 void addAttentionPatterns(RewritePatternSet &patterns, NodeLog &log) {
-  patterns.add<RecognizeAttention, AbsorbTransposes, AbsorbGroups>(patterns.getContext(), log);
+  patterns.add<RecognizeAttention, SwapFactors, AbsorbTransposes, AbsorbGroups>(
+      patterns.getContext(), log);
 }
 
 } // namespace dtf::optimize

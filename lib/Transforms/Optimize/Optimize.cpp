@@ -34,6 +34,7 @@ struct OptimizePass : impl::OptimizePassBase<OptimizePass> {
     // Attention goes first, since the others would change the pieces that it is known by.
     RewritePatternSet recognizers(&getContext()), patterns(&getContext());
     addAttentionPatterns(recognizers, log);
+    addAttentionGradientPatterns(recognizers, log);
     rewrite(std::move(recognizers), log);
     addAttentionPatterns(patterns, log);
     addReshapePatterns(patterns, log);

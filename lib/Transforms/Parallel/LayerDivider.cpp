@@ -87,7 +87,7 @@ private:
 bool isWorthRepeating(Operation *op) {
   return !deviceOf(op) && !isEverywhere(op) && op->getNumRegions() == 0 && isPure(op) &&
          gpu::roleOf(op) != gpu::Role::None &&
-         !isa<QuantizedMatmulOp, AttentionOp, WindowOpInterface>(op) &&
+         !isa<QuantizedMatmulOp, AttentionOp, AttentionGradientOp, WindowOpInterface>(op) &&
          llvm::none_of(op->getOperands(), [](Value operand) {
            return std::cmp_greater_equal(knownBytesOf(operand.getType()), kMinParameterBytes) &&
                   operand.getDefiningOp<ConstantOp>();

@@ -89,7 +89,7 @@ public:
       described.estimateWork(*this);
     else
       computeEach(1);
-    if (work.flops + work.convolutionFlops > 0)
+    if (work.flops + work.convolutionFlops + work.byteFlops + work.bfloatFlops > 0)
       for (Value operand : llvm::make_filter_range(op->getOperands().drop_front(), isSteady))
         work.weightBytes += bytesOf(operand);
     work.bytes = std::max(bytes - work.weightBytes, 0.0);
@@ -115,6 +115,17 @@ private:
 
   static double widthOf(Value tensor) {
     return typeOf(tensor).getElementTypeBitWidth() > 32 ? 2 : 1;
+  }
+
+  /// The count to which the op's product adds.
+  double &flopsOfKind() {
+    bool isBFloat = typeOf(op->getOperand(0)).getElementType().isBF16();
+    if (isBFloat && isa<MatmulOp, WideningMatmulOp>(op) && typeOf(op->getOperand(1)).getRank() == 2)
+      return work.bfloatFlops;
+    return isa<WideningMatmulOp, WideningConvOp>(op) &&
+                   typeOf(op->getResult(0)).getElementType().isInteger()
+               ? work.byteFlops
+               : work.flops;
   }
 
   static bool followsRectifier(Value value) {
@@ -145,7 +156,7 @@ private:
     Value result = op->getResult(0);
     double columns = std::max(dimsOf(result).back(), 1.0);
     double depth = dimsOf(a).end()[transposesA ? -2 : -1];
-    work.flops =
+    flopsOfKind() =
         widthOf(result) * planner::flopsOfProduct(elementsOf(result) / columns, depth, columns);
     if (followsRectifier(a) && typeOf(result).getRank() == 2 &&
         shortcuts::maySkipZeros(elementsOf(result) / columns, depth, columns))
@@ -167,10 +178,10 @@ private:
       work.elementOps = 2 * widthOf(output) * elementsOf(output) * depth;
       return;
     }
-    bool isWinograd = dims[0] == 3 && dims[1] == 3 &&
+    bool isWinograd = !isa<WideningConvOp>(op) && dims[0] == 3 && dims[1] == 3 &&
                       std::min(dims[2], dims[3]) >= shortcuts::kLeastWinogradChannels &&
                       window.strides == Window().strides && window.dilations == Window().dilations;
-    (isWinograd ? work.convolutionFlops : work.flops) =
+    (isWinograd ? work.convolutionFlops : flopsOfKind()) =
         widthOf(output) * (isWinograd ? 1 : kDirectConvolution) *
         planner::flopsOfProduct(elementsOf(output) / std::max(dims[3], 1.0), depth, dims[3]);
   }

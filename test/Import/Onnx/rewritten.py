@@ -3,6 +3,7 @@
 
 import itertools
 import logging
+import re
 
 import numpy as np
 import onnx
@@ -52,6 +53,7 @@ def check(path, *ops):
 def check_integer_weights(path):
     tool("dtf-translate", "--import-onnx", path, "-o", text := scratch(".mlir"))
     lowered = tool("dtf-opt", text, "--dtf-partition-pipeline", "--dtf-lowering-pipeline").stdout
+    assert "dtf.widening_conv" in lowered and not re.search(r"= dtf\.(fused_)?conv ", lowered)
     for shape in ("512x128", "128x512", "512x256", "256x512"):
         assert f"{shape}xf32" not in lowered, lowered
 
@@ -137,4 +139,23 @@ for left, right in itertools.product(("uint8", "int8"), repeat=2):
     x = rng.integers(0, 256, (4, 9)).astype(left)
     np.testing.assert_array_equal(
         run(path, feeds={"x": x})["y"], (np.int32(x) - 100) @ (np.int32(w) - w[0])
+    )
+
+# The same for a convolution, whose padding stands for the image's zero.
+for left, right in itertools.product(("uint8", "int8"), repeat=2):
+    path = write(
+        f"""g ({left}[n, 3, 6] x) => (int32[n, 5, 6] y) {{
+          y = ConvInteger<pads = [1, 1]>(x, w, zero, zeros)
+        }}""",
+        w=(w := rng.integers(0, 256, (5, 3, 3)).astype(right)),
+        zero=np.array(100, left),
+        zeros=w[:, 0, 0].copy(),
+    )
+    assert "dtf.widening_conv" in tool("dtf-translate", "--import-onnx", path).stdout
+    x = rng.integers(0, 256, (2, 3, 6)).astype(left)
+    padded = np.pad(np.int32(x) - 100, [(0, 0), (0, 0), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 3, 2)
+    np.testing.assert_array_equal(
+        run(path, feeds={"x": x})["y"],
+        np.einsum("ncxt,oct->nox", windows, np.int32(w) - w[:, :1, :1]),
     )

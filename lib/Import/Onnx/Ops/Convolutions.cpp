@@ -2,6 +2,7 @@
 // between two.
 
 #include "Formulas.h"
+#include "Quantization.h"
 #include "Windows.h"
 
 using namespace mlir;
@@ -55,12 +56,28 @@ Expr convolve(NodeContext &node, Expr x, Expr weights) {
   return convolveAlong(withSize(x, 1, channels), weights, axes);
 }
 
+Expr convolveBytes(NodeContext &node, Expr x, Expr weights, Expr fill) {
+  Window window = convolutionWindowOf(windowOver(node, x, tapsOf(node, weights)));
+  Expr images = toImages(withSize(x, 1, node.staticSize(weights, 1)));
+  return fromImages(node.builder.make<WideningConvOp>(images, toFilter(weights), fill, window),
+                    x.rank());
+}
+
+/// Operands that were bytes are read as those.
+static Expr convolveInputs(NodeContext &node) {
+  Flow x = node.flow(0), weights = node.flow(1);
+  Expr y = x.quantized && weights.quantized
+               ? convolveQuantized(node, *x.quantized, *weights.quantized)
+               : Expr();
+  return y ? y.to(node.input(0).element()) : convolve(node, node.input(0), node.input(1));
+}
+
 static Expr plusBias(NodeContext &node, Expr y, size_t index) {
   return node.has(index) ? y + along(node.input(index, 1), 1, y.rank()) : y;
 }
 
 static void convertConv(NodeContext &node) {
-  Expr y = plusBias(node, convolve(node, node.input(0), node.input(1)), 2);
+  Expr y = plusBias(node, convolveInputs(node), 2);
   if (node.node.op_type() == "Conv" || !node.attribute("activation")) {
     node.output(node.has(3) ? y + node.input(3) : y);
     return;

@@ -35,6 +35,8 @@ struct Quantized {
 Quantized quantizeDynamically(Expr x);
 /// The product of the floats that both stand for, in f32. The scales of `a` are for its rows.
 Expr multiplyQuantized(const Quantized &a, const Quantized &b, bool transposesB = false);
+/// Likewise for the node's convolution. Null if the CPU has no kernel that reads these integers.
+Expr convolveQuantized(NodeContext &node, const Quantized &x, const Quantized &weights);
 
 } // namespace dtf::import::onnx
 

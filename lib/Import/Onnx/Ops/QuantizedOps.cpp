@@ -94,6 +94,37 @@ static void convertMatMulIntegerToFloat(NodeContext &node) {
   node.output(node.has(6) ? y + node.input(6) : y);
 }
 
+/// The convolution of the centered integers, as `multiplyIntegers` has their product; or null.
+static Expr convolveIntegers(NodeContext &node, const Quantized &x, const Quantized &weights) {
+  auto isBytes = [](const Quantized &each, int64_t rankOfParameters) {
+    int64_t rank = std::max(each.scale.rank(), each.zero ? each.zero.rank() : 0);
+    return each.data.element().isInteger(8) && each.blockSize == 0 && rank <= rankOfParameters &&
+           (rank == 0 || each.axis == 0);
+  };
+  int64_t rank = x.data.rank();
+  if (!isBytes(x, 0) || !isBytes(weights, 1) || rank < 3 || rank > 4 ||
+      weights.data.rank() != rank || node.count("group", 1) != 1)
+    return {};
+  auto [image, imageZero] = asBytes(x, /*isSigned=*/false);
+  auto [filter, filterZero] = asBytes(weights, /*isSigned=*/true);
+  auto centeredSums = [&](Expr taps) {
+    Expr totals = taps.to(imageZero.element()).reduce(Reduction::Sum, axesFrom(1, rank));
+    return convolveBytes(node, image, taps, imageZero.to(image.element())) -
+           (imageZero * along(totals, 1, rank));
+  };
+  if (splatIntegerOf(filterZero.wide()) == 0)
+    return centeredSums(filter);
+  Expr ones = filter.like(1).broadcast(shapeWith(filter, 0, node.builder.integer(1)));
+  return centeredSums(filter) - (along(filterZero, 1, rank) * centeredSums(ones));
+}
+
+Expr convolveQuantized(NodeContext &node, const Quantized &x, const Quantized &weights) {
+  Expr sums = convolveIntegers(node, x, weights);
+  Type real = node.builder.getF32Type();
+  return sums ? sums.to(real) * along(x.scale.to(real) * weights.scale.to(real), 1, sums.rank())
+              : sums;
+}
+
 static Expr convolveInFloat(NodeContext &node, const Quantized &x, const Quantized &weights) {
   Type real = node.builder.getF32Type();
   return convolve(node, x.centered().to(real), weights.centered().to(real));
@@ -102,13 +133,17 @@ static Expr convolveInFloat(NodeContext &node, const Quantized &x, const Quantiz
 static void convertConvInteger(NodeContext &node) {
   Quantized x = Quantized::of(node, 0, kNoInput, 2),
             weights = Quantized::of(node, 1, kNoInput, 3, 0);
-  node.output(convolve(node, x.centered(), weights.centered())).asFloat =
-      convolveInFloat(node, x, weights);
+  if (Expr sums = convolveIntegers(node, x, weights))
+    node.output(sums);
+  else
+    node.output(convolve(node, x.centered(), weights.centered())).asFloat =
+        convolveInFloat(node, x, weights);
 }
 
 static void convertQLinearConv(NodeContext &node) {
   Quantized x = Quantized::of(node, 0, 1, 2), weights = Quantized::of(node, 3, 4, 5, 0);
-  Expr sums = convolveInFloat(node, x, weights);
+  Expr sums = convolveIntegers(node, x, weights);
+  sums = sums ? sums.to(node.builder.getF32Type()) : convolveInFloat(node, x, weights);
   if (node.has(8))
     sums = sums + along(node.input(8, 1).to(sums.element()), 1, sums.rank());
   outputQuantized(node, sums * along(x.scale * weights.scale, 1, sums.rank()), 6, x.data.element());

@@ -33,6 +33,8 @@ Expr fromImages(Expr images, int64_t rank);
 
 /// The convolution that the node's attributes describe, without a bias.
 Expr convolve(NodeContext &node, Expr x, Expr weights);
+/// As `dtf.widening_conv`, along one or two axes.
+Expr convolveBytes(NodeContext &node, Expr x, Expr weights, Expr fill);
 /// The average pool that they describe.
 Expr averagePool(NodeContext &node, Expr x);
 

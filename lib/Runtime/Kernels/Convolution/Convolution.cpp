@@ -159,11 +159,11 @@ private:
   }
 
   Status convolve(const Call &call, const Sweep &sweep) const {
-    DTF_ASSIGN(Epilogue epilogue, epilogueOf(call, bounds, sweep.outputChannels));
     DTF_TRY(call.allocateOutput(0, sweep.outputShape()));
+    DTF_ASSIGN(Epilogue epilogue, epilogueOf(call, bounds));
     if (call.output(0).size() == 0)
       return {};
-    if (isDepthwise(sweep))
+    if (isDepthwise(sweep) && epilogue.toResidual == 0)
       return depthwise(call, sweep, epilogue);
     DTF_ASSIGN(bool isDone, winograd::convolve(call, gemm, sweep, weights, epilogue));
     if (isDone)

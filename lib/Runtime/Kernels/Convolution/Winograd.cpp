@@ -155,7 +155,8 @@ bool toOutputs(InstructionSet set, const Planes &planes, const Squares squares, 
                 kToOutput, [&](int i) DTF_INLINE { return load<V>(row + (i * stride) + channel); },
                 [&](int i, V value) DTF_INLINE {
                   sum += value;
-                  store(pixels[i] + channel, epilogue.apply<float>(value, channel));
+                  store(pixels[i] + channel,
+                        epilogue.apply<float>(value, channel, pixels[i] + channel));
                 });
             store(probes + channel, load<V>(probes + channel) + (sum * 0));
           });
@@ -364,9 +365,9 @@ Status sumOverTiles(const Gemm &gemm, const Squares &image, const Squares &gradi
 
 Result<bool> convolve(const Call &call, const Gemm &gemm, const Sweep &sweep,
                       const SteadyWeights &weights, const Epilogue &epilogue) {
-  if (call.input(1).packing() || !pays(gemm, sweep) || !weights.satisfy(call, [&] {
-        return hidesErrors(gemm.set, call.input(1), /*isBackward=*/false);
-      }))
+  if (call.input(1).packing() || epilogue.toResidual != 0 || !pays(gemm, sweep) ||
+      !weights.satisfy(call,
+                       [&] { return hidesErrors(gemm.set, call.input(1), /*isBackward=*/false); }))
     return false;
   return Pass(call, gemm, false, sweep.height.before, sweep.width.before).run(&weights, epilogue);
 }

@@ -70,7 +70,8 @@ DTF_INLINE static inline void multiplyTile(const Product &product, int64_t row, 
       simd::store(c + columns.begin, totals);
     else
       for (int64_t column = columns.begin; column < columns.end; ++column)
-        c[column] = product.epilogue.apply<T, T>(totals[column - columns.begin], column);
+        c[column] =
+            product.epilogue.apply<T, T>(totals[column - columns.begin], column, c + column);
   }
 }
 

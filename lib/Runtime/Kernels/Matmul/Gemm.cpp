@@ -288,6 +288,7 @@ private:
       tile.columns = size;
       if (const Epilogue &epilogue = product.epilogue; isLast && epilogue.bias) {
         tile.bias = epilogue.bias + offset;
+        tile.toResidual = epilogue.toResidual;
         tile.scale = epilogue.scale ? epilogue.scale + offset : nullptr;
       }
       gemm.kernels.tiles[vectors - 1][count - 1](&tile);

@@ -33,22 +33,27 @@ struct AccessPattern {
   std::array<int64_t, 3> sizes, strides;
 };
 
-/// What becomes of a product before it is stored: `clamp(product * scale + bias, low, high)`.
+/// What becomes of a product before it is stored: `clamp(product * scale + bias + residual, low,
+/// high)`.
 struct Epilogue {
-  /// To an element of type T, or a vector of them that starts at `column`.
+  /// To an element of type T, or a vector of them that starts at `column` and is for `target`.
   template <typename T, typename V>
-  DTF_INLINE V apply(V sum, int64_t column) const {
+  DTF_INLINE V apply(V sum, int64_t column, const T *target) const {
     if (!bias)
       return sum;
     if (scale)
       sum *= simd::load<V>(reinterpret_cast<const T *>(scale) + column);
     sum += simd::load<V>(reinterpret_cast<const T *>(bias) + column);
+    if (toResidual != 0)
+      sum += simd::load<V>(target + toResidual);
     sum = sum < static_cast<T>(low) ? V(static_cast<T>(low)) : sum;
     return sum > static_cast<T>(high) ? V(static_cast<T>(high)) : sum;
   }
   /// An element for each column. There may be no scale; without a bias, nothing is done.
   const std::byte *scale = nullptr, *bias = nullptr;
   double low = -HUGE_VAL, high = HUGE_VAL;
+  /// The elements from C to the residual, which is laid out alike; or 0.
+  int64_t toResidual = 0;
 };
 
 /// C = A times B, where rows and depth may each be several dimensions of a tensor. A convolution

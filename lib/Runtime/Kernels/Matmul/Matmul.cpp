@@ -63,8 +63,8 @@ private:
     size_t batchRank = shape.size() - 2;
     Operand a(call.input(0), transposeA, batchRank);
     Operand b(call.input(1), transposeB, batchRank);
-    DTF_ASSIGN(Epilogue epilogue, epilogueOf(call, bounds, b.columns));
     DTF_TRY(call.allocateOutput(0, shape));
+    DTF_ASSIGN(Epilogue epilogue, epilogueOf(call, bounds));
 
     Operand c(call.output(0), false, batchRank);
     // Matrices that all meet the same B are one tall matrix.

@@ -31,7 +31,7 @@ static void storeTurned(const Product &product, const T *turned, int64_t pitch, 
       T *to = reinterpret_cast<T *>(product.c) + product.cRows.at(row) + column;
       if (const Epilogue epilogue = product.epilogue; epilogue.bias)
         for (int64_t i = 0; i < count; ++i)
-          to[i * stride] = epilogue.apply<T>(from[i], column);
+          to[i * stride] = epilogue.apply<T>(from[i], column, to + (i * stride));
       else
 #pragma unroll 4
         for (int64_t i = 0; i < count; ++i)

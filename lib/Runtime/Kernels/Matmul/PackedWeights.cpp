@@ -38,6 +38,15 @@ Buffer SteadyWeights::in(Form form, const Call &call, size_t bytes,
   return derived;
 }
 
+Result<Buffer> SteadyWeights::panels(const Call &call, size_t bytes,
+                                     absl::FunctionRef<void(std::byte *)> pack) const {
+  if (Buffer kept = in(Form::Panels, call, bytes, pack))
+    return kept;
+  DTF_ASSIGN(Tensor fresh, Tensor::allocate(ElementType::U8, {static_cast<int64_t>(bytes)}));
+  pack(fresh.data());
+  return fresh.buffer();
+}
+
 bool SteadyWeights::satisfy(const Call &call, absl::FunctionRef<bool()> test) const {
   if (std::scoped_lock lock(mutex); hasSeen(call.input(1))) {
     if (!verdict)

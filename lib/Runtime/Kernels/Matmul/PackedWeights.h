@@ -21,6 +21,10 @@ public:
   Buffer in(Form form, const Call &call, size_t bytes,
             absl::FunctionRef<void(std::byte *)> derive) const;
 
+  /// What `pack` wrote, in the copy that is kept or else in a new one.
+  Result<Buffer> panels(const Call &call, size_t bytes,
+                        absl::FunctionRef<void(std::byte *)> pack) const;
+
   /// What `test` says of the weights, in this run or an earlier one. A kernel has only one test.
   bool satisfy(const Call &call, absl::FunctionRef<bool()> test) const;
 

@@ -137,12 +137,22 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
       });
 }
 
-Result<Epilogue> epilogueOf(const Call &call, Epilogue epilogue, int64_t columns) {
+Result<Epilogue> epilogueOf(const Call &call, Epilogue epilogue) {
+  const Tensor &output = call.output(0);
   for (size_t i = 2; i < call.numInputs(); ++i) {
-    if (call.input(i).size() != columns)
-      return invalidArgument("incompatible shapes: size ", columns, " meets size ",
-                             call.input(i).size());
-    (i == 2 ? epilogue.bias : epilogue.scale) = call.input(i).data();
+    const Tensor &input = call.input(i);
+    if (input.rank() > 1) {
+      if (input.shape() != output.shape())
+        return invalidArgument("incompatible shapes: ", formatShape(output.shape()), " meets ",
+                               formatShape(input.shape()));
+      epilogue.toResidual =
+          (input.data() - output.data()) / static_cast<int64_t>(sizeOf(input.type()));
+      continue;
+    }
+    if (input.size() != output.shape().back())
+      return invalidArgument("incompatible shapes: size ", output.shape().back(), " meets size ",
+                             input.size());
+    (i == 2 ? epilogue.bias : epilogue.scale) = input.data();
   }
   return epilogue;
 }

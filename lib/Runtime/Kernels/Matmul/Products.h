@@ -25,8 +25,9 @@ Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
 /// How many threads so much work can keep busy.
 int64_t threadsFor(const Call &call, int64_t cost);
 
-/// Adds the call's inputs after the first two, if it has any, as the bias and the scale.
-Result<Epilogue> epilogueOf(const Call &call, Epilogue bounds, int64_t columns);
+/// Adds the call's inputs after the first two, if it has any, as the bias, the scale and the
+/// residual. The output must have been allocated.
+Result<Epilogue> epilogueOf(const Call &call, Epilogue bounds);
 
 } // namespace dtf
 

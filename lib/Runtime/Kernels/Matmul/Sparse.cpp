@@ -204,14 +204,15 @@ private:
       if (isLast && columns.size() == kVectors * lanes) {
 #pragma unroll
         for (int i = 0; i < kVectors; ++i)
-          store(c + (i * lanes), epilogue.apply<float>(sums[i], columns.begin + (i * lanes)));
+          store(c + (i * lanes),
+                epilogue.apply<float>(sums[i], columns.begin + (i * lanes), c + (i * lanes)));
         continue;
       }
 #pragma unroll
       for (int i = 0; i < kVectors; ++i)
         store(partial + (i * lanes), sums[i]);
       for (int64_t at = 0; isLast && at < columns.size(); ++at)
-        c[at] = epilogue.apply<float>(partial[at], columns.begin + at);
+        c[at] = epilogue.apply<float>(partial[at], columns.begin + at, c + at);
     }
   }
 

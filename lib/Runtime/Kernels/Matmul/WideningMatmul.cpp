@@ -4,71 +4,10 @@
 #include "../Kernels.h"
 #include "../ShapeRules.h"
 #include "PackedWeights.h"
+#include "Widening.h"
 
 namespace dtf {
 namespace {
-
-constexpr int64_t kWordBytes = 4;
-
-/// An element of type `From` becomes a `To`, of which a word has one or more.
-template <typename From, typename To>
-struct Widening {
-  static constexpr int64_t kPerWord = kWordBytes / sizeof(To);
-
-  template <int lanes>
-  DTF_INLINE static simd::Vector<To, lanes> read(const std::byte *elements, int64_t index) {
-    auto wider = __builtin_convertvector(
-        simd::load<simd::Vector<From, lanes>>(elements + (index * sizeof(From))),
-        simd::Vector<To, lanes>);
-    // The bits of a bf16 are the upper half of an f32's.
-    if constexpr (std::is_same_v<To, uint32_t>)
-      return wider << 16U;
-    else
-      return wider;
-  }
-
-  /// For a matrix whose depth is contiguous.
-  static void convert(InstructionSet set, const std::byte *source, Range rows, int64_t depth,
-                      std::byte *words) {
-    int64_t pitch = divideUp(depth, kPerWord) * kPerWord;
-    simd::run(set, [&]<int bytes>() DTF_INLINE {
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        To *to = reinterpret_cast<To *>(words) + ((row - rows.begin) * pitch);
-        simd::forEachVector<To, bytes>(0, depth, [&]<typename V>(int64_t k) DTF_INLINE {
-          simd::store(to + k, read<sizeof(V) / sizeof(To)>(source, (row * depth) + k));
-        });
-        std::fill(to + depth, to + pitch, To());
-      }
-    });
-  }
-
-  /// For one whose rows of `stride` elements follow each other along the depth.
-  static void interleave(InstructionSet set, const std::byte *source, int64_t depth, int64_t stride,
-                         Range columns, std::byte *words, int64_t pitch) {
-    simd::run(set, [&]<int bytes>() DTF_INLINE {
-      for (int64_t k = 0; k < depth; k += kPerWord) {
-        uint32_t *to = reinterpret_cast<uint32_t *>(words) + (k / kPerWord * pitch);
-        simd::forEachVector<uint32_t, bytes>(
-            0, columns.size(), [&]<typename V>(int64_t i) DTF_INLINE {
-              constexpr int lanes = sizeof(V) / sizeof(uint32_t);
-              constexpr uint32_t bits = 8 * sizeof(To);
-              V word = 0;
-              for (uint32_t part = 0; part < std::min(kPerWord, depth - k); ++part) {
-                auto own = read<lanes>(source, ((k + part) * stride) + columns.begin + i);
-                if constexpr (kPerWord == 1)
-                  word = __builtin_bit_cast(V, own);
-                else
-                  word |= (__builtin_convertvector(own, V) & ((1U << bits) - 1)) << (part * bits);
-              }
-              simd::store(to + i, word);
-            });
-        std::fill(to + columns.size(), to + pitch, 0);
-      }
-    });
-  }
-
-  static constexpr bool kKeepsBits = std::is_same_v<From, To>;
-};
 
 template <typename OfA, typename OfB = OfA>
 class WideningMatmulKernel : public Kernel {
@@ -151,13 +90,7 @@ private:
         }
       });
     };
-    if (Buffer kept =
-            weights.in(SteadyWeights::Form::Panels, call, gemm.packedBytes(product), pack))
-      return kept;
-    DTF_ASSIGN(Tensor panels, Tensor::allocate(ElementType::U8,
-                                               {static_cast<int64_t>(gemm.packedBytes(product))}));
-    pack(panels.data());
-    return panels.buffer();
+    return weights.panels(call, gemm.packedBytes(product), pack);
   }
 
   const Gemm gemm;
@@ -174,15 +107,13 @@ Result<KernelPointer> createKernel(const KernelSetup &setup,
     return KernelPointer(
         std::make_shared<WideningMatmulKernel<Widenings...>>(setup, attributes, word));
   };
-  auto has = [&](Word word) { return tiles::multiplies(setup.target.instructionSet, word); };
   if (setup.instruction.outputs[0].type.element == ElementType::I32)
-    return has(Word::Bytes)
-               ? make(Word::Bytes, Widening<uint8_t, uint8_t>())
-               : make(Word::Shorts, Widening<uint8_t, int16_t>(), Widening<int8_t, int16_t>());
+    return withWideningOfBytes(setup.target.instructionSet, make);
   if (!attributes.takesBfloats)
     return make(Word::Plain, Widening<_Float16, float>());
-  return has(Word::BFloats) ? make(Word::BFloats, Widening<uint16_t, uint16_t>())
-                            : make(Word::Plain, Widening<uint16_t, uint32_t>());
+  return tiles::multiplies(setup.target.instructionSet, Word::BFloats)
+             ? make(Word::BFloats, Widening<uint16_t, uint16_t>())
+             : make(Word::Plain, Widening<uint16_t, uint32_t>());
 }
 
 } // namespace dtf

@@ -73,7 +73,9 @@ public:
                                " cannot have the weight ", weight);
     numPossible = 0;
     // A buffer that is shared stays as it is, so its address tells that the weights are the same.
-    DTF_ASSIGN(weights, given.buffer() ? given : copyOf(given));
+    // An arena's memory, or what a caller has lent, cannot be kept.
+    bool isOwned = given.buffer() && given.buffer().size() >= given.byteSize();
+    DTF_ASSIGN(weights, isOwned ? given : copyOf(given));
     pairClasses();
     numPossible = range - std::ranges::count(weights.values<float>(), 0.0F);
     return numPossible;

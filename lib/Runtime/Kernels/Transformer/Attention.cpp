@@ -2,103 +2,14 @@
 // first product through the softmax to the second, so the memory grows only with the number of
 // keys.
 
-#include "../Kernels.h"
-#include "../Matmul/Products.h"
+#include "Scores.h"
 
-#include <cfloat>
-#include <numbers>
 #include <numeric>
 
 namespace dtf {
 namespace {
 
-/// An operand or the result, as [batch, heads, positions, depth]. A size of 1 has the stride 0.
-struct Heads {
-  Heads(const Tensor &tensor, const Shape &axes) : data(tensor.values<float>().data()) {
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      sizes[i] = tensor.shape()[axes[i]];
-      strides[i] = sizes[i] == 1 ? 0 : sizeFrom(tensor.shape(), axes[i] + 1);
-    }
-  }
-
-  float *at(int64_t batch, int64_t head, int64_t position = 0) const {
-    return data + (batch * strides[0]) + (head * strides[1]) + (position * strides[2]);
-  }
-
-  float *data;
-  std::array<int64_t, 4> sizes, strides;
-};
-
-/// For x up to 0. It gives 0 for minus infinity, and keeps a NaN.
-template <typename V>
-DTF_INLINE inline V expOfNegative(V x) {
-  using Bits = simd::Vector<uint32_t, sizeof(V) / sizeof(float)>;
-  // Adding this leaves the nearest integer in the lowest bits.
-  constexpr float rounder = 0x1.8p23F;
-  V shifted = (x * std::numbers::log2e_v<float>)+rounder;
-  V turns = shifted - rounder;
-  V r = (x - (turns * 0.693359375F)) + (turns * 2.12194440e-4F);
-  V series = 1.0F / 5040;
-  for (float coefficient : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
-    series = (series * r) + coefficient;
-  V power = __builtin_bit_cast(V, (__builtin_bit_cast(Bits, shifted) + 127U) << 23U);
-  return x < -87.0F ? V(0) : series * power;
-}
-
-template <typename V>
-DTF_INLINE inline float largestOfLanes(V vector) {
-  if constexpr (sizeof(V) == 2 * sizeof(float))
-    return std::max<float>(vector[0], vector[1]);
-  else
-    return largestOfLanes(vector.lo > vector.hi ? vector.lo : vector.hi);
-}
-
-/// Scales `count` scores, adds any bias, and returns the largest. The row has room for whole
-/// vectors.
-template <int bytes>
-DTF_INLINE inline float adjustScores(float *row, int64_t count, float scale, const float *bias,
-                                     int64_t biasStride) {
-  constexpr int lanes = bytes / sizeof(float);
-  using V = simd::Vector<float, lanes>;
-  float common = bias && biasStride == 0 ? *bias : 0;
-  int64_t whole = count / lanes * lanes;
-  V largest = -HUGE_VALF;
-  auto adjust = [&]<typename W>(int64_t i) DTF_INLINE {
-    return (simd::load<W>(row + i) * scale) +
-           (biasStride == 0 ? W(common) : simd::load<W>(bias + i));
-  };
-  auto keep = [&](int64_t i, V scores) DTF_INLINE {
-    simd::store(row + i, scores);
-    largest = scores > largest ? scores : largest;
-  };
-  for (int64_t i = 0; i < whole; i += lanes)
-    keep(i, adjust.template operator()<V>(i));
-  if (whole < count) {
-    V last = (simd::load<V>(row + whole) * scale) + common;
-    if (biasStride != 0) {
-      simd::forEachVector<float, bytes>(whole, count, [&]<typename W>(int64_t i) DTF_INLINE {
-        simd::store(row + i, adjust.template operator()<W>(i));
-      });
-      last = simd::load<V>(row + whole);
-    }
-    keep(whole, simd::iota<V>() < static_cast<float>(count - whole) ? last : V(-HUGE_VALF));
-  }
-  // Where all are masked, their weights are then 0.
-  return std::max(largestOfLanes(largest), -FLT_MAX);
-}
-
-/// Turns adjusted scores into weights that are yet to be divided by their sum, which it returns.
-template <int bytes>
-DTF_INLINE inline float exponentiate(float *row, int64_t count, float largest) {
-  using V = simd::Vector<float, bytes / sizeof(float)>;
-  V sum = 0;
-  for (int64_t i = 0; i < count; i += bytes / sizeof(float)) {
-    V weights = expOfNegative(simd::load<V>(row + i) - largest);
-    simd::store(row + i, weights);
-    sum += weights;
-  }
-  return simd::sumOfLanes(sum);
-}
+using namespace attending;
 
 /// One call. Its work is cut into parts, each of which has one group of keys and values.
 class Attending {
@@ -107,8 +18,7 @@ public:
       : gemm(gemm), attributes(attributes), query(call.input(0), attributes.queryAxes),
         key(call.input(1), attributes.keyAxes), value(call.input(2), attributes.valueAxes),
         result(call.output(0), attributes.resultAxes), sharing(query.sizes[1] / key.sizes[1]),
-        queries(result.sizes[2]), keys(value.sizes[2]),
-        pitch((divideUp(keys, kWidestVector) | 1) * kWidestVector) {
+        queries(result.sizes[2]), keys(value.sizes[2]), pitch(pitchOfScores(keys)) {
     if (call.numInputs() > 3)
       bias.emplace(call.input(3), Shape{0, 1, 2, 3});
     // The heads of a group read the same keys, so a few queries of all of them are one block.
@@ -131,9 +41,9 @@ public:
   }
 
 private:
-  static constexpr int64_t kWidestVector = 16, kLeastRows = 12, kMostRows = 96;
+  static constexpr int64_t kLeastRows = 12, kMostRows = 96;
   /// What the scores of a block should stay within: a part of the second cache.
-  static constexpr int64_t kScoreBytes = 256 << 10, kFirstCacheScores = 4096;
+  static constexpr int64_t kScoreBytes = 256 << 10;
 
   static constexpr int64_t kLeastSpan = 128;
 
@@ -155,8 +65,6 @@ private:
       return tensor.at(batch, heads.begin, positions.begin);
     }
   };
-
-  static std::byte *bytesOf(float *data) { return reinterpret_cast<std::byte *>(data); }
 
   /// A decoder's token has too few groups to keep the threads busy. So each takes a span of the
   /// keys, and their results are then mixed by their masses.
@@ -237,13 +145,6 @@ private:
     return attributes.causal ? std::max<int64_t>(position + 1 + keys - queries, 0) : keys;
   }
 
-  Status multiply(const Product &product, int64_t columns, int64_t depth) const {
-    for (int64_t first = 0, most = gemm.maxColumns(product); first < columns; first += most)
-      DTF_TRY(gemm.multiply(product, {0, product.aRows.count()},
-                            {first, std::min(first + most, columns)}, {0, depth}));
-    return {};
-  }
-
   Status runBlock(const Block &block, Product scoring, Product mixing) const {
     int64_t seen = keysSeenBy(block.positions.end - 1);
     scoring.a = bytesOf(block.startIn(query));
@@ -251,7 +152,7 @@ private:
     scoring.cRows = mixing.aRows = AccessPattern::line(block.rows(), pitch);
     mixing.c = bytesOf(block.startIn(result));
     mixing.cRows = block.rowsIn(result);
-    DTF_TRY(multiply(scoring, seen, query.sizes[3]));
+    DTF_TRY(multiplyFirst(gemm, scoring, seen, query.sizes[3]));
 
     std::array<float, kMostRows> largest, sums;
     std::array<int64_t, kMostRows> offsets{}, lengths;
@@ -284,7 +185,7 @@ private:
       std::fill(scoresOf(row) + lengths[row], scoresOf(row) + seen, 0.0F);
     }
     mixing.cRows.list(0, listed);
-    DTF_TRY(multiply(mixing, mixing.columns, seen));
+    DTF_TRY(multiplyFirst(gemm, mixing, mixing.columns, seen));
     if (masses) {
       int64_t start = block.startIn(result) - result.data;
       for (int64_t row = 0; row < block.rows(); ++row)
@@ -310,8 +211,6 @@ private:
   std::optional<Heads> bias;
   /// The heads of a group.
   int64_t sharing, queries, keys;
-  /// From one row of scores to the next: an odd number of cache lines, which spreads them over
-  /// sets.
   const int64_t pitch;
   bool joinsHeads;
   /// The queries of a block.
@@ -336,25 +235,7 @@ public:
 
 private:
   Result<Shape> shapeOf(const Call &call) const {
-    auto q = Heads(call.input(0), attributes.queryAxes).sizes;
-    auto k = Heads(call.input(1), attributes.keyAxes).sizes;
-    auto v = Heads(call.input(2), attributes.valueAxes).sizes;
-    Shape bias = call.numInputs() > 3 ? call.input(3).shape() : Shape{1, 1, 1, 1};
-    bool fits = k[1] > 0 && q[1] % k[1] == 0 && k[1] == v[1] && q[3] == k[3];
-    auto broadcast = [&](int64_t wanted, std::initializer_list<int64_t> others, bool mayGrow) {
-      for (int64_t size : others) {
-        wanted = mayGrow && wanted == 1 ? size : wanted;
-        fits &= size == 1 || size == wanted;
-      }
-      return wanted;
-    };
-    std::array usual{broadcast(q[0], {k[0], v[0], bias[0]}, true),
-                     broadcast(q[1], {bias[1]}, false), broadcast(q[2], {bias[2]}, true), v[3]};
-    broadcast(v[2], {k[2], bias[3]}, false);
-    if (!fits)
-      return invalidArgument("the query ", formatShape(q), ", the key ", formatShape(k),
-                             ", the value ", formatShape(v), " and the mask ", formatShape(bias),
-                             " do not fit together");
+    DTF_ASSIGN(auto usual, attendedSizes(call, attributes, 3));
     Shape shape(usual.size());
     for (size_t i = 0; i < usual.size(); ++i)
       shape[attributes.resultAxes[i]] = usual[i];

@@ -17,7 +17,7 @@ using IntegerLanes = simd::Vector<int32_t, bytes / 4>;
 template <int bytes>
 using FloatLanes = simd::Vector<float, bytes / 4>;
 
-// Each of these two adds to a sum the products of unsigned weights with signed bytes, and at last
+// Each of these three adds to a sum the products of unsigned weights with signed bytes, and at last
 // gives the total for each 4 bytes. Vectors go by reference, since the callers get their
 // instruction set only when they are inlined.
 
@@ -40,6 +40,19 @@ struct VnniDots {
   }
   template <typename V>
   DTF_INLINE static void end(V &, const V &) {}
+};
+
+struct Avx2VnniDots : VnniDots {
+  static constexpr int kBytes = 32, kTileRows = 3;
+
+  template <typename V>
+  [[gnu::target("arch=x86-64-v3,avxvnni")]] static void add(V &sum, const V &weights,
+                                                            const V &row) {
+    if constexpr (sizeof(V) == 32)
+      sum = V(_mm256_dpbusd_avx_epi32(__m256i(sum), __m256i(weights), __m256i(row)));
+    else
+      sum = V(_mm_dpbusd_avx_epi32(__m128i(sum), __m128i(weights), __m128i(row)));
+  }
 };
 
 /// Its sums have 16 bits until the end. Those of one unit stay below 16 * 15 * 127.
@@ -296,6 +309,8 @@ template <typename Body>
 void withDots(InstructionSet set, const Body &body) {
   if (canRun(set, InstructionSet::Avx512Vnni))
     simd::runAvx512Vnni([&]<int>() DTF_INLINE { body(VnniDots()); });
+  else if (canRun(set, InstructionSet::Avx2Vnni))
+    simd::runAvx2Vnni([&]<int>() DTF_INLINE { body(Avx2VnniDots()); });
   else
     simd::runAvx2([&]<int>() DTF_INLINE { body(Avx2Dots()); });
 }

@@ -1,0 +1,28 @@
+// The ops between attention's first product and its softmax.
+
+#ifndef DTF_TRANSFORMS_OPTIMIZE_SCORES_H
+#define DTF_TRANSFORMS_OPTIMIZE_SCORES_H
+
+#include "Transposes.h"
+
+namespace dtf::optimize {
+
+std::optional<double> scalarIn(mlir::Value value);
+
+/// For a product or a quotient with a positive constant: the other operand, and the factor.
+std::optional<std::pair<mlir::Value, double>> asScaling(mlir::Operation *op);
+
+/// The uses that lead from a product to a softmax, through scales and masks.
+using ScorePath = llvm::SmallVector<mlir::OpOperand *>;
+
+/// Empty if there is none, or if something else needs a value on the way.
+ScorePath pathTo(SoftmaxOp softmax, const NodeLog &log);
+
+/// Does the steps again without the product, which leaves what they add to it; or null. It
+/// multiplies `scale` by their factors.
+mlir::Value biasAlong(llvm::ArrayRef<mlir::OpOperand *> path, mlir::PatternRewriter &rewriter,
+                      mlir::Operation *model, double &scale);
+
+} // namespace dtf::optimize
+
+#endif // DTF_TRANSFORMS_OPTIMIZE_SCORES_H
