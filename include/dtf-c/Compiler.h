@@ -10,12 +10,12 @@ extern "C" {
 #endif
 
 #define DTF_COMPILER_API_MAJOR 1
-#define DTF_COMPILER_API_MINOR 2
+#define DTF_COMPILER_API_MINOR 3
 
 /// Those of the library.
 int dtf_compiler_api_major(void);
 int dtf_compiler_api_minor(void);
-/// The release, as in "0.1.0".
+/// The release, as in "0.2.0".
 const char *dtf_compiler_version(void);
 
 /// Options, and the outputs of one run of the compiler. One thread may use it at a time.
@@ -64,6 +64,9 @@ void dtf_compilation_on_diagnostic(dtf_compilation *compilation,
 
 /// Sets an option, or adds to one that repeats.
 int dtf_compilation_set(dtf_compilation *compilation, const char *option, const char *value);
+/// Since 1.3. Unless `uses` is 0, `dtf_compile` looks in dtf's cache first, and stores its outputs
+/// there. The diagnostics are the same either way. With a placement callback, it always compiles.
+void dtf_compilation_use_cache(dtf_compilation *compilation, int uses);
 /// Compiles a program, whose `path` is used in messages and to find files beside it. Its outputs
 /// are "bundle", and "explanation" and "plan" if they were asked for. Since 1.1, "inputs" lists the
 /// other files that the bundle depends on: for each, its SHA-256 in hexadecimal, or nothing if it

@@ -15,12 +15,12 @@ extern "C" {
 #endif
 
 #define DTF_RUNTIME_API_MAJOR 1
-#define DTF_RUNTIME_API_MINOR 5
+#define DTF_RUNTIME_API_MINOR 6
 
 /// Those of the library.
 int dtf_runtime_api_major(void);
 int dtf_runtime_api_minor(void);
-/// The release, as in "0.1.0".
+/// The release, as in "0.2.0".
 const char *dtf_runtime_version(void);
 
 /// One task of a cluster, served by threads of this process. By default it is a cluster of its own,
@@ -77,6 +77,9 @@ int dtf_entry_load_file(dtf_entry *entry, const dtf_session *session, const char
 /// Since 1.1. Makes a `dtf_entry_load` that is under way, and any later one, end with
 /// `DTF_CANCELLED`. What it has restored by then stays. Any thread may call it.
 void dtf_entry_cancel(dtf_entry *entry);
+/// Since 1.6. The bytes of weights that its load or one of its runs is giving to the tasks, and how
+/// many of those have arrived. Both are 0 at other times. Any thread may call it.
+void dtf_entry_progress(const dtf_entry *entry, uint64_t *done, uint64_t *total);
 /// The name of a feed or a fetch, or null past the last. Unless `type` is null, it gets the type,
 /// with -1 for an open dimension and without data. Both live as long as the entry.
 const char *dtf_entry_feed(const dtf_entry *entry, size_t index, dtf_tensor *type);
@@ -114,6 +117,10 @@ int dtf_run_set(dtf_run *run, const char *option, const char *value);
 void dtf_run_on_notice(dtf_run *run, void (*callback)(void *user, const char *text), void *user);
 /// Copies a value, and converts it to the feed's type. It stays until it is replaced.
 int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value);
+/// Since 1.6. As `dtf_run_feed`, but for the next execution only. Until that returns, the elements
+/// must stay where and as they are. They are read in place if they are large and of the feed's
+/// type, and if the entry runs in this process alone, without a timeout, and keeps no state.
+int dtf_run_lend(dtf_run *run, const char *name, const dtf_tensor *value);
 /// Since 1.5. Does what a first step would do before it begins: waits for the entry's tasks, and
 /// gives them its code and weights. While they are up and have those, it sends nothing.
 int dtf_run_prepare(dtf_run *run);
@@ -129,6 +136,14 @@ void dtf_run_cancel(dtf_run *run);
 int dtf_run_fetch(dtf_run *run, const char *name, dtf_tensor *view);
 /// Copies a result that is not strings into the caller's buffer, which must have its exact size.
 int dtf_run_fetch_into(dtf_run *run, const char *name, void *buffer, size_t bytes);
+/// Since 1.6. Memory that belongs to the caller, who may write to it. It counts toward the
+/// process's limit on tensors.
+typedef struct dtf_buffer dtf_buffer;
+void dtf_buffer_destroy(dtf_buffer *buffer);
+/// Since 1.6. Hands over a result that is not strings, which the run then no longer has. `view`
+/// lives as long as `*buffer`. It is copied only if something else holds it too, such as a
+/// variable.
+int dtf_run_take(dtf_run *run, const char *name, dtf_tensor *view, dtf_buffer **buffer);
 /// Since 1.3. Sets a variable of the entry to a copy of `value`, at once, wherever its parts are.
 int dtf_run_assign(dtf_run *run, const char *name, const dtf_tensor *value);
 /// Since 1.3. A view of a variable's present value, which lives until the next such call.

@@ -1,5 +1,6 @@
 #include "dtf-c/Compiler.h"
 
+#include "CachedOutputs.h"
 #include "NamedOptions.h"
 
 #include "dtf/Formats/Bundle.h"
@@ -8,15 +9,16 @@
 #include "dtf/Support/FileLog.h"
 #include "dtf/Support/Flags.h"
 
-#include <map>
-
 using namespace dtf;
 
 struct dtf_compilation {
   NamedOptions named;
+  /// As they were set, for the key of the cache.
+  CompilerOptions given;
+  bool usesCache = false;
   std::function<const char *(const dtf_node *)> place;
   std::function<void(const dtf_diagnostic *)> hear;
-  std::map<std::string, std::string, std::less<>> outputs;
+  Outputs outputs;
   std::string error;
   std::stop_source cancellation;
 };
@@ -127,22 +129,41 @@ void dtf_compilation_cancel(dtf_compilation *compilation) {
 }
 
 int dtf_compilation_set(dtf_compilation *compilation, const char *option, const char *value) {
-  return finish(*compilation, [&] { return compilation->named.set(option, value).within(option); });
+  return finish(*compilation, [&]() -> Status {
+    DTF_TRY(compilation->named.set(option, value).within(option));
+    compilation->given.emplace_back(option, value);
+    return {};
+  });
+}
+
+void dtf_compilation_use_cache(dtf_compilation *compilation, int uses) {
+  compilation->usesCache = uses != 0;
+}
+
+static Result<Outputs> compileOutputs(dtf_compilation &compilation, const Source &source) {
+  const CompileOptions &options = compilation.named.options;
+  FileLog inputs;
+  DTF_ASSIGN(Compilation compiled, compileAndPlace(compilation, source));
+  Outputs outputs{{"inputs", inputs.text()}};
+  DTF_ASSIGN(outputs["bundle"], options.referencesWeights
+                                    ? encodeBundle(compiled.bundle)
+                                    : encodeWhole(std::move(compiled.bundle)));
+  if (options.explains)
+    outputs["explanation"] = std::move(compiled.explanation);
+  if (options.drawsPlan)
+    outputs["plan"] = std::move(compiled.plan);
+  return outputs;
 }
 
 int dtf_compile(dtf_compilation *compilation, const void *program, size_t size, const char *path) {
   return report(*compilation, program, size, path, [&](const Source &source) -> Status {
-    const CompileOptions &options = compilation->named.options;
-    FileLog inputs;
-    DTF_ASSIGN(Compilation compiled, compileAndPlace(*compilation, source));
-    compilation->outputs["inputs"] = inputs.text();
-    DTF_ASSIGN(compilation->outputs["bundle"], options.referencesWeights
-                                                   ? encodeBundle(compiled.bundle)
-                                                   : encodeWhole(std::move(compiled.bundle)));
-    if (options.explains)
-      compilation->outputs["explanation"] = std::move(compiled.explanation);
-    if (options.drawsPlan)
-      compilation->outputs["plan"] = std::move(compiled.plan);
+    auto work = std::bind_front(compileOutputs, std::ref(*compilation));
+    // What a placement callback will answer cannot be part of a key.
+    DTF_ASSIGN(
+        compilation->outputs,
+        compilation->usesCache && !compilation->place
+            ? findOrCompile(source, compilation->given, compilation->cancellation.get_token(), work)
+            : work(source));
     return {};
   });
 }

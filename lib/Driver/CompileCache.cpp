@@ -1,147 +1,30 @@
-// An entry is a file that holds its key, the log of its input files, a NUL, and the bundle.
-
 #include "CompileCache.h"
 
 #include "dtf/Formats/Bundle.h"
-#include "dtf/Support/CacheFolder.h"
-#include "dtf/Support/FileLog.h"
-#include "dtf/Support/Files.h"
-#include "dtf/Support/Hash.h"
-
-#include <absl/cleanup/cleanup.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <thread>
 
 namespace dtf {
 
-namespace fs = std::filesystem;
-
-static constexpr uintmax_t kDefaultMaxBytes = uintmax_t{1} << 30;
-static constexpr std::string_view kSuffix = ".cached-dtfb";
-
-/// Empty if there is none. It holds code that will run, so it must be the user's own.
-static fs::path openFolder() {
-  fs::path folder = defaultCacheFolder();
-  return openCacheFolder(folder, fs::perms::others_write) ? folder : fs::path();
-}
-
-static Result<std::string> keyOf(const ProgramFile &program, const CompilerOptions &options) {
-  std::string key = sha256(compilerIdentity()) + sha256(program.path) + sha256(program.contents);
-  if (program.stored) {
-    // Its parameters name the file that any links lead to.
-    DTF_ASSIGN(std::string hash, hashOfRange(*program.stored, 0, program.size()));
-    key += hash + sha256(program.stored->path());
-  }
-  // The code of a SavedModel says where its variables are.
-  if (std::error_code ignored; program.path == "-" || fs::exists(program.path, ignored))
-    key += sha256(fs::absolute(program.path, ignored).string());
-  for (const auto &[name, value] : options)
-    key += sha256(name) + sha256(value);
-  return toHex(sha256(key));
-}
-
-static uintmax_t maxBytes() {
-  const char *chosen = std::getenv("DTF_CACHE_BYTES");
-  Result<uint64_t> bound = parseByteCount(chosen ? chosen : "");
-  return bound.ok() ? *bound : kDefaultMaxBytes;
-}
-
-/// The folder's group may be able to put files there, and theirs must not be run.
-static std::optional<std::string> readOwnFile(const fs::path &path) {
-  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-  if (file < 0)
-    return std::nullopt;
-  absl::Cleanup closeFile = [file] { close(file); };
-  struct stat status{};
-  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
-      (status.st_mode & (S_IWGRP | S_IWOTH)))
-    return std::nullopt;
-  Result<std::string> contents = readFile(strCat("/proc/self/fd/", file));
-  return contents.ok() ? std::optional(std::move(*contents)) : std::nullopt;
-}
-
-/// The holder may be frozen, so the wait has an end.
-static void awaitLock(int file) {
-  auto end = Clock::now() + std::chrono::minutes(1);
-  while (flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && Clock::now() < end)
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-}
-
 CacheEntry::CacheEntry(const ProgramFile &program, const CompilerOptions &options)
-    : program(program), options(options), folder(openFolder()) {
-  // A stored file's key takes a pass over it.
-  if (program.stored && folder.empty())
-    return;
-  if (Result<std::string> key = keyOf(program, options); key.ok())
-    name = *key;
-  else
-    folder.clear();
-}
-
-fs::path CacheEntry::pathWith(std::string_view suffix) const {
-  return folder / strCat(name, suffix);
-}
+    : program(program), options(options), slot(compilerIdentity(), program, options) {}
 
 std::optional<CompiledGraph> CacheEntry::find() const {
-  std::optional<std::string> stored =
-      folder.empty() ? std::nullopt : readOwnFile(pathWith(kSuffix));
-  if (!stored || !stored->starts_with(name))
+  std::optional<CacheSlot::Contents> found = slot.find();
+  if (!found)
     return std::nullopt;
-  std::string_view rest = std::string_view(*stored).substr(name.size());
-  size_t logBytes = 0;
-  while (logBytes < rest.size() && rest[logBytes] != '\0')
-    logBytes = std::min(rest.find('\0', logBytes), rest.size()) + 1;
-  if (logBytes >= rest.size() || !areFilesUnchanged(rest.substr(0, logBytes)))
-    return std::nullopt;
-  Result<proto::Bundle> bundle = decodeBundle(rest.substr(logBytes + 1));
+  Result<proto::Bundle> bundle = decodeBundle(found->bytes);
   if (!bundle.ok())
     return std::nullopt;
-  touchInCache(pathWith(kSuffix));
-  return CompiledGraph{std::move(*bundle), std::string(rest.substr(0, logBytes))};
+  return CompiledGraph{std::move(*bundle), std::move(found->inputs)};
 }
 
-void CacheEntry::store(const std::string &inputs, const std::string &bundle) const {
-  std::string head = strCat(name, inputs, '\0');
-  // A larger one would push out most of the others.
-  if (folder.empty() || head.size() + bundle.size() > maxBytes() / 2)
-    return;
-  // With that suffix, what a killed process has left is trimmed in time.
-  std::string partial = pathWith(strCat("-XXXXXX", kSuffix));
-  int file = mkostemps(partial.data(), kSuffix.size(), O_CLOEXEC);
-  if (file < 0)
-    return;
-  bool isWritten = writeAll(file, head) && writeAll(file, bundle);
-  if (close(file) != 0 || !isWritten || rename(partial.c_str(), pathWith(kSuffix).c_str()) != 0)
-    unlink(partial.c_str());
-  trimCache(folder, kSuffix, maxBytes());
-}
-
-Result<CompiledGraph> CacheEntry::findOrCompile(Diagnostics *diagnostics) const {
+Result<CompiledGraph> CacheEntry::findOrCompile(Diagnostics *diagnostics) && {
   if (std::optional<CompiledGraph> cached = find())
     return std::move(*cached);
-
-  fs::path lockPath = pathWith(".lock");
-  int lock = folder.empty() ? -1
-                            : open(lockPath.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW,
-                                   S_IRUSR | S_IWUSR);
-  absl::Cleanup unlock = [&] {
-    if (lock < 0)
-      return;
-    unlink(lockPath.c_str());
-    close(lock);
-  };
-  if (lock >= 0) {
-    awaitLock(lock);
-    if (std::optional<CompiledGraph> cached = find())
-      return std::move(*cached);
-  }
-
+  slot.lock();
+  if (std::optional<CompiledGraph> cached = find())
+    return std::move(*cached);
   DTF_ASSIGN(CompilerOutputs outputs, invokeCompiler("dtf_compile", program, options, diagnostics));
-  store(outputs["inputs"], outputs["bundle"]);
+  slot.store(outputs["inputs"], outputs["bundle"]);
   DTF_ASSIGN(proto::Bundle bundle, decodeBundle(outputs["bundle"]));
   return CompiledGraph{std::move(bundle), std::move(outputs["inputs"])};
 }

@@ -4,34 +4,27 @@
 #include "CompilerLibrary.h"
 
 #include "dtf/Compat/Master.h"
-
-#include <filesystem>
+#include "dtf/Support/CacheSlot.h"
 
 namespace dtf {
 
-/// The place in the cache for what this compiler makes of a program with some options. The cache is
-/// in `DTF_CACHE_DIR`, or else the user's cache folder; an empty value turns it off. A cache that
-/// cannot be read or written only costs time.
+/// The bundle in the cache for a program and some options. A hit does not load the compiler.
 class CacheEntry {
 public:
   /// Both must outlive it.
   CacheEntry(const ProgramFile &program, const CompilerOptions &options);
 
   /// A program that is in memory has one even without a cache.
-  const std::string &key() const { return name; }
+  const std::string &key() const { return slot.key(); }
   /// Nothing if the entry is absent, or if a file that went into it has changed.
   std::optional<CompiledGraph> find() const;
   /// Of several processes that miss at once, one compiles, and the others take its result.
-  Result<CompiledGraph> findOrCompile(Diagnostics *diagnostics = nullptr) const;
+  Result<CompiledGraph> findOrCompile(Diagnostics *diagnostics = nullptr) &&;
 
 private:
-  std::filesystem::path pathWith(std::string_view suffix) const;
-  void store(const std::string &inputs, const std::string &bundle) const;
-
   const ProgramFile &program;
   const CompilerOptions &options;
-  std::filesystem::path folder;
-  std::string name;
+  CacheSlot slot;
 };
 
 Result<proto::Bundle> compileCached(const ProgramFile &program, const CompilerOptions &options,

@@ -2,6 +2,7 @@
 
 #include "Process.h"
 #include "dtf-c/Compiler.h"
+#include "dtf/Support/CacheSlot.h"
 
 #include <dlfcn.h>
 
@@ -16,12 +17,7 @@ static fs::path libraryPath() {
   return fs::path(ownExecutable()).parent_path().parent_path() / "lib/libdtf-compiler.so";
 }
 
-std::string compilerIdentity() {
-  std::error_code ignored;
-  fs::path path = libraryPath();
-  return strCat(path, fs::file_size(path, ignored), " ",
-                fs::last_write_time(path, ignored).time_since_epoch().count());
-}
+std::string compilerIdentity() { return identityOfLibrary(libraryPath()); }
 
 Result<CompilerOutputs> invokeCompiler(const char *action, const ProgramFile &program,
                                        const CompilerOptions &options, Diagnostics *diagnostics) {

@@ -43,6 +43,9 @@ static Result<EntryPointer> load(const std::shared_ptr<const OpenSession> &clien
   DTF_ASSIGN(loaded->fetches, decodePorts(entry.fetches()));
   DTF_ASSIGN(loaded->variables, WholeVariable::allOf(entry));
   loaded->carriesState = entry.carries_state();
+  loaded->mayBorrowFeeds =
+      client->host && entry.tasks_size() == 1 && !entry.carries_state() && !changesState(entry);
+  loaded->progress = patience.progress;
   loaded->properties = {{"tasks", strCat(entry.tasks_size())},
                         {"carries-state", entry.carries_state() ? "true" : "false"},
                         {"keeps-rows-apart", entry.keeps_rows_apart() ? "true" : "false"}};
@@ -114,6 +117,7 @@ static int loadForC(dtf_entry &entry, const dtf_session &session,
     DTF_ASSIGN(const proto::Entry *found, findEntry(bundle.program, caller, {entry.name}));
     RunOptions patience = session.open->patience;
     patience.stop = entry.cancellation.get_token();
+    patience.progress = entry.progress;
     DTF_TRY(checkWanted(patience.stop));
     DTF_ASSIGN(EntryPointer loaded, load(session.open, bundle.program, *found, patience));
     // The session meets the tasks now, or it would miss one that restarts just after the restore.
@@ -156,6 +160,11 @@ int dtf_entry_load_file(dtf_entry *entry, const dtf_session *session, const char
 }
 
 void dtf_entry_cancel(dtf_entry *entry) { entry->cancellation.request_stop(); }
+
+void dtf_entry_progress(const dtf_entry *entry, uint64_t *done, uint64_t *total) {
+  *total = entry->progress->total;
+  *done = std::min<uint64_t>(entry->progress->done, *total);
+}
 
 const char *dtf_entry_feed(const dtf_entry *entry, size_t index, dtf_tensor *type) {
   return entry->loaded ? describe(entry->loaded->feeds, index, type) : nullptr;

@@ -64,6 +64,9 @@ struct LoadedEntry {
   std::vector<Port> feeds, fetches;
   std::vector<WholeVariable> variables;
   bool carriesState = false;
+  /// It runs in this process alone, and nothing that it does outlives its step.
+  bool mayBorrowFeeds = false;
+  std::shared_ptr<WeightProgress> progress;
   std::map<std::string, std::string, std::less<>> properties;
 };
 
@@ -94,6 +97,7 @@ struct dtf_entry : dtf::capi::Handle {
 
   std::string name, checkpoint;
   bool overwrites = false;
+  const std::shared_ptr<dtf::WeightProgress> progress = std::make_shared<dtf::WeightProgress>();
   std::stop_source cancellation;
   std::shared_ptr<const dtf::capi::LoadedEntry> loaded;
 };

@@ -1,4 +1,5 @@
 #include "Handles.h"
+#include "Loans.h"
 
 #include "dtf/Formats/TensorConversion.h"
 #include "dtf/Support/TensorNames.h"
@@ -50,12 +51,21 @@ Status addToStack(Tensor &stack, const Tensor &fetch, int64_t step, int64_t step
   return {};
 }
 
+Result<Tensor> copyOf(const Tensor &tensor) {
+  return Tensor::fromBytes(tensor.type(), tensor.shape(), tensor.bytes());
+}
+
 } // namespace
+
+struct dtf_buffer {
+  Tensor tensor;
+};
 
 struct dtf_run : capi::Handle {
   explicit dtf_run(std::shared_ptr<const capi::LoadedEntry> loaded)
       : entry(std::move(loaded)), given(entry->client->patience), feeds(entry->feeds.size()),
         strings(entry->fetches.size()) {
+    given.progress = entry->progress;
     options.addInteger("steps=N", "", 1, INT64_MAX, [this](int64_t count) { given.steps = count; });
     options.add("stacked", "", isStacked);
     options.addSeconds("timeout=SECONDS", "", given.timeoutSeconds);
@@ -129,8 +139,33 @@ struct dtf_run : capi::Handle {
     return execute(&sequence);
   }
 
+  Status feed(const char *name, const dtf_tensor &value, bool isLent) {
+    DTF_ASSIGN(size_t index, indexOf(entry->feeds, feedNames, "feed", name));
+    ElementType type = entry->feeds[index].type.element;
+    // A failure must not leave the old value to be taken for the new.
+    feeds[index] = Tensor();
+    std::erase(lent, index);
+    // A timeout does not wait for a kernel that is running, which a loan would have to.
+    std::optional<Tensor> own = isLent && entry->mayBorrowFeeds && given.timeoutSeconds == 0
+                                    ? loans.borrow(value, type)
+                                    : std::nullopt;
+    if (!own) {
+      DTF_ASSIGN(own, copyFromC(value).within("feed '", name, "'"));
+    }
+    DTF_TRY(checkFeed(index, *own));
+    DTF_ASSIGN(feeds[index], convertElements(*own, type).within("feed '", name, "'"));
+    if (isLent)
+      lent.push_back(index);
+    return {};
+  }
+
   /// `sequence` may be null.
   Status execute(dtf_sequence *sequence) {
+    absl::Cleanup giveBack = [&] {
+      for (size_t index : std::exchange(lent, {}))
+        feeds[index] = Tensor();
+      loans.awaitReturn();
+    };
     results.reset();
     for (size_t i = 0; i < feeds.size(); ++i)
       DTF_TRY(checkFeed(i, feeds[i]));
@@ -151,7 +186,12 @@ struct dtf_run : capi::Handle {
       listener->hear = nullptr;
     }
     forgetStop(now);
-    DTF_ASSIGN(results, std::move(outcome));
+    DTF_TRY(outcome.status());
+    for (Tensor &result : *outcome)
+      if (loans.isBorrowed(result)) {
+        DTF_ASSIGN(result, copyOf(result));
+      }
+    results = std::move(*outcome);
     if (given.firstStep)
       *given.firstStep += given.steps;
     return {};
@@ -178,7 +218,10 @@ struct dtf_run : capi::Handle {
     if (!results)
       return Status(StatusCode::FailedPrecondition,
                     "the run has not succeeded, so it has no results");
-    return indexOf(entry->fetches, fetchNames, "fetch", name);
+    DTF_ASSIGN(size_t index, indexOf(entry->fetches, fetchNames, "fetch", name));
+    if ((*results)[index].type() == ElementType::None)
+      return Status(StatusCode::FailedPrecondition, "fetch '", name, "' has been taken");
+    return index;
   }
 
   Result<const WholeVariable *> findVariable(const char *name) {
@@ -203,6 +246,9 @@ struct dtf_run : capi::Handle {
   bool isStacked = false;
   std::function<void(const std::string &)> notify;
   Values feeds;
+  /// The feeds that are for one execution only.
+  std::vector<size_t> lent;
+  capi::Loans loans;
   std::optional<Values> results;
   /// For the views of each fetch.
   std::vector<std::vector<dtf_string>> strings;
@@ -231,16 +277,11 @@ void dtf_run_on_notice(dtf_run *run, void (*callback)(void *, const char *), voi
 }
 
 int dtf_run_feed(dtf_run *run, const char *name, const dtf_tensor *value) {
-  return runForC(run->error, [&]() -> Status {
-    DTF_ASSIGN(size_t index, indexOf(run->entry->feeds, run->feedNames, "feed", name));
-    const TensorType &type = run->entry->feeds[index].type;
-    // A failure must not leave the old value to be taken for the new.
-    run->feeds[index] = Tensor();
-    DTF_ASSIGN(Tensor copy, copyFromC(*value).within("feed '", name, "'"));
-    DTF_TRY(run->checkFeed(index, copy));
-    DTF_ASSIGN(run->feeds[index], convertElements(copy, type.element).within("feed '", name, "'"));
-    return {};
-  });
+  return runForC(run->error, [&] { return run->feed(name, *value, /*isLent=*/false); });
+}
+
+int dtf_run_lend(dtf_run *run, const char *name, const dtf_tensor *value) {
+  return runForC(run->error, [&] { return run->feed(name, *value, /*isLent=*/true); });
 }
 
 int dtf_run_prepare(dtf_run *run) {
@@ -284,6 +325,24 @@ int dtf_run_fetch_into(dtf_run *run, const char *name, void *buffer, size_t byte
       return invalidArgument("fetch '", name, "' is ", result.tensorType().str(),
                              ", which a buffer of ", bytes, " bytes does not fit");
     result.bytes().copy(static_cast<char *>(buffer), bytes);
+    return {};
+  });
+}
+
+void dtf_buffer_destroy(dtf_buffer *buffer) { delete buffer; }
+
+int dtf_run_take(dtf_run *run, const char *name, dtf_tensor *view, dtf_buffer **buffer) {
+  return runForC(run->error, [&]() -> Status {
+    DTF_ASSIGN(size_t index, run->findResult(name));
+    Tensor &result = (*run->results)[index];
+    if (!isPlain(result.type()))
+      return invalidArgument("fetch '", name, "' is strings, which cannot be taken");
+    // A small part of a large buffer would keep all of that.
+    if (!result.buffer().isUnshared() || result.buffer().size() > 2 * result.byteSize()) {
+      DTF_ASSIGN(result, copyOf(result));
+    }
+    *buffer = new dtf_buffer{std::exchange(result, {})};
+    *view = viewForC((*buffer)->tensor, run->strings[index]);
     return {};
   });
 }

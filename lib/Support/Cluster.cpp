@@ -67,10 +67,10 @@ static Result<Figures> parseFigures(const Json &json, const std::vector<std::str
 static Result<std::map<std::string, Figures>> parseHardware(const std::string &field,
                                                             const Json &json) {
   static const std::vector<std::string> ofDevices{
-      "flops",         "convolution_flops", "element_ops",
-      "draws",         "cache_bandwidth",   "memory_bandwidth",
-      "cache_bytes",   "overhead",          "weight_bandwidth",
-      "host_bandwidth"};
+      "flops",          "convolution_flops", "element_ops",
+      "draws",          "cache_bandwidth",   "memory_bandwidth",
+      "cache_bytes",    "overhead",          "weight_bandwidth",
+      "host_bandwidth", "int8_flops",        "bf16_flops"};
   static const std::vector<std::string> ofLinks{"bandwidth", "latency", "copy_bandwidth",
                                                 "overhead"};
   if (!json.is_object())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from dtf._library import Error
 from dtf.compiler import Diagnostic, Node, compile
 from dtf.graph import Graph
+from dtf.plans import Plan, plan
 from dtf.runtime import Entry, Port, Sequence, Session, Task, run
 from dtf.server import Server
 
@@ -14,12 +15,14 @@ __all__ = [
     "Error",
     "Graph",
     "Node",
+    "Plan",
     "Port",
     "Sequence",
     "Server",
     "Session",
     "Task",
     "compile",
+    "plan",
     "run",
 ]
 

@@ -7,13 +7,26 @@ import functools
 import json
 import os
 import shutil
-from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from dtf._waiting import Call
 
-API_MAJOR, API_MINORS = 1, {"compiler": 2, "runtime": 4}
+API_MAJOR, API_MINORS = 1, {"compiler": 3, "runtime": 6}
+
+_OWN = Path(__file__).parent
+_FAILED_PRECONDITION = 9
 
 
 class Error(Exception):
@@ -80,6 +93,7 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         **_configurable("compilation"),
         "compilation_on_place": [None, c_void_p, PlaceCallback, c_void_p],
         "compilation_on_diagnostic": [None, c_void_p, DiagnosticCallback, c_void_p],
+        "compilation_use_cache": [None, c_void_p, c_int],
         "compilation_cancel": [None, c_void_p],
         "compilation_output": [c_void_p, c_void_p, c_char_p, POINTER(c_size_t)],
         "compile": [c_int, c_void_p, c_char_p, c_size_t, c_char_p],
@@ -106,6 +120,7 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         "entry_load": [c_int, c_void_p, c_void_p, c_char_p, c_size_t],
         "entry_load_file": [c_int, c_void_p, c_void_p, c_char_p],
         "entry_cancel": [None, c_void_p],
+        "entry_progress": [None, c_void_p, POINTER(c_uint64), POINTER(c_uint64)],
         "entry_feed": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
         "entry_fetch": [c_char_p, c_void_p, c_size_t, POINTER(Tensor)],
         "entry_variable": [c_char_p, c_void_p, c_size_t, POINTER(Tensor), POINTER(c_char_p)],
@@ -114,11 +129,13 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         **_configurable("run"),
         "run_create": [c_void_p, c_void_p],
         "run_on_notice": [None, c_void_p, NoticeCallback, c_void_p],
-        "run_feed": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
+        "run_lend": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
         "run_execute": [c_int, c_void_p],
         "run_execute_in": [c_int, c_void_p, c_void_p],
         "run_cancel": [None, c_void_p],
         "run_fetch": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
+        "run_take": [c_int, c_void_p, c_char_p, POINTER(Tensor), POINTER(c_void_p)],
+        "buffer_destroy": [None, c_void_p],
         "run_assign": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
         "run_read": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
     },
@@ -127,7 +144,7 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
 
 def find_program() -> str:
     """The dtf-run that DTF_RUN names, or the wheel's own, or else the one on the PATH."""
-    own = Path(__file__).parent / "bin" / "dtf-run"
+    own = _OWN / "bin" / "dtf-run"
     program = os.environ.get("DTF_RUN") or (str(own) if own.exists() else shutil.which("dtf-run"))
     if not program:
         raise FileNotFoundError("dtf-run is not on the PATH, and DTF_RUN does not name it")
@@ -147,7 +164,17 @@ def reserve_standard_streams() -> None:
 @functools.lru_cache(maxsize=None)
 def load(name: str) -> ctypes.CDLL:
     """The library `compiler` or `runtime`, from beside dtf-run."""
-    path = Path(find_program()).resolve().parent.parent / "lib" / f"libdtf-{name}.so"
+    folder = Path(find_program()).resolve().parent.parent / "lib"
+    # What a wheel puts on the PATH only starts its own dtf-run.
+    if not (folder / "libdtf-runtime.so").exists() and (_OWN / "lib").exists():
+        folder = _OWN / "lib"
+    path = folder / f"libdtf-{name}.so"
+    if name == "compiler" and not path.exists():
+        raise Error(
+            f"this needs the compiler, and {path} is missing; install dtf in place of dtf-runtime, "
+            "or load a bundle that dtf-compile has made",
+            _FAILED_PRECONDITION,
+        )
     library = ctypes.CDLL(str(path))
     major, minor = (getattr(library, f"dtf_{name}_api_{part}")() for part in ("major", "minor"))
     if major != API_MAJOR or minor < API_MINORS[name]:
@@ -184,6 +211,8 @@ class Handle:
     def __init__(self, library: str, kind: str, *arguments: Any) -> None:
         self._pointer = None
         self._process = os.getpid()
+        # What C has been lent. A call that was given up may still be reading it.
+        self.lent: list[Any] = []
         self._library, self._kind = load(library), kind
         self._destroy = self.function("destroy")
         # The last of these stops its task, which waits for the kernels that are running.
@@ -225,18 +254,20 @@ class Handle:
     def call(self, name: str, *arguments: Any) -> None:
         self.check(self.ask(name, *arguments))
 
-    def wait_for(self, call: Call) -> None:
-        """Makes a call that returns a code. Ctrl-C cancels it."""
+    def wait_for(self, call: Call, status: Callable[[], str] | None = None) -> None:
+        """Makes a call that returns a code. Ctrl-C cancels it. `status` says what it is doing."""
 
         def cancel() -> None:
             self._is_slow_to_destroy = True
             if self._kind != "task":
                 self.ask("cancel")
 
-        self.check(call.wait(cancel))
+        self.check(call.wait(cancel, status))
 
-    def call_and_wait(self, name: str, *arguments: Any) -> None:
-        self.wait_for(Call(self.function(name), self, *arguments))
+    def call_and_wait(
+        self, name: str, *arguments: Any, status: Callable[[], str] | None = None
+    ) -> None:
+        self.wait_for(Call(self.function(name), self, *arguments), status)
 
     def configure(self, options: Mapping[str, Any]) -> None:
         for name, value in encode_options(options):

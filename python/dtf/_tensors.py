@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any
+import os
+from typing import Any, Callable
 
 import numpy as np
 
-from dtf._library import String, Tensor
+from dtf._library import Handle, String, Tensor, load
 
 # By dtf_element, from 1 on.
 ELEMENTS = [
     "float16", "bfloat16", "float32", "float64", "int8", "int16", "int32", "int64",
     "uint8", "uint16", "uint32", "uint64", "bool", "string",
 ]  # fmt: skip
+# A smaller result is copied sooner than it is handed over.
+_LEAST_TAKEN = 1 << 14
 
 
 def bytes_of(text: Any) -> bytes:
@@ -24,7 +27,9 @@ def bytes_of(text: Any) -> bytes:
 
 def to_view(value: Any) -> Tensor:
     """The view keeps its elements alive."""
-    array = np.asarray(value)
+    # NumPy's own protocol also has strings and bf16, which its DLPack lacks.
+    has_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    array = np.from_dlpack(value) if has_only_dlpack else np.asarray(value)
     shape = array.shape
     view = Tensor(rank=len(shape), dims=(ctypes.c_int64 * len(shape))(*shape))
     if array.dtype.kind in "STUO":
@@ -64,3 +69,36 @@ def to_array(view: Tensor) -> Any:
         array <<= np.uint32(16)
         return array.view(np.float32)
     return array
+
+
+class _Result:
+    """Owns the memory of a result, for as long as any array uses that."""
+
+    def __init__(self, run: Handle, name: bytes, element: str) -> None:
+        self._buffer, self._process = ctypes.c_void_p(), os.getpid()
+        self._destroy = load("runtime").dtf_buffer_destroy
+        view = Tensor()
+        run.call("take", name, view, self._buffer)
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": tuple(view.dims[: view.rank]),
+            "typestr": np.dtype(element).str,
+            "data": (view.data, False),
+        }
+
+    def __del__(self, getpid: Callable[[], int] = os.getpid) -> None:
+        # In a child of `fork`, the pool's lock may belong to a thread that is gone.
+        if getpid() == self._process:
+            self._destroy(self._buffer)
+
+
+def fetched(run: Handle, name: bytes) -> Any:
+    """A result of the run, as an array that is the caller's alone."""
+    view = Tensor()
+    run.call("fetch", name, view)
+    element, size = ELEMENTS[view.element - 1], 1
+    for dimension in view.dims[: view.rank]:
+        size *= dimension
+    if size < _LEAST_TAKEN or element in ("bfloat16", "string"):
+        return to_array(view)
+    return np.asarray(_Result(run, name, element))

@@ -16,6 +16,8 @@ import threading
 from queue import Empty, SimpleQueue
 from typing import Any, Callable
 
+from dtf._progress import ProgressLine
+
 # A signal that reaches another thread does not wake the main one.
 ATTENTION_SECONDS = 0.1
 # A kernel or a stage of the compiler cannot be stopped. It is left to end by itself after this.
@@ -38,12 +40,16 @@ class Call:
         self._raised: BaseException | None = None
         self._is_done = self._is_abandoned = False
 
-    def wait(self, cancel: Callable[[], None] = lambda: None) -> Any:
-        """Makes the call, and returns its result."""
+    def wait(
+        self, cancel: Callable[[], None] = lambda: None, status: Callable[[], str] | None = None
+    ) -> Any:
+        """Makes the call, and returns its result. If it takes long, a terminal shows `status`."""
+        line = ProgressLine(status)
         try:
             if self._hand_over():
                 while not self._is_done:
-                    self._attend(ATTENTION_SECONDS)
+                    if not self._attend(ATTENTION_SECONDS, line.clear):
+                        line.update()
             else:
                 self._run()
                 self._is_done = True
@@ -52,6 +58,8 @@ class Call:
             cancel()
             self._linger()
             raise
+        finally:
+            line.clear()
         if self._raised:
             raise self._raised
         return self._result
@@ -141,13 +149,14 @@ class Call:
             if events:
                 events.put(None)
 
-    def _attend(self, seconds: float) -> bool:
+    def _attend(self, seconds: float, before_work: Callable[[], None] = lambda: None) -> bool:
         """Says whether the helper was heard from within that time."""
         try:
             work = self._events.get(timeout=seconds) if self._events else None
         except Empty:
             return False
         if work:
+            before_work()
             work()
         return self._events is not None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, Union
+from typing import Any, Callable, Mapping, NamedTuple, Sequence, Union
 
 from dtf import _library
 from dtf._library import Handle, decode
@@ -14,11 +14,16 @@ from dtf.graph import Graph
 
 # A path, or a file's contents, or a graph.
 Program = Union[str, "os.PathLike[str]", bytes, Graph]
+FilePath = Union[str, "os.PathLike[str]"]
+# An option that repeats takes one value or a list.
+Names = Union[str, Sequence[str], None]
 
 _BUNDLE_MARK = b"\x89DTFB\r\n\x1a"
 
 
 class Node(NamedTuple):
+    """What a `place` function sees. `request` is the device that it asks for, with any part open."""
+
     name: str
     kind: str
     request: str
@@ -26,6 +31,8 @@ class Node(NamedTuple):
 
 
 class Diagnostic(NamedTuple):
+    """An error, a warning, a remark or a note of the compiler. What is not known is empty, or 0."""
+
     severity: str
     message: str
     node: str
@@ -89,20 +96,19 @@ def _listener(call: Call, hear: Callable[[Diagnostic], None]) -> Any:
     return _library.DiagnosticCallback(pass_on)
 
 
-def compile(
-    program: Program | Source,
-    *,
-    place: Callable[[Node], str | None] | None = None,
-    on_diagnostic: Callable[[Diagnostic], None] | None = None,
-    hardware: str | os.PathLike[str] | None = None,
-    **options: Any,
-) -> bytes:
-    """Returns a bundle. `place` gives a device for what a node's request leaves open.
+def given_options(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
-    `hardware` names a file that `dtf-run --calibrate` wrote. The other options are the C
-    interface's, with `_` for `-`.
-    """
+
+def outputs_of(
+    program: Program | Source, names: list[str], given: Mapping[str, Any]
+) -> list[bytes]:
+    """Compiles with the options of `compile`, and returns those outputs of the C interface."""
+    options = dict(given)
+    place, on_diagnostic = options.pop("place", None), options.pop("on_diagnostic", None)
+    hardware = options.pop("hardware", None)
     compilation = Handle("compiler", "compilation")
+    compilation.ask("use_cache", bool(options.pop("cache", True)))
     compilation.configure(
         {**options, "hardware": Path(hardware).read_bytes() if hardware else None}
     )
@@ -120,6 +126,57 @@ def compile(
         return run(compilation, None if is_on_disk else contents, len(contents), os.fsencode(path))
 
     call = Call(work)
-    compilation.wait_for(call)
+    compilation.wait_for(call, lambda: f"compiling {os.path.basename(path)}")
     size = ctypes.c_size_t()
-    return ctypes.string_at(compilation.ask("output", b"bundle", size), size.value)
+    return [
+        ctypes.string_at(compilation.ask("output", name.encode(), size), size.value)
+        for name in names
+    ]
+
+
+def compile(
+    program: Program | Source,
+    *,
+    entry: str | None = None,
+    feed: Names = None,
+    fetch: Names = None,
+    target: Names = None,
+    carry: Names = None,
+    cluster: Mapping[str, Any] | str | bytes | None = None,
+    task: Names = None,
+    auto_place: str | None = None,
+    hardware: FilePath | None = None,
+    cpu: Names = None,
+    place: Callable[[Node], str | None] | None = None,
+    on_diagnostic: Callable[[Diagnostic], None] | None = None,
+    cache: bool = True,
+    **options: Any,
+) -> bytes:
+    """Compiles a program, and returns the bundle, which `Session.load` and dtf-run take.
+
+    Args:
+        program: A `Graph`, a file's contents, or the path of `.mlir`, of an ONNX model or of one
+            of TensorFlow's files.
+        entry: The function, or a SavedModel's signature. By default the bundle has all.
+        feed: The tensors that a step is given, each as "name" or "name=rank".
+        fetch: The tensors that it returns. Only what they need is compiled.
+        target: The nodes that it runs for their effects.
+        carry: Outputs that become the next step's inputs, as in "present.*=past.*".
+        cluster: A dict such as {"worker": ["a:2222", "b:2222"]}, or a cluster file's text.
+        task: The task that will feed and fetch, as "job:index".
+        auto_place: "latency" or "throughput", to let the planner choose the devices.
+        hardware: The file that `dtf-run --calibrate` wrote, for the planner.
+        cpu: The instruction sets to make code for, such as "avx2" or "native"; by default all.
+        place: Gives a device for what a node's request leaves open, or None.
+        on_diagnostic: Hears each error, warning and remark.
+        cache: Whether to use the cache of compiled programs. It is never used with `place`.
+        **options: The other options in docs/options.md, with `_` for `-`.
+
+    Raises:
+        Error: The program or an option is at fault. The message names the cause and the place.
+    """
+    named = given_options(
+        entry=entry, feed=feed, fetch=fetch, target=target, carry=carry, cluster=cluster, task=task,
+        auto_place=auto_place, hardware=hardware, cpu=cpu, place=place, on_diagnostic=on_diagnostic,
+    )  # fmt: skip
+    return outputs_of(program, ["bundle"], {**named, "cache": cache, **options})[0]

@@ -34,7 +34,9 @@ def _attributes(values: dict[str, Any]) -> str:
 
 
 class Graph:
-    """A value is the name of what made it, with `:1` for its second result.
+    """Builds a program op by op, and checks each op as it is added.
+
+    A value is the name of what made it, with `:1` for its second result.
 
     include/dtf-c/Graph.h says what each call takes. One thread may use it at a time.
     """
@@ -52,10 +54,12 @@ class Graph:
         self._handle.call("entry", name.encode())
 
     def feed(self, name: str, type: str) -> str:
+        """Adds an input of a type such as "tensor<?x3xf32>", and returns its value."""
         self._handle.call("feed", name.encode(), type.encode())
         return name
 
     def constant(self, value: Any, name: str | None = None) -> str:
+        """Adds a copy of an array, and returns its value."""
         name = self._name(name, "constant")
         self._handle.call("constant", name.encode(), to_view(value))
         return name
@@ -69,7 +73,16 @@ class Graph:
         device: str = "",
         **attributes: Any,
     ) -> str:
-        """Each of `inputs` is one of the op's operands, or one of its lists of them."""
+        """Adds one of the ops in docs/dialect.md, and returns its first result.
+
+        Args:
+            op: Its name without `dtf.`, such as "matmul".
+            *inputs: Each is one of the op's operands, or one of its lists of them.
+            name: What fetches, errors and placement rules call it.
+            types: The types of its results, where they do not follow from its operands.
+            device: The device that it asks for, such as "/job:ps".
+            **attributes: The op's own, such as `axes=[1, 0]`.
+        """
         name = self._name(name, op)
         operands = ";".join(each if isinstance(each, str) else ",".join(each) for each in inputs)
         texts = (name, op, operands, _attributes(attributes), types, device)
@@ -77,6 +90,7 @@ class Graph:
         return name
 
     def fetch(self, *values: str) -> None:
+        """Makes these values results of the entry."""
         for value in values:
             self._handle.call("fetch", value.encode())
 

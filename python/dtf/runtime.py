@@ -7,15 +7,15 @@ import logging
 import os
 import time
 from pathlib import Path
-from typing import Any, Iterable, Mapping, NamedTuple, TypeVar
+from typing import Any, Callable, Iterable, Mapping, NamedTuple, TypeVar
 
 import numpy as np
 
 from dtf import compiler
 from dtf._library import Error, Handle, NoticeCallback, Tensor, decode
-from dtf._tensors import ELEMENTS, to_array, to_view
+from dtf._tensors import ELEMENTS, fetched, to_array, to_view
 from dtf._waiting import ATTENTION_SECONDS, Call
-from dtf.compiler import Program, Source
+from dtf.compiler import Diagnostic, FilePath, Names, Node, Program, Source, given_options
 
 _NOT_FOUND = 5
 
@@ -44,6 +44,7 @@ class _Closable:
         return handle
 
     def close(self) -> None:
+        """Lets go of it. So does leaving its `with` block, or dropping the last reference."""
         # If this is the last reference, dropping it waits for a task to stop.
         last, self._open = [self._open], None
         Call(last.clear).wait()
@@ -56,10 +57,37 @@ class _Closable:
 
 
 class Task(_Closable):
-    """Serves as `task` of `cluster`, on threads of this process. By default it is on its own."""
+    """One task of a cluster, served by threads of this process.
 
-    def __init__(self, cluster: Any = None, task: str | None = None, **options: Any) -> None:
-        super().__init__("task", {"cluster": cluster, "task": task, **options})
+    Args:
+        cluster: A dict such as {"worker": ["a:2222", "b:2222"]}, or a cluster file's text. Without
+            one, the task is on its own and listens nowhere.
+        task: Which of the cluster's tasks this is, as "job:index".
+        listen: The "host:port" to listen on, if that is not the task's own address.
+        tls: The folder that `dtf-run --make-certificates` wrote.
+        insecure: Admits anyone who can reach the port, and so lets them run code here.
+        inter_op_threads: How many kernels run at once; by default one for each core.
+        intra_op_threads: How many threads one kernel may use; by default likewise.
+        **options: A task's other options in docs/embedding.md, with `_` for `-`.
+    """
+
+    def __init__(
+        self,
+        cluster: Any = None,
+        task: str | None = None,
+        *,
+        listen: str | None = None,
+        tls: FilePath | None = None,
+        insecure: bool | None = None,
+        inter_op_threads: int | None = None,
+        intra_op_threads: int | None = None,
+        **options: Any,
+    ) -> None:
+        named = given_options(
+            cluster=cluster, task=task, listen=listen, tls=tls, insecure=insecure,
+            inter_op_threads=inter_op_threads, intra_op_threads=intra_op_threads,
+        )  # fmt: skip
+        super().__init__("task", {**named, **options})
         self._handle.call_and_wait("start")
 
     def wait(self, seconds: float = float("inf")) -> bool:
@@ -85,6 +113,13 @@ def _new_run(entry: Handle, options: Mapping[str, Any]) -> Handle:
     return run
 
 
+def _transfer_of(entry: Handle) -> str:
+    """Empty unless weights are on their way to the tasks."""
+    done, total = ctypes.c_uint64(), ctypes.c_uint64()
+    entry.ask("progress", done, total)
+    return f"loading weights: {done.value >> 20} of {total.value >> 20} MiB" if total.value else ""
+
+
 def _execute(
     entry: Handle,
     fetches: Iterable[str],
@@ -94,27 +129,35 @@ def _execute(
 ) -> dict[str, Any]:
     run = _new_run(entry, options)
     for name, value in (feeds or {}).items():
-        run.call("feed", name.encode(), to_view(value))
+        run.lent.append(to_view(value))
+        run.call("lend", name.encode(), run.lent[-1])
     if sequence:
-        run.call_and_wait("execute_in", sequence)
+        run.call_and_wait("execute_in", sequence, status=lambda: _transfer_of(entry))
     else:
-        run.call_and_wait("execute")
-    results, view = {}, Tensor()
-    for name in fetches:
-        run.call("fetch", name.encode(), view)
-        results[name] = to_array(view)
-    return results
+        run.call_and_wait("execute", status=lambda: _transfer_of(entry))
+    return {name: fetched(run, name.encode()) for name in fetches}
 
 
 class Entry(_Closable):
-    """What `Session.load` gives. Threads may share it."""
+    """One function of a program, as `Session.load` has loaded it. Threads may share it.
+
+    Attributes:
+        feeds, fetches, variables: The `Port` of each, by name.
+        homes: The task that holds each variable.
+    """
 
     def __init__(self, session: Handle, bundle: Source, options: Mapping[str, Any]) -> None:
         super().__init__("entry", options)
+        handle = self._handle
+
+        def status() -> str:
+            return _transfer_of(handle) or f"loading {os.path.basename(bundle.path)}"
+
         if bundle.is_on_disk:
-            self._handle.call_and_wait("load_file", session, os.fsencode(bundle.path))
+            handle.call_and_wait("load_file", session, os.fsencode(bundle.path), status=status)
         else:
-            self._handle.call_and_wait("load", session, bundle.contents, len(bundle.contents))
+            size = len(bundle.contents)
+            handle.call_and_wait("load", session, bundle.contents, size, status=status)
         self.feeds = self._ports("feed")
         self.fetches = self._ports("fetch")
         self.variables = self._ports("variable", None)
@@ -156,9 +199,26 @@ class Entry(_Closable):
 
         Call(assign_all).wait()
 
-    def run(self, feeds: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
-        """Returns the fetches by name, as arrays. The options include `steps` and `timeout`."""
-        return _execute(self._handle, self.fetches, feeds, options)
+    def run(
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        *,
+        steps: int = 1,
+        timeout: float | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Takes steps, and returns the last one's fetches by name, as NumPy arrays.
+
+        Args:
+            feeds: A value for each input: an array, a list, or anything that offers the buffer
+                protocol or DLPack on a CPU. A large one may be read in place, so no other thread
+                may change it during the call.
+            steps: How many steps to take, with the same feeds.
+            timeout: The most seconds for each step.
+            **options: A run's other options in docs/embedding.md, with `_` for `-`.
+        """
+        named = given_options(steps=steps, timeout=timeout)
+        return _execute(self._handle, self.fetches, feeds, {**named, **options})
 
     def sequence(self) -> Sequence:
         """Begins a stream of steps, with its own of the state that `carry` has named."""
@@ -173,22 +233,53 @@ class Sequence(_Closable):
         self._entry: Handle | None = entry._handle
         self._fetches = list(entry.fetches)
 
-    def run(self, feeds: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
+    def run(
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        *,
+        steps: int = 1,
+        timeout: float | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
         """As `Entry.run`, for the next steps. One that fails leaves the sequence as it was."""
         sequence = self._handle
         assert self._entry
-        return _execute(self._entry, self._fetches, feeds, options, sequence)
+        named = given_options(steps=steps, timeout=timeout)
+        return _execute(self._entry, self._fetches, feeds, {**named, **options}, sequence)
 
     def close(self) -> None:
+        """Ends the sequence, and frees its state on the tasks."""
         self._entry = None
         super().close()
 
 
 class Session(_Closable):
-    """A client of a Task, or of the one at `host:port`, or else of a new one on its own."""
+    """A client of one task, which runs programs there and on the other tasks of its cluster.
 
-    def __init__(self, task: Task | str | None = None, **options: Any) -> None:
-        super().__init__("session", options)
+    Args:
+        task: A `Task`, or the "host:port" of one in another process. By default the session starts
+            a task of its own in this process.
+        namespace: Sessions share variables only within one namespace.
+        peer_timeout: The seconds to wait for a task that is not up; by default 60.
+        tls: The folder that `dtf-run --make-certificates` wrote.
+        insecure: Connects without TLS, also to another host or another user's task.
+        **options: A session's other options in docs/embedding.md, with `_` for `-`.
+    """
+
+    def __init__(
+        self,
+        task: Task | str | None = None,
+        *,
+        namespace: str | None = None,
+        peer_timeout: float | None = None,
+        tls: FilePath | None = None,
+        insecure: bool | None = None,
+        **options: Any,
+    ) -> None:
+        named = given_options(
+            namespace=namespace, peer_timeout=peer_timeout, tls=tls, insecure=insecure
+        )
+        super().__init__("session", {**named, **options})
         if isinstance(task, str):
             self._handle.call_and_wait("connect", task.encode())
         else:
@@ -198,9 +289,19 @@ class Session(_Closable):
         """Frees all the state of its namespace, on each task that is up."""
         self._handle.call_and_wait("reset")
 
-    def compile(self, program: Program | Source, **options: Any) -> bytes:
+    def compile(
+        self,
+        program: Program | Source,
+        *,
+        entry: str | None = None,
+        fetch: Names = None,
+        auto_place: str | None = None,
+        hardware: FilePath | None = None,
+        **options: Any,
+    ) -> bytes:
         """As `dtf.compile`, for this session's cluster and task. A bundle comes back as it is."""
-        bundle = self._compile(Source.of(program), options)
+        named = given_options(entry=entry, fetch=fetch, auto_place=auto_place, hardware=hardware)
+        bundle = self._compile(Source.of(program), {**named, **options})
         return Path(bundle.path).read_bytes() if bundle.is_on_disk else bundle.contents
 
     def _compile(self, source: Source, options: dict[str, Any], **defaults: Any) -> Source:
@@ -221,14 +322,32 @@ class Session(_Closable):
         program: Program | Source,
         entry: str | None = None,
         *,
-        restore: Any = None,
+        feed: Names = None,
+        fetch: Names = None,
+        carry: Names = None,
+        auto_place: str | None = None,
+        hardware: FilePath | None = None,
+        place: Callable[[Node], str | None] | None = None,
+        on_diagnostic: Callable[[Diagnostic], None] | None = None,
+        restore: FilePath | None = None,
         overwrite: bool = False,
         **options: Any,
     ) -> Entry:
-        """Loads one entry of a bundle, or of a program that it first compiles with `options`."""
-        bundle = self._compile(
-            Source.of(program), {"entry": entry, **options}, reference_weights=True
-        )
+        """Loads one entry of a bundle, or of a program that it first compiles for this cluster.
+
+        Args:
+            program: A bundle's path or bytes, or anything that `dtf.compile` takes.
+            entry: The function, or a SavedModel's signature; by default the main one.
+            feed, fetch, carry, auto_place, hardware, place, on_diagnostic: As for `dtf.compile`.
+            restore: A checkpoint or a folder of them, from which to load the variables.
+            overwrite: Lets that replace variables which have values already.
+            **options: The other options of `dtf.compile`.
+        """
+        named = given_options(
+            entry=entry, feed=feed, fetch=fetch, carry=carry, auto_place=auto_place,
+            hardware=hardware, place=place, on_diagnostic=on_diagnostic,
+        )  # fmt: skip
+        bundle = self._compile(Source.of(program), {**named, **options}, reference_weights=True)
         return Entry(self._handle, bundle, dict(entry=entry, restore=restore, overwrite=overwrite))
 
 
@@ -249,10 +368,21 @@ def run(
     entry: str | None = None,
     steps: int = 1,
     timeout: float | None = None,
-    restore: Any = None,
+    fetch: Names = None,
+    restore: FilePath | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Runs `entry` in this process as dtf-run does: after `restore`, or else after any `init`."""
+    """Runs a program once in this process, as dtf-run does, and returns its fetches by name.
+
+    To run it many times, load it into a `Session` instead.
+
+    Args:
+        program, entry, fetch: As for `Session.load`.
+        feeds, steps, timeout: As for `Entry.run`.
+        restore: A checkpoint or a folder of them. Without it, any entry `init` runs first.
+        **options: The other options of `compile`.
+    """
+    options = {**given_options(fetch=fetch), **options}
     source, feeds = Source.of(program), feeds or {}
     if not source.is_bundle():
         ranks = [f"{name}={np.ndim(value)}" for name, value in feeds.items()]

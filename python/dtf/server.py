@@ -105,10 +105,12 @@ class Server:
 
     @property
     def server_def(self) -> Any:
+        """The cluster and this task, as a tf.train.ServerDef."""
         return self._definition
 
     @property
     def target(self) -> str:
+        """The address to give a tf.Session."""
         own = self._cluster[self._definition.job_name][self._definition.task_index]
         return f"grpc://{self._plain_address or own}"
 
@@ -174,4 +176,5 @@ class Server:
 
     @staticmethod
     def create_local_server(config: Any = None, start: bool = True) -> Server:
+        """Starts a cluster of one task on a free loopback port."""
         return Server({"localhost": ["localhost:0"]}, config=config, start=start)

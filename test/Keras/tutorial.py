@@ -27,6 +27,7 @@ with Cluster(worker=2) as cluster:
     for block in blocks_of(PAGE, "python"):
         exec(block.text, script)
 
+assert {block.language for block in blocks_of(PAGE)} == {"json", "python", "sh"}
 assert script["model"].optimizer.iterations == 3 * 5 * 29
 assert script["model"].history.history["val_accuracy"][-1] > 0.9
 assert Path("trained.keras").exists() and Path("progress/fit.npz").exists()

@@ -18,6 +18,11 @@ constexpr double kNoticeSeconds = 3;
 /// cluster.
 constexpr std::string_view kAtAddress = "@";
 
+/// The bytes of the weights that are on their way to tasks, and of those that have arrived.
+struct WeightProgress {
+  std::atomic<uint64_t> done = 0, total = 0;
+};
+
 struct RunOptions {
   /// Whole steps, one after the other. The last one's fetches are returned.
   uint64_t steps = 1;
@@ -27,6 +32,8 @@ struct RunOptions {
   double peerTimeoutSeconds = 60;
   /// Hears what a user should know while waiting. It is called on another thread.
   std::function<void(const std::string &)> notify;
+  /// May be null.
+  std::shared_ptr<WeightProgress> progress;
 
   /// Numbers the steps from this on. A step's number is its round among synchronous replicas, and
   /// settles its seeded random numbers, so a run can go on from any step as if it had never

@@ -58,7 +58,7 @@ private:
   std::vector<std::string> featured;
 };
 
-/// The release, as in "0.1.0".
+/// The release, as in "0.2.0".
 std::string_view version();
 
 } // namespace dtf

@@ -63,9 +63,9 @@ class Tensor {
 public:
   /// A tensor of type `None`.
   Tensor() = default;
-  /// A view of memory that the caller keeps alive.
-  Tensor(ElementType type, Shape shape, std::byte *data)
-      : dims(std::move(shape)), elements(data), element(type) {}
+  /// A view of memory that the caller keeps alive. By a `lease`, it can tell how long that is.
+  Tensor(ElementType type, Shape shape, std::byte *data, Buffer lease = {})
+      : dims(std::move(shape)), storage(std::move(lease)), elements(data), element(type) {}
 
   /// Plain elements are left uninitialised.
   static Result<Tensor> allocate(ElementType type, Shape shape);

@@ -5,6 +5,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <future>
+#include <set>
 
 namespace dtf {
 namespace {
@@ -57,6 +58,33 @@ struct Weights {
   /// Of the threads that find them missing, one provides them.
   bool isBeingProvided = false;
   std::atomic<uint64_t> timesProvided = 0;
+};
+
+/// Adds one transfer to the caller's `WeightProgress`, for as long as it lives.
+class Tally {
+public:
+  Tally(const RunOptions &options, const std::vector<Weights::Share> &shares)
+      : progress(options.progress ? options.progress : std::make_shared<WeightProgress>()) {
+    for (const Weights::Share &share : shares)
+      for (const auto &[hash, parameter] : share.parameters)
+        total += storedBytesOf(parameter).size;
+    progress->total += total;
+  }
+  Tally(const Tally &) = delete;
+  ~Tally() {
+    progress->done -= done;
+    progress->total -= total;
+  }
+
+  void add(uint64_t bytes) {
+    done += bytes;
+    progress->done += bytes;
+  }
+
+private:
+  const std::shared_ptr<WeightProgress> progress;
+  std::atomic<uint64_t> done = 0;
+  uint64_t total = 0;
 };
 
 class ProvidingSession : public Session {
@@ -143,10 +171,11 @@ private:
 
   Status provideAll(EntryHandle entry, const Weights &weights,
                     const std::vector<Weights::Share> &shares, const RunOptions &options) {
+    Tally tally(options, shares);
     std::atomic<size_t> next = 0;
     auto work = [&] {
       for (size_t index = next++; index < shares.size(); index = next++) {
-        if (Status status = provide(entry, weights, shares[index], options); !status.ok()) {
+        if (Status status = provide(entry, weights, shares[index], options, tally); !status.ok()) {
           next = shares.size();
           return status.within("cannot give task ", shares[index].task.key(), " its weights");
         }
@@ -163,24 +192,28 @@ private:
   }
 
   Status provide(EntryHandle entry, const Weights &weights, const Weights::Share &share,
-                 const RunOptions &options) {
+                 const RunOptions &options, Tally &tally) {
     proto::Question question;
     question.mutable_load_parameters()->set_completes_entry(entry);
     for (const auto &[hash, parameter] : share.parameters)
       *question.mutable_load_parameters()->add_parameters() = parameter;
     DTF_ASSIGN(Answer answer, inner->ask(share.task, question, {}, options));
-    if (answer.fields.missing_parameters().empty())
+    const auto &missing = answer.fields.missing_parameters();
+    std::set<std::string_view> lacking(missing.begin(), missing.end());
+    for (const auto &[hash, parameter] : share.parameters)
+      tally.add(lacking.contains(hash) ? 0 : storedBytesOf(parameter).size);
+    if (missing.empty())
       return {};
-    for (const std::string &hash : answer.fields.missing_parameters())
+    for (const std::string &hash : missing)
       if (auto found = share.parameters.find(hash); found != share.parameters.end())
         DTF_TRY(send(share, storedBytesOf(found->second), weights.files.at(found->second.file()),
-                     options));
+                     options, tally));
     // Its answer lets the entry run.
     return inner->ask(share.task, question, {}, options).status();
   }
 
   Status send(const Weights::Share &share, const StoredBytes &stored, const InputFile &file,
-              const RunOptions &options) {
+              const RunOptions &options, Tally &tally) {
     proto::Question question;
     proto::Question::WriteParameter &write = *question.mutable_write_parameter();
     write.set_hash(stored.hash);
@@ -192,8 +225,9 @@ private:
     auto sendPiece = [&]() -> Status {
       DTF_TRY(checkWanted(options));
       DTF_ASSIGN(Answer answer, inner->ask(share.task, question, {piece}, options));
-      write.set_first(write.first() + std::exchange(filled, 0));
       isWanted = !answer.fields.missing_parameters().empty();
+      tally.add(isWanted ? filled : stored.size - write.first());
+      write.set_first(write.first() + std::exchange(filled, 0));
       return {};
     };
     // A full piece waits for the next bytes, so the last goes only once the file has proved sound.

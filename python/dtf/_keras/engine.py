@@ -34,7 +34,7 @@ def check_options(caller: str, options: Mapping[str, Any]) -> None:
         if name in _NOT_FOR_USERS:
             raise TypeError(f"{caller} does not take '{name}'")
         try:
-            if name not in tasks.OPTIONS and name not in ("place", "timeout"):
+            if name not in tasks.OPTIONS and name not in ("place", "timeout", "cache"):
                 Handle("compiler", "compilation").configure({name: value})
         except Error as error:
             raise TypeError(f"{caller} does not take {name}={value!r}: {error}") from None
@@ -85,7 +85,7 @@ class Engine:
         graph = trace.graph_for([spec.shape for spec in trace.specs], self._tasks.caller)
         try:
             self._tasks.session.compile(graph, fetch=trace.fetches, target=TARGET, cpu="none",
-                                        allow_soft_placement=True)  # fmt: skip
+                                        allow_soft_placement=True, cache=self._options.get("cache", True))  # fmt: skip
         except Error as error:
             if error.code == _UNIMPLEMENTED:
                 raise

@@ -15,6 +15,7 @@ import tensorflow as tf
 from dtf._keras.captures import Names
 from dtf._keras.engine import Engine, check_options
 from dtf._keras.traces import Trace, array_of, assemble, components_of
+from dtf.compiler import FilePath, given_options
 
 
 def _is_data(value: Any) -> bool:
@@ -137,7 +138,18 @@ class Function:
                 self._closer()
 
 
-def function(f: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """As `tf.function`, and it takes one too. The options are those of `fit`."""
+def function(
+    f: Callable[..., Any] | None = None,
+    *,
+    replicas: int | None = None,
+    cluster: Any = None,
+    tls: FilePath | None = None,
+    **options: Any,
+) -> Any:
+    """Runs a function of TensorFlow's ops on dtf, in place of `tf.function`.
+
+    It is also a decorator, and takes a `tf.function` too. The keywords are those of `fit`.
+    """
+    options.update(given_options(replicas=replicas, cluster=cluster, tls=tls))
     check_options("dtf.function", options)
     return functools.partial(Function, options=options) if f is None else Function(f, options)

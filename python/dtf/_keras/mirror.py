@@ -103,4 +103,4 @@ class Mirror:
             node.attr["dtype"].type = dtype.as_datatype_enum
             node.attr["shape"].shape.CopyFrom(tf.TensorShape([None, *row]).as_proto())
         graph.node.add(name="fill", op="LookupTableImportV2", input=["table", "keys", "values"])
-        return self._tasks.session.load(graph.SerializeToString(), target="fill")
+        return self._tasks.session.load(graph.SerializeToString(deterministic=True), target="fill")

@@ -120,4 +120,4 @@ class Trace:
         for node in graph.node:
             if node.name in given:
                 node.attr["shape"].shape.CopyFrom(tf.TensorShape(given[node.name]).as_proto())
-        return bytes(graph.SerializeToString())
+        return bytes(graph.SerializeToString(deterministic=True))

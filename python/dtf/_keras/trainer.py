@@ -18,6 +18,7 @@ from dtf._keras.engine import Engine, check_options
 from dtf._keras.logdir import Logdir, Progress
 from dtf._keras.passes import Pass
 from dtf._keras.traces import Trace, assemble, components_of
+from dtf.compiler import FilePath, given_options
 
 _names: weakref.WeakKeyDictionary[Any, Names] = weakref.WeakKeyDictionary()
 
@@ -188,9 +189,26 @@ def fit(
     *,
     logdir: str | os.PathLike[str] | None = None,
     checkpoint_seconds: float = 600,
+    replicas: int | None = None,
+    cluster: Any = None,
+    tls: FilePath | None = None,
     **options: Any,
 ) -> Any:
-    """As `model.fit`. The options include `replicas`, `cluster` and those of the compiler."""
+    """Trains a compiled Keras model on dtf, as `model.fit` would, and returns its `History`.
+
+    The model and its optimizer hold the trained values afterwards. The arguments up to
+    `validation_freq` are Keras's own.
+
+    Args:
+        logdir: A folder to save progress in. The same call then resumes from there.
+        checkpoint_seconds: How often to save within an epoch, beside after each.
+        replicas: Divides each batch among so many workers. Without a cluster, they are started on
+            this machine.
+        cluster: The path of a cluster file, a dict like one, or a `ClusterSpec`.
+        tls: The folder that `dtf-run --make-certificates` wrote, for a cluster on a network.
+        **options: The other options in docs/keras.md, which are the runtime's and the compiler's.
+    """
+    options.update(given_options(replicas=replicas, cluster=cluster, tls=tls))
     _check(model, "fit", options)
     model._should_eval(0, validation_freq)
     if validation_split and validation_data is None:
@@ -254,9 +272,14 @@ def evaluate(
     steps: int | None = None,
     callbacks: Any = None,
     return_dict: bool = False,
+    *,
+    replicas: int | None = None,
+    cluster: Any = None,
+    tls: FilePath | None = None,
     **options: Any,
 ) -> Any:
-    """As `model.evaluate`, with the options of `fit`."""
+    """As `model.evaluate`, on dtf. The keywords that Keras lacks are those of `fit`."""
+    options.update(given_options(replicas=replicas, cluster=cluster, tls=tls))
     _check(model, "evaluate", options)
     batches = Batches(steps, batch_size, False, x=x, y=y, sample_weight=sample_weight)
     callbacks = _callback_list(callbacks, model, verbose, epochs=1, steps=batches.per_epoch)
@@ -301,9 +324,14 @@ def predict(
     verbose: Any = "auto",
     steps: int | None = None,
     callbacks: Any = None,
+    *,
+    replicas: int | None = None,
+    cluster: Any = None,
+    tls: FilePath | None = None,
     **options: Any,
 ) -> Any:
-    """As `model.predict`, with the options of `fit`."""
+    """As `model.predict`, on dtf. The keywords that Keras lacks are those of `fit`."""
+    options.update(given_options(replicas=replicas, cluster=cluster, tls=tls))
     _check(model, "predict", options)
     batches = Batches(steps, batch_size, False, x=x)
     callbacks = _callback_list(callbacks, model, verbose, epochs=1, steps=batches.per_epoch)
