@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(dtf VERSION 0.1.0 LANGUAGES C CXX)
+project(dtf VERSION 0.2.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -29,6 +29,7 @@ add_subdirectory(proto)
 add_subdirectory(lib)
 add_subdirectory(tools)
 include(DtfInstall)
+include(DtfStandalone)
 
 option(DTF_BUILD_TESTS "Build the tests" OFF)
 if(DTF_BUILD_TESTS)

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(embed-cpp CXX)
 
-find_package(DTF 0.1 REQUIRED COMPONENTS Compiler Runtime)
+find_package(DTF 0.2 REQUIRED COMPONENTS Compiler Runtime)
 
 add_executable(embed-cpp main.cpp)
 target_compile_features(embed-cpp PRIVATE cxx_std_17)

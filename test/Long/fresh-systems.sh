@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Starts from nothing, as a new user would, with what is committed. All checks but `packages` build
-# the whole project. It needs root and debootstrap; MIRROR names another Debian mirror.
+# Starts from nothing, as a new user would, with what is committed. All checks but `packages` and
+# `wheels` build the whole project. It needs root and debootstrap; MIRROR names another Debian mirror.
 #
 #   quickstart, check   that script of the README, from a clean clone in a new Debian 12
 #   packages            the two Debian packages, in a new Debian 12
+#   wheels              the two wheels, in a new Debian 12 that has only Python
 #   pip                 pip install from a git URL
 #   fetch-content       examples/embed-cpp with FetchContent from a git URL
 set -euo pipefail
@@ -42,6 +43,26 @@ packages)
     apt-get install -qq -y /dtf-compiler_*.deb
     [[ $(dtf-run /usr/share/doc/dtf/examples/two_losses.mlir --cluster=cluster.json --steps=200) == "x = 110" ]]'
   ;;
+wheels)
+  "$root/scripts/package"
+  new_debian
+  mkdir -p "$work/debian/dtf/build"
+  git -C "$root" archive HEAD README.md docs examples test/helpers | tar -x -C "$work/debian/dtf"
+  cp -r "$root/build/packages" "$work/debian/dtf/build"
+  # pip and the model hub may need this machine's settings and certificates.
+  cp /etc/ssl/certs/ca-certificates.crt "$work/debian/trusted.crt"
+  python3 -m pip download --quiet --dest "$work/debian/wheels" numpy huggingface_hub 'tensorflow-cpu==2.22.*' \
+    'keras==3.15.*' 'tritonclient[grpc]'
+  inside 'apt-get update -qq && apt-get install -qq -y --no-install-recommends curl python3-venv >/dev/null
+    [[ $(dpkg-query -W) != *@(llvm|grpc|protobuf)* ]]
+    export PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels SSL_CERT_FILE=/trusted.crt
+    python3 -m venv /small && /small/bin/pip install -q --find-links /dtf/build/packages dtf-runtime
+    python3 -m venv /env && . /env/bin/activate && pip install -q tensorflow-cpu keras "tritonclient[grpc]"
+    for page in README.md docs/installing.md docs/onnx.md docs/tutorial.md; do python /dtf/test/helpers/guide.py $page; done
+    python /dtf/test/helpers/guide.py docs/serving.md docs/tutorial.md
+    dtf-compile /dtf/examples/two_losses.mlir --cluster=/dtf/examples/cluster.json -o /two_losses.dtfb
+    [[ $(/small/bin/dtf-run /two_losses.dtfb --cluster=/dtf/examples/cluster.json --steps=200) == "x = 110" ]]'
+  ;;
 pip)
   cd "$work"
   /usr/bin/python3 -m venv venv
@@ -57,6 +78,6 @@ fetch-content)
   time cmake --build build --target embed-cpp --parallel "$(nproc)"
   [[ $(build/embed-cpp localhost:2222 localhost:2223) == *"total = 14 16" ]]
   ;;
-*) echo "usage: $0 quickstart | check | packages | pip | fetch-content" >&2 && exit 2 ;;
+*) echo "usage: $0 quickstart | check | packages | wheels | pip | fetch-content" >&2 && exit 2 ;;
 esac
 echo passed
