@@ -4,7 +4,7 @@
 # - LLVM and MLIR are inside the compiler's library. Their own shared libraries would be larger than
 #   a wheel may be, and could clash with the copies that TensorFlow brings into a process.
 # - Most tools are inside the two libraries, so that no code is there twice.
-# - Nothing needs GCC 12's runtime libraries, which systems with glibc 2.34 lack.
+# - Nothing needs more than glibc 2.34 and the runtime libraries of GCC 11.
 
 set(folder ${PROJECT_BINARY_DIR}/standalone)
 file(GLOB llvm ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
@@ -15,7 +15,8 @@ add_dependencies(standalone standalone-runtime)
 add_library(DtfOlderRuntime OBJECT EXCLUDE_FROM_ALL packaging/OlderRuntime.cpp)
 target_link_libraries(DtfOlderRuntime INTERFACE :libleveldb.a :libsnappy.so.1 :libgcc.a)
 target_link_options(DtfOlderRuntime INTERFACE
-  -Wl,--gc-sections -Wl,--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
+  -Wl,--gc-sections -Wl,--wrap=arc4random
+  -Wl,--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
 add_library(DtfUnusedTargets OBJECT EXCLUDE_FROM_ALL packaging/UnusedTargets.cpp)
 target_include_directories(DtfUnusedTargets SYSTEM PRIVATE ${LLVM_INCLUDE_DIR})
 

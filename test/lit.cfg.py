@@ -40,7 +40,16 @@ if (
 ):
     config.available_features.add("namespaces")
 
+
+def guide_with(python):
+    """Follows a page of the manual, whose `python` is that one."""
+    path = os.pathsep.join([str(Path(python).parent), config.environment["PATH"]])
+    return f"env 'PATH={path}' PYTHONPATH={root / 'python'} {sys.executable} {helpers / 'guide.py'}"
+
+
 config.substitutions += [
+    ("%guide", guide_with(build / "onnx-oracle/bin/python")),
+    ("%tensorflow_guide", guide_with(os.environ.get("DTF_TENSORFLOW_PYTHON", sys.executable))),
     ("%tensorflow", os.environ.get("DTF_TENSORFLOW_PYTHON", sys.executable)),
     ("%onnx", str(build / "onnx-oracle/bin/python")),
     ("%python", sys.executable),

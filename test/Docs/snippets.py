@@ -25,7 +25,8 @@ def check_links(page):
 
 
 def check_mlir(page):
-    for block in blocks_of(page, "mlir"):
+    # Its examples come from a test of their own.
+    for block in blocks_of(page, "mlir") if page.name != "dialect.md" else []:
         is_whole = re.search(r"^(func\.func|module)", block.text, re.M)
         text = block.text if is_whole else f"func.func @f() {{\n{block.text}return\n}}"
         aliases = set(re.findall(r"!\w+\b(?![.\w])", text)) - set(re.findall(r"(!\w+) =", text))
@@ -57,3 +58,14 @@ for manifest, name in [("tfjob", "dtf-run"), ("serve", "dtf-serve")]:
 
 for check in (check_links, check_mlir, check_commands):
     assert len([None for page in PAGES for _ in check(page)]) >= 5, check
+
+# The index has every page, and some test follows each guide.
+index = (ROOT / "docs/README.md").read_text()
+assert all(f"({page.name})" in index for page in ROOT.glob("docs/*.md") if page.name != "README.md")
+tests = "".join(
+    path.read_text()
+    for folder in ("Docs", "Keras", "Long")
+    for path in (ROOT / "test" / folder).glob("*.*")
+)
+guides = re.findall(r"\]\((.*)\)", index.split("## ")[1])
+assert len(guides) > 5 and all(f"docs/{name}" in tests for name in guides), guides

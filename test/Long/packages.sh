@@ -37,8 +37,11 @@ for wheel in dtf:100 dtf-runtime:20; do
   outside=$(ldd "$site"/dtf/{bin,lib}/* "$site"/dtf*.libs/* | grep '=>' | grep -v "=> $site/" |
     grep -Ev '^\s(libc|libm|libgcc_s|libstdc\+\+)\.so' || true)
   [[ ! $outside ]] || { echo "$name needs $outside" && exit 1; }
-  # The other frameworks come from the environments that have them already.
-  packages_of "$DTF_TENSORFLOW_PYTHON" >"$site/tensorflow.pth"
+done
+"$work/dtf/bin/pip" install --quiet huggingface_hub
+# NumPy and TensorFlow come from the environment that has them already.
+for name in dtf dtf-runtime; do
+  packages_of "$DTF_TENSORFLOW_PYTHON" >"$(packages_of "$work/$name/bin/python")/tensorflow.pth"
 done
 
 small=$work/dtf-runtime/bin

@@ -1,0 +1,1 @@
+"""The pages of the manual that scripts/write_references.py generates."""
