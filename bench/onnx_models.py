@@ -3,6 +3,7 @@
 import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,15 +43,36 @@ class Model(NamedTuple):
         return path
 
 
+class Quantized(Model):
+    """A model as ONNX Runtime's static quantizer rewrites it."""
+
+    def path(self) -> Path:
+        from onnxruntime import quantization
+
+        if not (path := FOLDER / self.name / self.file).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            samples = iter([self.feeds])
+            quantization.quantize_static(
+                Model(self.name.removesuffix("_int8"), *self[1:]).path(),
+                path,
+                SimpleNamespace(get_next=lambda: next(samples, None)),
+                per_channel=True,
+                activation_type=quantization.QuantType.QUInt8,
+            )
+        return path
+
+
 IMAGE = signal("pixel_values", 1, 3, 224, 224)
 BERT = Model("bert", "google-bert/bert-base-uncased", "feature-extraction", text(1, 128))
 MINILM = Model("minilm", "Xenova/all-MiniLM-L6-v2", "", text(8, 64), "onnx/model.onnx")
 MINILM_INT8 = MINILM._replace(name="minilm_int8", file="onnx/model_quantized.onnx")
+RESNET = Model("resnet50", "microsoft/resnet-50", "image-classification", IMAGE)
+QUANTIZED = [MINILM_INT8, Quantized("resnet50_int8", *RESNET[1:])]
 ENCODERS = [
     MINILM,
     BERT,
     Model("vit", "google/vit-base-patch16-224", "image-classification", IMAGE),
-    Model("resnet50", "microsoft/resnet-50", "image-classification", IMAGE),
+    RESNET,
     Model(
         "whisper_encoder",
         "openai/whisper-tiny",

@@ -21,6 +21,7 @@ void awaitCondition(std::condition_variable &condition, std::unique_lock<std::mu
 // LLVM names its temporary files with arc4random, which came with glibc 2.36.
 uint32_t drawRandomWord() {
   uint32_t word = 0;
-  if (getentropy(&word, sizeof word) != 0) std::abort();
+  if (getentropy(&word, sizeof word) != 0)
+    std::abort();
   return word;
 }

@@ -31,7 +31,9 @@ def output_of(*command: str | Path) -> str:
 def add_licenses(tree: Path) -> None:
     """Those of the Debian packages whose libraries, or whose code, the wheel will hold."""
     needed = output_of("ldd", *tree.glob("dtf/bin/*"), *tree.glob("dtf/lib/*"))
-    names = {name for name in re.findall(r"(\S+) => /(?:usr/)?lib", needed) if not RUNTIME.match(name)}
+    names = {
+        name for name in re.findall(r"(\S+) => /(?:usr/)?lib", needed) if not RUNTIME.match(name)
+    }
     owners = output_of("dpkg-query", "--search", *(f"*-linux-gnu/{name}" for name in names))
     packages = set(re.findall(r"^([^:\s]+):", owners, re.M))
     packages |= {"libhighwayhash-dev", "libleveldb-dev", "nlohmann-json3-dev"}

@@ -66,9 +66,11 @@ def main() -> int:
         if "/fuzz-compiler.dir/" in entry["file"]:
             continue
         words = entry["command"].split()
-        paths = inputs[words[words.index("-o") + 1]] + (
-            precompiled if "-include-pch" in words else []
-        )
+        output = words[words.index("-o") + 1]
+        # What only the wheels hold is compiled by scripts/package, which may not have run.
+        if output not in inputs and output.startswith("CMakeFiles/"):
+            continue
+        paths = inputs[output] + (precompiled if "-include-pch" in words else [])
         contents = b"".join(digest_of(path) for path in paths if path.suffix != ".pch")
         keys[entry["file"]] = hashlib.sha256(
             settings + entry["command"].encode() + contents

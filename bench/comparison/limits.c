@@ -1,5 +1,4 @@
-// Prints the FLOP/s of FMA and the bytes per second of memcpy on all cores, and then the bytes per
-// second and the seconds per round trip of TCP on loopback. Each is the best of several tries.
+// Prints the fields of `Limits` in limits.py. Each is the best of several tries.
 
 #define _GNU_SOURCE
 #include <math.h>
@@ -10,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #ifdef __AVX512F__
@@ -19,7 +19,10 @@ typedef float Vector __attribute__((vector_size(32)));
 #endif
 
 enum { kSums = 12, kTurns = 10000000, kBytes = 64 << 20, kTrips = 2000, kTries = 9 };
+// As much as a small language model's weights, and far more than any cache.
+enum { kReadBytes = 512 << 20, kStreams = 8 };
 
+static Vector *weights;
 static int numThreads, sockets[2];
 static char *from, *to;
 static volatile float source = 0.5F, sink;
@@ -42,6 +45,22 @@ static void *multiply(void *thread) {
 static void *copy(void *thread) {
   size_t share = kBytes / numThreads;
   memcpy(to + (*(int *)thread * share), from + (*(int *)thread * share), share);
+  return thread;
+}
+
+// A core reads several streams faster than one.
+static void *readShare(void *thread) {
+  size_t length = kReadBytes / sizeof(Vector) / numThreads / kStreams;
+  const Vector *first = weights + ((size_t)*(int *)thread * length * kStreams);
+  Vector sums[kStreams] = {};
+  // The odd stride keeps the streams in different sets of the cache.
+  for (size_t i = 0; i < length; ++i)
+#pragma unroll
+    for (size_t stream = 0; stream < kStreams; ++stream)
+      sums[stream] += first[(stream * (length - 67)) + i];
+  for (int i = 0; i < kStreams; ++i)
+    for (size_t lane = 0; lane < sizeof(Vector) / sizeof(float); ++lane)
+      sink = sums[i][lane];
   return thread;
 }
 
@@ -106,10 +125,15 @@ int main(void) {
   numThreads = CPU_COUNT(&cores);
   from = memset(malloc(kBytes), 1, kBytes);
   to = memset(malloc(kBytes), 1, kBytes);
+  weights = aligned_alloc(2 << 20, kReadBytes);
+  madvise(weights, kReadBytes, MADV_HUGEPAGE);
+  memset(weights, 0, kReadBytes);
   connectSockets();
   double flops = 2.0 * numThreads * kTurns * kSums * sizeof(Vector) / sizeof(float);
   printf("%g ", flops / bestSeconds(multiply, numThreads));
   printf("%g ", kBytes / bestSeconds(copy, numThreads));
+  printf("%g ", kReadBytes / bestSeconds(readShare, numThreads));
+  printf("%g ", kReadBytes / bestSeconds(readShare, 1) / numThreads);
   printf("%g ", kBytes / bestSeconds(stream, 2));
   printf("%g\n", bestSeconds(bounce, 2) / kTrips);
 }

@@ -12,6 +12,8 @@ from .ops import Workload
 class Limits:
     flops_per_second: float
     copied_bytes_per_second: float
+    read_bytes_per_second: float
+    read_bytes_per_second_on_one_core: float
     sent_bytes_per_second: float
     round_trip_seconds: float
 
@@ -26,6 +28,8 @@ class Limits:
         return (
             f"The limits: {self.flops_per_second / 1e9:.0f} GFLOP/s of FMA and "
             f"{self.copied_bytes_per_second / 1e9:.1f} GB/s of memcpy on all cores; "
+            f"reading memory at {self.read_bytes_per_second / 1e9:.1f} GB/s, or "
+            f"{self.read_bytes_per_second_on_one_core / 1e9:.1f} on one core; "
             f"{self.sent_bytes_per_second / 1e9:.1f} GB/s and "
             f"{self.round_trip_seconds * 1e6:.0f} us a round trip over loopback TCP."
         )

@@ -17,7 +17,7 @@ static void report(const dtf_compilation *compilation, int status) {
 }
 
 int main(void) {
-  // CHECK: version 1.2 of release {{[0-9]+\.[0-9]+\.[0-9]+$}}
+  // CHECK: version 1.3 of release {{[0-9]+\.[0-9]+\.[0-9]+$}}
   printf("version %d.%d of release %s\n", dtf_compiler_api_major(), dtf_compiler_api_minor(),
          dtf_compiler_version());
   dtf_compilation *compilation = dtf_compilation_create();

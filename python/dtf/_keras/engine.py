@@ -134,10 +134,10 @@ class Engine:
         key = shapes, repr(sorted(options.items())), *machines
         if key not in trace.bundles or "place" in options:
             graph = trace.graph_for(shapes, self._tasks.caller)
-            wanted = {"feed": trace.feeds, "fetch": trace.fetches, "target": TARGET}
+            options.update(feed=trace.feeds, fetch=trace.fetches, target=TARGET)
             if self._tasks.is_local:
                 options.setdefault("cpu", machines[-1])
-            trace.bundles[key] = session.compile(graph, on_diagnostic=_log, **wanted, **options)
+            trace.bundles[key] = session.compile(graph, on_diagnostic=_log, **options)
         return trace.bundles[key]
 
     def run(self, trace: Trace, stacks: Sequence[Any], steps: int) -> list[Any]:
