@@ -100,7 +100,7 @@ private:
           builder, vectorType,
           LLVM::LoadOp::create(builder, element, at(at(aRow, offset), number(further))));
       for (Value column : right)
-        next.push_back(multiplyAdd(left, column, state[next.size()]));
+        next.push_back(pinned(multiplyAdd(left, column, state[next.size()])));
     }
     next.push_back(at(state.back(), bStride));
     return next;
@@ -114,6 +114,19 @@ private:
         builder, LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq, line, last), line, next);
   }
 
+  /// The first of the four rows of A that a panel fetches in turn, and a quarter of the distance
+  /// between them. Two panels cover a tile. Later ones only touch a row that they read anyway.
+  std::pair<Value, Value> rowsAhead(Value panel, int rows) {
+    auto either = [&](int64_t panels, Value first, Value later) -> Value {
+      return arith::SelectOp::create(builder, isLess(panel, number(panels)), first, later);
+    };
+    Value row = either(1, number(0), number(std::max(rows - 4, 0)));
+    Value first = entry(offsetof(Work, aAhead), row);
+    Value distance = minus(entry(offsetof(Work, aAhead), plus(row, number(1))), first);
+    return {at(address(offsetof(Work, a)), either(2, first, entry(offsetof(Work, aRows), number(0)))),
+            either(2, arith::ShRSIOp::create(builder, distance, number(2)), number(0))};
+  }
+
   /// The sums for one panel, row by row, and after them what `line` has advanced to.
   Values multiply(int rows, int vectors, Value panel, Value line) {
     auto aRows = llvm::map_to_vector(llvm::seq<int64_t>(rows), [&](int64_t row) {
@@ -122,8 +135,7 @@ private:
     Value aStep = word(offsetof(Work, aStep));
     Value bStride = word(offsetof(Work, bStride));
     Value length = word(offsetof(Work, length));
-    Value rowAhead = arith::MinSIOp::create(builder, panel, number(tiles::kMaxRows - 1));
-    Value ahead = at(address(offsetof(Work, a)), entry(offsetof(Work, aAhead), rowAhead));
+    auto [ahead, aheadStep] = rowsAhead(panel, rows);
     Value lastLine = address(offsetof(Work, lastLineAhead));
     bool isUsual = (isa<FloatType>(element) || contents != tiles::Word::Plain) &&
                    vectors == tiles::panelVectors(set) && rows == tiles::maxRows(set, vectors);
@@ -151,7 +163,8 @@ private:
             carried = loop(count, number(unroll), carried, [&](Value k, ValueRange partial) {
               Value offset = plus(start, times(k, number(step)));
               if (step == 1)
-                prefetch(at(ahead, offset));
+                prefetch(at(at(ahead, offset),
+                            times(arith::AndIOp::create(builder, k, number(12)), aheadStep)));
               Values next = partial.drop_back();
               for (int64_t turn = 0; turn < unroll; ++turn)
                 next = addOuterProduct(aRows, offset, turn * step, next, number(width));
@@ -224,6 +237,14 @@ private:
     return LLVM::CallIntrinsicOp::create(builder, vectorType,
                                          builder.getStringAttr("llvm.x86." + intrinsic), operands)
         .getResult(0);
+  }
+
+  /// Keeps the products in their order. LLVM would otherwise regroup those of an unrolled loop, and
+  /// run out of registers.
+  Value pinned(Value sum) {
+    return LLVM::InlineAsmOp::create(builder, vectorType, sum, "", "=v,0", /*has_side_effects=*/true,
+                                     /*is_align_stack=*/false, LLVM::TailCallKind::None, {}, {})
+        .getRes();
   }
 
   Value multiplyAdd(Value left, Value right, Value sum) {

@@ -105,6 +105,31 @@ DTF_INLINE inline void unpoolLines(const Sweep &sweep, Range lines, Range channe
   });
 }
 
+/// The usual max pool has squares of 2 by 2 that just cover the image.
+bool halves(const Slide &slide) {
+  return slide.taps == 2 && slide.stride == 2 && slide.dilation == 1 && slide.before == 0 &&
+         slide.input == 2 * slide.output;
+}
+
+/// Its gradient then writes each pixel once, with no zeroing before.
+template <typename T, int bytes>
+DTF_INLINE inline void unpoolSquares(const Sweep &sweep, Range lines, const T *output,
+                                     const T *guide, T *image) {
+  int64_t channels = sweep.channels;
+  int64_t across = sweep.width.output;
+  int64_t rowSize = 2 * across * channels;
+  for (int64_t line = lines.begin; line < lines.end; ++line)
+    for (int64_t column = 0; column < across; ++column)
+      simd::forEachVector<T, bytes>(0, channels, [&]<typename V>(int64_t channel) DTF_INLINE {
+        Position square{.rows = {0, 2}, .columns = {0, 2}, .rowStep = rowSize, .columnStep = channels,
+                        .corner = (2 * ((line * rowSize) + (column * channels))) + channel};
+        V gradient = load<V>(output + (((line * across) + column) * channels) + channel);
+        forEachWinner<V>(square, guide, [&](int64_t pixel, auto wins) DTF_INLINE {
+          store(image + pixel, wins ? gradient : V());
+        });
+      });
+}
+
 class PoolKernel : public Kernel {
 public:
   PoolKernel(const Window &window, Reduction reduction, bool isGradient)
@@ -145,6 +170,12 @@ private:
     const T *input = call.input(0).values<T>().data();
     const T *guide = hasGuide(call) ? call.input(1).values<T>().data() : nullptr;
     T *result = call.output(0).values<T>().data();
+    if (isGradient && guide && halves(sweep.height) && halves(sweep.width))
+      return call.parallelFor(sweep.batch * sweep.height.output, costOf(sweep), [&](int64_t begin, int64_t end) {
+        simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {
+          unpoolSquares<T, bytes>(sweep, {begin, end}, input, guide, result);
+        });
+      });
     if (isGradient)
       return spreadOverImages(call, sweep, [&](Range lines, Range channels) {
         simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {

@@ -89,14 +89,18 @@ struct Pixel {
 std::vector<std::vector<Pixel>> nonzeroPixels(const Tensor &images,
                                               std::span<const int64_t> channels) {
   const Shape &shape = images.shape();
+  constexpr int64_t pixelsAhead = 48;
   const float *values = images.values<float>().data();
   std::vector<std::vector<Pixel>> pixels(channels.size());
   for (int64_t item = 0; item < shape[0]; ++item)
     for (int64_t row = 0; row < shape[1]; ++row)
       for (int64_t column = 0; column < shape[2]; ++column, values += shape[3])
-        for (size_t i = 0; i < channels.size(); ++i)
+        for (size_t i = 0; i < channels.size(); ++i) {
+          // The stride is too long for the CPU to fetch far enough ahead by itself.
+          __builtin_prefetch(values + (pixelsAhead * shape[3]) + channels[i]);
           if (float value = values[channels[i]]; value != 0) [[unlikely]]
             pixels[i].push_back({item, row, column, value});
+        }
   return pixels;
 }
 

@@ -85,8 +85,12 @@ void Gemm::multiplyByDots(const Product &product, Range rows, Range columns, Ran
         for (int i = 0; i < kColumns; ++i)
           b[i] = reinterpret_cast<const T *>(product.b) +
                  (std::min(first + i, columns.end - 1) * product.bColumnStride);
-        // One row alone would wait for its sums, so four go as two pairs.
         int64_t row = rows.begin;
+        // AVX-512 has twice the registers.
+        if constexpr (bytes == 64)
+          for (; rows.end - row >= 5 && rows.end - row != 6; row += 5)
+            multiplyTile<T, lanes, 5>(product, row, some, b, depth);
+        // One row alone would wait for its sums, so four go as two pairs.
         for (; rows.end - row >= kRows && rows.end - row != 4; row += kRows)
           multiplyTile<T, lanes, kRows>(product, row, some, b, depth);
         for (; rows.end - row >= 2; row += 2)

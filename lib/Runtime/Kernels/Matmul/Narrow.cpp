@@ -10,6 +10,10 @@ namespace dtf {
 
 bool Gemm::isNarrow(const Product &product, Range rows, Range columns, Range depth) const {
   constexpr int64_t maxColumns = 12, leastRows = 24, leastDepth = 96;
+  // The transpose of a row-major A goes by dot products, each of which ends by adding up its lanes.
+  if (product.aDepth.isRun() && columns.size() * (divideUp(depth.size(), lanes) + (lanes / 2)) >
+                                    divideUp(columns.size(), lanes) * depth.size())
+    return false;
   return columns.size() <= maxColumns &&
          4 * columns.size() <= 3 * divideUp(columns.size(), lanes) * lanes &&
          rows.size() >= leastRows && depth.size() >= leastDepth && isFloat(type) &&
@@ -74,8 +78,7 @@ Status Gemm::multiplyNarrow(const Product &product, Range rows, Range columns, R
     turned.columns = std::min(maxRows, rows.end - row);
     DTF_TRY(multiply(turned, {0, columns.size()}, {0, turned.columns}, {0, depth.size()}));
     visitFloat(type, [&]<typename T>(T) {
-      storeTurned(product, scratch.values<T>().data(), cPitch, {row, row + turned.columns},
-                  columns);
+      storeTurned(product, scratch.values<T>().data(), cPitch, {row, row + turned.columns}, columns);
     });
   }
   return {};
