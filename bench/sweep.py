@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from comparison.engines import add_flags, chosen, race, start_peers
 from comparison.shapes import SHAPES
 
-LEAST_RATIO = 0.7
+LEAST_RATIO = 0.85
 
 
 def main() -> int:

@@ -59,7 +59,36 @@ static Status checkOutput(const Tensor &value, const TensorType &type) {
                          ", but the program expects ", formatShape(type.dims));
 }
 
+static void prefetch(const void *first, size_t bytes) {
+  constexpr size_t line = 64;
+  for (size_t at = 0; at < bytes + line - 1; at += line)
+    __builtin_prefetch(static_cast<const std::byte *>(first) + at);
+}
+
+/// A large model's weights push its instructions out of every cache in each step. They run in about
+/// the order in which they are listed, so each level of pointers is fetched a little before the
+/// next.
+static void fetchFollowing(const Frame &frame, const Instruction &instruction) {
+  constexpr size_t leastInstructions = 256;
+  const std::vector<Instruction> &all = frame.block.instructions;
+  if (all.size() < leastInstructions || &instruction + 6 > &all.back())
+    return;
+  prefetch(&instruction + 6, sizeof(Instruction));
+  const Instruction &later = (&instruction)[3];
+  __builtin_prefetch(later.inputs.data());
+  __builtin_prefetch(later.successors.data());
+  prefetch(later.outputs.data(), sizeof(later.outputs[0]));
+  prefetch(later.kernel.get(), 128);
+  prefetch(frame.slots.data() + later.firstOutputSlot, sizeof(Tensor));
+  const Instruction &next = (&instruction)[1];
+  for (const auto &output : next.outputs)
+    __builtin_prefetch(output.type.dims.data());
+  for (uint32_t slot : next.inputs)
+    prefetch(&frame.slots[slot], sizeof(Tensor));
+}
+
 void Frame::retire(const Instruction &instruction, const Status &status) noexcept {
+  fetchFollowing(*this, instruction);
   if (!status.ok())
     step->fail(status.within(instruction.place));
   for (size_t i = 0; i < instruction.outputs.size(); ++i) {

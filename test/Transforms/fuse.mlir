@@ -71,3 +71,20 @@ func.func @scalar_loop(%x: tensor<f32>, %limit: tensor<f32>) -> tensor<f32> {
   }
   return %y : tensor<f32>
 }
+
+// One cheap step from a product's result is repeated, so that it is never stored.
+// CHECK-LABEL: @cheap_step
+// CHECK: %[[X:.+]] = dtf.matmul
+// CHECK: dtf.fusion : (tensor<8x8xf32>)
+// CHECK: dtf.neg %[[X]]
+// CHECK: dtf.matmul
+// CHECK: dtf.fusion
+// CHECK: dtf.neg %[[X]]
+func.func @cheap_step(%a: tensor<8x8xf32>) -> tensor<8x8xf32> {
+  %x = dtf.matmul %a, %a : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+  %cheap = dtf.neg %x : tensor<8x8xf32>
+  %e = dtf.exp %cheap : tensor<8x8xf32>
+  %z = dtf.matmul %e, %a : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+  %y = dtf.mul %z, %cheap : tensor<8x8xf32>
+  return %y : tensor<8x8xf32>
+}

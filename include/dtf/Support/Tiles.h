@@ -67,8 +67,8 @@ struct Work {
   const void *a;
   const int64_t *aRows, *segments;
   int64_t numSegments, length, aStep;
-  /// `kMaxRows` rows, like those of `aRows`, that a later tile will need in the cache. One is
-  /// fetched during each of the first panels.
+  /// `kMaxRows` rows, like those of `aRows`, that a later tile will need in the cache. They
+  /// are fetched during the first two panels.
   const int64_t *aAhead;
   /// Further cache lines to fetch. One is taken every `kStepsPerFetch` steps, until the last.
   const void *const *linesAhead, *const *lastLineAhead;

@@ -123,8 +123,9 @@ private:
     Value row = either(1, number(0), number(std::max(rows - 4, 0)));
     Value first = entry(offsetof(Work, aAhead), row);
     Value distance = minus(entry(offsetof(Work, aAhead), plus(row, number(1))), first);
-    return {at(address(offsetof(Work, a)), either(2, first, entry(offsetof(Work, aRows), number(0)))),
-            either(2, arith::ShRSIOp::create(builder, distance, number(2)), number(0))};
+    return {
+        at(address(offsetof(Work, a)), either(2, first, entry(offsetof(Work, aRows), number(0)))),
+        either(2, arith::ShRSIOp::create(builder, distance, number(2)), number(0))};
   }
 
   /// The sums for one panel, row by row, and after them what `line` has advanced to.
@@ -242,7 +243,8 @@ private:
   /// Keeps the products in their order. LLVM would otherwise regroup those of an unrolled loop, and
   /// run out of registers.
   Value pinned(Value sum) {
-    return LLVM::InlineAsmOp::create(builder, vectorType, sum, "", "=v,0", /*has_side_effects=*/true,
+    return LLVM::InlineAsmOp::create(builder, vectorType, sum, "", "=v,0",
+                                     /*has_side_effects=*/true,
                                      /*is_align_stack=*/false, LLVM::TailCallKind::None, {}, {})
         .getRes();
   }

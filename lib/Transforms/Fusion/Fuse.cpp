@@ -32,6 +32,23 @@ bool isPointwise(Operation *op) {
          isPlainTensor(op->getResult(0).getType());
 }
 
+/// Whether each of several loops should compute this itself, rather than read it. Beside views,
+/// that is one cheap step from a tensor that is stored anyway, as a gradient needs `0.5 * x` of a
+/// GELU.
+bool isWorthRepeating(Operation *op) {
+  if (costPerElement(op) != 1 || !op->hasTrait<Elementwise>())
+    return costPerElement(op) == 0;
+  auto tensors = llvm::filter_to_vector(
+      op->getOperands(), [](Value operand) { return !operand.getDefiningOp<ConstantOp>(); });
+  if (tensors.size() != 1 || tensors[0].getType() != op->getResult(0).getType())
+    return false;
+  // To hold a variable's value for longer could make its update copy it.
+  Operation *source = tensors[0].getDefiningOp();
+  return source &&
+         (isPointwise(source) ? costPerElement(source) > 1
+                              : isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(source));
+}
+
 bool isSizeOf(OpOperand &use) {
   return isa<IotaOp>(use.getOwner()) ||
          (isa<BroadcastOp>(use.getOwner()) && use.getOperandNumber() > 0);
@@ -156,7 +173,7 @@ private:
       return nest->isProperAncestor(use.getOwner()) && !isSizeOf(use);
     };
     Block &body = nest->getRegion(0).front();
-    if (isa<ConstantOp>(producer) || (costPerElement(producer) == 0 && !isa<WhileOp>(root) &&
+    if (isa<ConstantOp>(producer) || (isWorthRepeating(producer) && !isa<WhileOp>(root) &&
                                       !llvm::all_of(value.getUses(), isInside))) {
       // A learning rate has a use in each variable's nest, and must not be searched for each.
       constexpr unsigned manyUses = 64;

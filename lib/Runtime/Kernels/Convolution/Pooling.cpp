@@ -121,7 +121,10 @@ DTF_INLINE inline void unpoolSquares(const Sweep &sweep, Range lines, const T *o
   for (int64_t line = lines.begin; line < lines.end; ++line)
     for (int64_t column = 0; column < across; ++column)
       simd::forEachVector<T, bytes>(0, channels, [&]<typename V>(int64_t channel) DTF_INLINE {
-        Position square{.rows = {0, 2}, .columns = {0, 2}, .rowStep = rowSize, .columnStep = channels,
+        Position square{.rows = {0, 2},
+                        .columns = {0, 2},
+                        .rowStep = rowSize,
+                        .columnStep = channels,
                         .corner = (2 * ((line * rowSize) + (column * channels))) + channel};
         V gradient = load<V>(output + (((line * across) + column) * channels) + channel);
         forEachWinner<V>(square, guide, [&](int64_t pixel, auto wins) DTF_INLINE {
@@ -171,11 +174,12 @@ private:
     const T *guide = hasGuide(call) ? call.input(1).values<T>().data() : nullptr;
     T *result = call.output(0).values<T>().data();
     if (isGradient && guide && halves(sweep.height) && halves(sweep.width))
-      return call.parallelFor(sweep.batch * sweep.height.output, costOf(sweep), [&](int64_t begin, int64_t end) {
-        simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {
-          unpoolSquares<T, bytes>(sweep, {begin, end}, input, guide, result);
-        });
-      });
+      return call.parallelFor(
+          sweep.batch * sweep.height.output, costOf(sweep), [&](int64_t begin, int64_t end) {
+            simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {
+              unpoolSquares<T, bytes>(sweep, {begin, end}, input, guide, result);
+            });
+          });
     if (isGradient)
       return spreadOverImages(call, sweep, [&](Range lines, Range channels) {
         simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {

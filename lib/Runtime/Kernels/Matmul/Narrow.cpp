@@ -78,7 +78,8 @@ Status Gemm::multiplyNarrow(const Product &product, Range rows, Range columns, R
     turned.columns = std::min(maxRows, rows.end - row);
     DTF_TRY(multiply(turned, {0, columns.size()}, {0, turned.columns}, {0, depth.size()}));
     visitFloat(type, [&]<typename T>(T) {
-      storeTurned(product, scratch.values<T>().data(), cPitch, {row, row + turned.columns}, columns);
+      storeTurned(product, scratch.values<T>().data(), cPitch, {row, row + turned.columns},
+                  columns);
     });
   }
   return {};
