@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from measuring import TOOLS
-from onnx_models import DECODERS, ENCODERS, Model
+from onnx_models import DECODERS, ENCODERS, QUANTIZED, Model
 from planned_runs import SECONDS, Plan, Workers, complete, read_plan, scratch
 
 os.environ["DTF_RUN"] = str(TOOLS / "dtf-run")
@@ -62,7 +62,7 @@ def main() -> int:
         cluster = scratch(".json", workers.calibrate())
     print(f"{'':34}{'ms predicted':>13}{'measured':>9}{'error':>7}   MiB predicted/measured")
     verdicts = []
-    for model in ENCODERS + DECODERS:
+    for model in ENCODERS + QUANTIZED + DECODERS:
         if sys.argv[1:] and model.name not in sys.argv[1:]:
             continue
         np.savez(file := scratch(".npz"), **model.feeds)
