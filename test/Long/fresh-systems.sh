@@ -18,6 +18,8 @@ new_debian() {
   rm "$work/debian/etc/apt/sources.list"
   cp -r /etc/apt/{sources.list*,apt.conf.d} "$work/debian/etc/apt"
   cp /etc/hosts "$work/debian/etc"
+  # A mirror of PyPI may have a certificate that only this machine trusts.
+  cp -r --parents /usr/local/share/ca-certificates "$work/debian"
 }
 # The mounts, and all processes, end with the command.
 inside() {
