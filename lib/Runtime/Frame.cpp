@@ -71,15 +71,17 @@ static void prefetch(const void *first, size_t bytes) {
 static void fetchFollowing(const Frame &frame, const Instruction &instruction) {
   constexpr size_t leastInstructions = 256;
   const std::vector<Instruction> &all = frame.block.instructions;
-  if (all.size() < leastInstructions || &instruction + 6 > &all.back())
+  if (all.size() < leastInstructions || &all.back() - &instruction < 6)
     return;
   prefetch(&instruction + 6, sizeof(Instruction));
   const Instruction &later = (&instruction)[3];
   __builtin_prefetch(later.inputs.data());
   __builtin_prefetch(later.successors.data());
-  prefetch(later.outputs.data(), sizeof(later.outputs[0]));
+  for (const auto &output : later.outputs)
+    prefetch(&output, sizeof(output));
   prefetch(later.kernel.get(), 128);
-  prefetch(frame.slots.data() + later.firstOutputSlot, sizeof(Tensor));
+  if (!later.outputs.empty())
+    prefetch(&frame.slots[later.firstOutputSlot], sizeof(Tensor));
   const Instruction &next = (&instruction)[1];
   for (const auto &output : next.outputs)
     __builtin_prefetch(output.type.dims.data());
