@@ -5,6 +5,9 @@
 #   a wheel may be, and could clash with the copies that TensorFlow brings into a process.
 # - Most tools are inside the two libraries, so that no code is there twice.
 # - Nothing needs more than glibc 2.34 and the runtime libraries of GCC 11.
+#
+# The programs get their usual names only in a wheel. CMake makes a Ninja target of each file's name,
+# so `ninja dtf-run` would otherwise build these.
 
 set(folder ${PROJECT_BINARY_DIR}/standalone)
 file(GLOB llvm ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
@@ -23,7 +26,7 @@ target_include_directories(DtfUnusedTargets SYSTEM PRIVATE ${LLVM_INCLUDE_DIR})
 # dtf_standalone(NAME LINKS...) completes the target standalone-NAME.
 function(dtf_standalone name)
   set_target_properties(standalone-${name} PROPERTIES
-    DTF_STANDALONE ON LINKER_LANGUAGE CXX OUTPUT_NAME ${name}
+    DTF_STANDALONE ON LINKER_LANGUAGE CXX
     LIBRARY_OUTPUT_DIRECTORY ${folder}/lib RUNTIME_OUTPUT_DIRECTORY ${folder}/bin)
   target_link_libraries(standalone-${name} PRIVATE ${ARGN} DtfOlderRuntime)
 endfunction()
@@ -34,7 +37,7 @@ function(dtf_standalone_library name objects)
   cmake_parse_arguments(ARG "" "" "TOOLS;LINKS" ${ARGN})
   add_library(standalone-${name} SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:${objects}>)
   dtf_standalone(${name} ${ARG_LINKS})
-  set_target_properties(standalone-${name} PROPERTIES SKIP_BUILD_RPATH ON)
+  set_target_properties(standalone-${name} PROPERTIES OUTPUT_NAME ${name} SKIP_BUILD_RPATH ON)
   target_link_options(standalone-${name} PRIVATE $<TARGET_PROPERTY:${name},LINK_OPTIONS>)
   foreach(tool IN LISTS ARG_TOOLS)
     string(MAKE_C_IDENTIFIER ${tool}-main entry)
@@ -46,7 +49,7 @@ function(dtf_standalone_library name objects)
     add_executable(standalone-${tool} EXCLUDE_FROM_ALL packaging/Launcher.c)
     target_compile_definitions(standalone-${tool} PRIVATE DTF_MAIN=${entry})
     target_link_libraries(standalone-${tool} PRIVATE standalone-${name})
-    set_target_properties(standalone-${tool} PROPERTIES OUTPUT_NAME ${tool} RUNTIME_OUTPUT_DIRECTORY ${folder}/bin)
+    set_target_properties(standalone-${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder}/bin)
     add_dependencies(standalone standalone-${tool})
   endforeach()
 endfunction()
