@@ -12,6 +12,10 @@ static LogicalResult verifyEpilogue(Op op, const typename Product::Properties &p
   if (op.getType().getElementTypeBitWidth() < 32 && !gpu::isForGpu(op))
     return op.emitOpError() << "takes " << op.getType().getElementType()
                             << " only in the partition of a GPU";
+  if (size_t count = op.getTerms().size();
+      count < op.getHasResidual() || count > op.getHasResidual() + 1U)
+    return op.emitOpError() << "has " << count << " terms, but takes one scale at most, and "
+                            << (op.getHasResidual() ? "a residual" : "no residual");
   SmallVector<Type> types;
   typename Product::Adaptor product(op.getOperands().take_front(2), {}, properties);
   if (failed(Product::inferReturnTypes(op.getContext(), op.getLoc(), product, types)))

@@ -51,6 +51,9 @@ LogicalResult verifyDraw(Operation *op) {
   if (draw.getPart().size() != 2)
     return op->emitOpError() << "needs a part's start and the whole's size, but has "
                              << draw.getPart().size() << " numbers";
+  for (Value number : draw.getPart())
+    if (typeOf(number).getRank() != 0)
+      return op->emitOpError() << "needs scalars for its part, but has " << number.getType();
   return checkAxes(op->getLoc(), static_cast<int64_t>(draw.getAxis()),
                    typeOf(op->getResult(0)).getRank());
 }

@@ -117,6 +117,50 @@ static Type heldIn(Type list) {
   return box ? box.getHeld() : Type();
 }
 
+ParseResult parseTerms(OpAsmParser &parser, OpAsmParser::UnresolvedOperand &bias,
+                       SmallVectorImpl<OpAsmParser::UnresolvedOperand> &terms,
+                       UnitAttr &hasResidual) {
+  if (succeeded(parser.parseOptionalKeyword("times")) && parser.parseOperand(terms.emplace_back()))
+    return failure();
+  if (parser.parseKeyword("plus") || parser.parseOperand(bias))
+    return failure();
+  if (failed(parser.parseOptionalKeyword("onto")))
+    return success();
+  hasResidual = parser.getBuilder().getUnitAttr();
+  return parser.parseOperand(terms.emplace_back());
+}
+
+void printTerms(OpAsmPrinter &printer, Operation *, Value bias, ValueRange terms,
+                UnitAttr hasResidual) {
+  if (terms.size() > (hasResidual ? 1 : 0))
+    printer << "times " << terms.front() << ' ';
+  printer << "plus " << bias;
+  if (hasResidual)
+    printer << " onto " << terms.back();
+}
+
+ParseResult parsePosition(OpAsmParser &parser,
+                          SmallVectorImpl<OpAsmParser::UnresolvedOperand> &position,
+                          SmallVectorImpl<Type> &types) {
+  if (succeeded(parser.parseOptionalKeyword("part")) &&
+      parser.parseOperandList(position, AsmParser::Delimiter::Paren))
+    return failure();
+  Type word = parser.getBuilder().getI64Type();
+  types.assign(position.size(), RankedTensorType::get({}, word));
+  if (failed(parser.parseOptionalKeyword("key")))
+    return success();
+  types.push_back(RankedTensorType::get({3}, word));
+  return parser.parseOperand(position.emplace_back());
+}
+
+void printPosition(OpAsmPrinter &printer, Operation *op, ValueRange, TypeRange) {
+  auto draw = cast<RandomOpInterface>(op);
+  if (!draw.getPart().empty())
+    printer << " part(" << draw.getPart() << ')';
+  if (draw.getKey())
+    printer << " key " << draw.getKey();
+}
+
 ParseResult parseListAndItem(OpAsmParser &parser, Type &list, Type &item) {
   if (parser.parseType(list))
     return failure();

@@ -36,6 +36,21 @@ void printSignature(mlir::OpAsmPrinter &printer, mlir::Operation *, Types... typ
 mlir::ParseResult parseWindow(mlir::AsmParser &parser, WindowAttr &window);
 void printWindow(mlir::AsmPrinter &printer, mlir::Operation *, WindowAttr window);
 
+/// `times %scale plus %bias onto %residual`, where only the bias is required.
+mlir::ParseResult parseTerms(mlir::OpAsmParser &parser, mlir::OpAsmParser::UnresolvedOperand &bias,
+                             llvm::SmallVectorImpl<mlir::OpAsmParser::UnresolvedOperand> &terms,
+                             mlir::UnitAttr &hasResidual);
+void printTerms(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::Value bias,
+                mlir::ValueRange terms, mlir::UnitAttr hasResidual);
+
+/// `part(%start, %whole) key %key`, each half optional.
+mlir::ParseResult
+parsePosition(mlir::OpAsmParser &parser,
+              llvm::SmallVectorImpl<mlir::OpAsmParser::UnresolvedOperand> &position,
+              llvm::SmallVectorImpl<mlir::Type> &types);
+void printPosition(mlir::OpAsmPrinter &printer, mlir::Operation *op, mlir::ValueRange,
+                   mlir::TypeRange);
+
 /// A list's type, and then its item's if that does not follow.
 mlir::ParseResult parseListAndItem(mlir::OpAsmParser &parser, mlir::Type &list, mlir::Type &item);
 void printListAndItem(mlir::OpAsmPrinter &printer, mlir::Operation *, mlir::Type list,

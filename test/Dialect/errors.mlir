@@ -432,7 +432,7 @@ func.func @bad() {
 
 func.func @bad(%key: tensor<3xi64>) {
   // expected-error @+1 {{has a key, so it takes no seed and no stream}}
-  %x, %done = dtf.random_uniform seed 1 key %key : tensor<2xf32>
+  %x, %done = dtf.random_uniform key %key seed 1 : tensor<2xf32>
   return
 }
 
@@ -449,5 +449,14 @@ func.func @bad(%x: tensor<2xf32>) {
 func.func @bad(%x: tensor<2xf32>) {
   // expected-error @+1 {{must be matrices of f32 or f64}}
   %y = dtf.cholesky %x : tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @bad(%key: tensor<3xi64>, %n: tensor<i64>) {
+  // expected-error @+1 {{needs scalars for its part, but has 'tensor<3xi64>'}}
+  %x:2 = "dtf.random_uniform"(%key, %n) <{operandSegmentSizes = array<i32: 0, 2, 0>}>
+      : (tensor<3xi64>, tensor<i64>) -> (tensor<2xf32>, !dtf.token)
   return
 }

@@ -154,3 +154,22 @@ func.func @groups_of_bytes(%x: tensor<1x4x4x4xui8>, %w: tensor<1x1x2x4xi8>, %fil
   %y = dtf.widening_conv %x, %w fill %fill : (tensor<1x4x4x4xui8>, tensor<1x1x2x4xi8>, tensor<ui8>) -> tensor<1x4x4x4xi32>
   return
 }
+
+// -----
+
+!m = tensor<4x4xf32>
+!v = tensor<4xf32>
+func.func @two_scales(%x: !m, %v: !v) {
+  // expected-error @+1 {{has 2 terms, but takes one scale at most, and no residual}}
+  %y = "dtf.fused_matmul"(%x, %x, %v, %v, %v) <{high = 6.0, low = 0.0}> : (!m, !m, !v, !v, !v) -> !m
+  return
+}
+
+// -----
+
+!m = tensor<4x4xf32>
+func.func @missing_residual(%x: !m, %v: tensor<4xf32>) {
+  // expected-error @+1 {{has 0 terms, but takes one scale at most, and a residual}}
+  %y = "dtf.fused_matmul"(%x, %x, %v) <{has_residual, high = 6.0, low = 0.0}> : (!m, !m, tensor<4xf32>) -> !m
+  return
+}

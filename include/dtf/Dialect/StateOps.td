@@ -121,8 +121,7 @@ def Dtf_DrawsUniform : Dtf_Work<"work.draw(0.5)">;
 
 def Dtf_RandomKey : Type<And<[1DTensorOf<[I64]>.predicate,
                               CPred<"::llvm::cast<::mlir::ShapedType>($_self).getDimSize(0) == 3">]>,
-                         "tensor<3xi64>", "::mlir::RankedTensorType">,
-                    BuildableType<"::mlir::RankedTensorType::get({3}, $_builder.getI64Type())">;
+                         "tensor<3xi64>", "::mlir::RankedTensorType">;
 
 // A GPU cannot draw a part, and its host reads the bounds.
 class Dtf_RandomOp<string mnemonic, string opSummary, Type type, Trait work, dag bounds = (ins)>
@@ -141,18 +140,28 @@ class Dtf_RandomOp<string mnemonic, string opSummary, Type type, Trait work, dag
     then the upper and the lower half of its counter.
 
     With `part(%start, %whole)`, the result is a slice of a larger draw, which is never made: that
-    one has the size `whole` along `axis`, where the slice begins at `start`.
+    one has the size `whole` along `axis`, where the slice begins at `start`. The `position` is
+    those two, and then the key.
   }];
-  let arguments = !con(bounds, (ins Variadic<Dtf_Size>:$sizes, Variadic<Dtf_Size>:$part,
-                                    Optional<Dtf_RandomKey>:$key, Variadic<Dtf_TokenType>:$after,
+  let arguments = !con(bounds, (ins Variadic<Dtf_Size>:$sizes,
+                                    Variadic<AnyTypeOf<[Dtf_Size, Dtf_RandomKey]>>:$position,
+                                    Variadic<Dtf_TokenType>:$after,
                                     DefaultValuedAttr<I64Attr, "0">:$seed,
                                     DefaultValuedAttr<I64Attr, "0">:$seed2,
                                     DefaultValuedAttr<I64Attr, "0">:$axis,
                                     DefaultValuedStrAttr<StrAttr, "">:$stream));
   let results = (outs type:$result, Dtf_TokenType:$done);
-  string Seed = " (`part` `(` $part^ `)`)? (`axis` $axis^)? (`seed` $seed^)? (`seed2` $seed2^)? "
-                # "(`stream` $stream^)? (`key` $key^)? ";
+  string Seed = " `` custom<Position>($position, type($position)) (`axis` $axis^)? (`seed` $seed^)? "
+                # "(`seed2` $seed2^)? (`stream` $stream^)? ";
   let assemblyFormat = Sizes # Seed # After # Placement # "`:` type($result)";
+  let extraClassDeclaration = [{
+    ::mlir::Value getKey() {
+      ::mlir::Value last = getPosition().empty() ? nullptr : getPosition().back();
+      return last && ::llvm::cast<::mlir::ShapedType>(last.getType()).getRank() == 1 ? last : nullptr;
+    }
+    ::mlir::OperandRange getPart() { return getPosition().drop_back(getKey() ? 1 : 0); }
+    ::mlir::MutableOperandRange getPartMutable() { return getPositionMutable().slice(0, getPart().size()); }
+  }];
 }
 
 def Dtf_RandomUniformOp : Dtf_RandomOp<"random_uniform", "Draws from [0, 1)", Dtf_FloatTensor, Dtf_DrawsUniform>;

@@ -55,10 +55,15 @@ public:
     Expr columns = builder.integer(type.getShape().back());
     Expr shift = bias ? builder(bias).reshape(columns)
                       : builder.scalar(type.getElementType(), -0.0).broadcast(columns);
-    Expr factor = scale ? builder(scale).reshape(columns) : Expr();
+    SmallVector<Value> terms;
+    if (scale)
+      terms.push_back(builder(scale).reshape(columns));
+    if (residual)
+      terms.push_back(residual);
     auto build = [&]<typename Op>(Op, auto... attributes) -> Value {
-      return builder.typed<Op>(type, product->getOperand(0), product->getOperand(1), shift, factor,
-                               residual, APFloat(low), APFloat(high), attributes...);
+      return builder.typed<Op>(type, product->getOperand(0), product->getOperand(1), shift, terms,
+                               APFloat(low), APFloat(high), static_cast<bool>(residual),
+                               attributes...);
     };
     auto matmul = dyn_cast<MatmulOp>(product);
     Value fused = matmul ? build(FusedMatmulOp(), matmul.getTransposeA(), matmul.getTransposeB())

@@ -18,7 +18,7 @@ static Expr draw(NodeContext &node, ArrayRef<Expr> shape, Type element) {
   Type type = node.builder.typeWith(shape, element, open);
   return node.builder(node.builder
                           .emit<Op>(type, node.builder.getType<TokenType>(), open, ValueRange(),
-                                    Value(), ValueRange(), bits, /*seed2=*/seed ? 1 : 0)
+                                    ValueRange(), bits, /*seed2=*/seed ? 1 : 0)
                           .getResult());
 }
 

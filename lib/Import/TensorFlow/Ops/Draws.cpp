@@ -11,9 +11,10 @@ static Expr draw(NodeContext &node, ArrayRef<Expr> shape, Type element, Value ke
                  Bounds... bounds) {
   SmallVector<Value> open;
   Type type = node.builder.typeWith(shape, element, open);
-  auto op = node.builder.emit<Op>(type, node.builder.getType<TokenType>(), bounds..., open,
-                                  ValueRange(), key, key ? ValueRange() : node.after(),
-                                  node.integer("seed"), node.integer("seed2"));
+  auto op =
+      node.builder.emit<Op>(type, node.builder.getType<TokenType>(), bounds..., open,
+                            key ? ValueRange(key) : ValueRange(), key ? ValueRange() : node.after(),
+                            node.integer("seed"), node.integer("seed2"));
   if (!key)
     node.happened(op.getDone());
   return node.builder(op.getResult());
