@@ -5,6 +5,7 @@
 #include "KernelLibrary.h"
 #include "MemoryGate.h"
 #include "Weights/Constant.h"
+#include "dtf/Formats/Instructions.h"
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/DeviceName.h"
 
@@ -26,8 +27,15 @@ public:
     block->numArguments = encoded.num_arguments();
     block->arenaBytes = encoded.arena_bytes();
     block->useCounts.resize(block->numArguments);
-    for (const proto::Instruction &instruction : encoded.instructions())
-      DTF_TRY(append(*block, instruction, device));
+    Indices indices;
+    for (const proto::Instruction &instruction : encoded.instructions()) {
+      bool isConstant =
+          instruction.op() == instr::Constant::kName && instruction.predecessors().empty();
+      std::optional<uint32_t> index = block->instructions.size();
+      DTF_TRY(isConstant ? holdConstant(*block, instruction)
+                         : append(*block, instruction, indices, device));
+      indices.push_back(isConstant ? std::nullopt : index);
+    }
     DTF_TRY(useSlots(*block, encoded.results(), block->results));
     return block;
   }
@@ -36,6 +44,9 @@ public:
   DeviceProgram *deviceProgram = nullptr;
 
 private:
+  /// Where each encoded instruction is among the block's. A constant is not.
+  using Indices = std::vector<std::optional<uint32_t>>;
+
   static Status damaged() { return Status(StatusCode::DataLoss, "the program is damaged"); }
 
   static Status useSlots(Block &block, const google::protobuf::RepeatedField<uint32_t> &slots,
@@ -49,15 +60,34 @@ private:
     return {};
   }
 
-  Status append(Block &block, const proto::Instruction &encoded, const std::string &device) {
+  Status holdConstant(Block &block, const proto::Instruction &encoded) const {
+    instr::Constant attributes;
+    DTF_TRY(instr::read(encoded, attributes));
+    auto index = static_cast<size_t>(attributes.index);
+    if (index >= constants.size() || encoded.outputs_size() != 1)
+      return damaged();
+    DTF_ASSIGN(TensorType type, decodeType(encoded.outputs(0).type()));
+    if (!type.admits(constants[index]->type.dims))
+      return damaged();
+    block.constants.emplace_back(block.useCounts.size(), constants[index]);
+    // This use never ends, so the slot is never cleared or moved from.
+    block.useCounts.push_back(1);
+    return {};
+  }
+
+  Status append(Block &block, const proto::Instruction &encoded, const Indices &indices,
+                const std::string &device) {
     auto index = static_cast<uint32_t>(block.instructions.size());
+    int32_t &count = block.predecessorCounts.emplace_back();
     for (uint32_t predecessor : encoded.predecessors()) {
-      if (predecessor >= index)
+      if (predecessor >= indices.size())
         return damaged();
-      block.instructions[predecessor].successors.push_back(index);
+      if (std::optional<uint32_t> earlier = indices[predecessor]) {
+        block.instructions[*earlier].successors.push_back(index);
+        ++count;
+      }
     }
-    block.predecessorCounts.push_back(encoded.predecessors_size());
-    if (encoded.predecessors().empty())
+    if (count == 0)
       block.sources.push_back(index);
 
     Instruction &instruction = block.instructions.emplace_back();

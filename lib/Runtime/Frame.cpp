@@ -2,6 +2,7 @@
 
 #include "Runner.h"
 #include "Tracer.h"
+#include "Weights/Constant.h"
 
 #include <ranges>
 
@@ -22,6 +23,14 @@ static bool isLast(std::atomic<int32_t> &count) {
          count.fetch_sub(1, std::memory_order_acq_rel) == 1;
 }
 
+static Status fillConstants(Frame &frame) {
+  for (const auto &[slot, constant] : frame.block.constants) {
+    DTF_ASSIGN(frame.slots[slot], constant->value());
+  }
+  frame.hasConstants = true;
+  return {};
+}
+
 void Frame::enter(const Block &block, Step &step, Values arguments, const Call &parent,
                   size_t index) noexcept {
   Frame *frame = takeFrame(block);
@@ -34,6 +43,8 @@ void Frame::enter(const Block &block, Step &step, Values arguments, const Call &
       step.fail(Status(StatusCode::ResourceExhausted, "out of memory: the step needs an arena of ",
                        formatBytes(block.arenaBytes)));
   }
+  if (Status status = frame->hasConstants ? Status() : fillConstants(*frame); !status.ok())
+    step.fail(status);
   for (size_t slot = 0; slot < block.useCounts.size(); ++slot)
     frame->usesLeft[slot].store(block.useCounts[slot], std::memory_order_relaxed);
   for (size_t i = 0; i < block.instructions.size(); ++i)

@@ -25,6 +25,7 @@ struct Frame {
   Call parent;
   size_t indexInParent = 0;
   std::vector<Tensor> slots;
+  bool hasConstants = false;
   Buffer arena;
   std::vector<std::atomic<int32_t>> usesLeft;
   std::vector<std::atomic<int32_t>> predecessorsLeft;

@@ -36,8 +36,9 @@ public:
   }
 
 private:
-  /// About as long as a small step takes to come round, or one kernel to follow another.
-  static constexpr std::chrono::microseconds kSpinTime{100}, kLongYield{500};
+  /// Longer than a small step takes to come round, or than the small ops between two products of a
+  /// decoder's token. With 100, such a token slept in each layer, and was a twentieth slower.
+  static constexpr std::chrono::microseconds kSpinTime{400}, kLongYield{500};
   static constexpr int kLongestPause = 1024;
 
   /// In waits that are not to spin.

@@ -12,6 +12,7 @@
 namespace dtf {
 
 class CallbackHost;
+class Constant;
 class Kernel;
 class KernelLibrary;
 class MemoryGate;
@@ -51,6 +52,9 @@ struct Block {
   std::vector<uint32_t> results;
   uint64_t arenaBytes = 0;
 
+  /// Slots that a frame fills once and for all. A large model has hundreds, and each would
+  /// otherwise be an instruction of every step.
+  std::vector<std::pair<uint32_t, std::shared_ptr<const Constant>>> constants;
   /// The instructions that wait for nothing.
   std::vector<uint32_t> sources;
   /// For each instruction, how many must finish first.
