@@ -172,6 +172,7 @@ void buildFusingPipeline(OpPassManager &passes) {
   before.addPass(createDecomposePass());
   addCleanUp(before);
   before.addPass(createFuseEpiloguesPass());
+  before.addPass(createFuseRotationsPass());
   before.addPass(optimize::createHoistConstantWorkPass());
   before.addPass(createFusePass());
   before.addPass(createFuseRowsPass());

@@ -32,7 +32,7 @@ dtf_mlir_library(Dialect
           ExprShapes.cpp Fusion.cpp Gradients.cpp OpHelpers.cpp OpRules.cpp Ops.cpp Optimizers.cpp
           PackedWeights.cpp Parameters.cpp Syntax.cpp Tensors.cpp Types.cpp
           SelectionOps.cpp StringOps.cpp AttentionOp.cpp QuantizedMatmulOp.cpp SequenceOps.cpp
-          AttentionGradientOp.cpp ParsingOps.cpp ReaderOps.cpp
+          AttentionGradientOp.cpp ParsingOps.cpp ReaderOps.cpp RotaryOp.cpp
           Datasets.cpp DatasetOps.cpp DatasetSyntax.cpp
           ControlOps.cpp ElementwiseOps.cpp EpilogueOps.cpp ListOps.cpp MathOps.cpp OnceOps.cpp
           PlanOps.cpp ShapeOps.cpp SharedOps.cpp SlicingOps.cpp StateOps.cpp StorageOps.cpp

@@ -38,7 +38,7 @@ set(kernels
   Matmul/Dots.cpp Matmul/Gemm.cpp Matmul/Matmul.cpp Matmul/Narrow.cpp Matmul/PackedWeights.cpp
   Matmul/Products.cpp Matmul/Sparse.cpp Matmul/Triangles.cpp Matmul/WideningMatmul.cpp
   Transformer/Attention.cpp Transformer/AttentionGradient.cpp Transformer/QuantizedMatmul.cpp
-  Transformer/RoundedProduct.cpp
+  Transformer/Rotary.cpp Transformer/RoundedProduct.cpp
   Random/Candidates.cpp Random/Normals.cpp Random/Permutation.cpp Random/Philox.cpp Random/Random.cpp
   Strings/CodePoints.cpp Strings/Cross.cpp Strings/Editing.cpp Strings/Hashing.cpp Strings/Regex.cpp
   Strings/Splitting.cpp Strings/Utf8.cpp

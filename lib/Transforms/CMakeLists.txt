@@ -5,7 +5,8 @@ dtf_mlir_library(Transforms
   SOURCES ${generated}
           CarryState.cpp FlattenScopes.cpp InsertChecks.cpp Liveness.cpp LoadWeights.cpp OrderEffects.cpp Prune.cpp
           Rewriting.cpp
-          Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRows.cpp
+          Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRotations.cpp
+          Fusion/FuseRows.cpp
           Gradients/Activity.cpp Gradients/Differentiate.cpp Gradients/LockStep.cpp
           Gradients/Minimize.cpp Gradients/Round.cpp Gradients/Settings.cpp Gradients/Synchronize.cpp
           Gradients/UpdatePhase.cpp

@@ -458,6 +458,12 @@ func.func @quantized_matmul(%x: tensor<?x64xf32>, %weights: tensor<8x2x16xui8>, 
   return
 }
 
+func.func @rotary(%x: tensor<1x?x9x64xf32>, %cos: tensor<1x1x?x64xf32>, %sin: tensor<1x1x?x64xf32>) {
+  %y = dtf.rotary %x axes [0, 2, 1, 3] cosines %cos sines %sin negating
+      : (tensor<1x?x9x64xf32>, tensor<1x1x?x64xf32>, tensor<1x1x?x64xf32>) -> tensor<1x9x?x64xf32>
+  return
+}
+
 func.func @variable() {
   %weights = dtf.variable "weights" on "/job:ps" : tensor<784x10xf32>
   return

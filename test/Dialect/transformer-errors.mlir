@@ -106,3 +106,33 @@ func.func @gradient_type(%x: !t) {
   %y = dtf.attention_gradient of [1] %x, %x, %x scale 1.0 given %x : (!t, !t, !t, !t) -> tensor<1x2x9x4xf32>
   return
 }
+
+// -----
+
+!t = tensor<1x2x4x4xf32>
+func.func @rotary_moves_the_depth(%x: !t) {
+  // expected-error @+2 {{failed to infer returned types}}
+  // expected-error @+1 {{needs an order of four axes that keeps the last in place}}
+  %y = dtf.rotary %x axes [0, 1, 3, 2] cosines %x sines %x : (!t, !t, !t) -> !t
+  return
+}
+
+// -----
+
+!t = tensor<1x2x4x3xf32>
+func.func @rotary_of_odd_depth(%x: !t) {
+  // expected-error @+2 {{failed to infer returned types}}
+  // expected-error @+1 {{needs a static, even depth, but has 'tensor<1x2x4x3xf32>'}}
+  %y = dtf.rotary %x cosines %x sines %x : (!t, !t, !t) -> !t
+  return
+}
+
+// -----
+
+!t = tensor<1x2x4x6xf32>
+func.func @rotary_with_too_few_angles(%x: !t, %sines: tensor<1x1x3x6xf32>) {
+  // expected-error @+2 {{failed to infer returned types}}
+  // expected-error @+1 {{the table 'tensor<1x1x3x6xf32>' does not fit 'tensor<1x2x4x6xf32>'}}
+  %y = dtf.rotary %x cosines %x sines %sines : (!t, !t, tensor<1x1x3x6xf32>) -> !t
+  return
+}

@@ -54,8 +54,8 @@ CASES = [
         TWO_DEVICES,
         "dtf-place dtf-insert-send-recv",
         "dtf-partition",
-        "overlap-steps insert-checks fuse-epilogues hoist-constant-work fuse schedule "
-        "lowering-pipeline",
+        "overlap-steps insert-checks fuse-epilogues fuse-rotations hoist-constant-work fuse "
+        "schedule lowering-pipeline",
     ),
     (SOFTMAX, "", "dtf-decompose", "fuse"),
     (PLAIN, "", "dtf-fuse", "fuse-rows offload convert-to-linalg"),

@@ -90,7 +90,25 @@ def Dtf_QuantizedMatmulOp : Dtf_InferredOp<"quantized_matmul",
       # Placement # "`:` functional-type(operands, results)";
 }
 
+def Dtf_RotaryOp : Dtf_InferredOp<"rotary",
+    [SameOperandsElementType, Dtf_OwnSizes, Dtf_Undivided, Dtf_WorkPerElement<3>, Dtf_NoAliasing, Dtf_NoGradient,
+     Dtf_CpuOnly]> {
+  let summary = "A rotary embedding: x * cosines + swapped(x) * sines";
+  let description = [{
+    `x` is the input as a `dtf.transpose` by `axes` would give it. Its last axis stays last, and has a
+    static, even size, which both tables share. The other axes broadcast. `swapped` exchanges the two
+    halves of the last axis. If the op is `negating`, the half that then comes first changes its sign.
+
+    Created by `dtf-fuse-rotations`, in a CPU's partition.
+  }];
+  let arguments = (ins 4DTensorOf<[F32]>:$input, 4DTensorOf<[F32]>:$cosines, 4DTensorOf<[F32]>:$sines,
+                       Dtf_AxesOfHeads:$axes, UnitAttr:$negating);
+  let results = (outs 4DTensorOf<[F32]>:$result);
+  let assemblyFormat = "$input (`axes` $axes^)? `cosines` $cosines `sines` $sines (`negating` $negating^)?"
+      # Placement # "`:` functional-type(operands, results)";
+}
+
 // Instructions.
 
-foreach op = [Dtf_AttentionOp, Dtf_AttentionGradientOp, Dtf_QuantizedMatmulOp] in
+foreach op = [Dtf_AttentionOp, Dtf_AttentionGradientOp, Dtf_QuantizedMatmulOp, Dtf_RotaryOp] in
   def : Dtf_Instruction<op>;

@@ -236,6 +236,18 @@ def FuseEpiloguesPass : DtfPass<"dtf-fuse-epilogues", "::mlir::func::FuncOp",
   let statistics = [Statistic<"numFused", "fused", "Products that got an epilogue">];
 }
 
+def FuseRotationsPass : DtfPass<"dtf-fuse-rotations", "::mlir::func::FuncOp",
+                                ["Differentiated", "OnOneDevice"]> {
+  let summary = "Makes one op of the slices and products that spell a rotary embedding";
+  let description = [{
+    Requires: the function is a partition, or has no devices.
+    Ensures: on a CPU, each such embedding in f32 is a `dtf.rotary`, which reads through a transpose
+    before it. No loop can take in slices, so each embedding would be six instructions for each token.
+    Example: test/Transforms/fuse-rotations.mlir
+  }];
+  let statistics = [Statistic<"numFused", "fused", "Embeddings that became one op">];
+}
+
 def FusePass : DtfPass<"dtf-fuse", "::mlir::func::FuncOp",
                        ["Differentiated", "OnOneDevice", "Decomposed"]> {
   let summary = "Gathers elementwise ops and reductions into loop nests";
