@@ -1,7 +1,7 @@
 #include "Frame.h"
 #include "Gpu/Kernels.h"
 #include "Kernels/Kernels.h"
-#include "Subnormals.h"
+#include "Runner.h"
 
 #include <algorithm>
 
@@ -60,15 +60,16 @@ void Call::parallelFor(int64_t count, int64_t cost,
   constexpr int64_t partsPerThread = 4;
   ThreadPool &pool = step().pool();
   int64_t threads = pool.intraOpThreads();
-  int64_t parts = std::min({count, cost / (kHandOverCost / 2), threads * partsPerThread});
+  int64_t parts = std::min({count, sharesOf(cost), threads * partsPerThread});
   if (parts <= 1 || threads == 1) {
     body(0, count);
     return;
   }
-  pool.parallelFor(parts, [&](int64_t part) {
+  auto runPart = [&](int64_t part) {
     FlushSubnormals flushing;
     body(count * part / parts, count * (part + 1) / parts);
-  });
+  };
+  pool.parallelFor(parts, runPart, cost >= kHandOverCost || !Runner::isNetworkThread());
 }
 
 int64_t Kernel::cost(const Call &call) const {

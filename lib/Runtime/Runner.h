@@ -35,6 +35,9 @@ public:
 
   /// Marks this thread as one that peers rely on for signs of life.
   static void serveNetwork();
+  /// Such a thread runs only short steps, beside peers that may need the other cores. Those would
+  /// lose more by waking a helper than they gain.
+  static bool isNetworkThread() { return ofThisThread().servesNetwork; }
   /// A device's driver can block for seconds, and any kernel may meet a variable that is on that
   /// device. So once the process has opened one, such threads run no kernels.
   static void noteDeviceInUse();

@@ -16,6 +16,23 @@ static thread_local const ThreadPool *poolOfThisThread = nullptr;
 
 static thread_local size_t numberOfThisThread = 0;
 
+/// Tries `isDone` for about two microseconds. Even a yield takes a fair share of a short loop's
+/// time, and to sleep on a mutex takes more than all of it.
+static bool happensSoon(auto isDone) {
+  constexpr int tries = 128;
+  for (int i = 0; i < tries; ++i) {
+    if (isDone())
+      return true;
+    __builtin_ia32_pause();
+  }
+  return false;
+}
+
+static void lockSoon(std::unique_lock<std::mutex> &lock) {
+  if (!happensSoon([&] { return lock.try_lock(); }))
+    lock.lock();
+}
+
 /// Each thread begins with its own share of the parts, and then helps with the others.
 /// So it tends to meet the same data in every kernel and every step, which its cache still has.
 struct ThreadPool::Loop {
@@ -104,7 +121,7 @@ void ThreadPool::schedule(std::function<void()> job, JobRank rank) {
   wakeUp.notify_one();
 }
 
-void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body) {
+void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body, bool mayWake) {
   int64_t wanted = std::min<int64_t>(parts, limits.intraOp) - 1;
   if (wanted <= 0) {
     for (int64_t part = 0; part < parts; ++part)
@@ -112,19 +129,19 @@ void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> bod
     return;
   }
   Loop loop(parts, wanted + 1, body);
-  {
-    std::scoped_lock lock(mutex);
-    loops.push_back(&loop);
-    ++offers;
-  }
-  for (int64_t i = 0; i < wanted; ++i)
+  std::unique_lock lock(mutex, std::defer_lock);
+  lockSoon(lock);
+  loops.push_back(&loop);
+  int64_t sleepersWanted = mayWake ? wanted - watchers : 0;
+  lock.unlock();
+  ++offers;
+  for (int64_t i = 0; i < sleepersWanted; ++i)
     wakeUp.notify_one();
   loop.runParts();
-  {
-    std::scoped_lock lock(mutex);
-    std::erase(loops, &loop);
-  }
-  while (loop.helpers.load(std::memory_order_acquire) > 0)
+  lockSoon(lock);
+  std::erase(loops, &loop);
+  lock.unlock();
+  while (!happensSoon([&] { return loop.helpers.load(std::memory_order_acquire) == 0; }))
     std::this_thread::yield();
   if (loop.lacksMemory)
     throw std::bad_alloc();
@@ -142,7 +159,9 @@ void ThreadPool::work() {
   poolOfThisThread = this;
   std::unique_lock lock(mutex);
   Spinner spinner;
-  bool wasBusy = false;
+  // It watches for so many offers after its last work, since another thread may take some.
+  constexpr int mostWatches = 4;
+  int watchesLeft = 0;
   while (true) {
     if (!jobs.empty() && runningJobs < limits.interOp) {
       std::function<void()> job = std::move(jobs.front().first);
@@ -153,23 +172,28 @@ void ThreadPool::work() {
       std::exchange(job, nullptr)();
       lock.lock();
       --runningJobs;
-      wasBusy = true;
+      watchesLeft = mostWatches;
     } else if (Loop *loop = findOpenLoop()) {
       ++loop->helpers;
       lock.unlock();
       loop->runParts();
       loop->helpers.fetch_sub(1, std::memory_order_release);
-      lock.lock();
-      wasBusy = true;
+      lockSoon(lock);
+      watchesLeft = mostWatches;
     } else if (stopping) {
       return;
-    } else if (std::exchange(wasBusy, false)) {
+    } else if (watchesLeft > 0) {
       uint64_t seen = offers;
+      ++watchers;
       lock.unlock();
-      spinner.await([&] { return offers != seen; });
-      lock.lock();
+      bool isOffered = spinner.await([&] { return happensSoon([&] { return offers != seen; }); });
+      watchesLeft = isOffered ? watchesLeft - 1 : 0;
+      lockSoon(lock);
+      --watchers;
     } else {
       wakeUp.wait(lock);
+      // A short loop is over before a sleeper comes, so it waits for the next.
+      watchesLeft = 1;
     }
   }
 }

@@ -67,6 +67,12 @@ private:
 /// Work below this is not worth handing to another thread.
 constexpr int64_t kHandOverCost = 200'000;
 
+/// How many threads so much work can keep busy. To share it with one that is awake costs far less
+/// than a hand-over, and pays from a few microseconds on.
+constexpr int64_t sharesOf(int64_t cost) {
+  return std::max<int64_t>(cost / (kHandOverCost / 2), cost >= kHandOverCost / 4 ? 2 : 1);
+}
+
 /// How an instruction runs. No kernel blocks its thread.
 class Kernel {
 public:

@@ -39,8 +39,9 @@ public:
   /// For a job that reads files. Those have a few threads of their own, so no kernel waits for a
   /// disk.
   void scheduleFileWork(std::function<void()> job);
-  /// Runs `body` for each part, on this thread and on whichever others are idle.
-  void parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body);
+  /// Runs `body` for each part, on this thread and on whichever others are idle. Unless it
+  /// `mayWake` them, only those help that are awake anyway.
+  void parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body, bool mayWake = true);
 
   int intraOpThreads() const { return limits.intraOp; }
   bool ownsThisThread() const;
@@ -67,6 +68,8 @@ private:
   std::atomic<int> waitingJobs = 0;
   /// Counts offers of work, for threads that watch for one before they sleep.
   std::atomic<uint64_t> offers = 0;
+  /// How many do so now.
+  int watchers = 0;
   std::vector<std::thread> threads;
   /// Most tasks never need it.
   std::unique_ptr<ThreadPool> fileThreads;

@@ -129,9 +129,14 @@ public:
         packsB(packsB), isPacked(packsB || product.packedB) {
     int64_t widest =
         isPacked || rows.size() > 2 ? tiles::panelVectors(gemm.set) : tiles::kMaxVectors;
-    int64_t vectors = std::min(widest, divideUp(columns.size(), gemm.lanes));
+    vectors = std::min(widest, divideUp(columns.size(), gemm.lanes));
     width = vectors * gemm.lanes;
     height = tiles::maxRows(gemm.set, static_cast<int>(vectors));
+    wholePanels = columns.size() / width;
+    // What is left after the whole panels may do with a narrower tile.
+    restColumns = columns.size() % width > width - gemm.lanes ? 0 : columns.size() % width;
+    restVectors = divideUp(restColumns, gemm.lanes);
+    lines[0] = this;
     // Otherwise each step along the depth would take a cache line, again for each panel.
     packsA = isPacked && product.aRows.strides[2] == 1 &&
              product.aDepth.strides[2] * bytes >= kCacheLine && columns.size() > 2 * width;
@@ -257,6 +262,10 @@ private:
       tile.aStep = tiles::kMaxRows;
     }
     std::fill(&aRows[listed], &aRows[count + tiles::kMaxRows], aRows[listed - 1]);
+    numFetches = std::min(wholePanels * tile.numSegments * (tile.length / tiles::kStepsPerFetch),
+                          std::ssize(lines));
+    tile.linesAhead = lines.data();
+    aim(tile, 0, columns.size() - restColumns, 0);
 
     for (int64_t row = 0, taken = 0; row < count; row += taken) {
       int64_t left = count - row;
@@ -269,36 +278,28 @@ private:
     }
   }
 
-  void multiplyTiles(tiles::Work &tile, int64_t count) {
-    std::array<const void *, 1024> lines;
-    lines[0] = &tile;
-    int64_t fetches =
-        columns.size() / width * tile.numSegments * (tile.length / tiles::kStepsPerFetch);
-    int64_t numLines =
-        count == height ? ahead.list(std::span(lines).first(std::min(fetches, std::ssize(lines))))
-                        : 0;
-    tile.linesAhead = lines.data();
-    tile.lastLineAhead = &lines[std::max<int64_t>(numLines - 1, 0)];
+  /// Points the tile at the columns from `skipped` on.
+  void aim(tiles::Work &tile, int64_t skipped, int64_t size, int64_t panel) const {
+    int64_t offset = (columns.begin + skipped) * bytes;
+    tile.b = static_cast<const std::byte *>(work.b) + (panel * work.panelStride * bytes);
+    tile.c = product.c + offset;
+    tile.columns = size;
+    if (const Epilogue &epilogue = product.epilogue; isLast && epilogue.bias) {
+      tile.bias = epilogue.bias + offset;
+      tile.toResidual = epilogue.toResidual;
+      tile.scale = epilogue.scale ? epilogue.scale + offset : nullptr;
+    }
+  }
 
-    auto multiply = [&](int64_t skipped, int64_t size, int64_t vectors) {
-      int64_t offset = (columns.begin + skipped) * bytes;
-      tile.b = static_cast<const std::byte *>(work.b) +
-               (skipped == 0 ? 0 : skipped / width * work.panelStride * bytes);
-      tile.c = product.c + offset;
-      tile.columns = size;
-      if (const Epilogue &epilogue = product.epilogue; isLast && epilogue.bias) {
-        tile.bias = epilogue.bias + offset;
-        tile.toResidual = epilogue.toResidual;
-        tile.scale = epilogue.scale ? epilogue.scale + offset : nullptr;
-      }
-      gemm.kernels.tiles[vectors - 1][count - 1](&tile);
-    };
-    // What is left after the whole panels may do with a narrower tile.
-    int64_t rest = columns.size() % width;
-    rest = rest > width - gemm.lanes ? 0 : rest;
-    multiply(0, columns.size() - rest, width / gemm.lanes);
-    if (rest > 0)
-      multiply(columns.size() - rest, rest, divideUp(rest, gemm.lanes));
+  DTF_INLINE void multiplyTiles(tiles::Work &tile, int64_t count) {
+    int64_t numLines = count == height ? ahead.list(std::span(lines).first(numFetches)) : 0;
+    tile.lastLineAhead = &lines[std::max<int64_t>(numLines - 1, 0)];
+    gemm.kernels.tiles[vectors - 1][count - 1](&tile);
+    if (restColumns == 0)
+      return;
+    aim(tile, columns.size() - restColumns, restColumns, wholePanels);
+    gemm.kernels.tiles[restVectors - 1][count - 1](&tile);
+    aim(tile, 0, columns.size() - restColumns, 0);
   }
 
   const Gemm &gemm;
@@ -308,7 +309,8 @@ private:
   const bool packsB, isPacked;
   bool packsA;
   /// Of a tile.
-  int64_t width, height;
+  int64_t width, height, vectors;
+  int64_t wholePanels, restColumns, restVectors;
 
   Buffer scratch;
   std::byte *packedA = nullptr;
@@ -319,6 +321,9 @@ private:
   std::array<int64_t, kMaxSegments> segments;
   bool isLast = true;
   Prefetch ahead;
+  /// What the next row of tiles fetches meanwhile, and how many lines it has time for.
+  std::array<const void *, 1024> lines;
+  int64_t numFetches = 0;
 };
 
 Status Gemm::multiply(const Product &product, Range rows, Range columns, Range depth) const {

@@ -1,6 +1,6 @@
 #include "Products.h"
 
-#include "../../Subnormals.h"
+#include "../../Runner.h"
 #include "../Elements.h"
 #include "Sparse.h"
 
@@ -53,7 +53,7 @@ struct Plan {
 } // namespace
 
 int64_t threadsFor(const Call &call, int64_t cost) {
-  return std::clamp<int64_t>(cost / (kHandOverCost / 2), 1, call.step().pool().intraOpThreads());
+  return std::min<int64_t>(sharesOf(cost), call.step().pool().intraOpThreads());
 }
 
 Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
@@ -68,7 +68,7 @@ Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
     }
   };
   if (isThreaded)
-    call.step().pool().parallelFor(parts, runPart);
+    call.step().pool().parallelFor(parts, runPart, !Runner::isNetworkThread());
   else
     for (int64_t part = 0; part < parts; ++part)
       runPart(part);
