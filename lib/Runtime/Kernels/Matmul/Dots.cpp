@@ -3,12 +3,13 @@
 
 #include "../Elements.h"
 #include "../Simd.h"
-#include "Gemm.h"
+#include "Prefetch.h"
 
 namespace dtf {
 
 /// With these, the sums and the operands just fill 16 registers.
 static constexpr int kRows = 3, kColumns = 4;
+static constexpr int64_t kColumnsAhead = 32;
 
 template <typename T>
 using Totals = simd::Vector<T, kColumns>;
@@ -76,6 +77,8 @@ DTF_INLINE static inline void multiplyTile(const Product &product, int64_t row, 
 }
 
 void Gemm::multiplyByDots(const Product &product, Range rows, Range columns, Range depth) const {
+  // The CPU's own prefetcher loses track of such short columns as the keys of a decoder's cache.
+  bool isShort = depth.size() * elementBytes <= 8 * kCacheLine;
   visitFloat(type, [&]<typename T>(T) {
     simd::run(set, [&]<int bytes>() DTF_INLINE {
       constexpr int lanes = std::max<int>(bytes / sizeof(T), kColumns);
@@ -85,6 +88,10 @@ void Gemm::multiplyByDots(const Product &product, Range rows, Range columns, Ran
         for (int i = 0; i < kColumns; ++i)
           b[i] = reinterpret_cast<const T *>(product.b) +
                  (std::min(first + i, columns.end - 1) * product.bColumnStride);
+        if (isShort && first + kColumnsAhead < columns.end)
+          for (const T *column : b)
+            for (int64_t k = depth.begin; k < depth.end; k += kCacheLine / sizeof(T))
+              __builtin_prefetch(column + (kColumnsAhead * product.bColumnStride) + k);
         int64_t row = rows.begin;
         // AVX-512 has twice the registers.
         if constexpr (bytes == 64)
