@@ -95,7 +95,7 @@ bool isWorthRepeating(Operation *op) {
 }
 
 /// Goes backwards to find who needs what, and then forwards to copy.
-void repeatSmallWork(Block &block, LocalValues &local) {
+void repeatSmallWork(Block &block, LocalValues &local, DeviceAttr first) {
   DenseMap<Operation *, SetVector<DeviceAttr>> wanted;
   auto ops = llvm::to_vector(llvm::make_pointer_range(block));
   for (Operation *op : llvm::reverse(ops)) {
@@ -121,6 +121,13 @@ void repeatSmallWork(Block &block, LocalValues &local) {
         local[{whole, device}] = own;
     }
   }
+  // Ops that have no device yet use a copy too. Otherwise the result's residual path would be
+  // computed once more through all layers, and the planner would scatter that over the tasks.
+  for (Operation *op : ops)
+    if (const SetVector<DeviceAttr> &devices = wanted[op]; !devices.empty())
+      for (Value whole : op->getResults())
+        whole.replaceAllUsesWith(
+            local.at({whole, devices.contains(first) ? first : devices.front()}));
 }
 
 } // namespace
@@ -137,7 +144,7 @@ void divideLayers(func::FuncOp entry, ArrayRef<Layer> layers, ArrayRef<Share> sh
       divider.add(*layer);
     divider.run();
   }
-  repeatSmallWork(entry.front(), local);
+  repeatSmallWork(entry.front(), local, shares.front().device);
   eraseUnneeded(entry);
 }
 
