@@ -42,9 +42,7 @@ public:
 
   bool match() {
     path = softmax.getType().getRank() == 4 ? pathTo(softmax, log) : ScorePath();
-    // Where a select hides all keys of a query, P is not 0, but dS is.
-    if (path.empty() ||
-        llvm::any_of(path, [](OpOperand *use) { return isa<SelectOp>(use->getOwner()); }))
+    if (path.empty() || !matchSelect())
       return false;
     auto first = cast<MatmulOp>(path.front()->get().getDefiningOp());
     if (!hasRank4(first))
@@ -82,6 +80,7 @@ public:
       operand = {permute(rewriter, softmax, operand.source, operand.axes), {0, 1, 2, 3}};
     }
     auto &[query, key, value, gradient] = operands;
+    Value blindShare = hiding ? setBlindQueriesApart(rewriter, bias) : Value();
     for (auto &[index, product] : products) {
       rewriter.setInsertionPoint(product.op);
       Matrices result{{}, index == kForward ? Axes{0, 1, 2, 3} : operands[index].axes};
@@ -96,6 +95,8 @@ public:
                                             bias, int64_t{index}, APFloat(scale), false, false,
                                             query.axes, key.axes, value.axes, gradient.axes)
                 .getResult(0);
+      if (index == 2 && blindShare)
+        result.source = createLike<AddOp>(rewriter, product.op, result.source, blindShare);
       result = product.isFlipped ? result.flipped() : result;
       Value replacement = permute(rewriter, product.op, result.source, result.axes);
       if (replacement.getType() != product.op.getType())
@@ -107,6 +108,55 @@ public:
 
 private:
   static constexpr unsigned kForward = 3;
+
+  /// A select may hide keys if it is the only mask, comes last, and puts in a finite number.
+  bool matchSelect() {
+    auto steps = llvm::map_to_vector(ArrayRef(path).drop_back(), std::mem_fn(&OpOperand::getOwner));
+    if (llvm::none_of(steps, llvm::IsaPred<SelectOp>))
+      return true;
+    hiding = path.end()[-2];
+    Operation *select = steps.pop_back_val();
+    return isa<SelectOp>(select) && llvm::none_of(steps, llvm::IsaPred<SelectOp, AddOp>) &&
+           std::isfinite(*scalarIn(select->getOperand(3 - hiding->getOperandNumber())));
+  }
+
+  /// Whether the use is the gradient of that select.
+  bool passesSelect(OpOperand &use) const {
+    auto select = dyn_cast<SelectOp>(use.getOwner());
+    return select && hiding && use.getOperandNumber() == hiding->getOperandNumber() &&
+           pastCopies(select.getCondition()) == pastCopies(hiding->getOwner()->getOperand(0)) &&
+           scalarIn(select->getOperand(3 - use.getOperandNumber())) == 0 &&
+           log.mayCombine(select, softmax);
+  }
+
+  /// A query that sees no key has even weights P, but its dS is 0. So this clears its dO, and
+  /// returns what dV then lacks, which is the same for each key.
+  Value setBlindQueriesApart(PatternRewriter &rewriter, Value bias) {
+    auto &[query, key, value, gradient] = operands;
+    Operation *first = softmax->getBlock()->getTerminator();
+    for (auto &[index, product] : products)
+      if (index != kForward && product.op->isBeforeInBlock(first))
+        first = product.op;
+    rewriter.setInsertionPoint(first);
+    auto reduce = [&](Reduction reduction, Value x, int64_t axis) -> Value {
+      return createLike<ExpandDimsOp>(
+          rewriter, softmax, createLike<ReduceOp>(rewriter, softmax, reduction, x, axis), axis);
+    };
+    auto scalar = RankedTensorType::get({}, softmax.getType().getElementType());
+    Value zero = ConstantOp::create(rewriter, softmax.getLoc(),
+                                    cast<ElementsAttr>(rewriter.getZeroAttr(scalar)));
+    Value sees = permute(rewriter, softmax,
+                         createLike<CompareOp>(rewriter, softmax, Comparison::Equal,
+                                               reduce(Reduction::Max, bias, 3), zero),
+                         inverseOf(gradient.axes));
+    Value blind = createLike<SelectOp>(rewriter, softmax, sees, zero, gradient.source);
+    gradient.source = createLike<SelectOp>(rewriter, softmax, sees, gradient.source, zero);
+    Value keys = createLike<CastOp>(rewriter, softmax, scalar,
+                                    createLike<DimOp>(rewriter, softmax, key.source, key.axes[2]));
+    Value share =
+        createLike<DivOp>(rewriter, softmax, reduce(Reduction::Sum, blind, gradient.axes[2]), keys);
+    return permute(rewriter, softmax, share, composed(gradient.axes, inverseOf(value.axes)));
+  }
 
   static bool hasRank4(MatmulOp op) {
     return op.getA().getType().getRank() == 4 && op.getB().getType().getRank() == 4;
@@ -174,18 +224,20 @@ private:
       return false;
     operands[2] = matricesOf(ofWeights.getB(), !ofWeights.getTransposeB());
     operands[3] = matricesOf(ofWeights.getA(), ofWeights.getTransposeA());
-    return matchUsersOfScores(last->getResult(0), 1);
+    return matchUsersOfScores(last->getResult(0), 1, !hiding);
   }
 
-  /// `x` is dS times `factor`.
-  bool matchUsersOfScores(Value x, double factor) {
+  /// `x` is dS times `factor`. Unless it `isMasked`, it has yet to pass the select.
+  bool matchUsersOfScores(Value x, double factor, bool isMasked) {
     // The two sides may have rounded their constants apart.
     constexpr double rounding = 1e-7;
     return llvm::all_of(usesOf(x), [&](OpOperand *use) {
       Operation *user = use->getOwner();
       if (auto scaling = asScaling(user); scaling && scaling->first == use->get())
         return log.mayCombine(user, softmax) &&
-               matchUsersOfScores(user->getResult(0), factor * scaling->second);
+               matchUsersOfScores(user->getResult(0), factor * scaling->second, isMasked);
+      if (!isMasked)
+        return passesSelect(*use) && matchUsersOfScores(user->getResult(0), factor, true);
       std::optional<ProductWith> product = productOf(*use);
       if (product)
         products.emplace_back(product->transposes ? 1 : 0, *product);
@@ -223,6 +275,8 @@ private:
   SoftmaxOp softmax;
   const NodeLog &log;
   ScorePath path;
+  /// The scores' use by a select; or null.
+  OpOperand *hiding = nullptr;
   double scale = 1;
   /// Q, K, V and dO.
   std::array<Matrices, 4> operands;

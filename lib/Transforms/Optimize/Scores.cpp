@@ -1,5 +1,7 @@
 #include "Scores.h"
 
+#include "dtf/Dialect/Dims.h"
+
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -53,6 +55,23 @@ ScorePath pathTo(SoftmaxOp softmax, const NodeLog &log) {
   return path;
 }
 
+/// Keras spreads a mask over all scores, by an `and` with ones. This gives the mask before that.
+static Value beforeSpreading(Value mask, PatternRewriter &rewriter, Operation *model) {
+  if (auto broadcast = mask.getDefiningOp<BroadcastOp>())
+    return beforeSpreading(broadcast.getInput(), rewriter, model);
+  auto both = mask.getDefiningOp<AndOp>();
+  if (!both)
+    return mask;
+  auto parts = llvm::map_to_vector(
+      both->getOperands(), [&](Value part) { return beforeSpreading(part, rewriter, model); });
+  for (unsigned side : {0, 1})
+    if (matchPattern(parts[side], m_One()))
+      return parts[1 - side];
+  return llvm::equal(parts, both->getOperands())
+             ? mask
+             : createLike<AndOp>(rewriter, model, ValueRange(parts));
+}
+
 Value biasAlong(ArrayRef<OpOperand *> path, PatternRewriter &rewriter, Operation *model,
                 double &scale) {
   Value bias;
@@ -65,6 +84,8 @@ Value biasAlong(ArrayRef<OpOperand *> path, PatternRewriter &rewriter, Operation
       continue;
     }
     SmallVector<Value> operands(step->getOperands());
+    if (isa<SelectOp>(step) && Dims().haveSameShape(step->getResult(0), use->get()))
+      operands[0] = beforeSpreading(operands[0], rewriter, model);
     operands[use->getOperandNumber()] =
         bias ? bias
              : ConstantOp::create(rewriter, step->getLoc(),

@@ -70,3 +70,40 @@ func.func @swapped(%q: !heads, %k: !heads) -> !heads {
   %y = dtf.matmul %weights, %k : (!scores, !heads) -> !heads
   return %y : !heads
 }
+
+// Keras's mask is a select. Nothing of the scores' size is left, not even the mask.
+// CHECK-LABEL: @selected
+// CHECK-NOT: 3x2x5x5
+// CHECK-COUNT-3: dtf.attention_gradient
+// CHECK-NOT: 3x2x5x5
+// MERGED-LABEL: @selected
+// MERGED: dtf.attention_gradient of [0, 1, 2]
+func.func @selected(%x: !heads, %seen: tensor<5x5xi1>) -> !heads {
+  %ones = dtf.constant dense<true> : tensor<3x2x5x5xi1>
+  %spread = dtf.and %ones, %seen : (tensor<3x2x5x5xi1>, tensor<5x5xi1>) -> tensor<3x2x5x5xi1>
+  %far = dtf.constant dense<-1.0e38> : tensor<f32>
+  %scores = dtf.matmul %x, %x transposed : (!heads, !heads) -> !scores
+  %masked = dtf.select %spread, %scores, %far : (tensor<3x2x5x5xi1>, !scores, tensor<f32>) -> !scores
+  %weights = dtf.softmax %masked : !scores
+  %y = dtf.matmul %weights, %x : (!scores, !heads) -> !heads
+  %loss = dtf.mul %y, %y : !heads
+  %dx = dtf.gradients %loss by(%x) : (!heads, !heads) -> !heads
+  return %dx : !heads
+}
+
+// Here a query that sees nothing has weights of NaN, but a gradient of 0.
+// CHECK-LABEL: @selects_infinity
+// CHECK-NOT: = dtf.attention
+// CHECK: = dtf.softmax
+func.func @selects_infinity(%x: !heads, %seen: tensor<5x5xi1>) -> !heads {
+  %ones = dtf.constant dense<true> : tensor<3x2x5x5xi1>
+  %spread = dtf.and %ones, %seen : (tensor<3x2x5x5xi1>, tensor<5x5xi1>) -> tensor<3x2x5x5xi1>
+  %far = dtf.constant dense<0xFF800000> : tensor<f32>
+  %scores = dtf.matmul %x, %x transposed : (!heads, !heads) -> !scores
+  %masked = dtf.select %spread, %scores, %far : (tensor<3x2x5x5xi1>, !scores, tensor<f32>) -> !scores
+  %weights = dtf.softmax %masked : !scores
+  %y = dtf.matmul %weights, %x : (!scores, !heads) -> !heads
+  %loss = dtf.mul %y, %y : !heads
+  %dx = dtf.gradients %loss by(%x) : (!heads, !heads) -> !heads
+  return %dx : !heads
+}
