@@ -11,7 +11,7 @@ dtf_mlir_library(Transforms
           Gradients/Minimize.cpp Gradients/Round.cpp Gradients/Settings.cpp Gradients/Synchronize.cpp
           Gradients/UpdatePhase.cpp
           Optimize/Attention.cpp Optimize/AttentionGradient.cpp Optimize/Scores.cpp
-          Optimize/ConstantWork.cpp Optimize/Hoist.cpp Optimize/NodeLog.cpp Optimize/Optimize.cpp
+          Optimize/ConstantWork.cpp Optimize/Hoist.cpp Optimize/NodeLog.cpp Optimize/Optimize.cpp Optimize/Padding.cpp
           Optimize/Reshapes.cpp Optimize/Scales.cpp Optimize/SinkTransposes.cpp
           Optimize/Transposes.cpp
           Partitioning/DistinctIds.cpp

@@ -10,7 +10,8 @@ def OptimizePass : OrderedPass<"dtf-optimize", "::mlir::func::FuncOp",
     alone.
     Ensures: a softmax between two products is a `dtf.attention`, if nothing else needs the scores.
     Transposes and reshapes are merged, or moved through elementwise ops to where they
-    cancel, or have become flags of products. Scales and shifts by known vectors after an f32 or f64
+    cancel, or have become flags of products. Zeros that are joined to an image become its convolution's
+    padding. Scales and shifts by known vectors after an f32 or f64
     product are one scale and one bias, and the scale multiplies constant weights in place of the
     result. Only ops that ask for the same device and group are combined, and a `dtf.node` stays for
     each op that goes. The results are the same up to rounding.
