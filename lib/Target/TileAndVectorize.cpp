@@ -106,32 +106,67 @@ private:
     if (neutral && length &&
         (*length >= 8 * width || (!isReduction(sizes.size() - 1) && *length % (4 * width) == 0)))
       width *= 4;
+    // To gather the three colours of a pixel takes many times as long as to load each.
+    constexpr int64_t fewLanes = 4;
+    auto isStrided = [](const Access &access) {
+      return varies(access) && getConstantIntValue(access.strides.back()) != 1;
+    };
+    if (length && *length <= fewLanes && llvm::any_of(accesses, isStrided))
+      width = 1;
     if (length)
       width = std::min<int64_t>(
           width, static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(*length, 1))));
   }
 
-  /// Gives this part its tile of the outermost parallel loop that is long enough to share.
+  /// Gives this part its tile of the outermost parallel loop that is long enough to share. An open
+  /// size, such as the batch's, may turn out too short, and then the next best loop is shared.
   void tile(Value part, Value parts) {
-    constexpr int64_t enough = 16;
     for (Value size : sizes)
       bounds.emplace_back(index(0), size);
-    auto lengthOf = [&](unsigned loop) {
-      int64_t length = getConstantIntValue(sizes[loop]).value_or(INT32_MAX);
-      return std::min(isVectorLoop(loop) ? length / width : length, enough);
-    };
-    ArrayRef<unsigned> parallel = ArrayRef(order).take_front(numParallel);
-    if (parallel.empty() || !part)
-      return;
-    unsigned loop = *llvm::max_element(
-        parallel, [&](unsigned a, unsigned b) { return lengthOf(a) < lengthOf(b); });
-    Value unit = index(isVectorLoop(loop) ? width : 1);
-    Value units = apply<arith::CeilDivUIOp>(sizes[loop], unit);
-    auto startOf = [&](Value number) {
-      Value first = apply<arith::DivUIOp>(apply<arith::MulIOp>(units, number), parts);
-      return apply<arith::MinUIOp>(apply<arith::MulIOp>(first, unit), sizes[loop]);
-    };
-    bounds[loop] = {startOf(part), startOf(apply<arith::AddIOp>(part, index(1)))};
+    SmallVector<unsigned> candidates = part ? loopsToShare() : SmallVector<unsigned>();
+    Value isOpen;
+    for (unsigned loop : candidates) {
+      Value unit = index(isVectorLoop(loop) ? width : 1);
+      Value units = apply<arith::CeilDivUIOp>(sizes[loop], unit);
+      Value isShared = isOpen;
+      if (loop != candidates.back()) {
+        // A thread has eight parts, so this asks for two turns for each thread.
+        Value isLong = arith::CmpIOp::create(builder, arith::CmpIPredicate::uge,
+                                             apply<arith::MulIOp>(units, index(4)), parts);
+        isShared = isOpen ? apply<arith::AndIOp>(isOpen, isLong) : isLong;
+        isOpen = apply<arith::XOrIOp>(isOpen ? isOpen : arith::ConstantIntOp::create(builder, 1, 1),
+                                      isShared);
+      }
+      auto startOf = [&](Value number, Value otherwise) -> Value {
+        Value first = apply<arith::DivUIOp>(apply<arith::MulIOp>(units, number), parts);
+        Value start = apply<arith::MinUIOp>(apply<arith::MulIOp>(first, unit), sizes[loop]);
+        return isShared ? arith::SelectOp::create(builder, isShared, start, otherwise) : start;
+      };
+      bounds[loop] = {startOf(part, index(0)),
+                      startOf(apply<arith::AddIOp>(part, index(1)), sizes[loop])};
+    }
+  }
+
+  /// The loops of open size, and after them the best static one, unless that comes first.
+  SmallVector<unsigned> loopsToShare() {
+    constexpr int64_t enough = 16;
+    SmallVector<unsigned> loops;
+    std::optional<unsigned> best;
+    int64_t longest = 0;
+    for (unsigned loop : ArrayRef(order).take_front(numParallel)) {
+      std::optional<int64_t> length = getConstantIntValue(sizes[loop]);
+      int64_t turns = length.value_or(0) / (isVectorLoop(loop) ? width : 1);
+      if (!length)
+        loops.push_back(loop);
+      else if (!best || turns > longest)
+        std::tie(best, longest) = std::pair(loop, turns);
+      if (longest >= enough)
+        break;
+    }
+    // A short innermost loop is faster with the constant bounds that sharing would take from it.
+    if (best && (loops.empty() || longest >= (*best == order.back() ? enough : 2)))
+      loops.push_back(*best);
+    return loops;
   }
 
   /// Each addition to a float sum rounds away more of its terms as the sum grows. So a long one
@@ -207,6 +242,8 @@ private:
       Value mask = at.mask ? at.mask : spread(arith::ConstantIntOp::create(builder, 1, 1));
       return vector::GatherOp::create(builder, type, access.buffer, offset, lanes, mask, zeros);
     };
+    if (width == 1)
+      return loadAdjacent();
     if (std::optional<int64_t> known = getConstantIntValue(stride))
       return *known == 1 ? loadAdjacent() : gather();
     return choose(arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, stride, index(1)),

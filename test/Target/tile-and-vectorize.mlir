@@ -18,3 +18,15 @@ func.func @rows(%x: tensor<64x21xf32>, %scale: tensor<64x1xf32>) -> tensor<64xf3
   %1 = dtf.reduce sum %0 axes [1] : (tensor<64x21xf32>) -> tensor<64xf32>
   return %1 : tensor<64xf32>
 }
+
+// The three colours of a pixel are loaded one by one. If the batch is too short to share, the parts
+// share the pixels.
+// CHECK: func.func @kernel
+// CHECK: %[[IS_LONG:.+]] = arith.cmpi uge
+// CHECK: arith.select %[[IS_LONG]]
+// CHECK-NOT: vector.gather
+// CHECK: vector.load {{.+}} vector<1xf32>
+func.func @colours(%x: tensor<?x3x400xf32>) -> tensor<?x400x3xf32> {
+  %0 = dtf.transpose %x axes [0, 2, 1] : (tensor<?x3x400xf32>) -> tensor<?x400x3xf32>
+  return %0 : tensor<?x400x3xf32>
+}
