@@ -32,7 +32,7 @@ set(kernels
   Elements.cpp ShapeRules.cpp
   Control/Callback.cpp
   Control/Checks.cpp Control/Control.cpp Control/Once.cpp Control/StepSequencer.cpp
-  Convolution/Channelwise.cpp Convolution/Convolution.cpp Convolution/Pooling.cpp
+  Convolution/Channelwise.cpp Convolution/Convolution.cpp Convolution/Pooling.cpp Convolution/SlidingDepthwise.cpp
   Convolution/WideningConv.cpp Convolution/Winograd.cpp Convolution/WinogradErrors.cpp
   Fusions/Launch.cpp Fusions/LaunchPlan.cpp
   Matmul/Dots.cpp Matmul/Gemm.cpp Matmul/Matmul.cpp Matmul/Narrow.cpp Matmul/PackedWeights.cpp

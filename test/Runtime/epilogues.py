@@ -1,4 +1,4 @@
-# Each kind of product adds a residual, and convolutions of bytes are exact, on every instruction set.
+# Each kind of product applies its epilogue, and convolutions of bytes are exact, on every instruction set.
 # RUN: %python %s
 
 import itertools
@@ -51,6 +51,18 @@ for size, channels in [(1, 32), (3, 32), (3, 1)]:
         "dtf.fused_conv {}, {} padding same plus {} onto {} within 0.0, 1.0e9",
         [image, taps, bias, residual],
         np.maximum(convolve(image, taps, padding=[size // 2] * 4) + bias + residual, 0),
+    )
+# Depthwise filters that slide along lines, which may be shorter than the filter or its padding.
+for width, stride, channels in itertools.product((3, 5, 7), (1, 2), (5, 16, 37)):
+    padding = [int(n) for n in rng.integers(0, width + 2, 4)]
+    columns = max(rng.integers(1, 40), width - sum(padding[2:]))
+    image, taps = normal(2, 6, columns, channels), normal(rng.integers(1, 6), width, 1, channels)
+    scale, bias = normal(channels), normal(channels)
+    program.add(
+        f"dtf.fused_conv {{0}}, {{1}} strides [{stride}, {stride}] padding {padding} "
+        "times {3} plus {2} within -1.0, 6.0",
+        [image, taps, bias, scale],
+        np.clip(convolve(image, taps, stride, 1, padding) * scale + bias, -1, 6),
     )
 program.check()
 

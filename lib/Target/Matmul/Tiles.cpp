@@ -138,8 +138,13 @@ private:
     Value length = word(offsetof(Work, length));
     auto [ahead, aheadStep] = rowsAhead(panel, rows);
     Value lastLine = address(offsetof(Work, lastLineAhead));
-    bool isUsual = (isa<FloatType>(element) || contents != tiles::Word::Plain) &&
-                   vectors == tiles::panelVectors(set) && rows == tiles::maxRows(set, vectors);
+    bool isFast = isa<FloatType>(element) || contents != tiles::Word::Plain;
+    bool isUsual =
+        isFast && vectors == tiles::panelVectors(set) && rows == tiles::maxRows(set, vectors);
+    // A product with few columns runs on these alone, and its B may have any stride.
+    bool isNarrow = element.isF32() && vectors < tiles::panelVectors(set) &&
+                    (rows == tiles::maxRows(set, vectors) ||
+                     rows == tiles::maxRows(set, tiles::panelVectors(set)));
     // Those of a row in place, and of a packed one.
     constexpr std::array<int64_t, 2> usualSteps{1, tiles::kMaxRows};
     constexpr int64_t unroll = tiles::kStepsPerFetch;
@@ -156,9 +161,10 @@ private:
           Values carried = outer;
           // With constant strides, a turn has fewer instructions, which tells on a core that is
           // shared.
-          for (int64_t step : isUsual ? ArrayRef(usualSteps) : ArrayRef<int64_t>()) {
+          for (int64_t step : ArrayRef(usualSteps).take_front(isUsual ? 2 : isNarrow ? 1 : 0)) {
+            Value stride = isUsual ? number(width) : bStride;
             Value fits = arith::AndIOp::create(builder, isEqual(aStep, number(step)),
-                                               isEqual(bStride, number(width)));
+                                               isEqual(bStride, stride));
             Value count = arith::SelectOp::create(
                 builder, fits, arith::AndIOp::create(builder, length, number(-unroll)), number(0));
             carried = loop(count, number(unroll), carried, [&](Value k, ValueRange partial) {
@@ -168,7 +174,7 @@ private:
                             times(arith::AndIOp::create(builder, k, number(12)), aheadStep)));
               Values next = partial.drop_back();
               for (int64_t turn = 0; turn < unroll; ++turn)
-                next = addOuterProduct(aRows, offset, turn * step, next, number(width));
+                next = addOuterProduct(aRows, offset, turn * step, next, stride);
               next.push_back(fetchLine(partial.back(), lastLine));
               return next;
             });

@@ -35,27 +35,7 @@ void spreadOverImages(const Call &call, const Sweep &sweep,
   });
 }
 
-/// The usual filter is three taps wide. Neighbouring outputs then share their loads of the image
-/// too.
-template <int stride, typename V, typename T>
-DTF_INLINE static inline void addThreeWide(const Position &position, int64_t channels,
-                                           const T *image, const T *filter, V (&sums)[kGroup]) {
-  image += position.corner;
-  filter += position.rows.first * 3 * channels;
-  for (int64_t row = position.rows.first; row < position.rows.second; ++row) {
-    V weights[] = {load<V>(filter), load<V>(filter + channels), load<V>(filter + (2 * channels))};
-#pragma unroll
-    for (int i = 0; i < kGroup; ++i)
-#pragma unroll
-      for (int tap = 0; tap < 3; ++tap)
-        sums[i] += load<V>(image + (((i * stride) + tap) * channels)) * weights[tap];
-    image += position.rowStep;
-    filter += 3 * channels;
-  }
-}
-
-/// `threeWideStride` is 0 for any other filter.
-template <typename T, int bytes, int threeWideStride>
+template <typename T, int bytes>
 DTF_INLINE static inline void convolveLines(const Sweep &sweep, Range lines, const T *image,
                                             const T *filter, T *output, const Epilogue &epilogue) {
   const auto *scale = reinterpret_cast<const T *>(epilogue.scale);
@@ -67,15 +47,12 @@ DTF_INLINE static inline void convolveLines(const Sweep &sweep, Range lines, con
   forEachPosition<kGroup>(sweep, lines, [&]<int count>(const Position &position) DTF_INLINE {
     simd::forEachVector<T, bytes>(0, channels, [&]<typename V>(int64_t channel) DTF_INLINE {
       V sums[count] = {};
-      if constexpr (threeWideStride > 0 && count > 1)
-        addThreeWide<threeWideStride>(position, channels, image + channel, filter + channel, sums);
-      else
-        position.forEachTap([&](int64_t tap, int64_t pixel) DTF_INLINE {
-          V weight = load<V>(filter + (tap * channels) + channel);
+      position.forEachTap([&](int64_t tap, int64_t pixel) DTF_INLINE {
+        V weight = load<V>(filter + (tap * channels) + channel);
 #pragma unroll
-          for (int i = 0; i < count; ++i)
-            sums[i] += load<V>(image + pixel + (i * step) + channel) * weight;
-        });
+        for (int i = 0; i < count; ++i)
+          sums[i] += load<V>(image + pixel + (i * step) + channel) * weight;
+      });
       if (bias) {
         V factor = scale ? load<V>(scale + channel) : V(1);
         V shift = load<V>(bias + channel);
@@ -152,18 +129,13 @@ static void withInputs(const Call &call, const Body &body) {
 }
 
 Status depthwise(const Call &call, const Sweep &sweep, const Epilogue &epilogue) {
+  if (slideAlongLines(call, sweep, epilogue))
+    return {};
   call.parallelFor(
       sweep.batch * sweep.height.output, costOf(sweep), [&](int64_t begin, int64_t end) {
         withInputs(call, [&]<typename T, int bytes>(const T *image, const T *filter) DTF_INLINE {
-          T *output = call.output(0).values<T>().data();
-          int64_t stride =
-              sweep.width.taps == 3 && sweep.width.dilation == 1 ? sweep.width.stride : 0;
-          if (stride == 1)
-            convolveLines<T, bytes, 1>(sweep, {begin, end}, image, filter, output, epilogue);
-          else if (stride == 2)
-            convolveLines<T, bytes, 2>(sweep, {begin, end}, image, filter, output, epilogue);
-          else
-            convolveLines<T, bytes, 0>(sweep, {begin, end}, image, filter, output, epilogue);
+          convolveLines<T, bytes>(sweep, {begin, end}, image, filter,
+                                  call.output(0).values<T>().data(), epilogue);
         });
       });
   return {};

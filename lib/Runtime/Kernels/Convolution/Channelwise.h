@@ -16,6 +16,9 @@ Status depthwise(const Call &call, const Sweep &sweep, const Epilogue &epilogue)
 Status depthwiseTransposed(const Call &call, const Sweep &sweep);
 Status depthwiseFilter(const Call &call, const Sweep &sweep);
 
+/// Does the work of `depthwise` if the filter is one of the usual ones, and says whether it was.
+bool slideAlongLines(const Call &call, const Sweep &sweep, const Epilogue &epilogue);
+
 /// One position of the window, and the taps that are inside the image there.
 struct Position {
   /// Calls `visit` with each tap's number in the filter, and the offset of its pixel in the images.

@@ -24,6 +24,7 @@ static constexpr int64_t kStripRows = 48;
 static constexpr int64_t kLeastRows = 4;
 /// Up to so many rows, packing takes longer than reading B again for each tile.
 static constexpr int64_t kFewRows = 16;
+static constexpr int64_t kShortDepth = 64, kShortRow = 256;
 static constexpr int64_t kFirstCacheBytes = 32 << 10;
 
 static int64_t secondCacheBytes() {
@@ -137,6 +138,9 @@ public:
     restColumns = columns.size() % width > width - gemm.lanes ? 0 : columns.size() % width;
     restVectors = divideUp(restColumns, gemm.lanes);
     lines[0] = this;
+    // A tile fetches its own part of C as it begins, which is too late if it is soon done.
+    fetchesC = product.aDepth.count() <= kShortDepth && columns.size() <= kShortRow &&
+               product.cRows.count() * product.columns * bytes > secondCacheBytes();
     // Otherwise each step along the depth would take a cache line, again for each panel.
     packsA = isPacked && product.aRows.strides[2] == 1 &&
              product.aDepth.strides[2] * bytes >= kCacheLine && columns.size() > 2 * width;
@@ -274,8 +278,18 @@ private:
       tile.aRows = &aRows[row];
       tile.aAhead = &aRows[row + taken];
       tile.cRows = &cRows[row];
+      if (fetchesC)
+        fetchLaterRows(std::span(tile.cRows, taken));
       multiplyTiles(tile, taken);
     }
+  }
+
+  /// The rows of C that come two tiles after these.
+  void fetchLaterRows(std::span<const int64_t> offsets) const {
+    int64_t distance = (2 * height * product.cRows.strides[2]) + columns.begin;
+    for (int64_t offset : offsets)
+      for (int64_t at = 0; at < columns.size() * bytes; at += kCacheLine)
+        __builtin_prefetch(product.c + ((offset + distance) * bytes) + at, /*forWriting=*/1);
   }
 
   /// Points the tile at the columns from `skipped` on.
@@ -307,7 +321,7 @@ private:
   const Range rows, columns;
   const int64_t bytes;
   const bool packsB, isPacked;
-  bool packsA;
+  bool packsA, fetchesC;
   /// Of a tile.
   int64_t width, height, vectors;
   int64_t wholePanels, restColumns, restVectors;
