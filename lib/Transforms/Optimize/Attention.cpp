@@ -76,6 +76,34 @@ struct RecognizeAttention : Pattern<MatmulOp> {
   }
 };
 
+/// A size that a mask may have broadcast is read from the masked scores, which would keep those
+/// alive. The second product's result has that size too.
+struct ReadSizesFromResult : Pattern<MatmulOp> {
+  using Pattern::Pattern;
+
+  LogicalResult matchAndRewrite(MatmulOp last, PatternRewriter &rewriter) const override {
+    if (!last.getA().getDefiningOp<SoftmaxOp>())
+      return failure();
+    SmallVector<std::pair<DimOp, size_t>> readers;
+    for (auto [axis, dim] : llvm::enumerate(Dims().shapeOf(last))) {
+      if (dim.isKnown() || dim.axis < 0 ||
+          !isa_and_present<AddOp, SelectOp>(dim.source.getDefiningOp()))
+        continue;
+      for (Operation *user : dim.source.getUsers())
+        if (auto reader = dyn_cast<DimOp>(user);
+            reader && std::cmp_equal(reader.getAxis(), dim.axis) && log.mayCombine(reader, last) &&
+            last->isBeforeInBlock(reader))
+          readers.emplace_back(reader, axis);
+    }
+    for (auto [reader, axis] : readers)
+      rewriter.modifyOpInPlace(reader, [&] {
+        reader.getInputMutable().assign(last);
+        reader.setAxis(axis);
+      });
+    return success(!readers.empty());
+  }
+};
+
 /// An einsum may give the scores transposed. The product of its operands in the other order does
 /// not.
 struct SwapFactors : Pattern<TransposeOp> {
@@ -169,8 +197,9 @@ struct AbsorbGroups : Pattern<AttentionOp> {
 } // namespace
 
 void addAttentionPatterns(RewritePatternSet &patterns, NodeLog &log) {
-  patterns.add<RecognizeAttention, SwapFactors, AbsorbTransposes, AbsorbGroups>(
-      patterns.getContext(), log);
+  patterns
+      .add<RecognizeAttention, ReadSizesFromResult, SwapFactors, AbsorbTransposes, AbsorbGroups>(
+          patterns.getContext(), log);
 }
 
 } // namespace dtf::optimize

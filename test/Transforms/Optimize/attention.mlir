@@ -75,3 +75,16 @@ func.func @fetched_weights(%q: !heads, %k: !heads) -> (!heads, !scores) {
   %y = dtf.matmul %weights, %k : (!scores, !heads) -> !heads
   return %y, %weights : !heads, !scores
 }
+
+// T5 reads a size from its masked scores.
+// CHECK-LABEL: @size_of_scores
+// CHECK: %[[Y:.+]] = dtf.attention
+// CHECK: dtf.dim %[[Y]] axis 2
+func.func @size_of_scores(%x: tensor<1x2x?x8xf32>, %mask: tensor<1x2x?x?xf32>) -> (tensor<1x2x?x8xf32>, tensor<i64>) {
+  %scores = dtf.matmul %x, %x transposed : (tensor<1x2x?x8xf32>, tensor<1x2x?x8xf32>) -> tensor<1x2x?x?xf32>
+  %masked = dtf.add %scores, %mask : tensor<1x2x?x?xf32>
+  %weights = dtf.softmax %masked : tensor<1x2x?x?xf32>
+  %y = dtf.matmul %weights, %x : (tensor<1x2x?x?xf32>, tensor<1x2x?x8xf32>) -> tensor<1x2x?x8xf32>
+  %length = dtf.dim %masked axis 2 : tensor<1x2x?x?xf32>
+  return %y, %length : tensor<1x2x?x8xf32>, tensor<i64>
+}
