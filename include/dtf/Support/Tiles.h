@@ -70,8 +70,10 @@ struct Work {
   /// `kMaxRows` rows, like those of `aRows`, that a later tile will need in the cache. They
   /// are fetched during the first two panels.
   const int64_t *aAhead;
-  /// Further cache lines to fetch. One is taken every `kStepsPerFetch` steps, until the last.
-  const void *const *linesAhead, *const *lastLineAhead;
+  /// Further cache lines to fetch, in bytes from `aheadBase`. One is taken every `kStepsPerFetch`
+  /// steps, until the last.
+  const void *aheadBase;
+  const int64_t *linesAhead, *lastLineAhead;
   /// Whole vectors of B are read.
   const void *b;
   int64_t bStride, panelStride;

@@ -108,7 +108,9 @@ private:
 
   /// Fetches the line that `line` points to, and returns the next entry of that list, if any.
   Value fetchLine(Value line, Value last) {
-    prefetch(LLVM::LoadOp::create(builder, pointerType, line));
+    Value offset = LLVM::LoadOp::create(builder, builder.getI64Type(), line);
+    prefetch(LLVM::GEPOp::create(builder, pointerType, builder.getI8Type(),
+                                 address(offsetof(Work, aheadBase)), offset));
     Value next = LLVM::GEPOp::create(builder, pointerType, pointerType, line, number(1));
     return arith::SelectOp::create(
         builder, LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq, line, last), line, next);

@@ -137,7 +137,6 @@ public:
     // What is left after the whole panels may do with a narrower tile.
     restColumns = columns.size() % width > width - gemm.lanes ? 0 : columns.size() % width;
     restVectors = divideUp(restColumns, gemm.lanes);
-    lines[0] = this;
     // A tile fetches its own part of C as it begins, which is too late if it is soon done.
     fetchesC = product.aDepth.count() <= kShortDepth && columns.size() <= kShortRow &&
                product.cRows.count() * product.columns * bytes > secondCacheBytes();
@@ -268,7 +267,6 @@ private:
     std::fill(&aRows[listed], &aRows[count + tiles::kMaxRows], aRows[listed - 1]);
     numFetches = std::min(wholePanels * tile.numSegments * (tile.length / tiles::kStepsPerFetch),
                           std::ssize(lines));
-    tile.linesAhead = lines.data();
     aim(tile, 0, columns.size() - restColumns, 0);
 
     for (int64_t row = 0, taken = 0; row < count; row += taken) {
@@ -306,8 +304,13 @@ private:
   }
 
   DTF_INLINE void multiplyTiles(tiles::Work &tile, int64_t count) {
-    int64_t numLines = count == height ? ahead.list(std::span(lines).first(numFetches)) : 0;
-    tile.lastLineAhead = &lines[std::max<int64_t>(numLines - 1, 0)];
+    Prefetch::Lines next = ahead.take(std::span(lines).first(count == height ? numFetches : 0));
+    // A tile always fetches some line.
+    if (next.offsets.empty())
+      next = {product.a, std::span(Prefetch::kAdjacentLines).first(1)};
+    tile.aheadBase = next.base;
+    tile.linesAhead = &next.offsets.front();
+    tile.lastLineAhead = &next.offsets.back();
     gemm.kernels.tiles[vectors - 1][count - 1](&tile);
     if (restColumns == 0)
       return;
@@ -336,7 +339,7 @@ private:
   bool isLast = true;
   Prefetch ahead;
   /// What the next row of tiles fetches meanwhile, and how many lines it has time for.
-  std::array<const void *, 1024> lines;
+  std::array<int64_t, Prefetch::kMostLines> lines;
   int64_t numFetches = 0;
 };
 

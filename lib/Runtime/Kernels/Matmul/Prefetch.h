@@ -13,11 +13,26 @@ constexpr int64_t kCacheLine = 64;
 /// else.
 class Prefetch {
 public:
+  struct Lines {
+    const std::byte *base;
+    std::span<const int64_t> offsets;
+  };
+
+  static constexpr size_t kMostLines = 1024;
+  static constexpr std::array<int64_t, kMostLines> kAdjacentLines = [] {
+    std::array<int64_t, kMostLines> offsets{};
+    for (size_t i = 0; i < kMostLines; ++i)
+      offsets[i] = static_cast<int64_t>(i) * kCacheLine;
+    return offsets;
+  }();
+
   Prefetch() = default;
   Prefetch(const std::byte *first, int64_t runs, int64_t runBytes, int64_t runStride,
            int64_t shares)
       : run(first), runsLeft(runs), runBytes(runBytes), runStride(runStride),
-        linesPerShare(divideUp(runs * divideUp(runBytes, kCacheLine), shares)) {}
+        staysInRun(runs > 0 && runs <= shares),
+        linesPerShare(staysInRun ? divideUp(divideUp(runBytes, kCacheLine), shares / runs)
+                                 : divideUp(runs * divideUp(runBytes, kCacheLine), shares)) {}
 
   /// A part of B, from its panels if it has any.
   static Prefetch ofB(const Gemm &gemm, const Product &product, Range depth, Range columns,
@@ -38,26 +53,35 @@ public:
             product.bColumnStride * elementBytes, shares};
   }
 
-  /// Lists the next share of the lines, or as many as fit. Returns their number.
-  DTF_INLINE int64_t list(std::span<const void *> lines) {
-    int64_t wanted = std::min(linesPerShare, std::ssize(lines));
+  /// Takes the next share of the lines, or as many as `room` has.
+  DTF_INLINE Lines take(std::span<int64_t> room) {
+    int64_t wanted = std::min(linesPerShare, std::ssize(room));
+    const std::byte *base = run + offset;
     int64_t count = 0;
     while (runsLeft > 0 && count < wanted) {
-      int64_t end = std::min(wanted, count + divideUp(runBytes - offset, kCacheLine));
-      for (; count < end; offset += kCacheLine)
-        lines[count++] = run + offset;
+      int64_t start = run + offset - base;
+      int64_t more = std::min(wanted - count, divideUp(runBytes - offset, kCacheLine));
+      offset += more * kCacheLine;
       if (offset >= runBytes) {
         offset = 0;
         run += runStride;
         --runsLeft;
       }
+      // To list them would wait for the stores of the tile before.
+      if (staysInRun)
+        return {base, std::span(kAdjacentLines).first(more)};
+      for (int64_t i = 0; i < more; ++i)
+        room[count++] = start + (i * kCacheLine);
     }
-    return count;
+    return {base, room.first(count)};
   }
 
 private:
   const std::byte *run = nullptr;
-  int64_t offset = 0, runsLeft = 0, runBytes = 0, runStride = 0, linesPerShare = 0;
+  int64_t offset = 0, runsLeft = 0, runBytes = 0, runStride = 0;
+  /// With more shares than runs, each share is a piece of one.
+  bool staysInRun = false;
+  int64_t linesPerShare = 0;
 };
 
 } // namespace dtf

@@ -175,9 +175,10 @@ private:
     float *partial = packed + (pitch * width);
     for (int64_t row = some.begin; row < some.end;
          ++row, list += pitch, partial += kVectors * lanes) {
-      std::array<const void *, 16> lines;
-      for (const void *line : std::span(lines).first(ahead.list(lines)))
-        __builtin_prefetch(line, 0, 2);
+      std::array<int64_t, 16> room;
+      Prefetch::Lines lines = ahead.take(room);
+      for (int64_t offset : lines.offsets)
+        __builtin_prefetch(lines.base + offset, 0, 2);
       float *c = nullptr;
       if (isLast) {
         c = reinterpret_cast<float *>(product.c) + product.cRows.at(row) + columns.begin;
