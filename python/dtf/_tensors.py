@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 from typing import Any, Callable
 
@@ -25,6 +26,14 @@ def bytes_of(text: Any) -> bytes:
     return text.encode() if isinstance(text, str) else bytes(text)
 
 
+# NumPy works out a type's name anew each time, in Python.
+@functools.lru_cache(maxsize=None)
+def _element_of(dtype: Any) -> int:
+    if dtype.name not in ELEMENTS:
+        raise TypeError(f"dtf has no element type for {dtype}")
+    return ELEMENTS.index(dtype.name) + 1
+
+
 def to_view(value: Any) -> Tensor:
     """The view keeps its elements alive."""
     # NumPy's own protocol also has strings and bf16, which its DLPack lacks.
@@ -44,11 +53,9 @@ def to_view(value: Any) -> Tensor:
         view.element, view.data = ELEMENTS.index("string") + 1, ctypes.addressof(strings)
         view.elements = texts, strings
         return view
-    if array.dtype.name not in ELEMENTS:
-        raise TypeError(f"dtf has no element type for {array.dtype}")
+    view.element = _element_of(array.dtype)
     array = np.ascontiguousarray(array, None if array.dtype.isnative else array.dtype.name)
-    view.element, view.data = ELEMENTS.index(array.dtype.name) + 1, array.ctypes.data
-    view.elements = array
+    view.data, view.elements = array.ctypes.data, array
     return view
 
 
