@@ -20,7 +20,7 @@ public:
       --pauseLeft;
       return false;
     }
-    pause -= pause / 16;
+    pause = pause * 15 / 16;
     for (Clock::time_point now = Clock::now(), end = now + kSpinTime; now < end;) {
       if (hasCome())
         return true;
@@ -30,7 +30,7 @@ public:
       // If a long kernel has the core, one that yields waits out its time slice, whereas a sleeper
       // is woken ahead of it.
       if (now - before > kLongYield)
-        pauseLeft = pause = std::min(2 * pause + 1, kLongestPause);
+        pauseLeft = pause = std::min((2 * pause) + 4, kLongestPause);
     }
     return false;
   }

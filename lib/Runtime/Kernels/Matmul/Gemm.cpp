@@ -346,6 +346,11 @@ private:
 Status Gemm::multiply(const Product &product, Range rows, Range columns, Range depth) const {
   if (isNarrow(product, rows, columns, depth))
     return multiplyNarrow(product, rows, columns, depth);
+  if (isSingleRow(product, columns)) {
+    int64_t whole = columns.end - (columns.size() % panelWidth());
+    multiplySingleRow(product, {columns.begin, whole}, depth);
+    return whole == columns.end ? Status() : multiply(product, rows, {whole, columns.end}, depth);
+  }
   // The dots read at least one of the host's vectors, which may be wider than these tiles'.
   constexpr int64_t widestVector = 16;
   if (isFloat(type) && !product.packedB && !product.accumulates && product.aDepth.isRun() &&

@@ -123,6 +123,10 @@ private:
 
   Status multiplyNarrow(const Product &product, Range rows, Range columns, Range depth) const;
 
+  bool isSingleRow(const Product &product, Range columns) const;
+  /// For whole panels.
+  void multiplySingleRow(const Product &product, Range columns, Range depth) const;
+
   /// For floats whose depth is one contiguous run in both A and B.
   void multiplyByDots(const Product &product, Range rows, Range columns, Range depth) const;
 
