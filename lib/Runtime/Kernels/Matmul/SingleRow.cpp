@@ -30,9 +30,11 @@ DTF_INLINE static inline void sumPanel(V (&sums)[vectors], const float *a, const
 }
 
 bool Gemm::isSingleRow(const Product &product, Range columns) const {
+  // The tiles add up a longer depth in slabs, which loses less to rounding.
+  constexpr int64_t mostDepth = 1 << 14;
   return type == ElementType::F32 && word == tiles::Word::Plain && product.packedB &&
          product.aRows.count() == 1 && product.aDepth.isRun() && !product.accumulates &&
-         columns.size() >= panelWidth();
+         columns.size() >= panelWidth() && product.aDepth.count() <= mostDepth;
 }
 
 void Gemm::multiplySingleRow(const Product &product, Range columns, Range depth) const {
