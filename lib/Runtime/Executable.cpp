@@ -36,6 +36,10 @@ public:
                          : append(*block, instruction, indices, device));
       indices.push_back(isConstant ? std::nullopt : index);
     }
+    // A check that needs nothing goes first. Its message says more than that of the op it guards.
+    std::ranges::stable_partition(block->sources, [&](uint32_t source) {
+      return block->instructions[source].op == instr::Assert::kName;
+    });
     DTF_TRY(useSlots(*block, encoded.results(), block->results));
     return block;
   }
