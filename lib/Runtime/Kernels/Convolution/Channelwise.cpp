@@ -38,10 +38,6 @@ void spreadOverImages(const Call &call, const Sweep &sweep,
 template <typename T, int bytes>
 DTF_INLINE static inline void convolveLines(const Sweep &sweep, Range lines, const T *image,
                                             const T *filter, T *output, const Epilogue &epilogue) {
-  const auto *scale = reinterpret_cast<const T *>(epilogue.scale);
-  const auto *bias = reinterpret_cast<const T *>(epilogue.bias);
-  auto low = static_cast<T>(epilogue.low);
-  auto high = static_cast<T>(epilogue.high);
   int64_t channels = sweep.channels;
   int64_t step = sweep.width.stride * channels;
   forEachPosition<kGroup>(sweep, lines, [&]<int count>(const Position &position) DTF_INLINE {
@@ -53,19 +49,11 @@ DTF_INLINE static inline void convolveLines(const Sweep &sweep, Range lines, con
         for (int i = 0; i < count; ++i)
           sums[i] += load<V>(image + pixel + (i * step) + channel) * weight;
       });
-      if (bias) {
-        V factor = scale ? load<V>(scale + channel) : V(1);
-        V shift = load<V>(bias + channel);
 #pragma unroll
-        for (V &sum : sums) {
-          sum = (sum * factor) + shift;
-          sum = sum < low ? V(low) : sum;
-          sum = sum > high ? V(high) : sum;
-        }
+      for (int i = 0; i < count; ++i) {
+        T *target = output + position.output + (i * channels) + channel;
+        store(target, epilogue.apply<T>(sums[i], channel, target));
       }
-#pragma unroll
-      for (int i = 0; i < count; ++i)
-        store(output + position.output + (i * channels) + channel, sums[i]);
     });
   });
 }
