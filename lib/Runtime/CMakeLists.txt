@@ -36,7 +36,8 @@ set(kernels
   Convolution/WideningConv.cpp Convolution/Winograd.cpp Convolution/WinogradErrors.cpp
   Fusions/Launch.cpp Fusions/LaunchPlan.cpp
   Matmul/Dots.cpp Matmul/Gemm.cpp Matmul/Matmul.cpp Matmul/Narrow.cpp Matmul/PackedWeights.cpp
-  Matmul/Products.cpp Matmul/SingleRow.cpp Matmul/Sparse.cpp Matmul/Triangles.cpp Matmul/WideningMatmul.cpp
+  Matmul/Products.cpp Matmul/SingleRow.cpp Matmul/Sparse.cpp Matmul/Thin.cpp Matmul/Triangles.cpp
+  Matmul/WideningMatmul.cpp
   Transformer/Attention.cpp Transformer/AttentionGradient.cpp Transformer/QuantizedMatmul.cpp
   Transformer/Rotary.cpp Transformer/RoundedProduct.cpp
   Random/Candidates.cpp Random/Normals.cpp Random/Permutation.cpp Random/Philox.cpp Random/Random.cpp

@@ -41,16 +41,12 @@ struct ThreadPool::Loop {
     int64_t end;
   };
 
-  Loop(int64_t parts, int64_t threads, absl::FunctionRef<void(int64_t)> body)
+  Loop(int64_t first, int64_t end, int64_t threads, absl::FunctionRef<void(int64_t)> body)
       : body(body), shares(threads) {
     for (int64_t i = 0; i < threads; ++i) {
-      shares[i].next.store(parts * i / threads, std::memory_order_relaxed);
-      shares[i].end = parts * (i + 1) / threads;
+      shares[i].next.store(first + ((end - first) * i / threads), std::memory_order_relaxed);
+      shares[i].end = first + ((end - first) * (i + 1) / threads);
     }
-  }
-
-  bool hasParts() const {
-    return std::ranges::any_of(shares, [](const Share &each) { return each.next < each.end; });
   }
 
   void runParts() {
@@ -68,16 +64,58 @@ struct ThreadPool::Loop {
 
   absl::FunctionRef<void(int64_t)> body;
   absl::FixedArray<Share, 16> shares;
-  std::atomic<int> helpers = 0;
   /// For the thread that began the loop to throw, once the others have left it.
   std::atomic<bool> lacksMemory = false;
+};
+
+/// Offers one loop at a time to idle threads. A token of a decoder has hundreds of short loops, and
+/// each cache line that passes between the cores tells, so one word does all the handing over.
+class ThreadPool::Slot {
+public:
+  bool tryToTake() { return !isTaken.load(std::memory_order_relaxed) && !isTaken.exchange(true); }
+
+  void open(Loop &offered, int64_t helpers) {
+    loop = &offered;
+    state = helpers * kVacancy;
+  }
+
+  /// Returns once all helpers have left the loop.
+  void close() {
+    state &= kVacancy - 1;
+    while (!happensSoon([&] { return state == 0; }))
+      std::this_thread::yield();
+    isTaken.store(false, std::memory_order_release);
+  }
+
+  bool wantsHelp() const { return state >= kVacancy; }
+
+  /// Fills a vacancy. The loop then lasts until this thread leaves it.
+  bool tryToJoin() {
+    for (uint64_t seen = state; seen >= kVacancy;)
+      if (state.compare_exchange_weak(seen, seen - kVacancy + 1))
+        return true;
+    return false;
+  }
+  void runParts() const { loop->runParts(); }
+  void leave() { --state; }
+
+private:
+  static constexpr uint64_t kVacancy = uint64_t{1} << 32;
+
+  /// How many more helpers may join, and below that how many are in the loop.
+  alignas(64) std::atomic<uint64_t> state = 0;
+  Loop *loop = nullptr;
+  alignas(64) std::atomic<bool> isTaken = false;
 };
 
 ThreadPool::ThreadPool(ThreadOptions options) : cores(usableCores()), limits(options) {
   for (int *limit : {&limits.interOp, &limits.intraOp})
     if (*limit <= 0)
       *limit = cores;
-  for (int i = 0; i < std::max(limits.interOp, limits.intraOp); ++i)
+  int count = std::max(limits.interOp, limits.intraOp);
+  // Threads from outside begin loops too.
+  slots = std::vector<Slot>(count + 1);
+  for (int i = 0; i < count; ++i)
     threads.emplace_back([this, i] {
       numberOfThisThread = i;
       work();
@@ -116,84 +154,112 @@ void ThreadPool::schedule(std::function<void()> job, JobRank rank) {
     jobs.emplace(rank.line ? std::ranges::find_if(jobs, isOvertaken) : jobs.end(), std::move(job),
                  rank);
     ++waitingJobs;
-    ++offers;
   }
   wakeUp.notify_one();
 }
 
 void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body, bool mayWake) {
-  int64_t wanted = std::min<int64_t>(parts, limits.intraOp) - 1;
-  if (wanted <= 0) {
-    for (int64_t part = 0; part < parts; ++part)
-      body(part);
+  // While all slots are taken, there are more loops than threads to help.
+  int64_t first = 0;
+  auto slot = slots.end();
+  for (; first < parts; body(first++))
+    if (std::min<int64_t>(parts - first, limits.intraOp) > 1 &&
+        (slot = std::ranges::find_if(slots, &Slot::tryToTake)) != slots.end())
+      break;
+  if (slot == slots.end())
     return;
-  }
-  Loop loop(parts, wanted + 1, body);
-  std::unique_lock lock(mutex, std::defer_lock);
-  lockSoon(lock);
-  loops.push_back(&loop);
-  int64_t sleepersWanted = mayWake ? wanted - watchers : 0;
-  lock.unlock();
-  ++offers;
-  for (int64_t i = 0; i < sleepersWanted; ++i)
-    wakeUp.notify_one();
+
+  int64_t wanted = std::min<int64_t>(parts - first, limits.intraOp) - 1;
+  Loop loop(first, parts, wanted + 1, body);
+  int asleep = sleepers;
+  int64_t lacking = asleep > 0 ? wanted - watchers : 0;
+  slot->open(loop, wanted);
+  // A thread that falls asleep meanwhile either sees the loop, or is counted here.
+  if (mayWake)
+    wake(lacking + std::max(sleepers - asleep, 0));
   loop.runParts();
-  lockSoon(lock);
-  std::erase(loops, &loop);
-  lock.unlock();
-  while (!happensSoon([&] { return loop.helpers.load(std::memory_order_acquire) == 0; }))
-    std::this_thread::yield();
+  slot->close();
   if (loop.lacksMemory)
     throw std::bad_alloc();
 }
 
-ThreadPool::Loop *ThreadPool::findOpenLoop() const {
-  auto open = std::ranges::find_if(loops, [&](const Loop *loop) {
-    return loop->hasParts() && loop->helpers + 1 < limits.intraOp;
-  });
-  return open == loops.end() ? nullptr : *open;
+void ThreadPool::wake(int64_t count) {
+  if (count <= 0)
+    return;
+  // A sleeper holds the mutex from its last look until it waits.
+  std::unique_lock lock(mutex, std::defer_lock);
+  lockSoon(lock);
+  lock.unlock();
+  for (; count > 0; --count)
+    wakeUp.notify_one();
+}
+
+bool ThreadPool::hasWork() const {
+  return mayRunJob() || std::ranges::any_of(slots, &Slot::wantsHelp);
+}
+
+bool ThreadPool::runJob() {
+  if (!mayRunJob())
+    return false;
+  std::unique_lock lock(mutex, std::defer_lock);
+  lockSoon(lock);
+  if (!mayRunJob())
+    return false;
+  std::function<void()> job = std::move(jobs.front().first);
+  jobs.pop_front();
+  ++runningJobs;
+  --waitingJobs;
+  lock.unlock();
+  --watchers;
+  std::exchange(job, nullptr)();
+  ++watchers;
+  --runningJobs;
+  return true;
+}
+
+bool ThreadPool::helpWithLoop() {
+  auto slot = std::ranges::find_if(slots, &Slot::tryToJoin);
+  if (slot == slots.end())
+    return false;
+  --watchers;
+  slot->runParts();
+  // Before the loop ends, so that the next one wakes no thread in this one's place.
+  ++watchers;
+  slot->leave();
+  return true;
+}
+
+bool ThreadPool::sleep() {
+  std::unique_lock lock(mutex);
+  --watchers;
+  ++sleepers;
+  bool isIdle = !hasWork(), ends = isIdle && stopping;
+  if (isIdle && !ends)
+    wakeUp.wait(lock);
+  --sleepers;
+  ++watchers;
+  return !ends;
 }
 
 void ThreadPool::work() {
   pthread_setname_np(pthread_self(), "dtf-pool");
   poolOfThisThread = this;
-  std::unique_lock lock(mutex);
+  ++watchers;
   Spinner spinner;
   // It watches for so many offers after its last work, since another thread may take some.
   constexpr int mostWatches = 4;
   int watchesLeft = 0;
   while (true) {
-    if (!jobs.empty() && runningJobs < limits.interOp) {
-      std::function<void()> job = std::move(jobs.front().first);
-      jobs.pop_front();
-      --waitingJobs;
-      ++runningJobs;
-      lock.unlock();
-      std::exchange(job, nullptr)();
-      lock.lock();
-      --runningJobs;
+    if (runJob() || helpWithLoop()) {
       watchesLeft = mostWatches;
-    } else if (Loop *loop = findOpenLoop()) {
-      ++loop->helpers;
-      lock.unlock();
-      loop->runParts();
-      loop->helpers.fetch_sub(1, std::memory_order_release);
-      lockSoon(lock);
-      watchesLeft = mostWatches;
-    } else if (stopping) {
-      return;
     } else if (watchesLeft > 0) {
-      uint64_t seen = offers;
-      ++watchers;
-      lock.unlock();
-      bool isOffered = spinner.await([&] { return happensSoon([&] { return offers != seen; }); });
+      bool isOffered = spinner.await([&] { return happensSoon([&] { return hasWork(); }); });
       watchesLeft = isOffered ? watchesLeft - 1 : 0;
-      lockSoon(lock);
-      --watchers;
-    } else {
-      wakeUp.wait(lock);
+    } else if (sleep()) {
       // A short loop is over before a sleeper comes, so it waits for the next.
       watchesLeft = 1;
+    } else {
+      return;
     }
   }
 }

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 from harness import run, scratch
-from programs import function, tensor_type
+from programs import function, run_on_each_set, tensor_type
 
 np.seterr(all="ignore")
 SEEDS = int(sys.argv[1]) if len(sys.argv) > 1 else 1
@@ -90,6 +90,28 @@ for seed in range(SEEDS):
 
     check_exactly([product_case(numbers, is_sparse=index < 24) for index in range(140)])
     check_exactly([case for _ in range(12) for case in random_convolution(numbers, whole)])
+
+
+# Thin products with an epilogue, whose last rows and columns fill no whole tile.
+feeds, lines, expected = {}, [], {}
+for n in range(24):
+    rows, depth = numbers.integers(20, 700), numbers.integers(1, 270)
+    columns = numbers.choice([2, 3, 4, 7, 8, 13, 16])
+    shapes = {"a": (rows, depth), "b": (depth, columns), "v": (columns,), "r": (rows, columns)}
+    a, b, bias, residual = values = [whole(*shape) for shape in shapes.values()]
+    feeds |= {f"{name}{n}": value for name, value in zip(shapes, values, strict=True)}
+    expected[f"y{n}"] = np.maximum(a @ b + bias + residual, 0)
+    result = type_of(residual)
+    lines += [
+        f"%p{n} = dtf.matmul %a{n}, %b{n} : ({type_of(a)}, {type_of(b)}) -> {result}",
+        f"%q{n} = dtf.add %p{n}, %v{n} : ({result}, {type_of(bias)}) -> {result}",
+        f"%s{n} = dtf.add %q{n}, %r{n} : {result}",
+        f"%z{n} = dtf.constant dense<0.0> : {result}",
+        f"%y{n} = dtf.maximum %s{n}, %z{n} : {result}",
+    ]
+arguments, results = ({k: type_of(v) for k, v in each.items()} for each in (feeds, expected))
+for name, fetched in run_on_each_set(function(arguments, lines, results), feeds):
+    np.testing.assert_equal(fetched, expected, name)
 
 
 def normal(*shape):

@@ -144,6 +144,40 @@ TEST(ThreadPool, RunsEachPartOnceWithinItsLimits) {
     EXPECT_EQ(count.load(), jobs);
 }
 
+TEST(ThreadPool, RunsMoreLoopsAtOnceThanItHasThreads) {
+  constexpr int callers = 6, rounds = 200, outer = 5, inner = 7;
+  ThreadPool pool({.interOp = 2, .intraOp = 2});
+  std::vector<std::vector<int>> counts(callers, std::vector<int>(size_t{outer} * inner));
+  std::vector<std::jthread> threads;
+  threads.reserve(callers);
+  for (std::vector<int> &own : counts)
+    threads.emplace_back([&] {
+      for (int round = 0; round < rounds; ++round)
+        pool.parallelFor(outer, [&](int64_t i) {
+          pool.parallelFor(inner, [&](int64_t j) { ++own[(i * inner) + j]; });
+        });
+    });
+  threads.clear();
+  for (const std::vector<int> &own : counts)
+    EXPECT_EQ(own, std::vector<int>(own.size(), rounds));
+}
+
+TEST(ThreadPool, WakesAHelperThatIsJustFallingAsleep) {
+  ThreadPool pool({.interOp = 1, .intraOp = 3});
+  // The pauses straddle the time for which idle threads poll. A loop with too few helpers never
+  // ends.
+  for (int pause = 0; pause < 900; pause += 3) {
+    std::this_thread::sleep_for(std::chrono::microseconds(pause));
+    std::latch allInside(3);
+    std::atomic<int> count = 0;
+    pool.parallelFor(3, [&](int64_t) {
+      allInside.arrive_and_wait();
+      ++count;
+    });
+    EXPECT_EQ(count, 3);
+  }
+}
+
 TEST(Framing, SurvivesBeingCutAnywhere) {
   std::mt19937 random = seeded();
   Tensor large = *Tensor::allocate(ElementType::U8, {20000});

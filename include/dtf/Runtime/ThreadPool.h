@@ -53,26 +53,35 @@ public:
 
 private:
   struct Loop;
+  class Slot;
 
   void work();
-  Loop *findOpenLoop() const;
+  bool runJob();
+  bool helpWithLoop();
+  /// Returns false once the pool has stopped.
+  bool sleep();
+  void wake(int64_t count);
+  bool mayRunJob() const { return waitingJobs > 0 && runningJobs < limits.interOp; }
+  bool hasWork() const;
 
   const int cores;
   ThreadOptions limits;
-  std::mutex mutex;
-  std::condition_variable wakeUp;
-  std::deque<std::pair<std::function<void()>, JobRank>> jobs;
-  std::vector<Loop *> loops;
-  std::atomic<int> runningJobs = 0;
-  std::atomic<bool> stopping = false;
-  std::atomic<int> waitingJobs = 0;
-  /// Counts offers of work, for threads that watch for one before they sleep.
-  std::atomic<uint64_t> offers = 0;
-  /// How many do so now.
-  int watchers = 0;
+  /// Where loops are offered, with no lock.
+  std::vector<Slot> slots;
   std::vector<std::thread> threads;
   /// Most tasks never need it.
   std::unique_ptr<ThreadPool> fileThreads;
+
+  // Idle threads poll some of the following, so those that change often have their own cache lines.
+  std::atomic<bool> stopping = false;
+  std::atomic<int> sleepers = 0;
+  alignas(64) std::atomic<int> waitingJobs = 0;
+  /// The threads that are awake and have no work.
+  alignas(64) std::atomic<int> watchers = 0;
+  alignas(64) std::mutex mutex;
+  std::atomic<int> runningJobs = 0;
+  std::condition_variable wakeUp;
+  std::deque<std::pair<std::function<void()>, JobRank>> jobs;
 };
 
 } // namespace dtf

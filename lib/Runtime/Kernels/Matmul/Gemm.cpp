@@ -351,6 +351,10 @@ Status Gemm::multiply(const Product &product, Range rows, Range columns, Range d
     multiplySingleRow(product, {columns.begin, whole}, depth);
     return whole == columns.end ? Status() : multiply(product, rows, {whole, columns.end}, depth);
   }
+  if (isThin(product, rows, columns, depth)) {
+    multiplyThin(product, rows, columns, depth);
+    return {};
+  }
   // The dots read at least one of the host's vectors, which may be wider than these tiles'.
   constexpr int64_t widestVector = 16;
   if (isFloat(type) && !product.packedB && !product.accumulates && product.aDepth.isRun() &&

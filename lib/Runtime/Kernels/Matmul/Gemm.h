@@ -127,6 +127,9 @@ private:
   /// For whole panels.
   void multiplySingleRow(const Product &product, Range columns, Range depth) const;
 
+  bool isThin(const Product &product, Range rows, Range columns, Range depth) const;
+  void multiplyThin(const Product &product, Range rows, Range columns, Range depth) const;
+
   /// For floats whose depth is one contiguous run in both A and B.
   void multiplyByDots(const Product &product, Range rows, Range columns, Range depth) const;
 

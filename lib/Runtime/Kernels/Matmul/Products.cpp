@@ -13,8 +13,9 @@ namespace {
 
 /// How one product is cut into blocks.
 struct Plan {
-  /// `shares` is how many blocks it takes to give each thread one.
-  Plan(const Gemm &gemm, const Product &product, int64_t shares, bool isThreaded) {
+  /// `shares` is how many blocks it takes to give each thread one. Beyond `most`, they would be too
+  /// short to repay their start.
+  Plan(const Gemm &gemm, const Product &product, int64_t shares, int64_t most, bool isThreaded) {
     constexpr int64_t rowMultiple = 24;
     constexpr int64_t shortDepth = 64;
     int64_t rows = product.aRows.count();
@@ -23,7 +24,7 @@ struct Plan {
     bool rowsAreFree = !gemm.packsB(product, rows) || product.aDepth.count() <= shortDepth;
     int64_t rowsWorthPacking = rowsAreFree ? 48 : 480;
     // More blocks than threads even out a thread that joins late, or is slower.
-    int64_t plenty = isThreaded ? (rowsAreFree ? 8 : 4) * shares : 1;
+    int64_t plenty = isThreaded ? std::min((rowsAreFree ? 8 : 4) * shares, most) : 1;
     columnBlocks = divideUp(product.columns, gemm.maxColumns(product));
     bool splitsColumns = product.columns >= rows && rows < rowsWorthPacking * plenty / 2;
     // A B that is read in place is read best in long rows.
@@ -34,7 +35,7 @@ struct Plan {
     // that wait counts, and narrow blocks keep it short. On Zen 5, 64 columns were no better.
     constexpr int64_t narrowBlock = 128, fewRows = 256;
     if (product.packedB && rows > tiles::kMaxRows && rows <= fewRows)
-      columnBlocks = std::max(columnBlocks, product.columns / narrowBlock);
+      columnBlocks = std::max(columnBlocks, std::min(product.columns / narrowBlock, most));
     if (splitsColumns || (columnBlocks > 1 && !rowsAreFree))
       columnBlocks = std::min(divideUp(columnBlocks, shares) * shares, panels);
     width = divideUp(panels, columnBlocks) * gemm.panelWidth();
@@ -60,9 +61,9 @@ Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
                    absl::FunctionRef<Status(int64_t)> body) {
   std::mutex mutex;
   Status failure;
-  auto runPart = [&](int64_t part) {
+  auto runPart = [&, &step = call.step(), body](int64_t part) {
     FlushSubnormals flushing;
-    if (Status status = call.step().hasFailed() ? Status() : body(part); !status.ok()) {
+    if (Status status = step.hasFailed() ? Status() : body(part); !status.ok()) {
       std::scoped_lock lock(mutex);
       failure = status;
     }
@@ -126,12 +127,14 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
       depth >= std::max({2 * rows, 2 * first.columns, 512 * threads}))
     return multiplyByDepth(call, gemm, first, 2 * threads);
 
-  Plan plan(gemm, first, divideUp(threads, count), threads > 1 && count < 4 * threads);
+  Plan plan(gemm, first, divideUp(threads, count), divideUp(2 * sharesOf(cost), count),
+            threads > 1 && count < 4 * threads);
   return forEachPart(
       call, count * plan.columnBlocks * plan.rowBlocks, threads > 1, [&](int64_t block) {
         int64_t row = block % plan.rowBlocks * plan.height;
         int64_t column = block / plan.rowBlocks % plan.columnBlocks * plan.width;
-        return gemm.multiply(productAt(block / plan.rowBlocks / plan.columnBlocks),
+        return gemm.multiply(count == 1 ? first
+                                        : productAt(block / plan.rowBlocks / plan.columnBlocks),
                              {row, std::min(row + plan.height, rows)},
                              {column, std::min(column + plan.width, first.columns)}, {0, depth});
       });
