@@ -156,8 +156,9 @@ ShardingRule AttentionOp::getShardingRule(Dims &) {
 }
 
 void AttentionOp::estimateWork(WorkEstimate &work) {
-  // What scaling a score, and its part in the softmax, come to.
-  constexpr double additionsPerScore = 24;
+  // What scaling a score, and its part in the softmax, come to. Each row also has to combine the
+  // lanes of its maximum and of its sum.
+  constexpr double additionsPerScore = 24, additionsPerRow = 4000;
   SmallVector<double> own = work.dimsOf(getResult()), key = work.dimsOf(getKey());
   ArrayRef<int64_t> axes = getResultAxes();
   double groups = key[axesOf(1)[kHeadAxis]], keys = key[axesOf(1)[kPositionAxis]];
@@ -165,7 +166,7 @@ void AttentionOp::estimateWork(WorkEstimate &work) {
   double rows = own[axes[kHeadAxis]] / groups * own[axes[kPositionAxis]];
   work.multiplyEach(count, rows, key.back(), keys);
   work.multiplyEach(count, rows, keys, own.back());
-  work.compute(additionsPerScore * count * rows * keys);
+  work.compute(count * rows * ((additionsPerScore * keys) + additionsPerRow));
 }
 
 Expr gradientOfHeads(Expr gradient, Value operand, ArrayRef<int64_t> axes) {

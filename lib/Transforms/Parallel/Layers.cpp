@@ -50,6 +50,15 @@ std::optional<Factor> factorOfResult(Operation *op, int64_t axis, Dims &dims) {
 
 int64_t lastAxisOf(Operation *op) { return typeOf(op->getResult(0)).getRank() - 1; }
 
+/// Dynamic quantization takes a tensor's range, and the sums of its rows of integers. Those are
+/// small to exchange, and come out the same from pieces.
+bool isExactSummary(Operation *op, const Factor &factor) {
+  return isa<ReduceOp>(op) &&
+         (factor.reduction == Reduction::Max || factor.reduction == Reduction::Min ||
+          (factor.reduction == Reduction::Sum &&
+           typeOf(op->getResult(0)).getElementType().isInteger()));
+}
+
 class LayerFinder {
 public:
   explicit LayerFinder(Block &block) : block(block), constants(block) {}
@@ -94,7 +103,9 @@ private:
       std::optional<Factor> factor = findFactor(user, dims, [&](const Factor &each) {
         return each.operands[use.getOperandNumber()] == axis;
       });
-      if (!factor || (factor->reduces() && !constants.isProductWithWeights(user)) ||
+      if (!factor ||
+          (factor->reduces() && !constants.isProductWithWeights(user) &&
+           !isExactSummary(user, *factor)) ||
           !add(user, *factor))
         return false;
     }

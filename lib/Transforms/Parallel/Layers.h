@@ -6,7 +6,7 @@
 
 namespace dtf::parallel {
 
-/// Ops that can be divided together without a word between the pieces, as attention can by its
+/// Ops that can be divided together with hardly a word between the pieces, as attention can by its
 /// heads. They run from products that are divided by columns to those that sum over these columns.
 struct Layer {
   llvm::MapVector<mlir::Operation *, Factor> ops;

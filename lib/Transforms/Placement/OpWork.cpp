@@ -23,6 +23,18 @@ static double additionsPerElement(Operation *op) {
   return static_cast<double>(cost * (cost <= 1 ? 1 : cost <= 4 ? 2 : 3));
 }
 
+/// A reduction along rows ends each by combining the lanes of its vectors, one step after another.
+static double additionsToEndRows(Operation *op, const LikelyShapes &shapes) {
+  constexpr double additionsPerRow = 2000, leastLength = 32;
+  auto reduce = dyn_cast<ReduceOp>(op);
+  if (!reduce)
+    return 0;
+  SmallVector<double> dims = shapes.dimsOf(reduce.getInput());
+  if (!llvm::is_contained(reduce.getAxes(), std::ssize(dims) - 1) || dims.back() < leastLength)
+    return 0;
+  return additionsPerRow * std::reduce(dims.begin(), dims.end() - 1, 1.0, std::multiplies());
+}
+
 /// Each op counts at its own size, since work for a row or a scalar is done outside the inner loop.
 static double additionsIn(Operation *nest, const LikelyShapes &shapes) {
   double additions = 0;
@@ -31,6 +43,7 @@ static double additionsIn(Operation *nest, const LikelyShapes &shapes) {
       return;
     Value space = isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0);
     additions += additionsPerElement(op) * shapes.bytesOf(space) / sizeof(float);
+    additions += additionsToEndRows(op, shapes);
   });
   return additions;
 }
@@ -89,6 +102,7 @@ public:
       described.estimateWork(*this);
     else
       computeEach(1);
+    work.elementOps += additionsToEndRows(op, shapes);
     if (work.flops + work.convolutionFlops + work.byteFlops + work.bfloatFlops > 0)
       for (Value operand : llvm::make_filter_range(op->getOperands().drop_front(), isSteady))
         work.weightBytes += bytesOf(operand);

@@ -2,13 +2,15 @@
 # RUN: %onnx %s
 
 import itertools
+import json
 import logging
 import re
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
-from harness import run, scratch, tool
+from harness import Cluster, run, scratch, tool
 from onnx_models import agree, normal, rng, write
 from onnxruntime import quantization
 
@@ -85,6 +87,29 @@ for source, op in [(PATH, "FusedConv"), (path, "DynamicQuantizeMatMul")]:
     options.optimized_model_filepath = scratch(".onnx")
     onnxruntime.InferenceSession(source, options)
     check(options.optimized_model_filepath, op)
+
+# Dynamic quantization gives the same bits on a split layer, whose hidden tensor is never joined.
+LAYER = write(
+    """g (float[b, n, 64] x) => (float[b, n, 64] y) {
+      a = MatMul(x, up)
+      c = Add(a, shift)
+      d = Relu(c)
+      y = MatMul(d, down)
+    }""",
+    up=normal(64, 384),
+    shift=normal(384),
+    down=normal(384, 64),
+)
+with Cluster(worker=3) as cluster:
+    cluster.start_all()
+    rows = {"x": normal(2, 9, 64)}
+    for kind in (quantization.QuantType.QInt8, quantization.QuantType.QUInt8):
+        quantization.quantize_dynamic(LAYER, path := scratch(".onnx"), weight_type=kind)
+        flags = [cluster.connect(), "--split-layers=3", f"--trace={(trace := scratch('.json'))}"]
+        np.testing.assert_equal(run(path, *flags, feeds=rows), run(path, feeds=rows))
+        names = [event.get("name", "") for event in json.loads(Path(trace).read_text())["traceEvents"]]
+        assert sum(name.startswith("widening_matmul") for name in names) == 6, names
+        assert not any(name.startswith("concat") for name in names), names
 
 # The ops that its optimizer for transformers writes.
 ENCODER = write(
