@@ -107,7 +107,8 @@ with Cluster(worker=3) as cluster:
         quantization.quantize_dynamic(LAYER, path := scratch(".onnx"), weight_type=kind)
         flags = [cluster.connect(), "--split-layers=3", f"--trace={(trace := scratch('.json'))}"]
         np.testing.assert_equal(run(path, *flags, feeds=rows), run(path, feeds=rows))
-        names = [event.get("name", "") for event in json.loads(Path(trace).read_text())["traceEvents"]]
+        events = json.loads(Path(trace).read_text())["traceEvents"]
+        names = [event.get("name", "") for event in events]
         assert sum(name.startswith("widening_matmul") for name in names) == 6, names
         assert not any(name.startswith("concat") for name in names), names
 
