@@ -1,5 +1,7 @@
 #include "Model.h"
 
+#include "dtf/Dialect/Diagnostics.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 namespace dtf::import::onnx {

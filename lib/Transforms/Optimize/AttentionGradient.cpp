@@ -8,6 +8,7 @@
 #include "Scores.h"
 
 #include "dtf/Dialect/Dims.h"
+#include "dtf/Dialect/Expr.h"
 
 using namespace mlir;
 
