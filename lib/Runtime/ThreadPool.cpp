@@ -160,23 +160,24 @@ void ThreadPool::schedule(std::function<void()> job, JobRank rank) {
 
 void ThreadPool::parallelFor(int64_t parts, absl::FunctionRef<void(int64_t)> body, bool mayWake) {
   // While all slots are taken, there are more loops than threads to help.
-  int64_t first = 0;
+  int64_t first = 0, wanted = 0;
   auto slot = slots.end();
-  for (; first < parts; body(first++))
-    if (std::min<int64_t>(parts - first, limits.intraOp) > 1 &&
-        (slot = std::ranges::find_if(slots, &Slot::tryToTake)) != slots.end())
+  for (; first < parts; body(first++)) {
+    wanted = std::min<int64_t>(parts - first, limits.intraOp) - 1;
+    slot = wanted > 0 ? std::ranges::find_if(slots, &Slot::tryToTake) : slots.end();
+    if (slot != slots.end())
       break;
+  }
   if (slot == slots.end())
     return;
 
-  int64_t wanted = std::min<int64_t>(parts - first, limits.intraOp) - 1;
   Loop loop(first, parts, wanted + 1, body);
-  int asleep = sleepers;
-  int64_t lacking = asleep > 0 ? wanted - watchers : 0;
+  int64_t sleepsBefore = sleepsBegun;
+  int64_t lacking = sleepers > 0 ? wanted - watchers : 0;
   slot->open(loop, wanted);
   // A thread that falls asleep meanwhile either sees the loop, or is counted here.
   if (mayWake)
-    wake(lacking + std::max(sleepers - asleep, 0));
+    wake(lacking + sleepsBegun - sleepsBefore);
   loop.runParts();
   slot->close();
   if (loop.lacksMemory)
@@ -233,6 +234,7 @@ bool ThreadPool::sleep() {
   std::unique_lock lock(mutex);
   --watchers;
   ++sleepers;
+  ++sleepsBegun;
   bool isIdle = !hasWork(), ends = isIdle && stopping;
   if (isIdle && !ends)
     wakeUp.wait(lock);

@@ -75,6 +75,7 @@ private:
   // Idle threads poll some of the following, so those that change often have their own cache lines.
   std::atomic<bool> stopping = false;
   std::atomic<int> sleepers = 0;
+  std::atomic<int64_t> sleepsBegun = 0;
   alignas(64) std::atomic<int> waitingJobs = 0;
   /// The threads that are awake and have no work.
   alignas(64) std::atomic<int> watchers = 0;
