@@ -7,8 +7,8 @@
 
 namespace dtf {
 
-/// Each product loads an element of A, so with fewer rows the loads of B would tell. With more, the
-/// rows' addresses would not fit in registers.
+/// Each product loads an element of A, so with fewer rows the loads of B would tell. These sums
+/// and their operands fit in 16 registers.
 static constexpr int kThinRows = 10;
 static constexpr int64_t kThinDepth = 256;
 
