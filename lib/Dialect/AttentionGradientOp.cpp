@@ -126,12 +126,15 @@ void AttentionGradientOp::differentiate(Backward &backward) {
   });
 }
 
-/// Only a CPU has a kernel, which computes in f32.
+/// A CPU's kernel computes in f32, and a GPU's in 16 bits.
 Value AttentionGradientOp::decompose(ExprBuilder &builder) {
+  if (gpu::isForGpu(*this) && gpu::attendsInTiles(getKey().getType(), getValue().getType()))
+    return {};
   bool hasKernel = !gpu::isForGpu(*this) && !getQuery().getType().getElementType().isF64();
   if (getNumResults() > 1) {
     if (gpu::isForGpu(*this) || !getQuery().getType().getElementType().isF32())
-      builder.fail("'", getOperationName(), "' has several results only in f32 and on a CPU");
+      builder.fail("'", getOperationName(),
+                   "' has several results only where its device has a kernel for its types");
     return {};
   }
   if (hasKernel)

@@ -200,8 +200,10 @@ void AttentionOp::differentiate(Backward &backward) {
   });
 }
 
-/// Only a CPU has a kernel, which computes in f32.
+/// A CPU's kernel computes in f32, and a GPU's in 16 bits.
 Value AttentionOp::decompose(ExprBuilder &builder) {
+  if (gpu::isForGpu(*this) && gpu::attendsInTiles(getKey().getType(), getValue().getType()))
+    return {};
   if (!gpu::isForGpu(*this) && !getType().getElementType().isF64())
     return inWideType(*this, builder);
   AttentionFormula formula(*this, builder);

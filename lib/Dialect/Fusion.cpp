@@ -68,8 +68,15 @@ bool gpu::isForGpu(Operation *op) {
 }
 
 bool gpu::rowsFitRegisters(RankedTensorType type) {
-  constexpr int64_t maxLength = 4096;
+  constexpr int64_t maxLength = 8192;
   return type.getRank() > 1 && type.getShape().back() > 1 && type.getShape().back() <= maxLength;
+}
+
+bool gpu::attendsInTiles(RankedTensorType key, RankedTensorType value) {
+  // A row is copied in vectors of 8, and a warp's own rows must fit its registers.
+  auto fits = [](int64_t depth) { return depth > 0 && depth <= 128 && depth % 8 == 0; };
+  return key.getElementTypeBitWidth() == 16 && fits(key.getShape().back()) &&
+         fits(value.getShape().back());
 }
 
 } // namespace dtf

@@ -184,6 +184,10 @@ Value ReduceOp::decompose(ExprBuilder &builder) {
   constexpr int64_t elementsWorthThreads = 1 << 17;
   Expr input = builder(getInput());
   ArrayRef<int64_t> axes = getAxes();
+  // The gradient of a broadcast often is such a sum, which would end a fusion.
+  if (!axes.empty() &&
+      llvm::all_of(axes, [&](int64_t axis) { return input.type().getDimSize(axis) == 1; }))
+    return input.squeeze(axes);
   bool isMean = getReduction() == Reduction::Mean;
   Reduction reduction = isMean ? Reduction::Sum : getReduction();
   // Threads share a reduction's parallel loops. One to a scalar has none, and one to an image's

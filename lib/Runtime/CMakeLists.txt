@@ -22,8 +22,8 @@ set(distributed
 list(TRANSFORM distributed PREPEND Distributed/)
 
 set(gpu
-  AlongAxis.cpp Api.cpp Blas.cpp Commands.cpp Convolution.cpp CopyLane.cpp Device.cpp Devices.cpp
-  Dnn.cpp GraphCache.cpp Kernels.cpp Launch.cpp Library.cpp Matmul.cpp Modules.cpp Movement.cpp
+  AlongAxis.cpp Api.cpp Attention.cpp Blas.cpp Branches.cpp Commands.cpp Convolution.cpp CopyLane.cpp
+  Device.cpp Devices.cpp Dnn.cpp GraphCache.cpp Kernels.cpp Launch.cpp Library.cpp Matmul.cpp Modules.cpp Movement.cpp
   Multiplier.cpp Pool.cpp Pooling.cpp Program.cpp Queue.cpp Random.cpp Rows.cpp State.cpp
   StepTimer.cpp)
 list(TRANSFORM gpu PREPEND Gpu/)

@@ -6,7 +6,7 @@ dtf_mlir_library(Transforms
           CarryState.cpp FlattenScopes.cpp InsertChecks.cpp Liveness.cpp LoadWeights.cpp OrderEffects.cpp Prune.cpp
           Rewriting.cpp
           Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRotations.cpp
-          Fusion/FuseRows.cpp
+          Fusion/FuseRows.cpp Fusion/Repeating.cpp
           Gradients/Activity.cpp Gradients/Differentiate.cpp Gradients/LockStep.cpp
           Gradients/Minimize.cpp Gradients/Round.cpp Gradients/Settings.cpp Gradients/Synchronize.cpp
           Gradients/UpdatePhase.cpp

@@ -135,6 +135,16 @@ class Function:
         """`sides` are the result's height and width."""
         return self.op(f"conv {x}, {w} {window}", [x, w], [x.shape[0], *sides, w.shape[3]])
 
+    def attention(
+        self, q: Value, k: Value, v: Value, bias: Value | None = None, flags: str = ""
+    ) -> Value:
+        """All but the bias are [batch, positions, heads, depth], and so is the result."""
+        axes, depth = "axes [0, 2, 1, 3]", q.shape[3]
+        assert depth is not None
+        text = f"attention {q} {axes}, {k} {axes}, {v} {axes} scale {depth**-0.5:e}"
+        text += f"{f' plus {bias}' if bias else ''} {flags} gives {axes}"
+        return self.op(text, [q, k, v, *filter(None, [bias])], [*q.shape[:3], v.shape[3]])
+
     def gradients(self, loss: Value, *sources: Value) -> list[Value]:
         found = [Value(f"gradient_{len(self.lines)}_{x.name}", x.shape, x.element) for x in sources]
         names, types = ", ".join(map(str, sources)), ", ".join(x.type for x in sources)

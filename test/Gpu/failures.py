@@ -8,7 +8,8 @@ from standin import ON_CPU, driver, kinds_of
 
 # Each variable changes in another way: in place, into new memory since its old value is still
 # wanted, by an assignment, and by rows. All go up by 1 in a step, and by NaN from garbage.
-M = "tensor<8x8xf32>"
+# They are in f64, since cuBLAS gets no small product in f32.
+M = "tensor<8x8xf64>"
 NAMES = ["in_place", "moved", "assigned", "by_rows"]
 DECLARED = "\n".join(f'%{name} = dtf.variable "{name}" : {M}' for name in NAMES)
 READ = "\n".join(f"%{name}_now, %{name}_t = dtf.read %{name} : {M}" for name in NAMES)
@@ -42,7 +43,7 @@ PROGRAM = scratch(
       return {", ".join(f"%{name}_now" for name in NAMES)} : {", ".join([M] * 4)}
     }}""",
 )
-np.savez(feeds := scratch(".npz"), x=np.eye(8, dtype="f4"), rows=np.arange(8))
+np.savez(feeds := scratch(".npz"), x=np.eye(8), rows=np.arange(8))
 STEP = [PROGRAM, f"--feed={feeds}"]
 
 
@@ -110,7 +111,7 @@ with Cluster(worker=1) as cluster:
 # Work on constants is kept only once it is known to have succeeded. A session keeps its program.
 ONCE = scratch(
     ".mlir",
-    f"""!m = tensor<128x128xf32>
+    f"""!m = tensor<128x128xf64>
     func.func @main(%x: !m) -> !m {{
       %w = dtf.constant dense<{np.eye(128).tolist()}> : !m
       %square = dtf.matmul %w, %w transposed : !m
@@ -122,11 +123,11 @@ with driver(refuse="cublasLtMatmul:1") as calls:
     with dtf.Session() as session:
         entry = session.load(dtf.compile(ONCE, gpus=1))
         try:
-            entry.run({"x": np.ones((128, 128), "f4")})
+            entry.run({"x": np.ones((128, 128))})
             raise AssertionError("the product was not refused")
         except dtf.Error as error:
             assert_mentions(str(error), "cublasLtMatmul")
         for _ in range(2):
-            (y,) = entry.run({"x": np.ones((128, 128), "f4")}).values()
+            (y,) = entry.run({"x": np.ones((128, 128))}).values()
             np.testing.assert_array_equal(y, np.eye(128) + 1)
     assert kinds_of(calls()[-4:]).keys() == {"upload", "launch", "download", "wait"}, calls()

@@ -27,7 +27,7 @@ for depth, lead in (("1", 1), ("2", 2), ("auto", 3)):
 
 # One GPU has nothing to overlap, and its step stays one graph.
 calls = calls_of(layers([w, w]), f"--feed=x={feed}", "--steps=30", "--steps-in-flight=auto")
-assert kinds_of(calls[-20:]).keys() == {"graph", "wait"}, calls
+assert kinds_of(calls[-20:]).keys() == {"graph", "wait", "unload"}, calls
 
 # The first stage counts the steps. The second adds the count to a total, and checks it too late for
 # the host to know by then.
@@ -76,4 +76,4 @@ with driver(slow_work=100) as calls:
     got = run(TWO_GPUS[0], "--micro-batches=4", feeds={"x": x})
 np.testing.assert_array_equal(got["y"], x @ w @ w.T)
 kinds = [call.split()[0] for call in calls()]
-assert kinds.count("peer") == 4 <= kinds[: kinds.index("peer")].count("matmul"), calls()
+assert kinds.count("peer") == 4 <= kinds[: kinds.index("peer")].count("launch"), calls()

@@ -84,7 +84,8 @@ for element in ROUNDING:
     want = p.run(ON_CPU)
     assert all(np.isnan(value).any() and not np.isnan(value).all() for value in want.values())
     suffix = f" {element}" * ("16" in element)
-    for settings, native in (({}, 2), ({"epilogues": 0, "cudnn": 0}, 0)):
+    # In f32, generated kernels do these small products, and cuBLAS does the convolution.
+    for settings, native in (({}, 2 - (element == "f32")), ({"epilogues": 0, "cudnn": 0}, 0)):
         with driver(**settings) as calls:
             assert_same(p.run(), want, rtol=2 * ROUNDING[element], atol=0)
         # cuBLAS adds a lone bias, and is never trusted with a ReLU.
@@ -118,7 +119,8 @@ for element in ROUNDING:
     )
     want = p.run(ON_CPU)
     for settings, flags, by_cudnn in (
-        ({}, [], 15),
+        # In f32, cuDNN gets only the two with several groups.
+        ({}, [], 6 if element == "f32" else 15),
         ({"cudnn": 2}, [], 0),
         ({}, ["--cudnn=false"], 0),
     ):
@@ -127,7 +129,7 @@ for element in ROUNDING:
         # Only the one with unequal paddings has no engine, and so writes out its patches.
         engines = [call.split()[2:] for call in calls() if call.startswith("convolution")]
         assert engines == [[element, "sound"]] * by_cudnn, calls()
-        assert (kinds_of(calls())["matmul"] == 4) == (by_cudnn > 0), calls()
+        assert (kinds_of(calls())["matmul"] == 4) == (by_cudnn == 15), calls()
 
 # With little memory, the patches are made for a few images at a time.
 p = Program("f16")
@@ -141,8 +143,8 @@ assert kinds_of(calls())["matmul"] >= 9, calls()
 
 # f32 is not rounded to TF32 unless that is asked for, and the report says who convolves.
 p = Program("f32")
-a, image, weights = (rng.normal(size=shape) for shape in ((40, 40), (1, 6, 6, 8), (3, 3, 8, 8)))
-p.fetch(p.op("matmul {}, {}", [p.feed(a), p.feed(a)], [40, 40]), [40, 40])
+a, image, weights = (rng.normal(size=shape) for shape in ((4, 5000), (1, 6, 6, 8), (3, 3, 8, 8)))
+p.fetch(p.op("matmul {}, {}", [p.feed(a / 40), p.feed(a.T / 40)], [4, 4]), [4, 4])
 p.fetch(p.op("conv {}, {}", [p.feed(image), p.feed(weights)], [1, 4, 4, 8]), [1, 4, 4, 8])
 want = p.run(ON_CPU)
 for (flags, least, most), cudnn in itertools.product(
@@ -151,7 +153,8 @@ for (flags, least, most), cudnn in itertools.product(
     with driver(cudnn=cudnn):
         for name, value in p.run(*flags).items():
             assert least <= np.abs(value - want[name]).max() < most, (name, flags)
-report = p.run(runner=report_of)
+assert p.run(runner=report_of)["convolutions"] == {"cudnn": 0, "own": 0}
+report = p.run("--tf32", runner=report_of)
 assert report["convolutions"] == {"cudnn": 1, "own": 0} and "libcudnn" in report["cudnn"], report
 with driver(cudnn=0):
     assert_mentions(p.run(runner=report_of)["why_no_cudnn"], "cudnnCreate")

@@ -20,7 +20,39 @@ assert (
     and not kinds_of(calls)["download"]
 ), calls
 
-# The report says the same, and has the time of each step by the GPU's clock.
+# Without checks or copies, short steps share a wait. Work that shares no memory runs side by side.
+V = "tensor<64xf32>"
+DECLARED = "\n".join(f'%{name} = dtf.variable "{name}" : {V}' for name in "abc")
+apart = scratch(
+    ".mlir",
+    f"""func.func @init() {{
+      {DECLARED}
+      %zeros = dtf.constant dense<0.0> : {V}
+      {" ".join(f"dtf.assign %{name}, %zeros : {V}" for name in "abc")}
+      return
+    }}
+    func.func @main() {{
+      {DECLARED}
+      %ones = dtf.constant dense<1.0> : {V}
+      {" ".join(f"dtf.assign_add %{name}, %ones : {V}" for name in "abcab")}
+      return
+    }}
+    func.func @look() -> {V} {{
+      {DECLARED}
+      %value, %t = dtf.read %a : {V}
+      return %value : {V}
+    }}""",
+)
+with Cluster(worker=1) as cluster:
+    with driver() as logged:
+        cluster.start_all()
+    tool("dtf-run", apart, cluster.connect(), "--init=init", "--steps=403")
+    assert set(run(apart, cluster.connect(), "--entry=look")["value"]) == {806}
+    assert "instantiate 5 in 2 levels" in logged(), logged()
+    assert 403 / 8 <= kinds_of(logged())["wait"] < kinds_of(logged())["graph"], logged()
+assert all(step["seconds"] > 0 for step in report_of(apart, "--steps=300")["steps"][100:])
+
+# The report has the time of each step by the GPU's clock.
 report = report_of(TRAIN, PICKS, "--steps=300")
 assert len(report["steps"]) == 256 and not report["graph_failures"], report
 assert all((step["replayed"], step["issued"]) == (1, 0) for step in report["steps"]), report

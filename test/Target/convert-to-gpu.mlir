@@ -51,11 +51,12 @@ func.func @rows(%x: tensor<9000x512xf32>) -> tensor<9000xf32> attributes {dtf.de
 
 // -----
 
-// Neighbouring threads take neighbouring columns. They are long, so blocks may share them.
+// Neighbouring threads take neighbouring vectors of columns. They are long, so blocks may share them.
 // CHECK-LABEL: func.func @columns
 // CHECK: combine = @gpu_kernels::[[COMBINE:@[a-z0-9_]+]]{{.+}}outputs_per_block = 32
-// CHECK: gpu.func {{.+}} workgroup(%{{.+}} : memref<256xf32, #gpu.address_space<workgroup>>)
-// CHECK-NOT: gpu.shuffle
+// CHECK: gpu.func {{.+}} workgroup(%{{.+}} : memref<1024xf32, #gpu.address_space<workgroup>>
+// CHECK: llvm.load {{.+}} invariant {{.+}} -> vector<4xf32>
+// CHECK-COUNT-8: gpu.shuffle xor
 // CHECK-COUNT-2: gpu.barrier
 // CHECK: gpu.func [[COMBINE]]
 // CHECK: arith.maximumf
@@ -127,6 +128,47 @@ func.func @narrow(%dy: !image, %w: tensor<3x3x8x8xbf16>, %x: !m, %bias: tensor<8
   %y = dtf.maximum %shifted, %zero : (!m, tensor<bf16>) -> !m
   %sent = dtf.send %y to "/job:a/replica:0/task:0/device:GPU:1" channel 0 : !m
   return %dx : !image
+}
+
+// -----
+
+// A small product in f32 has a kernel of its own, and so has one that may turn out to be small.
+// CHECK-LABEL: func.func @products
+// CHECK: dtf.matmul {{.+}}small = @gpu_kernels::[[SMALL:@product_100d[_0-9a-zA-F]+]]
+// CHECK: dtf.matmul {{.+}}small = @gpu_kernels::@product_anyd
+// CHECK: dtf.matmul
+// CHECK-NOT: small
+// CHECK: gpu.func [[SMALL]]
+// CHECK: math.fma
+// CHECK: gpu.barrier
+!w = tensor<784x10xf32>
+!large = tensor<1024x1024xf32>
+func.func @products(%x: tensor<100x784xf32>, %open: tensor<?x784xf32>, %w: !w, %large: !large)
+    -> (tensor<100x10xf32>, tensor<?x10xf32>, !large) attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %0 = dtf.matmul %x, %w : (tensor<100x784xf32>, !w) -> tensor<100x10xf32>
+  %1 = dtf.matmul %open, %w : (tensor<?x784xf32>, !w) -> tensor<?x10xf32>
+  %2 = dtf.matmul %large, %large : !large
+  return %0, %1, %2 : tensor<100x10xf32>, tensor<?x10xf32>, !large
+}
+
+// -----
+
+// Attention in 16 bits runs on the tensor cores. The query's gradient needs no second kernel.
+// CHECK-LABEL: func.func @attention
+// CHECK: dtf.attention {{.+}}over_queries = @gpu_kernels::[[ATTEND:@attend_bf16_64_64_c_[0-9A-F]+]]
+// CHECK: dtf.attention_gradient of [0] {{.+}}offload = {over_queries = @gpu_kernels::@attend_dq_
+// CHECK: dtf.attention_gradient of [1, 2] {{.+}}over_keys = @gpu_kernels::@attend_dk_dv_{{.+}}@attend_statistics_
+// CHECK: gpu.func [[ATTEND]]
+// CHECK: nvvm.cp.async.shared.global
+// CHECK: nvvm.ldmatrix
+// CHECK: nvvm.mma.sync
+!h = tensor<?x4x?x64xbf16>
+func.func @attention(%q: !h, %k: !h, %v: !h, %dy: !h) -> (!h, !h, !h, !h)
+    attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %y = dtf.attention %q, %k, %v scale 0.125 causal : (!h, !h, !h) -> !h
+  %dq = dtf.attention_gradient of [0] %q, %k, %v scale 0.125 causal given %dy : (!h, !h, !h, !h) -> !h
+  %dk, %dv = dtf.attention_gradient of [1, 2] %q, %k, %v scale 0.25 given %dy : (!h, !h, !h, !h) -> (!h, !h)
+  return %y, %dq, %dk, %dv : !h, !h, !h, !h
 }
 
 // -----

@@ -6,6 +6,7 @@
 
 #include <cublasLt.h>
 #include <cuda.h>
+#include <cudaTypedefs.h>
 #if __has_include(<cudnn.h>)
 #include <cudnn.h>
 #endif
@@ -78,6 +79,14 @@ TEST(CudaApi, DeclaresTheDriverAsTheToolkitDoes) {
   EXPECT_SAME(moduleGetFunction, cuModuleGetFunction);
   EXPECT_SAME(launchKernel, cuLaunchKernel);
   EXPECT_SAME(streamBeginCapture, cuStreamBeginCapture);
+  // cuda.h declares these two versions only to the driver itself.
+  expectSame(api.streamGetCaptureInfo,
+             std::type_identity<std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030>>(),
+             "cuStreamGetCaptureInfo_v2");
+  expectSame(
+      api.streamUpdateCaptureDependencies,
+      std::type_identity<std::remove_pointer_t<PFN_cuStreamUpdateCaptureDependencies_v11030>>(),
+      "cuStreamUpdateCaptureDependencies");
   EXPECT_SAME(streamEndCapture, cuStreamEndCapture);
   EXPECT_SAME(graphInstantiate, cuGraphInstantiateWithFlags);
   EXPECT_SAME(graphDestroy, cuGraphDestroy);
@@ -115,6 +124,7 @@ static_assert(Driver::kNonBlocking == CU_STREAM_NON_BLOCKING);
 static_assert(Driver::kBlockingSync == CU_EVENT_BLOCKING_SYNC);
 static_assert(Driver::kDisableTiming == CU_EVENT_DISABLE_TIMING);
 static_assert(Driver::kPortableAndMapped == (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+static_assert(Driver::kSetDependencies == CU_STREAM_SET_CAPTURE_DEPENDENCIES);
 static_assert(Driver::kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
 static_assert(Driver::kErrorLog == CU_JIT_ERROR_LOG_BUFFER);
 static_assert(Driver::kErrorLogBytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);

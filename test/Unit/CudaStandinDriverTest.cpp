@@ -7,6 +7,10 @@
 #include <fstream>
 #include <thread>
 
+// cuda.h turns this name into that of a later version, which older drivers lack.
+#undef cuStreamUpdateCaptureDependencies
+extern "C" CUresult cuStreamUpdateCaptureDependencies(CUstream, CUgraphNode *, size_t, unsigned);
+
 namespace standin {
 namespace {
 
@@ -124,6 +128,25 @@ TEST_F(Standin, InvalidatesACaptureAtItsFirstFailure) {
   EXPECT_EQ(cuMemsetD8Async(out, 0, kBytes, stream), CUDA_SUCCESS);
   EXPECT_EQ(cuStreamEndCapture(stream, &graph), CUDA_SUCCESS);
   EXPECT_EQ(cuStreamEndCapture(stream, &graph), CUDA_ERROR_ILLEGAL_STATE);
+}
+
+TEST_F(Standin, CatchesAGraphThatLacksAnEdge) {
+  auto runApart = [&](CUdeviceptr first, CUdeviceptr second) {
+    cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    launch("", first, in);
+    cuStreamUpdateCaptureDependencies(stream, nullptr, 0, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+    cuMemsetD8Async(second, 0, kBytes, stream);
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
+    cuStreamEndCapture(stream, &graph);
+    cuGraphInstantiateWithFlags(&executable, graph, 0);
+    EXPECT_EQ(cuGraphLaunch(executable, stream), CUDA_SUCCESS);
+    return cuStreamSynchronize(stream);
+  };
+  EXPECT_EQ(runApart(out, allocate()), CUDA_SUCCESS);
+  EXPECT_EQ(runApart(out, out), CUDA_ERROR_LAUNCH_FAILED);
+  recover();
+  EXPECT_EQ(runApart(out, in), CUDA_ERROR_LAUNCH_FAILED);
 }
 
 TEST_F(Standin, EnforcesTheModeOfACapture) {

@@ -50,6 +50,16 @@ TEST_F(Standin, PoisonsFreshMemory) {
   EXPECT_TRUE(std::isnan(fetch(in, 5)));
 }
 
+TEST_F(Standin, CopiesToSharedMemoryOnlyWhenAThreadWaits) {
+  std::string copy = R"(ld.param.b64 %slot, [from]; setp.eq.u32 %p, %t, 0;
+      @%p cp.async.cg.shared.global [tile], [%slot+16], 16; cp.async.commit_group;)";
+  std::string read = "bar.sync 0; ld.shared.b32 %x, [tile+4];";
+  ASSERT_EQ(run(copy + "cp.async.wait_group 0;" + read, out, in), CUDA_SUCCESS);
+  EXPECT_EQ(fetch(out, 40), 5);
+  ASSERT_EQ(run(copy + read, out, in), CUDA_SUCCESS);
+  EXPECT_TRUE(std::isnan(fetch(out, 40)));
+}
+
 TEST_F(Standin, GivesAStaleAnswerToAHostThatDoesNotWait) {
   launch(kDouble, out, in);
   cuMemcpyDtoHAsync(pinned.data(), out, kBytes, stream);

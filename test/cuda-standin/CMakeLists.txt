@@ -11,7 +11,7 @@ endfunction()
 
 standin_library(cuda 1
   Accesses.cpp Arithmetic.cpp Calls.cpp Copies.cpp Devices.cpp Floats.cpp Graphs.cpp Interpreter.cpp
-  Kernels.cpp Memory.cpp Parser.cpp Streams.cpp)
+  Kernels.cpp Memory.cpp Parser.cpp Streams.cpp TensorCores.cpp)
 standin_library(cublasLt 13 BlasLt.cpp Product.cpp)
 target_link_libraries(standin-cublasLt PUBLIC standin-cuda)
 standin_library(cublas 13 Blas.cpp)

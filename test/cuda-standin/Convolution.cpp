@@ -150,7 +150,7 @@ private:
 void Convolution::solve(Engine engine, int device, const std::array<uint64_t, 3> &addresses) const {
   std::array<std::byte *, 3> memory{};
   for (size_t i = 0; i < memory.size(); ++i)
-    memory[i] = resolve(device, addresses[i], tensors[i].bytes());
+    memory[i] = touch(device, addresses[i], tensors[i].bytes(), i == kind);
   if (compute == CUDNN_DATA_DOUBLE)
     Solver<double>(*this, engine).solve(memory);
   else

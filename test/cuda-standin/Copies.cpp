@@ -13,7 +13,7 @@ static void copy(CUstream stream, const char *kind, int toOwner, uint64_t to, in
   checkArgument(fromOwner, from, bytes);
   require(!overlap(to, bytes, from, bytes), "the two ranges overlap");
   enqueue(stream, Fault::join(kind, " ", bytes), [=] {
-    std::memcpy(resolve(toOwner, to, bytes), resolve(fromOwner, from, bytes), bytes);
+    std::memcpy(touch(toOwner, to, bytes, true), touch(fromOwner, from, bytes, false), bytes);
   });
 }
 
@@ -49,6 +49,6 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
     int device = currentContext().device;
     checkArgument(device, to, bytes);
     enqueue(stream, Fault::join("fill ", bytes),
-            [=] { std::memset(resolve(device, to, bytes), value, bytes); });
+            [=] { std::memset(touch(device, to, bytes, true), value, bytes); });
   });
 }

@@ -76,6 +76,11 @@ std::vector<Engine> Convolution::engines(cudnnBackendHeurMode_t mode) const {
 
 std::vector<cudnnBackendNumericalNote_t> Convolution::notesOf(Engine engine) const {
   std::vector<cudnnBackendNumericalNote_t> notes;
+  // The real one for filters has no note at all.
+  if (engine == Engine::Winograd && kind == Filter)
+    return notes;
+  if (engine == Engine::Sound && kind == Filter)
+    notes.push_back(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP);
   if (engine == Engine::Tf32 || tensors[0].element().bits == 16)
     notes.push_back(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
   if (engine == Engine::DownConverting)

@@ -23,6 +23,8 @@ std::byte *Warp::locate(Space space, uint64_t address, size_t bytes, int lane, b
         resolve(block.launch.device, address, bytes);
       block.recent = region;
     }
+    if (Footprint::current)
+      Footprint::current->add(block.recent, address, bytes, writes);
     return block.recent.at(address);
   }
 

@@ -67,9 +67,31 @@ std::byte *resolve(int owner, uint64_t address, uint64_t bytes) {
   return region.at(address);
 }
 
+Footprint *Footprint::current = nullptr;
+
+void Footprint::add(const Region &region, uint64_t address, uint64_t bytes, bool writes) {
+  auto &[first, end] = ranges.try_emplace({region.address, writes}, address, address).first->second;
+  first = std::min(first, address);
+  end = std::max(end, address + bytes);
+}
+
+bool Footprint::conflictsWith(const Footprint &other) const {
+  for (const auto &[key, own] : ranges)
+    for (const auto &[otherKey, theirs] : other.ranges)
+      if ((key.second || otherKey.second) && own.first < theirs.second && theirs.first < own.second)
+        return true;
+  return false;
+}
+
+std::byte *touch(int owner, uint64_t address, uint64_t bytes, bool writes) {
+  if (Footprint::current)
+    Footprint::current->add(regionOf(address, bytes), address, bytes, writes);
+  return resolve(owner, address, bytes);
+}
+
 void scribble(int device, uint64_t workspace, uint64_t bytes) {
   if (bytes > 0)
-    std::fill_n(resolve(device, workspace, bytes), std::min<uint64_t>(bytes, 4096), kPoison);
+    std::fill_n(touch(device, workspace, bytes, true), std::min<uint64_t>(bytes, 4096), kPoison);
 }
 
 void checkArgument(int owner, uint64_t address, uint64_t bytes) {

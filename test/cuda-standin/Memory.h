@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include <cstdint>
+#include <map>
 #include <sstream>
 #include <stdexcept>
 #include <vector>
@@ -44,6 +45,17 @@ struct Region {
   int owner = kPinned;
 };
 
+/// What some work has read and written: in each allocation, from the first byte to the last.
+struct Footprint {
+  void add(const Region &region, uint64_t address, uint64_t bytes, bool writes);
+  bool conflictsWith(const Footprint &other) const;
+
+  /// Unless it is null, all work adds to it.
+  static Footprint *current;
+  /// By the allocation, and whether it is written.
+  std::map<std::pair<uint64_t, bool>, std::pair<uint64_t, uint64_t>> ranges;
+};
+
 Region allocate(int owner, uint64_t bytes);
 void release(bool isPinned, uint64_t address);
 uint64_t bytesHeldBy(int owner);
@@ -52,6 +64,8 @@ uint64_t bytesHeldBy(int owner);
 const Region &regionOf(uint64_t address, uint64_t bytes);
 /// As `regionOf`, for memory that must be `owner`'s.
 std::byte *resolve(int owner, uint64_t address, uint64_t bytes);
+/// As `resolve`, for work that reads or writes all of the range.
+std::byte *touch(int owner, uint64_t address, uint64_t bytes, bool writes);
 /// As `resolve`, but with the code of a call that is refused, which no one takes for a sticky one.
 void checkArgument(int owner, uint64_t address, uint64_t bytes);
 

@@ -187,6 +187,8 @@ private:
     if (accept(".maxntid"))
       for (kernel->maxThreads = parseNumber(); accept(",");)
         kernel->maxThreads *= parseNumber();
+    if (accept(".minnctapersm"))
+      parseNumber();
     expect("{");
     parseScope();
     for (const auto &[position, label] : branches) {
@@ -264,7 +266,9 @@ private:
     if (accept("[")) {
       instruction.operands.push_back(parseValue());
       if (accept("+"))
-        instruction.offset = static_cast<int64_t>(parseNumber());
+        (hasAddress ? instruction.sourceOffset : instruction.offset) =
+            static_cast<int64_t>(parseNumber());
+      hasAddress = true;
       expect("]");
     } else if (accept("{")) {
       do
@@ -281,6 +285,7 @@ private:
 
   void parseInstruction() {
     Instruction instruction{.line = line};
+    hasAddress = false;
     if (accept("@")) {
       instruction.isGuardNegated = accept("!");
       instruction.guard = parseValue();
@@ -297,7 +302,8 @@ private:
       expect("0");
       instruction.flow = Instruction::Barrier;
     } else {
-      opcode.numFirst = opcode.numLast = parseOperand(instruction);
+      if (token != ";")
+        opcode.numFirst = opcode.numLast = parseOperand(instruction);
       while (accept(","))
         opcode.numLast = parseOperand(instruction);
       decode(opcode, instruction);
@@ -309,7 +315,8 @@ private:
   }
 
   static void decode(Opcode &opcode, Instruction &instruction) {
-    if (opcode.types.empty())
+    instruction.run = decodeTensorCores(opcode, instruction);
+    if (opcode.types.empty() || instruction.run)
       return;
     instruction.resultType = opcode.types.front();
     instruction.type = opcode.types.back();
@@ -320,6 +327,8 @@ private:
 
   std::string_view rest, token;
   int line = 1;
+  /// The instruction has had one already.
+  bool hasAddress = false;
   Module &module;
   int device;
   std::map<std::string, uint64_t> globals;

@@ -51,7 +51,7 @@ public:
     std::vector<Real> old = beta != 0 ? read(c, addresses[2], batch) : std::vector<Real>();
     std::vector<Real> bias =
         product.hasBias() ? read(product.bias(), operation.bias, 0) : std::vector<Real>(d.rows);
-    std::byte *result = resolve(device, addresses[3], d.bytes());
+    std::byte *result = touch(device, addresses[3], d.bytes(), true);
     Type element = d.element();
     bool keepsNan = setting("CUDA_STANDIN_RELU_KEEPS_NAN", 0);
     for (int64_t column = 0; column < d.columns; ++column) {
@@ -74,7 +74,7 @@ private:
   std::vector<Real> read(const Layout &layout, uint64_t address, int batch,
                          bool isTransposed = false,
                          cublasComputeType_t compute = CUBLAS_COMPUTE_64F) const {
-    const std::byte *data = resolve(device, address, layout.bytes());
+    const std::byte *data = touch(device, address, layout.bytes(), false);
     std::vector<Real> matrix(layout.rows * layout.columns);
     Type element = layout.element();
     for (int64_t column = 0; column < layout.columns; ++column) {

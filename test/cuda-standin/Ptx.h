@@ -80,6 +80,8 @@ struct Instruction {
   bool isGuardNegated = false;
   /// That of an address, or the target of a branch.
   int64_t offset = 0;
+  /// That of a copy's second address.
+  int64_t sourceOffset = 0;
 
   /// For a conversion, `type` is the source's.
   Type type, resultType;
@@ -109,6 +111,7 @@ public:
 
 // Each returns null for an instruction of another family.
 Handler decodeAccess(Opcode &opcode, Instruction &instruction);
+Handler decodeTensorCores(Opcode &opcode, Instruction &instruction);
 Handler decodeFloat(Opcode &opcode, Instruction &instruction);
 Handler decodeInteger(Opcode &opcode, Instruction &instruction);
 
@@ -168,6 +171,15 @@ struct Warp {
   std::vector<std::byte> local;
   std::array<uint32_t, kLanes> places{};
   Mask live = 0, atBarrier = 0, atShuffle = 0;
+
+  /// A copy to shared memory, which happens only when its lane waits for it.
+  struct AsyncCopy {
+    uint64_t to;
+    std::array<std::byte, 16> bytes;
+    int lane;
+    bool isCommitted = false;
+  };
+  std::vector<AsyncCopy> copies;
 };
 
 template <typename Visitor>

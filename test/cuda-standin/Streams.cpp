@@ -143,7 +143,9 @@ Stream &notCapturing(CUstream handle) {
 void enqueue(CUstream handle, const std::string &description, std::function<void()> work) {
   Stream &stream = usable(handle);
   if (stream.capture) {
-    stream.capture->pieces.push_back({std::move(work)});
+    Capture &capture = *stream.capture;
+    capture.nodes.push_back({std::move(work), capture.last});
+    capture.last = {std::bit_cast<CUgraphNode>(capture.nodes.size())};
     return;
   }
   log(description);

@@ -30,10 +30,18 @@ struct Line {
   uint64_t numDone = 0;
 };
 
+/// A node's handle is its position in the graph, counted from 1.
+struct Node {
+  std::function<void()> work;
+  std::vector<CUgraphNode> after;
+};
+
 struct Capture {
   CUstreamCaptureMode mode;
   std::thread::id thread;
-  std::vector<Piece> pieces;
+  std::vector<Node> nodes;
+  /// What the next node comes after.
+  std::vector<CUgraphNode> last;
   bool isInvalid = false;
 };
 

@@ -41,5 +41,5 @@ def Dtf_FusedConvOp : Dtf_EpilogueOp<"fused_conv", "A `dtf.conv` and its epilogu
 foreach op = [Dtf_FusedMatmulOp, Dtf_FusedConvOp] in
   def : Dtf_Instruction<op, (ins Dtf_SteadyWeights:$steady_weights)> { let omitted = ["has_residual"]; }
 
-def : Dtf_GpuInstruction<Dtf_FusedMatmulOp, (ins UnitAttr:$tf32, Dtf_EpilogueSettings)>;
+def : Dtf_GpuInstruction<Dtf_FusedMatmulOp, (ins Dtf_ProductSettings, Dtf_EpilogueSettings)>;
 def : Dtf_GpuInstruction<Dtf_FusedConvOp, (ins Dtf_ConvSettings, Dtf_EpilogueSettings)>;

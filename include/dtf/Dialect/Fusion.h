@@ -34,6 +34,9 @@ bool isForGpu(mlir::Operation *op);
 /// Whether a team of a GPU's threads can hold each row of such a tensor in its registers.
 bool rowsFitRegisters(mlir::RankedTensorType type);
 
+/// Whether a GPU's tensor cores can attend with keys and values of these types, in tiles.
+bool attendsInTiles(mlir::RankedTensorType key, mlir::RankedTensorType value);
+
 } // namespace gpu
 } // namespace dtf
 

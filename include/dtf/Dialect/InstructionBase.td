@@ -58,6 +58,11 @@ def Dtf_RowSettings : Dtf_GpuSettings<"RowSettings",
 def Dtf_EpilogueSettings : Dtf_GpuSettings<"EpilogueSettings",
     (ins SymbolRefAttr:$finish, DefaultValuedAttr<I64Attr, "1">:$finish_lanes, UnitAttr:$bias_only,
          UnitAttr:$bias_and_relu)>;
+// `small` takes the place of cuBLAS where the product turns out to be small, with its epilogue. Each of
+// its blocks computes a tile of the result.
+def Dtf_ProductSettings : Dtf_GpuSettings<"ProductSettings",
+    (ins UnitAttr:$tf32, OptionalAttr<SymbolRefAttr>:$small, DefaultValuedAttr<I64Attr, "1">:$tile_rows,
+         DefaultValuedAttr<I64Attr, "1">:$tile_columns)>;
 // With one group it needs `sweep`, and with several `grouped`. Open sizes may leave that undecided.
 // cuDNN can take their place if there is a `transpose_filter`.
 def Dtf_ConvSettings : Dtf_GpuSettings<"ConvSettings",

@@ -106,7 +106,7 @@ def : Dtf_Instruction<Dtf_WideningMatmulOp,
 def : Dtf_Instruction<Dtf_ScanOp>;
 def : Dtf_Instruction<Dtf_TopKOp>;
 
-def : Dtf_GpuInstruction<Dtf_MatmulOp, (ins UnitAttr:$tf32)>;
+def : Dtf_GpuInstruction<Dtf_MatmulOp, (ins Dtf_ProductSettings)>;
 foreach op = [Dtf_SoftmaxOp, Dtf_LogSoftmaxOp] in
   def : Dtf_GpuInstruction<op, (ins SymbolRefAttr:$rows, I64Attr:$threads_per_row)>;
 foreach op = [Dtf_ScanOp, Dtf_TopKOp] in

@@ -10,7 +10,7 @@ def Dtf_AttentionOp : Dtf_Op<"attention",
     The query and the result are [batch, heads, queries, depth], the key and the value are
     [batch, groups, keys, depth], and the bias is [batch, heads, queries, keys]. Adjacent heads share a
     group. The batches broadcast, and so do the queries and all of the bias. The numbers of heads and
-    groups are static. A CPU holds only a few rows of the scores at a time.
+    groups are static. A CPU holds only a few rows of the scores at a time, and so does a GPU in 16 bits.
 
     A tensor with `axes` is stored in another order, from which a `dtf.transpose` by those gives the
     order above. Its depth stays last.
@@ -43,8 +43,7 @@ def Dtf_AttentionGradientOp : Dtf_Op<"attention_gradient",
   let description = [{
     `of` says which gradients it gives, in ascending order: 0 is the query's, 1 the key's and 2 the
     value's. Each is stored in its operand's order, and has the sizes to which that operand was
-    broadcast. A CPU computes the scores again, a few rows at a time, so its memory is linear in the
-    number of keys.
+    broadcast. It computes the scores again, in the same way as `dtf.attention`.
 
     Created by `dtf-differentiate` and `dtf-optimize` with one result, so that it can be divided.
     `dtf-fuse` then merges those that have the same operands.
@@ -112,3 +111,7 @@ def Dtf_RotaryOp : Dtf_InferredOp<"rotary",
 
 foreach op = [Dtf_AttentionOp, Dtf_AttentionGradientOp, Dtf_QuantizedMatmulOp, Dtf_RotaryOp] in
   def : Dtf_Instruction<op>;
+def : Dtf_GpuInstruction<Dtf_AttentionOp, (ins SymbolRefAttr:$over_queries)>;
+// The second kernel is there if the key or the value needs its gradient.
+def : Dtf_GpuInstruction<Dtf_AttentionGradientOp,
+    (ins SymbolRefAttr:$over_queries, OptionalAttr<SymbolRefAttr>:$over_keys)>;

@@ -1,5 +1,6 @@
 // What generated GPU code and the runtime agree on. Every parameter of a kernel is an address or an
-// i64, and a kernel covers its work with whatever grid it is given.
+// i64, and a kernel covers its work with whatever grid it is given, unless it says what grid it
+// needs.
 
 #ifndef DTF_SUPPORT_GPUABI_H
 #define DTF_SUPPORT_GPUABI_H
@@ -21,6 +22,22 @@ constexpr size_t kMaxParameters = 512;
 
 /// Blocks share a reduction only if each thread would otherwise take more turns than this.
 constexpr int64_t kTurnsWorthSharing = 32;
+
+/// Attention's kernels take (batch, heads, groups, queries, keys), and then for each operand its
+/// address or null, and its four strides in the usual order. Their grid needs a block for each part
+/// of the work, in rows of `kMaxBlocks`.
+namespace attention {
+
+/// `Output` is the result, or the gradient that is given for it.
+enum Operand : uint8_t { Query, Key, Value, Output, Bias, Statistics, OfQuery, OfKey, OfValue };
+constexpr size_t kNumOperands = OfValue + 1;
+/// The queries or the keys that a block takes.
+constexpr int64_t kRowsPerBlock = 128;
+/// The gradient's first kernel leaves the second [batch, heads, statistics, queries] floats. The
+/// queries are padded to whole blocks.
+constexpr int64_t kNumStatistics = 3;
+
+} // namespace attention
 
 /// The last parameters of the kernels of convolutions and pools.
 inline Shape numbersOf(const Sweep &sweep) {

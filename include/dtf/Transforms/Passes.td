@@ -229,7 +229,7 @@ def FuseEpiloguesPass : DtfPass<"dtf-fuse-epilogues", "::mlir::func::FuncOp",
     Requires: the function is a partition, or has no devices.
     Ensures: such ops are part of a `dtf.fused_matmul` or a `dtf.fused_conv`, unless another op needs
     a value between them. A GPU needs a second kernel for all but a bias after a matrix product, so
-    there the rest is left to the fusion of any elementwise op that follows. A residual is a whole
+    there the rest is left to a fusion if only elementwise ops follow. A residual is a whole
     tensor that is added. It joins only a large product on a CPU, and never makes that wait for a receive.
     Example: test/Transforms/fuse-epilogues.mlir
   }];
@@ -255,7 +255,8 @@ def FusePass : DtfPass<"dtf-fuse", "::mlir::func::FuncOp",
     Requires: the function is decomposed, and is a partition or has no devices.
     Ensures: every op that needs generated code is in a `dtf.fusion` or a `dtf.update`, and so is
     every loop of up to 1,024 ops on scalars. No result waits for a receive that it did not wait for before.
-    The gradients of one attention are the results of one `dtf.attention_gradient`.
+    The gradients of one attention are the results of one `dtf.attention_gradient`. Several nests may
+    each compute a value that would cost more to store, which on a GPU holds for many.
     Example: test/Transforms/fuse.mlir
   }];
   let statistics = [Statistic<"numFusions", "fusions", "Loop nests created">];

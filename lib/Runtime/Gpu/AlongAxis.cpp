@@ -21,7 +21,8 @@ protected:
       return {};
     int64_t length = whole.shape()[axis];
     int64_t lines = whole.size() / length;
-    launch(code, gridFor(lines * team), parametersOf(call.output(0), whole, lines, length, more));
+    launch(code, gridFor(lines * team),
+           parametersOf(writing(call.output(0)), whole, lines, length, more));
     return {};
   }
 

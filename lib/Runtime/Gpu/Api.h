@@ -17,6 +17,7 @@ using Event = struct EventHandle *;
 using Module = struct ModuleHandle *;
 using Function = struct FunctionHandle *;
 using Graph = struct GraphHandle *;
+using GraphNode = struct GraphNodeHandle *;
 using GraphExec = struct GraphExecHandle *;
 
 struct Driver {
@@ -25,7 +26,7 @@ struct Driver {
                        kNoDevice = 100, kUnsupportedPtxVersion = 222, kNotReady = 600;
   static constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76;
   static constexpr unsigned kNonBlocking = 1, kBlockingSync = 1, kDisableTiming = 2,
-                            kPortableAndMapped = 3;
+                            kPortableAndMapped = 3, kSetDependencies = 1;
   static constexpr int kRelaxedCapture = 2, kErrorLog = 5, kErrorLogBytes = 6;
 
   Driver();
@@ -77,6 +78,11 @@ struct Driver {
       launchKernel{library, "cuLaunchKernel"};
 
   Entry<Stream, int> streamBeginCapture{library, "cuStreamBeginCapture_v2"};
+  /// Drivers before CUDA 12.3 lack the later versions of these two.
+  Entry<Stream, int *, uint64_t *, Graph *, const GraphNode **, size_t *> streamGetCaptureInfo{
+      library, "cuStreamGetCaptureInfo_v2"};
+  Entry<Stream, GraphNode *, size_t, unsigned> streamUpdateCaptureDependencies{
+      library, "cuStreamUpdateCaptureDependencies"};
   Entry<Stream, Graph *> streamEndCapture{library, "cuStreamEndCapture"};
   Entry<GraphExec *, Graph, unsigned long long> graphInstantiate{library,
                                                                  "cuGraphInstantiateWithFlags"};

@@ -19,11 +19,11 @@ static Status set(const Entry<Handle, int, const void *, size_t> &setter,
   return setter(object.get(), attribute, &value, sizeof(value));
 }
 
-Result<std::unique_ptr<Blas>> Blas::open(Address workspace, uint64_t workspaceBytes) {
+Result<std::unique_ptr<Blas>> Blas::open(uint64_t maxWorkspaceBytes) {
   DTF_ASSIGN(const BlasLt *api, loadBlasLt());
   DTF_ASSIGN(Owned<BlasLt::Handle> handle,
              make(api->create, api->destroy).within(api->library.path));
-  return std::unique_ptr<Blas>(new Blas(*api, std::move(handle), workspace, workspaceBytes));
+  return std::unique_ptr<Blas>(new Blas(*api, std::move(handle), maxWorkspaceBytes));
 }
 
 static int dataTypeOf(ElementType type) { return infoOf(type).cudaType; }
@@ -43,12 +43,16 @@ Result<Owned<BlasLt::Layout>> Blas::describe(const Product &product, ElementType
 }
 
 Status Blas::chooseAlgorithm(const Product &product, Plan &plan) const {
+  // Such a result has tiles enough without splitting the depth. Given a workspace, cuBLAS would
+  // keep a counter there, and clearing that is a slow node of its own in a graph.
+  bool isNarrow = infoOf(product.elementType()).blockBytes == 2;
+  bool fillsGpu = isNarrow && product.rows * product.columns >= 1 << 20;
   DTF_ASSIGN(Owned<BlasLt::Preference> wishes, make(api.preferenceCreate, api.preferenceDestroy));
-  DTF_TRY(set(api.preferenceSet, wishes, BlasLt::kMaxWorkspace, workspaceBytes));
+  DTF_TRY(set(api.preferenceSet, wishes, BlasLt::kMaxWorkspace, fillsGpu ? 0 : maxWorkspaceBytes));
   for (int operand = BlasLt::kAlignmentA; operand <= BlasLt::kAlignmentD; ++operand)
     DTF_TRY(set(api.preferenceSet, wishes, operand, static_cast<uint32_t>(product.alignment)));
   // Partial sums would otherwise be rounded to 16 bits.
-  if (infoOf(product.elementType()).blockBytes == 2)
+  if (isNarrow)
     DTF_TRY(
         set(api.preferenceSet, wishes, BlasLt::kReductionSchemes, BlasLt::kReduceInComputeType));
 
@@ -59,8 +63,10 @@ Status Blas::chooseAlgorithm(const Product &product, Plan &plan) const {
                            plan.result.get(), plan.result.get(), wishes.get(), 1, &best, &found);
   if (result != 0 && result != BlasLt::kNotSupported)
     return api.library.explain(api.getHeuristic.name, result);
-  if (result == 0 && found > 0 && best.state == 0)
+  if (result == 0 && found > 0 && best.state == 0) {
     plan.algorithm = best.algorithm;
+    plan.workspaceBytes = static_cast<int64_t>(best.workspaceBytes);
+  }
   return {};
 }
 
@@ -83,8 +89,8 @@ Result<const Blas::Plan *> Blas::planFor(const Product &product) {
   if (product.addsBias) {
     DTF_TRY(set(api.operationSet, plan.operation, BlasLt::kEpilogue, BlasLt::kEpilogueBias));
     // The heuristic only learns the alignment from this.
-    DTF_TRY(
-        set(api.operationSet, plan.operation, BlasLt::kBiasPointer, workspace + product.alignment));
+    DTF_TRY(set(api.operationSet, plan.operation, BlasLt::kBiasPointer,
+                static_cast<Address>(product.alignment)));
   }
   DTF_ASSIGN(plan.a, describe(product, product.elementType(), product.rows, product.depth,
                               product.transposeA, product.strideA));
@@ -98,10 +104,10 @@ Result<const Blas::Plan *> Blas::planFor(const Product &product) {
   return &plans.try_emplace(product, std::move(plan)).first->second;
 }
 
-Result<bool> Blas::supports(const Product &product) {
+Result<std::optional<int64_t>> Blas::workspaceFor(const Product &product) {
   std::scoped_lock lock(mutex);
   DTF_ASSIGN(const Plan *plan, planFor(product));
-  return plan->algorithm.has_value();
+  return plan->algorithm ? std::optional(plan->workspaceBytes) : std::nullopt;
 }
 
 Status Blas::multiply(const Product &product, const Operands &operands, Stream stream) {
@@ -120,7 +126,7 @@ Status Blas::multiply(const Product &product, const Operands &operands, Stream s
                     plan->b.get(), pointerTo(operands.a), plan->a.get(), scale(product.accumulates),
                     pointerTo(operands.result), plan->result.get(), pointerTo(operands.result),
                     plan->result.get(), plan->algorithm ? &*plan->algorithm : nullptr,
-                    pointerTo(workspace), workspaceBytes, stream);
+                    pointerTo(operands.workspace), operands.workspaceBytes, stream);
 }
 
 } // namespace dtf::gpu

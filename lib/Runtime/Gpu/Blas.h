@@ -49,19 +49,19 @@ struct Operands {
   /// At most the 256 bytes that cuBLAS can make use of.
   int64_t alignment() const;
 
-  Address a = 0, b = 0, result = 0, bias = 0;
+  Address a = 0, b = 0, result = 0, bias = 0, workspace = 0;
+  uint64_t workspaceBytes = 0;
 };
 
 /// cuBLASLt on one GPU, with the algorithm that it has chosen for each product. The GPU's context
 /// must be current.
 class Blas {
 public:
-  static Result<std::unique_ptr<Blas>> open(Address workspace, uint64_t workspaceBytes);
+  static Result<std::unique_ptr<Blas>> open(uint64_t maxWorkspaceBytes);
 
   const std::string &path() const { return api.library.path; }
-  /// Whether cuBLAS has an algorithm for it.
-  Result<bool> supports(const Product &product);
-  /// All calls share the workspace, so they must be ordered.
+  /// The bytes that it needs beside its operands, if cuBLAS has an algorithm for it.
+  Result<std::optional<int64_t>> workspaceFor(const Product &product);
   Status multiply(const Product &product, const Operands &operands, Stream stream);
 
 private:
@@ -69,10 +69,11 @@ private:
     Owned<BlasLt::Operation> operation;
     Owned<BlasLt::Layout> a, b, result;
     std::optional<BlasLt::Algorithm> algorithm;
+    int64_t workspaceBytes = 0;
   };
 
-  Blas(const BlasLt &api, Owned<BlasLt::Handle> handle, Address workspace, uint64_t workspaceBytes)
-      : api(api), handle(std::move(handle)), workspace(workspace), workspaceBytes(workspaceBytes) {}
+  Blas(const BlasLt &api, Owned<BlasLt::Handle> handle, uint64_t maxWorkspaceBytes)
+      : api(api), handle(std::move(handle)), maxWorkspaceBytes(maxWorkspaceBytes) {}
 
   Result<Owned<BlasLt::Layout>> describe(const Product &product, ElementType element, int64_t rows,
                                          int64_t columns, bool isTransposed, int64_t stride) const;
@@ -82,8 +83,7 @@ private:
 
   const BlasLt &api;
   const Owned<BlasLt::Handle> handle;
-  const Address workspace;
-  const uint64_t workspaceBytes;
+  const uint64_t maxWorkspaceBytes;
   std::mutex mutex;
   absl::flat_hash_map<Product, Plan> plans;
 };

@@ -12,7 +12,8 @@ public:
   ConvolutionKernel(const KernelSetup &setup, const auto &attributes, Unknown unknown,
                     const instr::EpilogueSettings *epilogue = nullptr)
       : WindowKernel(setup, attributes), unknown(unknown), allowsTf32(attributes.tf32),
-        multiplier(setup, attributes.tf32, epilogue, /*needsBlas=*/attributes.sweep.has_value()),
+        multiplier(setup, {.tf32 = attributes.tf32}, epilogue,
+                   /*needsBlas=*/attributes.sweep.has_value()),
         grouped(findIfNamed(attributes.grouped)), combine(findIfNamed(attributes.combine)),
         transposeFilter(findIfNamed(attributes.transposeFilter)) {
     if (transposeFilter)
@@ -62,15 +63,19 @@ private:
   }
 
   const Dnn::Plan *planFor(const Sweep &sweep, ElementType element) const {
-    if (!transposeFilter || isMatrixProduct(sweep))
+    // Without tensor cores, cuDNN's engines move the channels first and back, which takes longer
+    // than to write out the patches.
+    bool isQuickerAsProduct = sweep.groups == 1 && element == ElementType::F32 && !allowsTf32;
+    if (!transposeFilter || isMatrixProduct(sweep) || isQuickerAsProduct)
       return nullptr;
     return device.planFor({unknown, element, allowsTf32, sweep});
   }
 
   /// Writes the transpose of a matrix of these sizes.
   void transpose(const Tensor &to, const Tensor &from, int64_t rows, int64_t columns) const {
-    launch(transposeFilter, gridFor(to.size()),
-           parametersOf(to, from, Shape{columns, rows}, Shape{rows, 1}, Shape{1, columns}));
+    launch(
+        transposeFilter, gridFor(to.size()),
+        parametersOf(writing(to), from, Shape{columns, rows}, Shape{rows, 1}, Shape{1, columns}));
   }
 
   /// cuDNN wants a filter's output channels first, and dtf has them last.
@@ -84,8 +89,14 @@ private:
       transpose(transposed, filter, depth, outputs);
     ConvolutionOperands operands{addressOf(tensors.image), addressOf(transposed),
                                  addressOf(tensors.output), addressOf(workspace)};
-    device.queue().add(
-        [&](Commands &commands) { commands.convolve(device.dnn(), plan, operands); });
+    auto as = [&](Unknown role, const Tensor &tensor) {
+      return role == unknown ? writing(tensor) : reading(tensor);
+    };
+    device.queue().add([&](Commands &commands) {
+      commands.convolve(device.dnn(), plan, operands,
+                        {as(Unknown::Image, tensors.image), as(Unknown::Filter, transposed),
+                         as(Unknown::Output, tensors.output), writing(workspace)});
+    });
     if (unknown == Unknown::Filter)
       transpose(filter, transposed, outputs, depth);
     return {};
@@ -94,7 +105,7 @@ private:
   /// Adds up several filters of the type of sums, and rounds the total to the result's.
   void combineFilters(const Tensor &result, const Tensor &partials) const {
     launch(combine, gridFor(result.size() * kThreadsPerWarp),
-           parametersOf(result, partials, result.size(), partials.size() / result.size()));
+           parametersOf(writing(result), partials, result.size(), partials.size() / result.size()));
   }
 
   Status sweepGroups(const Sweep &sweep, const Tensor &result, const Tensor &first,
@@ -112,7 +123,7 @@ private:
     DTF_ASSIGN(Tensor partials,
                combines ? device.allocate(sumType, {shares, result.size()}) : result);
     launch(grouped, gridFor(partials.size()),
-           parametersOf(partials, first, second, partials.size(), numbersOf(sweep)));
+           parametersOf(writing(partials), first, second, partials.size(), numbersOf(sweep)));
     if (combines)
       combineFilters(result, partials);
     return {};
@@ -142,10 +153,10 @@ private:
     for (int64_t done = 0; done < sweep.batch; done += stride) {
       int64_t count = std::min(stride, sweep.batch - done);
       int64_t rows = count * places;
-      Address images = addressOf(image) + (image.byteSize() / sweep.batch * done);
+      uint64_t skipped = image.byteSize() / sweep.batch * done;
       Address outputs = addressOf(output) + (output.byteSize() / sweep.batch * done);
       if (unknown != Unknown::Image && !isOwnPatches)
-        sweepOver(sweep, rows * depth, addressOf(patches), images);
+        sweepOver(sweep, rows * depth, writing(patches), reading(image).past(skipped));
       if (unknown == Unknown::Output) {
         DTF_TRY(multiplier.multiply({.rows = rows, .columns = sweep.outputChannels, .depth = depth},
                                     {addressOf(patches), addressOf(filter), outputs}, finish));
@@ -165,7 +176,8 @@ private:
                                      .hasWideResult = patchType != image.type()},
                                     {outputs, addressOf(filter), addressOf(patches)}));
         if (!isOwnPatches)
-          sweepOver(sweep, image.size() / sweep.batch * count, images, addressOf(patches));
+          sweepOver(sweep, image.size() / sweep.batch * count, writing(image).past(skipped),
+                    reading(patches));
       }
     }
     if (widensFilter)

@@ -172,15 +172,14 @@ Status Device::loadBlas() {
     return {};
   uint64_t limit = options.memoryLimit;
   uint64_t bytes = limit ? std::min(kBlasWorkspaceBytes, limit / 16) : kBlasWorkspaceBytes;
-  DTF_ASSIGN(parts->workspace, parts->memory->take(bytes, Pool::User::Queue));
   ContextScope current(parts->context);
-  DTF_ASSIGN(parts->blas, Blas::open(parts->workspace.address, bytes));
+  DTF_ASSIGN(parts->blas, Blas::open(bytes));
   return {};
 }
 
-Result<bool> Device::supports(const Product &product) const {
+Result<std::optional<int64_t>> Device::workspaceFor(const Product &product) const {
   ContextScope current(parts->context);
-  return blas().supports(product);
+  return blas().workspaceFor(product);
 }
 
 void Device::loadDnn() {

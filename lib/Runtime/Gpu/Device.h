@@ -14,8 +14,6 @@ namespace dtf::gpu {
 /// Smaller tensors are copied by commands of the queue, which a graph can hold.
 constexpr size_t kLargeCopyBytes = size_t{256} << 10;
 
-inline Address addressOf(const Tensor &tensor) { return addressOf(tensor.data()); }
-
 /// One GPU, as a task uses it. Any of its calls may block on the driver.
 class Device final : public DeviceMemory, public WeightsMemory {
 public:
@@ -56,7 +54,7 @@ public:
   Status loadBlas();
   // These two require that.
   Blas &blas() const { return *parts->blas; }
-  Result<bool> supports(const Product &product) const;
+  Result<std::optional<int64_t>> workspaceFor(const Product &product) const;
 
   /// It is no failure if there is none.
   void loadDnn();
@@ -78,7 +76,6 @@ private:
     std::unique_ptr<Pool> memory, pinned;
     std::unique_ptr<CopyLane> uploads, downloads;
     std::unique_ptr<Modules> modules;
-    Allocation workspace;
     std::unique_ptr<Blas> blas;
     std::unique_ptr<Dnn> dnn;
   };

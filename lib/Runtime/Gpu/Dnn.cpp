@@ -157,6 +157,9 @@ Result<bool> Dnn::isExact(Descriptor config, const Convolution &convolution,
   std::array<int, DnnApi::kStrictNanPropagation + 1> notes{};
   DTF_TRY(api.get(engine, DnnApi::kNumericalNotes, DnnApi::kNumericalNoteType, notes.size(), &count,
                   notes.data()));
+  // cuDNN 9.19 has a Winograd engine for filters without any note.
+  if (count == 0 && convolution.unknown == Unknown::Filter)
+    return false;
   bool mayUseTensorCores = convolution.element != ElementType::F32 || convolution.allowsTf32;
   return std::ranges::all_of(notes | std::views::take(count), [&](int note) {
     return note == DnnApi::kStrictNanPropagation ||

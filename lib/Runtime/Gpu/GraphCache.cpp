@@ -1,13 +1,34 @@
 #include "GraphCache.h"
 
+#include "Branches.h"
+
 namespace dtf::gpu {
 
 static constexpr size_t kMaxGraphs = 256, kMaxSeen = 4096;
 
+Status GraphCache::record(const Commands &commands) {
+  // A library's call may become several nodes. These are the last ones of each command.
+  std::vector<std::vector<GraphNode>> ends(commands.size());
+  for (const auto &[command, after] : placeOnBranches(commands)) {
+    std::vector<GraphNode> before;
+    for (size_t awaited : after)
+      before.insert(before.end(), ends[awaited].begin(), ends[awaited].end());
+    DTF_TRY(driver().streamUpdateCaptureDependencies(recorder.get(), before.data(), before.size(),
+                                                     Driver::kSetDependencies));
+    DTF_TRY(commands.issue(recorder.get(), command, command + 1));
+    int state = 0;
+    const GraphNode *last = nullptr;
+    size_t count = 0;
+    DTF_TRY(driver().streamGetCaptureInfo(recorder.get(), &state, nullptr, nullptr, &last, &count));
+    ends[command].assign(last, last + count);
+  }
+  return {};
+}
+
 Result<Owned<GraphExec>> GraphCache::capture(const Commands &commands) {
   // The relaxed mode leaves other threads, and cuBLAS, free to allocate meanwhile.
   DTF_TRY(driver().streamBeginCapture(recorder.get(), Driver::kRelaxedCapture));
-  Status issued = commands.issue(recorder.get(), 0, commands.contents().size());
+  Status issued = record(commands);
   Graph captured = nullptr;
   Status ended = driver().streamEndCapture(recorder.get(), &captured);
   Owned<Graph> graph(captured, {driver().graphDestroy.raw});

@@ -11,6 +11,7 @@ namespace dtf::gpu {
 
 /// Issues a list of commands that comes a second time as one CUDA graph. Since the list holds every
 /// address and size, a graph is right whenever it is found, whatever program the work came from.
+/// Commands that do not depend on each other are parallel branches of it.
 class GraphCache {
 public:
   static constexpr size_t kFewestWorthAGraph = 3;
@@ -32,6 +33,7 @@ private:
     int attemptsLeft = 3;
   };
 
+  Status record(const Commands &commands);
   Result<Owned<GraphExec>> capture(const Commands &commands);
   bool succeeds(const Status &status);
 

@@ -44,6 +44,11 @@ Status Launcher::makeUnshared(Tensor &tensor) const {
   return {};
 }
 
+void Launcher::clear(const Tensor &tensor) const {
+  device.queue().add(
+      [&](Commands &commands) { commands.zero(addressOf(tensor), tensor.byteSize()); });
+}
+
 void Launcher::launch(KernelRef kernel, Grid grid, const Parameters &parameters,
                       std::span<const Rescue> rescues) const {
   device.queue().add([&](Commands &commands) { commands.launch(*kernel, grid, parameters); },

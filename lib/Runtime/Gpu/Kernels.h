@@ -25,22 +25,6 @@ inline Grid gridFor(int64_t items) {
   return {std::clamp<int64_t>(divideUp(items, kThreadsPerBlock), 1, kMaxBlocks)};
 }
 
-/// A tensor becomes its address, and a shape one parameter for each dimension.
-template <typename... Arguments>
-Parameters parametersOf(const Arguments &...arguments) {
-  Parameters parameters;
-  auto append = [&]<typename T>(const T &argument) {
-    if constexpr (std::is_same_v<T, Tensor>)
-      parameters.push_back(addressOf(argument));
-    else if constexpr (std::is_same_v<T, Shape>)
-      parameters.insert(parameters.end(), argument.begin(), argument.end());
-    else
-      parameters.push_back(argument);
-  };
-  (append(arguments), ...);
-  return parameters;
-}
-
 /// What the code of any instruction needs of its GPU.
 class Launcher {
 public:
@@ -69,6 +53,7 @@ protected:
   /// Checks the variable's type, and moves its value to the GPU. The caller holds its mutex.
   Status makeResident(Variable &variable, const TensorType &type) const;
   Status makeUnshared(Tensor &tensor) const;
+  void clear(const Tensor &tensor) const;
 
   void launch(KernelRef kernel, Grid grid, const Parameters &parameters,
               std::span<const Rescue> rescues = {}) const;

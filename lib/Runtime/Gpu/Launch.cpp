@@ -103,7 +103,7 @@ private:
         DTF_ASSIGN(copies.emplace_back(), device.resident(*tensor));
         tensor = &copies.back();
       }
-      parameters.push_back(addressOf(*tensor));
+      parameters.add(*tensor);
     }
     for (size_t i = 0; i < call.numOutputs(); ++i) {
       DTF_ASSIGN(Shape shape, resultShape(call, i, inputs, sizes));
@@ -112,25 +112,25 @@ private:
       else
         DTF_TRY(allocateOutput(call, i, std::move(shape)));
       const Tensor &result = call.output(i);
-      parameters.push_back(addressOf(result));
+      parameters.add(writing(result));
       if (i < numVariables && !isSparse && result.data() != inputs[i]->data())
         rescues.push_back({addressOf(result), addressOf(*inputs[i]), result.byteSize()});
     }
     for (int64_t step : sizeSteps)
-      parameters.push_back(sizes[step]);
+      parameters.add(sizes[step]);
     if (numVariables > 0)
-      parameters.push_back(runOf(call).failureFlag());
+      parameters.add(runOf(call).failureFlag());
 
     return launchLoops(call.output(0), sizes, std::move(parameters), rescues);
   }
 
   Status launchCode(Grid grid, Parameters parameters, std::span<const Rescue> rescues = {}) const {
     Tensor table;
-    if (parameters.size() > kMaxParameters) {
-      Shape rest(parameters.begin() + kMaxParameters - 1, parameters.end());
+    if (parameters.words.size() > kMaxParameters) {
+      Shape rest(parameters.words.begin() + kMaxParameters - 1, parameters.words.end());
       DTF_ASSIGN(table, upload(rest));
-      parameters.resize(kMaxParameters);
-      parameters.back() = addressOf(table);
+      parameters.words.resize(kMaxParameters - 1);
+      parameters.add(table);
     }
     launch(code, grid, parameters, rescues);
     return {};
@@ -158,19 +158,20 @@ private:
     if (grid.y == 1)
       return launchCode(grid, std::move(parameters));
     DTF_ASSIGN(Tensor partials, device.allocate(first.type(), {grid.y, outputs}));
-    parameters[reads.size()] = addressOf(partials);
+    parameters.words[reads.size()] = addressOf(partials);
+    parameters.accesses[reads.size()] = writing(partials);
     DTF_TRY(launchCode(grid, std::move(parameters)));
     launch(combine, gridFor(outputs * kThreadsPerWarp),
-           parametersOf(first, partials, outputs, grid.y));
+           parametersOf(writing(first), partials, outputs, grid.y));
     return {};
   }
 
   /// Few long reductions would leave most of the GPU idle, so several blocks share each. That takes
   /// a second kernel, which a short one does not repay.
   int64_t sharesFor(int64_t blocks, int64_t length) const {
-    constexpr int64_t blocksPerMultiprocessor = 8;
-    constexpr int64_t turnsPerShare = 8;
-    int64_t turns = length / (kThreadsPerBlock / outputsPerBlock * elementsPerThread);
+    constexpr int64_t blocksPerMultiprocessor = 4;
+    constexpr int64_t turnsPerShare = 4;
+    int64_t turns = length / (kThreadsPerBlock * elementsPerThread / outputsPerBlock);
     if (!combine || turns <= kTurnsWorthSharing)
       return 1;
     int64_t wanted = device.info().multiprocessors * blocksPerMultiprocessor / blocks;

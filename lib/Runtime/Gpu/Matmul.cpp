@@ -37,7 +37,7 @@ class MatmulKernel : public GpuKernel {
 public:
   MatmulKernel(const KernelSetup &setup, const auto &attributes,
                const instr::EpilogueSettings *epilogue = nullptr)
-      : GpuKernel(setup), multiplier(setup, attributes.tf32, epilogue),
+      : GpuKernel(setup), multiplier(setup, attributes, epilogue),
         transposeA(attributes.transposeA), transposeB(attributes.transposeB) {
     require(multiplier.readiness);
   }

@@ -40,8 +40,11 @@ protected:
     auto startOf = [&](const Placing &side) {
       return addressOf(side.tensor) + (side.offset * elementBytes);
     };
-    launch(isWide ? wide : narrow, gridFor(product(sizes)),
-           parametersOf(startOf(to), startOf(from), sizes, to.strides, from.strides));
+    Parameters parameters =
+        parametersOf(startOf(to), startOf(from), sizes, to.strides, from.strides);
+    // A stride may be negative.
+    parameters.accesses = {writing(to.tensor), reading(from.tensor)};
+    launch(isWide ? wide : narrow, gridFor(product(sizes)), parameters);
   }
 
 private:
@@ -122,7 +125,7 @@ private:
       summed.push_back(kept[axis] == 1 ? whole.shape()[axis] : 1);
     if (product(kept) > 0)
       launch(code, gridFor(product(kept) * kThreadsPerWarp),
-             parametersOf(call.output(0), whole, kept, summed, stridesOf(whole.shape())));
+             parametersOf(writing(call.output(0)), whole, kept, summed, stridesOf(whole.shape())));
     return {};
   }
 

@@ -1,13 +1,17 @@
 #include "Multiplier.h"
 
+#include "dtf/Support/SmallProducts.h"
+
 namespace dtf::gpu {
 
-Multiplier::Multiplier(const KernelSetup &setup, bool allowsTf32,
+Multiplier::Multiplier(const KernelSetup &setup, const instr::ProductSettings &settings,
                        const instr::EpilogueSettings *epilogue, bool needsBlas)
-    : Launcher(setup), element(setup.instruction.outputs[0].type.element), allowsTf32(allowsTf32),
-      isBiasOnly(epilogue && epilogue->biasOnly),
-      finisher(epilogue ? find(epilogue->finish) : nullptr),
-      lanes(epilogue ? std::max<int64_t>(epilogue->finishLanes, 1) : 1) {
+    : Launcher(setup), element(setup.instruction.outputs[0].type.element),
+      allowsTf32(settings.tf32), isBiasOnly(epilogue && epilogue->biasOnly),
+      finisher(epilogue ? find(epilogue->finish) : nullptr), small(findIfNamed(settings.small)),
+      lanes(epilogue ? std::max<int64_t>(epilogue->finishLanes, 1) : 1),
+      tileRows(std::max<int64_t>(settings.tileRows, 1)),
+      tileColumns(std::max<int64_t>(settings.tileColumns, 1)) {
   if (needsBlas)
     program.whenPreparing([&device = device] { return device.loadBlas(); });
 }
@@ -26,7 +30,21 @@ Result<Multiplier::Finish> Multiplier::finishOf(const Call &call, int64_t column
 void Multiplier::finish(Address result, int64_t count, const Finish &epilogue) const {
   if (epilogue.bias.data())
     launch(finisher, gridFor(count / lanes),
-           parametersOf(result, epilogue.bias, epilogue.scale, count, epilogue.bias.size()));
+           parametersOf(Access{result, count * sizeOf(element), true}, epilogue.bias,
+                        epilogue.scale, count, epilogue.bias.size()));
+}
+
+bool Multiplier::multiplyIfSmall(const Product &product, const Operands &operands,
+                                 const Finish &epilogue) const {
+  int64_t tiles = divideUp(product.rows, tileRows) * divideUp(product.columns, tileColumns);
+  if (!small || !isSmallProduct(product.batches * tiles, tileRows, tileColumns, product.depth))
+    return false;
+  std::array accesses = accessesOfProduct(product, operands);
+  launch(small, {tiles, product.batches},
+         parametersOf(accesses[0], accesses[1], accesses[2], epilogue.bias, epilogue.scale,
+                      product.rows, product.columns, product.depth, product.strideA,
+                      product.strideB));
+  return true;
 }
 
 Status Multiplier::multiply(Product product, Operands operands, const Finish &epilogue) const {
@@ -38,18 +56,23 @@ Status Multiplier::multiply(Product product, Operands operands, const Finish &ep
     return {};
   }
   product.element = static_cast<int64_t>(element);
+  if (multiplyIfSmall(product, operands, epilogue))
+    return {};
   product.allowsTf32 = allowsTf32;
   product.addsBias = epilogue.bias.data() && isBiasOnly;
   operands.bias = addressOf(epilogue.bias);
   product.alignment = operands.alignment();
-  DTF_ASSIGN(bool isSupported, device.supports(product));
-  if (!isSupported && std::exchange(product.addsBias, false)) {
-    DTF_ASSIGN(isSupported, device.supports(product));
+  DTF_ASSIGN(std::optional<int64_t> bytes, device.workspaceFor(product));
+  if (!bytes && std::exchange(product.addsBias, false)) {
+    DTF_ASSIGN(bytes, device.workspaceFor(product));
   }
-  if (!isSupported)
+  if (!bytes)
     return Status(StatusCode::FailedPrecondition, "cuBLAS cannot multiply ", element, "[",
                   product.rows, ", ", product.depth, "] by [", product.depth, ", ", product.columns,
                   "]; place the op on a CPU");
+  DTF_ASSIGN(Tensor workspace, *bytes > 0 ? device.allocate(ElementType::U8, {*bytes}) : Tensor());
+  operands.workspace = addressOf(workspace);
+  operands.workspaceBytes = *bytes;
   device.queue().add(
       [&](Commands &commands) { commands.multiply(device.blas(), product, operands); });
   if (!product.addsBias)

@@ -15,22 +15,26 @@ public:
 
   /// `epilogue` is null if there is none. A grouped convolution has kernels of its own, and so
   /// needs no cuBLAS.
-  Multiplier(const KernelSetup &setup, bool allowsTf32, const instr::EpilogueSettings *epilogue,
-             bool needsBlas = true);
+  Multiplier(const KernelSetup &setup, const instr::ProductSettings &settings,
+             const instr::EpilogueSettings *epilogue, bool needsBlas = true);
 
   /// The call's inputs after the first two, if it is fused.
   Result<Finish> finishOf(const Call &call, int64_t columns) const;
-  /// cuBLAS does the epilogue too if it can.
+  /// The epilogue is a second kernel only where it must be.
   Status multiply(Product product, Operands operands, const Finish &epilogue = {}) const;
   /// The epilogue on its own.
   void finish(Address result, int64_t count, const Finish &epilogue) const;
 
 private:
+  /// Returns false, and does nothing, unless a generated kernel is the quicker.
+  bool multiplyIfSmall(const Product &product, const Operands &operands,
+                       const Finish &epilogue) const;
+
   const ElementType element;
   const bool allowsTf32;
   const bool isBiasOnly;
-  KernelRef finisher;
-  const int64_t lanes;
+  KernelRef finisher, small;
+  const int64_t lanes, tileRows, tileColumns;
 };
 
 } // namespace dtf::gpu

@@ -8,6 +8,11 @@ namespace dtf::gpu {
 /// The pool may always hold this much unused memory.
 static constexpr uint64_t kIdleAllowance = uint64_t{256} << 20;
 
+/// Work on larger blocks fills the GPU, and finds a block that was just used still in the cache.
+static constexpr uint64_t kMaxRestingBytes = uint64_t{1} << 20;
+/// Of each size.
+static constexpr size_t kMaxResting = 8;
+
 struct Pool::Lease {
   /// First, as `Tensor::onDevice` requires.
   DeviceMemory *owner;
@@ -29,9 +34,14 @@ std::optional<Address> Pool::reuse(uint64_t bytes, User user) {
   if (sized == idle.end())
     return std::nullopt;
   std::vector<Block> &blocks = sized->second;
-  auto found = std::find_if(blocks.rbegin(), blocks.rend(), [&](const Block &block) {
-    return user == User::Queue || block.lastUse <= queue.completed();
-  });
+  bool rests = bytes <= kMaxRestingBytes && limit == 0;
+  Queue::Batch usable = user != User::Queue ? queue.completed()
+                        : rests             ? queue.issued()
+                                            : UINT64_MAX;
+  auto found = std::find_if(blocks.rbegin(), blocks.rend(),
+                            [&](const Block &block) { return block.lastUse <= usable; });
+  if (found == blocks.rend() && user == User::Queue && blocks.size() >= kMaxResting)
+    found = std::ranges::min_element(blocks.rbegin(), blocks.rend(), {}, &Block::turn);
   if (found == blocks.rend())
     return std::nullopt;
   Address address = found->address;
@@ -110,7 +120,7 @@ void Pool::give(Address address, uint64_t bytes) {
   std::scoped_lock lock(mutex);
   std::vector<Block> &blocks = idle[bytes];
   blocks.insert(std::ranges::lower_bound(blocks, address, std::greater(), &Block::address),
-                {address, queue.latest()});
+                {address, queue.latest(), numGiven++});
   liveBytes -= bytes;
   idleBytes += bytes;
 }

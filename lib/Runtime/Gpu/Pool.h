@@ -13,7 +13,8 @@ struct Allocation {
 
 /// A GPU's memory, or pinned memory of the host. It grows on demand. A block is given back while
 /// the queue may still have work that uses it, so it is free at once only for later work of that
-/// queue. The lowest free address goes first, so that a steady step's commands repeat.
+/// queue. The lowest free address goes first, so that a steady step's commands repeat. A small
+/// block rests until its batch is issued, since its next user would have to wait for its last.
 class Pool {
 public:
   enum class Kind : uint8_t { Device, Pinned };
@@ -34,6 +35,8 @@ private:
     Address address;
     /// The last batch that may use it.
     Queue::Batch lastUse;
+    /// How many blocks were given back before it.
+    uint64_t turn;
   };
   struct Lease;
 
@@ -52,7 +55,7 @@ private:
   std::mutex mutex;
   /// By size, with the highest address first.
   absl::flat_hash_map<uint64_t, std::vector<Block>> idle;
-  uint64_t idleBytes = 0, liveBytes = 0, peakBytes = 0;
+  uint64_t idleBytes = 0, liveBytes = 0, peakBytes = 0, numGiven = 0;
 };
 
 } // namespace dtf::gpu

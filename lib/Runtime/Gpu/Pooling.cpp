@@ -25,7 +25,7 @@ private:
     DTF_TRY(allocateDeclared(call, isGradient ? sweep.inputShape() : sweep.outputShape()));
     const Tensor &result = call.output(0);
     if (result.size() > 0)
-      sweepOver(sweep, result.size(), addressOf(result), addressOf(first), addressOf(guide));
+      sweepOver(sweep, result.size(), writing(result), reading(first), reading(guide));
     return {};
   }
 

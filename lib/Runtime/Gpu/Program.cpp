@@ -58,7 +58,7 @@ Result<std::shared_ptr<DeviceRun>> Program::beginRun() {
   auto run = std::make_shared<Run>(shared_from_this(), std::move(record));
   if (Author::Scope scope(run->author); isFresh)
     device.queue().add(
-        [&](Commands &commands) { commands.zero(run->failureFlag(), sizeof(int32_t)); });
+        [&](Commands &commands) { commands.zero(addressOf(run->failureFlag()), sizeof(int32_t)); });
   return std::shared_ptr<DeviceRun>(run);
 }
 
@@ -76,8 +76,9 @@ void Run::launchChecked(Function function, Grid grid, Parameters parameters, Des
   if (open.empty())
     lastNumber = 0;
   int64_t number = (++lastNumber * 2) + parity;
-  parameters.insert(parameters.end(),
-                    {failureFlag(), record.report.address, static_cast<uint64_t>(number)});
+  parameters.add(writing(failureFlag()));
+  parameters.add(Access{record.report.address, sizeof(FailureReport), true});
+  parameters.add(number);
   queue.add([&](Commands &commands) { commands.launch(function, grid, parameters); });
   open.push_back({number, std::move(describe)});
   if (open.size() < kMaxOpenChecks)
@@ -159,15 +160,18 @@ void Run::confirmIssued(StatusCallback done) {
 }
 
 void Run::endStep(bool hasSequel, StatusCallback done) {
-  program->device.queue().endStep();
+  bool runsAhead = hasSequel && program->isAlone;
   Mark now = mark();
-  {
-    std::scoped_lock lock(mutex);
-    parity ^= 1;
-    lastNumber = 0;
-  }
+  std::unique_lock lock(mutex);
+  parity ^= 1;
+  lastNumber = 0;
+  // Without checks, only the GPU as a whole can fail, and the next wait finds that too.
+  bool mayGoUnwatched = runsAhead && open.empty() && failure.ok();
+  lock.unlock();
+  if (!program->device.queue().endStep(mayGoUnwatched))
+    return done(author->refusal());
   Mark before = std::exchange(previousStep, now);
-  settle(hasSequel && program->isAlone ? before : now, std::move(done));
+  settle(runsAhead ? before : now, std::move(done));
 }
 
 } // namespace dtf::gpu

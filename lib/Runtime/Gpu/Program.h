@@ -7,8 +7,6 @@
 
 namespace dtf::gpu {
 
-using Parameters = absl::InlinedVector<uint64_t, 24>;
-
 /// The two halves of `FailureReport`'s protocol.
 struct FailureRecord {
   Tensor flag;
@@ -65,7 +63,7 @@ public:
       : program(std::move(program)), record(std::move(record)) {}
   ~Run() override;
 
-  Address failureFlag() const { return addressOf(record.flag); }
+  const Tensor &failureFlag() const { return record.flag; }
   /// Launches a kernel that may fail, adding its three last parameters.
   void launchChecked(Function function, Grid grid, Parameters parameters, Describe describe);
 

@@ -29,10 +29,10 @@ void Queue::add(absl::FunctionRef<void(Commands &)> write, std::span<const Rescu
   Runner::Scope scope;
   std::scoped_lock lock(mutex);
   // The room comes first, so that no command is ever without its author.
-  Contribution &added = contributions.emplace_back(Contribution{
-      commands.contents().size(), writer.author, writer.place, {rescues.begin(), rescues.end()}});
+  Contribution &added = contributions.emplace_back(
+      Contribution{commands.size(), writer.author, writer.place, {rescues.begin(), rescues.end()}});
   write(commands);
-  added.endWord = commands.contents().size();
+  added.endCommand = commands.size();
   writer.author->lastBatch = latestBatch = issuedBatch + 1;
   if (commands.size() >= kMaxCommands)
     submitLocked();
@@ -85,7 +85,8 @@ Status Queue::issueEach() {
   return {};
 }
 
-Status Queue::issue(Batch batch) {
+Status Queue::issue(Batch batch, bool mayGoUnmarked) {
+  constexpr std::chrono::milliseconds shortTime(1);
   if (batch > kMaxInFlight)
     DTF_TRY(ifSticky(synchronize(batch - kMaxInFlight)));
   bool dropsAny = std::ranges::any_of(
@@ -95,20 +96,34 @@ Status Queue::issue(Batch batch) {
     DTF_TRY(issueEach());
   if (timer && commands.size() >= GraphCache::kFewestWorthAGraph)
     timer->noteBatch(isReplayed);
-  if (driver().eventRecord(ends[batch % kMaxInFlight].get(), stream.get()).ok())
+  // Pinned memory is free again only after a wait, so without one the addresses would not repeat.
+  if (mayGoUnmarked && isReplayed && !commands.hasHostCopies() &&
+      batch - markedBatch < kMaxInFlight / 2 && Clock::now() - lastMark < shortTime)
     return {};
-  // The event still stands for an earlier batch, so nobody may rely on it.
-  DTF_TRY(driver().streamSynchronize(stream.get()));
-  completedBatch = batch;
+  return mark(batch);
+}
+
+Status Queue::mark(Batch batch) {
+  if (markedBatch == batch)
+    return {};
+  if (!driver().eventRecord(ends[batch % kMaxInFlight].get(), stream.get()).ok()) {
+    // The event still stands for an earlier batch, so nobody may rely on it.
+    DTF_TRY(driver().streamSynchronize(stream.get()));
+    completedBatch = batch;
+  }
+  for (Batch covered = markedBatch + 1; covered <= batch; ++covered)
+    markers[covered % kMaxInFlight] = batch;
+  markedBatch = batch;
+  lastMark = Clock::now();
   return {};
 }
 
-void Queue::submitLocked() {
+void Queue::submitLocked(bool mayGoUnmarked) {
   willFlush = false;
   if (latestBatch == issuedBatch)
     return;
   if (ContextScope current(context); !isBroken)
-    breakOn(issue(latestBatch));
+    breakOn(issue(latestBatch, mayGoUnmarked));
   commands.clear();
   contributions.clear();
   std::scoped_lock lock(callbacksMutex);
@@ -123,13 +138,15 @@ Queue::Batch Queue::submit() {
   return issuedBatch;
 }
 
-void Queue::endStep() {
+bool Queue::endStep(bool mayGoUnwatched) {
   std::scoped_lock lock(mutex);
-  submitLocked();
-  if (!timer)
-    return;
-  ContextScope current(context);
-  timer->endStep(stream.get());
+  submitLocked(mayGoUnwatched);
+  bool isWatched = !mayGoUnwatched || isBroken || markedBatch == issuedBatch;
+  if (timer) {
+    ContextScope current(context);
+    timer->endStep(isWatched ? stream.get() : nullptr);
+  }
+  return isWatched;
 }
 
 Status Queue::synchronize(Batch batch) {
@@ -138,13 +155,18 @@ Status Queue::synchronize(Batch batch) {
     return {};
   ContextScope current(context);
   // If the event has been used again meanwhile, this only waits longer than it must.
-  DTF_TRY(awaitEvent(ends[batch % kMaxInFlight].get()));
+  DTF_TRY(awaitEvent(ends[markers[batch % kMaxInFlight] % kMaxInFlight].get()));
   while (known < batch && !completedBatch.compare_exchange_weak(known, batch)) {
   }
   return {};
 }
 
 Status Queue::wait(Batch batch) {
+  if (batch > markedBatch) {
+    std::scoped_lock lock(mutex);
+    if (ContextScope current(context); !isBroken)
+      breakOn(mark(issuedBatch));
+  }
   Status status = synchronize(batch);
   if (!status.ok()) {
     std::scoped_lock lock(mutex);
@@ -170,6 +192,8 @@ void Queue::whileIdle(absl::FunctionRef<void()> release) {
   std::scoped_lock lock(mutex);
   submitLocked();
   ContextScope current(context);
+  if (!isBroken)
+    breakOn(mark(issuedBatch));
   breakOn(ifSticky(synchronize(issuedBatch)));
   graphs.clear();
   release();

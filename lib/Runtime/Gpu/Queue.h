@@ -36,8 +36,9 @@ public:
   void add(absl::FunctionRef<void(Commands &)> write, std::span<const Rescue> rescues = {});
   /// Issues what has gathered, and returns the last batch.
   Batch submit();
-  /// As `submit`, at the end of a step.
-  void endStep();
+  /// As `submit`, at the end of a step. Returns false if the step `mayGoUnwatched`, and is one of a
+  /// few short ones in a row that nobody should wait for: the event for that costs the GPU 2 us.
+  bool endStep(bool mayGoUnwatched);
   bool hasIssuedAllOf(const Author &author) const { return author.lastBatch <= issuedBatch; }
   /// For work whose result outlives the step: calls `write` as an author of its own, and fails
   /// unless the driver has taken all that it added.
@@ -45,6 +46,7 @@ public:
 
   /// The last batch that has any work, even if it is still gathering.
   Batch latest() const { return latestBatch; }
+  Batch issued() const { return issuedBatch; }
   /// The last batch that is known to have ended. Only waits advance it, so that a steady step finds
   /// the same memory idle each time.
   Batch completed() const { return completedBatch; }
@@ -73,10 +75,11 @@ public:
 private:
   /// The host runs no further ahead than this, which bounds both memory and a cancelled step.
   static constexpr Batch kMaxInFlight = 16;
+  using Clock = std::chrono::steady_clock;
 
   /// The commands of one call of `add`.
   struct Contribution {
-    size_t endWord;
+    size_t endCommand;
     std::shared_ptr<Author> author;
     const std::string *place;
     std::vector<Rescue> rescues;
@@ -90,9 +93,11 @@ private:
   void runCallbacks();
   // These require the mutex.
   void flushSoon();
-  void submitLocked();
+  void submitLocked(bool mayGoUnmarked = false);
   // These also require the context. They fail only if the GPU can no longer be trusted.
-  Status issue(Batch batch);
+  Status issue(Batch batch, bool mayGoUnmarked);
+  /// Records an event that stands for all batches up to this one, which must be the last issued.
+  Status mark(Batch batch);
   Status issueEach();
   Status ifSticky(const Status &status) const;
   void breakOn(const Status &status);
@@ -100,7 +105,9 @@ private:
   Context context;
   Owned<Stream> stream;
   std::array<Owned<Event>, kMaxInFlight> ends;
-  std::atomic<Batch> latestBatch = 0, issuedBatch = 0, completedBatch = 0;
+  /// For each batch up to `markedBatch`, the one whose event stands for it.
+  std::array<std::atomic<Batch>, kMaxInFlight> markers{};
+  std::atomic<Batch> latestBatch = 0, issuedBatch = 0, markedBatch = 0, completedBatch = 0;
   /// The failure is written once, before the flag.
   std::atomic<bool> isBroken = false;
   Status failure;
@@ -111,6 +118,7 @@ private:
   std::vector<Contribution> contributions;
   GraphCache graphs;
   std::optional<StepTimer> timer;
+  Clock::time_point lastMark;
   bool willFlush = false;
 
   std::mutex callbacksMutex;

@@ -34,7 +34,7 @@ private:
     DTF_ASSIGN(Tensor resident, stream ? reserve(call) : input(call, call.numInputs() - 1));
     int64_t perThread = sizeOf(output.type()) == 8 ? 2 : 4;
     launch(code, gridFor(divideUp(output.size(), perThread)),
-           parametersOf(output, resident, output.size(), range));
+           parametersOf(writing(output), resident, output.size(), range));
     return {};
   }
 

@@ -46,7 +46,7 @@ Result<Tensor> RowMover::gather(const Call &call, size_t which, const Tensor &ta
   int64_t count = rows.size() * elementBytes / unit;
   int64_t outerPerBatch = sizeBefore(table.shape(), axis) / sizeBefore(table.shape(), batchDims);
   launchChecked(call, isWide ? gatherVectors : gathers[which], gridFor(count),
-                parametersOf(rows, table, indices, count, rowBytes / unit,
+                parametersOf(writing(rows), table, indices, count, rowBytes / unit,
                              sizeFrom(indices.shape(), batchDims), outerPerBatch, limit),
                 outside(limit));
   return rows;
@@ -62,10 +62,10 @@ Result<Tensor> RowMover::claim(const Call &call, const Tensor &indices, int64_t 
       return invalidArgument("a GPU cannot replace ", count, " rows at once");
     DTF_ASSIGN(owners, device.allocate(ElementType::I32, {limit}));
   }
-  launchChecked(call, check, gridFor(count), parametersOf(indices, count, limit, owners),
+  launchChecked(call, check, gridFor(count), parametersOf(indices, count, limit, writing(owners)),
                 outside(limit));
   if (owners.data())
-    launch(settle, gridFor(count), parametersOf(indices, count, limit, owners));
+    launch(settle, gridFor(count), parametersOf(indices, count, limit, writing(owners)));
   return owners;
 }
 
@@ -75,8 +75,8 @@ Status RowMover::scatter(const Call &call, size_t which, Tensor &target, const T
     return {};
   DTF_TRY(makeUnshared(target));
   launch(scatters[which], gridFor(rows.size()),
-         parametersOf(target, rows, indices, owners, rows.size(), sizeFrom(target.shape(), 1),
-                      runOf(call).failureFlag()));
+         parametersOf(writing(target), rows, indices, owners, rows.size(),
+                      sizeFrom(target.shape(), 1), runOf(call).failureFlag()));
   return {};
 }
 

@@ -8,7 +8,7 @@
 namespace dtf::gpu {
 
 struct TimedStep {
-  /// By the GPU's clock, since the step before ended.
+  /// By the GPU's clock, since the step before ended. Steps that share an event get their mean.
   double seconds = 0;
   /// Its batches that were worth a graph: those that were replayed as one, and the others.
   int64_t replayed = 0, issued = 0;
@@ -18,7 +18,7 @@ struct TimedStep {
 class StepTimer {
 public:
   void noteBatch(bool wasReplayed) { ++(wasReplayed ? open.replayed : open.issued); }
-  /// A step whose event the driver refuses counts toward the next.
+  /// Without a stream, or if the driver refuses the event, the step shares its time with the next.
   void endStep(Stream stream);
   /// Waits for them.
   std::vector<TimedStep> steps() const;

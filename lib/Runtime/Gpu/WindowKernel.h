@@ -13,8 +13,8 @@ public:
         lanes(std::max<int64_t>(attributes.elementsPerThread, 1)) {}
 
 protected:
-  void sweepOver(const Sweep &sweep, int64_t count, Address result, Address first,
-                 Address second = 0) const {
+  void sweepOver(const Sweep &sweep, int64_t count, Access result, Access first,
+                 Access second = {}) const {
     launch(code, gridFor(count / lanes),
            parametersOf(result, first, second, count, numbersOf(sweep)));
   }
@@ -25,11 +25,6 @@ protected:
       return invalidArgument("the result has shape ", formatShape(shape),
                              ", but the program expects ", formatShape(call.outputType(0).dims));
     return allocateOutput(call, 0, shape);
-  }
-
-  void clear(const Tensor &tensor) const {
-    device.queue().add(
-        [&](Commands &commands) { commands.zero(addressOf(tensor), tensor.byteSize()); });
   }
 
   Window window;

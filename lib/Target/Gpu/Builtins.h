@@ -23,6 +23,9 @@ inline int64_t lanesFor(mlir::Type element, int64_t size) {
   return size > 0 && size % widest == 0 ? widest : 1;
 }
 
+/// `x * factor + shift`, within bounds that keep a NaN.
+Scalar applyEpilogue(Scalar x, Scalar factor, Scalar shift, double low, double high);
+
 class Builtins {
 public:
   using Kernel = mlir::SymbolRefAttr;
@@ -52,6 +55,13 @@ public:
 
   /// (result, bias, scale or null, count, columns): `lanes` must divide the columns.
   Kernel finish(mlir::Type element, int64_t lanes, double low, double high);
+  /// (result, a, b, bias or null, scale or null, rows, columns, depth, strideA, strideB), for a
+  /// matmul in f32 that may turn out to be small. Its grid has a block for each tile of each
+  /// matrix.
+  void addSmallProduct(mlir::Operation *op, bool transposesA, bool transposesB, double low,
+                       double high, Settings &settings);
+  /// For attention or its gradient; GpuAbi.h has the parameters.
+  void addAttentionKernels(mlir::Operation *op, Settings &settings);
   /// (result, input, rows, length): `team` threads take each row.
   Kernel softmax(mlir::Type element, bool isLogarithmic, int64_t team);
   /// (result, input, lines, length, inner)

@@ -4,7 +4,7 @@
 #include "dtf/Dialect/Gpu/Dialect.h"
 #include "dtf/Target/Gpu/Passes.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -124,7 +124,16 @@ private:
       settings.set("tf32", builder.getUnitAttr());
     if (isa<WindowOpInterface>(op))
       builtins.addWindowKernels(op, settings);
+    if (auto matmul = dyn_cast<MatmulOp>(op))
+      builtins.addSmallProduct(op, matmul.getTransposeA(), matmul.getTransposeB(), -HUGE_VAL,
+                               HUGE_VAL, settings);
+    if (auto matmul = dyn_cast<FusedMatmulOp>(op))
+      builtins.addSmallProduct(op, matmul.getTransposeA(), matmul.getTransposeB(),
+                               matmul.getLow().convertToDouble(),
+                               matmul.getHigh().convertToDouble(), settings);
     llvm::TypeSwitch<Operation *>(op)
+        .Case<AttentionOp, AttentionGradientOp>(
+            [&](auto) { builtins.addAttentionKernels(op, settings); })
         .Case<FusedMatmulOp, FusedConvOp>([&](auto fused) {
           double low = fused.getLow().convertToDouble();
           double high = fused.getHigh().convertToDouble();

@@ -1,6 +1,6 @@
 #include "KernelBuilder.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -9,7 +9,7 @@ using namespace mlir;
 
 namespace dtf::gpu {
 
-static constexpr unsigned kGlobalAddressSpace = 1;
+static constexpr unsigned kGlobalAddressSpace = 1, kSharedAddressSpace = 3;
 
 static bool isReal(Scalar x) { return isa<FloatType>(x.getType()); }
 
@@ -27,6 +27,9 @@ Scalar operator&(Scalar x, Scalar y) { return apply<arith::AndIOp>(x, y); }
 Scalar operator|(Scalar x, Scalar y) { return apply<arith::OrIOp>(x, y); }
 Scalar operator^(Scalar x, Scalar y) { return apply<arith::XOrIOp>(x, y); }
 Scalar operator>>(Scalar x, int64_t bits) { return apply<arith::ShRUIOp>(x, x.like(bits)); }
+
+Scalar smaller(Scalar x, Scalar y) { return apply<arith::MinSIOp, arith::MinNumFOp>(x, y); }
+Scalar larger(Scalar x, Scalar y) { return apply<arith::MaxSIOp, arith::MaxNumFOp>(x, y); }
 
 Scalar operator<(Scalar x, Scalar y) {
   return isReal(x) ? x.builder().make<arith::CmpFOp>(arith::CmpFPredicate::OLT, x, y)
@@ -71,30 +74,33 @@ Scalar Scalar::select(Scalar ifTrue, Scalar ifFalse) const {
   return owner->make<arith::SelectOp>(*this, ifTrue, ifFalse);
 }
 
-static unsigned bytesOf(Type type) {
+static unsigned alignmentOf(Type type) {
   auto vector = dyn_cast<VectorType>(type);
-  return (vector ? vector.getNumElements() : 1) *
-         getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
+  return std::min(kVectorBytes, (vector ? vector.getNumElements() : 1) *
+                                    getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8);
 }
 
 Value Array::at(Scalar index) const {
   return LLVM::GEPOp::create(pointer.builder(), pointer.getType(), element, pointer, Value(index));
 }
 
-Scalar Array::operator[](Scalar index) const {
-  return pointer.builder().make<LLVM::LoadOp>(element, at(index), bytesOf(element));
+static Scalar loadAs(Type type, const Array &array, Scalar index) {
+  return array.pointer.builder().make<LLVM::LoadOp>(type, array.at(index), alignmentOf(type),
+                                                    /*isVolatile=*/false, /*isNonTemporal=*/false,
+                                                    /*isInvariant=*/array.isConstant);
 }
 
+Scalar Array::operator[](Scalar index) const { return loadAs(element, *this, index); }
+
 void Array::store(Scalar index, Scalar value) const {
-  LLVM::StoreOp::create(pointer.builder(), value, at(index), bytesOf(value.getType()));
+  LLVM::StoreOp::create(pointer.builder(), value, at(index), alignmentOf(value.getType()));
 }
 
 Scalars Array::loadLanes(Scalar index, int64_t lanes) const {
   if (lanes == 1)
     return {(*this)[index]};
   KernelBuilder &builder = pointer.builder();
-  Type type = VectorType::get({lanes}, element);
-  Value whole = LLVM::LoadOp::create(builder, type, at(index), bytesOf(type));
+  Value whole = loadAs(VectorType::get({lanes}, element), *this, index);
   return llvm::map_to_vector<4>(vector::ToElementsOp::create(builder, whole).getResults(),
                                 [&](Value lane) { return builder(lane); });
 }
@@ -117,7 +123,7 @@ KernelBuilder::KernelBuilder(mlir::gpu::GPUModuleOp module, StringRef name)
     : ImplicitLocOpBuilder(atBlockEnd(module.getLoc(), module.getBody())), indices(getI64Type()) {
   function = mlir::gpu::GPUFuncOp::create(*this, name, getFunctionType({}, {}));
   function->setAttr(mlir::gpu::GPUDialect::getKernelFuncAttrName(), getUnitAttr());
-  // It declares no block size: given one, ptxas spills registers to fit in more blocks.
+  // It declares no block size: given only that, ptxas spills registers to fit in more blocks.
   setInsertionPointToStart(&function.front());
   setInsertionPoint(mlir::gpu::ReturnOp::create(*this));
 }
@@ -125,6 +131,12 @@ KernelBuilder::KernelBuilder(mlir::gpu::GPUModuleOp module, StringRef name)
 void KernelBuilder::narrowIndices(std::optional<int64_t> elements) {
   if (elements && *elements <= 1 << 30)
     indices = getI32Type();
+}
+
+void KernelBuilder::leaveRoomFor(int32_t blocks) {
+  function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
+                    getDenseI32ArrayAttr(kThreadsPerBlock));
+  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), getI32IntegerAttr(blocks));
 }
 
 Scalar KernelBuilder::constant(Type type, int64_t value) {
@@ -170,6 +182,26 @@ Array KernelBuilder::takeArray(Type element) {
   return {take(LLVM::LLVMPointerType::get(getContext(), kGlobalAddressSpace)), element};
 }
 
+Array KernelBuilder::takeInput(Type element) {
+  return {takeArray(element).pointer, element, /*isConstant=*/true};
+}
+
+Array KernelBuilder::share(Type element, int64_t count) {
+  auto space = mlir::gpu::AddressSpaceAttr::get(getContext(), mlir::gpu::AddressSpace::Workgroup);
+  Value memory = function.addWorkgroupAttribution(
+      MemRefType::get({count}, element, MemRefLayoutAttrInterface(), space), getLoc());
+  function.setWorkgroupAttributionAttr(function.getNumWorkgroupAttributions() - 1,
+                                       getStringAttr(LLVM::LLVMDialect::getAlignAttrName()),
+                                       getI64IntegerAttr(kVectorBytes));
+  InsertionGuard restore(*this);
+  setInsertionPointToStart(&function.front());
+  Value address = make<arith::IndexCastUIOp>(getI64Type(),
+                                             make<memref::ExtractAlignedPointerAsIndexOp>(memory));
+  return {make<LLVM::IntToPtrOp>(LLVM::LLVMPointerType::get(getContext(), kSharedAddressSpace),
+                                 address),
+          element};
+}
+
 Scalar KernelBuilder::takeWord() { return take(getI64Type()); }
 
 Scalars KernelBuilder::takeIndices(size_t count) {
@@ -209,6 +241,14 @@ Scalars KernelBuilder::loop(Scalar begin, Scalar end, Scalar step, ArrayRef<Scal
   if (!carried.empty())
     scf::YieldOp::create(*this, llvm::to_vector_of<Value>(next));
   return wrap(*this, op.getResults());
+}
+
+void KernelBuilder::unroll(Scalar result, int32_t turns) {
+  auto how =
+      LLVM::LoopUnrollAttr::get(getContext(), {}, getI32IntegerAttr(turns), {}, {}, {}, {}, {});
+  result.getDefiningOp()->setAttr(
+      "loop_annotation", LLVM::LoopAnnotationAttr::get(getContext(), {}, {}, {}, how, {}, {}, {},
+                                                       {}, {}, {}, {}, {}, {}, {}, {}));
 }
 
 Scalar KernelBuilder::accumulate(Scalar begin, Scalar end, Scalar step, Scalar total,
@@ -274,35 +314,37 @@ Scalar KernelBuilder::shuffle(Scalar value, int64_t offset, mlir::gpu::ShuffleMo
   return moved.bitsAs(type);
 }
 
-Scalar KernelBuilder::reduce(Scalar value, Team team, Combine combine) {
+Scalars KernelBuilder::reduce(Scalars values, Team team, Combine combine, Scalar isWanted) {
   int64_t span = team.members * team.spacing;
   for (int64_t offset = team.spacing; offset < std::min(span, kThreadsPerWarp); offset *= 2)
-    value = combine(value, shuffle(value, offset, mlir::gpu::ShuffleMode::XOR));
+    for (Scalar &value : values)
+      value = combine(value, shuffle(value, offset, mlir::gpu::ShuffleMode::XOR));
   int64_t gap = std::max(team.spacing, kThreadsPerWarp);
   if (span <= gap)
-    return value;
+    return values;
 
-  auto space = mlir::gpu::AddressSpaceAttr::get(getContext(), mlir::gpu::AddressSpace::Workgroup);
-  Value &known = sharedArrays[value.getType()];
-  if (!known)
-    known = function.addWorkgroupAttribution(
-        MemRefType::get({kThreadsPerBlock}, value.getType(), MemRefLayoutAttrInterface(), space),
-        getLoc());
-  Value shared = known;
-  auto slot = [&](Scalar number) -> Value {
-    return make<arith::IndexCastUIOp>(getIndexType(), number);
-  };
+  Array &shared = sharedArrays[{values.front().getType(), values.size()}];
+  if (!shared.pointer)
+    shared = share(values.front().getType(), kThreadsPerBlock * std::ssize(values));
   Scalar own = thread();
-  memref::StoreOp::create(*this, value, shared, slot(own));
-  mlir::gpu::BarrierOp::create(*this);
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    shared.store(own + (i * kThreadsPerBlock), values[i]);
+  barrier();
   Scalar first = (own / span * span) + (own % gap);
-  for (int64_t offset = 0; offset < span; offset += gap) {
-    Scalar part = make<memref::LoadOp>(shared, slot(first + offset));
-    value = offset == 0 ? part : combine(value, part);
-  }
+  auto gather = [&] {
+    Scalars totals(values.size());
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      for (int64_t offset = 0; offset < span; offset += gap) {
+        Scalar part = shared[first + ((i * kThreadsPerBlock) + offset)];
+        totals[i] = offset == 0 ? part : combine(totals[i], part);
+      }
+    }
+    return totals;
+  };
+  values = isWanted ? choose(isWanted, gather, values) : gather();
   // The next turn writes the same memory.
-  mlir::gpu::BarrierOp::create(*this);
-  return value;
+  barrier();
+  return values;
 }
 
 void KernelBuilder::fail(const Check &check, Scalar position, Scalar value) {

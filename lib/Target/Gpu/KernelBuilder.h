@@ -53,6 +53,9 @@ Scalar operator|(Scalar x, Scalar y);
 Scalar operator^(Scalar x, Scalar y);
 Scalar operator<(Scalar x, Scalar y);
 Scalar operator>>(Scalar x, int64_t bits);
+/// For floats, both drop a NaN.
+Scalar smaller(Scalar x, Scalar y);
+Scalar larger(Scalar x, Scalar y);
 inline Scalar operator>(Scalar x, Scalar y) { return y < x; }
 inline Scalar operator+(Scalar x, int64_t y) { return x + x.like(y); }
 inline Scalar operator-(Scalar x, int64_t y) { return x - x.like(y); }
@@ -67,11 +70,13 @@ inline Scalar operator<(Scalar x, int64_t y) { return x < x.like(y); }
 class Array {
 public:
   Array() = default;
-  Array(Scalar pointer, mlir::Type element) : pointer(pointer), element(element) {}
+  Array(Scalar pointer, mlir::Type element, bool isConstant = false)
+      : pointer(pointer), element(element), isConstant(isConstant) {}
 
   Scalar operator[](Scalar index) const;
   void store(Scalar index, Scalar value) const;
-  /// Both take neighbouring elements in one access, which must be aligned to its size.
+  /// Both take neighbouring elements in one access, which must be aligned to its size or to a
+  /// vector's.
   Scalars loadLanes(Scalar index, int64_t lanes) const;
   void storeLanes(Scalar index, llvm::ArrayRef<Scalar> values) const;
   mlir::Value at(Scalar index) const;
@@ -79,6 +84,8 @@ public:
 
   Scalar pointer;
   mlir::Type element;
+  /// Nothing writes it while the kernel runs, so its loads may pass any store.
+  bool isConstant = false;
 };
 
 /// The last three parameters of a kernel that checks its data.
@@ -110,6 +117,9 @@ public:
 
   /// Makes indices 32 bits wide if no array is longer than `elements`.
   void narrowIndices(std::optional<int64_t> elements);
+  /// Lets ptxas use all the registers that leave room for so many blocks on a multiprocessor. By
+  /// itself, it saves them by loading late.
+  void leaveRoomFor(int32_t blocks);
   mlir::Type indexType() const { return indices; }
 
   Scalar operator()(mlir::Value value) { return {*this, value}; }
@@ -122,10 +132,15 @@ public:
 
   // Each adds parameters, so the order of these calls is the kernel's signature.
   Array takeArray(mlir::Type element);
+  Array takeInput(mlir::Type element);
   Scalar takeWord();
   Scalar takeIndex() { return takeWord().to(indices); }
   Scalars takeIndices(size_t count);
   Check takeCheck();
+
+  /// Memory of the block, of which a kernel has 48 KiB. It is aligned for vectors.
+  Array share(mlir::Type element, int64_t count);
+  void barrier() { mlir::gpu::BarrierOp::create(*this); }
 
   Scalar thread();
   Scalar block(mlir::gpu::Dimension axis = mlir::gpu::Dimension::x);
@@ -136,6 +151,8 @@ public:
   /// Returns the carried values after the last turn.
   Scalars loop(Scalar begin, Scalar end, Scalar step, llvm::ArrayRef<Scalar> carried,
                llvm::function_ref<Scalars(Scalar, llvm::ArrayRef<Scalar>)> body);
+  /// Has LLVM unroll the loop that gives `result`.
+  void unroll(Scalar result, int32_t turns);
   Scalar accumulate(Scalar begin, Scalar end, Scalar step, Scalar total, Combine body);
   void forEach(Scalar begin, Scalar end, Scalar step, llvm::function_ref<void(Scalar)> body);
   /// Both share `count` items out over the grid.
@@ -148,9 +165,12 @@ public:
 
   /// Every thread of the warp must take part.
   Scalar shuffle(Scalar value, int64_t offset, mlir::gpu::ShuffleMode mode);
-  /// Gives each thread the total of its team. Every thread of the block must take part, or of the
-  /// warp if a team fits in one.
-  Scalar reduce(Scalar value, Team team, Combine combine);
+  /// Gives each thread the total of its team, or only those that say it `isWanted`. Every thread of
+  /// the block must take part, or of the warp if a team fits in one.
+  Scalars reduce(Scalars values, Team team, Combine combine, Scalar isWanted = {});
+  Scalar reduce(Scalar value, Team team, Combine combine) {
+    return reduce(Scalars{value}, team, combine).front();
+  }
 
   /// Reports a failure, unless the run has had one.
   void fail(const Check &check, Scalar position, Scalar value);
@@ -168,8 +188,8 @@ private:
   mlir::gpu::GPUFuncOp function;
   mlir::Type indices;
   unsigned numParameters = 0;
-  /// Reductions of one type take turns in the same shared memory, of which there are 48 KiB.
-  llvm::SmallDenseMap<mlir::Type, mlir::Value> sharedArrays;
+  /// Reductions of one type take turns in the same shared memory.
+  llvm::SmallDenseMap<std::pair<mlir::Type, size_t>, Array> sharedArrays;
 };
 
 } // namespace dtf::gpu

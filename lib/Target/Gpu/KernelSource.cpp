@@ -31,7 +31,10 @@ void KernelSource::takeParameters(size_t numResults, size_t numVariables, Settin
     bool isInput = number < buffers.size() - numResults;
     if (isInput && number >= numVariables && buffer.use_empty())
       continue;
-    arrays[buffer] = builder.takeArray(getElementTypeOrSelf(buffer));
+    // Only a variable is ever written in place.
+    Type element = getElementTypeOrSelf(buffer);
+    arrays[buffer] =
+        isInput && number >= numVariables ? builder.takeInput(element) : builder.takeArray(element);
     if (isInput)
       reads.push_back(static_cast<int64_t>(number));
   }

@@ -43,17 +43,28 @@ private:
     return op.getIteratorTypesArray()[loop] == utils::IteratorType::reduction;
   }
 
+  /// Each lane of such a reduction has a total of its own.
+  bool keepsLastLoop() { return reduces && !sizes.empty() && !isReduced(sizes.size() - 1); }
+
+  bool hasKnownLayout() const {
+    return known(sizes.back()) && llvm::all_of(accesses, [](const Access &access) {
+             return !access.strides.back() || known(access.strides.back());
+           });
+  }
+
   /// A vector runs along the last loop, and must not straddle two turns of the others.
   void chooseLanes() {
-    if (sizes.empty() || (reduces && !isReduced(sizes.size() - 1)))
+    if (sizes.empty() || (keepsLastLoop() && !hasKnownLayout()))
       return;
     unsigned bits = 16;
     for (const Access &access : accesses)
-      if (access.array.pointer && access.strides.back())
+      if (access.array.pointer && access.strides.back() &&
+          !(reduces && &access == &accesses[op.getNumDpsInputs()]))
         bits = std::max(bits, access.array.element.getIntOrFloatBitWidth());
     lanes = kVectorBytes * 8 / bits;
     if (std::optional<int64_t> length = known(sizes.back()))
-      while (lanes > 1 && (sizes.size() > 1 ? *length % lanes != 0 : *length < lanes))
+      while (lanes > 1 &&
+             (sizes.size() > 1 || keepsLastLoop() ? *length % lanes != 0 : *length < lanes))
         lanes /= 2;
   }
 
@@ -68,26 +79,27 @@ private:
         llvm::seq(width), [&](int64_t lane) { return access.array[offset + (stride * lane)]; });
   }
 
-  /// Computes `width` neighbours, and returns the reduction's total with them.
-  Scalar emitElements(ArrayRef<Scalar> position, int64_t width, Scalar total) {
+  /// Computes `width` neighbours, and returns a reduction's totals with them: one, or one each.
+  Scalars emitElements(ArrayRef<Scalar> position, int64_t width, Scalars totals) {
     SmallVector<Scalars> inputs, outputs(op.getNumDpsInits());
     for (auto [argument, access] : llvm::zip(op.getRegionInputArgs(), accesses))
       inputs.push_back(argument.use_empty() ? Scalars(width) : load(access, position, width));
     for (int64_t lane = 0; lane < width; ++lane) {
       auto operands =
           llvm::map_to_vector<4>(inputs, [&](const Scalars &values) { return values[lane]; });
-      operands.push_back(total);
+      Scalar *total = totals.empty() ? nullptr : &totals[lane % totals.size()];
+      operands.push_back(total ? *total : Scalar());
       Scalars own(position);
       if (lane > 0 && op.hasIndexSemantics())
         own.back() = own.back() + lane;
       for (auto [output, result] : llvm::zip(outputs, source.compute(op, operands, own)))
         output.push_back(result);
       if (total)
-        total = outputs[0].back();
+        *total = outputs[0].back();
     }
-    for (size_t result = total ? 1 : 0; result < outputs.size(); ++result)
+    for (size_t result = totals.empty() ? 0 : 1; result < outputs.size(); ++result)
       store(result, position, outputs[result]);
-    return total;
+    return totals;
   }
 
   void store(size_t result, ArrayRef<Scalar> position, Scalars values) {
@@ -135,21 +147,22 @@ private:
 
   /// Goes through `loops` as one, from `first` on in steps of `step`: by vectors as far as those
   /// fit, and then by elements.
-  Scalar sweep(ArrayRef<unsigned> loops, Scalars position, Scalar first, Scalar step,
-               Scalar total) {
+  Scalars sweep(ArrayRef<unsigned> loops, Scalars position, Scalar first, Scalar step,
+                Scalars totals) {
     auto extents = llvm::map_to_vector<4>(loops, [&](unsigned loop) { return sizes[loop]; });
     auto runInOrder = [&](Scalar begin, Scalar end, int64_t width) {
-      Scalars carried = builder.loop(
-          begin, end, step, total ? Scalars{total} : Scalars(),
-          [&](Scalar item, ArrayRef<Scalar> sum) {
-            for (auto [loop, along] : llvm::zip(loops, builder.unflatten(item * width, extents)))
-              position[loop] = along;
-            Scalar next = emitElements(position, width, sum.empty() ? Scalar() : sum.front());
-            return next ? Scalars{next} : Scalars();
-          });
-      total = carried.empty() ? Scalar() : carried.front();
+      totals = builder.loop(begin, end, step, totals, [&](Scalar item, ArrayRef<Scalar> sums) {
+        Scalar flat = keepsLastLoop() ? item : item * width;
+        for (auto [loop, along] : llvm::zip(loops, builder.unflatten(flat, extents)))
+          position[loop] = along;
+        return emitElements(position, width, Scalars(sums));
+      });
+      // With so little to compute, a thread needs the loads of several turns under way.
+      constexpr size_t fewOps = 8;
+      if (reduces && op.getBody()->getOperations().size() <= fewOps)
+        builder.unroll(totals.front(), 4);
     };
-    std::optional<unsigned> across = total ? std::nullopt : loopAcrossTranspose();
+    std::optional<unsigned> across = reduces ? std::nullopt : loopAcrossTranspose();
     auto run = [&](Scalar begin, Scalar end, int64_t width) {
       if (across)
         sweepTiles(*across, begin - first < end, width);
@@ -157,9 +170,9 @@ private:
         runInOrder(begin, end, width);
     };
     Scalar count = builder.product(extents);
-    if (lanes == 1) {
-      run(first, count, 1);
-      return total;
+    if (lanes == 1 || keepsLastLoop()) {
+      run(first, count, lanes);
+      return totals;
     }
 
     // An open stride may turn out to be 0, or that of a transpose.
@@ -172,7 +185,7 @@ private:
     run(first, vectors, lanes);
     if (!matchPattern(fits & isWhole, m_One()))
       run((vectors * lanes) + first, count, 1);
-    return total;
+    return totals;
   }
 
   /// Neighbouring threads must read neighbouring elements: they are one team if the last loop is
@@ -189,7 +202,9 @@ private:
         members *= 2;
       return {members, 1};
     }
-    int64_t members = fit(length, kThreadsPerBlock / fit(outputs, kThreadsPerWarp));
+    // Neighbours that read one cache line are enough, and that leaves the most blocks.
+    int64_t neighbours = std::max<int64_t>(kThreadsPerWarp / lanes, 8);
+    int64_t members = fit(length, kThreadsPerBlock / fit(outputs / lanes, neighbours));
     return {members, kThreadsPerBlock / members};
   }
 
@@ -208,39 +223,40 @@ private:
         extents.push_back(sizes[loop]);
     }
     Team team = chooseTeam(likelyOutputs, likelyLength);
-    int64_t perBlock = kThreadsPerBlock / team.members;
+    int64_t perThread = keepsLastLoop() ? lanes : 1;
+    int64_t teams = kThreadsPerBlock / team.members, perBlock = teams * perThread;
     auto combiner = [&](Scalar left, Scalar right) {
       return KernelSource::combine(op, left, right);
     };
 
     Scalar outputs = builder.product(extents);
     Scalar member = builder.thread() / team.spacing % team.members;
-    Scalar own = team.spacing == 1 ? builder.thread() / team.members : builder.thread() % perBlock;
+    Scalar own = team.spacing == 1 ? builder.thread() / team.members : builder.thread() % teams;
     Scalar share = builder.block(mlir::gpu::Dimension::y);
     Scalar step = builder.blocks(mlir::gpu::Dimension::y) * team.members;
     Scalar neutral = KernelSource::neutralOf(op, builder);
     Scalar begin = builder.block() * perBlock;
     builder.forEach(begin, outputs, builder.blocks() * perBlock, [&](Scalar base) {
-      Scalar output = base + own;
-      Scalar total = builder.choose(
+      Scalar output = base + (own * perThread);
+      Scalars totals(perThread, neutral);
+      totals = builder.choose(
           output < outputs,
           [&] {
             Scalars position(sizes.size());
             for (auto [loop, along] : llvm::zip(parallel, builder.unflatten(output, extents)))
               position[loop] = along;
-            return Scalars{
-                sweep(reduced, position, (share * team.members) + member, step, neutral)};
+            return sweep(reduced, position, (share * team.members) + member, step, totals);
           },
-          neutral)[0];
-      total = builder.reduce(total, team, combiner);
+          totals);
+      totals = builder.reduce(totals, team, combiner, member.equals(0));
       builder.when((output < outputs) & member.equals(0), [&] {
-        accesses[op.getNumDpsInputs()].array.store((share * outputs) + output, total);
+        accesses[op.getNumDpsInputs()].array.storeLanes((share * outputs) + output, totals);
       });
     });
     settings.set("outputs_per_block", builder.getI64IntegerAttr(perBlock));
 
-    bool isShort =
-        !op.hasDynamicShape() && likelyLength <= kTurnsWorthSharing * team.members * lanes;
+    bool isShort = !op.hasDynamicShape() &&
+                   likelyLength <= kTurnsWorthSharing * team.members * lanes / perThread;
     if (isShort)
       return;
     std::string combineName = (name + "_combine").str();

@@ -10,6 +10,11 @@ namespace dtf::gpu {
 
 static Scalar maximum(Scalar x, Scalar y) { return x.builder().make<arith::MaximumFOp>(x, y); }
 
+Scalar applyEpilogue(Scalar x, Scalar factor, Scalar shift, double low, double high) {
+  return x.builder().make<arith::MinimumFOp>(maximum((x * factor) + shift, x.likeReal(low)),
+                                             x.likeReal(high));
+}
+
 Builtins::Kernel Builtins::finish(Type element, int64_t lanes, double low, double high) {
   auto emit = [&](KernelBuilder &b) {
     Array result = b.takeArray(element);
@@ -25,12 +30,9 @@ Builtins::Kernel Builtins::finish(Type element, int64_t lanes, double low, doubl
       Scalars factors = b.choose(
           ~scale.isNull(), [&] { return scale.loadLanes(column, lanes); },
           Scalars(lanes, b.constant(element, 1)));
-      for (auto [value, factor, shift] :
-           llvm::zip(values, factors, bias.loadLanes(column, lanes))) {
-        Scalar x = (value.to(wide) * factor.to(wide)) + shift.to(wide);
-        x = b.make<arith::MinimumFOp>(maximum(x, x.likeReal(low)), x.likeReal(high));
-        value = x.to(element);
-      }
+      for (auto [value, factor, shift] : llvm::zip(values, factors, bias.loadLanes(column, lanes)))
+        value =
+            applyEpilogue(value.to(wide), factor.to(wide), shift.to(wide), low, high).to(element);
       result.storeLanes(first, values);
     });
   };

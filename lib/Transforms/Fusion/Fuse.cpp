@@ -2,6 +2,7 @@
 // producers.
 
 #include "../Waits.h"
+#include "Repeating.h"
 
 #include "dtf/Dialect/Dims.h"
 #include "dtf/Dialect/Fusion.h"
@@ -22,32 +23,6 @@ namespace {
 constexpr size_t kMaxOps = 96;
 /// A loop of scalars is one block of code, and LLVM's time for that grows faster than its length.
 constexpr size_t kMaxScalarLoopOps = 1024;
-
-bool isPlainTensor(Type type) { return isPlain(toTensorType(type).element); }
-
-bool isPointwise(Operation *op) {
-  if (auto constant = dyn_cast<ConstantOp>(op))
-    return constant.getValue().isSplat() && isPlainTensor(constant.getType());
-  return (op->hasTrait<Elementwise>() || isIndexing(op)) &&
-         isPlainTensor(op->getResult(0).getType());
-}
-
-/// Whether each of several loops should compute this itself, rather than read it. Beside views,
-/// that is one cheap step from a tensor that is stored anyway, as a gradient needs `0.5 * x` of a
-/// GELU.
-bool isWorthRepeating(Operation *op) {
-  if (costPerElement(op) != 1 || !op->hasTrait<Elementwise>())
-    return costPerElement(op) == 0;
-  auto tensors = llvm::filter_to_vector(
-      op->getOperands(), [](Value operand) { return !operand.getDefiningOp<ConstantOp>(); });
-  if (tensors.size() != 1 || tensors[0].getType() != op->getResult(0).getType())
-    return false;
-  // To hold a variable's value for longer could make its update copy it.
-  Operation *source = tensors[0].getDefiningOp();
-  return source &&
-         (isPointwise(source) ? costPerElement(source) > 1
-                              : isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp>(source));
-}
 
 bool isSizeOf(OpOperand &use) {
   return isa<IotaOp>(use.getOwner()) ||
@@ -74,10 +49,14 @@ bool isScalarLoop(WhileOp loop) {
 
 class BlockFuser {
 public:
-  explicit BlockFuser(Block &block) : block(block) {
+  explicit BlockFuser(Block &block) : block(block), isForGpu(gpu::isForGpu(block.getParentOp())) {
     DenseMap<Operation *, BitVector> waits = findWaits(block);
     for (auto [position, op] : llvm::enumerate(block))
       facts[&op] = {static_cast<int64_t>(position), std::move(waits[&op])};
+    if (isForGpu) {
+      repeatedOnGpu = findWorthRepeatingOnGpu(block);
+      findWorkOnRows();
+    }
   }
 
   size_t run() {
@@ -173,8 +152,10 @@ private:
       return nest->isProperAncestor(use.getOwner()) && !isSizeOf(use);
     };
     Block &body = nest->getRegion(0).front();
-    if (isa<ConstantOp>(producer) || (isWorthRepeating(producer) && !isa<WhileOp>(root) &&
-                                      !llvm::all_of(value.getUses(), isInside))) {
+    bool repeats = isWorthRepeating(producer) || repeatedOnGpu.contains(producer);
+    if (isa<ConstantOp>(producer) ||
+        (repeats && !isa<WhileOp>(root) && !isCostlyToRepeat(producer, space) &&
+         !llvm::all_of(value.getUses(), isInside))) {
       // A learning rate has a use in each variable's nest, and must not be searched for each.
       constexpr unsigned manyUses = 64;
       SmallVector<OpOperand *> uses;
@@ -197,9 +178,10 @@ private:
     if (isa<WhileOp>(root))
       return nullptr;
     if (llvm::all_of(value.getUses(), isInside)) {
-      if (costPerElement(producer) > 1 && isRepeated(value, space))
+      if (isCostlyToRepeat(producer, space))
         return nullptr;
-    } else if (nest != root && canBeResult(producer, nest, space)) {
+    } else if (nest != root && !breaksUpRows(producer, root) &&
+               canBeResult(producer, nest, space)) {
       results.push_back(value);
     } else {
       return nullptr;
@@ -208,14 +190,47 @@ private:
     return producer;
   }
 
-  /// Whether the loops would compute each element of `value` several times. A scalar is hoisted.
+  static bool reducesRows(Operation *op) {
+    auto reduce = dyn_cast<ReduceOp>(op);
+    return reduce && reduce.getAxes().equals(reduce.getInput().getType().getRank() - 1) &&
+           gpu::rowsFitRegisters(reduce.getInput().getType());
+  }
+
+  /// Finds what `dtf-fuse-rows` may make a part of the same kernel as a reduction along rows.
+  void findWorkOnRows() {
+    for (Operation &op : block)
+      if (reducesRows(&op) ||
+          (isPointwise(&op) && llvm::any_of(op.getOperands(), [&](Value operand) {
+             return workOnRows.contains(operand.getDefiningOp());
+           })))
+        workOnRows.insert(&op);
+  }
+
+  /// A sum over the batch that stored a layer norm's gradient would keep that from being one
+  /// kernel.
+  bool breaksUpRows(Operation *producer, Operation *root) const {
+    return workOnRows.contains(producer) && isa<ReduceOp>(root) && !reducesRows(root);
+  }
+
+  /// Whether loops over `space` would do costly work several times. A scalar is hoisted, but a
+  /// GPU's thread has too few elements for that to pay, as with Adam's powers.
+  bool isCostlyToRepeat(Operation *producer, Value space) const {
+    constexpr int64_t fewBytes = 1 << 16;
+    Value value = producer->getResult(0);
+    if (costPerElement(producer) <= 1)
+      return false;
+    return typeOf(value).getRank() > 0 ? isRepeated(value, space)
+                                       : isForGpu && knownBytesOf(typeOf(space)) > fewBytes;
+  }
+
+  /// Whether the loops would compute each element of `value` several times.
   static bool isRepeated(Value value, Value space) {
     auto countOf = [](Value tensor) {
       return std::pair(
           typeOf(tensor).getNumDynamicDims(),
           knownBytesOf(typeOf(tensor).clone(IntegerType::get(tensor.getContext(), 8))));
     };
-    return typeOf(value).getRank() > 0 && countOf(value) < countOf(space);
+    return countOf(value) < countOf(space);
   }
 
   /// Its other users must come after the nest, and must not wait any longer for it.
@@ -242,6 +257,8 @@ private:
   Block &block;
   DenseMap<Operation *, Facts> facts;
   Dims dims;
+  const bool isForGpu;
+  DenseSet<Operation *> repeatedOnGpu, workOnRows;
 };
 
 /// The gradients of one attention share most of their work, so they become one op.

@@ -42,7 +42,7 @@ public:
     low = takeBound<MaximumOp>(-HUGE_VAL);
     high = takeBound<MinimumOp>(HUGE_VAL);
     auto isElementwise = [](Operation *user) { return user->hasTrait<Elementwise>(); };
-    if (gpu::isForGpu(product) && llvm::any_of(ops.back()->getUsers(), isElementwise))
+    if (gpu::isForGpu(product) && llvm::all_of(ops.back()->getUsers(), isElementwise))
       keepWhatBlasDoes();
   }
 

@@ -37,6 +37,25 @@ bool hasRowsOf(FusionOp fusion, Value space, Dims &dims) {
                       [&](ReduceOp op) { return dims.shapeOf(op.getInput()) == whole; });
 }
 
+/// Two fusions may each have computed the same value for itself.
+void mergeEqualOps(Block &body) {
+  SmallVector<Operation *> distinct;
+  for (Operation &op : llvm::make_early_inc_range(body.without_terminator())) {
+    auto *same = llvm::find_if(distinct, [&](Operation *earlier) {
+      return OperationEquivalence::isEquivalentTo(earlier, &op,
+                                                  OperationEquivalence::exactValueMatch, nullptr,
+                                                  OperationEquivalence::IgnoreLocations);
+    });
+    // Each result needs a value of its own.
+    if (same == distinct.end() || llvm::is_contained(op.getUsers(), &body.back())) {
+      distinct.push_back(&op);
+    } else {
+      op.replaceAllUsesWith(*same);
+      op.erase();
+    }
+  }
+}
+
 class RowFuser {
 public:
   explicit RowFuser(Block &block) : block(block), waits(findWaits(block)) {}
@@ -109,6 +128,8 @@ private:
     producer.getBody()->back().erase();
     consumer.getBody()->getOperations().splice(consumer.getBody()->begin(),
                                                producer.getBody()->getOperations());
+    if (gpu::isForGpu(consumer))
+      mergeEqualOps(*consumer.getBody());
     Operation *merged = rebuild(consumer, {}, ValueRange(replaced).getTypes());
     for (auto [result, replacement] : llvm::zip(replaced, merged->getResults()))
       result.replaceAllUsesWith(replacement);

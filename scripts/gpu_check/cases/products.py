@@ -16,7 +16,8 @@ FLOATS = ("f16", "bf16", "f32", "f64")
 def libraries(_: Model, f: Function) -> None:
     """check.py runs this first, to learn which libraries dtf finds."""
     f.results.append(f.matmul(f.sample(8, 8), f.sample(8, 8)))
-    f.results.append(f.conv(f.sample(1, 4, 4, 8), f.sample(2, 2, 8, 8), "", 3, 3))
+    x, w = f.sample(1, 4, 4, 8, element="f16"), f.sample(2, 2, 8, 8, element="f16")
+    f.results.append(f.conv(x, w, "", 3, 3))
 
 
 @case(sanitizers=("memcheck",))
@@ -37,6 +38,27 @@ def products(_: Model, f: Function) -> None:
             "add", f.matmul(f.sample(*batch, 33, 20), f.sample(*batch, 20, 12)), f.sample(12)
         )
         f.results.append(f.apply(finish, x, 0.0) if finish else x)
+
+
+@case(sanitizers=("memcheck", "racecheck"), steps=4)
+def small_products(_: Model, f: Function) -> None:
+    """Generated kernels do all but the last, which is too deep for them."""
+    shapes = (
+        (1, 260, 33),
+        (100, 196, 10),
+        (36, 10, 132),
+        (67, 131, 35),
+        (64, 256, 64),
+        (3, 4100, 4),
+    )
+    for (rows, depth, columns), flip_a, flip_b in product(shapes, (False, True), (False, True)):
+        a = f.sample(*((depth, rows) if flip_a else (rows, depth)))
+        b = f.sample(*((columns, depth) if flip_b else (depth, columns)))
+        f.results.append(f.matmul(a, b, flip_a, flip_b))
+    # A dense layer and its weights' gradient, for a batch of any size.
+    for batch in (1, 45, 300):
+        x, y = f.sample(batch, 24, open_axes=[0]), f.sample(batch, 12, open_axes=[0])
+        f.results += [f.matmul(x, f.sample(24, 12)), f.matmul(x, y, flip_a=True)]
 
 
 def with_nan(f: Function, element: str, *shape: int, at: int) -> Value:
@@ -98,6 +120,24 @@ def convolutions(element: str, _: Model, f: Function) -> None:
     ):
         x, w = f.sample(*image, element=element), f.sample(*kernel, element=element)
         add_convolution(f, x, w, window, *sides)
+
+
+@case(steps=4)
+def infinities(_: Model, f: Function) -> None:
+    """cuDNN has engines that would spread one infinity, and does not say so of all of them."""
+
+    def positive(element: str, *shape: int) -> Value:
+        return f.feed(np.ones(shape, "i1"), element)
+
+    def with_infinity(element: str, *shape: int) -> Value:
+        (numbers := np.full(shape, 2**-6, "f4"))[1, 5, 5, 1] = np.inf
+        return f.feed(numbers, element)
+
+    for element, groups in product(("f16", "f32"), (1, 2)):
+        x, w = with_infinity(element, 8, 16, 16, 32), positive(element, 3, 3, 32 // groups, 64)
+        y = f.conv(x, w, "padding same", 16, 16)
+        f.results += [y, *f.gradients(f.apply("mul", y, positive(element, 8, 16, 16, 64)), w)]
+        f.results += f.gradients(f.apply("mul", y, with_infinity(element, 8, 16, 16, 64)), x)
 
 
 for each in FLOATS:

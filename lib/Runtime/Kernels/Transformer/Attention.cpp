@@ -234,16 +234,8 @@ public:
   }
 
 private:
-  Result<Shape> shapeOf(const Call &call) const {
-    DTF_ASSIGN(auto usual, attendedSizes(call, attributes, 3));
-    Shape shape(usual.size());
-    for (size_t i = 0; i < usual.size(); ++i)
-      shape[attributes.resultAxes[i]] = usual[i];
-    return shape;
-  }
-
   Status run(const Call &call) const {
-    DTF_ASSIGN(Shape shape, shapeOf(call));
+    DTF_ASSIGN(Shape shape, resultShapeOf(call, attributes));
     DTF_TRY(call.allocateOutput(0, shape));
     if (call.output(0).size() > 0 && call.input(2).size() > 0)
       return Attending(call, gemm, attributes).run(call, cost(call));

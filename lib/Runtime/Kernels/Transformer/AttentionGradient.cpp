@@ -249,18 +249,9 @@ public:
 
 private:
   Status run(const Call &call) const {
-    DTF_ASSIGN(auto usual, attendedSizes(call, attributes, 4));
-    if (auto given = Heads(call.input(3), attributes.gradientAxes).sizes; given != usual)
-      return invalidArgument("the gradient ", formatShape(given), " does not fit the result ",
-                             formatShape(usual));
-    std::array axes{&attributes.queryAxes, &attributes.keyAxes, &attributes.valueAxes};
-    for (size_t i = 0; i < attributes.of.size(); ++i) {
-      int64_t index = attributes.of[i];
-      Shape shape = call.input(index).shape();
-      shape[(*axes[index])[0]] = usual[0];
-      shape[(*axes[index])[2]] = index == 0 ? usual[2] : call.input(2).shape()[(*axes[2])[2]];
-      DTF_TRY(call.allocateOutput(i, shape));
-    }
+    DTF_ASSIGN(std::vector<Shape> shapes, resultShapesOf(call, attributes));
+    for (size_t i = 0; i < shapes.size(); ++i)
+      DTF_TRY(call.allocateOutput(i, shapes[i]));
     if (call.input(3).size() > 0 && call.input(2).size() > 0)
       return GradientPass(call, gemm, attributes).run(cost(call));
     for (size_t i = 0; i < attributes.of.size(); ++i)

@@ -5,27 +5,22 @@
 
 #include "../Kernels.h"
 #include "../Matmul/Products.h"
+#include "AttentionShapes.h"
 
 #include <cfloat>
 #include <numbers>
 
 namespace dtf::attending {
 
-/// An operand or the result, as [batch, heads, positions, depth]. A size of 1 has the stride 0.
-struct Heads {
-  Heads(const Tensor &tensor, const Shape &axes) : data(tensor.values<float>().data()) {
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      sizes[i] = tensor.shape()[axes[i]];
-      strides[i] = sizes[i] == 1 ? 0 : sizeFrom(tensor.shape(), axes[i] + 1);
-    }
-  }
+struct Heads : Layout {
+  Heads(const Tensor &tensor, const Shape &axes)
+      : Layout(tensor, axes), data(tensor.values<float>().data()) {}
 
   float *at(int64_t batch, int64_t head, int64_t position = 0) const {
     return data + (batch * strides[0]) + (head * strides[1]) + (position * strides[2]);
   }
 
   float *data;
-  std::array<int64_t, 4> sizes, strides;
 };
 
 /// For x up to 0. It gives 0 for minus infinity, and keeps a NaN.
@@ -117,31 +112,6 @@ inline Status multiplyFirst(const Gemm &gemm, const Product &product, int64_t co
     DTF_TRY(gemm.multiply(product, {0, product.aRows.count()},
                           {first, std::min(first + most, columns)}, {0, depth}));
   return {};
-}
-
-/// The sizes of attention's result, in the usual order. The call may lack the input `biasAt`.
-Result<std::array<int64_t, 4>> attendedSizes(const Call &call, const auto &attributes,
-                                             size_t biasAt) {
-  auto q = Heads(call.input(0), attributes.queryAxes).sizes;
-  auto k = Heads(call.input(1), attributes.keyAxes).sizes;
-  auto v = Heads(call.input(2), attributes.valueAxes).sizes;
-  Shape bias = call.numInputs() > biasAt ? call.input(biasAt).shape() : Shape{1, 1, 1, 1};
-  bool fits = k[1] > 0 && q[1] % k[1] == 0 && k[1] == v[1] && q[3] == k[3];
-  auto broadcast = [&](int64_t wanted, std::initializer_list<int64_t> others, bool mayGrow) {
-    for (int64_t size : others) {
-      wanted = mayGrow && wanted == 1 ? size : wanted;
-      fits &= size == 1 || size == wanted;
-    }
-    return wanted;
-  };
-  std::array usual{broadcast(q[0], {k[0], v[0], bias[0]}, true), broadcast(q[1], {bias[1]}, false),
-                   broadcast(q[2], {bias[2]}, true), v[3]};
-  broadcast(v[2], {k[2], bias[3]}, false);
-  if (!fits)
-    return invalidArgument("the query ", formatShape(q), ", the key ", formatShape(k),
-                           ", the value ", formatShape(v), " and the mask ", formatShape(bias),
-                           " do not fit together");
-  return usual;
 }
 
 } // namespace dtf::attending
