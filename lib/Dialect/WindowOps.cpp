@@ -264,7 +264,10 @@ void PoolOp::differentiate(Backward &backward) {
 
 /// A maximum starts from the lowest finite value, which must be that of the type that was asked
 /// for.
+/// A GPU's kernels widen what they load.
 Value PoolOp::decompose(ExprBuilder &builder) {
+  if (gpu::isForGpu(*this))
+    return {};
   Expr wide = inWideType(*this, builder);
   auto real = dyn_cast<FloatType>(getType().getElementType());
   if (!wide || !real || getReduction() != Reduction::Max || getGuide())
@@ -292,6 +295,8 @@ void UnpoolOp::differentiate(Backward &backward) {
   });
 }
 
-Value UnpoolOp::decompose(ExprBuilder &builder) { return inWideType(*this, builder); }
+Value UnpoolOp::decompose(ExprBuilder &builder) {
+  return gpu::isForGpu(*this) ? Expr() : inWideType(*this, builder);
+}
 
 } // namespace dtf

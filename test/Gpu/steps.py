@@ -52,6 +52,31 @@ with Cluster(worker=1) as cluster:
     assert 403 / 8 <= kinds_of(logged())["wait"] < kinds_of(logged())["graph"], logged()
 assert all(step["seconds"] > 0 for step in report_of(apart, "--steps=300")["steps"][100:])
 
+# A step keeps its memory even if it has many sizes, which together are several times its peak.
+ROWS = range(5120, 15360, 1024)
+sizes = scratch(
+    ".mlir",
+    f"""func.func @main({", ".join(f"%a{n}: tensor<{n}x0xf32>" for n in ROWS)},
+                        %b: tensor<0x1024xf32>) -> tensor<{len(ROWS)}x2x2xf32> {{
+      %at = dtf.constant dense<0> : tensor<i64>
+    """
+    + "".join(
+        f"""%zeros{n} = dtf.matmul %a{n}, %b
+              : (tensor<{n}x0xf32>, tensor<0x1024xf32>) -> tensor<{n}x1024xf32>
+            %few{n} = dtf.slice %zeros{n} from(%at, %at) steps [2, 2]
+              : (tensor<{n}x1024xf32>) -> tensor<2x2xf32>
+        """
+        for n in ROWS
+    )
+    + f"""%y = dtf.pack {", ".join(f"%few{n}" for n in ROWS)} axis 0
+            : ({", ".join(["tensor<2x2xf32>"] * len(ROWS))}) -> tensor<{len(ROWS)}x2x2xf32>
+      return %y : tensor<{len(ROWS)}x2x2xf32>
+    }}""",
+)
+empty = {f"a{n}": np.zeros((n, 0), "f4") for n in ROWS} | {"b": np.zeros((0, 1024), "f4")}
+report = report_of(sizes, "--steps=6", feeds=empty)
+assert (report["steps"][-1]["replayed"], report["steps"][-1]["issued"]) == (1, 0), report
+
 # The report has the time of each step by the GPU's clock.
 report = report_of(TRAIN, PICKS, "--steps=300")
 assert len(report["steps"]) == 256 and not report["graph_failures"], report

@@ -98,13 +98,7 @@ Result<Allocation> Pool::take(uint64_t wanted, User user) {
   if (std::optional<Address> address = reuse(held->bytes, user)) {
     held->address = *address;
   } else {
-    // Changing shapes would otherwise leave memory behind in every size class.
-    auto holdsTooMuch = [&] {
-      std::scoped_lock lock(mutex);
-      return idleBytes > std::max(kIdleAllowance, 2 * peakBytes);
-    };
-    if (holdsTooMuch())
-      trim();
+    trimIfWasteful(held->bytes);
     Result<Address> fresh = grow(held->bytes);
     if (fresh.status().code() == StatusCode::ResourceExhausted) {
       trim();
@@ -125,13 +119,37 @@ void Pool::give(Address address, uint64_t bytes) {
   idleBytes += bytes;
 }
 
+void Pool::trimIfWasteful(uint64_t bytes) {
+  std::unique_lock lock(mutex);
+  if (auto gone = discarded.find(bytes); gone != discarded.end() && gone->second > 0) {
+    --gone->second;
+    regretted += bytes;
+  }
+  if (idleBytes <= std::max(kIdleAllowance, 2 * peakBytes) + regretted)
+    return;
+  lock.unlock();
+  auto counts = releaseIdle();
+  lock.lock();
+  for (auto [size, count] : counts)
+    discarded[size] += count;
+}
+
 void Pool::trim() {
+  releaseIdle();
+  std::scoped_lock lock(mutex);
+  discarded.clear();
+  regretted = 0;
+}
+
+absl::flat_hash_map<uint64_t, size_t> Pool::releaseIdle() {
+  absl::flat_hash_map<uint64_t, size_t> counts;
   queue.whileIdle([&] {
     std::unique_lock lock(mutex);
     auto unused = std::exchange(idle, {});
     idleBytes = 0;
     lock.unlock();
     for (const auto &[bytes, blocks] : unused) {
+      counts[bytes] = blocks.size();
       for (const Block &block : blocks) {
         if (kind == Kind::Device)
           driver().memFree.raw(block.address);
@@ -140,6 +158,7 @@ void Pool::trim() {
       }
     }
   });
+  return counts;
 }
 
 } // namespace dtf::gpu

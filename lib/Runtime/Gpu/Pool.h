@@ -41,6 +41,10 @@ private:
   struct Lease;
 
   std::optional<Address> reuse(uint64_t bytes, User user);
+  /// Changing shapes would otherwise leave memory behind in every size class.
+  void trimIfWasteful(uint64_t bytes);
+  /// Returns how many blocks of each size went.
+  absl::flat_hash_map<uint64_t, size_t> releaseIdle();
   Result<Address> grow(uint64_t bytes);
   Status exhausted(uint64_t bytes);
   void give(Address address, uint64_t bytes);
@@ -56,6 +60,11 @@ private:
   /// By size, with the highest address first.
   absl::flat_hash_map<uint64_t, std::vector<Block>> idle;
   uint64_t idleBytes = 0, liveBytes = 0, peakBytes = 0, numGiven = 0;
+  /// The blocks that went as waste, by size. One that is needed again was none, so the pool may
+  /// from then on hold that much more. A step with many sizes would otherwise never keep its
+  /// memory.
+  absl::flat_hash_map<uint64_t, size_t> discarded;
+  uint64_t regretted = 0;
 };
 
 } // namespace dtf::gpu

@@ -30,7 +30,7 @@ public:
   void attend() {
     tiles.forEachBlock([&] {
       Scalars query = tiles.load(Operand::Query);
-      int64_t count = tiles.rowsPerTile();
+      int64_t count = settings.hasBias ? rowsAtOnce(1) : tiles.rowsPerTile();
       Softmax softmax = weigh(query, count, zerosFor(settings.valueDepth),
                               [&](const Passing &passing, ArrayRef<Scalar> weights, Scalars &sums) {
                                 cores.addProduct(sums, cores.round(weights), passing.second);
@@ -213,7 +213,8 @@ void Builtins::addAttentionKernels(Operation *op, Settings &settings) {
                  function_ref<void(AttentionEmitter &)> emit) {
     auto write = [&](KernelBuilder &b) {
       AttentionEmitter emitter(b, own, ownsKeys);
-      bool isLight = !ownsKeys && !own.hasBias && std::max(own.keyDepth, own.valueDepth) <= 64;
+      bool isLight =
+          !ownsKeys && !(gradient && own.hasBias) && std::max(own.keyDepth, own.valueDepth) <= 64;
       b.leaveRoomFor(isLight ? 2 : 1);
       emit(emitter);
     };

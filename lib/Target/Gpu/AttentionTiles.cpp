@@ -186,24 +186,37 @@ Scalars AttentionTiles::hide(Scalars scores, const Passing &passing, int64_t cou
                   scores);
 }
 
-Scalars AttentionTiles::scores(ArrayRef<Scalar> own, const Passing &passing, int64_t count) const {
-  Scalars scores = cores.timesTransposed(own, passing.first, count);
-  for (auto [i, score] : llvm::enumerate(scores)) {
-    if (scalesLate())
-      break;
-    Scalar bias = score.like(0);
-    if (settings.hasBias) {
-      Scalar query = ownPosition(TensorCores::halfOf(i)),
-             key = passing.position + cores.columnOf(i);
+Scalars AttentionTiles::loadBias(const Passing &passing, int64_t count) const {
+  // It is 0 or 1.
+  Scalar stride = operands[Bias].strides[3].to(b.indexType());
+  auto rowFor = [&](Scalar query) {
+    return rowOf(Bias, ownsKeys ? passing.head : ownHead, smaller(query, queries - 1));
+  };
+  auto loadEach = [&](bool inPairs) {
+    Scalars values;
+    while (std::ssize(values) < count / 2) {
+      Scalar query = ownPosition(TensorCores::halfOf(values.size()));
+      Scalar key = passing.position + cores.columnOf(values.size());
       if (ownsKeys)
         std::swap(query, key);
-      Array row = rowOf(Bias, ownsKeys ? passing.head : ownHead, smaller(query, queries - 1));
-      // The stride is 0 or 1.
-      bias = row[smaller(key, keys - 1) * operands[Bias].strides[3].to(b.indexType())].to(
-          score.getType());
+      Scalar index = inPairs ? smaller(key, keys - 2) : smaller(key, keys - 1) * stride;
+      for (Scalar value : rowFor(query).loadLanes(index, inPairs ? 2 : 1))
+        values.push_back(value.to(b.getF32Type()));
     }
-    score = b.make<math::FmaOp>(score, score.likeReal(settings.scale), bias);
-  }
+    return values;
+  };
+  if (ownsKeys)
+    return loadEach(false);
+  Scalar hasPairs = stride.equals(1) & (keys % 2).equals(0);
+  return b.either(hasPairs, [&] { return loadEach(true); }, [&] { return loadEach(false); });
+}
+
+Scalars AttentionTiles::scores(ArrayRef<Scalar> own, const Passing &passing, int64_t count) const {
+  Scalars biases = settings.hasBias ? loadBias(passing, count) : cores.zeros(count);
+  Scalars scores = cores.timesTransposed(own, passing.first, count);
+  if (!scalesLate())
+    for (auto [score, bias] : llvm::zip(scores, biases))
+      score = b.make<math::FmaOp>(score, score.likeReal(settings.scale), bias);
   return hide(scores, passing, count);
 }
 

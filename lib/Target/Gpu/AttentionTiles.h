@@ -69,6 +69,7 @@ private:
   std::pair<Scalar, Scalar> metBy(Scalar first, int64_t count) const;
   Passing inBuffer(Scalar buffer, Scalar head, Scalar position, int64_t skipped) const;
   void beginCopy(const Passing &to) const;
+  Scalars loadBias(const Passing &passing, int64_t count) const;
   Scalars hide(Scalars scores, const Passing &passing, int64_t count) const;
   /// Only a positive scale can wait until the largest score has been subtracted.
   bool scalesLate() const { return !settings.hasBias && settings.scale > 0; }

@@ -286,15 +286,18 @@ void KernelBuilder::when(Scalar condition, function_ref<void()> body) {
 
 Scalars KernelBuilder::choose(Scalar condition, function_ref<Scalars()> ifTrue,
                               ArrayRef<Scalar> otherwise) {
-  auto others = llvm::to_vector_of<Value>(otherwise);
-  auto op =
-      scf::IfOp::create(*this, ValueRange(others).getTypes(), condition, /*withElseRegion=*/true);
-  InsertionGuard restore(*this);
-  setInsertionPointToStart(op.thenBlock());
-  scf::YieldOp::create(*this, llvm::to_vector_of<Value>(ifTrue()));
-  setInsertionPointToStart(op.elseBlock());
-  scf::YieldOp::create(*this, others);
-  return wrap(*this, op.getResults());
+  return either(condition, ifTrue, [&] { return Scalars(otherwise); });
+}
+
+Scalars KernelBuilder::either(Scalar condition, function_ref<Scalars()> ifTrue,
+                              function_ref<Scalars()> ifFalse) {
+  auto branch = [&](function_ref<Scalars()> body) {
+    return [this, body](OpBuilder &, Location) {
+      scf::YieldOp::create(*this, llvm::to_vector_of<Value>(body()));
+    };
+  };
+  return wrap(*this,
+              scf::IfOp::create(*this, condition, branch(ifTrue), branch(ifFalse)).getResults());
 }
 
 Scalar KernelBuilder::shuffle(Scalar value, int64_t offset, mlir::gpu::ShuffleMode mode) {

@@ -163,6 +163,10 @@ public:
   Scalars choose(Scalar condition, llvm::function_ref<Scalars()> ifTrue,
                  llvm::ArrayRef<Scalar> otherwise);
 
+  /// As `choose`, where both sides have work to do.
+  Scalars either(Scalar condition, llvm::function_ref<Scalars()> ifTrue,
+                 llvm::function_ref<Scalars()> ifFalse);
+
   /// Every thread of the warp must take part.
   Scalar shuffle(Scalar value, int64_t offset, mlir::gpu::ShuffleMode mode);
   /// Gives each thread the total of its team, or only those that say it `isWanted`. Every thread of

@@ -31,10 +31,10 @@ public:
   /// Gets a tap's number, the index of a pixel or of an output position, and the carried values.
   using Visit = function_ref<Scalars(Scalar tap, Scalar place, ArrayRef<Scalar>)>;
 
-  /// Sizes that are `known` become constants, which spares most divisions.
+  /// Sizes that are `known` become constants, which spares most divisions. The batch may be open.
   WindowEmitter(KernelBuilder &b, Type element, const std::optional<Sweep> &known, int64_t lanes)
       : b(b), lanes(lanes) {
-    if (known)
+    if (known && known->batch != kOpenDim)
       b.narrowIndices(checkedProduct(Shape{known->batch, known->height.taps, known->width.taps,
                                            std::max(known->height.input, known->height.output),
                                            std::max(known->width.input, known->width.output),
@@ -46,8 +46,8 @@ public:
     second = b.takeArray(element);
     count = b.takeIndex();
     Scalars n = b.takeIndices(numbersOf(Sweep()).size());
-    if (known)
-      llvm::transform(numbersOf(*known), n.begin(), [&](int64_t value) { return b.index(value); });
+    for (auto [size, value] : llvm::zip(n, known ? numbersOf(*known) : Shape()))
+      size = value == kOpenDim ? size : b.index(value);
     height = {n[0], n[1], n[2], n[3], n[4], n[5]};
     width = {n[6], n[7], n[8], n[9], n[10], n[11]};
     batch = n[12], channels = n[13], outputChannels = n[14], groups = n[15];
@@ -135,14 +135,14 @@ public:
     forEachOf(height.output, width.output, channels, [&](ArrayRef<Scalar> at) {
       if (hasGuide) {
         Scalar winner = winnersAt(at)[0];
-        auto pick = [&] { return Scalars{first[(winner * channels) + at[3]]}; };
+        auto pick = [&] { return loadWide(first, (winner * channels) + at[3]); };
         return b.choose(~(winner < 0), pick, zero);
       }
       bool isMax = reduction == Reduction::Max;
       Scalars totals =
           overTaps(at, Scalars(lanes, isMax ? lowest() : zero),
                    [&](Scalar, Scalar pixel, ArrayRef<Scalar> carried) {
-                     Scalars values = first.loadLanes((pixel * channels) + at[3], lanes);
+                     Scalars values = loadWide(first, (pixel * channels) + at[3]);
                      for (auto [value, total] : llvm::zip(values, carried))
                        value = isMax ? (value > total).select(value, total) : total + value;
                      return values;
@@ -155,7 +155,7 @@ public:
   void unpool(Reduction reduction) {
     forEachOf(height.input, width.input, channels, [&](ArrayRef<Scalar> at) {
       return overViewers(at, Scalars(lanes, zero), [&](Scalar, Scalar place, auto sums) {
-        Scalars shares = first.loadLanes((place * channels) + at[3], lanes);
+        Scalars shares = loadWide(first, (place * channels) + at[3]);
         Scalars viewer = b.unflatten(place, {Scalar(), height.output, width.output});
         viewer.push_back(at[3]);
         if (reduction == Reduction::Mean)
@@ -174,6 +174,11 @@ private:
   }
   Scalar isInside(Scalar y, Scalar x) const {
     return y.isBelow(height.input) & x.isBelow(width.input);
+  }
+
+  Scalars loadWide(const Array &array, Scalar index) const {
+    return llvm::map_to_vector<4>(array.loadLanes(index, lanes),
+                                  [&](Scalar x) { return x.to(zero.getType()); });
   }
 
   Scalar multiply(Scalar inFirst, Scalar inSecond) const {
@@ -260,7 +265,7 @@ private:
     start.append(lanes, zero);
     Scalars found = overTaps(at, start, [&](Scalar, Scalar pixel, ArrayRef<Scalar> carried) {
       Scalars next(carried);
-      for (auto [lane, x] : llvm::enumerate(second.loadLanes((pixel * channels) + at[3], lanes))) {
+      for (auto [lane, x] : llvm::enumerate(loadWide(second, (pixel * channels) + at[3]))) {
         Scalar wins = (next[lane] < 0) | (x > next[lanes + lane]);
         next[lane] = wins.select(pixel, next[lane]);
         next[lanes + lane] = wins.select(x, next[lanes + lane]);
@@ -289,7 +294,8 @@ struct Geometry {
       filter = shapeOf(isa<ConvFilterOp>(op) ? op->getResult(0) : op->getOperand(1));
     channels = image.dims[3];
     groupChannels = filter.dims.empty() ? kOpenDim : filter.dims[2];
-    if (!image.isStatic() || !filter.isStatic())
+    int64_t batch = std::exchange(image.dims[0], 1);
+    if (batch == 0 || !image.isStatic() || !filter.isStatic())
       return;
     Window window = cast<WindowOpInterface>(op).getWindow();
     Result<Sweep> sweep = filter.dims.empty()
@@ -297,7 +303,7 @@ struct Geometry {
                               : Sweep::ofConvolution(window, image.dims, filter.dims);
     // The kernels divide by these sizes, and an empty tensor launches none.
     if (sweep.ok() && product(sweep->inputShape()) > 0 && product(sweep->outputShape()) > 0)
-      known = *sweep;
+      known.emplace(*sweep).batch = batch;
   }
 
   int64_t channels, groupChannels;
