@@ -115,7 +115,7 @@ void AttentionGradientOp::differentiate(Backward &backward) {
   Expr ofS = formula.throughSoftmax(ofP);
   backward.propagate(*this, [&](unsigned index, Expr x, Expr, Expr) {
     if (index > kGivenGradient)
-      return ofS.sumTo(x.shape());
+      return ofS.to(x.element()).sumTo(x.shape());
     Expr sum = direct[index];
     if (index < 2) {
       Expr throughP =

@@ -113,6 +113,10 @@ LogicalResult verifyAttention(Operation *op, Value bias, Value result,
     if (!std::ranges::is_permutation(order, kUsualAxes) || order.back() != kDepthAxis)
       return op->emitOpError() << "needs axes that order 0, 1 and 2 and end in 3, but has ["
                                << strJoin(order) << "]";
+  Type element = getElementTypeOrSelf(result);
+  if (Type own = bias ? getElementTypeOrSelf(bias) : element;
+      own != element && !(own.isF32() && element.getIntOrFloatBitWidth() == 16))
+    return op->emitOpError() << "cannot add a bias of " << own << " to scores of " << element;
   auto shapeOf = [&](unsigned index) { return inUsualOrder(op->getOperand(index), axes[index]); };
   SmallVector<int64_t> shape =
       attendedShape(shapeOf(0), shapeOf(1), shapeOf(2),
@@ -190,6 +194,7 @@ void AttentionOp::differentiate(Backward &backward) {
     if (index == 3)
       return AttentionFormula(*this, builder)
           .gradientOf(index, dy.transpose(getResultAxes()))
+          .to(x.element())
           .sumTo(x.shape());
     std::array<Value, 4> operands{getQuery(), getKey(), getValue(), dy};
     auto gradient = builder.emit<AttentionGradientOp>(

@@ -28,6 +28,15 @@ func.func @result(%x: !t) {
 
 // -----
 
+!t = tensor<1x2x3x3xf32>
+func.func @narrow_bias(%x: !t, %bias: tensor<1x2x3x3xf16>) {
+  // expected-error @+1 {{cannot add a bias of 'f16' to scores of 'f32'}}
+  %y = dtf.attention %x, %x, %x scale 1.0 plus %bias : (!t, !t, !t, tensor<1x2x3x3xf16>) -> !t
+  return
+}
+
+// -----
+
 !x = tensor<1x32xf32>
 !w = tensor<8x1x16xui8>
 !s = tensor<8x1xf32>

@@ -47,7 +47,8 @@ def add_attention(f, choose):
         for depth in (key_depth, value_depth)
     )
     bias_shape = [choose.choice([1, size]) for size in (batch, heads, queries, keys)]
-    bias = f.sample(*bias_shape, element="f16") if not is_open and choose.random() < 0.5 else None
+    has_bias = not is_open and choose.random() < 0.5
+    bias = f.sample(*bias_shape, element=choose.choice(["f16", "f32"])) if has_bias else None
     is_causal = choose.random() < 0.5
     is_quiet = choose.random() < 0.3 or (is_causal and queries > keys)
     y = f.attention(q, k, v, bias, "causal " * is_causal + "quiet" * is_quiet)

@@ -3,14 +3,15 @@
 def Dtf_AxesOfHeads : DefaultValuedAttr<DenseI64ArrayAttr, "{0, 1, 2, 3}">;
 
 def Dtf_AttentionOp : Dtf_Op<"attention",
-    [Pure, SameOperandsAndResultElementType, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing,
-     Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
+    [Pure, AllElementTypesMatch<["query", "key", "value", "result"]>, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork,
+     Dtf_NoAliasing, Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
   let summary = "softmax(scale * query * transpose(key) + bias) * value, for each head";
   let description = [{
     The query and the result are [batch, heads, queries, depth], the key and the value are
     [batch, groups, keys, depth], and the bias is [batch, heads, queries, keys]. Adjacent heads share a
     group. The batches broadcast, and so do the queries and all of the bias. The numbers of heads and
-    groups are static. A CPU holds only a few rows of the scores at a time, and so does a GPU in 16 bits.
+    groups are static. Beside operands of 16 bits, the bias may be in f32. A CPU holds only a few rows
+    of the scores at a time, and so does a GPU in 16 bits.
 
     A tensor with `axes` is stored in another order, from which a `dtf.transpose` by those gives the
     order above. Its depth stays last.
@@ -37,8 +38,8 @@ def Dtf_AttentionOp : Dtf_Op<"attention",
 }
 
 def Dtf_AttentionGradientOp : Dtf_Op<"attention_gradient",
-    [Pure, SameOperandsAndResultElementType, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork, Dtf_NoAliasing,
-     Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
+    [Pure, AllElementTypesMatch<["query", "key", "value", "gradient"]>, Dtf_OwnSizes, Dtf_OwnSharding, Dtf_OwnWork,
+     Dtf_NoAliasing, Dtf_OwnGradient, Dtf_GpuKernel, Dtf_Decomposes]> {
   let summary = "The gradients of a `dtf.attention`'s query, key or value, given that of its result";
   let description = [{
     `of` says which gradients it gives, in ascending order: 0 is the query's, 1 the key's and 2 the

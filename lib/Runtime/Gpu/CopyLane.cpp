@@ -6,6 +6,17 @@ namespace dtf::gpu {
 
 static constexpr size_t kChunkBytes = size_t{2} << 20;
 
+static void copyOnHost(std::byte *to, std::span<const std::byte> from, ThreadPool *helpers) {
+  constexpr size_t partBytes = kChunkBytes / 4;
+  if (!helpers)
+    return void(std::memcpy(to, from.data(), from.size()));
+  helpers->parallelFor(
+      static_cast<int64_t>((from.size() + partBytes - 1) / partBytes), [&](int64_t part) {
+        size_t first = part * partBytes;
+        std::memcpy(to + first, &from[first], std::min(partBytes, from.size() - first));
+      });
+}
+
 Result<std::unique_ptr<CopyLane>> CopyLane::open(Context context, Pool &pinned) {
   std::unique_ptr<CopyLane> lane(new CopyLane(context, pinned));
   DTF_ASSIGN(lane->stream, makeStream());
@@ -37,24 +48,25 @@ static Status drainIfFailed(const Status &status, Stream stream) {
   return status;
 }
 
-Status CopyLane::uploadChunks(Address to, std::span<const std::byte> from) {
+Status CopyLane::uploadChunks(Address to, std::span<const std::byte> from, ThreadPool *helpers) {
   for (size_t done = 0; done < from.size(); done += kChunkBytes) {
     Chunk &chunk = chunks[turn++ % chunks.size()];
     size_t bytes = std::min(kChunkBytes, from.size() - done);
     DTF_TRY(awaitEvent(chunk.end.get()));
-    std::memcpy(pointerTo(chunk.memory.address), &from[done], bytes);
+    copyOnHost(pointerTo(chunk.memory.address), from.subspan(done, bytes), helpers);
     DTF_TRY(driver().memcpyHtoD(to + done, pointerTo(chunk.memory.address), bytes, stream.get()));
     DTF_TRY(driver().eventRecord(chunk.end.get(), stream.get()));
   }
   return {};
 }
 
-Status CopyLane::upload(Address to, std::span<const std::byte> from, Queue &queue) {
+Status CopyLane::upload(Address to, std::span<const std::byte> from, Queue &queue,
+                        ThreadPool *helpers) {
   Runner::Scope scope;
   std::scoped_lock lock(mutex);
   DTF_TRY(takeChunks());
   ContextScope current(context);
-  Status status = uploadChunks(to, from);
+  Status status = uploadChunks(to, from, helpers);
   return drainIfFailed(status.ok() ? holdBack(queue) : status, stream.get());
 }
 
@@ -69,14 +81,14 @@ Status CopyLane::fetch(Address to, Address from, Context source, uint64_t bytes,
   return drainIfFailed(holdBack(queue), stream.get());
 }
 
-Status CopyLane::download(std::span<std::byte> to, Address from) {
+Status CopyLane::download(std::span<std::byte> to, Address from, ThreadPool *helpers) {
   std::scoped_lock lock(mutex);
   DTF_TRY(takeChunks());
   ContextScope current(context);
-  return drainIfFailed(downloadChunks(to, from), stream.get());
+  return drainIfFailed(downloadChunks(to, from, helpers), stream.get());
 }
 
-Status CopyLane::downloadChunks(std::span<std::byte> to, Address from) {
+Status CopyLane::downloadChunks(std::span<std::byte> to, Address from, ThreadPool *helpers) {
   size_t count = (to.size() + kChunkBytes - 1) / kChunkBytes;
   auto partOf = [&](size_t number) {
     std::span<std::byte> rest = to.subspan(number * kChunkBytes);
@@ -91,7 +103,8 @@ Status CopyLane::downloadChunks(std::span<std::byte> to, Address from) {
     }
     Chunk &chunk = chunks[taken % chunks.size()];
     DTF_TRY(awaitEvent(chunk.end.get()));
-    std::memcpy(partOf(taken).data(), pointerTo(chunk.memory.address), partOf(taken).size());
+    copyOnHost(partOf(taken).data(), {pointerTo(chunk.memory.address), partOf(taken).size()},
+               helpers);
   }
   return {};
 }

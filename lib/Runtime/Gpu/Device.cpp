@@ -78,7 +78,7 @@ Status Device::storeWeights(const Tensor &tensor, uint64_t first, std::string_vi
                                 queue());
 }
 
-Result<Tensor> Device::resident(const Tensor &tensor) {
+Result<Tensor> Device::resident(const Tensor &tensor, ThreadPool *helpers) {
   if (tensor.device() == this || !isPlain(tensor.type()))
     return tensor;
   if (tensor.packing()) {
@@ -94,7 +94,7 @@ Result<Tensor> Device::resident(const Tensor &tensor) {
     // The work so far need not wait for the copy.
     queue().submit();
     DTF_ASSIGN(Tensor copy, allocate(tensor.type(), tensor.shape(), Pool::User::Other));
-    DTF_TRY(parts->uploads->upload(addressOf(copy), {tensor.data(), bytes}, queue()));
+    DTF_TRY(parts->uploads->upload(addressOf(copy), {tensor.data(), bytes}, queue(), helpers));
     return copy;
   }
   DTF_ASSIGN(Tensor copy, allocate(tensor.type(), tensor.shape()));
@@ -138,13 +138,15 @@ Result<Tensor> Device::fetch(const Tensor &tensor, bool isWritten) {
   return copy;
 }
 
-Result<std::function<Result<Tensor>()>> Device::beginDownload(const Tensor &tensor) const {
+Result<std::function<Result<Tensor>()>> Device::beginDownload(const Tensor &tensor,
+                                                              ThreadPool *helpers) const {
   using Finish = std::function<Result<Tensor>()>;
   size_t bytes = tensor.byteSize();
   if (bytes >= kLargeCopyBytes)
-    return Finish([this, tensor]() -> Result<Tensor> {
+    return Finish([this, tensor, helpers]() -> Result<Tensor> {
       DTF_ASSIGN(Tensor copy, Tensor::allocate(tensor.type(), tensor.shape()));
-      DTF_TRY(parts->downloads->download({copy.data(), copy.byteSize()}, addressOf(tensor)));
+      DTF_TRY(
+          parts->downloads->download({copy.data(), copy.byteSize()}, addressOf(tensor), helpers));
       return copy;
     });
   DTF_ASSIGN(Allocation staged, allocatePinned(bytes));

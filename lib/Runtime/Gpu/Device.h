@@ -41,7 +41,7 @@ public:
   Status storeWeights(const Tensor &tensor, uint64_t first, std::string_view bytes) override;
 
   /// `tensor` itself, or a copy of it that the current author's further work may use.
-  Result<Tensor> resident(const Tensor &tensor);
+  Result<Tensor> resident(const Tensor &tensor, ThreadPool *helpers = nullptr);
   /// As `resident`, for a copy that anyone may use.
   Result<Tensor> residentForAll(const Tensor &tensor);
   /// A copy of another GPU's tensor. If it `isWritten` already, the copy need not wait for that
@@ -49,7 +49,8 @@ public:
   Result<Tensor> fetch(const Tensor &tensor, bool isWritten);
   Result<Tensor> download(const Tensor &tensor) override;
   /// Starts a copy. Once the queue's work so far has ended, the function gives it.
-  Result<std::function<Result<Tensor>()>> beginDownload(const Tensor &tensor) const;
+  Result<std::function<Result<Tensor>()>> beginDownload(const Tensor &tensor,
+                                                        ThreadPool *helpers = nullptr) const;
 
   Status loadBlas();
   // These two require that.

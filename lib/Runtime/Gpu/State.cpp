@@ -73,7 +73,7 @@ public:
 
 private:
   Status run(const Call &call) const override {
-    DTF_ASSIGN(call.output(0), device.resident(call.takeInput(0)));
+    DTF_ASSIGN(call.output(0), device.resident(call.takeInput(0), &call.step().pool()));
     return {};
   }
 };
@@ -93,7 +93,7 @@ public:
     auto &owner = static_cast<Device &>(*call.input(0).device());
     std::function<Result<Tensor>()> take;
     auto begin = [&]() -> Status {
-      DTF_ASSIGN(take, owner.beginDownload(call.input(0)));
+      DTF_ASSIGN(take, owner.beginDownload(call.input(0), &call.step().pool()));
       return {};
     };
     if (Status status = &owner == &device ? asPartOf(call, begin) : owner.queue().issueNow(begin);

@@ -30,7 +30,7 @@ public:
   void attend() {
     tiles.forEachBlock([&] {
       Scalars query = tiles.load(Operand::Query);
-      int64_t count = settings.hasBias ? rowsAtOnce(1) : tiles.rowsPerTile();
+      int64_t count = settings.bias ? rowsAtOnce(1) : tiles.rowsPerTile();
       Softmax softmax = weigh(query, count, zerosFor(settings.valueDepth),
                               [&](const Passing &passing, ArrayRef<Scalar> weights, Scalars &sums) {
                                 cores.addProduct(sums, cores.round(weights), passing.second);
@@ -196,10 +196,10 @@ private:
 template <typename Op>
 AttentionSettings settingsOf(Op op) {
   return {op.getKey().getType().getElementType(),
+          op.getBias() ? getElementTypeOrSelf(op.getBias()) : Type(),
           op.getKey().getType().getShape().back(),
           op.getValue().getType().getShape().back(),
           op.getScale().convertToDouble(),
-          op.getBias() != nullptr,
           op.getCausal(),
           op.getQuiet()};
 }
@@ -214,15 +214,15 @@ void Builtins::addAttentionKernels(Operation *op, Settings &settings) {
     auto write = [&](KernelBuilder &b) {
       AttentionEmitter emitter(b, own, ownsKeys);
       bool isLight =
-          !ownsKeys && !(gradient && own.hasBias) && std::max(own.keyDepth, own.valueDepth) <= 64;
+          !ownsKeys && !(gradient && own.bias) && std::max(own.keyDepth, own.valueDepth) <= 64;
       b.leaveRoomFor(isLight ? 2 : 1);
       emit(emitter);
     };
-    settings.set(
-        ownsKeys ? "over_keys" : "over_queries",
-        define(write, name, own.element, own.keyDepth, own.valueDepth,
-               strCat(own.hasBias ? "b" : "", own.isCausal ? "c" : "", own.isQuiet ? "q" : ""),
-               llvm::utohexstr(std::bit_cast<uint64_t>(own.scale))));
+    settings.set(ownsKeys ? "over_keys" : "over_queries",
+                 define(write, name, own.element, own.keyDepth, own.valueDepth,
+                        strCat(own.bias ? strCat("b", own.bias.getIntOrFloatBitWidth()) : "",
+                               own.isCausal ? "c" : "", own.isQuiet ? "q" : ""),
+                        llvm::utohexstr(std::bit_cast<uint64_t>(own.scale))));
   };
   if (!gradient)
     return add(false, "attend", [](AttentionEmitter &emitter) { emitter.attend(); });

@@ -26,7 +26,9 @@ AttentionTiles::AttentionTiles(KernelBuilder &b, const AttentionSettings &settin
   for (Scalar *count : {&batches, &heads, &groups, &queries, &keys})
     *count = b.takeIndex();
   for (auto [index, operand] : llvm::enumerate(operands)) {
-    operand.array = b.takeArray(index == Statistics ? b.getF32Type() : settings.element);
+    operand.array = b.takeArray(index == Statistics              ? b.getF32Type()
+                                : index == Bias && settings.bias ? settings.bias
+                                                                 : settings.element);
     operand.array.isConstant = index < Output || index == Bias;
     for (int axis = 0; axis < 4; ++axis)
       operand.strides.push_back(b.takeWord());
@@ -212,7 +214,7 @@ Scalars AttentionTiles::loadBias(const Passing &passing, int64_t count) const {
 }
 
 Scalars AttentionTiles::scores(ArrayRef<Scalar> own, const Passing &passing, int64_t count) const {
-  Scalars biases = settings.hasBias ? loadBias(passing, count) : cores.zeros(count);
+  Scalars biases = settings.bias ? loadBias(passing, count) : cores.zeros(count);
   Scalars scores = cores.timesTransposed(own, passing.first, count);
   if (!scalesLate())
     for (auto [score, bias] : llvm::zip(scores, biases))

@@ -11,10 +11,11 @@ namespace dtf::gpu {
 
 /// All that attention's kernels are specialized for.
 struct AttentionSettings {
-  mlir::Type element;
+  /// The second is null without a bias.
+  mlir::Type element, bias;
   int64_t keyDepth, valueDepth;
   double scale;
-  bool hasBias, isCausal, isQuiet;
+  bool isCausal, isQuiet;
 };
 
 class AttentionTiles {
@@ -72,7 +73,7 @@ private:
   Scalars loadBias(const Passing &passing, int64_t count) const;
   Scalars hide(Scalars scores, const Passing &passing, int64_t count) const;
   /// Only a positive scale can wait until the largest score has been subtracted.
-  bool scalesLate() const { return !settings.hasBias && settings.scale > 0; }
+  bool scalesLate() const { return !settings.bias && settings.scale > 0; }
 
   KernelBuilder &b;
   const AttentionSettings &settings;

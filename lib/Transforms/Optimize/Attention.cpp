@@ -15,6 +15,10 @@ struct RecognizeAttention : Pattern<MatmulOp> {
 
   LogicalResult matchAndRewrite(MatmulOp last, PatternRewriter &rewriter) const override {
     Value weights = last.getA();
+    if (Operation *cast = weights.getDefiningOp();
+        changesPrecision(cast, last.getType().getElementType()) && weights.hasOneUse() &&
+        log.mayCombine(cast, last))
+      weights = cast->getOperand(0);
     SmallVector<Operation *> guard = guardAgainstNaN(weights);
     auto softmax =
         (guard.empty() ? weights : guard.back()->getOperand(0)).getDefiningOp<SoftmaxOp>();
@@ -25,7 +29,8 @@ struct RecognizeAttention : Pattern<MatmulOp> {
     if (path.empty())
       return failure();
     auto first = cast<MatmulOp>(path.front()->get().getDefiningOp());
-    if (!haveHeads(first, last))
+    if (!haveHeads(first, last) ||
+        first.getType().getElementType() != last.getType().getElementType())
       return failure();
 
     double scale = 1;
@@ -82,7 +87,10 @@ struct ReadSizesFromResult : Pattern<MatmulOp> {
   using Pattern::Pattern;
 
   LogicalResult matchAndRewrite(MatmulOp last, PatternRewriter &rewriter) const override {
-    if (!last.getA().getDefiningOp<SoftmaxOp>())
+    Operation *source = last.getA().getDefiningOp();
+    if (changesPrecision(source, last.getType().getElementType()))
+      source = source->getOperand(0).getDefiningOp();
+    if (!isa_and_present<SoftmaxOp>(source))
       return failure();
     SmallVector<std::pair<DimOp, size_t>> readers;
     for (auto [axis, dim] : llvm::enumerate(Dims().shapeOf(last))) {

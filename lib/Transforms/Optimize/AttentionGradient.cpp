@@ -48,6 +48,7 @@ public:
     auto first = cast<MatmulOp>(path.front()->get().getDefiningOp());
     if (!hasRank4(first))
       return false;
+    element = first.getType().getElementType();
     operands[0] = matricesOf(first.getA(), first.getTransposeA());
     operands[1] = matricesOf(first.getB(), !first.getTransposeB());
     for (OpOperand *use : path)
@@ -144,18 +145,27 @@ private:
           rewriter, softmax, createLike<ReduceOp>(rewriter, softmax, reduction, x, axis), axis);
     };
     auto scalar = RankedTensorType::get({}, softmax.getType().getElementType());
-    Value zero = ConstantOp::create(rewriter, softmax.getLoc(),
-                                    cast<ElementsAttr>(rewriter.getZeroAttr(scalar)));
+    auto zeroLike = [&](Value x) -> Value {
+      return ConstantOp::create(
+          rewriter, softmax.getLoc(),
+          cast<ElementsAttr>(rewriter.getZeroAttr(scalar.clone(getElementTypeOrSelf(x)))));
+    };
+    auto convert = [&](Value x, Type to) -> Value {
+      return getElementTypeOrSelf(x) == to
+                 ? x
+                 : createLike<CastOp>(rewriter, softmax, typeOf(x).clone(to), x);
+    };
+    Value zero = zeroLike(gradient.source);
     Value sees = permute(rewriter, softmax,
                          createLike<CompareOp>(rewriter, softmax, Comparison::Equal,
-                                               reduce(Reduction::Max, bias, 3), zero),
+                                               reduce(Reduction::Max, bias, 3), zeroLike(bias)),
                          inverseOf(gradient.axes));
     Value blind = createLike<SelectOp>(rewriter, softmax, sees, zero, gradient.source);
     gradient.source = createLike<SelectOp>(rewriter, softmax, sees, gradient.source, zero);
     Value keys = createLike<CastOp>(rewriter, softmax, scalar,
                                     createLike<DimOp>(rewriter, softmax, key.source, key.axes[2]));
-    Value share =
-        createLike<DivOp>(rewriter, softmax, reduce(Reduction::Sum, blind, gradient.axes[2]), keys);
+    Value sum = reduce(Reduction::Sum, convert(blind, scalar.getElementType()), gradient.axes[2]);
+    Value share = convert(createLike<DivOp>(rewriter, softmax, sum, keys), element);
     return permute(rewriter, softmax, share, composed(gradient.axes, inverseOf(value.axes)));
   }
 
@@ -174,10 +184,21 @@ private:
     return x;
   }
 
+  /// P, dP and dS may also change their precision.
+  bool handsOnScores(Operation *op) const {
+    return isPlainCopy(op) || (changesPrecision(op, element) && log.mayCombine(op, softmax));
+  }
+
+  Value sourceOfScores(Value x) const {
+    while (handsOnScores(x.getDefiningOp()))
+      x = x.getDefiningOp()->getOperand(0);
+    return x;
+  }
+
   SmallVector<OpOperand *> usesOf(Value x) const {
     SmallVector<OpOperand *> uses;
     for (OpOperand &use : x.getUses())
-      if (isPlainCopy(use.getOwner()))
+      if (handsOnScores(use.getOwner()))
         uses.append(usesOf(use.getOwner()->getResult(0)));
       else
         uses.push_back(&use);
@@ -187,7 +208,7 @@ private:
   /// The op that gives `x`, if it has so many uses and may go.
   template <typename Op>
   Op producerOf(Value x, size_t uses = 1) const {
-    auto op = pastCopies(x).template getDefiningOp<Op>();
+    auto op = sourceOfScores(x).template getDefiningOp<Op>();
     return op && usesOf(op->getResult(0)).size() == uses && log.mayCombine(op, softmax) ? op : Op();
   }
 
@@ -213,7 +234,7 @@ private:
   /// `weighted` is to be P dP, and `last` the multiplication that gives dS.
   bool matchScoreGradient(Operation *weighted, Operation *last) {
     auto besideWeights = [&](Operation *op) {
-      return pastCopies(op->getOperand(pastCopies(op->getOperand(0)) == softmax ? 1 : 0));
+      return sourceOfScores(op->getOperand(sourceOfScores(op->getOperand(0)) == softmax ? 1 : 0));
     };
     auto difference = producerOf<SubOp>(besideWeights(last));
     auto kept = difference ? producerOf<ExpandDimsOp>(difference.getRhs()) : ExpandDimsOp();
@@ -254,6 +275,10 @@ private:
       return llvm::map_to_vector(operands[index].axes, [&](int64_t axis) { return own[axis]; });
     };
     SmallVector<Dim> q = shapeOf(0), k = shapeOf(1), v = shapeOf(2), g = shapeOf(3);
+    if (llvm::any_of(operands, [&](const Matrices &each) {
+          return getElementTypeOrSelf(each.source) != element;
+        }))
+      return false;
     SmallVector<Dim> scores{q[0], q[1], q[2], k[2]};
     if (q[1].size < 1 || !q[1].isKnown() || k != SmallVector<Dim>{q[0], q[1], k[2], q[3]} ||
         v != SmallVector<Dim>{q[0], q[1], k[2], v[3]} ||
@@ -276,6 +301,8 @@ private:
   SoftmaxOp softmax;
   const NodeLog &log;
   ScorePath path;
+  /// That of the products.
+  Type element;
   /// The scores' use by a select; or null.
   OpOperand *hiding = nullptr;
   double scale = 1;

@@ -27,9 +27,16 @@ std::optional<std::pair<Value, double>> asScaling(Operation *op) {
   return std::nullopt;
 }
 
+bool changesPrecision(Operation *op, Type narrow) {
+  if (!isa_and_present<CastOp>(op) || !isa<Float16Type, BFloat16Type>(narrow))
+    return false;
+  Type from = getElementTypeOrSelf(op->getOperand(0)), to = getElementTypeOrSelf(op->getResult(0));
+  return (from == narrow && to.isF32()) || (from.isF32() && to == narrow);
+}
+
 static bool findProduct(OpOperand &use, Operation *last, const NodeLog &log, ScorePath &path,
                         int depth = 0) {
-  constexpr int maxSteps = 5;
+  constexpr int maxSteps = 6;
   // Adding any score to such a number leaves it as it is.
   constexpr double hiding = -1e30;
   Operation *op = use.get().getDefiningOp();
@@ -38,7 +45,8 @@ static bool findProduct(OpOperand &use, Operation *last, const NodeLog &log, Sco
   auto leadsOn = [&](OpOperand &own) {
     unsigned index = own.getOperandNumber();
     auto scaling = asScaling(op);
-    bool fits = isa<AddOp>(op) || (scaling && scaling->first == own.get()) ||
+    bool fits = isa<AddOp>(op) || changesPrecision(op, getElementTypeOrSelf(own.get())) ||
+                (scaling && scaling->first == own.get()) ||
                 (isa<SelectOp>(op) && index > 0 &&
                  scalarIn(op->getOperand(3 - index)).value_or(0) <= hiding);
     return fits && findProduct(own, last, log, path, depth + 1);
@@ -80,7 +88,11 @@ Value biasAlong(ArrayRef<OpOperand *> path, PatternRewriter &rewriter, Operation
     auto scaling = asScaling(step);
     scale *= scaling ? scaling->second : 1;
     if (!bias && !isa<SelectOp>(step)) {
-      bias = scaling ? Value() : step->getOperand(1 - use->getOperandNumber());
+      bias = scaling || isa<CastOp>(step) ? Value() : step->getOperand(1 - use->getOperandNumber());
+      continue;
+    }
+    if (isa<CastOp>(step)) {
+      bias = createLike<CastOp>(rewriter, model, typeOf(bias).clone(rewriter.getF32Type()), bias);
       continue;
     }
     SmallVector<Value> operands(step->getOperands());

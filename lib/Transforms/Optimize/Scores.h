@@ -12,7 +12,11 @@ std::optional<double> scalarIn(mlir::Value value);
 /// For a product or a quotient with a positive constant: the other operand, and the factor.
 std::optional<std::pair<mlir::Value, double>> asScaling(mlir::Operation *op);
 
-/// The uses that lead from a product to a softmax, through scales and masks.
+/// Whether it is a cast between f32 and `narrow`, which has 16 bits. Mixed precision puts those
+/// around the softmax, and attention computes that in f32 anyway.
+bool changesPrecision(mlir::Operation *op, mlir::Type narrow);
+
+/// The uses that lead from a product to a softmax, through scales, masks and a cast to f32.
 using ScorePath = llvm::SmallVector<mlir::OpOperand *>;
 
 /// Empty if there is none, or if something else needs a value on the way.

@@ -52,6 +52,22 @@ func.func @selected(%q: !heads, %k: !heads, %seen: tensor<1x1x?x?xi1>) -> !heads
   return %y : !heads
 }
 
+// Mixed precision has the softmax and its mask in f32.
+// CHECK-LABEL: @mixed
+// CHECK-NOT: = dtf.cast
+// CHECK: dtf.attention %arg0, %arg1, %arg1 scale 1.000000e+00 plus %arg2
+!narrow = tensor<?x2x?x8xbf16>
+!rounded = tensor<?x2x?x?xbf16>
+func.func @mixed(%q: !narrow, %k: !narrow, %mask: !mask) -> !narrow {
+  %product = dtf.matmul %q, %k transposed : (!narrow, !narrow) -> !rounded
+  %scores = dtf.cast %product : (!rounded) -> !scores
+  %masked = dtf.add %scores, %mask : (!scores, !mask) -> !scores
+  %weights = dtf.softmax %masked : !scores
+  %rounded = dtf.cast %weights : (!scores) -> !rounded
+  %y = dtf.matmul %rounded, %k : (!rounded, !narrow) -> !narrow
+  return %y : !narrow
+}
+
 // Three heads share each group, which is not copied for them.
 // CHECK-LABEL: @groups
 // CHECK-NOT: = dtf.broadcast
