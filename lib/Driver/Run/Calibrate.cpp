@@ -136,13 +136,17 @@ private:
         {&Speed::flops, productProbe(device, 512 * scale)},
         {&Speed::convolutionFlops, convolutionProbe(device, 16 * scale * scale)},
         {&Speed::draws, drawProbe(device, small)}};
-    probes.emplace_back(&Speed::bfloatFlops, narrowProductProbe(device, 512 * scale, false));
+    probes.emplace_back(&Speed::bfloatFlops,
+                        narrowProductProbe(device, device.type == "GPU" ? 4096 : 512, false));
     if (device.type == "CPU")
       probes.emplace_back(&Speed::byteFlops, narrowProductProbe(device, 512, true));
     // A task with little memory holds nothing that the cache would not.
     if (3 * static_cast<double>(large) > 2 * speed.cacheBytes)
       probes.emplace_back(&Speed::memoryBandwidth, streamProbe(device, large));
-    for (const auto &[rate, probe] : probes) {
+    for (auto &[rate, probe] : probes) {
+      // A GPU's host turns the loop while the GPU works.
+      if (device.type == "GPU")
+        probe.work.launches = 0;
       DTF_ASSIGN(double seconds, time(probe));
       planner::fitRate(speed, rate, probe.work, seconds);
     }

@@ -146,8 +146,9 @@ Probe narrowProductProbe(const DeviceName &device, int64_t side, bool takesBytes
                           of("i32"), "\n%next = dtf.cast %sums : (", of("i32"), ") -> $T")
                  : "%next = dtf.matmul %x, %weights : $T";
   auto length = static_cast<double>(side);
-  planner::Work work{.bytes = ((takesBytes ? 5 : 10) + 8) * length * length,
-                     .launches = kLoopLaunches + 2};
+  // A CPU also widens or narrows the result.
+  double bytesPerElement = device.type == "GPU" ? 6 : (takesBytes ? 5 : 10) + 8;
+  planner::Work work{.bytes = bytesPerElement * length * length, .launches = kLoopLaunches + 2};
   (takesBytes ? work.byteFlops : work.bfloatFlops) =
       planner::flopsOfProduct(length, length, length);
   return {loopOn(device, of(takesBytes ? "ui8" : "bf16"), before, body), work};
@@ -172,9 +173,11 @@ Probe drawProbe(const DeviceName &device, int64_t bytes) {
 }
 
 Probe linkProbe(const DeviceName &here, const DeviceName &there) {
+  // A tensor goes to a GPU only if a kernel needs it.
+  const char *op = there.type == "GPU" ? "neg" : "identity";
   return {loopOn(
       here, "tensor<?xf32>", "%first = dtf.broadcast %half sizes(%size) : (tensor<f32>) -> $T",
-      strCat("%away = dtf.identity %x on \"", there, "\" : $T\n%next = dtf.identity %away : $T"))};
+      strCat("%away = dtf.", op, " %x on \"", there, "\" : $T\n%next = dtf.identity %away : $T"))};
 }
 
 } // namespace dtf
