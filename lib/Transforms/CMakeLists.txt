@@ -10,7 +10,7 @@ dtf_mlir_library(Transforms
           Gradients/Activity.cpp Gradients/Differentiate.cpp Gradients/LockStep.cpp
           Gradients/Minimize.cpp Gradients/Round.cpp Gradients/Settings.cpp Gradients/Synchronize.cpp
           Gradients/UpdatePhase.cpp
-          Optimize/Attention.cpp Optimize/AttentionGradient.cpp Optimize/Scores.cpp
+          Optimize/Attention.cpp Optimize/AttentionGradient.cpp Optimize/CausalMasks.cpp Optimize/Scores.cpp
           Optimize/ConstantWork.cpp Optimize/Hoist.cpp Optimize/NodeLog.cpp Optimize/Optimize.cpp Optimize/Padding.cpp
           Optimize/Reshapes.cpp Optimize/Scales.cpp Optimize/SinkTransposes.cpp
           Optimize/Transposes.cpp

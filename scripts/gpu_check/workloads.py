@@ -130,9 +130,16 @@ def cnn_train(m: Model, s: Sizes) -> None:
 def attend(m: Model, s: Sizes, h: Value, is_causal: bool) -> Value:
     f, batch, length, heads, width = m.step, s["batch"], s["length"], s["heads"], s["width"]
     q, k, v = (
-        f.reshape(dense(m, h, width), batch, length, heads, width // heads) for _ in range(3)
+        f.transpose(f.reshape(dense(m, h, width), batch, length, heads, width // heads), 0, 2, 1, 3)
+        for _ in range(3)
     )
-    return f.reshape(f.attention(q, k, v, flags="causal" * is_causal), batch * length, width)
+    scores = f.apply("mul", f.cast(f.matmul(q, k, flip_b=True), "f32"), (width // heads) ** -0.5)
+    if is_causal:
+        places = f.define("iota :", [length], "i32")
+        is_past = f.apply("compare le", places, f.reshape(places, length, 1))
+        scores = f.apply("select", is_past, scores, -1e30)
+    mixed = f.matmul(f.cast(f.apply("softmax", scores), h.element), v)
+    return f.reshape(f.transpose(mixed, 0, 2, 1, 3), batch * length, width)
 
 
 def encode(m: Model, s: Sizes, element: str, is_causal: bool) -> Value:

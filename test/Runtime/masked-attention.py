@@ -59,4 +59,6 @@ for shape, (bits, tolerance) in itertools.product(
         "dq:2": np.einsum("bhts,bthd->bhsd", p, dy),
     }
     for name, value in wanted.items():
-        np.testing.assert_allclose(got[name], value, atol=tolerance, err_msg=f"{name} under {shape}")
+        np.testing.assert_allclose(
+            got[name], value, atol=tolerance, err_msg=f"{name} under {shape}"
+        )

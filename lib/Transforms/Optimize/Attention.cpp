@@ -45,11 +45,12 @@ struct RecognizeAttention : Pattern<MatmulOp> {
     Value query = operand(first.getA(), first.getTransposeA()),
           key = operand(first.getB(), !first.getTransposeB());
     Value bias = biasAlong(path, rewriter, last, scale);
+    bool isCausal = isCausalMask(bias, first);
     const Axes usual{0, 1, 2, 3};
     rewriter.replaceOp(
         last, createLike<AttentionOp>(rewriter, last, last.getType(), query, key,
                                       flipped(rewriter, last, last.getB(), last.getTransposeB()),
-                                      bias, APFloat(scale), /*causal=*/false,
+                                      isCausal ? Value() : bias, APFloat(scale), isCausal,
                                       /*quiet=*/!guard.empty(), usual, usual, usual, usual));
     return success();
   }

@@ -74,6 +74,8 @@ public:
     double unused = 1;
     rewriter.setInsertionPoint(softmax);
     Value bias = biasAlong(path, rewriter, softmax, unused);
+    bool isCausal = isCausalMask(bias, path.front()->get());
+    bias = isCausal ? Value() : bias;
     // The ops need the depth last. All of them get the same operands, so that they can be merged.
     for (Matrices &operand : operands) {
       if (operand.axes.back() == 3)
@@ -82,19 +84,19 @@ public:
       operand = {permute(rewriter, softmax, operand.source, operand.axes), {0, 1, 2, 3}};
     }
     auto &[query, key, value, gradient] = operands;
-    Value blindShare = hiding ? setBlindQueriesApart(rewriter, bias) : Value();
+    Value blindShare = hiding && bias ? setBlindQueriesApart(rewriter, bias) : Value();
     for (auto &[index, product] : products) {
       rewriter.setInsertionPoint(product.op);
       Matrices result{{}, index == kForward ? Axes{0, 1, 2, 3} : operands[index].axes};
       if (index == kForward)
         result.source = createLike<AttentionOp>(
             rewriter, product.op, gradient.type(), query.source, key.source, value.source, bias,
-            APFloat(scale), false, false, query.axes, key.axes, value.axes, result.axes);
+            APFloat(scale), isCausal, false, query.axes, key.axes, value.axes, result.axes);
       else
         result.source =
             createLike<AttentionGradientOp>(rewriter, product.op, operands[index].source.getType(),
                                             query.source, key.source, value.source, gradient.source,
-                                            bias, int64_t{index}, APFloat(scale), false, false,
+                                            bias, int64_t{index}, APFloat(scale), isCausal, false,
                                             query.axes, key.axes, value.axes, gradient.axes)
                 .getResult(0);
       if (index == 2 && blindShare)

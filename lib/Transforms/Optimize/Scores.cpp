@@ -37,8 +37,6 @@ bool changesPrecision(Operation *op, Type narrow) {
 static bool findProduct(OpOperand &use, Operation *last, const NodeLog &log, ScorePath &path,
                         int depth = 0) {
   constexpr int maxSteps = 6;
-  // Adding any score to such a number leaves it as it is.
-  constexpr double hiding = -1e30;
   Operation *op = use.get().getDefiningOp();
   if (!op || !op->hasOneUse() || depth > maxSteps || !log.mayCombine(op, last))
     return false;
@@ -48,7 +46,7 @@ static bool findProduct(OpOperand &use, Operation *last, const NodeLog &log, Sco
     bool fits = isa<AddOp>(op) || changesPrecision(op, getElementTypeOrSelf(own.get())) ||
                 (scaling && scaling->first == own.get()) ||
                 (isa<SelectOp>(op) && index > 0 &&
-                 scalarIn(op->getOperand(3 - index)).value_or(0) <= hiding);
+                 scalarIn(op->getOperand(3 - index)).value_or(0) <= kHiding);
     return fits && findProduct(own, last, log, path, depth + 1);
   };
   if (!isa<MatmulOp>(op) && llvm::none_of(op->getOpOperands(), leadsOn))

@@ -7,6 +7,9 @@
 
 namespace dtf::optimize {
 
+/// Adding any score to such a number, or a lower one, leaves it as it is.
+inline constexpr double kHiding = -1e30;
+
 std::optional<double> scalarIn(mlir::Value value);
 
 /// For a product or a quotient with a positive constant: the other operand, and the factor.
@@ -26,6 +29,9 @@ ScorePath pathTo(SoftmaxOp softmax, const NodeLog &log);
 /// multiplies `scale` by their factors.
 mlir::Value biasAlong(llvm::ArrayRef<mlir::OpOperand *> path, mlir::PatternRewriter &rewriter,
                       mlir::Operation *model, double &scale);
+
+/// Whether such a bias does to the product's scores just what `causal` does. It may be null.
+bool isCausalMask(mlir::Value bias, mlir::Value product);
 
 } // namespace dtf::optimize
 

@@ -9,6 +9,7 @@ def OptimizePass : OrderedPass<"dtf-optimize", "::mlir::func::FuncOp",
     Requires: the function is differentiated, and its effects are ordered. One that is placed is left
     alone.
     Ensures: a softmax between two products is a `dtf.attention`, if nothing else needs the scores.
+    It is `causal` if its only mask is seen to be that.
     Transposes and reshapes are merged, or moved through elementwise ops to where they
     cancel, or have become flags of products. Zeros that are joined to an image become its convolution's
     padding. Scales and shifts by known vectors after an f32 or f64
