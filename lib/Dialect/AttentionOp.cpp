@@ -115,7 +115,7 @@ LogicalResult verifyAttention(Operation *op, Value bias, Value result,
                                << strJoin(order) << "]";
   Type element = getElementTypeOrSelf(result);
   if (Type own = bias ? getElementTypeOrSelf(bias) : element;
-      own != element && !(own.isF32() && element.getIntOrFloatBitWidth() == 16))
+      own != element && (!own.isF32() || element.getIntOrFloatBitWidth() != 16))
     return op->emitOpError() << "cannot add a bias of " << own << " to scores of " << element;
   auto shapeOf = [&](unsigned index) { return inUsualOrder(op->getOperand(index), axes[index]); };
   SmallVector<int64_t> shape =

@@ -59,7 +59,7 @@ private:
     unsigned bits = 16;
     for (const Access &access : accesses)
       if (access.array.pointer && access.strides.back() &&
-          !(reduces && &access == &accesses[op.getNumDpsInputs()]))
+          (!reduces || &access != &accesses[op.getNumDpsInputs()]))
         bits = std::max(bits, access.array.element.getIntOrFloatBitWidth());
     lanes = kVectorBytes * 8 / bits;
     if (std::optional<int64_t> length = known(sizes.back()))

@@ -241,7 +241,7 @@ bool isCausalMask(Value bias, Value product) {
       return false;
   // With more queries than keys, some would see none, for which `causal` has another result.
   Dim queries = scores[2], keys = scores[3];
-  if (queries != keys && !(queries.isKnown() && keys.isKnown() && queries.size < keys.size))
+  if (queries != keys && (!queries.isKnown() || !keys.isKnown() || queries.size > keys.size))
     return false;
   Linear causal{queries == keys ? 0 : keys.size - queries.size, 1, -1};
   return Positions(queries, keys).visibleUnder(bias, {1, 0}) == causal;

@@ -177,7 +177,7 @@ def windows(_: Model, f: Function) -> None:
         add_gradients(f, f.op(f"conv {x}, {w} {window}", [x, w], shape), x, w)
         y = f.op(f"conv {x}, {f.apply('neg', w)} {window}", [x, w], shape)
         f.results.append(f.apply("maximum", f.apply("add", y, f.sample(kernel[3])), 0.0))
-    kinds = ((8, [], "f32"), (3, [0], "f32"), (8, [0], "f16"), (3, [], "bf16"))
+    kinds = [(8, (), "f32"), (3, (0,), "f32"), (8, (0,), "f16"), (3, (), "bf16")]
     for how, (channels, batch, element) in product(("max", "mean"), kinds):
         x = f.sample(2, 9, 9, channels, element=element, open_axes=batch)
         text = f"pool {how} {x} window [3, 2] strides [2, 2] padding same"
