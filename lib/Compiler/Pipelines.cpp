@@ -171,11 +171,13 @@ void buildFusingPipeline(OpPassManager &passes) {
   before.addPass(createInsertChecksPass());
   before.addPass(createDecomposePass());
   addCleanUp(before);
+  before.addPass(createUpdateInPlacePass());
   before.addPass(createFuseEpiloguesPass());
   before.addPass(createFuseRotationsPass());
   before.addPass(optimize::createHoistConstantWorkPass());
   before.addPass(createFusePass());
   before.addPass(createFuseRowsPass());
+  before.addPass(createFuseReductionsPass());
   before.addPass(gpu::createOffloadPass());
 }
 

@@ -80,8 +80,9 @@ static LogicalResult checkNest(Operation *nest) {
   auto hasRankOfLoops = [&](Value result) {
     return typeOf(result).getRank() == typeOf(iterationSpaceOf(nest)).getRank();
   };
+  size_t numReductions = llvm::range_size(body.getOps<ReduceOp>());
   if (!root || root->getBlock() != &body ||
-      !llvm::all_of(body.back().getOperands().drop_front(), hasRankOfLoops))
+      !llvm::all_of(body.back().getOperands().drop_front(numReductions), hasRankOfLoops))
     return emitError(nest->getLoc())
            << "a fusion computes its first result, and the others have the shape of its loops";
   return success();

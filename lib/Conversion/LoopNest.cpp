@@ -31,9 +31,9 @@ public:
 
   bool emit() {
     for (Value result : llvm::make_first_range(stage.outputs)) {
-      bool isReduced = reduce && result == reduce;
-      outputs.push_back(isReduced ? Use(result, inputAxesOf(reduce)) : inPlace(result));
-      collect(inPlace(isReduced ? reduce.getInput() : result));
+      ReduceOp own = reductionOf(result);
+      outputs.push_back(own ? Use(result, inputAxesOf(own)) : inPlace(result));
+      collect(inPlace(own ? own.getInput() : result));
     }
     formLoops();
     for (const Use &counter : counters)
@@ -48,10 +48,11 @@ public:
                leaf, maps));
     for (auto [index, output] : llvm::enumerate(outputs))
       outputViews.push_back(view(stage.outputs[index].second, output, maps));
-    if (reduce) {
-      linalg::FillOp::create(builder, emitNeutral(builder, reduce), outputViews.front());
+    for (auto [output, target] : llvm::zip(outputs, outputViews))
+      if (ReduceOp own = reductionOf(output.first))
+        linalg::FillOp::create(builder, emitNeutral(builder, own), target);
+    if (reduce)
       inputViews.push_back(boundsOfLoops(maps));
-    }
     auto iterators = llvm::map_to_vector(loops, [&](const Indexing &axes) {
       return isReduced(axes.front()) ? utils::IteratorType::reduction
                                      : utils::IteratorType::parallel;
@@ -65,6 +66,12 @@ public:
   }
 
 private:
+  /// Null unless this stage reduces to that output.
+  ReduceOp reductionOf(Value output) {
+    bool isOwn = reduce && (row ? output == reduce : output.getParentBlock() == &body);
+    return isOwn ? output.getDefiningOp<ReduceOp>() : nullptr;
+  }
+
   bool isReduced(int64_t axis) { return reduce && llvm::is_contained(reduce.getAxes(), axis); }
 
   /// An axis that surely has size 1 is indexed by nothing.
@@ -255,9 +262,9 @@ private:
     }
     SmallVector<Value> results;
     for (auto [output, argument] : llvm::zip(outputs, arguments.take_back(outputs.size()))) {
-      if (reduce && output.first == reduce)
-        results.push_back(emitCombiner(inside, reduce, argument,
-                                       toStored(inside, valueOf({reduce.getInput(), identity}))));
+      if (ReduceOp own = reductionOf(output.first))
+        results.push_back(emitCombiner(inside, own, argument,
+                                       toStored(inside, valueOf({own.getInput(), identity}))));
       else
         results.push_back(toStored(inside, valueOf(output)));
     }

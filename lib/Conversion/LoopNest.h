@@ -14,7 +14,7 @@ struct Place {
 
 /// What one `linalg.generic` computes.
 struct NestStage {
-  /// If it is not null, it is the first output.
+  /// If it is not null, it is the first output. Outside a row, others like it may follow.
   ReduceOp reduce;
   llvm::SmallVector<std::pair<mlir::Value, Place>> outputs;
 };

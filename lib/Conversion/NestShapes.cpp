@@ -30,6 +30,9 @@ NestShapes::NestShapes(Operation *nest, ArrayRef<Value> inputs, Dims &dims)
       for (auto [step, loop] : llvm::zip(of(reduce), space))
         require(DimStep::Equal, step, loop);
   }
+  for (ReduceOp reduce : body.getOps<ReduceOp>())
+    for (auto [step, loop] : llvm::zip(of(reduce.getInput()), goesByRows(nest) ? Steps() : space))
+      require(DimStep::Equal, step, loop);
   for (Value value :
        llvm::concat<Value>(ValueRange(body.getArguments()), ValueRange(body.back().getOperands())))
     if (!value.getDefiningOp<ReduceOp>() || value.getParentBlock() != &body)

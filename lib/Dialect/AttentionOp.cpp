@@ -1,6 +1,7 @@
 #include "AttentionFormula.h"
 
 #include "dtf/Dialect/Fusion.h"
+#include "dtf/Support/GpuAbi.h"
 
 using namespace mlir;
 
@@ -205,9 +206,22 @@ void AttentionOp::differentiate(Backward &backward) {
   });
 }
 
-/// A CPU's kernel computes in f32, and a GPU's in 16 bits.
+/// Whether it may be a step of a decoder, which has few queries for many keys.
+static bool mayDecode(AttentionOp op) {
+  int64_t queries = inUsualOrder(op.getResult(), op.getResultAxes())[kPositionAxis];
+  if (ShapedType::isStatic(queries))
+    return queries <= gpu::attention::kFewQueries;
+  Operation *source = op.getKey().getDefiningOp();
+  while (isa_and_present<IdentityOp, TransposeOp>(source))
+    source = source->getOperand(0).getDefiningOp();
+  return isa_and_present<ExtendOp, ConcatOp>(source);
+}
+
+/// A CPU's kernel computes in f32. For many queries in f32, a GPU is as quick with the formula.
 Value AttentionOp::decompose(ExprBuilder &builder) {
-  if (gpu::isForGpu(*this) && gpu::attendsInTiles(getKey().getType(), getValue().getType()))
+  RankedTensorType key = getKey().getType(), value = getValue().getType();
+  if (gpu::isForGpu(*this) &&
+      (gpu::attendsInTiles(key, value) || (gpu::attendsInTeams(key, value) && mayDecode(*this))))
     return {};
   if (!gpu::isForGpu(*this) && !getType().getElementType().isF64())
     return inWideType(*this, builder);

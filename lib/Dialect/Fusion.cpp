@@ -16,10 +16,20 @@ Value iterationSpaceOf(Operation *nest) {
   return isa<YieldOp>(body.back()) ? body.back().getOperand(0) : body.back().getResult(0);
 }
 
+bool canShareAPass(ReduceOp first, ReduceOp second) {
+  int64_t rank = first.getInput().getType().getRank();
+  return first.getProperties() == second.getProperties() && first.getType() == second.getType() &&
+         first.getType().getElementType().isF32() && !first.getAxes().equals(rank - 1) &&
+         gpu::isForGpu(first);
+}
+
 bool goesByRows(Operation *nest) {
   Block &body = nest->getRegion(0).front();
-  return llvm::any_of(body.getOps<ReduceOp>(), [&](ReduceOp op) {
-    return !op->hasOneUse() || *op->user_begin() != &body.back() || body.back().getOperand(0) != op;
+  auto reductions = llvm::to_vector(body.getOps<ReduceOp>());
+  return llvm::any_of(reductions, [&](ReduceOp op) {
+    return !op->hasOneUse() || *op->user_begin() != &body.back() ||
+           op->use_begin()->getOperandNumber() >= reductions.size() ||
+           (op != reductions.front() && !canShareAPass(reductions.front(), op));
   });
 }
 
@@ -77,6 +87,18 @@ bool gpu::attendsInTiles(RankedTensorType key, RankedTensorType value) {
   auto fits = [](int64_t depth) { return depth > 0 && depth <= 128 && depth % 8 == 0; };
   return key.getElementTypeBitWidth() == 16 && fits(key.getShape().back()) &&
          fits(value.getShape().back());
+}
+
+bool gpu::attendsInTeams(RankedTensorType key, RankedTensorType value) {
+  // Each member of a team holds at most 32 elements of a row, in vectors of 4.
+  auto fitTeamOf = [&](int64_t members) {
+    return llvm::all_of(std::array{key.getShape().back(), value.getShape().back()},
+                        [&](int64_t depth) {
+                          return depth > 0 && depth % (4 * members) == 0 &&
+                                 depth <= std::min<int64_t>(32 * members, 256);
+                        });
+  };
+  return key.getElementTypeBitWidth() <= 32 && (fitTeamOf(4) || fitTeamOf(16));
 }
 
 } // namespace dtf

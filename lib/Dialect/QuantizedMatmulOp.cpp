@@ -99,6 +99,11 @@ void QuantizedMatmulOp::differentiate(Backward &backward) {
 
 /// Where there is no kernel, the weights become floats in each step, and only for this op.
 Value QuantizedMatmulOp::decompose(ExprBuilder &builder) {
+  // A GPU's thread takes a word of weights at a time.
+  RankedTensorType weights = getWeights().getType();
+  if (gpu::isForGpu(*this) && !getType().getElementType().isF64() && weights.getNumElements() > 0 &&
+      weights.getDimSize(2) % 4 == 0)
+    return {};
   if (!gpu::isForGpu(*this) && !getType().getElementType().isF64() &&
       shortcuts::readsBlocksInPlace(static_cast<int64_t>(getBits()),
                                     getWeights().getType().getDimSize(2)))

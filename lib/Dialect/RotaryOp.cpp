@@ -1,5 +1,7 @@
 #include "OpHelpers.h"
 
+#include "dtf/Dialect/Fusion.h"
+
 #include "mlir/Dialect/Traits.h"
 
 using namespace mlir;
@@ -23,6 +25,12 @@ LogicalResult RotaryOp::inferReturnTypes(MLIRContext *, OptionalLocation locatio
       return emitOptionalError(location, "the table ", table.getType(), " does not fit ", heads);
   }
   types.push_back(input.clone(shape));
+  return success();
+}
+
+LogicalResult RotaryOp::verify() {
+  if (!getType().getElementType().isF32() && !gpu::isForGpu(*this))
+    return emitOpError() << "takes " << getType().getElementType() << " only on a GPU";
   return success();
 }
 

@@ -23,8 +23,9 @@ list(TRANSFORM distributed PREPEND Distributed/)
 
 set(gpu
   AlongAxis.cpp Api.cpp Attention.cpp Blas.cpp Branches.cpp Commands.cpp Convolution.cpp CopyLane.cpp
-  Device.cpp Devices.cpp Dnn.cpp GraphCache.cpp Kernels.cpp Launch.cpp Library.cpp Matmul.cpp Modules.cpp Movement.cpp
-  Multiplier.cpp Pool.cpp Pooling.cpp Program.cpp Queue.cpp Random.cpp Rows.cpp State.cpp
+  Copying.cpp Device.cpp Devices.cpp Dnn.cpp Extend.cpp GraphCache.cpp Kernels.cpp Launch.cpp Library.cpp Lists.cpp
+  Matmul.cpp Modules.cpp Movement.cpp Multiplier.cpp Pool.cpp Pooling.cpp Program.cpp QuantizedMatmul.cpp Queue.cpp
+  Random.cpp Rotary.cpp Rows.cpp State.cpp
   StepTimer.cpp)
 list(TRANSFORM gpu PREPEND Gpu/)
 

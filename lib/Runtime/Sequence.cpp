@@ -1,6 +1,6 @@
 #include "Sequence.h"
 
-#include <set>
+#include <ranges>
 
 namespace dtf {
 
@@ -40,11 +40,13 @@ Status Sequence::carry(uint64_t step, const std::string &key, Tensor value) {
 Resource::Report Sequence::report() {
   std::scoped_lock lock(mutex);
   Resource::Report report{strCat("sequence; at step ", latest.position + 1)};
-  std::set<const std::byte *> counted;
+  std::map<const std::byte *, size_t> buffers;
   for (const Tensors *tensors : {&given, &left})
     for (const auto &[key, value] : *tensors)
-      if (value.buffer() && counted.insert(value.buffer().data()).second)
-        report.bytes += value.buffer().size();
+      if (value.buffer())
+        buffers[value.buffer().data()] = value.device() ? value.byteSize() : value.buffer().size();
+  for (size_t bytes : std::views::values(buffers))
+    report.bytes += bytes;
   return report;
 }
 

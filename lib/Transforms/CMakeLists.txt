@@ -6,13 +6,14 @@ dtf_mlir_library(Transforms
           CarryState.cpp FlattenScopes.cpp InsertChecks.cpp Liveness.cpp LoadWeights.cpp OrderEffects.cpp Prune.cpp
           Rewriting.cpp
           Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRotations.cpp
-          Fusion/FuseRows.cpp Fusion/Repeating.cpp
+          Fusion/FuseReductions.cpp Fusion/FuseRows.cpp Fusion/Merging.cpp Fusion/Repeating.cpp
+          Fusion/UpdateInPlace.cpp
           Gradients/Activity.cpp Gradients/Differentiate.cpp Gradients/LockStep.cpp
           Gradients/Minimize.cpp Gradients/Round.cpp Gradients/Settings.cpp Gradients/Synchronize.cpp
           Gradients/UpdatePhase.cpp
           Optimize/Attention.cpp Optimize/AttentionGradient.cpp Optimize/CausalMasks.cpp Optimize/Scores.cpp
           Optimize/ConstantWork.cpp Optimize/Hoist.cpp Optimize/NodeLog.cpp Optimize/Optimize.cpp Optimize/Padding.cpp
-          Optimize/Reshapes.cpp Optimize/Scales.cpp Optimize/SinkTransposes.cpp
+          Optimize/Broadcasts.cpp Optimize/Reshapes.cpp Optimize/Scales.cpp Optimize/SinkTransposes.cpp
           Optimize/Transposes.cpp
           Partitioning/DistinctIds.cpp
           Partitioning/InsertSendRecv.cpp Partitioning/Partition.cpp Partitioning/ReduceTraffic.cpp

@@ -119,7 +119,7 @@ class CasePacker:
                 for x in model.step.results
             },
             has_ptx_bundle=case.also_as_ptx,
-            convolves=bool(re.search(rb"= dtf\.conv ", text)),
+            convolves=case.uses_cudnn and bool(re.search(rb"= dtf\.conv ", text)),
             sanitizers=list(case.sanitizers),
             timed=timed,
         ).save(place / "case.json")

@@ -145,6 +145,37 @@ class Function:
         text += f"{f' plus {bias}' if bias else ''} {flags} gives {axes}"
         return self.op(text, [q, k, v, *filter(None, [bias])], [*q.shape[:3], v.shape[3]])
 
+    def extend(self, base: Value, rows: Value, starts: str = "") -> Value:
+        text = f"extend {base}, {rows} {starts}"
+        return self.op(text, [base, rows], [None, *rows.shape[1:]])
+
+    def carried(self, key: str, row: Shape, element: str) -> Value:
+        """It starts without rows."""
+        text = f'carried "{key}" sizes({self.constant(0, "i64")}) :'
+        return self.define(text, [None, *row], element)
+
+    def carry(self, key: str, value: Value) -> None:
+        self.lines.append(f'dtf.carry "{key}", {value} : {value.type}')
+
+    def quantized_matmul(self, x: Value, weights: Value, bits: int, *terms: Value) -> Value:
+        """`terms` are the scales, and perhaps the zeros."""
+        text = (
+            f"quantized_matmul {x}, {weights} bits {bits} scales {' zeros '.join(map(str, terms))}"
+        )
+        return self.op(text, [x, weights, *terms], [*x.shape[:-1], weights.shape[0]])
+
+    def rotate(self, x: Value, cosines: Value, sines: Value, negates: bool = True) -> Value:
+        """A rotary embedding of four axes, as exporters spell it."""
+        *outer, depth = x.shape
+        assert depth is not None
+        low, high = (
+            self.slice(x, [0, 0, 0, start], [1] * 4, [*outer, depth // 2])
+            for start in (0, depth // 2)
+        )
+        high = self.apply("neg", high) if negates else high
+        swapped = self.op(f"concat {high}, {low} axis 3", [high, low], x.shape)
+        return self.apply("add", self.apply("mul", x, cosines), self.apply("mul", swapped, sines))
+
     def gradients(self, loss: Value, *sources: Value) -> list[Value]:
         found = [Value(f"gradient_{len(self.lines)}_{x.name}", x.shape, x.element) for x in sources]
         names, types = ", ".join(map(str, sources)), ", ".join(x.type for x in sources)

@@ -145,3 +145,12 @@ func.func @rotary_with_too_few_angles(%x: !t, %sines: tensor<1x1x3x6xf32>) {
   %y = dtf.rotary %x cosines %x sines %sines : (!t, !t, tensor<1x1x3x6xf32>) -> !t
   return
 }
+
+// -----
+
+!t = tensor<1x2x4x6xf16>
+func.func @narrow_rotary_on_a_cpu(%x: !t) {
+  // expected-error @+1 {{takes 'f16' only on a GPU}}
+  %y = dtf.rotary %x cosines %x sines %x : (!t, !t, !t) -> !t
+  return
+}

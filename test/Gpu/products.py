@@ -119,8 +119,8 @@ for element in ROUNDING:
     )
     want = p.run(ON_CPU)
     for settings, flags, by_cudnn in (
-        # In f32, cuDNN gets only the two with several groups.
-        ({}, [], 6 if element == "f32" else 15),
+        # cuDNN never gets the depthwise one, and in f32 only the other with several groups.
+        ({}, [], 3 if element == "f32" else 12),
         ({"cudnn": 2}, [], 0),
         ({}, ["--cudnn=false"], 0),
     ):
@@ -129,7 +129,7 @@ for element in ROUNDING:
         # Only the one with unequal paddings has no engine, and so writes out its patches.
         engines = [call.split()[2:] for call in calls() if call.startswith("convolution")]
         assert engines == [[element, "sound"]] * by_cudnn, calls()
-        assert (kinds_of(calls())["matmul"] == 4) == (by_cudnn == 15), calls()
+        assert (kinds_of(calls())["matmul"] == 4) == (by_cudnn == 12), calls()
 
 # With little memory, the patches are made for a few images at a time.
 p = Program("f16")

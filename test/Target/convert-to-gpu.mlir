@@ -173,6 +173,44 @@ func.func @attention(%q: !h, %k: !h, %v: !h, %dy: !h) -> (!h, !h, !h, !h)
 
 // -----
 
+// A decoder's sizes are open, so each op gets one kernel for a token and another for a prompt.
+// CHECK-LABEL: func.func @decoder
+// CHECK: dtf.attention {{.+}}few_queries = @gpu_kernels::@attend_few_{{.+}}join_shares = {{.+}}over_queries = @gpu_kernels::@attend_many_
+// CHECK: dtf.quantized_matmul {{.+}}dequantize = {{.+}}few_rows =
+// CHECK: dtf.matmul {{.+}}one_row = @gpu_kernels::@product_1d{{.+}}small = @gpu_kernels::@product_anyd
+// CHECK: dtf.launch {{.+}}only_moves
+!h = tensor<1x4x?x64xf32>
+func.func @decoder(%h: !h, %bytes: tensor<8x2x16xui8>, %scales: tensor<8x2xf32>, %w: tensor<64x64xf32>)
+    -> (tensor<1x4x?x8xf32>, tensor<1x?x4x64xf32>) attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %y = dtf.attention %h, %h, %h scale 0.125 : (!h, !h, !h) -> !h
+  %0 = dtf.quantized_matmul %y, %bytes bits 4 scales %scales
+      : (!h, tensor<8x2x16xui8>, tensor<8x2xf32>) -> tensor<1x4x?x8xf32>
+  %1 = dtf.matmul %y, %w : (!h, tensor<64x64xf32>) -> !h
+  %2 = dtf.transpose %1 axes [0, 2, 1, 3] : (!h) -> tensor<1x?x4x64xf32>
+  return %0, %2 : tensor<1x4x?x8xf32>, tensor<1x?x4x64xf32>
+}
+
+// -----
+
+// A depthwise convolution needs no library. Windows that overlap are searched only once.
+// CHECK-LABEL: func.func @windows
+// CHECK: dtf.conv {{.+}}offload = {depthwise = @gpu_kernels::@depthwise_conv_bf16_{{[0-9a-f]+}}, elements_per_thread = 8 : i64, tf32}
+// CHECK: dtf.unpool {{.+}}winners = @gpu_kernels::@winners_
+// CHECK: dtf.unpool
+// CHECK-NOT: winners
+// CHECK: return
+!image = tensor<2x8x8x16xbf16>
+!half = tensor<2x4x4x16xbf16>
+func.func @windows(%x: !image, %w: tensor<3x3x1x16xbf16>) -> (!image, !image)
+    attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %y = dtf.conv %x, %w strides [2, 2] padding same : (!image, tensor<3x3x1x16xbf16>) -> !half
+  %0 = dtf.unpool max %y by %x : !image window [3, 3] strides [2, 2] padding same : (!half) -> !image
+  %1 = dtf.unpool max %y by %x : !image window [2, 2] strides [2, 2] : (!half) -> !image
+  return %0, %1 : !image, !image
+}
+
+// -----
+
 module @kernels {
   func.func @empty() {
     return

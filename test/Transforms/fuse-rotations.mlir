@@ -92,9 +92,8 @@ func.func @shared(%x: !heads, %cos: !table, %sin: !table) -> (!heads, !heads) {
   return %y, %swapped : !heads, !heads
 }
 
-// A GPU has no kernel for it.
 // CHECK-LABEL: @on_a_gpu
-// CHECK-NOT: dtf.rotary
+// CHECK: dtf.rotary
 func.func @on_a_gpu(%x: !heads, %cos: !table, %sin: !table) -> (!heads)
     attributes {dtf.device = #dtf.device<"/job:localhost/replica:0/task:0/device:GPU:0">} {
   %zero = dtf.constant dense<0> : tensor<i64>

@@ -65,3 +65,21 @@ func.func @summary(%x: !m) attributes {dtf.device = #dtf.device<"/job:a/replica:
   dtf.summary histogram "y", %y : !m
   return
 }
+
+// A cache stays on the GPU from step to step, but the host must know where its new rows go.
+// CHECK-LABEL: func.func @cache
+// CHECK-DAG: dtfgpu.upload %arg0
+// CHECK-DAG: %[[PAST:.+]] = dtfgpu.upload %{{[0-9]+}}
+// CHECK-DAG: dtfgpu.download %arg1
+// CHECK-DAG: dtfgpu.download %arg2
+// CHECK: %[[PRESENT:.+]] = dtf.extend %[[PAST]]
+// CHECK-NEXT: dtf.carry "cache", %[[PRESENT]]
+func.func @cache(%rows: tensor<1x2xf32>, %starts: tensor<2xi64>, %length: tensor<i64>)
+    attributes {dtf.device = #dtf.device<"/job:a/replica:0/task:0/gpu:0">} {
+  %zero = dtf.constant dense<0> : tensor<i64>
+  %past = dtf.carried "cache" sizes(%zero) : tensor<?x2xf32>
+  %present = dtf.extend %past, %rows at %starts : tensor<2xi64> length %length
+      : (tensor<?x2xf32>, tensor<1x2xf32>) -> tensor<?x2xf32>
+  dtf.carry "cache", %present : tensor<?x2xf32>
+  return
+}

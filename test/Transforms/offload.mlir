@@ -46,6 +46,17 @@ func.func @zeros() -> tensor<1000000xf32> attributes {dtf.device = #dtf.device<"
   return %zeros : tensor<1000000xf32>
 }
 
+// A list is on the host, and so are its indices, however many they are.
+// CHECK-LABEL: func.func @list_indices
+// CHECK-NOT: dtfgpu.offload
+func.func @list_indices(%items: tensor<?x!dtf.box>) -> tensor<?x!dtf.box>
+    attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %count = dtf.dim %items axis 0 : tensor<?x!dtf.box>
+  %all = dtf.iota sizes(%count) : tensor<?xi64>
+  %sums = dtf.scatter add %items[%all], %items : tensor<?x!dtf.box>, tensor<?xi64>, tensor<?x!dtf.box>
+  return %sums : tensor<?x!dtf.box>
+}
+
 // CHECK-LABEL: func.func @on_a_cpu
 // CHECK-NOT: dtfgpu.offload
 func.func @on_a_cpu(%x: !v) -> !v attributes {dtf.device = #dtf.device<"/cpu:0">} {

@@ -54,11 +54,11 @@ CASES = [
         TWO_DEVICES,
         "dtf-place dtf-insert-send-recv",
         "dtf-partition",
-        "overlap-steps insert-checks fuse-epilogues fuse-rotations hoist-constant-work fuse "
+        "overlap-steps insert-checks update-in-place fuse-epilogues fuse-rotations hoist-constant-work fuse "
         "schedule lowering-pipeline",
     ),
-    (SOFTMAX, "", "dtf-decompose", "fuse"),
-    (PLAIN, "", "dtf-fuse", "fuse-rows offload convert-to-linalg"),
+    (SOFTMAX, "", "dtf-decompose", "update-in-place fuse"),
+    (PLAIN, "", "dtf-fuse", "fuse-rows fuse-reductions offload convert-to-linalg"),
     (ON_GPU, "dtf-fuse", "dtf-offload", "convert-to-linalg"),
     (
         PLAIN,

@@ -90,8 +90,25 @@ TEST(CudaApi, DeclaresTheDriverAsTheToolkitDoes) {
   EXPECT_SAME(streamEndCapture, cuStreamEndCapture);
   EXPECT_SAME(graphInstantiate, cuGraphInstantiateWithFlags);
   EXPECT_SAME(graphDestroy, cuGraphDestroy);
+  EXPECT_SAME(graphSetKernel, cuGraphExecKernelNodeSetParams);
+  EXPECT_SAME(graphSetCopy, cuGraphExecMemcpyNodeSetParams);
   EXPECT_SAME(graphLaunch, cuGraphLaunch);
   EXPECT_SAME(graphExecDestroy, cuGraphExecDestroy);
+}
+
+TEST(CudaApi, LaysOutNodesAsTheToolkitDoes) {
+  using Kernel = Driver::KernelNode;
+  EXPECT_EQ(sizeof(Kernel), sizeof(CUDA_KERNEL_NODE_PARAMS));
+  EXPECT_EQ(offsetof(Kernel, threads), offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
+  EXPECT_EQ(offsetof(Kernel, parameters), offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
+  using Copy = Driver::CopyNode;
+  EXPECT_EQ(sizeof(Copy), sizeof(CUDA_MEMCPY3D));
+  EXPECT_EQ(offsetof(Copy, from.memory), offsetof(CUDA_MEMCPY3D, srcMemoryType));
+  EXPECT_EQ(offsetof(Copy, from.host), offsetof(CUDA_MEMCPY3D, srcHost));
+  EXPECT_EQ(offsetof(Copy, to.device), offsetof(CUDA_MEMCPY3D, dstDevice));
+  EXPECT_EQ(offsetof(Copy, bytes), offsetof(CUDA_MEMCPY3D, WidthInBytes));
+  EXPECT_EQ(Copy::kHost, CU_MEMORYTYPE_HOST);
+  EXPECT_EQ(Copy::kDevice, CU_MEMORYTYPE_DEVICE);
 }
 
 TEST(CudaApi, DeclaresBlasLtAsTheToolkitDoes) {

@@ -4,6 +4,7 @@
 #include "Streams.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace standin {
 namespace {
@@ -20,7 +21,9 @@ struct Executable {
 
   CUcontext context;
   std::shared_ptr<const std::vector<Node>> nodes;
+  CUgraph source;
   Point lastLaunch;
+  bool isNew = true;
 };
 
 size_t positionOf(CUgraphNode node) { return std::bit_cast<size_t>(node) - 1; }
@@ -63,6 +66,21 @@ Capture &captureOf(CUstream handle) {
   if (!stream.capture)
     throw Fault(CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
   return *stream.capture;
+}
+
+/// Launches that are under way keep the old node. The next one is checked for races again.
+void edit(CUgraphExec handle, CUgraphNode node, std::string_view kind, std::function<void()> work) {
+  auto &graph = own<Executable>(handle);
+  require(find<Graph>(graph.source) != nullptr, "the node has gone with its graph");
+  auto nodes = std::make_shared<std::vector<Node>>(*graph.nodes);
+  require(positionOf(node) < nodes->size(), "the node is not the graph's");
+  Node &edited = (*nodes)[positionOf(node)];
+  require(edited.description.starts_with(kind), "'", edited.description, "' cannot become a ",
+          kind);
+  edited.work = std::move(work);
+  graph.nodes = std::move(nodes);
+  graph.isNew = true;
+  log("edit ", kind);
 }
 
 } // namespace
@@ -153,7 +171,25 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph handle,
     const auto &graph = own<Graph>(handle);
     require(flags == 0, "the stand-in does not know the flags");
     log("instantiate ", graph.nodes.size(), " in ", depthOf(graph.nodes), " levels");
-    create(executable, Executable{graph.context, std::make_shared<std::vector<Node>>(graph.nodes)});
+    create(executable,
+           Executable{graph.context, std::make_shared<std::vector<Node>>(graph.nodes), handle});
+  });
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec graph, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS *launch) {
+  return guarded(__func__, [&] { edit(graph, node, "launch", workOf(*launch)); });
+}
+
+CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec graph, CUgraphNode node,
+                                        const CUDA_MEMCPY3D *copy, CUcontext context) {
+  return guarded(__func__, [&] {
+    require(context == &currentContext(), "the copy is for another context");
+    edit(graph, node,
+         copy->srcMemoryType == CU_MEMORYTYPE_HOST   ? "upload"
+         : copy->dstMemoryType == CU_MEMORYTYPE_HOST ? "download"
+                                                     : "copy",
+         workOf(*copy));
   });
 }
 
@@ -170,7 +206,7 @@ CUresult cuGraphLaunch(CUgraphExec graphHandle, CUstream streamHandle) {
     Stream &stream = notCapturing(streamHandle);
     auto &graph = own<Executable>(graphHandle);
     enqueue(streamHandle, Fault::join("graph ", graph.nodes->size()),
-            [nodes = graph.nodes, isFirst = !graph.lastLaunch.line] {
+            [nodes = graph.nodes, isFirst = std::exchange(graph.isNew, false)] {
               if (isFirst)
                 return runAndFindRaces(*nodes);
               for (const Node &node : *nodes)

@@ -1,6 +1,6 @@
 // The driver's calls that load kernels and launch them.
 
-#include "Handles.h"
+#include "Streams.h"
 
 #include <algorithm>
 #include <cstring>
@@ -100,6 +100,32 @@ std::string nameOf(CUfunction kernel) {
   return function ? function->kernel->name : "";
 }
 
+std::function<void()> workOf(const CUDA_KERNEL_NODE_PARAMS &given) {
+  auto [handle, blocksX, blocksY, blocksZ, threadsX, threadsY, threadsZ, sharedBytes, parameters,
+        extra, unbound, context] = given;
+  const auto &function = own<Function>(handle);
+  const Kernel &kernel = *function.kernel;
+  require(blocksZ == 1 && threadsY == 1 && threadsZ == 1 && sharedBytes == 0 && !extra,
+          "the stand-in does not know such a launch");
+  require(blocksX > 0 && blocksX <= INT32_MAX && blocksY > 0 && blocksY <= 65535, "a grid of ",
+          blocksX, " by ", blocksY, " is not possible");
+  require(threadsX > 0 && threadsX <= kernel.maxThreads, kernel.name, " cannot have ", threadsX,
+          " threads");
+  require(parameters || kernel.parameters.empty(), "the parameters are null");
+  Launch launch{&kernel,  function.context->device,
+                blocksX,  blocksY,
+                threadsX, std::vector<std::byte>(kernel.parameterBytes)};
+  for (auto [offset, bytes] : kernel.parameters) {
+    require(*parameters != nullptr, "a parameter is null");
+    std::memcpy(&launch.parameters[offset], *parameters++, bytes);
+  }
+  return [launch, module = function.module]() mutable {
+    if (module.expired())
+      throw Fault(CUDA_ERROR_LAUNCH_FAILED, "a kernel was unloaded before it ran");
+    run(launch);
+  };
+}
+
 } // namespace standin
 
 using namespace standin;
@@ -149,26 +175,9 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned blocksX, unsigned blocksY, u
                         unsigned threadsX, unsigned threadsY, unsigned threadsZ,
                         unsigned sharedBytes, CUstream stream, void **parameters, void **extra) {
   return guarded({__func__, stream, handle}, [&] {
-    const auto &function = own<Function>(handle);
-    const Kernel &kernel = *function.kernel;
-    require(blocksZ == 1 && threadsY == 1 && threadsZ == 1 && sharedBytes == 0 && !extra,
-            "the stand-in does not know such a launch");
-    require(blocksX > 0 && blocksX <= INT32_MAX && blocksY > 0 && blocksY <= 65535, "a grid of ",
-            blocksX, " by ", blocksY, " is not possible");
-    require(threadsX > 0 && threadsX <= kernel.maxThreads, kernel.name, " cannot have ", threadsX,
-            " threads");
-    require(parameters || kernel.parameters.empty(), "the parameters are null");
-    Launch launch{&kernel,  function.context->device,
-                  blocksX,  blocksY,
-                  threadsX, std::vector<std::byte>(kernel.parameterBytes)};
-    for (auto [offset, bytes] : kernel.parameters) {
-      require(*parameters != nullptr, "a parameter is null");
-      std::memcpy(&launch.parameters[offset], *parameters++, bytes);
-    }
-    enqueue(stream, "launch " + kernel.name, [launch, module = function.module]() mutable {
-      if (module.expired())
-        throw Fault(CUDA_ERROR_LAUNCH_FAILED, "a kernel was unloaded before it ran");
-      run(launch);
-    });
+    std::function<void()> work =
+        workOf(CUDA_KERNEL_NODE_PARAMS{handle, blocksX, blocksY, blocksZ, threadsX, threadsY,
+                                       threadsZ, sharedBytes, parameters, extra});
+    enqueue(stream, "launch " + nameOf(handle), std::move(work));
   });
 }

@@ -144,7 +144,7 @@ void enqueue(CUstream handle, const std::string &description, std::function<void
   Stream &stream = usable(handle);
   if (stream.capture) {
     Capture &capture = *stream.capture;
-    capture.nodes.push_back({std::move(work), capture.last});
+    capture.nodes.push_back({std::move(work), capture.last, description});
     capture.last = {std::bit_cast<CUgraphNode>(capture.nodes.size())};
     return;
   }

@@ -34,6 +34,8 @@ struct Line {
 struct Node {
   std::function<void()> work;
   std::vector<CUgraphNode> after;
+  /// As the log has it, such as "upload 16".
+  std::string description;
 };
 
 struct Capture {
@@ -58,6 +60,10 @@ struct Stream {
 /// A stream of the current context that takes work: one whose capture, if any, has not failed.
 Stream &usable(CUstream handle);
 Stream &notCapturing(CUstream handle);
+
+// Each checks its arguments, and returns the work of a node.
+std::function<void()> workOf(const CUDA_KERNEL_NODE_PARAMS &launch);
+std::function<void()> workOf(const CUDA_MEMCPY3D &copy);
 
 } // namespace standin
 

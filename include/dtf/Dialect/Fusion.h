@@ -12,8 +12,11 @@ inline bool isIndexing(mlir::Operation *op) { return op->hasTrait<MapsIndices>()
 mlir::Value iterationSpaceOf(mlir::Operation *nest);
 
 /// Whether it is a fusion that makes several passes over each row, since it does more with a
-/// reduction than yield it first.
+/// reduction than yield it first, or beside others that share its pass.
 bool goesByRows(mlir::Operation *nest);
+
+/// Whether a GPU's one pass over a tensor can compute both.
+bool canShareAPass(ReduceOp first, ReduceOp second);
 
 /// Whether `body` reduces only along the last of `rank` axes, and uses those reductions and the
 /// `local` values only in the row that they belong to.
@@ -36,6 +39,9 @@ bool rowsFitRegisters(mlir::RankedTensorType type);
 
 /// Whether a GPU's tensor cores can attend with keys and values of these types, in tiles.
 bool attendsInTiles(mlir::RankedTensorType key, mlir::RankedTensorType value);
+
+/// Whether teams of a GPU's threads can do so without the tensor cores.
+bool attendsInTeams(mlir::RankedTensorType key, mlir::RankedTensorType value);
 
 } // namespace gpu
 } // namespace dtf

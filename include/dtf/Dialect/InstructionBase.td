@@ -59,16 +59,17 @@ def Dtf_EpilogueSettings : Dtf_GpuSettings<"EpilogueSettings",
     (ins SymbolRefAttr:$finish, DefaultValuedAttr<I64Attr, "1">:$finish_lanes, UnitAttr:$bias_only,
          UnitAttr:$bias_and_relu)>;
 // `small` takes the place of cuBLAS where the product turns out to be small, with its epilogue. Each of
-// its blocks computes a tile of the result.
+// its blocks computes a tile of the result. `one_row` is for an open number of rows that turns out to be few.
 def Dtf_ProductSettings : Dtf_GpuSettings<"ProductSettings",
     (ins UnitAttr:$tf32, OptionalAttr<SymbolRefAttr>:$small, DefaultValuedAttr<I64Attr, "1">:$tile_rows,
-         DefaultValuedAttr<I64Attr, "1">:$tile_columns)>;
+         DefaultValuedAttr<I64Attr, "1">:$tile_columns, OptionalAttr<SymbolRefAttr>:$one_row,
+         DefaultValuedAttr<I64Attr, "1">:$one_row_columns)>;
 // With one group it needs `sweep`, and with several `grouped`. Open sizes may leave that undecided.
-// cuDNN can take their place if there is a `transpose_filter`.
+// cuDNN can take their place if there is a `transpose_filter`. `depthwise` needs neither.
 def Dtf_ConvSettings : Dtf_GpuSettings<"ConvSettings",
     (ins OptionalAttr<SymbolRefAttr>:$sweep, OptionalAttr<SymbolRefAttr>:$grouped,
          OptionalAttr<SymbolRefAttr>:$combine, OptionalAttr<SymbolRefAttr>:$transpose_filter,
-         I64Attr:$elements_per_thread, UnitAttr:$tf32)>;
+         OptionalAttr<SymbolRefAttr>:$depthwise, I64Attr:$elements_per_thread, UnitAttr:$tf32)>;
 
 // The runtime has no types for handles, so it is told their text, and the dimensions of all that
 // they hold.

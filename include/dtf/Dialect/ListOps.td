@@ -43,7 +43,12 @@ def Dtf_ItemOp : Dtf_Op<"item", [Pure, Dtf_Opaque<Dtf_CopiesOnlyResult, Dtf_MayA
   let hasVerifier = 1;
 }
 
-def Dtf_StackOp : Dtf_Op<"stack", [Pure, Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_OnGpuHost>]>, Dtf_ListFormat {
+// Items of other types are mostly sizes and indices, which a GPU's host needs.
+class Dtf_GpuMovesFloats<code tensor>
+    : Dtf_GpuRole<"::llvm::isa<::mlir::FloatType>(" # tensor # ".getType().getElementType()) ? Kernel : Host", "index > 0">;
+
+def Dtf_StackOp : Dtf_Op<"stack",
+    [Pure, Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_GpuMovesFloats<"getResult()">>]>, Dtf_ListFormat {
   let summary = "A list's items, which have one shape, along a new first axis";
   let description = ZerosText;
   let arguments = (ins Dtf_List:$input, Optional<Dtf_ShapeVector>:$zeros);
@@ -53,7 +58,8 @@ def Dtf_StackOp : Dtf_Op<"stack", [Pure, Dtf_Opaque<Dtf_WorkPerElement<1>, Dtf_M
 }
 
 def Dtf_UnstackOp : Dtf_Op<"unstack",
-    [Pure, Dtf_OpaqueSizes, Dtf_MixesRows, Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_NoGradient, Dtf_OnGpuHost]> {
+    [Pure, Dtf_OpaqueSizes, Dtf_MixesRows, Dtf_WorkPerElement<1>, Dtf_MayAlias, Dtf_NoGradient,
+     Dtf_GpuMovesFloats<"getInput()">]> {
   let summary = "A list of a tensor's rows";
   let arguments = (ins Non0RankedTensorOf<[Dtf_Float, Dtf_Integer, Dtf_Bool, Dtf_StringType]>:$input);
   let results = (outs Dtf_OpenList:$result);
@@ -125,3 +131,5 @@ foreach op = [Dtf_ListOp, Dtf_AppendOp, Dtf_ItemOp, Dtf_StackOp, Dtf_UnstackOp, 
   def : Dtf_Instruction<op>;
 foreach op = [Dtf_ArrayOp, Dtf_ShadowOp, Dtf_LoadOp, Dtf_StoreOp, Dtf_PushOp, Dtf_PopOp] in
   def : Dtf_Instruction<op, effect = "None">;
+foreach op = [Dtf_StackOp, Dtf_UnstackOp] in
+  def : Dtf_GpuInstruction<op, (ins Dtf_CopySettings)>;

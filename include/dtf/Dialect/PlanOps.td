@@ -91,9 +91,9 @@ def Dtf_FusionOp : Dtf_Op<"fusion",
   let summary = "Ops that become one loop nest";
   let description = [{
     The loops run over the first result, or over its input if that is a reduction, and any other
-    result has that shape. One that goes by rows may also use its reductions, which are along the
-    last axis. A fusion of scalars may hold branches and loops.
-    Created by `dtf-fuse` and `dtf-fuse-rows`, and replaced by `dtf-convert-to-linalg`.
+    result has that shape. On a GPU, several like reductions may come first. One that goes by rows may
+    also use its reductions, which are along the last axis. A fusion of scalars may hold branches and loops.
+    Created by `dtf-fuse` and the passes that merge its fusions, and replaced by `dtf-convert-to-linalg`.
   }];
   let results = (outs Variadic<Dtf_PlainTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
@@ -151,11 +151,12 @@ def : Dtf_Instruction<Dtf_LaunchOp, (ins Dtf_Derived<I64Attr, "countVariables(op
 // `to_gpu` is the index of the receiver, if that is another GPU of the same task.
 def : Dtf_GpuInstruction<Dtf_SendOp, (ins OptionalAttr<I64Attr>:$to_gpu)>;
 // The kernel takes the addresses of the inputs in `reads`, and the sizes of the steps in `size_steps`.
-// It reduces once if it has `outputs_per_block`, and in several passes over each row if it has
-// `threads_per_row`. A sparse update has the settings for its rows.
+// With `outputs_per_block`, one pass gives the first `num_reductions` results. It makes several passes
+// over each row if it has `threads_per_row`. One that `only_moves` the elements of its input may turn
+// out to leave them in their order. A sparse update has the settings for its rows.
 def : Dtf_GpuInstruction<Dtf_LaunchOp,
     (ins DenseI64ArrayAttr:$reads, DenseI64ArrayAttr:$size_steps,
          DefaultValuedAttr<I64Attr, "1">:$elements_per_thread,
-         DefaultValuedAttr<I64Attr, "0">:$outputs_per_block,
+         DefaultValuedAttr<I64Attr, "0">:$outputs_per_block, DefaultValuedAttr<I64Attr, "1">:$num_reductions,
          DefaultValuedAttr<I64Attr, "0">:$threads_per_row, OptionalAttr<SymbolRefAttr>:$combine,
-         Dtf_RowSettings)>;
+         UnitAttr:$only_moves, Dtf_RowSettings)>;

@@ -3,7 +3,7 @@
 
 def Dtf_CarriedOp : Dtf_Op<"carried",
     [MemoryEffects<[MemRead]>, Dtf_SizedOpInterface,
-     Dtf_Opaque<Dtf_HandsOnReferences, Dtf_MayAlias, Dtf_CpuOnly>]> {
+     Dtf_Opaque<Dtf_HandsOnReferences, Dtf_MayAlias, Dtf_GpuCarrier>]> {
   let summary = "What the sequence's step before has carried under a name";
   let description = [{
     The first step gets zeros, whose open dimensions have the `sizes`. A step that is tried again gets
@@ -14,7 +14,7 @@ def Dtf_CarriedOp : Dtf_Op<"carried",
   let assemblyFormat = "$key" # Sizes # "(`length` $length^)?" # Placement # "`:` type($result)";
 }
 
-def Dtf_CarryOp : Dtf_EffectOp<"carry", [MemWrite], [Dtf_Bookkeeping<Dtf_CpuOnly>]> {
+def Dtf_CarryOp : Dtf_EffectOp<"carry", [MemWrite], [Dtf_Bookkeeping<Dtf_GpuCarrier>]> {
   let summary = "Keeps a tensor under a name, for the sequence's next step";
   let description = "It is placed with the `dtf.carried` of that name, and runs whatever is fetched.";
   let arguments = (ins StrAttr:$key, Dtf_PlainTensor:$value, Variadic<Dtf_TokenType>:$after);
@@ -24,7 +24,7 @@ def Dtf_CarryOp : Dtf_EffectOp<"carry", [MemWrite], [Dtf_Bookkeeping<Dtf_CpuOnly
 
 def Dtf_ExtendOp : Dtf_InferredOp<"extend",
     [AttrSizedOperandSegments, AllElementTypesMatch<["base", "rows"]>, Dtf_OwnSizes, Dtf_OwnSharding,
-     Dtf_Work<"work.copyOnly(getRows())">, Dtf_MayAlias, Dtf_NoGradient, Dtf_CpuOnly]> {
+     Dtf_Work<"work.copyOnly(getRows())">, Dtf_MayAlias, Dtf_NoGradient, Dtf_GpuRole<"Kernel", "index > 1">]> {
   let summary = "A tensor with more rows, which takes no copy of those that it had";
   let description = [{
     The rows follow the base's along the first axis. The result has room to spare, which the next
@@ -45,3 +45,4 @@ def Dtf_ExtendOp : Dtf_InferredOp<"extend",
 def : Dtf_Instruction<Dtf_CarriedOp> { let omitted = ["length"]; }
 def : Dtf_Instruction<Dtf_CarryOp, effect = "None">;
 def : Dtf_Instruction<Dtf_ExtendOp>;
+def : Dtf_GpuInstruction<Dtf_ExtendOp, (ins Dtf_CopySettings)>;

@@ -232,7 +232,7 @@ foreach op = [Dtf_PrintOp, Dtf_AssertOp, Dtf_AwaitOp] in
 def : Dtf_Instruction<Dtf_JoinOp> { let relays = 1; }
 
 def : Dtf_GpuInstruction<Dtf_ReadOp>;
-def : Dtf_GpuInstruction<Dtf_AssignOp>;
+def : Dtf_GpuInstruction<Dtf_AssignOp, (ins OptionalAttr<SymbolRefAttr>:$replace)>;
 def : Dtf_GpuInstruction<Dtf_AssignRowsOp, (ins Dtf_RowSettings)>;
 def : Dtf_GpuInstruction<Dtf_AssertOp, (ins SymbolRefAttr:$check_all)>;
 

@@ -11,7 +11,7 @@ def Dtf_AttentionOp : Dtf_Op<"attention",
     [batch, groups, keys, depth], and the bias is [batch, heads, queries, keys]. Adjacent heads share a
     group. The batches broadcast, and so do the queries and all of the bias. The numbers of heads and
     groups are static. Beside operands of 16 bits, the bias may be in f32. A CPU holds only a few rows
-    of the scores at a time, and so does a GPU in 16 bits.
+    of the scores at a time, and so does a GPU in 16 bits or with a cache.
 
     A tensor with `axes` is stored in another order, from which a `dtf.transpose` by those gives the
     order above. Its depth stays last.
@@ -76,7 +76,7 @@ def Dtf_QuantizedMatmulOp : Dtf_InferredOp<"quantized_matmul",
     The weights are [columns, blocks, bytes]: each column's depth is cut into blocks, and a byte holds
     its first weight in its lowest bits. A weight stands for `(weight - zero) * scale`, with the scale
     and the zero of its block. The scales are [columns, blocks]. A column's `zeros` are packed as its
-    weights are, and without them each is half of the range. A CPU reads the weights where they are.
+    weights are, and without them each is half of the range. The weights are read where they are.
 
     If it is `rounding`, it may first round each 32 numbers of a row to multiples of a 127th of their
     largest, and multiply integers.
@@ -92,18 +92,19 @@ def Dtf_QuantizedMatmulOp : Dtf_InferredOp<"quantized_matmul",
 
 def Dtf_RotaryOp : Dtf_InferredOp<"rotary",
     [SameOperandsElementType, Dtf_OwnSizes, Dtf_Undivided, Dtf_WorkPerElement<3>, Dtf_NoAliasing, Dtf_NoGradient,
-     Dtf_CpuOnly]> {
+     Dtf_GpuKernel]> {
   let summary = "A rotary embedding: x * cosines + swapped(x) * sines";
   let description = [{
     `x` is the input as a `dtf.transpose` by `axes` would give it. Its last axis stays last, and has a
     static, even size, which both tables share. The other axes broadcast. `swapped` exchanges the two
     halves of the last axis. If the op is `negating`, the half that then comes first changes its sign.
 
-    Created by `dtf-fuse-rotations`, in a CPU's partition.
+    Only a GPU takes floats of 16 bits. Created by `dtf-fuse-rotations`.
   }];
-  let arguments = (ins 4DTensorOf<[F32]>:$input, 4DTensorOf<[F32]>:$cosines, 4DTensorOf<[F32]>:$sines,
-                       Dtf_AxesOfHeads:$axes, UnitAttr:$negating);
-  let results = (outs 4DTensorOf<[F32]>:$result);
+  defvar Heads = 4DTensorOf<[F32, F16, BF16]>;
+  let arguments = (ins Heads:$input, Heads:$cosines, Heads:$sines, Dtf_AxesOfHeads:$axes, UnitAttr:$negating);
+  let results = (outs Heads:$result);
+  let hasVerifier = 1;
   let assemblyFormat = "$input (`axes` $axes^)? `cosines` $cosines `sines` $sines (`negating` $negating^)?"
       # Placement # "`:` functional-type(operands, results)";
 }
@@ -112,7 +113,14 @@ def Dtf_RotaryOp : Dtf_InferredOp<"rotary",
 
 foreach op = [Dtf_AttentionOp, Dtf_AttentionGradientOp, Dtf_QuantizedMatmulOp, Dtf_RotaryOp] in
   def : Dtf_Instruction<op>;
-def : Dtf_GpuInstruction<Dtf_AttentionOp, (ins SymbolRefAttr:$over_queries)>;
+// `few_queries` gives each query blocks of its own, whose shares of the keys `join_shares` puts together.
+def : Dtf_GpuInstruction<Dtf_AttentionOp,
+    (ins SymbolRefAttr:$over_queries, DefaultValuedAttr<I64Attr, "128">:$queries_per_block,
+         OptionalAttr<SymbolRefAttr>:$few_queries, OptionalAttr<SymbolRefAttr>:$join_shares)>;
 // The second kernel is there if the key or the value needs its gradient.
 def : Dtf_GpuInstruction<Dtf_AttentionGradientOp,
     (ins SymbolRefAttr:$over_queries, OptionalAttr<SymbolRefAttr>:$over_keys)>;
+// Many rows are multiplied by cuBLAS, with the floats that `dequantize` writes.
+def : Dtf_GpuInstruction<Dtf_QuantizedMatmulOp,
+    (ins SymbolRefAttr:$few_rows, I64Attr:$columns_per_warp, SymbolRefAttr:$dequantize, UnitAttr:$tf32)>;
+def : Dtf_GpuInstruction<Dtf_RotaryOp, (ins SymbolRefAttr:$rotate, I64Attr:$elements_per_thread)>;

@@ -93,5 +93,7 @@ foreach op = [Dtf_ConvTransposeOp, Dtf_ConvFilterOp, Dtf_PoolOp, Dtf_UnpoolOp] i
 
 foreach op = [Dtf_ConvOp, Dtf_ConvTransposeOp, Dtf_ConvFilterOp] in
   def : Dtf_GpuInstruction<op, (ins Dtf_ConvSettings)>;
+// With `winners`, that kernel first notes the tap of each window's maximum, and `sweep` reads those.
 foreach op = [Dtf_PoolOp, Dtf_UnpoolOp] in
-  def : Dtf_GpuInstruction<op, (ins SymbolRefAttr:$sweep, I64Attr:$elements_per_thread)>;
+  def : Dtf_GpuInstruction<op,
+      (ins SymbolRefAttr:$sweep, I64Attr:$elements_per_thread, OptionalAttr<SymbolRefAttr>:$winners)>;

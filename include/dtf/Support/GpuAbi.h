@@ -37,7 +37,20 @@ constexpr int64_t kRowsPerBlock = 128;
 /// queries are padded to whole blocks.
 constexpr int64_t kNumStatistics = 3;
 
+/// Up to so many queries each get blocks of their own. Those kernels also take the number of blocks
+/// that share a query's keys. If that is above 1, the statistics are [batch, heads, queries,
+/// shares] records: the sums, and then the largest score and the total weight in one more vector.
+constexpr int64_t kFewQueries = 8;
+inline int64_t floatsPerShare(int64_t valueDepth) { return valueDepth + (kVectorBytes / 4); }
+
 } // namespace attention
+
+/// Up to so many rows are multiplied one by one, each with all of the weights.
+constexpr int64_t kFewRows = 4;
+
+/// A thread of a depthwise convolution takes so many neighbours in a row. Each such strip begins at
+/// the same phase of the stride.
+inline int64_t stripFor(const Slide &width) { return width.stride == 3 ? 3 : 4; }
 
 /// The last parameters of the kernels of convolutions and pools.
 inline Shape numbersOf(const Sweep &sweep) {

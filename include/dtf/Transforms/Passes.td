@@ -222,6 +222,19 @@ def DecomposePass : DtfPass<"dtf-decompose", "::mlir::func::FuncOp", ["Different
   }];
 }
 
+def UpdateInPlacePass : DtfPass<"dtf-update-in-place", "::mlir::func::FuncOp",
+                                ["Differentiated", "OnOneDevice", "Decomposed"]> {
+  let summary = "Makes one `dtf.update` of the reads and writes in which an optimizer is spelled out";
+  let description = [{
+    Requires: the function is decomposed, and is a partition or has no devices.
+    Ensures: a snapshot that only leads, element by element, to its variable's new value is not taken.
+    It would keep the variable from being written in place. An update whose result only leads to
+    another, as Adam's moments lead to its weights, is a part of that one.
+    Example: test/Transforms/update-in-place.mlir
+  }];
+  let statistics = [Statistic<"numSpared", "spared", "Snapshots that are no longer taken">];
+}
+
 def FuseEpiloguesPass : DtfPass<"dtf-fuse-epilogues", "::mlir::func::FuncOp",
                                 ["Differentiated", "OnOneDevice"]> {
   let summary = "Moves a scale, a bias, a residual and a clamp into the matmul or convolution before them";
@@ -241,8 +254,8 @@ def FuseRotationsPass : DtfPass<"dtf-fuse-rotations", "::mlir::func::FuncOp",
   let summary = "Makes one op of the slices and products that spell a rotary embedding";
   let description = [{
     Requires: the function is a partition, or has no devices.
-    Ensures: on a CPU, each such embedding in f32 is a `dtf.rotary`, which reads through a transpose
-    before it. No loop can take in slices, so each embedding would be six instructions for each token.
+    Ensures: each such embedding in f32, or on a GPU in 16 bits, is a `dtf.rotary`, which reads through
+    a transpose before it. No loop can take in slices, so each embedding would be six instructions for each token.
     Example: test/Transforms/fuse-rotations.mlir
   }];
   let statistics = [Statistic<"numFused", "fused", "Embeddings that became one op">];
@@ -269,6 +282,17 @@ def FuseRowsPass : DtfPass<"dtf-fuse-rows", "::mlir::func::FuncOp", ["Decomposed
     Ensures: a fusion may hold several such reductions and use their results, each row for itself. It
     then reads and writes memory once. Only rows of a known and moderate length are merged.
     Example: test/Transforms/fuse-rows.mlir
+  }];
+  let statistics = [Statistic<"numMerged", "merged", "Fusions merged into others">];
+}
+
+def FuseReductionsPass : DtfPass<"dtf-fuse-reductions", "::mlir::func::FuncOp", ["Decomposed", "Fused"]> {
+  let summary = "Merges a GPU's reductions that read the same tensor, as the sums of a batch norm do";
+  let description = [{
+    Requires: the function is fused.
+    Ensures: up to four reductions of one kind in f32, along the same axes, make one pass over the
+    memory that they share. Those along the last axis alone are left to `dtf-fuse-rows`.
+    Example: test/Transforms/fuse-reductions.mlir
   }];
   let statistics = [Statistic<"numMerged", "merged", "Fusions merged into others">];
 }

@@ -29,6 +29,32 @@ struct Driver {
                             kPortableAndMapped = 3, kSetDependencies = 1;
   static constexpr int kRelaxedCapture = 2, kErrorLog = 5, kErrorLogBytes = 6;
 
+  struct KernelNode {
+    Function function;
+    std::array<unsigned, 3> blocks, threads;
+    unsigned sharedBytes = 0;
+    void **parameters = nullptr, **extra = nullptr;
+    void *kernel = nullptr;
+    Context context = nullptr;
+  };
+
+  /// A copy of one row.
+  struct CopyNode {
+    static constexpr int kHost = 1, kDevice = 2;
+
+    struct Side {
+      std::array<size_t, 4> position{};
+      int memory = 0;
+      void *host = nullptr;
+      Address device = 0;
+      void *array = nullptr, *reserved = nullptr;
+      size_t pitch = 0, height = 0;
+    };
+
+    Side from, to;
+    size_t bytes, height = 1, depth = 1;
+  };
+
   Driver();
 
   Library library;
@@ -87,6 +113,10 @@ struct Driver {
   Entry<GraphExec *, Graph, unsigned long long> graphInstantiate{library,
                                                                  "cuGraphInstantiateWithFlags"};
   Entry<Graph> graphDestroy{library, "cuGraphDestroy"};
+  Entry<GraphExec, GraphNode, const KernelNode *> graphSetKernel{
+      library, "cuGraphExecKernelNodeSetParams_v2"};
+  Entry<GraphExec, GraphNode, const CopyNode *, Context> graphSetCopy{
+      library, "cuGraphExecMemcpyNodeSetParams"};
   Entry<GraphExec, Stream> graphLaunch{library, "cuGraphLaunch"};
   Entry<GraphExec> graphExecDestroy{library, "cuGraphExecDestroy"};
 };

@@ -1,4 +1,4 @@
-// Attention and its gradient in 16 bits. lib/Target/Gpu/AttentionKernels.cpp writes the kernels.
+// Attention and its gradient. lib/Target/Gpu/AttentionKernels.cpp writes the kernels.
 
 #include "../Kernels/Transformer/AttentionShapes.h"
 #include "Kernels.h"
@@ -36,11 +36,11 @@ struct AttentionOperands {
   int64_t groups() const { return layoutOf(Value).sizes[1]; }
   int64_t queries() const { return layoutOf(Output).sizes[2]; }
   int64_t keys() const { return layoutOf(Value).sizes[2]; }
-  int64_t blocks(int64_t perItem, int64_t rows) const {
-    return batch() * perItem * divideUp(rows, attention::kRowsPerBlock);
+  int64_t blocks(int64_t perItem, int64_t rows, int64_t perBlock = attention::kRowsPerBlock) const {
+    return batch() * perItem * divideUp(rows, perBlock);
   }
-  Grid grid(int64_t perItem, int64_t rows) const {
-    int64_t count = blocks(perItem, rows);
+  Grid grid(int64_t perItem, int64_t rows, int64_t perBlock = attention::kRowsPerBlock) const {
+    int64_t count = blocks(perItem, rows, perBlock);
     return {std::min(count, kMaxBlocks), divideUp(count, kMaxBlocks)};
   }
 
@@ -76,7 +76,9 @@ private:
 class AttentionKernel : public AttendingKernel {
 public:
   AttentionKernel(const KernelSetup &setup, const instr::GpuAttention &attributes)
-      : AttendingKernel(setup), attributes(attributes), code(find(attributes.overQueries)) {}
+      : AttendingKernel(setup), attributes(attributes), code(find(attributes.overQueries)),
+        fewQueries(findIfNamed(attributes.fewQueries)),
+        joinShares(findIfNamed(attributes.joinShares)) {}
 
 private:
   Status run(const Call &call) const override {
@@ -89,13 +91,46 @@ private:
     DTF_ASSIGN(AttentionOperands operands, operandsOf(call, 3, attributes, attributes.resultAxes));
     operands.tensors[Output] = call.output(0);
     DTF_TRY(operands.check());
-    launch(code, operands.grid(operands.heads(), operands.queries()),
+    int64_t rows = operands.blocks(operands.heads(), operands.queries(), 1);
+    if (fewQueries && joinShares && operands.queries() <= attention::kFewQueries &&
+        rows <= kMaxBlocks)
+      return attendFew(std::move(operands), rows);
+    launch(code,
+           operands.grid(operands.heads(), operands.queries(),
+                         std::max<int64_t>(attributes.queriesPerBlock, 1)),
            operands.parameters(1U << Output));
     return {};
   }
 
+  /// Several blocks share a long cache if some of the GPU would be idle. That takes a second
+  /// kernel.
+  Status attendFew(AttentionOperands operands, int64_t rows) const {
+    constexpr int64_t keysWorthSharing = 384, keysPerShare = 128, maxShares = 32;
+    int64_t most = std::clamp<int64_t>(device.info().multiprocessors * 2 / rows, 1, maxShares);
+    int64_t shares = operands.keys() > keysWorthSharing
+                         ? std::min(divideUp(operands.keys(), keysPerShare), most)
+                         : 1;
+    auto launchOne = [&](KernelRef kernel, Grid grid, attention::Operand written) {
+      Parameters parameters = operands.parameters(1U << written);
+      parameters.add(shares);
+      launch(kernel, grid, parameters);
+    };
+    if (shares == 1) {
+      launchOne(fewQueries, {rows}, Output);
+      return {};
+    }
+    // Its size stays as the cache grows, and so does its address.
+    int64_t floats = most * attention::floatsPerShare(operands.layoutOf(Output).sizes[3]);
+    DTF_ASSIGN(operands.tensors[Statistics],
+               device.allocate(ElementType::F32,
+                               {operands.batch(), operands.heads(), operands.queries(), floats}));
+    launchOne(fewQueries, {rows, shares}, Statistics);
+    launchOne(joinShares, {rows}, Output);
+    return {};
+  }
+
   const instr::GpuAttention attributes;
-  KernelRef code;
+  KernelRef code, fewQueries, joinShares;
 };
 
 class AttentionGradientKernel : public AttendingKernel {

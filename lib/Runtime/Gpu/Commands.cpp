@@ -47,13 +47,23 @@ Command take(const uint64_t *&next) {
   return command;
 }
 
+absl::InlinedVector<void *, 64> pointersTo(const uint64_t *next, size_t count) {
+  absl::InlinedVector<void *, 64> pointers(count);
+  for (void *&pointer : pointers)
+    pointer = const_cast<uint64_t *>(next++);
+  return pointers;
+}
+
 Status issueLaunch(const uint64_t *&next, Stream stream) {
   auto [function, grid, numParameters] = take<LaunchCommand>(next);
-  absl::InlinedVector<void *, 32> parameters(numParameters);
-  for (void *&parameter : parameters)
-    parameter = const_cast<uint64_t *>(next++);
   return driver().launchKernel(function, grid.x, grid.y, 1, kThreadsPerBlock, 1, 1, 0, stream,
-                               parameters.data(), nullptr);
+                               pointersTo(next, numParameters).data(), nullptr);
+}
+
+Driver::CopyNode::Side sideAt(Address address, bool isOnHost) {
+  if (isOnHost)
+    return {.memory = Driver::CopyNode::kHost, .host = pointerTo(address)};
+  return {.memory = Driver::CopyNode::kDevice, .device = address};
 }
 
 Status issueCopy(const CopyCommand &command, Stream stream) {
@@ -132,6 +142,46 @@ void Commands::clear() {
 std::span<const Access> Commands::accessesOf(size_t command) const {
   size_t end = command + 1 < size() ? starts[command + 1].access : accesses.size();
   return std::span(accesses).first(end).subspan(starts[command].access);
+}
+
+std::span<const uint64_t> Commands::wordsOf(size_t command) const {
+  size_t end = command + 1 < size() ? starts[command + 1].word : words.size();
+  return std::span(words).first(end).subspan(starts[command].word);
+}
+
+std::vector<uint64_t> Commands::outline() const {
+  std::vector<uint64_t> kept;
+  for (size_t command = 0; command < size(); ++command) {
+    std::span own = wordsOf(command);
+    // After the kind comes a launch's kernel, or a copy's direction.
+    if (auto kind = static_cast<Kind>(own[0]); kind == Kind::Launch || kind == Kind::Copy)
+      own = own.first(2);
+    kept.insert(kept.end(), own.begin(), own.end());
+  }
+  return kept;
+}
+
+bool Commands::isAsIn(std::span<const uint64_t> other, size_t command) const {
+  std::span own = wordsOf(command);
+  return std::ranges::equal(own, other.subspan(starts[command].word, own.size()));
+}
+
+Status Commands::edit(GraphExec graph, GraphNode node, size_t command, Context context) const {
+  const uint64_t *next = wordsOf(command).data();
+  if (static_cast<Kind>(*next++) == Kind::Launch) {
+    auto [function, grid, numParameters] = take<LaunchCommand>(next);
+    auto parameters = pointersTo(next, numParameters);
+    Driver::KernelNode launch{function,
+                              {static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y), 1},
+                              {kThreadsPerBlock, 1, 1},
+                              0,
+                              parameters.data()};
+    return driver().graphSetKernel(graph, node, &launch);
+  }
+  auto [direction, to, from, bytes] = take<CopyCommand>(next);
+  Driver::CopyNode copy{sideAt(from, static_cast<Copy>(direction) == Copy::HostToDevice),
+                        sideAt(to, static_cast<Copy>(direction) == Copy::DeviceToHost), bytes};
+  return driver().graphSetCopy(graph, node, &copy, context);
 }
 
 Status Commands::issue(Stream stream, size_t begin, size_t end) const {

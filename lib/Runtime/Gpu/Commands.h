@@ -33,6 +33,13 @@ public:
   /// Issues the commands from number `begin` up to `end`, and stops at one that is refused.
   Status issue(Stream stream, size_t begin, size_t end) const;
 
+  /// The words without the addresses and sizes of launches and copies, which `edit` can change.
+  std::vector<uint64_t> outline() const;
+  /// Whether a command is as it is in the words of another list with that outline.
+  bool isAsIn(std::span<const uint64_t> other, size_t command) const;
+  /// Makes a node that was captured from such a list do this one's command.
+  Status edit(GraphExec graph, GraphNode node, size_t command, Context context) const;
+
   const std::vector<uint64_t> &contents() const { return words; }
   size_t size() const { return starts.size(); }
   std::span<const Access> accessesOf(size_t command) const;
@@ -47,6 +54,7 @@ private:
     size_t word, access;
   };
 
+  std::span<const uint64_t> wordsOf(size_t command) const;
   template <typename Command>
   void append(Kind kind, const Command &command, std::span<const Access> touched);
 

@@ -1,5 +1,6 @@
-// Convolutions and their gradients. cuDNN does those that it can. Otherwise one of a single group
-// is a product with the matrix of the image's patches, which has a row for each output position.
+// Convolutions and their gradients. Depthwise ones have kernels of their own, and cuDNN does those
+// others that it can. Otherwise one of a single group is a product with the matrix of the image's
+// patches, which has a row for each output position.
 
 #include "Multiplier.h"
 #include "WindowKernel.h"
@@ -15,14 +16,15 @@ public:
         multiplier(setup, {.tf32 = attributes.tf32}, epilogue,
                    /*needsBlas=*/attributes.sweep.has_value()),
         grouped(findIfNamed(attributes.grouped)), combine(findIfNamed(attributes.combine)),
-        transposeFilter(findIfNamed(attributes.transposeFilter)) {
+        transposeFilter(findIfNamed(attributes.transposeFilter)),
+        depthwise(findIfNamed(attributes.depthwise)) {
     if (transposeFilter)
       program.whenPreparing([&device = device] {
         device.loadDnn();
         return Status();
       });
     require(multiplier.readiness);
-    if (!attributes.sweep && !attributes.grouped)
+    if (!attributes.sweep && !attributes.grouped && !attributes.depthwise)
       require(Status(StatusCode::DataLoss, "the instruction names no kernel 'sweep' or 'grouped'"));
   }
 
@@ -52,6 +54,8 @@ private:
                                                   : Tensors{first, result, second};
     if (first.size() == 0 || second.size() == 0)
       clear(result);
+    else if (depthwise)
+      return sweepDepthwise(sweep, result, first, second, finish);
     else if (const Dnn::Plan *plan = planFor(sweep, result.type()))
       DTF_TRY(convolve(*plan, tensors));
     else if (sweep.groups > 1)
@@ -106,6 +110,32 @@ private:
   void combineFilters(const Tensor &result, const Tensor &partials) const {
     launch(combine, gridFor(result.size() * kThreadsPerWarp),
            parametersOf(writing(result), partials, result.size(), partials.size() / result.size()));
+  }
+
+  Status sweepDepthwise(const Sweep &sweep, const Tensor &result, const Tensor &first,
+                        const Tensor &second, const Multiplier::Finish &finish) const {
+    constexpr int64_t threadsPerMultiprocessor = 512, stripsPerShare = 4;
+    const Shape &images = unknown == Unknown::Filter ? second.shape() : result.shape();
+    int64_t strips = images[0] * images[1] * divideUp(images[2], stripFor(sweep.width));
+    int64_t vectors = divideUp(sweep.channels, lanes);
+    auto launchFor = [&](const Tensor &written, int64_t threads, int64_t shares) {
+      launch(depthwise, gridFor(threads),
+             parametersOf(writing(written), first, second, finish.bias, finish.scale, sweep.batch,
+                          shares));
+    };
+    if (unknown != Unknown::Filter) {
+      launchFor(result, strips * vectors, 1);
+      return {};
+    }
+    int64_t perShare = sweep.height.taps * vectors;
+    int64_t shares = std::max<int64_t>(
+        std::min(device.info().multiprocessors * threadsPerMultiprocessor / perShare,
+                 strips / stripsPerShare),
+        1);
+    DTF_ASSIGN(Tensor partials, device.allocate(sumTypeOf(result.type()), {shares, result.size()}));
+    launchFor(partials, shares * perShare, shares);
+    combineFilters(result, partials);
+    return {};
   }
 
   Status sweepGroups(const Sweep &sweep, const Tensor &result, const Tensor &first,
@@ -188,7 +218,7 @@ private:
   Unknown unknown;
   bool allowsTf32;
   Multiplier multiplier;
-  KernelRef grouped, combine, transposeFilter;
+  KernelRef grouped, combine, transposeFilter, depthwise;
 };
 
 } // namespace

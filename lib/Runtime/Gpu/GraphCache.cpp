@@ -1,15 +1,21 @@
 #include "GraphCache.h"
 
-#include "Branches.h"
-
 namespace dtf::gpu {
 
 static constexpr size_t kMaxGraphs = 256, kMaxSeen = 4096;
 
-Status GraphCache::record(const Commands &commands) {
-  // A library's call may become several nodes. These are the last ones of each command.
-  std::vector<std::vector<GraphNode>> ends(commands.size());
-  for (const auto &[command, after] : placeOnBranches(commands)) {
+static std::vector<Placed> placeInChain(const Commands &commands) {
+  std::vector<Placed> chain{{0}};
+  while (chain.size() < commands.size())
+    chain.push_back({chain.size(), {chain.size() - 1}});
+  return chain;
+}
+
+Status GraphCache::record(const Commands &commands, std::span<const Placed> order,
+                          Recording &recording) {
+  auto &ends = recording.ends;
+  ends.resize(commands.size());
+  for (const auto &[command, after] : order) {
     std::vector<GraphNode> before;
     for (size_t awaited : after)
       before.insert(before.end(), ends[awaited].begin(), ends[awaited].end());
@@ -25,16 +31,20 @@ Status GraphCache::record(const Commands &commands) {
   return {};
 }
 
-Result<Owned<GraphExec>> GraphCache::capture(const Commands &commands) {
+Result<GraphCache::Recording> GraphCache::capture(const Commands &commands,
+                                                  std::span<const Placed> order) {
+  Recording recording;
   // The relaxed mode leaves other threads, and cuBLAS, free to allocate meanwhile.
   DTF_TRY(driver().streamBeginCapture(recorder.get(), Driver::kRelaxedCapture));
-  Status issued = record(commands);
+  Status issued = record(commands, order, recording);
   Graph captured = nullptr;
   Status ended = driver().streamEndCapture(recorder.get(), &captured);
-  Owned<Graph> graph(captured, {driver().graphDestroy.raw});
+  recording.source = Owned<Graph>(captured, {driver().graphDestroy.raw});
   DTF_TRY(issued);
   DTF_TRY(ended);
-  return make(driver().graphInstantiate, driver().graphExecDestroy, graph.get(), 0);
+  DTF_ASSIGN(recording.graph,
+             make(driver().graphInstantiate, driver().graphExecDestroy, captured, 0));
+  return recording;
 }
 
 bool GraphCache::succeeds(const Status &status) {
@@ -43,32 +53,65 @@ bool GraphCache::succeeds(const Status &status) {
   return status.ok();
 }
 
+GraphCache::Known *GraphCache::find(absl::flat_hash_map<Words, Known> &table, const Words &words) {
+  if (auto found = table.find(words); found != table.end())
+    return &found->second;
+  if (seen.size() >= kMaxSeen)
+    seen.clear();
+  if (graphs.size() + chains.size() >= kMaxGraphs)
+    clear();
+  return seen.insert(absl::HashOf(&table, words)).second ? nullptr : &table[words];
+}
+
+bool GraphCache::prepare(Known &known, const Commands &commands, bool asChain) {
+  if (known.recording || known.attemptsLeft == 0)
+    return known.recording.has_value();
+  --known.attemptsLeft;
+  Result<Recording> made =
+      capture(commands, asChain ? placeInChain(commands) : placeOnBranches(commands));
+  if (!succeeds(made.status()))
+    return false;
+  if (asChain)
+    made->contents = commands.contents();
+  else
+    made->source.reset();
+  known.recording = std::move(*made);
+  return true;
+}
+
+bool GraphCache::replayEdited(const Commands &commands, Stream stream) {
+  // The first few steps of any program differ, while the pool grows.
+  constexpr int timesWorthAChain = 4;
+  Known *known = find(chains, commands.outline());
+  if (!known || (!known->recording && ++known->timesSeen < timesWorthAChain) ||
+      !prepare(*known, commands, /*asChain=*/true))
+    return false;
+  auto &[source, graph, ends, contents] = *known->recording;
+  for (size_t command = 0; command < commands.size(); ++command) {
+    if (!commands.isAsIn(contents, command) &&
+        !succeeds(commands.edit(graph.get(), ends[command].front(), command, context))) {
+      known->recording.reset();
+      return false;
+    }
+  }
+  contents = commands.contents();
+  return succeeds(driver().graphLaunch(graph.get(), stream));
+}
+
 bool GraphCache::replay(const Commands &commands, Stream stream) {
   if (commands.size() < kFewestWorthAGraph)
     return false;
-  const std::vector<uint64_t> &words = commands.contents();
-  auto found = graphs.find(words);
-  if (found == graphs.end()) {
-    if (seen.size() >= kMaxSeen)
-      seen.clear();
-    if (graphs.size() >= kMaxGraphs)
-      clear();
-    if (seen.insert(absl::Hash<std::vector<uint64_t>>()(words)).second)
-      return false;
-    found = graphs.try_emplace(words).first;
-  }
-  Known &known = found->second;
-  if (!known.graph && known.attemptsLeft > 0) {
-    --known.attemptsLeft;
-    if (Result<Owned<GraphExec>> made = capture(commands); succeeds(made.status()))
-      known.graph = std::move(*made);
-  }
-  return known.graph && succeeds(driver().graphLaunch(known.graph.get(), stream));
+  Known *known = find(graphs, commands.contents());
+  if (!known)
+    return replayEdited(commands, stream);
+  return prepare(*known, commands, /*asChain=*/false) &&
+         succeeds(driver().graphLaunch(known->recording->graph.get(), stream));
 }
 
 void GraphCache::clear() {
   seen.clear();
   graphs.clear();
+  chains.clear();
 }
 
 } // namespace dtf::gpu

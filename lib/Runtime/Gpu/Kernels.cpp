@@ -4,6 +4,17 @@
 
 namespace dtf::gpu {
 
+Result<Tensor> Destination::replacing(const Tensor &old, Device &device) {
+  if (old.buffer().isUnshared())
+    return old;
+  std::unique_lock lock(mutex);
+  Tensor other = std::exchange(spare, old.byteSize() <= kMaxSpareBytes ? old : Tensor());
+  lock.unlock();
+  if (other.buffer().isUnshared() && other.shape() == old.shape())
+    return other;
+  return device.allocate(old.type(), old.shape());
+}
+
 Launcher::Launcher(const KernelSetup &setup)
     : program(static_cast<Program &>(*setup.device)), device(program.device),
       place(setup.instruction.place) {}

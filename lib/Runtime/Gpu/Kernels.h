@@ -25,6 +25,19 @@ inline Grid gridFor(int64_t items) {
   return {std::clamp<int64_t>(divideUp(items, kThreadsPerBlock), 1, kMaxBlocks)};
 }
 
+/// Where an instruction writes a variable's new value. That is in place, unless a snapshot is in
+/// use. A small variable then takes turns between two blocks, so that a step's addresses repeat.
+class Destination {
+public:
+  static constexpr size_t kMaxSpareBytes = 1 << 20;
+
+  Result<Tensor> replacing(const Tensor &old, Device &device);
+
+private:
+  std::mutex mutex;
+  Tensor spare;
+};
+
 /// What the code of any instruction needs of its GPU.
 class Launcher {
 public:

@@ -7,6 +7,15 @@
 namespace dtf::gpu {
 namespace {
 
+/// Whether a transpose from one shape to the other is sure to move only axes of size 1, as that of
+/// a decoder's single token does.
+bool keepsOrder(Shape from, Shape to) {
+  for (Shape *shape : {&from, &to})
+    shape->erase(std::ranges::remove(*shape, 1).begin(), shape->end());
+  return from == to && std::ranges::all_of(
+                           from, [&](int64_t size) { return std::ranges::count(from, size) == 1; });
+}
+
 class LaunchKernel : public GpuKernel, LaunchPlan {
 public:
   LaunchKernel(const KernelSetup &setup, const instr::GpuLaunch &attributes)
@@ -14,7 +23,10 @@ public:
         combine(findIfNamed(attributes.combine)), reads(attributes.reads),
         sizeSteps(attributes.sizeSteps),
         elementsPerThread(std::max<int64_t>(attributes.elementsPerThread, 1)),
-        outputsPerBlock(attributes.outputsPerBlock), threadsPerRow(attributes.threadsPerRow) {
+        outputsPerBlock(attributes.outputsPerBlock), threadsPerRow(attributes.threadsPerRow),
+        onlyMoves(attributes.onlyMoves && reads.size() == 1),
+        numReductions(std::min<size_t>(attributes.numReductions, setup.instruction.outputs.size())),
+        destinations(numVariables) {
     if (isSparse)
       require(rows.emplace(setup, attributes, numVariables, numVariables).readiness);
   }
@@ -92,6 +104,15 @@ private:
   Status compute(const Call &call, const Inputs &inputs) const {
     Sizes sizes;
     DTF_TRY(evaluate(inputs, sizes));
+    if (onlyMoves) {
+      DTF_ASSIGN(Shape shape, resultShape(call, 0, inputs, sizes));
+      if (const Tensor &source = *inputs[reads[0]]; source.device() == &device &&
+                                                    source.type() == call.outputType(0).element &&
+                                                    keepsOrder(source.shape(), shape)) {
+        call.output(0) = source.reshaped(std::move(shape));
+        return {};
+      }
+    }
 
     Parameters parameters;
     Values copies;
@@ -107,10 +128,11 @@ private:
     }
     for (size_t i = 0; i < call.numOutputs(); ++i) {
       DTF_ASSIGN(Shape shape, resultShape(call, i, inputs, sizes));
-      if (i < numVariables && inputs[i]->buffer().isUnshared())
-        call.output(i) = *inputs[i];
-      else
+      if (i < numVariables) {
+        DTF_ASSIGN(call.output(i), destinations[i].replacing(*inputs[i], device));
+      } else {
         DTF_TRY(allocateOutput(call, i, std::move(shape)));
+      }
       const Tensor &result = call.output(i);
       parameters.add(writing(result));
       if (i < numVariables && !isSparse && result.data() != inputs[i]->data())
@@ -121,7 +143,7 @@ private:
     if (numVariables > 0)
       parameters.add(runOf(call).failureFlag());
 
-    return launchLoops(call.output(0), sizes, std::move(parameters), rescues);
+    return launchLoops(call, sizes, std::move(parameters), rescues);
   }
 
   Status launchCode(Grid grid, Parameters parameters, std::span<const Rescue> rescues = {}) const {
@@ -136,9 +158,9 @@ private:
     return {};
   }
 
-  Status launchLoops(const Tensor &first, const Sizes &sizes, Parameters parameters,
+  Status launchLoops(const Call &call, const Sizes &sizes, Parameters parameters,
                      std::span<const Rescue> rescues) const {
-    int64_t outputs = first.size();
+    int64_t outputs = call.output(0).size();
     if (outputs == 0)
       return {};
     if (outputsPerBlock == 0 && threadsPerRow == 0)
@@ -157,12 +179,18 @@ private:
     grid.y = sharesFor(grid.x, *elements / outputs);
     if (grid.y == 1)
       return launchCode(grid, std::move(parameters));
-    DTF_ASSIGN(Tensor partials, device.allocate(first.type(), {grid.y, outputs}));
-    parameters.words[reads.size()] = addressOf(partials);
-    parameters.accesses[reads.size()] = writing(partials);
+    Values partials(numReductions);
+    Parameters joined;
+    for (size_t i = 0; i < numReductions; ++i) {
+      DTF_ASSIGN(partials[i], device.allocate(call.output(i).type(), {grid.y, outputs}));
+      parameters.words[reads.size() + i] = addressOf(partials[i]);
+      parameters.accesses[reads.size() + i] = writing(partials[i]);
+      joined.add(writing(call.output(i)));
+      joined.add(partials[i]);
+    }
+    joined.add(Shape{outputs, grid.y});
     DTF_TRY(launchCode(grid, std::move(parameters)));
-    launch(combine, gridFor(outputs * kThreadsPerWarp),
-           parametersOf(writing(first), partials, outputs, grid.y));
+    launch(combine, gridFor(outputs * kThreadsPerWarp), joined);
     return {};
   }
 
@@ -184,6 +212,9 @@ private:
   int64_t elementsPerThread;
   /// One of these is not zero if it reduces: once, or in several passes over each row.
   int64_t outputsPerBlock, threadsPerRow;
+  bool onlyMoves;
+  size_t numReductions;
+  mutable std::vector<Destination> destinations;
   std::optional<RowMover> rows;
 };
 

@@ -8,10 +8,11 @@ Multiplier::Multiplier(const KernelSetup &setup, const instr::ProductSettings &s
                        const instr::EpilogueSettings *epilogue, bool needsBlas)
     : Launcher(setup), element(setup.instruction.outputs[0].type.element),
       allowsTf32(settings.tf32), isBiasOnly(epilogue && epilogue->biasOnly),
-      finisher(epilogue ? find(epilogue->finish) : nullptr), small(findIfNamed(settings.small)),
+      finisher(epilogue ? find(epilogue->finish) : nullptr),
       lanes(epilogue ? std::max<int64_t>(epilogue->finishLanes, 1) : 1),
-      tileRows(std::max<int64_t>(settings.tileRows, 1)),
-      tileColumns(std::max<int64_t>(settings.tileColumns, 1)) {
+      small{findIfNamed(settings.small), std::max<int64_t>(settings.tileRows, 1),
+            std::max<int64_t>(settings.tileColumns, 1)},
+      oneRow{findIfNamed(settings.oneRow), 1, std::max<int64_t>(settings.oneRowColumns, 1)} {
   if (needsBlas)
     program.whenPreparing([&device = device] { return device.loadBlas(); });
 }
@@ -34,13 +35,14 @@ void Multiplier::finish(Address result, int64_t count, const Finish &epilogue) c
                         epilogue.scale, count, epilogue.bias.size()));
 }
 
-bool Multiplier::multiplyIfSmall(const Product &product, const Operands &operands,
-                                 const Finish &epilogue) const {
+bool Multiplier::multiplyIfSmall(const Tiled &tiled, const Product &product,
+                                 const Operands &operands, const Finish &epilogue) const {
+  auto [code, tileRows, tileColumns] = tiled;
   int64_t tiles = divideUp(product.rows, tileRows) * divideUp(product.columns, tileColumns);
-  if (!small || !isSmallProduct(product.batches * tiles, tileRows, tileColumns, product.depth))
+  if (!code || !isSmallProduct(product.batches * tiles, tileRows, tileColumns, product.depth))
     return false;
   std::array accesses = accessesOfProduct(product, operands);
-  launch(small, {tiles, product.batches},
+  launch(code, {tiles, product.batches},
          parametersOf(accesses[0], accesses[1], accesses[2], epilogue.bias, epilogue.scale,
                       product.rows, product.columns, product.depth, product.strideA,
                       product.strideB));
@@ -56,7 +58,8 @@ Status Multiplier::multiply(Product product, Operands operands, const Finish &ep
     return {};
   }
   product.element = static_cast<int64_t>(element);
-  if (multiplyIfSmall(product, operands, epilogue))
+  if ((product.rows <= kFewRows && multiplyIfSmall(oneRow, product, operands, epilogue)) ||
+      multiplyIfSmall(small, product, operands, epilogue))
     return {};
   product.allowsTf32 = allowsTf32;
   product.addsBias = epilogue.bias.data() && isBiasOnly;

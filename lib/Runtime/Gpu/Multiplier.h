@@ -26,15 +26,22 @@ public:
   void finish(Address result, int64_t count, const Finish &epilogue) const;
 
 private:
-  /// Returns false, and does nothing, unless a generated kernel is the quicker.
-  bool multiplyIfSmall(const Product &product, const Operands &operands,
+  /// A generated kernel, or null, and the tile of each of its blocks.
+  struct Tiled {
+    KernelRef code;
+    int64_t tileRows, tileColumns;
+  };
+
+  /// Returns false, and does nothing, unless that kernel is the quicker.
+  bool multiplyIfSmall(const Tiled &tiled, const Product &product, const Operands &operands,
                        const Finish &epilogue) const;
 
   const ElementType element;
   const bool allowsTf32;
   const bool isBiasOnly;
-  KernelRef finisher, small;
-  const int64_t lanes, tileRows, tileColumns;
+  KernelRef finisher;
+  const int64_t lanes;
+  const Tiled small, oneRow;
 };
 
 } // namespace dtf::gpu

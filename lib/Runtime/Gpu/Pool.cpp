@@ -19,7 +19,19 @@ struct Pool::Lease {
   Pool *pool;
   Address address;
   uint64_t bytes;
+  std::atomic<uint64_t> claimed = UINT64_MAX;
 };
+
+void Pool::offerRest(const Tensor &tensor) {
+  reinterpret_cast<Lease *>(tensor.buffer().data())->claimed = tensor.byteSize();
+}
+
+bool Pool::claim(const Tensor &tensor, uint64_t bytes) {
+  auto &lease = *reinterpret_cast<Lease *>(tensor.buffer().data());
+  uint64_t used = tensor.byteSize();
+  return addressOf(tensor) == lease.address && bytes <= lease.bytes &&
+         lease.claimed.compare_exchange_strong(used, bytes);
+}
 
 /// Sizes round up to one of eight steps between two powers of two.
 static uint64_t sizeClassOf(uint64_t bytes, Pool::User user) {

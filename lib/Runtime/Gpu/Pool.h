@@ -30,6 +30,11 @@ public:
   /// Waits for the queue, and gives all unused memory back to the driver.
   void trim();
 
+  /// Lets `claim` hand out the rest of the block with which this tensor begins.
+  static void offerRest(const Tensor &tensor);
+  /// Lets a tensor grow to `bytes`, if its block has the room and nobody else has grown into that.
+  static bool claim(const Tensor &tensor, uint64_t bytes);
+
 private:
   struct Block {
     Address address;

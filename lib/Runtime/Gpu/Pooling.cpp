@@ -8,7 +8,8 @@ class PoolKernel : public WindowKernel {
 public:
   PoolKernel(const KernelSetup &setup, const auto &attributes, bool isGradient)
       : WindowKernel(setup, attributes), isGradient(isGradient),
-        hasGuide(attributes.reduction == Reduction::Max && setup.instruction.inputs.size() > 1) {}
+        hasGuide(attributes.reduction == Reduction::Max && setup.instruction.inputs.size() > 1),
+        noteWinners(findIfNamed(attributes.winners)) {}
 
 private:
   Status run(const Call &call) const override {
@@ -24,12 +25,20 @@ private:
     DTF_ASSIGN(Tensor guide, hasGuide ? input(call, 1) : Tensor());
     DTF_TRY(allocateDeclared(call, isGradient ? sweep.inputShape() : sweep.outputShape()));
     const Tensor &result = call.output(0);
-    if (result.size() > 0)
-      sweepOver(sweep, result.size(), writing(result), reading(first), reading(guide));
+    if (result.size() == 0)
+      return {};
+    if (noteWinners && first.size() > 0) {
+      DTF_ASSIGN(Tensor winners, device.allocate(ElementType::I8, first.shape()));
+      launch(noteWinners, gridFor(first.size() / lanes),
+             parametersOf(writing(winners), guide, Access(), first.size(), numbersOf(sweep)));
+      guide = std::move(winners);
+    }
+    sweepOver(sweep, result.size(), writing(result), reading(first), reading(guide));
     return {};
   }
 
   bool isGradient, hasGuide;
+  KernelRef noteWinners;
 };
 
 } // namespace

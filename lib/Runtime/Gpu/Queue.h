@@ -86,7 +86,7 @@ private:
   };
 
   Queue(Context context, Owned<Stream> stream, Owned<Stream> recorder)
-      : context(context), stream(std::move(stream)), graphs(std::move(recorder)) {}
+      : context(context), stream(std::move(stream)), graphs(context, std::move(recorder)) {}
 
   void flush() override { submit(); }
   Status synchronize(Batch batch);

@@ -169,6 +169,46 @@ protected:
   KernelPointer host;
 };
 
+/// A small value is copied into the variable's memory. So the step need not wait for its checks,
+/// and the variable keeps its address.
+class AssignKernel : public EffectKernel {
+public:
+  AssignKernel(const KernelSetup &setup, const instr::GpuAssign &attributes)
+      : EffectKernel(setup, attributes), replace(findIfNamed(attributes.replace)) {}
+
+  void start(const Call &call) const override {
+    auto &variable = call.input(0).object<Variable>();
+    const Tensor &value = call.input(1), &old = variable.value;
+    std::unique_lock lock(variable.mutex);
+    bool fits = replace && value.device() == &device && old.device() == &device &&
+                value.type() == old.type() && value.shape() == old.shape() && value.size() > 0 &&
+                value.byteSize() <= Destination::kMaxSpareBytes;
+    Status status = fits ? asPartOf(call, [&] { return copyInto(variable, call); }) : Status();
+    lock.unlock();
+    if (fits)
+      call.finish(status);
+    else
+      EffectKernel::start(call);
+  }
+
+private:
+  Status copyInto(Variable &variable, const Call &call) const {
+    const Tensor &old = variable.value;
+    DTF_ASSIGN(Tensor fresh, destination.replacing(old, device));
+    Rescue rescue{addressOf(fresh), addressOf(old), old.byteSize()};
+    launch(replace, gridFor(old.size()),
+           parametersOf(writing(fresh), call.input(1), old, old.size(), runOf(call).failureFlag()),
+           std::span(&rescue, rescue.to == rescue.from ? 0 : 1));
+    variable.value = std::move(fresh);
+    ++variable.numReplacements;
+    ++variable.version;
+    return {};
+  }
+
+  KernelRef replace;
+  mutable Destination destination;
+};
+
 class SendKernel : public EffectKernel {
 public:
   SendKernel(const KernelSetup &setup, const instr::GpuSend &attributes)
@@ -254,7 +294,7 @@ Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuRea
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuAssign &attributes) {
-  return create<EffectKernel>(setup, attributes);
+  return create<AssignKernel>(setup, attributes);
 }
 
 Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::GpuSend &attributes) {

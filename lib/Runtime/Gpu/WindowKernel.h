@@ -28,8 +28,6 @@ protected:
   }
 
   Window window;
-
-private:
   KernelRef code;
   int64_t lanes;
 };

@@ -59,6 +59,27 @@ static Status differ(const Call &call, size_t other) {
                          formatShape(call.input(other).shape()));
 }
 
+Result<Extension> extensionOf(const Call &call) {
+  const Shape &base = call.input(0).shape(), &rows = call.input(1).shape();
+  if (base[0] > 0 && !std::equal(base.begin() + 1, base.end(), rows.begin() + 1))
+    return invalidArgument("cannot extend ", formatShape(base), " by ", formatShape(rows),
+                           ", whose rows have another shape");
+  bool hasStarts = call.numInputs() > 2;
+  Extension extension{rows};
+  int64_t length = extension.shape[0] = hasStarts ? call.input(3).integerAt(0) : base[0] + rows[0];
+  if (hasStarts && call.input(2).size() != rows[1])
+    return invalidArgument("there are ", call.input(2).size(), " starts for ", formatShape(rows));
+  extension.onlyAdds = length >= base[0];
+  for (int64_t start : hasStarts ? call.input(2).values<int64_t>() : std::span<int64_t>()) {
+    if (start < 0 || length < rows[0] || start > length - rows[0])
+      return invalidArgument(rows[0], " rows from ", start, " on do not fit a length of ", length);
+    extension.onlyAdds &= start >= base[0];
+  }
+  if (!checkedProduct(extension.shape))
+    return invalidArgument("[", strJoin(extension.shape), "] is not a possible shape");
+  return extension;
+}
+
 Result<Shape> concatShapeOf(const Call &call, size_t axis) {
   Shape shape = call.input(0).shape();
   for (size_t i = 1; i < call.numInputs(); ++i) {

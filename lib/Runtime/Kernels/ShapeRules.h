@@ -24,6 +24,14 @@ Status checkRows(const Tensor &target, const Tensor &indices, const Tensor &rows
 Shape shapeOfRows(const Tensor &table, const Tensor &indices);
 Status indexOutOfRange(int64_t position, int64_t index, int64_t limit);
 
+/// What an `extend` makes of its base.
+struct Extension {
+  Shape shape;
+  /// It leaves the base's rows as they are, and so may share them.
+  bool onlyAdds = true;
+};
+Result<Extension> extensionOf(const Call &call);
+
 Result<Shape> concatShapeOf(const Call &call, size_t axis);
 Result<Shape> packShapeOf(const Call &call, size_t axis);
 Result<Shape> sumToShapeOf(const Call &call);

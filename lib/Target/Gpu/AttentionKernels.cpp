@@ -6,8 +6,11 @@
 //
 // Each result is summed by one warp, so none needs an atomic, and all are the same in every run.
 
+#include "AttentionTeams.h"
 #include "AttentionTiles.h"
 #include "Builtins.h"
+
+#include "dtf/Dialect/Fusion.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -209,6 +212,13 @@ AttentionSettings settingsOf(Op op) {
 void Builtins::addAttentionKernels(Operation *op, Settings &settings) {
   auto gradient = dyn_cast<AttentionGradientOp>(op);
   AttentionSettings own = gradient ? settingsOf(gradient) : settingsOf(cast<AttentionOp>(op));
+  auto addKernel = [&](StringRef role, const std::string &name,
+                       function_ref<void(KernelBuilder &)> write) {
+    settings.set(role, define(write, name, own.element, own.keyDepth, own.valueDepth,
+                              strCat(own.bias ? strCat("b", own.bias.getIntOrFloatBitWidth()) : "",
+                                     own.isCausal ? "c" : "", own.isQuiet ? "q" : ""),
+                              llvm::utohexstr(std::bit_cast<uint64_t>(own.scale))));
+  };
   auto add = [&](bool ownsKeys, const std::string &name,
                  function_ref<void(AttentionEmitter &)> emit) {
     auto write = [&](KernelBuilder &b) {
@@ -218,14 +228,24 @@ void Builtins::addAttentionKernels(Operation *op, Settings &settings) {
       b.leaveRoomFor(isLight ? 2 : 1);
       emit(emitter);
     };
-    settings.set(ownsKeys ? "over_keys" : "over_queries",
-                 define(write, name, own.element, own.keyDepth, own.valueDepth,
-                        strCat(own.bias ? strCat("b", own.bias.getIntOrFloatBitWidth()) : "",
-                               own.isCausal ? "c" : "", own.isQuiet ? "q" : ""),
-                        llvm::utohexstr(std::bit_cast<uint64_t>(own.scale))));
+    addKernel(ownsKeys ? "over_keys" : "over_queries", name, write);
   };
-  if (!gradient)
-    return add(false, "attend", [](AttentionEmitter &emitter) { emitter.attend(); });
+  if (auto forward = dyn_cast<AttentionOp>(op)) {
+    RankedTensorType key = forward.getKey().getType(), value = forward.getValue().getType();
+    if (attendsInTeams(key, value) &&
+        forward.getType().getDimSize(forward.getResultAxes()[2]) <= attention::kFewQueries) {
+      addKernel("few_queries", "attend_few",
+                [&](KernelBuilder &b) { AttentionTeams(b, own, true).attendFew(); });
+      addKernel("join_shares", "attend_join",
+                [&](KernelBuilder &b) { AttentionTeams(b, own, true).joinShares(); });
+    }
+    if (attendsInTiles(key, value))
+      return add(false, "attend", [](AttentionEmitter &emitter) { emitter.attend(); });
+    settings.set("queries_per_block",
+                 Builder(op).getI64IntegerAttr(AttentionTeams::queriesPerBlock(own)));
+    return addKernel("over_queries", "attend_many",
+                     [&](KernelBuilder &b) { AttentionTeams(b, own, false).attendMany(); });
+  }
   auto wants = [&](int64_t index) { return llvm::is_contained(gradient.getOf(), index); };
   add(false, wants(0) ? "attend_dq" : "attend_statistics",
       [&](AttentionEmitter &emitter) { emitter.differentiateQueries(wants(0)); });

@@ -1,9 +1,6 @@
 #include "AttentionTiles.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-
-#include <numbers>
 
 using namespace mlir;
 
@@ -15,24 +12,8 @@ using Tile = TensorCores::Tile;
 
 static_assert(kRowsPerBlock == TensorCores::kRows * kThreadsPerBlock / kThreadsPerWarp);
 
-/// The runtime checks that all counts fit.
-static KernelBuilder &withNarrowIndices(KernelBuilder &builder) {
-  builder.narrowIndices(0);
-  return builder;
-}
-
 AttentionTiles::AttentionTiles(KernelBuilder &b, const AttentionSettings &settings, bool ownsKeys)
-    : b(withNarrowIndices(b)), settings(settings), ownsKeys(ownsKeys), cores(b, settings.element) {
-  for (Scalar *count : {&batches, &heads, &groups, &queries, &keys})
-    *count = b.takeIndex();
-  for (auto [index, operand] : llvm::enumerate(operands)) {
-    operand.array = b.takeArray(index == Statistics              ? b.getF32Type()
-                                : index == Bias && settings.bias ? settings.bias
-                                                                 : settings.element);
-    operand.array.isConstant = index < Output || index == Bias;
-    for (int axis = 0; axis < 4; ++axis)
-      operand.strides.push_back(b.takeWord());
-  }
+    : AttentionOperands(b, settings), ownsKeys(ownsKeys), cores(b, settings.element) {
   // There are two buffers, so that one is filled while the other is read.
   constexpr int64_t widestFullTiles = 176;
   int64_t firstPitch = Tile::pitchFor(settings.keyDepth),
@@ -61,15 +42,6 @@ void AttentionTiles::forEachBlock(function_ref<void()> body) {
 int64_t AttentionTiles::depthOf(Operand operand) const {
   return operand == Value || operand == Output || operand == OfValue ? settings.valueDepth
                                                                      : settings.keyDepth;
-}
-
-Array AttentionTiles::rowOf(Operand operand, Scalar head, Scalar position) const {
-  auto [array, strides] = operands[operand];
-  Scalar offset = strides[0].like(0);
-  for (auto [along, stride] : llvm::zip(std::array{batch, head, position}, strides))
-    offset = offset + (along.to(b.getI64Type(), /*isSigned=*/false) * stride);
-  array.pointer = b(array.at(offset));
-  return array;
 }
 
 Scalars AttentionTiles::load(Operand operand) const {
@@ -170,9 +142,6 @@ Scalars AttentionTiles::hide(Scalars scores, const Passing &passing, int64_t cou
   // A query beyond the last has statistics that make its weights 0.
   if (ownsKeys && !settings.isCausal)
     return scores;
-  auto keysSeenBy = [&](Scalar query) {
-    return settings.isCausal ? smaller(query + 1 + keys - queries, keys) : keys;
-  };
   Scalar endOfKeys = ownsKeys ? firstOfWarp + TensorCores::kRows : passing.position + count;
   auto withSomeHidden = [&] {
     Scalars shown = scores;
@@ -223,12 +192,7 @@ Scalars AttentionTiles::scores(ArrayRef<Scalar> own, const Passing &passing, int
 }
 
 Scalar AttentionTiles::weightOf(Scalar score, Scalar largest) const {
-  double factor = std::numbers::log2e * (scalesLate() ? settings.scale : 1);
-  // This is one approximate instruction, which is far more exact than 16 bits.
-  mlir::Value exponent = (score - largest) * score.likeReal(factor);
-  return b(LLVM::CallIntrinsicOp::create(b, score.getType(),
-                                         b.getStringAttr("llvm.nvvm.ex2.approx.ftz"), exponent)
-               .getResult(0));
+  return exponential(score, largest, scalesLate() ? settings.scale : 1);
 }
 
 void AttentionTiles::storeStatistic(int64_t which, size_t half, Scalar value,

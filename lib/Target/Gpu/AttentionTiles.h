@@ -1,28 +1,17 @@
-// What attention's kernels share. Each warp keeps 16 rows of its own in registers: queries, or
-// keys. The rows of the other kind pass through shared memory in tiles, and the scores are never
-// stored.
+// What the tensor cores' kernels of attention share. Each warp keeps 16 rows of its own in
+// registers: queries, or keys. The rows of the other kind pass through shared memory in tiles, and
+// the scores are never stored.
 
 #ifndef DTF_TARGET_GPU_ATTENTIONTILES_H
 #define DTF_TARGET_GPU_ATTENTIONTILES_H
 
+#include "AttentionOperands.h"
 #include "TensorCores.h"
 
 namespace dtf::gpu {
 
-/// All that attention's kernels are specialized for.
-struct AttentionSettings {
-  /// The second is null without a bias.
-  mlir::Type element, bias;
-  int64_t keyDepth, valueDepth;
-  double scale;
-  bool isCausal, isQuiet;
-};
-
-class AttentionTiles {
+class AttentionTiles : public AttentionOperands {
 public:
-  using enum attention::Operand;
-  using Operand = attention::Operand;
-
   /// Two tiles of the same rows: of the keys and values, or of the queries and the given gradient.
   struct Passing {
     TensorCores::Tile first, second;
@@ -56,13 +45,7 @@ public:
   Scalars loadStatistic(int64_t which, const Passing &passing, int64_t count) const;
 
 private:
-  struct Strided {
-    Array array;
-    Scalars strides;
-  };
-
   int64_t depthOf(Operand operand) const;
-  Array rowOf(Operand operand, Scalar head, Scalar position) const;
   Scalar ownPosition(size_t half) const { return firstOfWarp + cores.rowOf(half); }
   Scalar numOwn() const { return ownsKeys ? keys : queries; }
   Scalar numPassing() const { return ownsKeys ? queries : keys; }
@@ -75,14 +58,10 @@ private:
   /// Only a positive scale can wait until the largest score has been subtracted.
   bool scalesLate() const { return !settings.bias && settings.scale > 0; }
 
-  KernelBuilder &b;
-  const AttentionSettings &settings;
   const bool ownsKeys;
   int64_t tileRows = 64;
-  Scalar batches, heads, groups, queries, keys;
-  std::array<Strided, attention::kNumOperands> operands;
   Array firstTiles, secondTiles, statistics;
-  Scalar batch, ownHead, firstOfBlock, firstOfWarp;
+  Scalar ownHead, firstOfBlock, firstOfWarp;
 
 public:
   const TensorCores cores;

@@ -204,4 +204,17 @@ Builtins::Kernel Builtins::checkAll() {
   return define(emit, "check_all");
 }
 
+Builtins::Kernel Builtins::replace(Type unit) {
+  auto emit = [&](KernelBuilder &b) {
+    Array to = b.takeArray(unit), from = b.takeArray(unit), old = b.takeArray(unit);
+    Scalar count = b.takeIndex();
+    Scalar isClear = b.takeArray(b.getI32Type())[b.index(0)].equals(0);
+    b.forEachByThread(count, [&](Scalar item) {
+      Scalar fresh = from[item];
+      to.store(item, isClear.select(fresh, old[item]));
+    });
+  };
+  return define(emit, "replace", unit);
+}
+
 } // namespace dtf::gpu

@@ -52,6 +52,8 @@ public:
   Kernel scatter(Combining how, mlir::Type element, mlir::Type index);
   /// (condition, count, check)
   Kernel checkAll();
+  /// (to, from, old, count, flag): copies `from`, or `old` if the run has failed.
+  Kernel replace(mlir::Type unit);
 
   /// (result, bias, scale or null, count, columns): `lanes` must divide the columns.
   Kernel finish(mlir::Type element, int64_t lanes, double low, double high);
@@ -62,6 +64,10 @@ public:
                        double high, Settings &settings);
   /// For attention or its gradient; GpuAbi.h has the parameters.
   void addAttentionKernels(mlir::Operation *op, Settings &settings);
+  /// QuantizedKernels.cpp has the parameters.
+  void addQuantizedKernels(QuantizedMatmulOp op, Settings &settings);
+  /// (result, input, cosines, sines, sizes[3], and strides[3] for each of the three inputs)
+  void addRotaryKernel(RotaryOp op, Settings &settings);
   /// (result, input, rows, length): `team` threads take each row.
   Kernel softmax(mlir::Type element, bool isLogarithmic, int64_t team);
   /// (result, input, lines, length, inner)
@@ -74,6 +80,11 @@ public:
 
   /// For a convolution, a pool or one of their gradients; WindowKernels.cpp has the parameters.
   void addWindowKernels(mlir::Operation *op, Settings &settings);
+  /// Returns false, and adds nothing, unless it is a depthwise convolution with a narrow window.
+  /// DepthwiseKernels.cpp has the parameters.
+  bool addDepthwiseKernel(mlir::Operation *op, const Sweep &sweep, Settings &settings);
+  /// (result, partials, count, shares): adds up and rounds several filters.
+  Kernel combineSums(mlir::Type element);
 
   /// Writes the kernel unless the module has one of that name, which is made of `parts`.
   template <typename... Parts>

@@ -95,9 +95,10 @@ private:
 
   void addMovement(Operation *op, Settings &settings) {
     llvm::TypeSwitch<Operation *>(op)
-        .Case<SliceOp, ConcatOp, PackOp>([&](auto mover) {
+        .Case<SliceOp, ConcatOp, PackOp, ExtendOp, StackOp, UnstackOp>([&](auto mover) {
           int64_t rank = isa<SliceOp>(op) ? mover.getType().getRank() : 2;
-          settings.set("copy", builtins.copy(builtins.unitOf(elementOf(mover)), rank));
+          Type element = elementOf(isa<UnstackOp>(op) ? op->getOperand(0) : op->getResult(0));
+          settings.set("copy", builtins.copy(builtins.unitOf(element), rank));
           settings.set("copy_vectors", builtins.copy(builtins.vectorUnit(), rank));
         })
         .Case([&](GatherOp gather) {
@@ -115,12 +116,17 @@ private:
               receiver.taskId() == enclosingDeviceOf(send).getName().taskId())
             settings.set("to_gpu", builder.getI64IntegerAttr(receiver.index.value_or(0)));
         })
+        .Case([&](AssignOp assign) {
+          if (isPlain(toTensorType(assign.getValue().getType()).element))
+            settings.set("replace",
+                         builtins.replace(builtins.unitOf(elementOf(assign.getValue()))));
+        })
         .Case([&](AssertOp) { settings.set("check_all", builtins.checkAll()); });
   }
 
   void addArithmetic(Operation *op, Settings &settings) {
-    if (allowsTf32 &&
-        isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp, ConvTransposeOp, ConvFilterOp>(op))
+    if (allowsTf32 && isa<MatmulOp, FusedMatmulOp, ConvOp, FusedConvOp, ConvTransposeOp,
+                          ConvFilterOp, QuantizedMatmulOp>(op))
       settings.set("tf32", builder.getUnitAttr());
     if (isa<WindowOpInterface>(op))
       builtins.addWindowKernels(op, settings);
@@ -134,6 +140,8 @@ private:
     llvm::TypeSwitch<Operation *>(op)
         .Case<AttentionOp, AttentionGradientOp>(
             [&](auto) { builtins.addAttentionKernels(op, settings); })
+        .Case([&](QuantizedMatmulOp matmul) { builtins.addQuantizedKernels(matmul, settings); })
+        .Case([&](RotaryOp rotary) { builtins.addRotaryKernel(rotary, settings); })
         .Case<FusedMatmulOp, FusedConvOp>([&](auto fused) {
           double low = fused.getLow().convertToDouble();
           double high = fused.getHigh().convertToDouble();

@@ -110,8 +110,8 @@ Scalars KernelSource::compute(linalg::GenericOp op, ArrayRef<Scalar> operands,
                                 [&](Value result) { return builder(outside.lookup(result)); });
 }
 
-linalg::FillOp KernelSource::fillOf(linalg::GenericOp op) {
-  for (Operation *user : op.getDpsInits().front().getUsers())
+linalg::FillOp KernelSource::fillOf(linalg::GenericOp op, int64_t result) {
+  for (Operation *user : op.getDpsInits()[result].getUsers())
     if (auto fill = dyn_cast<linalg::FillOp>(user))
       return fill;
   return {};

@@ -48,8 +48,8 @@ public:
   Scalars compute(mlir::linalg::GenericOp op, llvm::ArrayRef<Scalar> operands,
                   llvm::ArrayRef<Scalar> position);
 
-  /// Null unless the op's first result is reduced.
-  static mlir::linalg::FillOp fillOf(mlir::linalg::GenericOp op);
+  /// Null unless that result is reduced. Those that are come first, and are all of one kind.
+  static mlir::linalg::FillOp fillOf(mlir::linalg::GenericOp op, int64_t result = 0);
   // These two write into any kernel.
   static Scalar neutralOf(mlir::linalg::GenericOp op, KernelBuilder &inside);
   static Scalar combine(mlir::linalg::GenericOp op, Scalar left, Scalar right);

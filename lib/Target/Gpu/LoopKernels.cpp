@@ -15,6 +15,8 @@ public:
       : module(module), name(name), builder(module, name), op(op),
         source(builder, op->getParentOfType<func::FuncOp>()), numVariables(numVariables),
         reduces(KernelSource::fillOf(op)), sizes(op.getNumLoops()) {
+    while (numReductions < op.getNumDpsInits() && KernelSource::fillOf(op, numReductions))
+      ++numReductions;
     if (!op.hasDynamicShape())
       builder.narrowIndices(checkedProduct(op.getStaticLoopRanges()));
   }
@@ -28,6 +30,11 @@ public:
     chooseLanes();
 
     settings.set("elements_per_thread", builder.getI64IntegerAttr(lanes));
+    if (Block &body = *op.getBody();
+        numVariables == 0 && accesses.size() == 2 &&
+        llvm::equal(body.back().getOperands(), body.getArguments().take_front()) &&
+        op.getNumDpsInputs() == 1)
+      settings.set("only_moves", builder.getUnitAttr());
     if (reduces) {
       emitReduction();
     } else {
@@ -57,9 +64,9 @@ private:
     if (sizes.empty() || (keepsLastLoop() && !hasKnownLayout()))
       return;
     unsigned bits = 16;
-    for (const Access &access : accesses)
-      if (access.array.pointer && access.strides.back() &&
-          (!reduces || &access != &accesses[op.getNumDpsInputs()]))
+    for (auto [index, access] : llvm::enumerate(accesses))
+      if (int64_t result = static_cast<int64_t>(index) - op.getNumDpsInputs();
+          access.array.pointer && access.strides.back() && (result < 0 || result >= numReductions))
         bits = std::max(bits, access.array.element.getIntOrFloatBitWidth());
     lanes = kVectorBytes * 8 / bits;
     if (std::optional<int64_t> length = known(sizes.back()))
@@ -79,7 +86,7 @@ private:
         llvm::seq(width), [&](int64_t lane) { return access.array[offset + (stride * lane)]; });
   }
 
-  /// Computes `width` neighbours, and returns a reduction's totals with them: one, or one each.
+  /// Computes `width` neighbours, and returns each reduction's totals with them: one, or one each.
   Scalars emitElements(ArrayRef<Scalar> position, int64_t width, Scalars totals) {
     SmallVector<Scalars> inputs, outputs(op.getNumDpsInits());
     for (auto [argument, access] : llvm::zip(op.getRegionInputArgs(), accesses))
@@ -87,17 +94,21 @@ private:
     for (int64_t lane = 0; lane < width; ++lane) {
       auto operands =
           llvm::map_to_vector<4>(inputs, [&](const Scalars &values) { return values[lane]; });
-      Scalar *total = totals.empty() ? nullptr : &totals[lane % totals.size()];
-      operands.push_back(total ? *total : Scalar());
+      auto totalOf = [&](int64_t reduction) -> Scalar & {
+        int64_t each = std::ssize(totals) / numReductions;
+        return totals[(reduction * each) + (lane % each)];
+      };
+      for (int64_t reduction : llvm::seq(numReductions))
+        operands.push_back(totalOf(reduction));
       Scalars own(position);
       if (lane > 0 && op.hasIndexSemantics())
         own.back() = own.back() + lane;
       for (auto [output, result] : llvm::zip(outputs, source.compute(op, operands, own)))
         output.push_back(result);
-      if (total)
-        *total = outputs[0].back();
+      for (int64_t reduction : llvm::seq(numReductions))
+        totalOf(reduction) = outputs[reduction].back();
     }
-    for (size_t result = totals.empty() ? 0 : 1; result < outputs.size(); ++result)
+    for (size_t result = numReductions; result < outputs.size(); ++result)
       store(result, position, outputs[result]);
     return totals;
   }
@@ -158,7 +169,7 @@ private:
         return emitElements(position, width, Scalars(sums));
       });
       // With so little to compute, a thread needs the loads of several turns under way.
-      constexpr size_t fewOps = 8;
+      constexpr size_t fewOps = 12;
       if (reduces && op.getBody()->getOperations().size() <= fewOps)
         builder.unroll(totals.front(), 4);
     };
@@ -238,7 +249,7 @@ private:
     Scalar begin = builder.block() * perBlock;
     builder.forEach(begin, outputs, builder.blocks() * perBlock, [&](Scalar base) {
       Scalar output = base + (own * perThread);
-      Scalars totals(perThread, neutral);
+      Scalars totals(numReductions * perThread, neutral);
       totals = builder.choose(
           output < outputs,
           [&] {
@@ -250,10 +261,14 @@ private:
           totals);
       totals = builder.reduce(totals, team, combiner, member.equals(0));
       builder.when((output < outputs) & member.equals(0), [&] {
-        accesses[op.getNumDpsInputs()].array.storeLanes((share * outputs) + output, totals);
+        for (int64_t reduction : llvm::seq(numReductions))
+          accesses[op.getNumDpsInputs() + reduction].array.storeLanes(
+              (share * outputs) + output, ArrayRef(totals).slice(reduction * perThread, perThread));
       });
     });
     settings.set("outputs_per_block", builder.getI64IntegerAttr(perBlock));
+    if (numReductions > 1)
+      settings.set("num_reductions", builder.getI64IntegerAttr(numReductions));
 
     bool isShort = !op.hasDynamicShape() &&
                    likelyLength <= kTurnsWorthSharing * team.members * lanes / perThread;
@@ -261,7 +276,8 @@ private:
       return;
     std::string combineName = (name + "_combine").str();
     KernelBuilder second(module, combineName);
-    emitCombine(second, neutral.getType(), KernelSource::neutralOf(op, second), combiner);
+    emitCombine(second, neutral.getType(), KernelSource::neutralOf(op, second), combiner,
+                numReductions);
     settings.set("combine", referenceTo(module, combineName));
   }
 
@@ -272,6 +288,7 @@ private:
   KernelSource source;
   size_t numVariables;
   bool reduces;
+  int64_t numReductions = 0;
 
   Settings settings;
   Scalar hasFailed;
@@ -283,17 +300,29 @@ private:
 } // namespace
 
 void emitCombine(KernelBuilder &builder, Type resultType, Scalar neutral,
-                 KernelBuilder::Combine combine) {
-  Array result = builder.takeArray(resultType);
-  Array partials = builder.takeArray(neutral.getType());
+                 KernelBuilder::Combine combine, int64_t pairs) {
+  SmallVector<Array> results, partials;
+  while (std::ssize(results) < pairs) {
+    results.push_back(builder.takeArray(resultType));
+    partials.push_back(builder.takeArray(neutral.getType()));
+  }
   Scalar count = builder.takeIndex();
   Scalar shares = builder.takeIndex();
   builder.forEachByWarp(count, [&](Scalar output, Scalar lane) {
-    Scalar total = builder.accumulate(
-        lane, shares, builder.index(kThreadsPerWarp), neutral,
-        [&](Scalar share, Scalar sum) { return combine(sum, partials[(share * count) + output]); });
-    total = builder.reduce(total, {kThreadsPerWarp, 1}, combine);
-    builder.when(lane.equals(0), [&] { result.store(output, total.to(resultType)); });
+    auto addShare = [&](Scalar share, ArrayRef<Scalar> carried) {
+      Scalars sums(carried);
+      for (auto [sum, parts] : llvm::zip(sums, partials))
+        sum = combine(sum, parts[(share * count) + output]);
+      return sums;
+    };
+    Scalars totals = builder.loop(lane, shares, builder.index(kThreadsPerWarp),
+                                  Scalars(pairs, neutral), addShare);
+    builder.unroll(totals.front(), 4);
+    totals = builder.reduce(totals, {kThreadsPerWarp, 1}, combine);
+    builder.when(lane.equals(0), [&] {
+      for (auto [result, total] : llvm::zip(results, totals))
+        result.store(output, total.to(resultType));
+    });
   });
 }
 

@@ -10,7 +10,7 @@
 namespace dtf::gpu {
 
 /// For a kernel of one generic op. A reduction's rows of blocks share each sum, and each writes its
-/// own copy of the first result, which the kernel `combine` then reduces.
+/// own copy of the reduced results, which the kernel `combine` then reduces.
 Settings emitLoopKernel(mlir::gpu::GPUModuleOp module, llvm::StringRef name,
                         mlir::linalg::GenericOp op, size_t numVariables);
 
@@ -18,10 +18,10 @@ Settings emitLoopKernel(mlir::gpu::GPUModuleOp module, llvm::StringRef name,
 Settings emitRowNestKernel(mlir::gpu::GPUModuleOp module, llvm::StringRef name,
                            mlir::scf::ForOp rows, size_t numResults);
 
-/// Writes a kernel (result, partials, count, shares) that reduces the first axis of `partials`,
-/// which have the type of `neutral`.
+/// Writes a kernel (result, partials, ..., count, shares) that reduces the first axis of each
+/// pair's `partials`, which have the type of `neutral`.
 void emitCombine(KernelBuilder &builder, mlir::Type resultType, Scalar neutral,
-                 KernelBuilder::Combine combine);
+                 KernelBuilder::Combine combine, int64_t pairs = 1);
 
 } // namespace dtf::gpu
 

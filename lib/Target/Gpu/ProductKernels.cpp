@@ -200,21 +200,32 @@ void Builtins::addSmallProduct(Operation *op, bool transposesA, bool transposesB
         batches, std::min<int64_t>(size < 0 ? 1 : size, UINT32_MAX));
   if (b.size() == 2 && !transposesA && rows > 0 && rows <= INT32_MAX)
     rows *= std::exchange(batches, 1);
-  std::optional<ProductTiling> tiling =
-      ProductTiling::choose(batches, {rows, !transposesA}, {columns, transposesB}, depth);
-  if (!tiling)
-    return;
   auto sizeOf = [](int64_t size) { return size < 0 ? "any" : strCat(size); };
   auto nameOf = [&](const ProductTiling::Side &side) {
     return strCat(sizeOf(side.size), side.runsAlongDepth ? "d" : "s", side.threads, "x",
                   side.perThread);
   };
-  auto emit = [&](KernelBuilder &builder) { ProductEmitter(builder, *tiling).emit(low, high); };
-  settings.set("small", define(emit, "product", nameOf(tiling->rows), nameOf(tiling->columns),
-                               sizeOf(depth), llvm::utohexstr(std::bit_cast<uint64_t>(low)),
-                               llvm::utohexstr(std::bit_cast<uint64_t>(high))));
-  settings.set("tile_rows", Builder(op).getI64IntegerAttr(tiling->rows.tile()));
-  settings.set("tile_columns", Builder(op).getI64IntegerAttr(tiling->columns.tile()));
+  auto kernelFor = [&](const ProductTiling &tiling) {
+    auto emit = [&](KernelBuilder &builder) { ProductEmitter(builder, tiling).emit(low, high); };
+    return define(emit, "product", nameOf(tiling.rows), nameOf(tiling.columns), sizeOf(depth),
+                  llvm::utohexstr(std::bit_cast<uint64_t>(low)),
+                  llvm::utohexstr(std::bit_cast<uint64_t>(high)));
+  };
+  auto tilingFor = [&](int64_t height) {
+    return ProductTiling::choose(batches, {height, !transposesA}, {columns, transposesB}, depth);
+  };
+  Builder builder(op);
+  if (std::optional<ProductTiling> tiling = tilingFor(rows)) {
+    settings.set("small", kernelFor(*tiling));
+    settings.set("tile_rows", builder.getI64IntegerAttr(tiling->rows.tile()));
+    settings.set("tile_columns", builder.getI64IntegerAttr(tiling->columns.tile()));
+  }
+  // A decoder's rows are open for the prompt's sake, and then there is one for each token.
+  bool mayBeOneRow = rows < 0 && !transposesA && b.size() == 2;
+  if (std::optional<ProductTiling> tiling = mayBeOneRow ? tilingFor(1) : std::nullopt) {
+    settings.set("one_row", kernelFor(*tiling));
+    settings.set("one_row_columns", builder.getI64IntegerAttr(tiling->columns.tile()));
+  }
 }
 
 } // namespace dtf::gpu

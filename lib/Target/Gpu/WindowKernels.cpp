@@ -18,6 +18,11 @@ struct Axis {
   Scalar at(Scalar position, Scalar tap) const {
     return (position * stride) + (tap * dilation) - before;
   }
+  /// The first tap that may see `pixel`, and the step to the next.
+  std::pair<Scalar, Scalar> tapsNear(Scalar pixel) const {
+    Scalar step = dilation.equals(1).select(stride, stride.like(1));
+    return {(pixel + before) % step, step};
+  }
   /// The position at which `tap` sees `pixel`, and whether there is one.
   std::pair<Scalar, Scalar> seeing(Scalar pixel, Scalar tap) const {
     Scalar distance = pixel + before - (tap * dilation);
@@ -151,6 +156,28 @@ public:
     });
   }
 
+  /// `first` is the guide. The result has a byte for each output: the tap that wins, or -1.
+  void noteWinners() {
+    result.element = b.getI8Type();
+    second = first;
+    forEachOf(height.output, width.output, channels,
+              [&](ArrayRef<Scalar> at) { return winnersAt(at, /*asTaps=*/true); });
+  }
+
+  /// `first` is the output's gradient, and `second` those bytes.
+  void unpoolByWinners() {
+    second.element = b.getI8Type();
+    forEachOf(height.input, width.input, channels, [&](ArrayRef<Scalar> at) {
+      return overViewers(at, Scalars(lanes, zero), [&](Scalar tap, Scalar place, auto sums) {
+        Scalar index = (place * channels) + at[3];
+        Scalars shares = loadWide(first, index);
+        for (auto [share, winner] : llvm::zip(shares, second.loadLanes(index, lanes)))
+          share = winner.to(tap.getType()).equals(tap).select(share, zero);
+        return add(sums, shares);
+      });
+    });
+  }
+
   /// `first` is the output's gradient, and `second` the guide.
   void unpool(Reduction reduction) {
     forEachOf(height.input, width.input, channels, [&](ArrayRef<Scalar> at) {
@@ -223,22 +250,28 @@ private:
     });
   }
 
-  /// `locate` gives, for a row and a column of the window, a place and whether to visit it.
-  Scalars overWindow(ArrayRef<Scalar> start, Visit visit,
+  /// `locate` gives, for a row and a column of the window, a place and whether to visit it. `rows`
+  /// and `columns` are the first of each, and the step.
+  Scalars overWindow(std::pair<Scalar, Scalar> rows, std::pair<Scalar, Scalar> columns,
+                     ArrayRef<Scalar> start, Visit visit,
                      function_ref<std::pair<Scalar, Scalar>(Scalar, Scalar)> locate) {
-    Scalar none = b.index(0), one = b.index(1);
-    return b.loop(none, height.taps, one, start, [&](Scalar row, ArrayRef<Scalar> outer) {
-      return b.loop(none, width.taps, one, outer, [&](Scalar column, ArrayRef<Scalar> inner) {
-        auto [place, isThere] = locate(row, column);
-        return b.choose(
-            isThere, [&] { return visit((row * width.taps) + column, place, inner); }, inner);
-      });
-    });
+    return b.loop(
+        rows.first, height.taps, rows.second, start, [&](Scalar row, ArrayRef<Scalar> outer) {
+          return b.loop(columns.first, width.taps, columns.second, outer,
+                        [&](Scalar column, ArrayRef<Scalar> inner) {
+                          auto [place, isThere] = locate(row, column);
+                          return b.choose(
+                              isThere,
+                              [&] { return visit((row * width.taps) + column, place, inner); },
+                              inner);
+                        });
+        });
   }
 
   /// Visits the pixels that the output position `at` sees.
   Scalars overTaps(ArrayRef<Scalar> at, ArrayRef<Scalar> start, Visit visit) {
-    return overWindow(start, visit, [&](Scalar row, Scalar column) {
+    std::pair all{b.index(0), b.index(1)};
+    return overWindow(all, all, start, visit, [&](Scalar row, Scalar column) {
       Scalar y = height.at(at[1], row);
       Scalar x = width.at(at[2], column);
       return std::pair{pixelAt(at[0], y, x), isInside(y, x)};
@@ -247,7 +280,8 @@ private:
 
   /// Visits the output positions that see the pixel `at`.
   Scalars overViewers(ArrayRef<Scalar> at, ArrayRef<Scalar> start, Visit visit) {
-    return overWindow(start, visit, [&](Scalar row, Scalar column) {
+    std::pair rows = height.tapsNear(at[1]), columns = width.tapsNear(at[2]);
+    return overWindow(rows, columns, start, visit, [&](Scalar row, Scalar column) {
       auto [y, hasY] = height.seeing(at[1], row);
       auto [x, hasX] = width.seeing(at[2], column);
       return std::pair{(((at[0] * height.output) + y) * width.output) + x, hasY & hasX};
@@ -259,15 +293,15 @@ private:
                     [](Scalar, Scalar, ArrayRef<Scalar> seen) { return Scalars{seen[0] + 1}; })[0];
   }
 
-  /// For each lane, the pixel at which the guide has its first maximum, or -1.
-  Scalars winnersAt(ArrayRef<Scalar> at) {
+  /// For each lane, the pixel or the tap at which the guide has its first maximum, or -1.
+  Scalars winnersAt(ArrayRef<Scalar> at, bool asTaps = false) {
     Scalars start(lanes, b.index(-1));
     start.append(lanes, zero);
-    Scalars found = overTaps(at, start, [&](Scalar, Scalar pixel, ArrayRef<Scalar> carried) {
+    Scalars found = overTaps(at, start, [&](Scalar tap, Scalar pixel, ArrayRef<Scalar> carried) {
       Scalars next(carried);
       for (auto [lane, x] : llvm::enumerate(loadWide(second, (pixel * channels) + at[3]))) {
         Scalar wins = (next[lane] < 0) | (x > next[lanes + lane]);
-        next[lane] = wins.select(pixel, next[lane]);
+        next[lane] = wins.select(asTaps ? tap : pixel, next[lane]);
         next[lanes + lane] = wins.select(x, next[lanes + lane]);
       }
       return next;
@@ -310,10 +344,26 @@ struct Geometry {
   std::optional<Sweep> known;
 };
 
+/// Where windows overlap, each pixel would search several for their maximum.
+bool needsWinners(UnpoolOp op) {
+  Window window = op.getWindow();
+  return op.getReduction() == Reduction::Max && window.size[0] * window.size[1] <= INT8_MAX &&
+         (window.size[0] > window.strides[0] || window.size[1] > window.strides[1]);
+}
+
 } // namespace
+
+Builtins::Kernel Builtins::combineSums(Type element) {
+  auto emit = [&](KernelBuilder &b) {
+    emitCombine(b, element, b.constant(sumTypeOf(element), 0), std::plus<Scalar>());
+  };
+  return define(emit, "combine_sums", element);
+}
 
 void Builtins::addWindowKernels(Operation *op, Settings &settings) {
   Geometry geometry(op);
+  if (geometry.known && addDepthwiseKernel(op, *geometry.known, settings))
+    return;
   Type element = storedType(getElementTypeOrSelf(op->getResult(0)));
   int64_t lanes =
       lanesFor(isa<ConvTransposeOp>(op) ? sumTypeOf(element) : element, geometry.channels);
@@ -332,7 +382,10 @@ void Builtins::addWindowKernels(Operation *op, Settings &settings) {
     lanes = hasGuide ? 1 : lanes;
     add("sweep", (hasGuide ? "pick_" : "pool_") + stringifyReduction(pool.getReduction()).str(),
         lanes, [&](WindowEmitter &emitter) { emitter.pool(pool.getReduction(), hasGuide); });
-  } else if (auto unpool = dyn_cast<UnpoolOp>(op)) {
+  } else if (auto unpool = dyn_cast<UnpoolOp>(op); unpool && needsWinners(unpool)) {
+    add("winners", "winners", lanes, &WindowEmitter::noteWinners);
+    add("sweep", "unpool_winners", lanes, &WindowEmitter::unpoolByWinners);
+  } else if (unpool) {
     add("sweep", "unpool_" + stringifyReduction(unpool.getReduction()).str(), lanes,
         [&](WindowEmitter &emitter) { emitter.unpool(unpool.getReduction()); });
   } else {
@@ -350,12 +403,8 @@ void Builtins::addWindowKernels(Operation *op, Settings &settings) {
     else if (mayHaveGroups)
       add("grouped", isTransposed ? "transpose_groups" : "convolve_groups", 1,
           isTransposed ? &WindowEmitter::transposeGroups : &WindowEmitter::convolveGroups);
-    if (makesFilter && (mayHaveGroups || sumTypeOf(element) != element)) {
-      auto combine = [&](KernelBuilder &b) {
-        emitCombine(b, element, b.constant(sumTypeOf(element), 0), std::plus<Scalar>());
-      };
-      settings.set("combine", define(combine, "combine_sums", element));
-    }
+    if (makesFilter && (mayHaveGroups || sumTypeOf(element) != element))
+      settings.set("combine", combineSums(element));
     if (!geometry.known || !isMatrixProduct(*geometry.known))
       settings.set("transpose_filter", copy(unitOf(element), 2));
   }

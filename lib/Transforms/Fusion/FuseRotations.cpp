@@ -61,7 +61,9 @@ struct FuseRotation : OpRewritePattern<AddOp> {
       : OpRewritePattern(context), count(count) {}
 
   LogicalResult matchAndRewrite(AddOp sum, PatternRewriter &rewriter) const override {
-    if (sum.getType().getRank() != 4 || !sum.getType().getElementType().isF32())
+    Type element = sum.getType().getElementType();
+    bool isNarrow = element.isF16() || element.isBF16();
+    if (sum.getType().getRank() != 4 || !(element.isF32() || (isNarrow && gpu::isForGpu(sum))))
       return failure();
     for (unsigned term : {0, 1}) {
       auto straight = soleSourceOf<MulOp>(sum->getOperand(term));
@@ -117,7 +119,7 @@ struct FuseRotation : OpRewritePattern<AddOp> {
 
 struct FuseRotationsPass : impl::FuseRotationsPassBase<FuseRotationsPass> {
   void runInOrder() override {
-    if (getOperation().isExternal() || gpu::isForGpu(getOperation()))
+    if (getOperation().isExternal())
       return markAllAnalysesPreserved();
     SmallVector<Operation *> sums;
     forEachScheduledBlock(getOperation().front(),

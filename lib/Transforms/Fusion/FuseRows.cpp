@@ -1,6 +1,7 @@
 // Each fusion, in order, takes in those before it that work on the same rows.
 
 #include "../Waits.h"
+#include "Merging.h"
 
 #include "dtf/Dialect/Dims.h"
 #include "dtf/Dialect/Fusion.h"
@@ -35,25 +36,6 @@ bool hasRowsOf(FusionOp fusion, Value space, Dims &dims) {
          llvm::all_of(fusion.getBody()->back().getOperands(), fits) &&
          llvm::all_of(fusion.getOps<ReduceOp>(),
                       [&](ReduceOp op) { return dims.shapeOf(op.getInput()) == whole; });
-}
-
-/// Two fusions may each have computed the same value for itself.
-void mergeEqualOps(Block &body) {
-  SmallVector<Operation *> distinct;
-  for (Operation &op : llvm::make_early_inc_range(body.without_terminator())) {
-    auto *same = llvm::find_if(distinct, [&](Operation *earlier) {
-      return OperationEquivalence::isEquivalentTo(earlier, &op,
-                                                  OperationEquivalence::exactValueMatch, nullptr,
-                                                  OperationEquivalence::IgnoreLocations);
-    });
-    // Each result needs a value of its own.
-    if (same == distinct.end() || llvm::is_contained(op.getUsers(), &body.back())) {
-      distinct.push_back(&op);
-    } else {
-      op.replaceAllUsesWith(*same);
-      op.erase();
-    }
-  }
 }
 
 class RowFuser {
@@ -114,30 +96,10 @@ private:
   }
 
   FusionOp merge(FusionOp producer, FusionOp consumer) {
-    Operation *yield = &consumer.getBody()->back();
-    SmallVector<Value> replaced(consumer.getResults());
-    for (auto [outside, inside] :
-         llvm::zip(producer.getResults(), producer.getBody()->back().getOperands())) {
-      outside.replaceUsesWithIf(
-          inside, [&](OpOperand &use) { return consumer->isAncestor(use.getOwner()); });
-      if (outside.use_empty())
-        continue;
-      replaced.push_back(outside);
-      yield->insertOperands(yield->getNumOperands(), inside);
-    }
-    producer.getBody()->back().erase();
-    consumer.getBody()->getOperations().splice(consumer.getBody()->begin(),
-                                               producer.getBody()->getOperations());
-    if (gpu::isForGpu(consumer))
-      mergeEqualOps(*consumer.getBody());
-    Operation *merged = rebuild(consumer, {}, ValueRange(replaced).getTypes());
-    for (auto [result, replacement] : llvm::zip(replaced, merged->getResults()))
-      result.replaceAllUsesWith(replacement);
     BitVector own = waits[consumer];
+    FusionOp merged = mergeFusions(producer, consumer, /*place=*/consumer);
     waits[merged] = own;
-    consumer.erase();
-    producer.erase();
-    return cast<FusionOp>(merged);
+    return merged;
   }
 
   Block &block;

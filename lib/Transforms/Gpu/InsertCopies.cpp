@@ -47,7 +47,7 @@ Side needOfKernel(OpOperand &use) {
   if (auto send = dyn_cast<SendOp>(op))
     return isBetweenGpus(op, send.getDestination()) && !isList(use.get()) ? Side::Either
                                                                           : Side::Host;
-  if (isa<AssertOp>(op) && index > 0)
+  if ((isa<AssertOp>(op) && index > 0) || isList(use.get()))
     return Side::Either;
   if (auto launch = dyn_cast<LaunchOp>(op); launch && launch.getSparse())
     if (index > 0 && isa<VariableType>(op->getOperand(index - 1).getType()))
@@ -61,8 +61,13 @@ Side needOfCarrier(OpOperand &use) {
   unsigned index = use.getOperandNumber();
   if (isa<IfOp, ConditionOp>(op))
     return index == 0 ? Side::Host : Side::Either;
-  bool isCarried = isa<WhileOp, YieldOp, AwaitOp, DimOp>(op) || isList(use.get()) ||
-                   (isa<AppendOp, PushOp>(op) && index == 1);
+  bool isItem = isa<AppendOp, PushOp>(op) && index == 1;
+  // It would otherwise be uploaded whenever it is taken out again.
+  if (isItem && use.get().getDefiningOp<ConstantOp>() &&
+      isa<FloatType>(getElementTypeOrSelf(use.get())))
+    return Side::Gpu;
+  bool isCarried =
+      isa<WhileOp, YieldOp, AwaitOp, DimOp, CarryOp>(op) || isList(use.get()) || isItem;
   return isCarried ? Side::Either : Side::Host;
 }
 

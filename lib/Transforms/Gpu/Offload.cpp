@@ -21,6 +21,13 @@ bool isSmall(Value value) {
          type.getNumElements() <= maxElements;
 }
 
+bool onlyIndexesLists(Value value) {
+  return isa<IntegerType>(getElementTypeOrSelf(value)) && !value.use_empty() &&
+         llvm::all_of(value.getUsers(), [](Operation *user) {
+           return isa<GatherOp, ScatterOp, StoreOp>(user) && roleOf(user) == Role::Carrier;
+         });
+}
+
 /// Starts from the hope that all small values are the host's, and withdraws it until nothing
 /// changes. That is what keeps a loop's counter on the host.
 class Offloader {
@@ -47,8 +54,9 @@ private:
     if (auto assertion = dyn_cast<AssertOp>(op))
       return hasIt(assertion.getCondition());
     return !isa<SendOp>(op) && llvm::all_of(inputsOf(op), hasIt) &&
-           llvm::all_of(op->getResults(),
-                        [](Value result) { return isToken(result) || isSmall(result); });
+           llvm::all_of(op->getResults(), [](Value result) {
+             return isToken(result) || isSmall(result) || onlyIndexesLists(result);
+           });
   }
 
   void visit(Operation *op) {

@@ -37,6 +37,7 @@ struct OptimizePass : impl::OptimizePassBase<OptimizePass> {
     addAttentionGradientPatterns(recognizers, log);
     rewrite(std::move(recognizers), log);
     addAttentionPatterns(patterns, log);
+    addBroadcastPatterns(patterns, log);
     addPaddingPatterns(patterns, log);
     addReshapePatterns(patterns, log);
     addScalePatterns(patterns, log, function);

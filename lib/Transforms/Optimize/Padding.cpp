@@ -1,7 +1,9 @@
 // Keras and other frameworks pad an image with zeros in an op of its own, which copies it once for
-// each axis. A convolution can pad as it reads.
+// each axis. A convolution can pad as it reads, and so can its gradients.
 
 #include "Patterns.h"
+
+#include "dtf/Dialect/Dims.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -19,13 +21,21 @@ std::optional<int64_t> widthOfZeros(Value part, int64_t axis) {
   return typeOf(part).getDimSize(axis);
 }
 
-struct AbsorbPadding : Pattern<ConvOp> {
-  using Pattern::Pattern;
+/// For a convolution, or for the gradient of its filter.
+template <typename Op>
+struct AbsorbPadding : Pattern<Op> {
+  using Pattern<Op>::Pattern;
 
-  LogicalResult matchAndRewrite(ConvOp conv, PatternRewriter &rewriter) const override {
-    auto concat = conv.getImage().getDefiningOp<ConcatOp>();
+  LogicalResult matchAndRewrite(Op conv, PatternRewriter &rewriter) const override {
+    auto concat = dyn_cast_if_present<ConcatOp>(conv.getImage().getDefiningOp());
     Window window = conv.getWindow();
-    if (!concat || !concat->hasOneUse() || window.isSame || !log.mayCombine(concat, conv))
+    auto canAbsorb = [&](OpOperand &use) {
+      Operation *user = use.getOwner();
+      return isa<ConvOp, ConvFilterOp>(user) && use.getOperandNumber() == 0 &&
+             !cast<WindowOpInterface>(user).getWindow().isSame &&
+             this->log.mayCombine(concat, user);
+    };
+    if (!concat || !llvm::all_of(concat->getUses(), canAbsorb))
       return failure();
     auto axis = static_cast<int64_t>(concat.getAxis());
     if (axis != 1 && axis != 2)
@@ -49,7 +59,42 @@ struct AbsorbPadding : Pattern<ConvOp> {
       conv.getImageMutable().assign(image);
       conv.setWindow(window);
     });
-    rewriter.eraseOp(concat);
+    eraseIfUnused(rewriter, concat);
+    return success();
+  }
+};
+
+/// The gradient of the padding cuts the borders off that of the image.
+struct AbsorbCropping : Pattern<SliceOp> {
+  using Pattern::Pattern;
+
+  LogicalResult matchAndRewrite(SliceOp slice, PatternRewriter &rewriter) const override {
+    auto conv = slice.getInput().getDefiningOp<ConvTransposeOp>();
+    if (!conv || !conv->hasOneUse() || conv.getWindow().isSame || !log.mayCombine(conv, slice))
+      return failure();
+    Dims dims;
+    Window window = conv.getWindow();
+    for (auto [axis, first, step, part, whole] : llvm::enumerate(
+             slice.getStarts(), slice.getSteps(), dims.shapeOf(slice), dims.shapeOf(conv))) {
+      int64_t start = splatIntegerOf(first).value_or(-1);
+      if (step != 1 || start < 0 ||
+          slice.getType().isDynamicDim(axis) != conv.getType().isDynamicDim(axis))
+        return failure();
+      if (start == 0 && part == whole)
+        continue;
+      if (axis == 0 || axis == 3 || conv.getType().isDynamicDim(axis) || part.size == 0 ||
+          start > whole.size - part.size)
+        return failure();
+      window.padding[2 * (axis - 1)] += start;
+      window.padding[(2 * (axis - 1)) + 1] += whole.size - part.size - start;
+    }
+    if (!window.check().ok())
+      return failure();
+    rewriter.modifyOpInPlace(conv, [&] {
+      conv.setWindow(window);
+      conv.getResult().setType(slice.getType());
+    });
+    rewriter.replaceOp(slice, conv);
     return success();
   }
 };
@@ -57,7 +102,8 @@ struct AbsorbPadding : Pattern<ConvOp> {
 } // namespace
 
 void addPaddingPatterns(RewritePatternSet &patterns, NodeLog &log) {
-  patterns.add<AbsorbPadding>(patterns.getContext(), log);
+  patterns.add<AbsorbPadding<ConvOp>, AbsorbPadding<ConvFilterOp>, AbsorbCropping>(
+      patterns.getContext(), log);
 }
 
 } // namespace dtf::optimize

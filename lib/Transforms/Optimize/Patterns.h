@@ -23,6 +23,7 @@ protected:
 // The families of patterns, each of which has its file.
 void addAttentionPatterns(mlir::RewritePatternSet &patterns, NodeLog &log);
 void addAttentionGradientPatterns(mlir::RewritePatternSet &patterns, NodeLog &log);
+void addBroadcastPatterns(mlir::RewritePatternSet &patterns, NodeLog &log);
 void addPaddingPatterns(mlir::RewritePatternSet &patterns, NodeLog &log);
 void addReshapePatterns(mlir::RewritePatternSet &patterns, NodeLog &log);
 void addScalePatterns(mlir::RewritePatternSet &patterns, NodeLog &log, mlir::func::FuncOp function);

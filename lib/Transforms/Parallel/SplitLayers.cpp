@@ -60,8 +60,7 @@ private:
         works.push_back(workOf(op, shapes));
     }
     const planner::Machine &machine = model.machine();
-    bool usesGpus = entry.getOps<CarriedOp>().empty() &&
-                    !llvm::all_of(machine.devices, std::mem_fn(&planner::Device::copies));
+    bool usesGpus = !llvm::all_of(machine.devices, std::mem_fn(&planner::Device::copies));
     for (DeviceId id : llvm::seq(machine.size()))
       if (machine.devices[id].copies != usesGpus)
         devices.push_back(id);

@@ -16,8 +16,6 @@ StringRef whyNotOn(StringRef deviceType, Operation *op) {
     return "replicas meet only on CPUs";
   if (isPipelineOp(op))
     return "input pipelines run only on CPUs";
-  if (isa<CarriedOp, CarryOp, ExtendOp>(op))
-    return "carried state lives only on CPUs";
   if (isa<SummaryOp>(op))
     return "only CPUs make summaries";
   if (isa<QueueOp, TableOp, AccumulatorOp>(op))

@@ -170,6 +170,7 @@ def windows(_: Model, f: Function) -> None:
         (3, (2, 2, 3, 5), "strides [2, 2] dilations [3, 3]", 3, (0, 1, 2)),
         (8, (1, 1, 8, 4), "", 9, ()),
         (4, (3, 3, 1, 4), "strides [2, 2] padding same", 5, ()),
+        (4, (3, 3, 2, 4), "padding same", 9, ()),
         (6, (2, 2, 3, 4), "padding [1, 0, 0, 1]", 9, (0,)),
     ):
         x, w = f.sample(2, 9, 9, channels, open_axes=opened), f.sample(*kernel)

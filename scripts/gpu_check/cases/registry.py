@@ -18,6 +18,8 @@ class Case:
     also_as_ptx: bool = False
     # The tools of compute-sanitizer that run it.
     sanitizers: tuple[str, ...] = ()
+    # Its convolutions, if it has any, are meant for cuDNN.
+    uses_cudnn: bool = True
     gpus: int = 1
     tasks: int = 1
     # Enough for a step to be issued, captured as a graph and replayed, even if its buffers alternate.

@@ -9,7 +9,7 @@ def OffloadPass : OrderedPass<"dtf-offload", "::mlir::func::FuncOp",
     Requires: the function is a partition, and is fused.
     Ensures: in a GPU's partition, every op that has a kernel is marked `dtfgpu.offload`, but for
     shape arithmetic: work on a few integers or bools that the host has already. So sizes, loop
-    counters and their predicates never make the host wait for the GPU.
+    counters and their predicates never make the host wait for the GPU. Nor do the indices of lists.
     Example: test/Transforms/offload.mlir
   }];
   let dependentDialects = ["::dtf::DtfDialect", "::dtf::gpu::DtfGpuDialect"];

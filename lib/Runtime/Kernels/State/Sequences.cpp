@@ -2,6 +2,7 @@
 
 #include "../../Sequence.h"
 #include "../Kernels.h"
+#include "../ShapeRules.h"
 
 #include "dtf/Runtime/Step.h"
 #include "dtf/Support/Shortcuts.h"
@@ -42,10 +43,7 @@ Result<KernelPointer> createKernel(const KernelSetup &, const instr::Carry &attr
 /// A tensor of `shape` that begins with the elements of `base`. If it `mayShare` them, it is the
 /// same memory while that has room.
 static Result<Tensor> lengthened(const Tensor &base, Shape shape, bool mayShare) {
-  std::optional<int64_t> count = checkedProduct(shape);
-  if (!count)
-    return invalidArgument("[", strJoin(shape), "] is not a possible shape");
-  size_t bytes = byteSizeOf(base.type(), *count);
+  size_t bytes = byteSizeOf(base.type(), product(shape));
   if (mayShare && base.buffer() && base.data() == base.buffer().data() &&
       base.buffer().claim(base.byteSize(), bytes))
     return base.reshaped(std::move(shape));
@@ -56,41 +54,26 @@ static Result<Tensor> lengthened(const Tensor &base, Shape shape, bool mayShare)
 }
 
 /// Puts each column of `rows` at its own start.
-static Status extendAt(const Call &call, const Tensor &base, const Tensor &rows) {
-  std::span<const int64_t> starts = call.input(2).values<int64_t>();
-  int64_t length = call.input(3).integerAt(0), count = rows.shape()[0], had = base.shape()[0];
-  if (std::ssize(starts) != rows.shape()[1])
-    return invalidArgument("there are ", starts.size(), " starts for ", formatShape(rows.shape()));
-  for (int64_t start : starts)
-    if (start < 0 || length < count || start > length - count)
-      return invalidArgument(count, " rows from ", start, " on do not fit a length of ", length);
-  Shape shape = rows.shape();
-  shape[0] = length;
-  bool onlyAdds = length >= had && std::ranges::all_of(starts, [&](int64_t x) { return x >= had; });
-  DTF_ASSIGN(Tensor whole, lengthened(base, shape, onlyAdds));
-  std::fill(whole.data() + std::min(base.byteSize(), whole.byteSize()),
-            whole.data() + whole.byteSize(), std::byte());
-  size_t bytes = byteSizeOf(rows.type(), sizeFrom(shape, 2));
-  for (int64_t row = 0; row < count && bytes > 0; ++row)
-    for (int64_t column = 0; column < shape[1]; ++column)
-      std::copy_n(rows.data() + (((row * shape[1]) + column) * bytes), bytes,
-                  whole.data() + ((((starts[column] + row) * shape[1]) + column) * bytes));
-  call.output(0) = std::move(whole);
-  return {};
+static void placeColumns(const Tensor &whole, const Tensor &rows, std::span<const int64_t> starts) {
+  int64_t columns = std::ssize(starts);
+  size_t bytes = byteSizeOf(rows.type(), sizeFrom(rows.shape(), 2));
+  for (int64_t row = 0; row < rows.shape()[0] && bytes > 0; ++row)
+    for (int64_t column = 0; column < columns; ++column)
+      std::copy_n(rows.data() + (((row * columns) + column) * bytes), bytes,
+                  whole.data() + ((((starts[column] + row) * columns) + column) * bytes));
 }
 
 static Status extend(const Call &call) {
-  const Tensor &base = call.input(0), &rows = call.input(1);
-  if (base.shape()[0] > 0 &&
-      !std::equal(base.shape().begin() + 1, base.shape().end(), rows.shape().begin() + 1))
-    return invalidArgument("cannot extend ", formatShape(base.shape()), " by ",
-                           formatShape(rows.shape()), ", whose rows have another shape");
-  if (call.numInputs() > 2)
-    return extendAt(call, base, rows);
-  Shape shape = rows.shape();
-  shape[0] += base.shape()[0];
-  DTF_ASSIGN(call.output(0), lengthened(base, shape, /*mayShare=*/true));
-  std::copy_n(rows.data(), rows.byteSize(), call.output(0).data() + base.byteSize());
+  const Tensor &base = call.input(0), &rows = call.input(1), &whole = call.output(0);
+  DTF_ASSIGN(Extension extension, extensionOf(call));
+  DTF_ASSIGN(call.output(0), lengthened(base, extension.shape, extension.onlyAdds));
+  if (call.numInputs() == 2) {
+    std::copy_n(rows.data(), rows.byteSize(), whole.data() + base.byteSize());
+    return {};
+  }
+  std::fill(whole.data() + std::min(base.byteSize(), whole.byteSize()),
+            whole.data() + whole.byteSize(), std::byte());
+  placeColumns(whole, rows, call.input(2).values<int64_t>());
   return {};
 }
 

@@ -47,6 +47,11 @@ Result<Tensor> zerosLike(const Tensor &model) {
   return zeros;
 }
 
+static bool isZerosOnHost(const Tensor &item) {
+  return !item.device() && std::all_of(item.data(), item.data() + item.byteSize(),
+                                       [](std::byte each) { return each == std::byte(); });
+}
+
 Status addToItem(Tensor &item, const Tensor &addend) {
   if (!isSet(item) || !isSet(addend)) {
     item = isSet(item) ? item : addend;
@@ -59,6 +64,11 @@ Status addToItem(Tensor &item, const Tensor &addend) {
                            item.tensorType().str());
   // A GPU's partition leaves items where they were made.
   if (item.device() || addend.device()) {
+    // The gradient of a loop that reads a list adds each item's to zeros.
+    if (isZerosOnHost(item) || isZerosOnHost(addend)) {
+      item = item.device() ? item : addend;
+      return {};
+    }
     DTF_ASSIGN(item, item.toHost());
     DTF_ASSIGN(Tensor copy, addend.toHost());
     return addToItem(item, copy);
@@ -168,32 +178,16 @@ public:
 private:
   static Status run(const Call &call) {
     std::span<Tensor> items = call.input(0).values<Tensor>();
-    const TensorType &whole = call.outputType(0);
-    TensorType type{whole.element, narrowed({whole.dims.begin() + 1, whole.dims.end()}, call, 1)};
-    for (const Tensor &each : items) {
-      if (!isSet(each) && call.numInputs() < 2)
-        return invalidArgument("item ", &each - items.data(), " is unset");
-      if (isSet(each) && (each.type() != type.element || !type.admits(each.shape())))
-        return invalidArgument("cannot stack item ", &each - items.data(), ", which is ",
-                               each.tensorType().str(), ", with items of ", type.str());
-      type.dims = isSet(each) ? each.shape() : type.dims;
-    }
-    bool lacksModel = asksOthers(call, 1, type.dims.size()) && std::ranges::none_of(items, isSet);
-    if (lacksModel && items.empty())
-      return invalidArgument("there are no items to stack, and nothing tells their shape");
-    if (lacksModel || (!type.isStatic() && !items.empty()))
-      return unknownShape(type);
-    Shape shape = type.dims;
-    std::ranges::replace(shape, kOpenDim, 0);
-    shape.insert(shape.begin(), std::ssize(items));
+    ElementType element = call.outputType(0).element;
+    DTF_ASSIGN(Shape shape, stackedShapeOf(call));
     DTF_TRY(call.allocateOutput(0, shape));
     int64_t size = sizeFrom(shape, 1);
-    size_t bytes = size * sizeOf(type.element);
+    size_t bytes = size * sizeOf(element);
     call.parallelFor(shape[0], product(shape), [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         if (isSet(items[i]))
-          copyElements(type.element, call.output(0).data() + (i * bytes), items[i].data(), size);
-        else if (isPlain(type.element))
+          copyElements(element, call.output(0).data() + (i * bytes), items[i].data(), size);
+        else if (isPlain(element))
           std::memset(call.output(0).data() + (i * bytes), 0, bytes);
       }
     });
@@ -216,6 +210,29 @@ Status zeroItems(const Call &call) {
 }
 
 } // namespace
+
+Result<Shape> stackedShapeOf(const Call &call) {
+  std::span<Tensor> items = call.input(0).values<Tensor>();
+  const TensorType &whole = call.outputType(0);
+  TensorType type{whole.element, narrowed({whole.dims.begin() + 1, whole.dims.end()}, call, 1)};
+  for (const Tensor &each : items) {
+    if (!isSet(each) && call.numInputs() < 2)
+      return invalidArgument("item ", &each - items.data(), " is unset");
+    if (isSet(each) && (each.type() != type.element || !type.admits(each.shape())))
+      return invalidArgument("cannot stack item ", &each - items.data(), ", which is ",
+                             each.tensorType().str(), ", with items of ", type.str());
+    type.dims = isSet(each) ? each.shape() : type.dims;
+  }
+  bool lacksModel = asksOthers(call, 1, type.dims.size()) && std::ranges::none_of(items, isSet);
+  if (lacksModel && items.empty())
+    return invalidArgument("there are no items to stack, and nothing tells their shape");
+  if (lacksModel || (!type.isStatic() && !items.empty()))
+    return unknownShape(type);
+  Shape shape = type.dims;
+  std::ranges::replace(shape, kOpenDim, 0);
+  shape.insert(shape.begin(), std::ssize(items));
+  return shape;
+}
 
 KernelPointer makeItemKernel(size_t undefined, Status (*compute)(const Call &)) {
   return std::make_shared<ItemKernel>(undefined, compute);

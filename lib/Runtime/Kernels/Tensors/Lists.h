@@ -16,6 +16,9 @@ Status addToItem(Tensor &item, const Tensor &addend);
 /// Makes an item the call's output, if it has that element type or is unset.
 Status yieldItem(const Call &call, Tensor item);
 
+/// Checks the items of a `stack`, on any device.
+Result<Shape> stackedShapeOf(const Call &call);
+
 /// A kernel that only moves items, of which input `undefined` may be one that has no value.
 KernelPointer makeItemKernel(size_t undefined, Status (*compute)(const Call &));
 

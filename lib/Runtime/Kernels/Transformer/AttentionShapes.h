@@ -1,4 +1,5 @@
-// The checks and result shapes of attention and of its gradient, on any device.
+// The checks and result shapes of attention, of its gradient and of rotary embeddings, on any
+// device.
 
 #ifndef DTF_RUNTIME_KERNELS_TRANSFORMER_ATTENTIONSHAPES_H
 #define DTF_RUNTIME_KERNELS_TRANSFORMER_ATTENTIONSHAPES_H
@@ -68,6 +69,20 @@ inline Result<std::vector<Shape>> resultShapesOf(const Call &call,
     shape[(*axes[index])[2]] = index == 0 ? usual[2] : call.input(2).shape()[(*axes[2])[2]];
   }
   return shapes;
+}
+
+inline Result<Shape> rotatedShapeOf(const std::array<Layout, 3> &operands) {
+  Shape shape{1, 1, 1, operands[0].sizes[3]};
+  for (const Layout &operand : operands) {
+    for (size_t i = 0; i < 3; ++i) {
+      if (shape[i] == 1)
+        shape[i] = operand.sizes[i];
+      else if (operand.sizes[i] != 1 && operand.sizes[i] != shape[i])
+        return invalidArgument("incompatible shapes: size ", shape[i], " meets size ",
+                               operand.sizes[i]);
+    }
+  }
+  return shape;
 }
 
 } // namespace dtf::attending
