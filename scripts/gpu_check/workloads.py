@@ -1,5 +1,6 @@
 """The workloads that are timed. checking/peers/models.py has their twins for PyTorch and JAX."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import cast
@@ -28,11 +29,11 @@ def add_timed_entry(m: Model) -> None:
     m.others.append(replace(m.step, name="timed", lines=[*m.step.lines], results=[]))
 
 
-def keep(m: Model, value: Value) -> None:
+def keep(m: Model, value: Value, tolerance: float | None = None) -> None:
     """Stores a step's result, so that none of its work is dead."""
     m.step.assign(m.step.variable("kept", value.shape, value.element), value)
     add_timed_entry(m)
-    fetch_sample(m, value)
+    fetch_sample(m, value, tolerance)
 
 
 def dense(m: Model, x: Value, width: int) -> Value:
@@ -127,6 +128,61 @@ def cnn_train(m: Model, s: Sizes) -> None:
     train(m, dense(m, f.reshape(x, batch, side * side * size(x, 3)), 10), "momentum", 1e-5)
 
 
+def normalized(m: Model, x: Value, bound: float | None = None) -> Value:
+    """A batch norm in f32, and a ReLU up to the bound if there is one."""
+    f, channels = m.step, size(x, 3)
+    wide = f.cast(x, "f32")
+    centred = f.apply("sub", wide, f.reduce("mean", wide, 0, 1, 2))
+    variance = f.reduce("mean", f.apply("mul", centred, centred), 0, 1, 2)
+    gain = f.apply(
+        "div", m.weights(channels, scale=1.0), f.apply("sqrt", f.apply("add", variance, 1e-5))
+    )
+    y = f.cast(
+        f.apply("add", f.apply("mul", centred, gain), m.weights(channels, scale=0.0)), x.element
+    )
+    if bound is None:
+        return y
+    y = f.apply("maximum", y, 0.0)
+    return y if bound == math.inf else f.apply("minimum", y, bound)
+
+
+def convolved(
+    m: Model, x: Value, taps: int, channels: int, stride: int = 1, groups: int = 1
+) -> Value:
+    filters = m.step.cast(m.weights(taps, taps, size(x, 3) // groups, channels), x.element)
+    window, side = f"strides {[stride] * 2} padding {[taps // 2] * 4}", -(-size(x, 1) // stride)
+    return m.step.conv(x, filters, window, side, side)
+
+
+def train_on_images(m: Model, s: Sizes, block: Callable[[Value, int, int], Value]) -> None:
+    """Each stage has a block that keeps the size of the images, and one that halves it."""
+    f, x = m.step, m.data(s["batch"], s["side"], s["side"], s["width"], element="bf16")
+    for _ in range(s["stages"]):
+        x = block(f.apply("add", x, block(x, size(x, 3), 1)), 2 * size(x, 3), 2)
+    train(
+        m, dense(m, f.cast(f.reduce("mean", f.cast(x, "f32"), 1, 2), "bf16"), 10), "momentum", 1e-5
+    )
+
+
+def resnet_train(m: Model, s: Sizes) -> None:
+    def bottleneck(x: Value, channels: int, stride: int) -> Value:
+        h = normalized(m, convolved(m, x, 1, channels // 4), math.inf)
+        h = normalized(m, convolved(m, h, 3, channels // 4, stride), math.inf)
+        return normalized(m, convolved(m, h, 1, channels))
+
+    train_on_images(m, s, bottleneck)
+
+
+def mobilenet_train(m: Model, s: Sizes) -> None:
+    def inverted(x: Value, channels: int, stride: int) -> Value:
+        wide = 6 * size(x, 3)
+        h = normalized(m, convolved(m, x, 1, wide), 6.0)
+        h = normalized(m, convolved(m, h, 3, wide, stride, groups=wide), 6.0)
+        return normalized(m, convolved(m, h, 1, channels))
+
+    train_on_images(m, s, inverted)
+
+
 def attend(m: Model, s: Sizes, h: Value, is_causal: bool) -> Value:
     f, batch, length, heads, width = m.step, s["batch"], s["length"], s["heads"], s["width"]
     q, k, v = (
@@ -165,6 +221,28 @@ def transformer_train(m: Model, s: Sizes) -> None:
     train(m, dense(m, m.step.cast(x, "bf16"), s["classes"]), "adam", 1e-6)
 
 
+def token(m: Model, s: Sizes) -> None:
+    """A decoder's layers for one token in bf16, over a cache of a fixed length."""
+    f, width, heads = m.step, s["width"], s["heads"]
+
+    def times(x: Value, columns: int) -> Value:
+        numbers = m.init.apply(
+            "mul", m.init.random("normal", [size(x, 1), columns]), size(x, 1) ** -0.5
+        )
+        return f.matmul(x, m.state(m.init.cast(numbers, "bf16")))
+
+    x = m.data(1, width)
+    for _ in range(s["layers"]):
+        q = f.reshape(times(f.cast(layer_norm(m, x), "bf16"), width), 1, 1, heads, width // heads)
+        k, v = (m.data(1, s["length"], heads, width // heads, element="bf16") for _ in range(2))
+        x = f.apply(
+            "add", x, f.cast(times(f.reshape(f.attention(q, k, v), 1, width), width), "f32")
+        )
+        h = times(f.cast(layer_norm(m, x), "bf16"), 4 * width)
+        x = f.apply("add", x, f.cast(times(f.apply("maximum", h, 0.0), width), "f32"))
+    keep(m, x, 0.1)
+
+
 @dataclass(frozen=True)
 class Workload:
     build: Callable[[Model, Sizes], None]
@@ -191,6 +269,21 @@ WORKLOADS = {
     ),
     "cnn_train": Workload(
         cnn_train, {"batch": 32, "side": 32, "width": 32}, {"batch": 2, "side": 8, "width": 4}
+    ),
+    "resnet_train": Workload(
+        resnet_train,
+        {"batch": 32, "side": 56, "width": 256, "stages": 2},
+        {"batch": 4, "side": 4, "width": 32, "stages": 1},
+    ),
+    "mobilenet_train": Workload(
+        mobilenet_train,
+        {"batch": 32, "side": 56, "width": 24, "stages": 2},
+        {"batch": 4, "side": 4, "width": 8, "stages": 1},
+    ),
+    "token": Workload(
+        token,
+        {"length": 1024, "width": 1024, "heads": 16, "layers": 6},
+        {"length": 20, "width": 32, "heads": 2, "layers": 1},
     ),
     "matmul_bf16": Workload(matmul_bf16, {"n": 8192}, {"n": 64}),
     "matmul": Workload(matmul, {"n": 8192}, {"n": 64}),

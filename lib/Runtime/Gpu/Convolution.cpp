@@ -77,8 +77,9 @@ private:
 
   /// Writes the transpose of a matrix of these sizes.
   void transpose(const Tensor &to, const Tensor &from, int64_t rows, int64_t columns) const {
+    constexpr int64_t elementsPerThread = 4;
     launch(
-        transposeFilter, gridFor(to.size()),
+        transposeFilter, gridFor(to.size() / elementsPerThread),
         parametersOf(writing(to), from, Shape{columns, rows}, Shape{rows, 1}, Shape{1, columns}));
   }
 

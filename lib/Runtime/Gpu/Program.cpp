@@ -168,7 +168,7 @@ void Run::endStep(bool hasSequel, StatusCallback done) {
   // Without checks, only the GPU as a whole can fail, and the next wait finds that too.
   bool mayGoUnwatched = runsAhead && open.empty() && failure.ok();
   lock.unlock();
-  if (!program->device.queue().endStep(mayGoUnwatched))
+  if (!program->device.queue().endStep(runsAhead, mayGoUnwatched))
     return done(author->refusal());
   Mark before = std::exchange(previousStep, now);
   settle(runsAhead ? before : now, std::move(done));

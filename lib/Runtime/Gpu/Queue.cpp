@@ -4,6 +4,8 @@ namespace dtf::gpu {
 
 /// A longer batch would leave the GPU idle for too long while it gathers.
 static constexpr size_t kMaxCommands = 1024;
+/// A step that finds the GPU idle gives it work early, in batches that grow from this length.
+static constexpr size_t kFirstCommands = 64, kMoreCommands = 32;
 
 Result<std::unique_ptr<Queue>> Queue::open(Context context, bool timesSteps) {
   DTF_ASSIGN(Owned<Stream> stream, makeStream());
@@ -34,10 +36,10 @@ void Queue::add(absl::FunctionRef<void(Commands &)> write, std::span<const Rescu
   write(commands);
   added.endCommand = commands.size();
   writer.author->lastBatch = latestBatch = issuedBatch + 1;
-  if (commands.size() >= kMaxCommands)
-    submitLocked();
-  else
-    flushSoon();
+  if (commands.size() < std::min(mostCommands, kMaxCommands))
+    return flushSoon();
+  mostCommands = commands.size() + kMoreCommands;
+  submitLocked();
 }
 
 Status Queue::issueNow(absl::FunctionRef<Status()> write) {
@@ -138,9 +140,10 @@ Queue::Batch Queue::submit() {
   return issuedBatch;
 }
 
-bool Queue::endStep(bool mayGoUnwatched) {
+bool Queue::endStep(bool runsAhead, bool mayGoUnwatched) {
   std::scoped_lock lock(mutex);
   submitLocked(mayGoUnwatched);
+  mostCommands = runsAhead ? kMaxCommands : kFirstCommands;
   bool isWatched = !mayGoUnwatched || isBroken || markedBatch == issuedBatch;
   if (timer) {
     ContextScope current(context);

@@ -38,7 +38,8 @@ public:
   Batch submit();
   /// As `submit`, at the end of a step. Returns false if the step `mayGoUnwatched`, and is one of a
   /// few short ones in a row that nobody should wait for: the event for that costs the GPU 2 us.
-  bool endStep(bool mayGoUnwatched);
+  /// If the host `runsAhead`, it begins the next step before this one has ended.
+  bool endStep(bool runsAhead, bool mayGoUnwatched);
   bool hasIssuedAllOf(const Author &author) const { return author.lastBatch <= issuedBatch; }
   /// For work whose result outlives the step: calls `write` as an author of its own, and fails
   /// unless the driver has taken all that it added.
@@ -116,6 +117,7 @@ private:
   std::mutex mutex;
   Commands commands;
   std::vector<Contribution> contributions;
+  size_t mostCommands = SIZE_MAX;
   GraphCache graphs;
   std::optional<StepTimer> timer;
   Clock::time_point lastMark;

@@ -54,6 +54,33 @@ Builtins::Kernel Builtins::copy(Type unit, int64_t rank) {
   return define(emit, "copy", unit, rank);
 }
 
+Builtins::Kernel Builtins::transpose(Type unit) {
+  auto emit = [&](KernelBuilder &b) {
+    constexpr int64_t side = kThreadsPerWarp, pitch = side + 1,
+                      rowsAtOnce = kThreadsPerBlock / side;
+    Array to = b.takeArray(unit), from = b.takeInput(unit), tile = b.share(unit, side * pitch);
+    Scalars sizes = b.takeIndices(2), toStrides = b.takeIndices(2), fromStrides = b.takeIndices(2);
+    Scalars tiles{(sizes[0] + (side - 1)) / side, (sizes[1] + (side - 1)) / side};
+    Scalar lane = b.thread() % side, warp = b.thread() / side, first = b.block();
+    b.forEach(first, b.product(tiles), b.blocks(), [&](Scalar item) {
+      Scalars corner = b.unflatten(item, tiles);
+      // Both sides are read and written along their rows. Beyond an edge, threads repeat the last.
+      auto offsetOf = [&](Scalar row, Scalar column, ArrayRef<Scalar> strides) {
+        return b.dot({smaller((corner[0] * side) + row, sizes[0] - 1),
+                      smaller((corner[1] * side) + column, sizes[1] - 1)},
+                     strides);
+      };
+      for (int64_t done = 0; done < side; done += rowsAtOnce)
+        tile.store((lane * pitch) + warp + done, from[offsetOf(lane, warp + done, fromStrides)]);
+      b.barrier();
+      for (int64_t done = 0; done < side; done += rowsAtOnce)
+        to.store(offsetOf(warp + done, lane, toStrides), tile[((warp + done) * pitch) + lane]);
+      b.barrier();
+    });
+  };
+  return define(emit, "transpose", unit);
+}
+
 Builtins::Kernel Builtins::sumTo(Type element, int64_t rank) {
   Type stored = storedType(element);
   auto emit = [&](KernelBuilder &b) {

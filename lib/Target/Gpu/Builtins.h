@@ -38,6 +38,9 @@ public:
 
   /// (to, from, sizes[rank], toStrides[rank], fromStrides[rank]), all in units.
   Kernel copy(mlir::Type unit, int64_t rank);
+  /// Takes the parameters of `copy` for two axes, whose `to` is dense and whose `from` is dense the
+  /// other way round.
+  Kernel transpose(mlir::Type unit);
   /// (result, input, kept[rank], summed[rank], strides[rank]): an axis has its size in one of the
   /// two shapes, and 1 in the other.
   Kernel sumTo(mlir::Type element, int64_t rank);

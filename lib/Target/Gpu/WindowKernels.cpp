@@ -406,7 +406,7 @@ void Builtins::addWindowKernels(Operation *op, Settings &settings) {
     if (makesFilter && (mayHaveGroups || sumTypeOf(element) != element))
       settings.set("combine", combineSums(element));
     if (!geometry.known || !isMatrixProduct(*geometry.known))
-      settings.set("transpose_filter", copy(unitOf(element), 2));
+      settings.set("transpose_filter", transpose(unitOf(element)));
   }
   settings.set("elements_per_thread", Builder(op).getI64IntegerAttr(lanes));
 }

@@ -22,7 +22,7 @@ def normal_numbers(*shape: int) -> Any:
 
 @dataclass
 class Problem:
-    # Takes the weights, which are all f32, and then the data.
+    # Takes the weights, which in training are all f32, and then the data.
     forward: Callable[..., Any]
     data: list[Any]
     weights: list[Any]
@@ -57,6 +57,12 @@ class Models(ABC):
     @abstractmethod
     def convolve(self, x: Any, filters: Any, bias: Any) -> Any:
         """With its ReLU and its pool."""
+
+    @abstractmethod
+    def normalized_convolution(
+        self, x: Any, filters: Any, gain: Any, shift: Any, stride: int
+    ) -> Any:
+        """With its batch norm. It is depthwise if the filters have one input channel."""
 
     @abstractmethod
     def attend(self, q: Any, k: Any, v: Any, is_causal: bool) -> Any:
@@ -130,6 +136,71 @@ class Models(ABC):
             weights += self.layer(3, 3, before, after)
         weights += self.layer((s["side"] // 8) ** 2 * 4 * width, 10)
         return self.classifier(x, weights, "momentum", 1e-5)
+
+    def image_classifier(
+        self,
+        s: Sizes,
+        inner: Callable[[int, int], int],
+        is_depthwise: bool,
+        bend: Callable[[Any], Any],
+    ) -> Problem:
+        """`inner` gives a block's channels from those of its input and its output."""
+        narrow, channels, weights = self.library.bfloat16, s["width"], []
+        images = self.cast(self.normal(s["batch"], s["side"], s["side"], channels), narrow)
+        for factor in [1, 2] * s["stages"]:
+            before, channels = channels, factor * channels
+            wide = inner(before, channels)
+            for shape in (
+                (1, 1, before, wide),
+                (3, 3, 1 if is_depthwise else wide, wide),
+                (1, 1, wide, channels),
+            ):
+                filters, shift = self.layer(*shape)
+                weights += [filters, self.normal(shape[-1]), shift]
+        weights += self.layer(channels, 10)
+
+        def forward(w: list[Any], x: Any) -> Any:
+            def layer(h: Any, at: int, stride: int = 1) -> Any:
+                return self.normalized_convolution(
+                    h, self.cast(w[at], narrow), w[at + 1], w[at + 2], stride
+                )
+
+            def block(h: Any, at: int, stride: int) -> Any:
+                return layer(bend(layer(bend(layer(h, at)), at + 3, stride)), at + 6)
+
+            for at in range(0, len(w) - 2, 18):
+                x = block(x + block(x, at, 1), at + 9, 2)
+            return self.cast(self.dense(x.mean((1, 2)), w[-2], w[-1]), self.library.float32)
+
+        return Problem(forward, [images], weights, "momentum", 1e-5, self.labels(s["batch"], 10))
+
+    def resnet_train(self, s: Sizes) -> Problem:
+        return self.image_classifier(s, lambda _, outputs: outputs // 4, False, self.nn.relu)
+
+    def mobilenet_train(self, s: Sizes) -> Problem:
+        return self.image_classifier(s, lambda inputs, _: 6 * inputs, True, self.nn.relu6)
+
+    def token(self, s: Sizes) -> Problem:
+        narrow, width, heads, layers = self.library.bfloat16, s["width"], s["heads"], []
+        cache = (1, s["length"], heads, width // heads)
+        for _ in range(s["layers"]):
+            shapes = [(width, width)] * 2 + [(width, 4 * width), (4 * width, width)]
+            layers.append(
+                [self.normal(width), self.normal(width)]
+                + [self.cast(self.normal(*cache), narrow) for _ in range(2)]
+                + [self.cast(self.layer(*shape)[0], narrow) for shape in shapes]
+            )
+
+        def forward(stack: list[Any], x: Any) -> Any:
+            for first_gain, second_gain, k, v, query, output, up, down in stack:
+                q = (self.cast(self.layer_norm(x, first_gain), narrow) @ query).reshape(
+                    1, 1, heads, -1
+                )
+                x = x + self.attend(q, k, v, False).reshape(1, width) @ output
+                x = x + self.nn.relu(self.cast(self.layer_norm(x, second_gain), narrow) @ up) @ down
+            return x
+
+        return Problem(forward, [self.normal(1, width)], layers)
 
     def encoder(self, s: Sizes, dtype: Any, is_causal: bool) -> Problem:
         batch, length, width, heads = s["batch"], s["length"], s["width"], s["heads"]

@@ -15,6 +15,7 @@ from .measuring import HostClock, Times, time_calls
 from .models import Models, Problem
 
 LOOP_TURNS = 32
+NARROW_KINDS = ("matmul_bf16", "transformer_train", "resnet_train", "mobilenet_train", "token")
 
 
 def update(problem: Problem, count: Any, gradient: Any, w: Any, *slots: Any) -> tuple[Any, ...]:
@@ -84,18 +85,32 @@ class Jax(Models):
         y = jax.nn.relu(y + bias)
         return jax.lax.reduce_window(y, -jnp.inf, jax.lax.max, window, window, "VALID")
 
+    def normalized_convolution(
+        self, x: Any, filters: Any, gain: Any, shift: Any, stride: int
+    ) -> Any:
+        y = jax.lax.conv_general_dilated(
+            x,
+            filters,
+            (stride, stride),
+            [(filters.shape[0] // 2,) * 2] * 2,
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            feature_group_count=x.shape[3] // filters.shape[2],
+        )
+        normal = jax.nn.standardize(y.astype(jnp.float32), (0, 1, 2), epsilon=1e-5)
+        return (normal * gain + shift).astype(x.dtype)
+
     def attend(self, q: Any, k: Any, v: Any, is_causal: bool) -> Any:
         way = "cudnn" if self.attends_by_cudnn and q.dtype == jnp.bfloat16 else "xla"
         return jax.nn.dot_product_attention(q, k, v, is_causal=is_causal, implementation=way)
 
     def measure(self, timed: Timed) -> Iterator[Times]:
         # The default for f32 is TF32. For bf16, any other setting could cost the tensor cores.
-        is_narrow = timed.kind in ("matmul_bf16", "transformer_train")
+        is_narrow = timed.kind in NARROW_KINDS
         jax.config.update("jax_default_matmul_precision", None if is_narrow else "highest")
         try:
             yield from self.measure_problem(self.problem_for(timed), timed.span)
         except Exception:
-            if timed.kind != "transformer_train" or not self.attends_by_cudnn:
+            if timed.kind not in ("transformer_train", "token") or not self.attends_by_cudnn:
                 raise
             traceback.print_exc(file=sys.stderr)
             self.attends_by_cudnn = False

@@ -63,6 +63,13 @@ class Torch(Models):
         y = self.nn.conv2d(x.permute(0, 3, 1, 2), filters, bias, padding=1)
         return self.nn.max_pool2d(self.nn.relu(y), 2).permute(0, 2, 3, 1)
 
+    def normalized_convolution(
+        self, x: Any, filters: Any, gain: Any, shift: Any, stride: int
+    ) -> Any:
+        padding, groups = filters.shape[2] // 2, x.shape[3] // filters.shape[1]
+        y = self.nn.conv2d(x.permute(0, 3, 1, 2), filters, None, stride, padding, groups=groups)
+        return self.nn.batch_norm(y, None, None, gain, shift, training=True).permute(0, 2, 3, 1)
+
     def attend(self, q: Any, k: Any, v: Any, is_causal: bool) -> Any:
         q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
         return self.nn.scaled_dot_product_attention(q, k, v, is_causal=is_causal).transpose(1, 2)
