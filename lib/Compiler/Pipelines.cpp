@@ -178,6 +178,7 @@ void buildFusingPipeline(OpPassManager &passes) {
   before.addPass(createFusePass());
   before.addPass(createFuseRowsPass());
   before.addPass(createFuseReductionsPass());
+  before.addPass(createFuseUpdatesPass());
   before.addPass(gpu::createOffloadPass());
 }
 

@@ -66,7 +66,8 @@ static LogicalResult checkNest(Operation *nest) {
         sized &&
         llvm::any_of(sized.getSizes(), [&](Value size) { return size.getParentBlock() == &body; }))
       return false;
-    return op->hasTrait<Elementwise>() || isIndexing(op) || isa<ConstantOp, YieldOp>(op);
+    return op->hasTrait<Elementwise>() || isIndexing(op) || isa<ConstantOp, YieldOp>(op) ||
+           (isa<MatmulOp>(op) && isa<UpdateOp>(nest));
   };
   WalkResult walk = body.walk([&](Operation *op) {
     return fits(op) ? WalkResult::advance()
@@ -168,6 +169,10 @@ public:
   /// Builds the launch in front of the nest.
   LaunchOp convert(Operation *nest) {
     auto update = dyn_cast<UpdateOp>(nest);
+    // The runtime computes it, so to the kernel it is an input.
+    auto product = dyn_cast<MatmulOp>(nest->getRegion(0).front().front());
+    if (product)
+      product->moveBefore(nest);
     SmallVector<Value> operands = llvm::filter_to_vector(inputsOf(nest), std::not_fn(isToken));
     KernelFrame frame{{}, operands};
     llvm::copy(nest->getRegion(0).getArguments(), frame.inputs.begin());
@@ -187,11 +192,13 @@ public:
         rowInputs = findRowInputs(update, frame.inputs);
       if (!rowInputs.empty())
         shapes.openFirstAxis(iterationSpaceOf(nest));
+      if (product)
+        shapes.openBlocks(product);
       if (goesByRows(nest))
         emitRowNest(inside, cast<FusionOp>(nest), frame, shapes);
       isParallel = goesByRows(nest) || emitLoopNest(inside, nest, frame, shapes);
       steps.assign(shapes.encoded());
-      loops.assign(shapes.of(iterationSpaceOf(nest)));
+      loops.assign(shapes.ofLoops());
       for (Value result : body.back().getOperands())
         llvm::append_range(resultDims, shapes.of(result));
       cost = 1;
@@ -204,16 +211,24 @@ public:
     OpBuilder builder(nest);
     auto kernel =
         SymbolRefAttr::get(kernels.getSymNameAttr(), FlatSymbolRefAttr::get(add(frame.function)));
-    auto launch =
-        LaunchOp::create(builder, nest->getLoc(),
-                         nest->getResults().take_front(body.back().getNumOperands()).getTypes(),
-                         TokenType::get(nest->getContext()), kernel, operands,
-                         update ? ValueRange(update.getAfter()) : ValueRange(), steps, loops,
-                         resultDims, cost, isParallel, update && update.getRows());
+    auto launch = LaunchOp::create(
+        builder, nest->getLoc(),
+        nest->getResults().take_front(body.back().getNumOperands()).getTypes(),
+        TokenType::get(nest->getContext()), kernel, operands,
+        update ? ValueRange(update.getAfter()) : ValueRange(), steps, loops, resultDims, cost,
+        isParallel, update && update.getRows(), {}, {}, IntegerAttr());
     if (SmallVector<int64_t> spent = findOverwritable(nest, operands); !spent.empty())
       launch.setOverwrites(spent);
     if (!rowInputs.empty())
       launch.setRowInputs(rowInputs);
+    if (Value *factor = llvm::find(operands, product ? product.getResult() : Value());
+        factor != operands.end()) {
+      launch.setProduct(factor - operands.begin());
+      launch.getInputsMutable()[*launch.getProduct()].assign(product->getOperand(0));
+      launch.getInputsMutable().append(product->getOperand(1));
+    }
+    if (product)
+      product->moveBefore(&body.front());
     launch->setDiscardableAttrs(nest->getDiscardableAttrDictionary());
     return launch;
   }

@@ -26,7 +26,7 @@ public:
   LoopNestEmitter(ImplicitLocOpBuilder &builder, Operation *nest, KernelFrame &frame,
                   const NestShapes &shapes, const NestStage &stage, const Row *row)
       : builder(builder), body(nest->getRegion(0).front()), frame(frame), shapes(shapes),
-        stage(stage), row(row), space(shapes.of(iterationSpaceOf(nest))),
+        stage(stage), row(row), space(shapes.ofLoops()),
         identity(llvm::to_vector<4>(llvm::seq<int64_t>(std::ssize(space)))), reduce(stage.reduce) {}
 
   bool emit() {

@@ -7,7 +7,7 @@ using namespace mlir;
 namespace dtf {
 
 NestShapes::NestShapes(Operation *nest, ArrayRef<Value> inputs, Dims &dims)
-    : inputs(inputs), dims(dims) {
+    : inputs(inputs), dims(dims), loopSpace(iterationSpaceOf(nest)) {
   for (auto [index, input] : llvm::enumerate(inputs)) {
     Steps &steps = shapes[input];
     for (auto [axis, dim] : llvm::enumerate(dims.shapeOf(input)))
@@ -57,6 +57,12 @@ void NestShapes::openFirstAxis(Value space) {
   int64_t &step = shapes[space].front();
   // No check compares a step with itself, so this one is new.
   step = add(DimStep::Equal, step, step);
+}
+
+void NestShapes::openBlocks(Value product) {
+  int64_t rows = of(loopSpace).front(), columns = of(loopSpace).back();
+  blockSteps = {add(DimStep::Equal, rows, rows), add(DimStep::Broadcast, columns, columns)};
+  shapes[product].back() = add(DimStep::Constant, kBlockPitch);
 }
 
 int64_t NestShapes::stepFor(const Dim &dim, DimStep kind, int64_t input, int64_t axis) {

@@ -22,6 +22,10 @@ public:
   /// Gives the first axis of `space` a step that nothing else uses and that is no constant. The
   /// runtime can then set it to 1, and so run the loops for a single row.
   void openFirstAxis(mlir::Value space);
+  /// Does so for both loops of an update, which then run over any block of its matrices. Only that
+  /// block of `product` is in memory.
+  void openBlocks(mlir::Value product);
+  const Steps &ofLoops() const { return blockSteps.empty() ? of(loopSpace) : blockSteps; }
   /// The triples of `dtf.launch`.
   llvm::ArrayRef<int64_t> encoded() const { return triples; }
 
@@ -35,6 +39,8 @@ private:
 
   llvm::ArrayRef<mlir::Value> inputs;
   Dims &dims;
+  mlir::Value loopSpace;
+  Steps blockSteps;
   llvm::SmallVector<int64_t> triples;
   std::map<std::tuple<DimStep, int64_t, int64_t>, int64_t> numbers;
   llvm::DenseMap<std::pair<mlir::Value, int64_t>, int64_t> bySource;

@@ -54,6 +54,30 @@ bool keepsRowsApart(Block &body, ValueRange given, int64_t rank) {
   return true;
 }
 
+bool canFeedBlocks(Operation *op, UpdateOp update) {
+  auto product = dyn_cast<MatmulOp>(op);
+  RankedTensorType type = typeOf(update.getValues().front());
+  if (!product || !product.getTransposeA() || product.getTransposeB() ||
+      product.getType() != type || type.getRank() != 2 || !type.hasStaticShape() ||
+      llvm::min_element(type.getShape())[0] < 2 || !type.getElementType().isF32() ||
+      update.getRows() || gpu::isForGpu(update))
+    return false;
+  // A block of any other operand is at the same place as that of the variables.
+  auto isAligned = [&](Value value) {
+    return typeOf(value).getRank() == 0 || typeOf(value).getShape() == type.getShape();
+  };
+  auto fits = [&](Operation &inside) {
+    return &inside == op || ((inside.hasTrait<Elementwise>() || isa<ConstantOp, YieldOp>(inside)) &&
+                             llvm::all_of(inside.getOperands(), isAligned));
+  };
+  auto isFactor = [&](Value factor, int64_t columns) {
+    return typeOf(factor).getDimSize(1) == columns && factor.getParentBlock() != update.getBody();
+  };
+  return isFactor(product->getOperand(0), type.getDimSize(0)) &&
+         isFactor(product->getOperand(1), type.getDimSize(1)) &&
+         llvm::all_of(*update.getBody(), fits);
+}
+
 bool fitsScalarLoop(Operation *op) {
   auto isScalar = [](Type type) {
     TensorType tensor = toTensorType(type);

@@ -51,6 +51,10 @@ LogicalResult LaunchOp::verify() {
     if (index < 0 || index >= std::ssize(getInputs()) || !getSparse() || getLoopDims().empty())
       return emitOpError() << "cannot take input " << index << " of " << getInputs().size()
                            << " row by row";
+  if (getProduct() &&
+      (*getProduct() + 1 >= getInputs().size() || getSparse() || getLoopDims().size() != 2))
+    return emitOpError() << "cannot take input " << *getProduct() << " of " << getInputs().size()
+                         << " as a factor";
   return success();
 }
 

@@ -93,7 +93,8 @@ LogicalResult UpdateOp::verifyRegions() {
     if (failed(verifyCompatibleShape(type, held.front())))
       return emitOpError() << "cannot update " << held.front() << " and " << type << " together";
   for (Operation &op : getBody()->without_terminator())
-    if (!op.hasTrait<Elementwise>() && !isIndexing(&op) && !isa<ConstantOp>(op))
+    if (!op.hasTrait<Elementwise>() && !isIndexing(&op) && !isa<ConstantOp>(op) &&
+        !(&op == &getBody()->front() && canFeedBlocks(&op, *this)))
       return op.emitOpError() << "is not elementwise, and cannot be in an update";
   for (BlockArgument argument : getBody()->getArguments()) {
     // In place, an element may be read only for its own position.

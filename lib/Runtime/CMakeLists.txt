@@ -35,7 +35,7 @@ set(kernels
   Control/Checks.cpp Control/Control.cpp Control/Once.cpp Control/StepSequencer.cpp
   Convolution/Channelwise.cpp Convolution/Convolution.cpp Convolution/Pooling.cpp Convolution/SlidingDepthwise.cpp
   Convolution/WideningConv.cpp Convolution/Winograd.cpp Convolution/WinogradErrors.cpp
-  Fusions/Launch.cpp Fusions/LaunchPlan.cpp
+  Fusions/Launch.cpp Fusions/LaunchPlan.cpp Fusions/ProductUpdate.cpp Matmul/Blocks.cpp
   Matmul/Dots.cpp Matmul/Gemm.cpp Matmul/Matmul.cpp Matmul/Narrow.cpp Matmul/PackedWeights.cpp
   Matmul/Products.cpp Matmul/SingleRow.cpp Matmul/Sparse.cpp Matmul/Thin.cpp Matmul/Triangles.cpp
   Matmul/WideningMatmul.cpp

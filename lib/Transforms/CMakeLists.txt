@@ -7,7 +7,7 @@ dtf_mlir_library(Transforms
           Rewriting.cpp
           Fusion/Decompose.cpp Fusion/Fuse.cpp Fusion/FuseEpilogues.cpp Fusion/FuseRotations.cpp
           Fusion/FuseReductions.cpp Fusion/FuseRows.cpp Fusion/Merging.cpp Fusion/Repeating.cpp
-          Fusion/UpdateInPlace.cpp
+          Fusion/FuseUpdates.cpp Fusion/UpdateInPlace.cpp
           Gradients/Activity.cpp Gradients/Differentiate.cpp Gradients/LockStep.cpp
           Gradients/Minimize.cpp Gradients/Round.cpp Gradients/Settings.cpp Gradients/Synchronize.cpp
           Gradients/UpdatePhase.cpp

@@ -57,3 +57,11 @@ func.func @no_such_input() {
   dtf.launch @no_such_input() dims [] loops [] shapes [] cost 1 sparse row_inputs [0] : () -> ()
   return
 }
+
+// -----
+
+func.func @one_factor(%a: tensor<2x2xf32>) {
+  // expected-error @+1 {{cannot take input 0 of 1 as a factor}}
+  dtf.launch @one_factor(%a) dims [] loops [] shapes [] cost 1 product 0 : (tensor<2x2xf32>) -> ()
+  return
+}

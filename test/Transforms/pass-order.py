@@ -58,7 +58,7 @@ CASES = [
         "schedule lowering-pipeline",
     ),
     (SOFTMAX, "", "dtf-decompose", "update-in-place fuse"),
-    (PLAIN, "", "dtf-fuse", "fuse-rows fuse-reductions offload convert-to-linalg"),
+    (PLAIN, "", "dtf-fuse", "fuse-rows fuse-reductions fuse-updates offload convert-to-linalg"),
     (ON_GPU, "dtf-fuse", "dtf-offload", "convert-to-linalg"),
     (
         PLAIN,

@@ -75,6 +75,22 @@ func.func @not_elementwise() {
   return
 }
 
+// In place, this would read elements that it has written.
+// CHECK-LABEL: @transposed_inside
+// CHECK: dtf.read
+!square = tensor<4x4xf32>
+func.func @transposed_inside() {
+  %m = dtf.variable "m" : !square
+  %old, %t = dtf.read %m : !square
+  %new, %done = dtf.update %m : !square {
+  ^bb0(%now: !square):
+    %turned = dtf.transpose %old axes [1, 0] : !square
+    %sum = dtf.add %now, %turned : !square
+    dtf.yield %sum : !square
+  }
+  return
+}
+
 // Another reader needs the first update before the second has run.
 // CHECK-LABEL: @read_between
 // CHECK: dtf.update

@@ -22,6 +22,10 @@ bool canShareAPass(ReduceOp first, ReduceOp second);
 /// `local` values only in the row that they belong to.
 bool keepsRowsApart(mlir::Block &body, mlir::ValueRange local, int64_t rank);
 
+/// Whether a CPU can hand the result of `op` to the update in blocks, and so never store it. It is
+/// then the product that gives the gradient of a dense layer's weights.
+bool canFeedBlocks(mlir::Operation *op, UpdateOp update);
+
 /// Whether the op can be part of a loop that runs as one native function: it is elementwise or
 /// control flow, on scalars of numbers or bools.
 bool fitsScalarLoop(mlir::Operation *op);

@@ -113,6 +113,7 @@ def Dtf_LaunchOp : Dtf_Op<"launch",
     input lists. It has effects only on those variables. The first result may take the memory of an
     input that `overwrites` lists, if that has its shape and no other use. A sparse kernel with
     `row_inputs` can compute one row at a time, in place: those inputs have a row for each that is updated.
+    With `product`, the kernel gets, block by block, that input transposed times the last one in its place.
     Created by `dtf-convert-to-linalg`.
   }];
   let arguments = (ins SymbolRefAttr:$kernel,
@@ -121,12 +122,12 @@ def Dtf_LaunchOp : Dtf_Op<"launch",
                        DenseI64ArrayAttr:$loop_dims, DenseI64ArrayAttr:$result_dims,
                        I64Attr:$element_cost, UnitAttr:$parallel, UnitAttr:$sparse,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$overwrites,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$row_inputs);
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$row_inputs, OptionalAttr<I64Attr>:$product);
   let results = (outs Variadic<Dtf_PlainTensor>:$values, Dtf_TokenType:$done);
   let assemblyFormat = "$kernel `(` $inputs `)`" # After
       # "`dims` $dim_steps `loops` $loop_dims `shapes` $result_dims "
       # "`cost` $element_cost (`parallel` $parallel^)? (`sparse` $sparse^)? "
-      # "(`overwrites` $overwrites^)? (`row_inputs` $row_inputs^)?" # Placement
+      # "(`overwrites` $overwrites^)? (`row_inputs` $row_inputs^)? (`product` $product^)?" # Placement
       # "`:` functional-type($inputs, $values)";
   let hasVerifier = 1;
 }

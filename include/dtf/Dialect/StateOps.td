@@ -101,6 +101,8 @@ def Dtf_UpdateOp : Dtf_EffectOp<"update", [MemRead, MemWrite],
 
     With `rows`, it sees and replaces only those rows of each variable. One that repeats is updated
     once for each time, in turn.
+
+    On a CPU, the body may begin with the `dtf.matmul` that gives a gradient. `dtf-fuse-updates` puts it there.
   }];
   let arguments = (ins Variadic<Dtf_VariableType>:$variables, Optional<1DTensorOf<[Dtf_Integer]>>:$rows,
                        Variadic<Dtf_TokenType>:$after);

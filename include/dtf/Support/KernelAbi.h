@@ -16,6 +16,10 @@ constexpr uint32_t kKernelAbiVersion = 1;
 /// dimension steps (i64), and a flag (i32) that is set when the step is cancelled.
 using GeneratedKernel = void (*)(void *const *buffers, int64_t part, int64_t parts);
 
+/// An update that is given a product in blocks finds their rows so many elements apart. That is no
+/// power of two, so that they do not compete for the same sets of a cache.
+constexpr int64_t kBlockPitch = 1040;
+
 /// A kernel's sizes come from a list of steps, each a kind and two operands `a` and `b`.
 enum class DimStep : uint8_t {
   /// The size `a`.

@@ -15,6 +15,10 @@ constexpr bool maySkipZeros(int64_t rows, int64_t depth, int64_t columns) {
   return rows >= 64 && depth >= 64 && columns >= 256;
 }
 
+/// With a deeper product, an update is too small a part of the work to be worth doing in its
+/// blocks.
+constexpr int64_t kMostDepthForUpdates = 256;
+
 /// With fewer channels, Winograd's transforms cost more than its products save.
 constexpr int64_t kLeastWinogradChannels = 16;
 

@@ -297,6 +297,18 @@ def FuseReductionsPass : DtfPass<"dtf-fuse-reductions", "::mlir::func::FuncOp", 
   let statistics = [Statistic<"numMerged", "merged", "Fusions merged into others">];
 }
 
+def FuseUpdatesPass : DtfPass<"dtf-fuse-updates", "::mlir::func::FuncOp", ["Decomposed", "Fused"]> {
+  let summary = "Makes an optimizer's update the epilogue of the product that gives its gradient";
+  let description = [{
+    Requires: the function is fused.
+    Ensures: on a CPU, the update of a large matrix holds that product, if the batch may be small and
+    nothing else needs the gradient. The update then waits for the other products that read its
+    variables, so that it can work in place.
+    Example: test/Transforms/fuse-updates.mlir
+  }];
+  let statistics = [Statistic<"numFused", "fused", "Updates that took in a product">];
+}
+
 def SchedulePass : DtfPass<"dtf-schedule", "::mlir::func::FuncOp", ["OnOneDevice"]> {
   let summary = "Puts first the work that other devices wait for";
   let description = [{

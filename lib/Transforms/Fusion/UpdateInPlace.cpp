@@ -35,16 +35,18 @@ std::optional<SmallVector<Operation *>> pathFrom(ReadOp read, Operation *write) 
   path.insert(read);
   for (size_t next = 0; next < path.size(); ++next) {
     for (Operation *user : path[next]->getResult(0).getUsers()) {
-      if (write->isAncestor(user))
+      bool isInside = user->getParentOp() == write;
+      if (user == write || (isInside && isa<YieldOp>(user)))
         continue;
-      if (!user->hasTrait<Elementwise>() || user->getBlock() != write->getBlock() ||
-          !user->isBeforeInBlock(write) ||
+      if (!user->hasTrait<Elementwise>() ||
+          !(isInside || (user->getBlock() == write->getBlock() && user->isBeforeInBlock(write))) ||
           typeOf(user->getResult(0)).getShape() != typeOf(read.getResult()).getShape())
         return std::nullopt;
       path.insert(user);
     }
   }
-  SmallVector<Operation *> ops(llvm::drop_begin(path));
+  auto ops = llvm::filter_to_vector(llvm::drop_begin(path),
+                                    [&](Operation *op) { return op->getParentOp() != write; });
   llvm::sort(ops, std::mem_fn(&Operation::isBeforeInBlock));
   return ops;
 }

@@ -4,7 +4,7 @@
 #include "../../KernelLibrary.h"
 #include "../Kernels.h"
 #include "../ShapeRules.h"
-#include "LaunchPlan.h"
+#include "ProductUpdate.h"
 
 #include "dtf/Runtime/Step.h"
 
@@ -218,6 +218,8 @@ Result<KernelPointer> createKernel(const KernelSetup &setup, const instr::Launch
   if (!setup.executable.library)
     return Status(StatusCode::DataLoss, "the program lacks its code");
   DTF_ASSIGN(GeneratedKernel code, setup.executable.library->find(attributes.kernel));
+  if (attributes.product)
+    return createProductUpdate(setup, attributes, code);
   return KernelPointer(std::make_shared<LaunchKernel>(setup, attributes, code));
 }
 

@@ -57,22 +57,29 @@ int64_t threadsFor(const Call &call, int64_t cost) {
   return std::min<int64_t>(sharesOf(cost), call.step().pool().intraOpThreads());
 }
 
-Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
-                   absl::FunctionRef<Status(int64_t)> body) {
-  std::mutex mutex;
-  Status failure;
-  auto runPart = [&, &step = call.step(), body](int64_t part) {
+void forAllParts(const Call &call, int64_t parts, bool isThreaded,
+                 absl::FunctionRef<void(int64_t)> body) {
+  auto runPart = [body](int64_t part) {
     FlushSubnormals flushing;
-    if (Status status = step.hasFailed() ? Status() : body(part); !status.ok()) {
-      std::scoped_lock lock(mutex);
-      failure = status;
-    }
+    body(part);
   };
   if (isThreaded)
     call.step().pool().parallelFor(parts, runPart, !Runner::isNetworkThread());
   else
     for (int64_t part = 0; part < parts; ++part)
       runPart(part);
+}
+
+Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
+                   absl::FunctionRef<Status(int64_t)> body) {
+  std::mutex mutex;
+  Status failure;
+  forAllParts(call, parts, isThreaded, [&, &step = call.step(), body](int64_t part) {
+    if (Status status = step.hasFailed() ? Status() : body(part); !status.ok()) {
+      std::scoped_lock lock(mutex);
+      failure = status;
+    }
+  });
   return failure;
 }
 

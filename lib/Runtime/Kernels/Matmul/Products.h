@@ -22,6 +22,10 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
 Status forEachPart(const Call &call, int64_t parts, bool isThreaded,
                    absl::FunctionRef<Status(int64_t)> body);
 
+/// Runs `body` for each part, whatever becomes of the step.
+void forAllParts(const Call &call, int64_t parts, bool isThreaded,
+                 absl::FunctionRef<void(int64_t)> body);
+
 /// How many threads so much work can keep busy.
 int64_t threadsFor(const Call &call, int64_t cost);
 

@@ -5,6 +5,7 @@
 
 #include "Prefetch.h"
 
+#include "dtf/Runtime/Step.h"
 #include "dtf/Support/Shortcuts.h"
 
 #include <unistd.h>
@@ -51,11 +52,27 @@ bool isSparse(const Product &product) {
   return zeros >= kSamples * 7 / 16;
 }
 
+/// For a dense B.
+bool hasFiniteB(const Gemm &gemm, const Product &product) {
+  constexpr uint32_t exponent = 0x7F800000;
+  std::span all(reinterpret_cast<const uint32_t *>(product.b),
+                product.bDepth.count() * product.columns);
+  uint32_t largest = 0;
+  simd::run(gemm.set, [&]<int bytes>() DTF_INLINE {
+    uint32_t own = 0;
+    for (uint32_t bits : all)
+      own = std::max(own, bits & exponent);
+    largest = own;
+  });
+  return largest != exponent;
+}
+
 /// Some rows of the product.
 class Band {
 public:
-  Band(const Gemm &gemm, const Product &product, Range rows)
-      : gemm(gemm), product(product), rows(rows), width(kVectors * vectorBytesOf(gemm.set) / 4),
+  Band(const Gemm &gemm, const Product &product, Range rows, const BlockConsumer *consumer)
+      : gemm(gemm), product(product), rows(rows), consumer(consumer),
+        width(kVectors * vectorBytesOf(gemm.set) / 4),
         slabs(divideUp(product.aDepth.count(), slabBytes() / (width * 4))),
         pitch(divideUp(product.aDepth.count(), slabs) + 1),
         chunks(divideUp(rows.size(), kChunkRows)) {}
@@ -67,19 +84,26 @@ public:
       return compress(shareOf(rows, part / slabs, chunks), part % slabs);
     }));
     int64_t panels = divideUp(product.columns, width);
-    DTF_TRY(forEachPart(call, chunks * panels, isThreaded, [&](int64_t part) {
-      return multiplyPanel(shareOf(rows, part / panels, chunks), part % panels * width);
-    }));
+    // Some lists may then be missing.
+    if (call.step().hasFailed())
+      return Status(StatusCode::Cancelled, "the step has failed");
+    forAllParts(call, chunks * panels, isThreaded, [&](int64_t part) {
+      if (consumer || !call.step().hasFailed())
+        multiplyPanel(shareOf(rows, part / panels, chunks), part % panels * width);
+    });
     return isFinite.load();
   }
 
 private:
   /// Each chunk of rows packs B again, and its lists and sums stay in the second cache.
   static constexpr int64_t kChunkRows = 256;
+  static constexpr int64_t kMostWidth = kVectors * 16, kMostSlabBytes = 48 << 10;
+  /// A consumer gets so many rows at a time.
+  static constexpr int64_t kBlockRows = 8;
 
   static int64_t slabBytes() {
-    static const int64_t bytes =
-        std::clamp<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE), 32 << 10, 64 << 10) * 3 / 4;
+    static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE) * 3 / 4,
+                                                     kMostSlabBytes / 2, kMostSlabBytes);
     return bytes;
   }
 
@@ -123,27 +147,29 @@ private:
     return {column, std::min(column + width, product.columns)};
   }
 
-  Status multiplyPanel(Range some, int64_t column) {
-    DTF_ASSIGN(Tensor scratch, Tensor::allocate(ElementType::F32, {pitch + some.size(), width}));
-    float *packed = scratch.values<float>().data();
+  /// It needs no memory but the stack's, so it cannot fail.
+  void multiplyPanel(Range some, int64_t column) {
+    alignas(kCacheLine) std::array<float, (kMostSlabBytes / 4) + ((1 + kChunkRows) * kMostWidth)>
+        scratch;
+    float *packed = scratch.data();
     Range columns = columnsFrom(column);
     if (columns.size() < width)
       std::fill_n(packed, pitch * width, 0.0F);
 
     for (int64_t slab = 0; slab < slabs && isFinite; ++slab) {
       Range depth = depthOf(slab);
-      gemm.packRows(product, depth.begin, depth.size(), columns, scratch.data(), width, 0);
+      gemm.packRows(product, depth.begin, depth.size(), columns,
+                    reinterpret_cast<std::byte *>(packed), width, 0);
       Prefetch ahead =
           Prefetch::ofB(gemm, product, depthOf((slab + 1) % slabs),
                         slab + 1 < slabs ? columns : columnsFrom(columns.end), some.size());
       simd::run(gemm.set, [&]<int bytes>() DTF_INLINE {
         using V = simd::Vector<float, bytes / 4>;
-        if (!allAreFinite<V>(packed, depth.size() * width))
+        if (!consumer && !allAreFinite<V>(packed, depth.size() * width))
           isFinite = false;
         addSlab<V>(some, columns, slab, packed, ahead);
       });
     }
-    return {};
   }
 
   /// Zero times a finite number stays zero.
@@ -173,6 +199,7 @@ private:
     const Entry *list = entries.values<Entry>().data() + (listOf(slab, some.begin) * pitch);
     const int32_t *count = &counts.values<int32_t>()[listOf(slab, some.begin)];
     float *partial = packed + (pitch * width);
+    alignas(kCacheLine) std::array<float, kBlockRows * kBlockPitch> block;
     for (int64_t row = some.begin; row < some.end;
          ++row, list += pitch, partial += kVectors * lanes) {
       std::array<int64_t, 16> room;
@@ -180,7 +207,12 @@ private:
       for (int64_t offset : lines.offsets)
         __builtin_prefetch(lines.base + offset, 0, 2);
       float *c = nullptr;
-      if (isLast) {
+      int64_t inBlock = (row - some.begin) % kBlockRows;
+      if (isLast && consumer) {
+        c = &block[inBlock * kBlockPitch];
+        if (row + kBlockRows < some.end)
+          consumer->expect(row + kBlockRows, columns);
+      } else if (isLast) {
         c = reinterpret_cast<float *>(product.c) + product.cRows.at(row) + columns.begin;
 #pragma unroll
         for (int64_t at = 0; at < kVectors * lanes; at += kCacheLine / 4)
@@ -202,6 +234,14 @@ private:
           sums[i] += entry.value * load<V>(b + (i * sizeof(V)));
       }
 
+      if (isLast && consumer) {
+#pragma unroll
+        for (int i = 0; i < kVectors; ++i)
+          store(c + (i * lanes), sums[i]);
+        if (inBlock + 1 == kBlockRows || row + 1 == some.end)
+          consumer->take({row - inBlock, row + 1}, columns, block.data());
+        continue;
+      }
       if (isLast && columns.size() == kVectors * lanes) {
 #pragma unroll
         for (int i = 0; i < kVectors; ++i)
@@ -220,6 +260,7 @@ private:
   const Gemm &gemm;
   const Product &product;
   const Range rows;
+  const BlockConsumer *consumer;
   const int64_t width, slabs, pitch, chunks;
   /// For each slab and row, the elements of A that are not zero.
   Tensor entries, counts;
@@ -229,7 +270,7 @@ private:
 } // namespace
 
 Result<bool> multiplySparse(const Call &call, const Gemm &gemm, const Product &product,
-                            bool isThreaded) {
+                            bool isThreaded, const BlockConsumer *consumer) {
   int64_t rows = product.aRows.count();
   int64_t depth = product.aDepth.count();
   if (gemm.type != ElementType::F32 || gemm.word != tiles::Word::Plain ||
@@ -237,12 +278,18 @@ Result<bool> multiplySparse(const Call &call, const Gemm &gemm, const Product &p
       !(product.aDepth.isRun() || (product.aDepth.isLine() && product.aRows.isRun())) ||
       !isSparse(product))
     return false;
+  // What a consumer has been given cannot be taken back, so nothing may go wrong after that.
+  if (consumer)
+    return hasFiniteB(gemm, product)
+               ? Band(gemm, product, {0, rows}, consumer).multiply(call, isThreaded)
+               : false;
   // This bounds the memory of the lists.
   constexpr int64_t bandElements = 1 << 18, leastBandRows = 256;
   int64_t bands = divideUp(rows, std::max(bandElements / depth, leastBandRows));
   for (int64_t band = 0; band < bands; ++band) {
-    DTF_ASSIGN(bool isDone,
-               Band(gemm, product, shareOf({0, rows}, band, bands)).multiply(call, isThreaded));
+    DTF_ASSIGN(
+        bool isDone,
+        Band(gemm, product, shareOf({0, rows}, band, bands), nullptr).multiply(call, isThreaded));
     if (!isDone)
       return false;
   }

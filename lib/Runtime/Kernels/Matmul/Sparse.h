@@ -4,14 +4,14 @@
 #ifndef DTF_RUNTIME_KERNELS_MATMUL_SPARSE_H
 #define DTF_RUNTIME_KERNELS_MATMUL_SPARSE_H
 
-#include "Products.h"
+#include "Blocks.h"
 
 namespace dtf {
 
 /// Returns false if the dense method is due: because that is faster, or because B has an element
-/// that is not finite, which even a zero makes a NaN of.
+/// that is not finite, which even a zero makes a NaN of. A consumer has then been given nothing.
 Result<bool> multiplySparse(const Call &call, const Gemm &gemm, const Product &product,
-                            bool isThreaded);
+                            bool isThreaded, const BlockConsumer *consumer = nullptr);
 
 } // namespace dtf
 
