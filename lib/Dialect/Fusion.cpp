@@ -73,7 +73,9 @@ bool canFeedBlocks(Operation *op, UpdateOp update) {
   auto isFactor = [&](Value factor, int64_t columns) {
     return typeOf(factor).getDimSize(1) == columns && factor.getParentBlock() != update.getBody();
   };
-  return isFactor(product->getOperand(0), type.getDimSize(0)) &&
+  // A result has the layout of what it yields, which for a block is another.
+  return !llvm::is_contained(update.getBody()->back().getOperands(), product.getResult()) &&
+         isFactor(product->getOperand(0), type.getDimSize(0)) &&
          isFactor(product->getOperand(1), type.getDimSize(1)) &&
          llvm::all_of(*update.getBody(), fits);
 }

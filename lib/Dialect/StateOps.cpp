@@ -94,7 +94,7 @@ LogicalResult UpdateOp::verifyRegions() {
       return emitOpError() << "cannot update " << held.front() << " and " << type << " together";
   for (Operation &op : getBody()->without_terminator())
     if (!op.hasTrait<Elementwise>() && !isIndexing(&op) && !isa<ConstantOp>(op) &&
-        !(&op == &getBody()->front() && canFeedBlocks(&op, *this)))
+        (&op != &getBody()->front() || !canFeedBlocks(&op, *this)))
       return op.emitOpError() << "is not elementwise, and cannot be in an update";
   for (BlockArgument argument : getBody()->getArguments()) {
     // In place, an element may be read only for its own position.

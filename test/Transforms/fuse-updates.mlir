@@ -56,3 +56,16 @@ func.func @scaled_by_a_row(%x: !batch, %rates: tensor<512xf32>) {
   dtf.assign_sub %w, %step : !w
   return
 }
+
+// CHECK-LABEL: @stored_whole
+// CHECK: dtf.matmul
+// CHECK: dtf.update
+func.func @stored_whole(%x: !batch) {
+  %last = dtf.variable "last" : !w
+  %dw = dtf.matmul %x transposed, %x : (!batch, !batch) -> !w
+  %new, %done = dtf.update %last : !w {
+  ^bb0(%old: !w):
+    dtf.yield %dw : !w
+  }
+  return
+}

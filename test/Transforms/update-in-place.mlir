@@ -62,6 +62,47 @@ func.func @seen_between(%g: !v) {
   return
 }
 
+// The same holds wherever that op stands in the block.
+// CHECK-LABEL: @seen_later
+// CHECK: dtf.read
+// CHECK: dtf.assign
+func.func @seen_later(%g: !v) {
+  %m = dtf.variable "m" : !v
+  %old, %t = dtf.read %m : !v
+  %new = dtf.sub %old, %g : !v
+  dtf.assign %m, %new : !v
+  dtf.print "read" after(%t)
+  return
+}
+
+// The first update must not wait for a tensor that may come only once it has run.
+// CHECK-LABEL: @waits_for_more
+// CHECK: dtf.update
+// CHECK: dtf.read
+// CHECK: dtf.update
+func.func @waits_for_more(%g: !v) {
+  %m = dtf.variable "m" : !v
+  %w = dtf.variable "w" : !v
+  %x, %got = dtf.recv from "/job:other/replica:0/task:0/cpu:0" channel 0 : !v
+  dtf.assign_add %m, %g : !v
+  %step, %t = dtf.read %m : !v
+  %scaled = dtf.mul %step, %x : !v
+  dtf.assign_add %w, %scaled : !v
+  return
+}
+
+// Counters stay apart, so that each addition can be undone.
+// CHECK-LABEL: @counters
+// CHECK-COUNT-2: dtf.update
+func.func @counters(%one: tensor<i64>) {
+  %a = dtf.variable "a" : tensor<i64>
+  %b = dtf.variable "b" : tensor<i64>
+  dtf.assign_add %a, %one : tensor<i64>
+  %count, %t = dtf.read %a : tensor<i64>
+  dtf.assign_add %b, %count : tensor<i64>
+  return
+}
+
 // Each new element needs all the old ones.
 // CHECK-LABEL: @not_elementwise
 // CHECK: dtf.read

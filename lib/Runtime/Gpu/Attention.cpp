@@ -106,7 +106,8 @@ private:
   /// kernel.
   Status attendFew(AttentionOperands operands, int64_t rows) const {
     constexpr int64_t keysWorthSharing = 384, keysPerShare = 128, maxShares = 32;
-    int64_t most = std::clamp<int64_t>(device.info().multiprocessors * 2 / rows, 1, maxShares);
+    int64_t most =
+        std::clamp<int64_t>(int64_t{2} * device.info().multiprocessors / rows, 1, maxShares);
     int64_t shares = operands.keys() > keysWorthSharing
                          ? std::min(divideUp(operands.keys(), keysPerShare), most)
                          : 1;

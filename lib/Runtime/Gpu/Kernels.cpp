@@ -8,7 +8,7 @@ Result<Tensor> Destination::replacing(const Tensor &old, Device &device) {
   if (old.buffer().isUnshared())
     return old;
   std::unique_lock lock(mutex);
-  Tensor other = std::exchange(spare, old.byteSize() <= kMaxSpareBytes ? old : Tensor());
+  Tensor other = std::exchange(spare, Pool::blockBytesOf(old) <= kMaxSpareBytes ? old : Tensor());
   lock.unlock();
   if (other.buffer().isUnshared() && other.shape() == old.shape())
     return other;

@@ -22,6 +22,10 @@ struct Pool::Lease {
   std::atomic<uint64_t> claimed = UINT64_MAX;
 };
 
+uint64_t Pool::blockBytesOf(const Tensor &tensor) {
+  return reinterpret_cast<Lease *>(tensor.buffer().data())->bytes;
+}
+
 void Pool::offerRest(const Tensor &tensor) {
   reinterpret_cast<Lease *>(tensor.buffer().data())->claimed = tensor.byteSize();
 }

@@ -30,6 +30,8 @@ public:
   /// Waits for the queue, and gives all unused memory back to the driver.
   void trim();
 
+  /// All that a tensor keeps in use, which is more if it is a view.
+  static uint64_t blockBytesOf(const Tensor &tensor);
   /// Lets `claim` hand out the rest of the block with which this tensor begins.
   static void offerRest(const Tensor &tensor);
   /// Lets a tensor grow to `bytes`, if its block has the room and nobody else has grown into that.

@@ -145,7 +145,9 @@ SmallVector<AttentionTeams::Softmax> AttentionTeams::sweep(ArrayRef<Scalar> own,
       keyRows.push_back(load(Key, group, smaller(positions.back(), keys - 1)));
     }
     for (Scalar position : positions)
-      valueRows.push_back(load(Value, group, smaller(position, keys - 1)));
+      // Its weight of 0 would make a NaN of an infinity in a row that stood in for it.
+      valueRows.push_back(b.choose(
+          position < keys, [&] { return load(Value, group, position); }, Scalars(part, zero)));
     SmallVector<Softmax> all = unpack(carried);
     for (auto [softmax, query, row] : llvm::zip(all, own, factors))
       add(softmax, scoresOf(query, row, positions, keyRows), valueRows);

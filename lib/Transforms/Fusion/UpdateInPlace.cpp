@@ -1,7 +1,7 @@
 // Keras spells an optimizer as `m.assign(m * 0.9 - g)` and `w.assign_add(m)`. Each write, in order,
 // takes in the snapshots that only it needs, with the ops in between.
 
-#include "../Rewriting.h"
+#include "../Waits.h"
 
 #include "dtf/Dialect/Tensors.h"
 #include "dtf/Transforms/Passes.h"
@@ -17,15 +17,29 @@ namespace dtf {
 
 namespace {
 
-/// Through such an op, no other step or device can learn that a variable has been read.
-bool isPrivate(Operation *op) {
-  return isMemoryEffectFree(op) || isa<ReadOp, AssignOp, UpdateOp, AssertOp, RandomOpInterface>(op);
+using OpSets = DenseMap<Operation *, BitVector>;
+
+/// Whether another step or device can tell that the op has run.
+bool isVisible(Operation *op) {
+  if (op->hasTrait<OpTrait::IsTerminator>())
+    return !isa<func::ReturnOp>(op);
+  return !isMemoryEffectFree(op) && !isa<ReadOp, AssertOp, AwaitOp, RandomOpInterface>(op);
 }
 
-bool arePrivate(Operation *first, Operation *end) {
-  return llvm::all_of(
-      llvm::make_pointer_range(llvm::make_range(first->getIterator(), end->getIterator())),
-      isPrivate);
+/// For each op of a block, which of the block's visible ops come after it, itself included.
+OpSets findWitnesses(Block &block) {
+  OpSets found;
+  unsigned count = 0;
+  for (Operation &op : llvm::reverse(block)) {
+    BitVector own = found[&op];
+    if (isVisible(&op)) {
+      own.resize(++count);
+      found[&op] = own.set(count - 1);
+    }
+    for (Operation *producer : producersOf(&op))
+      found[producer] |= own;
+  }
+  return found;
 }
 
 /// The elementwise ops through which a snapshot reaches `write`, in order. Nothing if it reaches
@@ -38,8 +52,8 @@ std::optional<SmallVector<Operation *>> pathFrom(ReadOp read, Operation *write) 
       bool isInside = user->getParentOp() == write;
       if (user == write || (isInside && isa<YieldOp>(user)))
         continue;
-      if (!user->hasTrait<Elementwise>() ||
-          !(isInside || (user->getBlock() == write->getBlock() && user->isBeforeInBlock(write))) ||
+      bool isBefore = user->getBlock() == write->getBlock() && user->isBeforeInBlock(write);
+      if (!user->hasTrait<Elementwise>() || (!isInside && !isBefore) ||
           typeOf(user->getResult(0)).getShape() != typeOf(read.getResult()).getShape())
         return std::nullopt;
       path.insert(user);
@@ -132,7 +146,7 @@ bool canPostpone(UpdateOp earlier, ReadOp read, Operation *write) {
   return earlier && !earlier.getRows() && earlier->getBlock() == &block &&
          earlier->isBeforeInBlock(read) && earlier.getValues().use_empty() &&
          isLeftAlone(earlier.getDone()) && isLeftAlone(read.getDone()) &&
-         llvm::all_of(earlier.getVariables(), isLeftAlone) && arePrivate(earlier, write);
+         llvm::all_of(earlier.getVariables(), isLeftAlone);
 }
 
 class UpdateFormer {
@@ -142,6 +156,8 @@ public:
   }
 
   size_t run(Block &block) {
+    waits = findWaits(block);
+    witnesses = findWitnesses(block);
     size_t count = 0;
     for (Operation *write : llvm::to_vector(llvm::make_pointer_range(block)))
       if (Value variable = variableOf(write); variable && soleWriterOf(variable) == write)
@@ -157,9 +173,11 @@ private:
     if (update ? update.getRows() != nullptr : !isa_and_present<AssignOp>(op))
       return {};
     RankedTensorType held = cast<VariableType>(op->getOperand(0).getType()).getHeld();
-    // A step that is undone takes an update of a single number for an addition.
-    bool fits = held.hasStaticShape() && isPlain(toTensorType(held).element) &&
-                (update || (op->getOperand(1).getType() == held && held.getNumElements() > 1));
+    // A step that is undone takes an update of a lone number for an addition, and any other write
+    // for none.
+    bool fits = held.hasStaticShape() && held.getNumElements() > 1 &&
+                isPlain(toTensorType(held).element) &&
+                (update || op->getOperand(1).getType() == held);
     return fits ? op->getOperand(0) : Value();
   }
 
@@ -180,11 +198,18 @@ private:
     Operation *write = soleWriterOf(variable), *source = soleWriterOf(read.getVariable());
     bool isOwn = source == write;
     std::optional<SmallVector<Operation *>> path = pathFrom(read, write);
-    if (!path || !(isOwn ? arePrivate(read, write)
-                         : isa<UpdateOp>(write) &&
-                               canPostpone(dyn_cast_if_present<UpdateOp>(source), read, write)))
+    // Whoever learns that the variable has been read may write it, so nobody must before the
+    // update.
+    bool mayComeLater = isOwn
+                            ? witnesses.lookup(read).subsetOf(witnesses.lookup(write))
+                            : isa<UpdateOp>(write) &&
+                                  canPostpone(dyn_cast_if_present<UpdateOp>(source), read, write) &&
+                                  waits.lookup(write).subsetOf(waits.lookup(source));
+    if (!path || !mayComeLater)
       return false;
 
+    BitVector ownWaits = waits.lookup(write), ownWitnesses = witnesses.lookup(write);
+    ownWitnesses |= witnesses.lookup(source);
     UpdateOp update = asUpdate(write);
     for (Operation *op : llvm::reverse(*path))
       op->moveBefore(update.getBody(), update.getBody()->begin());
@@ -204,10 +229,13 @@ private:
     read.getResult().replaceAllUsesWith(isOwn ? body.getArgument(index)
                                               : body.back().getOperand(index));
     read.erase();
+    waits[update] = std::move(ownWaits);
+    witnesses[update] = std::move(ownWitnesses);
     return true;
   }
 
   llvm::StringMap<int> numHandles;
+  OpSets waits, witnesses;
 };
 
 struct UpdateInPlacePass : impl::UpdateInPlacePassBase<UpdateInPlacePass> {

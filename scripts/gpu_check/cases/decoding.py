@@ -41,6 +41,10 @@ def cached_attention(element: str, _: Model, f: Function) -> None:
     # The first queries see no key.
     add(5, 3, flags="causal quiet")
     add(40, 9, flags="causal quiet")
+    # The lanes beyond the last key must not see its value.
+    (values := np.ones((1, 3, 1, 16), "f4"))[0, 2, 0, 5] = np.inf
+    q, k = (f.whole(1, n, 1, 16, element=element) for n in (1, 3))
+    f.results.append(y := f.attention(q, k, f.feed(values, element)))
     # Prompts.
     add(150, 170, flags="causal")
     add(

@@ -97,7 +97,7 @@ public:
 private:
   /// Each chunk of rows packs B again, and its lists and sums stay in the second cache.
   static constexpr int64_t kChunkRows = 256;
-  static constexpr int64_t kMostWidth = kVectors * 16, kMostSlabBytes = 48 << 10;
+  static constexpr int64_t kMostWidth = kVectors * int64_t{16}, kMostSlabBytes = 48 << 10;
   /// A consumer gets so many rows at a time.
   static constexpr int64_t kBlockRows = 8;
 
