@@ -56,7 +56,8 @@ def layer_norm(m: Model, x: Value) -> Value:
     return f.apply("mul", normal, m.weights(size(x, -1), scale=1.0))
 
 
-def train(m: Model, logits: Value, optimizer: str, rate: float) -> None:
+def train(m: Model, logits: Value, optimizer: str, rate: float, layer: int = 0) -> None:
+    """`layer` says whose gradient is checked."""
     f, (batch, classes) = m.step, (size(logits, 0), size(logits, 1))
     is_narrow, logits = logits.element != "f32", f.cast(logits, "f32")
     labels = f.reshape(m.labels(batch, classes), batch, 1)
@@ -67,7 +68,7 @@ def train(m: Model, logits: Value, optimizer: str, rate: float) -> None:
 
     # The loss says little of the backward pass, but the first layer's gradient has been through
     # all of it. Its tolerance allows for a ReLU or a pool that rounding tips the other way.
-    first = next(w for w in m.reads[1:] if len(w.shape) > 1)
+    first = [w for w in m.reads[1:] if len(w.shape) > 1][layer]
     (gradient,) = f.gradients(loss, first)
     if len(first.shape) == 4:
         gradient = f.reshape(
@@ -154,33 +155,39 @@ def convolved(
     return m.step.conv(x, filters, window, side, side)
 
 
-def train_on_images(m: Model, s: Sizes, block: Callable[[Value, int, int], Value]) -> None:
+def train_on_images(
+    m: Model, s: Sizes, block: Callable[[Value, int, int], Value], element: str
+) -> None:
     """Each stage has a block that keeps the size of the images, and one that halves it."""
-    f, x = m.step, m.data(s["batch"], s["side"], s["side"], s["width"], element="bf16")
+    f, x = m.step, m.data(s["batch"], s["side"], s["side"], s["width"], element=element)
     for _ in range(s["stages"]):
         x = block(f.apply("add", x, block(x, size(x, 3), 1)), 2 * size(x, 3), 2)
-    train(
-        m, dense(m, f.cast(f.reduce("mean", f.cast(x, "f32"), 1, 2), "bf16"), 10), "momentum", 1e-5
-    )
+    logits = dense(m, f.cast(f.reduce("mean", f.cast(x, "f32"), 1, 2), element), 10)
+    # In bf16, rounding changes the first layer's gradient by as much as its size, on any device. So
+    # that is checked by a case in f32, and this checks the last convolution's.
+    train(m, logits, "momentum", 1e-5, layer=0 if element == "f32" else -2)
+    if element != "f32":
+        # On a CPU, it differs from that in f32 by up to a third.
+        f.tolerances[f.results[0].name] = 0.5
 
 
-def resnet_train(m: Model, s: Sizes) -> None:
+def resnet_train(m: Model, s: Sizes, element: str = "bf16") -> None:
     def bottleneck(x: Value, channels: int, stride: int) -> Value:
         h = normalized(m, convolved(m, x, 1, channels // 4), math.inf)
         h = normalized(m, convolved(m, h, 3, channels // 4, stride), math.inf)
         return normalized(m, convolved(m, h, 1, channels))
 
-    train_on_images(m, s, bottleneck)
+    train_on_images(m, s, bottleneck, element)
 
 
-def mobilenet_train(m: Model, s: Sizes) -> None:
+def mobilenet_train(m: Model, s: Sizes, element: str = "bf16") -> None:
     def inverted(x: Value, channels: int, stride: int) -> Value:
         wide = 6 * size(x, 3)
         h = normalized(m, convolved(m, x, 1, wide), 6.0)
         h = normalized(m, convolved(m, h, 3, wide, stride, groups=wide), 6.0)
         return normalized(m, convolved(m, h, 1, channels))
 
-    train_on_images(m, s, inverted)
+    train_on_images(m, s, inverted, element)
 
 
 def attend(m: Model, s: Sizes, h: Value, is_causal: bool) -> Value:

@@ -44,7 +44,7 @@ def cached_attention(element: str, _: Model, f: Function) -> None:
     # The lanes beyond the last key must not see its value.
     (values := np.ones((1, 3, 1, 16), "f4"))[0, 2, 0, 5] = np.inf
     q, k = (f.whole(1, n, 1, 16, element=element) for n in (1, 3))
-    f.results.append(y := f.attention(q, k, f.feed(values, element)))
+    f.results.append(f.attention(q, k, f.feed(values, element)))
     # Prompts.
     add(150, 170, flags="causal")
     add(
@@ -97,10 +97,10 @@ def token_kernels(_: Model, f: Function) -> None:
         x = f.transpose(f.whole(2, 5, 3, depth, element=element), 0, 2, 1, 3)
         cosines, sines = (f.whole(1, 1, 5, depth, element=element) for _ in range(2))
         f.results.append(f.rotate(x, cosines, sines, negates))
-    for rows, flip in product((1, 3), (False, True)):
-        w = f.sample(*((52, 100) if flip else (100, 52)))
-        y = f.matmul(f.sample(1, rows, 100, open_axes=[0, 1]), w, flip_b=flip)
-        f.results.append(f.apply("add", y, f.sample(52)))
+    for element, rows, flip in product(("f32", "f16", "bf16"), (1, 3), (False, True)):
+        w = f.sample(*((52, 100) if flip else (100, 52)), element=element)
+        y = f.matmul(f.sample(1, rows, 100, element=element, open_axes=[0, 1]), w, flip_b=flip)
+        f.results.append(f.apply("add", y, f.sample(52, element=element)))
     # Only the first of these transposes leaves the elements in their order.
     for shape in ((1, 5, 3), (2, 5, 3), (4, 4, 1)):
         f.results.append(f.transpose(f.sample(*shape, open_axes=[0, 1]), 1, 0, 2))

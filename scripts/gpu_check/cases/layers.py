@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from ..workloads import mobilenet_train, resnet_train
 from ..writing import Function, Model, Value
 from .products import add_convolution
 from .registry import CASES, Case, case
@@ -54,6 +55,16 @@ def shared_passes(_: Model, f: Function) -> None:
         f.results += [f.reduce("sum", term, *axes) for term in terms]
         f.results += [f.reduce("max", term, *axes) for term in terms[:2]]
         f.results.append(bent)
+
+
+@case(uses_cudnn=False, steps=3)
+def resnet_f32(model: Model, _: Function) -> None:
+    resnet_train(model, {"batch": 4, "side": 12, "width": 32, "stages": 1}, "f32")
+
+
+@case(uses_cudnn=False, steps=3)
+def mobilenet_f32(model: Model, _: Function) -> None:
+    mobilenet_train(model, {"batch": 4, "side": 12, "width": 8, "stages": 1}, "f32")
 
 
 @case(sanitizers=("memcheck",))
