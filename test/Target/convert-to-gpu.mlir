@@ -109,7 +109,7 @@ func.func @builtins(%x: !m, %bias: tensor<128xf32>, %picks: tensor<128xi64>) -> 
 // A convolution of 16-bit floats adds up in f32, and its filter can be turned for cuDNN. A ReLU is
 // never left to cuBLAS.
 // CHECK-LABEL: func.func @narrow
-// CHECK: dtf.conv_transpose {{.+}}sweep = @gpu_kernels::[[FOLD:@fold_bf16[_0-9a-f]+]], tf32, transpose_filter = @gpu_kernels::@copy_i16_2
+// CHECK: dtf.conv_transpose {{.+}}sweep = @gpu_kernels::[[FOLD:@fold_bf16[_0-9a-f]+]], tf32, transpose_filter = @gpu_kernels::@transpose_i16}
 // CHECK: dtf.fused_matmul
 // CHECK-NOT: bias_
 // CHECK-SAME: finish_lanes = 8
