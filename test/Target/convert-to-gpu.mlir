@@ -153,6 +153,24 @@ func.func @products(%x: tensor<100x784xf32>, %open: tensor<?x784xf32>, %w: !w, %
 
 // -----
 
+// In 16 bits, only a single row gets such a kernel, which adds up in f32.
+// CHECK-LABEL: func.func @row
+// CHECK: dtf.matmul {{.+}}small = @gpu_kernels::[[ROW:@product_bf16[_0-9a-zA-Z]+]]
+// CHECK: dtf.matmul
+// CHECK-NOT: small
+// CHECK: gpu.func [[ROW]]
+// CHECK: math.fma {{.+}} : f32
+// CHECK: arith.truncf {{.+}} : f32 to bf16
+!w = tensor<512x64xbf16>
+func.func @row(%one: tensor<1x512xbf16>, %several: tensor<16x512xbf16>, %w: !w)
+    -> (tensor<1x64xbf16>, tensor<16x64xbf16>) attributes {dtf.device = #dtf.device<"/gpu:0">} {
+  %0 = dtf.matmul %one, %w : (tensor<1x512xbf16>, !w) -> tensor<1x64xbf16>
+  %1 = dtf.matmul %several, %w : (tensor<16x512xbf16>, !w) -> tensor<16x64xbf16>
+  return %0, %1 : tensor<1x64xbf16>, tensor<16x64xbf16>
+}
+
+// -----
+
 // Attention in 16 bits runs on the tensor cores. The query's gradient needs no second kernel.
 // CHECK-LABEL: func.func @attention
 // CHECK: dtf.attention {{.+}}over_queries = @gpu_kernels::[[ATTEND:@attend_bf16_64_64_c_[0-9A-F]+]]

@@ -61,7 +61,7 @@ public:
   /// (result, bias, scale or null, count, columns): `lanes` must divide the columns.
   Kernel finish(mlir::Type element, int64_t lanes, double low, double high);
   /// (result, a, b, bias or null, scale or null, rows, columns, depth, strideA, strideB), for a
-  /// matmul in f32 that may turn out to be small. Its grid has a block for each tile of each
+  /// matmul that may turn out to be small. Its grid has a block for each tile of each
   /// matrix.
   void addSmallProduct(mlir::Operation *op, bool transposesA, bool transposesB, double low,
                        double high, Settings &settings);

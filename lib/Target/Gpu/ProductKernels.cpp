@@ -1,4 +1,4 @@
-// Small products in f32, each with its epilogue in one kernel. The operands go straight from the
+// Small products, each with its epilogue in one kernel. The operands go straight from the
 // cache to registers: a block uses too little of each to repay a copy in shared memory.
 
 #include "Builtins.h"
@@ -13,13 +13,14 @@ namespace {
 
 class ProductEmitter {
 public:
-  ProductEmitter(KernelBuilder &b, const ProductTiling &tiling) : b(b), tiling(tiling) {
+  ProductEmitter(KernelBuilder &b, Type element, const ProductTiling &tiling)
+      : b(b), tiling(tiling) {
     // A small product has few elements.
     b.narrowIndices(0);
     b.leaveRoomFor(1);
-    result = b.takeArray(b.getF32Type());
+    result = b.takeArray(element);
     for (Array *input : {&first.array, &second.array, &bias, &scale})
-      *input = b.takeInput(b.getF32Type());
+      *input = b.takeInput(element);
     auto takeSize = [&](int64_t known) {
       Scalar given = b.takeIndex();
       return known < 0 ? given : b.index(known);
@@ -51,7 +52,7 @@ public:
     Scalar column = smaller(second.start + (b.thread() % second.side.tile()), second.size - 1);
     auto termOf = [&](const Array &terms, double neutral) {
       return b.choose(
-          ~terms.isNull(), [&] { return Scalars{terms[column]}; },
+          ~terms.isNull(), [&] { return Scalars{terms[column].to(b.getF32Type())}; },
           b.constant(b.getF32Type(), 0).likeReal(neutral))[0];
     };
     Scalar factor = termOf(scale, 1), shift = termOf(bias, 0);
@@ -92,7 +93,7 @@ private:
             side.runsAlongDepth ? (place * depth) + begin : ((begin + k) * factor.size) + place;
         for (auto [lane, value] : llvm::enumerate(matrix.loadLanes(index, side.lanes)))
           values[base + (k * side.perThread) + i +
-                 (lane * (side.runsAlongDepth ? side.perThread : 1))] = value;
+                 (lane * (side.runsAlongDepth ? side.perThread : 1))] = value.to(b.getF32Type());
       }
     }
   }
@@ -172,7 +173,8 @@ private:
         Scalar own = (at[0] * tiling.pitch()) + at[1], sum = shared[own];
         for (int64_t tile = 1; tile < tiling.sharedTiles(); ++tile)
           sum = sum + shared[own + (tile * height * tiling.pitch())];
-        result.store((((batch * first.size) + row) * second.size) + column, epilogue(sum));
+        result.store((((batch * first.size) + row) * second.size) + column,
+                     epilogue(sum).to(result.element));
       });
     }
   }
@@ -188,7 +190,8 @@ private:
 
 void Builtins::addSmallProduct(Operation *op, bool transposesA, bool transposesB, double low,
                                double high, Settings &settings) {
-  if (!getElementTypeOrSelf(op->getResult(0)).isF32())
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  if (element.isF64())
     return;
   ArrayRef<int64_t> a = typeOf(op->getOperand(0)).getShape(),
                     b = typeOf(op->getOperand(1)).getShape();
@@ -206,8 +209,14 @@ void Builtins::addSmallProduct(Operation *op, bool transposesA, bool transposesB
                   side.perThread);
   };
   auto kernelFor = [&](const ProductTiling &tiling) {
-    auto emit = [&](KernelBuilder &builder) { ProductEmitter(builder, tiling).emit(low, high); };
-    return define(emit, "product", nameOf(tiling.rows), nameOf(tiling.columns), sizeOf(depth),
+    auto emit = [&](KernelBuilder &builder) {
+      ProductEmitter(builder, element, tiling).emit(low, high);
+    };
+    return define(emit,
+                  element.isF32()   ? "product"
+                  : element.isF16() ? "product_f16"
+                                    : "product_bf16",
+                  nameOf(tiling.rows), nameOf(tiling.columns), sizeOf(depth),
                   llvm::utohexstr(std::bit_cast<uint64_t>(low)),
                   llvm::utohexstr(std::bit_cast<uint64_t>(high)));
   };
@@ -215,7 +224,9 @@ void Builtins::addSmallProduct(Operation *op, bool transposesA, bool transposesB
     return ProductTiling::choose(batches, {height, !transposesA}, {columns, transposesB}, depth);
   };
   Builder builder(op);
-  if (std::optional<ProductTiling> tiling = tilingFor(rows)) {
+  // Several rows of 16 bits are better off on the tensor cores.
+  if (std::optional<ProductTiling> tiling =
+          element.isF32() || rows == 1 ? tilingFor(rows) : std::nullopt) {
     settings.set("small", kernelFor(*tiling));
     settings.set("tile_rows", builder.getI64IntegerAttr(tiling->rows.tile()));
     settings.set("tile_columns", builder.getI64IntegerAttr(tiling->columns.tile()));
