@@ -8,8 +8,8 @@ else()
 endif()
 
 set(executor
-  Executable.cpp Frame.cpp Journal.cpp Kernel.cpp KernelLibrary.cpp Resources.cpp Runner.cpp
-  Sequence.cpp Step.cpp ThreadPool.cpp Tracer.cpp)
+  Executable.cpp Frame.cpp Journal.cpp Kernel.cpp KernelLibrary.cpp Lookahead.cpp Resources.cpp
+  Runner.cpp Sequence.cpp Step.cpp ThreadPool.cpp Tracer.cpp)
 
 set(data
   Archive.cpp Batches.cpp Buffers.cpp Cursor.cpp Files.cpp Function.cpp Iterator.cpp Mapping.cpp

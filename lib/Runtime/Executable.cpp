@@ -9,6 +9,8 @@
 #include "dtf/Formats/TensorEncoding.h"
 #include "dtf/Support/DeviceName.h"
 
+#include <ranges>
+
 namespace dtf {
 
 Block::Block() = default;
@@ -113,6 +115,10 @@ private:
     DTF_ASSIGN(LoadedKernel loaded, loadKernel(encoded, setup).within(instruction.place));
     instruction.kernel = std::move(loaded.kernel);
     instruction.traits = loaded.traits;
+    if (instruction.kernel->isArithmetic())
+      for (uint32_t slot : instruction.inputs)
+        if (std::ranges::binary_search(block.constants | std::views::keys, slot))
+          block.weights.push_back({index, slot});
     return {};
   }
 

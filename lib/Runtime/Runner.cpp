@@ -2,6 +2,7 @@
 
 #include "Frame.h"
 #include "Journal.h"
+#include "Lookahead.h"
 #include "MemoryGate.h"
 #include "Tracer.h"
 
@@ -104,6 +105,7 @@ static uint64_t memoryAtStake(const Call &call) {
 }
 
 void Runner::executeLarge(const Call &call) {
+  Lookahead::ofThisThread().clear();
   uint64_t bytes = call.instruction ? memoryAtStake(call) : 0;
   if (bytes < MemoryGate::kLeastBytes)
     execute(call);

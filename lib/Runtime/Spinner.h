@@ -1,6 +1,8 @@
 #ifndef DTF_RUNTIME_SPINNER_H
 #define DTF_RUNTIME_SPINNER_H
 
+#include "Lookahead.h"
+
 #include "dtf/Support/Clock.h"
 
 #include <algorithm>
@@ -24,6 +26,7 @@ public:
     for (Clock::time_point now = Clock::now(), end = now + kSpinTime; now < end;) {
       if (hasCome())
         return true;
+      Lookahead::ofThisThread().fetchSome();
       // The thread that is being waited for may share this core.
       std::this_thread::yield();
       Clock::time_point before = std::exchange(now, Clock::now());

@@ -1,5 +1,6 @@
 #include "Frame.h"
 #include "Journal.h"
+#include "Lookahead.h"
 #include "Runner.h"
 #include "Tracer.h"
 
@@ -192,10 +193,12 @@ void Step::send(const std::string &peer, uint64_t channel, Tensor value, const C
   lock.unlock();
 
   Status status;
-  if (peer.empty())
+  if (peer.empty()) {
     deliver(channel, std::move(value));
-  else
+  } else {
     status = outlet.send(peer, id, channel, std::move(value));
+    Lookahead::ofThisThread().aimAfter(call);
+  }
   if (mayHaveToWait && status.ok()) {
     std::scoped_lock again(mutex);
     if (Channel &state = channels[channel];

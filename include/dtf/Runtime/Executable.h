@@ -55,6 +55,11 @@ struct Block {
   /// Slots that a frame fills once and for all. A large model has hundreds, and each would
   /// otherwise be an instruction of every step.
   std::vector<std::pair<uint32_t, std::shared_ptr<const Constant>>> constants;
+  /// The constants that products read, in the order of those instructions.
+  struct Weights {
+    uint32_t reader, slot;
+  };
+  std::vector<Weights> weights;
   /// The instructions that wait for nothing.
   std::vector<uint32_t> sources;
   /// For each instruction, how many must finish first.

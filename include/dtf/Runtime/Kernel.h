@@ -55,6 +55,7 @@ public:
 
 private:
   friend class Journal;
+  friend class Lookahead;
   friend class Runner;
   friend class Tracer;
   friend struct Frame;

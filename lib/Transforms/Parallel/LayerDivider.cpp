@@ -13,17 +13,82 @@ namespace {
 /// What stands for a value on a device.
 using LocalValues = DenseMap<std::pair<Value, DeviceAttr>, Value>;
 
+/// The runs that a layer is dealt out in. Products are fastest on whole panels of columns.
+int64_t unitsOf(const Layer &layer, int64_t pieces) {
+  constexpr int64_t panel = 64, leastUnitsEach = 4;
+  return layer.units % panel == 0 && layer.units / panel >= leastUnitsEach * pieces
+             ? layer.units / panel
+             : layer.units;
+}
+
+/// Each piece gets at least one.
+int64_t firstUnitAmong(ArrayRef<Share> shares, int64_t units, unsigned piece) {
+  double all = 0, before = 0;
+  for (const Share &share : shares)
+    all += share.fraction;
+  int64_t first = 0;
+  for (unsigned next = 1; next <= piece; ++next) {
+    before += shares[next - 1].fraction;
+    first = std::clamp<int64_t>(std::llround(before / all * static_cast<double>(units)), first + 1,
+                                units - (std::ssize(shares) - next));
+  }
+  return first;
+}
+
+SmallVector<Share> rotated(ArrayRef<Share> shares, size_t turn) {
+  SmallVector<Share> result(shares);
+  std::ranges::rotate(result, result.begin() + turn);
+  return result;
+}
+
+/// Lets the devices take turns at the units that do not divide evenly. That evens out their memory.
+/// One that waits for a larger piece also prefetches its next weights, and so gains on the others.
+class Turns {
+public:
+  /// How far to rotate `shares` for this layer.
+  size_t take(const Layer &layer, ArrayRef<Share> shares) {
+    size_t best = 0;
+    // What differs only by rounding is a tie.
+    constexpr double margin = 1 - 1e-9;
+    for (size_t turn = 1; turn < shares.size(); ++turn)
+      if (strainOf(loadsAfter(layer, rotated(shares, turn)), shares) <
+          margin * strainOf(loadsAfter(layer, rotated(shares, best)), shares))
+        best = turn;
+    loads = loadsAfter(layer, rotated(shares, best));
+    return best;
+  }
+
+private:
+  using Loads = DenseMap<DeviceAttr, double>;
+
+  Loads loadsAfter(const Layer &layer, ArrayRef<Share> shares) const {
+    Loads after = loads;
+    int64_t units = unitsOf(layer, std::ssize(shares));
+    for (auto [piece, share] : llvm::enumerate(shares))
+      after[share.device] += layer.weightBytes / static_cast<double>(units) *
+                             static_cast<double>(firstUnitAmong(shares, units, piece + 1) -
+                                                 firstUnitAmong(shares, units, piece));
+    return after;
+  }
+
+  static double strainOf(const Loads &loads, ArrayRef<Share> shares) {
+    double strain = 0;
+    for (const Share &share : shares)
+      strain += loads.lookup(share.device) * loads.lookup(share.device) / share.fraction;
+    return strain;
+  }
+
+  /// The bytes of weights that each device has so far.
+  Loads loads;
+};
+
 class LayerDivider : public Divider {
 public:
   LayerDivider(func::FuncOp entry, Layouts &layouts, ArrayRef<Share> shares, LocalValues &local)
       : Divider(entry, layouts, shares.size()), shares(shares), local(local) {}
 
   void add(const Layer &layer) {
-    // Products are fastest on whole panels of columns.
-    constexpr int64_t panel = 64, leastUnitsEach = 4;
-    int64_t units = layer.units;
-    if (units % panel == 0 && units / panel >= leastUnitsEach * count)
-      units /= panel;
+    int64_t units = unitsOf(layer, count);
     for (const auto &[op, factor] : layer.ops)
       layouts.divide(op, factor, units);
     for (auto [carried, axis] : layer.states) {
@@ -35,18 +100,8 @@ public:
 private:
   Site siteOf(Operation *, unsigned piece) override { return {shares[piece].device}; }
 
-  /// Each piece gets at least one.
   int64_t firstUnitOf(int64_t units, unsigned piece) const override {
-    double all = 0, before = 0;
-    for (const Share &share : shares)
-      all += share.fraction;
-    int64_t first = 0;
-    for (unsigned next = 1; next <= piece; ++next) {
-      before += shares[next - 1].fraction;
-      first = std::clamp<int64_t>(std::llround(before / all * static_cast<double>(units)),
-                                  first + 1, units - (count - next));
-    }
-    return first;
+    return firstUnitAmong(shares, units, piece);
   }
 
   void noteVersions(Value whole, const Pieces &versions) override {
@@ -134,12 +189,16 @@ void repeatSmallWork(Block &block, LocalValues &local, DeviceAttr first) {
 
 void divideLayers(func::FuncOp entry, ArrayRef<Layer> layers, ArrayRef<Share> shares) {
   LocalValues local;
-  std::map<int64_t, SmallVector<const Layer *>> byCount;
-  for (const Layer &layer : layers)
-    byCount[std::min(layer.units, std::ssize(shares))].push_back(&layer);
-  for (const auto &[count, some] : byCount) {
+  std::map<std::pair<size_t, size_t>, SmallVector<const Layer *>> byCountAndTurn;
+  Turns turns;
+  for (const Layer &layer : layers) {
+    size_t count = std::min<size_t>(layer.units, shares.size());
+    byCountAndTurn[{count, turns.take(layer, shares.take_front(count))}].push_back(&layer);
+  }
+  for (const auto &[key, some] : byCountAndTurn) {
     Layouts layouts;
-    LayerDivider divider(entry, layouts, shares.take_front(count), local);
+    SmallVector<Share> order = rotated(shares.take_front(key.first), key.second);
+    LayerDivider divider(entry, layouts, order, local);
     for (const Layer *layer : some)
       divider.add(*layer);
     divider.run();
