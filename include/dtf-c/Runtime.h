@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define DTF_RUNTIME_API_MAJOR 1
-#define DTF_RUNTIME_API_MINOR 6
+#define DTF_RUNTIME_API_MINOR 7
 
 /// Those of the library.
 int dtf_runtime_api_major(void);
@@ -127,8 +127,13 @@ int dtf_run_prepare(dtf_run *run);
 /// If the entry carries state, the steps are a sequence of their own, which ends with them.
 int dtf_run_execute(dtf_run *run);
 /// Since 1.4. Takes the next steps of a sequence of the same entry, which must be in no other such
-/// call. A step that fails leaves the sequence as it was.
+/// call. A step that fails leaves the sequence as it was. With null, it is `dtf_run_execute`.
 int dtf_run_execute_in(dtf_run *run, dtf_sequence *sequence);
+/// Since 1.7, for a caller that must not block for long. Begins the next execution, in `sequence`
+/// unless that is null, and waits at most so long. `dtf_run_execute` then completes it and reports
+/// any error; until then the run takes no feeds or options, and the sequence must live. It returns
+/// 1 only if that will not wait. To destroy the run instead cancels the steps.
+int dtf_run_begin(dtf_run *run, dtf_sequence *sequence, double seconds);
 /// Makes the `dtf_run_execute` that is under way, or else the next, end with `DTF_CANCELLED`,
 /// unless its last step has ended already. Any thread may call it.
 void dtf_run_cancel(dtf_run *run);

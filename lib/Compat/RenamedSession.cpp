@@ -40,8 +40,9 @@ public:
   void unload(EntryHandle entry) override { inner->unload(entry); }
   void endSequence(uint64_t sequence) override { inner->endSequence(sequence); }
 
-  Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
-    return inner->run(entry, std::move(feeds), options);
+  std::unique_ptr<PendingRun> begin(EntryHandle entry, Values feeds,
+                                    const RunOptions &options) override {
+    return inner->begin(entry, std::move(feeds), options);
   }
 
   Result<Answer> ask(const TaskId &task, const proto::Question &question, const Values &tensors,

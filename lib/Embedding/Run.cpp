@@ -4,8 +4,6 @@
 #include "dtf/Formats/TensorConversion.h"
 #include "dtf/Support/TensorNames.h"
 
-#include <absl/cleanup/cleanup.h>
-
 #include <ranges>
 
 using namespace dtf;
@@ -92,54 +90,133 @@ struct dtf_run : capi::Handle {
     return {};
   }
 
-  Result<Values> runStep(Values given, RunOptions &now, dtf_sequence *sequence) const {
-    if (sequence) {
-      now.sequence = sequence->id;
-      now.position = sequence->position;
+  /// Steps that are under way, from `begin` to `finish`.
+  class Execution {
+  public:
+    explicit Execution(dtf_run &run) : run(run), now(run.given) {
+      now.stop = run.stopSource().get_token();
+      if (!run.notify)
+        return;
+      listener = std::make_shared<Listener>();
+      listener->hear = run.notify;
+      now.notify = [listener = listener](const std::string &text) {
+        std::scoped_lock lock(listener->mutex);
+        if (listener->hear)
+          listener->hear(text);
+      };
     }
-    Result<Values> fetches = entry->client->session->run(entry->handle, std::move(given), now);
-    if (sequence && fetches.ok())
-      ++sequence->position;
-    return fetches;
-  }
+    Execution(const Execution &) = delete;
 
-  /// A sequence goes step by step, so that it is known how far it has come.
-  Result<Values> runSteps(RunOptions now, dtf_sequence *sequence) const {
-    auto steps = static_cast<int64_t>(isStacked || sequence ? std::exchange(now.steps, 1) : 1);
-    Values outcome(entry->fetches.size());
-    for (int64_t step = 0; step < steps; ++step) {
+    ~Execution() {
+      if (pending) {
+        run.stopSource().request_stop();
+        std::ignore = pending->finish();
+        pending.reset();
+      }
+      first.reset();
+      if (listener) {
+        std::scoped_lock lock(listener->mutex);
+        listener->hear = nullptr;
+      }
+      run.forgetStop(now);
+      if (sequence)
+        sequence->isRunning = false;
+      for (size_t index : std::exchange(run.lent, {}))
+        run.feeds[index] = Tensor();
+      run.loans.awaitReturn();
+    }
+
+    void begin(dtf_sequence *wanted) {
+      if (Status status = beginFirstStep(wanted); !status.ok())
+        first = status;
+    }
+
+    /// After a failure, a kernel may still be reading a loan, which `finish` waits for.
+    bool endsWithin(double seconds) {
+      if (first)
+        return first->ok();
+      if (steps > 1 || !pending->endsWithin(seconds))
+        return false;
+      first = std::exchange(pending, nullptr)->finish();
+      return first->ok();
+    }
+
+    Result<Values> finish() {
+      Values outcome(run.entry->fetches.size());
+      for (int64_t step = 0; step < steps; ++step) {
+        if (step > 0)
+          DTF_TRY(beginStep(step));
+        DTF_ASSIGN(Values fetches, first ? *std::exchange(first, std::nullopt)
+                                         : std::exchange(pending, nullptr)->finish());
+        if (sequence)
+          ++sequence->position;
+        for (size_t i = 0; run.isStacked && i < fetches.size(); ++i)
+          DTF_TRY(addToStack(outcome[i], fetches[i], step, steps)
+                      .within("fetch '", run.entry->fetches[i].name, "'"));
+        if (!run.isStacked)
+          outcome = std::move(fetches);
+        if (now.firstStep)
+          ++*now.firstStep;
+      }
+      for (Tensor &result : outcome)
+        if (run.loans.isBorrowed(result)) {
+          DTF_ASSIGN(result, copyOf(result));
+        }
+      return outcome;
+    }
+
+  private:
+    Status beginFirstStep(dtf_sequence *wanted) {
+      if (!wanted && run.entry->carriesState)
+        wanted = &ownSequence.emplace(run.entry);
+      if (wanted)
+        DTF_TRY(enter(*wanted));
+      for (size_t i = 0; i < run.feeds.size(); ++i)
+        DTF_TRY(run.checkFeed(i, run.feeds[i]));
+      // A sequence goes step by step, so that it is known how far it has come.
+      steps = static_cast<int64_t>(run.isStacked || sequence ? std::exchange(now.steps, 1) : 1);
+      return beginStep(0);
+    }
+
+    Status enter(dtf_sequence &wanted) {
+      if (wanted.entry != run.entry)
+        return invalidArgument("the sequence belongs to another entry");
+      if (!run.entry->carriesState)
+        return Status(StatusCode::FailedPrecondition,
+                      "the entry carries no state; compile it with the option 'carry'");
+      if (wanted.isRunning.exchange(true))
+        return Status(StatusCode::FailedPrecondition,
+                      "the sequence is in a step already; each thread needs a sequence of its own");
+      sequence = &wanted;
+      return {};
+    }
+
+    Status beginStep(int64_t step) {
       if (now.stop.stop_requested())
         return Status(StatusCode::Cancelled, "the run was cancelled");
-      Values own = feeds;
-      for (Tensor &stack : isStacked ? std::span<Tensor>(own) : std::span<Tensor>())
+      Values own = run.feeds;
+      for (Tensor &stack : run.isStacked ? std::span<Tensor>(own) : std::span<Tensor>())
         stack = stack.reshaped(withoutSteps(stack), step * (stack.size() / steps));
-      DTF_ASSIGN(Values fetches, runStep(std::move(own), now, sequence));
-      for (size_t i = 0; isStacked && i < fetches.size(); ++i)
-        DTF_TRY(addToStack(outcome[i], fetches[i], step, steps)
-                    .within("fetch '", entry->fetches[i].name, "'"));
-      if (!isStacked)
-        outcome = std::move(fetches);
-      if (now.firstStep)
-        ++*now.firstStep;
+      if (sequence) {
+        now.sequence = sequence->id;
+        now.position = sequence->position;
+      }
+      pending = run.entry->client->session->begin(run.entry->handle, std::move(own), now);
+      return {};
     }
-    return outcome;
-  }
 
-  Status executeIn(dtf_sequence &sequence) {
-    results.reset();
-    if (sequence.entry != entry)
-      return invalidArgument("the sequence belongs to another entry");
-    if (!entry->carriesState)
-      return Status(StatusCode::FailedPrecondition,
-                    "the entry carries no state; compile it with the option 'carry'");
-    if (sequence.isRunning.exchange(true))
-      return Status(StatusCode::FailedPrecondition,
-                    "the sequence is in a step already; each thread needs a sequence of its own");
-    absl::Cleanup makeWay = [&] { sequence.isRunning = false; };
-    return execute(&sequence);
-  }
+    dtf_run &run;
+    RunOptions now;
+    std::shared_ptr<Listener> listener;
+    std::optional<dtf_sequence> ownSequence;
+    dtf_sequence *sequence = nullptr;
+    int64_t steps = 1;
+    std::unique_ptr<PendingRun> pending;
+    std::optional<Result<Values>> first;
+  };
 
   Status feed(const char *name, const dtf_tensor &value, bool isLent) {
+    DTF_TRY(checkIdle());
     DTF_ASSIGN(size_t index, indexOf(entry->feeds, feedNames, "feed", name));
     ElementType type = entry->feeds[index].type.element;
     // A failure must not leave the old value to be taken for the new.
@@ -159,45 +236,32 @@ struct dtf_run : capi::Handle {
     return {};
   }
 
-  /// `sequence` may be null.
+  Status checkIdle() const {
+    return execution ? Status(StatusCode::FailedPrecondition, "the run has begun; execute it first")
+                     : Status();
+  }
+
+  /// The one that is under way, or else a new one. `sequence` may be null.
+  Execution &begun(dtf_sequence *sequence) {
+    if (!execution) {
+      results.reset();
+      auto fresh = std::make_unique<Execution>(*this);
+      fresh->begin(sequence);
+      execution = std::move(fresh);
+    }
+    return *execution;
+  }
+
   Status execute(dtf_sequence *sequence) {
-    absl::Cleanup giveBack = [&] {
-      for (size_t index : std::exchange(lent, {}))
-        feeds[index] = Tensor();
-      loans.awaitReturn();
-    };
-    results.reset();
-    for (size_t i = 0; i < feeds.size(); ++i)
-      DTF_TRY(checkFeed(i, feeds[i]));
-    RunOptions now = given;
-    now.stop = stopSource().get_token();
-    auto listener = notify ? std::make_shared<Listener>() : nullptr;
-    if (listener) {
-      listener->hear = notify;
-      now.notify = [listener](const std::string &text) {
-        std::scoped_lock lock(listener->mutex);
-        if (listener->hear)
-          listener->hear(text);
-      };
-    }
-    Result<Values> outcome = runSteps(now, sequence);
-    if (listener) {
-      std::scoped_lock lock(listener->mutex);
-      listener->hear = nullptr;
-    }
-    forgetStop(now);
-    DTF_TRY(outcome.status());
-    for (Tensor &result : *outcome)
-      if (loans.isBorrowed(result)) {
-        DTF_ASSIGN(result, copyOf(result));
-      }
-    results = std::move(*outcome);
+    begun(sequence);
+    DTF_ASSIGN(results, std::exchange(execution, nullptr)->finish());
     if (given.firstStep)
       *given.firstStep += given.steps;
     return {};
   }
 
   Status prepare() {
+    DTF_TRY(checkIdle());
     RunOptions now = given;
     now.onlyPrepares = true;
     now.stop = stopSource().get_token();
@@ -256,6 +320,8 @@ struct dtf_run : capi::Handle {
   std::vector<dtf_string> lastReadStrings;
   std::mutex stopMutex;
   std::stop_source stop;
+  /// It goes first, since it uses all else.
+  std::unique_ptr<Execution> execution;
 };
 
 dtf_run *dtf_run_create(const dtf_entry *entry) {
@@ -267,7 +333,7 @@ void dtf_run_destroy(dtf_run *run) { delete run; }
 const char *dtf_run_error(const dtf_run *run) { return run->error.c_str(); }
 
 int dtf_run_set(dtf_run *run, const char *option, const char *value) {
-  return run->set(option, value, /*isTooLate=*/false);
+  return run->set(option, value, /*isTooLate=*/run->execution != nullptr);
 }
 
 void dtf_run_on_notice(dtf_run *run, void (*callback)(void *, const char *), void *user) {
@@ -288,13 +354,15 @@ int dtf_run_prepare(dtf_run *run) {
   return runForC(run->error, [&] { return run->prepare(); });
 }
 
-int dtf_run_execute(dtf_run *run) {
-  return runForC(run->error, [&] {
-    if (!run->entry->carriesState)
-      return run->execute(nullptr);
-    dtf_sequence own(run->entry);
-    return run->execute(&own);
+int dtf_run_execute(dtf_run *run) { return dtf_run_execute_in(run, nullptr); }
+
+int dtf_run_begin(dtf_run *run, dtf_sequence *sequence, double seconds) {
+  bool isOver = false;
+  runForC(run->error, [&] {
+    isOver = run->begun(sequence).endsWithin(seconds);
+    return Status();
   });
+  return isOver;
 }
 
 dtf_sequence *dtf_sequence_create(const dtf_entry *entry) {
@@ -304,7 +372,7 @@ dtf_sequence *dtf_sequence_create(const dtf_entry *entry) {
 void dtf_sequence_destroy(dtf_sequence *sequence) { delete sequence; }
 
 int dtf_run_execute_in(dtf_run *run, dtf_sequence *sequence) {
-  return runForC(run->error, [&] { return run->executeIn(*sequence); });
+  return runForC(run->error, [&] { return run->execute(sequence); });
 }
 
 void dtf_run_cancel(dtf_run *run) { run->stopSource().request_stop(); }

@@ -23,7 +23,7 @@ from typing import Any, Callable, Mapping
 
 from dtf._waiting import Call
 
-API_MAJOR, API_MINORS = 1, {"compiler": 3, "runtime": 6}
+API_MAJOR, API_MINORS = 1, {"compiler": 3, "runtime": 7}
 
 _OWN = Path(__file__).parent
 _FAILED_PRECONDITION = 9
@@ -130,7 +130,7 @@ _SIGNATURES: dict[str, dict[str, list[Any]]] = {
         "run_create": [c_void_p, c_void_p],
         "run_on_notice": [None, c_void_p, NoticeCallback, c_void_p],
         "run_lend": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
-        "run_execute": [c_int, c_void_p],
+        "run_begin": [c_int, c_void_p, c_void_p, c_double],
         "run_execute_in": [c_int, c_void_p, c_void_p],
         "run_cancel": [None, c_void_p],
         "run_fetch": [c_int, c_void_p, c_char_p, POINTER(Tensor)],
@@ -220,6 +220,8 @@ class Handle:
         self._pointer = self.function("create")(*arguments)
         if not self._pointer:
             raise MemoryError
+        # No property, since ctypes would turn a Ctrl-C in that into an error of its own.
+        self._as_parameter_ = c_void_p(self._pointer)
 
     def __del__(self, call: type[Call] = Call) -> None:
         if not self._pointer or self.is_inherited():
@@ -236,10 +238,6 @@ class Handle:
         """
         return getpid() != self._process
 
-    @property
-    def _as_parameter_(self) -> c_void_p:
-        return c_void_p(self._pointer)
-
     def function(self, name: str) -> Callable[..., Any]:
         found: Callable[..., Any] = getattr(self._library, f"dtf_{self._kind}_{name}")
         return found
@@ -254,7 +252,12 @@ class Handle:
     def call(self, name: str, *arguments: Any) -> None:
         self.check(self.ask(name, *arguments))
 
-    def wait_for(self, call: Call, status: Callable[[], str] | None = None) -> None:
+    def wait_for(
+        self,
+        call: Call,
+        status: Callable[[], str] | None = None,
+        is_prompt: Callable[[], bool] | None = None,
+    ) -> None:
         """Makes a call that returns a code. Ctrl-C cancels it. `status` says what it is doing."""
 
         def cancel() -> None:
@@ -262,7 +265,7 @@ class Handle:
             if self._kind != "task":
                 self.ask("cancel")
 
-        self.check(call.wait(cancel, status))
+        self.check(call.wait(cancel, status, is_prompt))
 
     def call_and_wait(
         self, name: str, *arguments: Any, status: Callable[[], str] | None = None

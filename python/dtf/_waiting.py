@@ -41,12 +41,18 @@ class Call:
         self._is_done = self._is_abandoned = False
 
     def wait(
-        self, cancel: Callable[[], None] = lambda: None, status: Callable[[], str] | None = None
+        self,
+        cancel: Callable[[], None] = lambda: None,
+        status: Callable[[], str] | None = None,
+        is_prompt: Callable[[], bool] | None = None,
     ) -> Any:
-        """Makes the call, and returns its result. If it takes long, a terminal shows `status`."""
-        line = ProgressLine(status)
+        """Makes the call, and returns its result. If it takes long, a terminal shows `status`.
+
+        `is_prompt` may begin the work. It says whether the call will not wait, and needs no helper.
+        """
+        line, work = ProgressLine(status), self._work
         try:
-            if self._hand_over():
+            if not (is_prompt and is_prompt()) and self._hand_over():
                 while not self._is_done:
                     if not self._attend(ATTENTION_SECONDS, line.clear):
                         line.update()
@@ -56,6 +62,10 @@ class Call:
         except BaseException:
             Call._has_left_work = self._is_abandoned = True
             cancel()
+            # What may have begun has to end, to let go of its sequence and its feeds.
+            if is_prompt and not self._events:
+                self._work, self._is_done = work, False
+                self._hand_over()
             self._linger()
             raise
         finally:

@@ -131,10 +131,11 @@ def _execute(
     for name, value in (feeds or {}).items():
         run.lent.append(to_view(value))
         run.call("lend", name.encode(), run.lent[-1])
-    if sequence:
-        run.call_and_wait("execute_in", sequence, status=lambda: _transfer_of(entry))
-    else:
-        run.call_and_wait("execute", status=lambda: _transfer_of(entry))
+    run.wait_for(
+        Call(run.function("execute_in"), run, sequence),
+        status=lambda: _transfer_of(entry),
+        is_prompt=lambda: run.ask("begin", sequence, ATTENTION_SECONDS),
+    )
     return {name: fetched(run, name.encode()) for name in fetches}
 
 

@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import random
 import signal
 import sys
 import threading
@@ -106,6 +107,32 @@ def waits_for_the_compiler():
     assert dtf.run(graph) == {"seven": 7}
 
 
+def short_steps_leave_their_sequence_usable():
+    counter = b"""func.func @main(%before: tensor<i64>) -> (tensor<i64>, tensor<i64>) {
+      %one = dtf.constant dense<1> : tensor<i64>
+      %after = dtf.add %before, %one : tensor<i64>
+      %count = dtf.identity %after : tensor<i64>
+      return %after, %count : tensor<i64>, tensor<i64>
+    }"""
+    sequence = dtf.Session().load(counter, carry="after=before").sequence()
+    delays, heard, count = random.Random(0), 0, 0
+    # Python drops an interrupt that lands in a `__del__`.
+    sys.unraisablehook = lambda _: None
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    while heard < 100:
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, delays.uniform(1e-5, 1e-3))
+            while signal.getitimer(signal.ITIMER_VIRTUAL)[0]:
+                count = sequence.run()["count"]
+            signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        except KeyboardInterrupt:
+            heard += 1
+        # The interrupted step has counted, or it has not.
+        before, count = count, sequence.run()["count"]
+        assert count - before in (1, 2), (before, count)
+    sys.unraisablehook = sys.__unraisablehook__
+
+
 def a_script_exits_while_work_goes_on():
     script = """
 import atexit, signal, sys, dtf, numpy as np
@@ -131,4 +158,5 @@ sys.exit(5)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 waits_for_tasks()
 waits_for_the_compiler()
+short_steps_leave_their_sequence_usable()
 a_script_exits_while_work_goes_on()

@@ -106,6 +106,33 @@ TEST_F(Embed, ACancelEndsOneExecution) {
   EXPECT_EQ(codeOf([&] { wait.execute(); }), DTF_DEADLINE_EXCEEDED);
 }
 
+TEST_F(Embed, AnExecutionCompletesWhatWasBegun) {
+  constexpr double patience = 100;
+  std::array<int32_t, 2> values{3, 4};
+  auto set = runOf("set"), get = runOf("get");
+  EXPECT_EQ(dtf_run_begin(set.get(), nullptr, patience), 0);
+  EXPECT_EQ(codeOf([&] { set.execute(); }), DTF_INVALID_ARGUMENT);
+
+  set.feed("x", TensorView(values.data(), {2}));
+  EXPECT_EQ(dtf_run_begin(set.get(), nullptr, patience), 1);
+  EXPECT_EQ(dtf_run_begin(set.get(), nullptr, 0), 1);
+  EXPECT_EQ(codeOf([&] { set.feed("x", TensorView(values.data(), {2})); }),
+            DTF_FAILED_PRECONDITION);
+  EXPECT_EQ(dtf_run_set(set.get(), "steps", "2"), DTF_FAILED_PRECONDITION);
+  set.execute();
+  EXPECT_EQ(dtf_run_begin(get.get(), nullptr, patience), 1);
+  get.execute();
+  EXPECT_EQ(get.fetch("x").as<int32_t>()[1], 4);
+}
+
+TEST_F(Embed, WhatWasBegunCanBeCancelledOrDropped) {
+  auto wait = runOf("wait");
+  EXPECT_EQ(dtf_run_begin(wait.get(), nullptr, 0.01), 0);
+  wait.cancel();
+  EXPECT_EQ(codeOf([&] { wait.execute(); }), DTF_CANCELLED);
+  EXPECT_EQ(dtf_run_begin(wait.get(), nullptr, 0.01), 0);
+}
+
 TEST_F(Embed, ARefusedOptionChangesNothing) {
   auto wait = runOf("wait");
   wait.set({{"timeout", "0.05"}});

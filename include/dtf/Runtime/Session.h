@@ -67,6 +67,15 @@ struct Answer {
 };
 using AnswerCallback = std::function<void(Result<Answer>)>;
 
+/// A run that has been asked for. It must be finished before it, its options or its session go.
+class PendingRun {
+public:
+  virtual ~PendingRun() = default;
+  /// Waits at most so long, and says whether `finish` would then return at once.
+  virtual bool endsWithin(double seconds) = 0;
+  virtual Result<Values> finish() = 0;
+};
+
 /// A client of one task, which is the caller of all that the client runs. Threads may share one.
 class Session {
 public:
@@ -93,7 +102,12 @@ public:
   virtual void endSequence(uint64_t sequence) = 0;
   /// `feeds` are in the entry's order. Fails with `Unimplemented`, before anything has run, if a
   /// task's CPU is too old for the bundle's code.
-  virtual Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) = 0;
+  Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) {
+    return begin(entry, std::move(feeds), options)->finish();
+  }
+  /// As `run`, but it does not wait.
+  virtual std::unique_ptr<PendingRun> begin(EntryHandle entry, Values feeds,
+                                            const RunOptions &options) = 0;
   /// Asks any task of the cluster. control.proto has the questions.
   virtual Result<Answer> ask(const TaskId &task, const proto::Question &question,
                              const Values &tensors, const RunOptions &options) = 0;

@@ -7,6 +7,8 @@
 
 #include "dtf/Runtime/Session.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <cmath>
 
 namespace dtf {
@@ -75,7 +77,8 @@ public:
     link->send(std::move(message));
   }
 
-  Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
+  std::unique_ptr<PendingRun> begin(EntryHandle entry, Values feeds,
+                                    const RunOptions &options) override {
     uint64_t request = nextRequest++;
     proto::Message message;
     proto::Run &run = *message.mutable_run();
@@ -87,8 +90,7 @@ public:
     run.set_only_prepares(options.onlyPrepares);
     run.set_aborts_after_restart(options.abortsAfterRestart);
     encodeNumbering(options, *run.mutable_numbering());
-    DTF_ASSIGN(Answer answer, call(request, std::move(message), feeds, options));
-    return std::move(answer.tensors);
+    return std::make_unique<Request>(*this, request, std::move(message), feeds, options);
   }
 
   Result<Answer> ask(const TaskId &task, const proto::Question &question, const Values &tensors,
@@ -105,39 +107,67 @@ public:
   }
 
 private:
-  struct Pending {
+  struct Request : PendingRun {
+    Request(RemoteSession &session, uint64_t number, proto::Message message, const Values &tensors,
+            const RunOptions &options)
+        : session(session), number(number), options(options) {
+      {
+        std::scoped_lock lock(session.mutex);
+        session.pending[number] = this;
+      }
+      absl::Cleanup onFailure = [&] { withdraw(); };
+      session.link->send(std::move(message), tensors);
+      abandon.emplace(options.stop, [this] {
+        proto::Message notice;
+        notice.mutable_abandon()->set_request(this->number);
+        this->session.link->send(std::move(notice));
+      });
+      std::move(onFailure).Cancel();
+    }
+    Request(const Request &) = delete;
+    ~Request() override { withdraw(); }
+
+    void withdraw() {
+      std::scoped_lock lock(session.mutex);
+      session.pending.erase(number);
+    }
+
+    bool endsWithin(double seconds) override {
+      std::unique_lock lock(session.mutex);
+      return session.changed.wait_for(lock, durationOf(seconds),
+                                      [&] { return reply || !session.lost.ok(); });
+    }
+
+    Result<Answer> await() {
+      // The task keeps the time and says best what went wrong. This bound is for a frozen one.
+      constexpr double graceSeconds = 2;
+      endsWithin(options.timeoutSeconds > 0
+                     ? (options.timeoutSeconds * static_cast<double>(options.steps)) + graceSeconds
+                     : HUGE_VAL);
+      std::scoped_lock lock(session.mutex);
+      session.pending.erase(number);
+      if (reply)
+        return std::move(*reply);
+      DTF_TRY(session.lost);
+      return Status(StatusCode::DeadlineExceeded, "task ", session.taskId.name(), " at ",
+                    session.address, " did not reply within the timeout");
+    }
+
+    Result<Values> finish() override {
+      DTF_ASSIGN(Answer answer, await());
+      return std::move(answer.tensors);
+    }
+
+    RemoteSession &session;
+    const uint64_t number;
     const RunOptions &options;
     std::optional<Result<Answer>> reply;
+    std::optional<std::stop_callback<std::function<void()>>> abandon;
   };
 
   Result<Answer> call(uint64_t request, proto::Message message, const Values &tensors,
                       const RunOptions &options) {
-    Pending call{options};
-    std::unique_lock lock(mutex);
-    pending[request] = &call;
-    lock.unlock();
-    link->send(std::move(message), tensors);
-    std::stop_callback abandon(options.stop, [&] {
-      proto::Message notice;
-      notice.mutable_abandon()->set_request(request);
-      link->send(std::move(notice));
-    });
-    lock.lock();
-    // The task keeps the time and says best what went wrong. This bound is for a frozen one.
-    constexpr double graceSeconds = 2;
-    double limit =
-        options.timeoutSeconds > 0
-            ? (options.timeoutSeconds * static_cast<double>(options.steps)) + graceSeconds
-            : HUGE_VAL;
-    changed.wait_for(lock, durationOf(limit), [&] { return call.reply || !lost.ok(); });
-    pending.erase(request);
-    Status failure = lost;
-    lock.unlock();
-    if (call.reply)
-      return std::move(*call.reply);
-    DTF_TRY(failure);
-    return Status(StatusCode::DeadlineExceeded, "task ", taskId.name(), " at ", address,
-                  " did not reply within the timeout");
+    return Request(*this, request, std::move(message), tensors, options).await();
   }
 
   Status onGreeting(const LinkPointer &, const proto::Hello &hello) override {
@@ -183,7 +213,7 @@ private:
   std::condition_variable changed;
   bool greeted = false;
   Status lost;
-  std::map<uint64_t, Pending *> pending;
+  std::map<uint64_t, Request *> pending;
 
   std::unique_ptr<Network> network;
   LinkPointer link;

@@ -77,8 +77,9 @@ public:
   void unload(EntryHandle entry) override { services.coordinator.unload(client, entry); }
   void endSequence(uint64_t sequence) override { services.endSequence(client, sequence); }
 
-  Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &given) override {
-    return await<Values>(given, [&](uint64_t request, const auto &done) {
+  std::unique_ptr<PendingRun> begin(EntryHandle entry, Values feeds,
+                                    const RunOptions &given) override {
+    return std::make_unique<Run>(*this, given, [&](uint64_t request, const auto &done) {
       services.coordinator.run(client, request, entry, std::move(feeds), given,
                                [done](const Status &status, Values fetches) {
                                  done(status.ok() ? Result<Values>(std::move(fetches)) : status);
@@ -88,21 +89,36 @@ public:
 
   Result<Answer> ask(const TaskId &task, const proto::Question &question, const Values &tensors,
                      const RunOptions &given) override {
-    return await<Answer>(given, [&](uint64_t request, const auto &done) {
+    Request<Answer> asked(*this, given, [&](uint64_t request, const auto &done) {
       services.ask(client, request, task.key(), question, tensors, given, done);
     });
+    return asked.outcome.get();
   }
 
 private:
-  template <typename T, typename Begin>
-  Result<T> await(const RunOptions &given, Begin begin) {
-    uint64_t request = uniqueNumber();
-    auto outcome = std::make_shared<std::promise<Result<T>>>();
-    begin(request, [outcome](Result<T> result) { outcome->set_value(std::move(result)); });
-    services.ticker.poke();
-    std::stop_callback abandon(given.stop, [&] { services.abandon(client, request); });
-    return outcome->get_future().get();
-  }
+  template <typename T>
+  struct Request {
+    Request(LocalSession &session, const RunOptions &given, auto begin) {
+      uint64_t request = uniqueNumber();
+      auto promise = std::make_shared<std::promise<Result<T>>>();
+      outcome = promise->get_future();
+      begin(request, [promise](Result<T> result) { promise->set_value(std::move(result)); });
+      session.services.ticker.poke();
+      abandon.emplace(given.stop,
+                      [&session, request] { session.services.abandon(session.client, request); });
+    }
+
+    std::future<Result<T>> outcome;
+    std::optional<std::stop_callback<std::function<void()>>> abandon;
+  };
+
+  struct Run : PendingRun, Request<Values> {
+    using Request::Request;
+    bool endsWithin(double seconds) override {
+      return outcome.wait_for(durationOf(seconds)) == std::future_status::ready;
+    }
+    Result<Values> finish() override { return outcome.get(); }
+  };
 
   const TaskOptions &options;
   const Services services;

@@ -118,23 +118,14 @@ public:
 
   void endSequence(uint64_t sequence) override { inner->endSequence(sequence); }
 
-  Result<Values> run(EntryHandle entry, Values feeds, const RunOptions &options) override {
+  std::unique_ptr<PendingRun> begin(EntryHandle entry, Values feeds,
+                                    const RunOptions &options) override {
     std::shared_ptr<Weights> weights;
     if (std::scoped_lock lock(mutex); pending.contains(entry))
       weights = pending[entry];
     if (!weights)
-      return inner->run(entry, std::move(feeds), options);
-    // Only a task that restarts meanwhile makes it take more than one round.
-    constexpr int maxRounds = 4;
-    for (int round = 0;; ++round) {
-      uint64_t timesProvided = weights->timesProvided;
-      Result<Values> results = inner->run(entry, feeds, options);
-      if (results.status().code() != StatusCode::LacksParameters)
-        return results;
-      if (round == maxRounds)
-        return Status(StatusCode::Unavailable, results.status().message(), " again and again");
-      DTF_TRY(provideOnce(entry, *weights, timesProvided, options));
-    }
+      return inner->begin(entry, std::move(feeds), options);
+    return std::make_unique<Run>(*this, entry, std::move(weights), std::move(feeds), options);
   }
 
   Result<Answer> ask(const TaskId &task, const proto::Question &question, const Values &tensors,
@@ -143,6 +134,53 @@ public:
   }
 
 private:
+  /// If a task lacks its weights, no step has begun. So it gets them, and the run is repeated.
+  class Run : public PendingRun {
+  public:
+    Run(ProvidingSession &session, EntryHandle entry, std::shared_ptr<Weights> weights,
+        Values feeds, const RunOptions &options)
+        : session(session), entry(entry), weights(std::move(weights)), feeds(std::move(feeds)),
+          options(options) {
+      attempt();
+    }
+
+    bool endsWithin(double seconds) override {
+      if (!results && current->endsWithin(seconds))
+        results = current->finish();
+      return results && results->status().code() != StatusCode::LacksParameters;
+    }
+
+    Result<Values> finish() override {
+      // Only a task that restarts meanwhile makes it take more than one round.
+      constexpr int maxRounds = 4;
+      for (int round = 0;; ++round) {
+        Result<Values> outcome = results ? std::move(*results) : current->finish();
+        if (outcome.status().code() != StatusCode::LacksParameters)
+          return outcome;
+        if (round == maxRounds)
+          return Status(StatusCode::Unavailable, outcome.status().message(), " again and again");
+        DTF_TRY(session.provideOnce(entry, *weights, timesProvided, options));
+        attempt();
+      }
+    }
+
+  private:
+    void attempt() {
+      results.reset();
+      timesProvided = weights->timesProvided;
+      current = session.inner->begin(entry, feeds, options);
+    }
+
+    ProvidingSession &session;
+    const EntryHandle entry;
+    const std::shared_ptr<Weights> weights;
+    const Values feeds;
+    const RunOptions &options;
+    uint64_t timesProvided = 0;
+    std::unique_ptr<PendingRun> current;
+    std::optional<Result<Values>> results;
+  };
+
   static Status checkWanted(const RunOptions &options) {
     return options.stop.stop_requested()
                ? Status(StatusCode::Cancelled, "loading the weights was stopped")
