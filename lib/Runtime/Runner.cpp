@@ -159,6 +159,9 @@ bool Runner::runSmallCalls() {
       large.push_back(call);
       continue;
     }
+    // A peer that waits for a message would lose more than a write of its own costs.
+    if (cost >= kHandOverCost / 4 && call.instruction->kernel->isArithmetic())
+      flush();
     spent += cost + kDispatchCost;
     execute(call);
   }

@@ -300,7 +300,7 @@ Status Coordinator::checkDeadline(Run &run, std::vector<std::function<void()>> &
       return peers.unreachable(run.entry->shares[i].task, options.peerTimeoutSeconds);
     absent.push_back(peers.describeAwaited(run.entry->shares[i].task));
   }
-  std::string waiting = "waiting for " + strJoin(absent, ", ", 4);
+  std::string waiting = absent.empty() ? "" : "waiting for " + strJoin(absent, ", ", 4);
   if (options.timeoutSeconds > 0 && elapsed > options.timeoutSeconds)
     return Status(StatusCode::DeadlineExceeded, "the step exceeded its timeout of ",
                   options.timeoutSeconds, " s", absent.empty() ? "" : " " + waiting);
