@@ -1,14 +1,15 @@
 """Times ONNX models on dtf, ONNX Runtime and OpenVINO, each called from Python on all cores."""
 
+import argparse
 import json
 import math
-import multiprocessing
 import os
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -82,21 +83,27 @@ def count_flops(model: Model) -> int:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    known = {model.name: model for model in ENCODERS + QUANTIZED}
+    parser.add_argument("models", nargs="*", help=f"by default all of: {', '.join(known)}")
+    names = parser.parse_args().models or list(known)
+    if unknown := set(names) - set(known):
+        parser.error(f"there is no model {min(unknown)}")
     limits = Limits.measure()
     print(limits)
     print(f"| ms | {' | '.join(ENGINES)} | The better peer over dtf | GFLOP | Share of FMA |")
     # Each turn has a new process, so that no other engine's threads are spinning.
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for model in ENCODERS + QUANTIZED:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for model in (known[name] for name in names):
             tolerance = 0.1 if model.name.endswith("_int8") else 1e-3
-            turns = [[pool.apply(measure, (x, model)) for x in ENGINES] for _ in range(TURNS)]
+            turns = [[pool.submit(measure, x, model).result() for x in ENGINES] for _ in range(TURNS)]
             (_, got), (_, wanted), _ = turns[0]
             error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
             if not error < tolerance:
                 sys.exit(f"{model.name} differs from ONNX Runtime's result by {error:.2g}")
             best = np.min([[milliseconds for milliseconds, _ in turn] for turn in turns], 0)
             cells = [model.name, *(f"{x:.1f}" for x in best), f"{best[1:].min() / best[0]:.2f}"]
-            flops = pool.apply(count_flops, (model,))
+            flops = pool.submit(count_flops, model).result()
             cells += [
                 f"{flops / 1e9:.1f}",
                 f"{1e3 * flops / limits.flops_per_second / best[0]:.0%}",

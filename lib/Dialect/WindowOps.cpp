@@ -264,9 +264,10 @@ void PoolOp::differentiate(Backward &backward) {
 
 /// A maximum starts from the lowest finite value, which must be that of the type that was asked
 /// for.
-/// A GPU's kernels widen what they load.
+/// A GPU's kernels widen what they load, and a CPU's compare bytes as they are.
 Value PoolOp::decompose(ExprBuilder &builder) {
-  if (gpu::isForGpu(*this))
+  if (gpu::isForGpu(*this) || (getType().getElementType().isInteger(8) &&
+                               getReduction() == Reduction::Max && !getGuide()))
     return {};
   Expr wide = inWideType(*this, builder);
   auto real = dyn_cast<FloatType>(getType().getElementType());

@@ -9,6 +9,7 @@ set(onnx
   Ops/Activations.cpp Ops/Attention.cpp Ops/Control.cpp Ops/Convolutions.cpp Ops/Elementwise.cpp
   Ops/Formulas.cpp Ops/Indexing.cpp Ops/Losses.cpp Ops/Normalization.cpp Ops/Pools.cpp
   Ops/Products.cpp Ops/Quantization.cpp Ops/QuantizedOps.cpp Ops/Random.cpp Ops/Recurrent.cpp
+  Ops/Requantization.cpp
   Ops/Reductions.cpp Ops/Resize.cpp Ops/RuntimeAttention.cpp Ops/Sampling.cpp Ops/Sequences.cpp
   Ops/Shapes.cpp Ops/Signals.cpp Ops/Slicing.cpp Ops/Windows.cpp)
 list(TRANSFORM onnx PREPEND Onnx/)

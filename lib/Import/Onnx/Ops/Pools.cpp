@@ -1,4 +1,5 @@
 #include "Formulas.h"
+#include "Quantization.h"
 #include "Windows.h"
 
 using namespace mlir;
@@ -94,7 +95,16 @@ Expr averagePool(NodeContext &node, Expr x) {
 static void convertMaxPool(NodeContext &node) {
   Expr x = node.input(0);
   Pooling pooling(node, x);
-  node.output(pooling.apply(Reduction::Max, x));
+  // A positive scale keeps the order, so the integers can be pooled.
+  if (std::shared_ptr<const Quantized> steps = node.flow(0).quantized;
+      steps && steps->data.element().isInteger(8) && steps->scale.rank() == 0 &&
+      (!steps->zero || steps->zero.rank() == 0) && splatRealOf(steps->scale) > 0) {
+    auto pooled = std::make_shared<Quantized>(*steps);
+    pooled->data = pooling.apply(Reduction::Max, steps->data);
+    node.output(pooled->dequantize()).quantized = pooled;
+  } else {
+    node.output(pooling.apply(Reduction::Max, x));
+  }
   Integers order = axesFrom(0, x.rank());
   if (node.flag("storage_order"))
     std::reverse(order.begin() + 2, order.end());

@@ -39,15 +39,27 @@ Expr Quantized::dequantize() const {
 }
 
 Expr Quantized::quantize(Expr floats, Type element) const {
-  if (!isa<IntegerType>(element) || element.getIntOrFloatBitWidth() > 16)
-    floats.builder().fail(
-        unimplemented("quantizing to ", toElementType(element), " is not supported"));
   Expr divisor = spread(scale);
-  Expr steps = apply<RoundOp>(widen(floats.to(divisor.element()) / divisor));
-  steps = zero ? steps + spread(zero).to(steps.element()) : steps;
+  return round(widen(floats.to(divisor.element()) / divisor), element);
+}
+
+Expr Quantized::round(Expr steps, Type element) const {
+  if (!isa<IntegerType>(element) || element.getIntOrFloatBitWidth() > 16)
+    steps.builder().fail(
+        unimplemented("quantizing to ", toElementType(element), " is not supported"));
   int range = 1 << (narrowBits > 0 ? narrowBits : element.getIntOrFloatBitWidth());
   int least = element.isUnsignedInteger() ? 0 : -range / 2;
-  return clamp(steps, steps.like(least), steps.like(least + range - 1)).to(element);
+  auto within = [&](Expr x, int64_t first) {
+    return clamp(x, x.like(static_cast<double>(first)),
+                 x.like(static_cast<double>(first + range - 1)));
+  };
+  steps = apply<RoundOp>(steps);
+  std::optional<int64_t> known = zero ? splatIntegerOf(zero.wide()) : 0;
+  if (!known || (zero && zero.rank() > 0))
+    return within(steps + spread(zero).to(steps.element()), least).to(element);
+  // The zero comes last, so that `requantize` finds the centered steps.
+  steps = within(steps, least - *known);
+  return (*known == 0 ? steps : steps + static_cast<double>(*known)).to(element);
 }
 
 /// Undoes `unpackBits` for a matrix.
@@ -132,7 +144,10 @@ static void convertQuantizeLinear(NodeContext &node) {
   form.narrowBits = node.integer("output_dtype", 0) != 0
                         ? DataType::decode(node.integer("output_dtype", 0))->narrowBits
                         : node.flow(2).narrowBits;
-  node.output(form.quantize(form.data, element)).narrowBits = form.narrowBits;
+  // What was only dequantized has many ties, which the division settles.
+  node.output(node.flow(0).quantized ? form.quantize(form.data, element)
+                                     : form.requantize(form.data, element))
+      .narrowBits = form.narrowBits;
 }
 
 static void convertDequantizeLinear(NodeContext &node) {

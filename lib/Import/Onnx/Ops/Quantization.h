@@ -17,6 +17,11 @@ struct Quantized {
   Expr dequantize() const;
   /// Gives floats like `data` the form of this, whose `data` does not count.
   Expr quantize(Expr floats, mlir::Type element) const;
+  /// Likewise for floats that have been divided by the scale.
+  Expr round(Expr steps, mlir::Type element) const;
+  /// As `quantize`, for the result of a quantized op. It may join the scales of both, which changes
+  /// how a value that is nearly a tie is rounded.
+  Expr requantize(Expr floats, mlir::Type element) const;
 
   // These read the integers in place of the floats. Each gives null if it cannot.
   /// `rows` times the matrix.

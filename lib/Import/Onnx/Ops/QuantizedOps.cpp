@@ -57,7 +57,7 @@ static void outputQuantized(NodeContext &node, Expr y, size_t first, Type elemen
   }
   Quantized form{y, widen(node.scalar(first)),
                  node.has(first + 1) ? node.scalar(first + 1) : Expr()};
-  node.output(form.quantize(y, form.zero ? form.zero.element() : element));
+  node.output(form.requantize(y, form.zero ? form.zero.element() : element));
 }
 
 static constexpr size_t kNoInput = SIZE_MAX;
@@ -109,8 +109,9 @@ static Expr convolveIntegers(NodeContext &node, const Quantized &x, const Quanti
   auto [filter, filterZero] = asBytes(weights, /*isSigned=*/true);
   auto centeredSums = [&](Expr taps) {
     Expr totals = taps.to(imageZero.element()).reduce(Reduction::Sum, axesFrom(1, rank));
-    return convolveBytes(node, image, taps, imageZero.to(image.element())) -
-           (imageZero * along(totals, 1, rank));
+    Expr sums = convolveBytes(node, image, taps, imageZero.to(image.element()));
+    return splatIntegerOf(imageZero.wide()) == 0 ? sums
+                                                 : sums - (imageZero * along(totals, 1, rank));
   };
   if (splatIntegerOf(filterZero.wide()) == 0)
     return centeredSums(filter);

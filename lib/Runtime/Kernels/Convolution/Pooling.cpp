@@ -163,9 +163,27 @@ private:
     if (isGradient)
       DTF_TRY(sweep.checkOutput(call.input(0).shape()));
     DTF_TRY(call.allocateOutput(0, isGradient ? sweep.inputShape() : sweep.outputShape()));
-    if (call.output(0).size() > 0)
-      visitWide(call.input(0).type(), [&]<typename T>(T) { compute<T>(call, sweep); });
+    if (call.output(0).size() == 0)
+      return {};
+    if (ElementType type = call.input(0).type(); sizeOf(type) > 1)
+      visitWide(type, [&]<typename T>(T) { compute<T>(call, sweep); });
+    else if (isGradient || hasGuide(call) || reduction != Reduction::Max)
+      return Status(StatusCode::DataLoss, "the program is damaged: bytes have only a max pool");
+    else
+      type == ElementType::I8 ? pool<int8_t>(call, sweep) : pool<uint8_t>(call, sweep);
     return {};
+  }
+
+  template <typename T>
+  void pool(const Call &call, const Sweep &sweep) const {
+    const T *input = call.input(0).values<T>().data();
+    T *result = call.output(0).values<T>().data();
+    call.parallelFor(sweep.batch * sweep.height.output, costOf(sweep),
+                     [&](int64_t begin, int64_t end) {
+                       simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {
+                         poolLines<T, bytes>(sweep, {begin, end}, reduction, input, result);
+                       });
+                     });
   }
 
   template <typename T>
@@ -186,14 +204,11 @@ private:
           unpoolLines<T, bytes>(sweep, lines, channels, reduction, input, guide, result);
         });
       });
+    if (!guide)
+      return pool<T>(call, sweep);
     call.parallelFor(sweep.batch * sweep.height.output, costOf(sweep),
                      [&](int64_t begin, int64_t end) {
-                       if (hasGuide(call))
-                         pickLines<T, 16>(sweep, {begin, end}, input, guide, result);
-                       else
-                         simd::run(call.instructionSet(), [&]<int bytes>() DTF_INLINE {
-                           poolLines<T, bytes>(sweep, {begin, end}, reduction, input, result);
-                         });
+                       pickLines<T, 16>(sweep, {begin, end}, input, guide, result);
                      });
   }
 

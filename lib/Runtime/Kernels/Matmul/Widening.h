@@ -31,7 +31,13 @@ struct Widening {
                       std::byte *words) {
     int64_t pitch = divideUp(depth, kPerWord) * kPerWord;
     simd::run(set, [&]<int bytes>() DTF_INLINE {
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
+      int64_t row = rows.begin;
+      // A colour image's pixel is one word, with a part of the next one masked off.
+      if constexpr (kKeepsBits && sizeof(From) == 1)
+        for (; depth == 3 && row + 1 < rows.end; ++row)
+          simd::store(words + ((row - rows.begin) * kWordBytes),
+                      simd::load<uint32_t>(source + (row * 3)) & 0xffffffU);
+      for (; row < rows.end; ++row) {
         To *to = reinterpret_cast<To *>(words) + ((row - rows.begin) * pitch);
         simd::forEachVector<To, bytes>(0, depth, [&]<typename V>(int64_t k) DTF_INLINE {
           simd::store(to + k, read<sizeof(V) / sizeof(To)>(source, (row * depth) + k));
