@@ -252,9 +252,8 @@ private:
     tile.aStep = product.aDepth.strides[2];
     if (packsA) {
       for (int64_t segment = 0; segment < work.numSegments; ++segment)
-        gemm.kernels.pack(product.a + ((aRows[0] + segments[segment]) * bytes),
-                          packedA + (segment * work.length * tiles::kMaxRows * bytes), work.length,
-                          count, tile.aStep, height, tiles::kMaxRows, aPanelStride);
+        packStrip(product.a + ((aRows[0] + segments[segment]) * bytes), count,
+                  packedA + (segment * work.length * tiles::kMaxRows * bytes));
       listed = 0;
       for (int64_t panel = 0; listed < count; panel += aPanelStride)
         for (int64_t row = 0; row < height; ++row)
@@ -280,6 +279,38 @@ private:
         fetchLaterRows(std::span(tile.cRows, taken));
       multiplyTiles(tile, taken);
     }
+  }
+
+  /// Gives each tile its own rows of a transposed A, at `kMaxRows` elements for each step.
+  void packStrip(const std::byte *from, int64_t count, std::byte *to) const {
+    constexpr int64_t group = 4, stepsAhead = 16;
+    auto copy = [=, length = work.length, step = product.aDepth.strides[2], height = height,
+                 stride = aPanelStride]<typename T>(T) DTF_INLINE {
+      using Rows = simd::Vector<T, tiles::kMaxRows>;
+      const auto *source = reinterpret_cast<const T *>(from);
+      for (int64_t first = 0; first < length; first += group) {
+        int64_t last = length - 1 - first;
+        for (int64_t k = first + stepsAhead; k < first + stepsAhead + group; ++k)
+          for (int64_t row = 0; row < count + 15; row += kCacheLine / sizeof(T))
+            __builtin_prefetch(source + (k * step) + std::min(row, count - 1));
+        T *panel = reinterpret_cast<T *>(to) + (first * tiles::kMaxRows);
+        for (int64_t row = 0; row < count; row += height, panel += stride) {
+#pragma unroll
+          for (int64_t i = 0; i < group; ++i) {
+            // Beyond the end, the last step is copied again.
+            int64_t k = std::min(i, last);
+            const T *own = source + ((first + k) * step) + row;
+            // What follows the rows is the next step's, so only the last may not read on.
+            if (k < last || row + tiles::kMaxRows <= count) [[likely]]
+              simd::store(panel + (k * tiles::kMaxRows), simd::load<Rows>(own));
+            else
+              std::copy_n(own, count - row, panel + (k * tiles::kMaxRows));
+          }
+        }
+      }
+    };
+    simd::run(gemm.set,
+              [&]<int>() DTF_INLINE { bytes == 4 ? copy(uint32_t()) : copy(uint64_t()); });
   }
 
   /// The rows of C that come two tiles after these.

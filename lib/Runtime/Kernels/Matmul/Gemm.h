@@ -94,6 +94,10 @@ public:
 
   /// The columns of the usual tile.
   int64_t panelWidth() const { return lanes * tiles::panelVectors(set); }
+  /// The rows of the tile that so many columns get.
+  int64_t tileHeight(int64_t columns) const {
+    return tiles::maxRows(set, static_cast<int>(divideUp(std::min(columns, panelWidth()), lanes)));
+  }
   /// The most columns that `multiply` should get at once.
   int64_t maxColumns(const Product &product) const;
   /// Whether the tiles read B where it is, or from a copy that `multiply` has to make.

@@ -15,11 +15,11 @@ namespace {
 struct Plan {
   /// `shares` is how many blocks it takes to give each thread one. Beyond `most`, they would be too
   /// short to repay their start.
-  Plan(const Gemm &gemm, const Product &product, int64_t shares, int64_t most, bool isThreaded) {
-    constexpr int64_t rowMultiple = 24;
-    constexpr int64_t shortDepth = 64;
-    int64_t rows = product.aRows.count();
-    int64_t panels = divideUp(product.columns, gemm.panelWidth());
+  Plan(const Gemm &gemm, const Product &product, int64_t shares, int64_t most, bool isThreaded)
+      : rows(product.aRows.count()), columns(product.columns), panelWidth(gemm.panelWidth()),
+        tileHeight(gemm.tileHeight(columns)) {
+    constexpr int64_t shortDepth = 64, leastHeight = 24;
+    int64_t panels = divideUp(columns, panelWidth);
     // Each share of the rows packs B again. With a short depth, long rows of C matter more.
     bool rowsAreFree = !gemm.packsB(product, rows) || product.aDepth.count() <= shortDepth;
     int64_t rowsWorthPacking = rowsAreFree ? 48 : 480;
@@ -38,17 +38,32 @@ struct Plan {
       columnBlocks = std::max(columnBlocks, std::min(product.columns / narrowBlock, most));
     if (splitsColumns || (columnBlocks > 1 && !rowsAreFree))
       columnBlocks = std::min(divideUp(columnBlocks, shares) * shares, panels);
-    width = divideUp(panels, columnBlocks) * gemm.panelWidth();
-    columnBlocks = divideUp(product.columns, width);
+    columnBlocks = std::min(columnBlocks, panels);
     int64_t least = divideUp(shares, columnBlocks);
     rowBlocks = std::clamp(rows / rowsWorthPacking / least, int64_t{1},
                            divideUp(plenty, columnBlocks * least)) *
                 least;
-    height = divideUp(divideUp(rows, rowBlocks), rowMultiple) * rowMultiple;
-    rowBlocks = divideUp(rows, height);
+    // A block that is left over would keep all other threads waiting.
+    if (rowsAreFree && columnBlocks * rowBlocks % shares != 0 &&
+        rows >= leastHeight * (rowBlocks + 1))
+      rowBlocks = divideUp(rowBlocks, shares) * shares;
+    rowBlocks = std::min(rowBlocks, divideUp(rows, leastHeight));
   }
 
-  int64_t height, width, rowBlocks, columnBlocks;
+  Range rowsOf(int64_t block) const { return part(rows, tileHeight, block % rowBlocks, rowBlocks); }
+  Range columnsOf(int64_t block) const {
+    return part(columns, panelWidth, block / rowBlocks % columnBlocks, columnBlocks);
+  }
+
+  /// One of `count` parts that are as even as whole units allow.
+  static Range part(int64_t size, int64_t unit, int64_t index, int64_t count) {
+    int64_t units = divideUp(size, unit);
+    return {divideUp(units * index, count) * unit,
+            std::min(divideUp(units * (index + 1), count) * unit, size)};
+  }
+
+  const int64_t rows, columns, panelWidth, tileHeight;
+  int64_t rowBlocks, columnBlocks;
 };
 
 } // namespace
@@ -138,12 +153,9 @@ Status multiplyAll(const Call &call, const Gemm &gemm, int64_t count,
             threads > 1 && count < 4 * threads);
   return forEachPart(
       call, count * plan.columnBlocks * plan.rowBlocks, threads > 1, [&](int64_t block) {
-        int64_t row = block % plan.rowBlocks * plan.height;
-        int64_t column = block / plan.rowBlocks % plan.columnBlocks * plan.width;
         return gemm.multiply(count == 1 ? first
                                         : productAt(block / plan.rowBlocks / plan.columnBlocks),
-                             {row, std::min(row + plan.height, rows)},
-                             {column, std::min(column + plan.width, first.columns)}, {0, depth});
+                             plan.rowsOf(block), plan.columnsOf(block), {0, depth});
       });
 }
 
