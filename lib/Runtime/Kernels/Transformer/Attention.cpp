@@ -4,6 +4,8 @@
 
 #include "Scores.h"
 
+#include "dtf/Runtime/Step.h"
+
 #include <numeric>
 
 namespace dtf {
@@ -35,8 +37,14 @@ public:
         spans > 1 && joinsHeads && groups < 4 * threads && (queries == 1 || !attributes.causal))
       return runInSpans(call, spans);
     int64_t cuts = threads == 1 ? 1 : std::min(divideUp(4 * threads, groups), blocksPerGroup);
-    return forEachPart(call, groups * cuts, threads > 1, [&](int64_t part) {
-      return runPart(part / cuts / key.sizes[1], part / cuts % key.sizes[1], part % cuts, cuts);
+    int64_t parts = groups * cuts, runs = std::min(parts, threads == 1 ? 1 : 8 * threads);
+    return forEachPart(call, runs, threads > 1, [&](int64_t run) -> Status {
+      Buffer scratch;
+      for (int64_t part = parts * run / runs;
+           part < parts * (run + 1) / runs && !call.step().hasFailed(); ++part)
+        DTF_TRY(runPart(part / cuts / key.sizes[1], part / cuts % key.sizes[1], part % cuts, cuts,
+                        scratch));
+      return {};
     });
   }
 
@@ -46,6 +54,8 @@ private:
   static constexpr int64_t kScoreBytes = 256 << 10;
 
   static constexpr int64_t kLeastSpan = 128;
+  /// A head with so few keys is soon done, and waiting for its operands would be much of that time.
+  static constexpr int64_t kFewKeys = 256, kFewRows = 16;
 
   /// Of a row's scores against some of the keys: the largest, and the sum of the weights beside it.
   struct Mass {
@@ -83,7 +93,8 @@ private:
         own.bias->data += first * own.bias->strides[3];
       own.result.data = partial.values<float>().data() + (span * size);
       own.masses = &all[span * size / depth];
-      return own.runPart(part % groups / key.sizes[1], part % key.sizes[1], 0, 1);
+      Buffer scratch;
+      return own.runPart(part % groups / key.sizes[1], part % key.sizes[1], 0, 1, scratch);
     }));
     for (int64_t row = 0, rows = size / depth; row < rows; ++row) {
       float largest = -FLT_MAX, total = 0, *mixed = result.data + (row * depth);
@@ -104,7 +115,8 @@ private:
   }
 
   /// Takes every `cuts`th block, since with a causal mask the later ones have more to do.
-  Status runPart(int64_t batch, int64_t group, int64_t first, int64_t cuts) const {
+  /// `scratch` is empty, or that of an earlier part.
+  Status runPart(int64_t batch, int64_t group, int64_t first, int64_t cuts, Buffer &scratch) const {
     Product scoring{.aDepth = AccessPattern::line(query.sizes[3], 1),
                     .b = bytesOf(key.at(batch, group)),
                     .bDepth = AccessPattern::line(key.sizes[3], 1),
@@ -116,11 +128,11 @@ private:
                    .columns = value.sizes[3],
                    .bColumnStride = 1};
     int64_t mostRows = joinsHeads ? sharing * queries : height;
-    bool packs = blocksPerGroup > cuts;
+    bool packs = blocksPerGroup > cuts || (mostRows > kFewRows && keys <= kFewKeys);
     size_t keyBytes = packs ? gemm.packedBytes(scoring) : 0;
     size_t scoreBytes = mostRows * pitch * sizeof(float);
-    Buffer scratch =
-        Buffer::allocate(scoreBytes + keyBytes + (packs ? gemm.packedBytes(mixing) : 0));
+    if (!scratch)
+      scratch = Buffer::allocate(scoreBytes + keyBytes + (packs ? gemm.packedBytes(mixing) : 0));
     if (!scratch)
       return Status(StatusCode::ResourceExhausted, "out of memory");
     if (packs) {
@@ -143,6 +155,32 @@ private:
 
   int64_t keysSeenBy(int64_t position) const {
     return attributes.causal ? std::max<int64_t>(position + 1 + keys - queries, 0) : keys;
+  }
+
+  /// Fetches one row's share of what the same block of the next group reads, and where the row's
+  /// own result goes.
+  DTF_INLINE void fetchNextGroup(const Block &block, int64_t row) const {
+    constexpr int64_t perLine = 16;
+    auto fetch = [](const Heads &tensor, int64_t batch, int64_t head, int64_t position) DTF_INLINE {
+      const float *first = tensor.at(batch, head, position);
+      for (int64_t i = 0; i < tensor.sizes[3]; i += perLine)
+        __builtin_prefetch(first + i, 0, 2);
+    };
+    int64_t head = block.heads.begin, position = block.positions.begin + row;
+    if (position >= block.positions.end)
+      return;
+    float *own = result.at(block.batch, head, position);
+    for (int64_t i = 0; i < result.sizes[3]; i += perLine)
+      __builtin_prefetch(own + i, 1);
+    bool wraps = head + sharing >= result.sizes[1];
+    int64_t batch = block.batch + wraps, next = wraps ? head % sharing : head + sharing;
+    if (batch == result.sizes[0])
+      return;
+    fetch(query, batch, next, position);
+    if (position < keys) {
+      fetch(key, batch, next / sharing, position);
+      fetch(value, batch, next / sharing, position);
+    }
   }
 
   Status runBlock(const Block &block, Product scoring, Product mixing) const {
@@ -168,6 +206,7 @@ private:
     };
     // Each pass ends in a long chain of dependent steps, which those of other rows overlap.
     int64_t together = std::max<int64_t>(kFirstCacheScores / pitch, 1);
+    bool fetches = block.rows() > kFewRows && keys <= kFewKeys;
     simd::run(gemm.set, [&]<int bytes>() DTF_INLINE {
       for (int64_t first = 0; first < block.rows(); first += together) {
         int64_t end = std::min(first + together, block.rows());
@@ -175,8 +214,11 @@ private:
           largest[row] =
               adjustScores<bytes>(scoresOf(row), lengths[row], static_cast<float>(attributes.scale),
                                   biases + offsets[row], bias ? bias->strides[3] : 0);
-        for (int64_t row = first; row < end; ++row)
+        for (int64_t row = first; row < end; ++row) {
+          if (fetches)
+            fetchNextGroup(block, row);
           sums[row] = exponentiate<bytes>(scoresOf(row), lengths[row], largest[row]);
+        }
       }
     });
     for (int64_t row = 0; row < block.rows(); ++row) {
