@@ -60,6 +60,8 @@ LogicalResult LaunchOp::verify() {
 
 void LaunchOp::estimateWork(WorkEstimate &work) {
   work.computeNest(/*usesVectors=*/!getDimSteps().empty());
+  if (std::optional<uint64_t> factor = getProduct())
+    work.multiplyBeside(getInputs()[*factor], work.dimsOf(getInputs().back()).back());
   if (getSparse())
     work.bytes =
         work.bytesOf(getResult(0)) * static_cast<double>(getInputs().size() + getValues().size());

@@ -262,12 +262,16 @@ void PoolOp::differentiate(Backward &backward) {
   });
 }
 
+/// A GPU's kernels widen the floats that they load, but take every integer to have a sign.
+static bool hasGpuKernel(Operation *pooling) {
+  return gpu::isForGpu(pooling) && !getElementTypeOrSelf(pooling->getResult(0)).isUnsignedInteger();
+}
+
 /// A maximum starts from the lowest finite value, which must be that of the type that was asked
 /// for.
-/// A GPU's kernels widen what they load, and a CPU's compare bytes as they are.
 Value PoolOp::decompose(ExprBuilder &builder) {
-  if (gpu::isForGpu(*this) || (getType().getElementType().isInteger(8) &&
-                               getReduction() == Reduction::Max && !getGuide()))
+  bool comparesBytes = getType().getElementType().isInteger(8) && !getGuide();
+  if (gpu::isForGpu(*this) ? hasGpuKernel(*this) : comparesBytes)
     return {};
   Expr wide = inWideType(*this, builder);
   auto real = dyn_cast<FloatType>(getType().getElementType());
@@ -297,7 +301,7 @@ void UnpoolOp::differentiate(Backward &backward) {
 }
 
 Value UnpoolOp::decompose(ExprBuilder &builder) {
-  return gpu::isForGpu(*this) ? Expr() : inWideType(*this, builder);
+  return hasGpuKernel(*this) ? Expr() : inWideType(*this, builder);
 }
 
 } // namespace dtf

@@ -75,12 +75,25 @@ std::shared_ptr<Resource> ResourceTable::find(const std::string &name) {
   return found == resources.end() ? nullptr : found->second;
 }
 
+/// Whether it is a variable that a reset has emptied, and whose last program has gone since.
+static bool isLeftOver(const std::shared_ptr<Resource> &resource) {
+  auto *variable = resource.use_count() == 1 ? dynamic_cast<Variable *>(resource.get()) : nullptr;
+  if (!variable)
+    return false;
+  std::scoped_lock lock(variable->mutex);
+  return variable->numReplacements > 0 && variable->value.type() == ElementType::None;
+}
+
 ResourceTable::Entries ResourceTable::withPrefix(const std::string &prefix) {
   std::scoped_lock lock(mutex);
   Entries found;
   for (auto entry = resources.lower_bound(prefix);
-       entry != resources.end() && entry->first.starts_with(prefix); ++entry)
-    found.insert(*entry);
+       entry != resources.end() && entry->first.starts_with(prefix);) {
+    if (isLeftOver(entry->second))
+      entry = resources.erase(entry);
+    else
+      found.insert(*entry++);
+  }
   return found;
 }
 

@@ -3,6 +3,7 @@
 #include "Runtime/Kernels/Random/Philox.h"
 #include "Runtime/Transport/Framing.h"
 #include "dtf/Formats/TensorText.h"
+#include "dtf/Runtime/Resources.h"
 #include "dtf/Runtime/ThreadPool.h"
 
 #include <gtest/gtest.h>
@@ -176,6 +177,21 @@ TEST(ThreadPool, WakesAHelperThatIsJustFallingAsleep) {
     });
     EXPECT_EQ(count, 3);
   }
+}
+
+TEST(ResourceTable, ForgetsAResetVariableWithItsLastProgram) {
+  ResourceTable table;
+  auto open = [&](const char *name) { return *table.open<Variable>(name); };
+  auto setAgain = open("again"), emptied = open("emptied");
+  table.reset("");
+  EXPECT_EQ(table.withPrefix("").size(), 2U);
+
+  EXPECT_TRUE(setAgain->restore(std::array{*Tensor::allocate(ElementType::F32, {})}).ok());
+  setAgain = emptied = nullptr;
+  open("never set");
+  ResourceTable::Entries left = table.withPrefix("");
+  EXPECT_EQ(left.size(), 2U);
+  EXPECT_FALSE(left.contains("emptied"));
 }
 
 TEST(Framing, SurvivesBeingCutAnywhere) {

@@ -118,6 +118,8 @@ public:
   virtual void computeNest(bool usesVectors) = 0;
   /// Its result is a product of these matrices.
   virtual void multiply(mlir::Value a, mlir::Value b, bool transposesA) = 0;
+  /// While its loop waits for memory, it multiplies `a`, transposed, by so many columns.
+  virtual void multiplyBeside(mlir::Value a, double columns) = 0;
   /// It does `count` products of these sizes.
   virtual void multiplyEach(double count, double rows, double depth, double columns) = 0;
   virtual void convolve(mlir::Value output, mlir::Value filter, const Window &window) = 0;

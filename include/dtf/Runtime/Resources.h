@@ -62,7 +62,8 @@ public:
   std::shared_ptr<Resource> find(const std::string &name);
   Entries withPrefix(const std::string &prefix);
   /// Resets those whose names begin with `prefix`, and forgets the ones that no loaded program
-  /// names. With `sparesContainers`, it skips the names of the form `container:name`.
+  /// names. Other variables are forgotten with their last program, unless they are set again. With
+  /// `sparesContainers`, it skips the names of the form `container:name`.
   void reset(const std::string &prefix, bool sparesContainers = false);
 
 private:

@@ -39,7 +39,7 @@ static double additionsToEndRows(Operation *op, const LikelyShapes &shapes) {
 static double additionsIn(Operation *nest, const LikelyShapes &shapes) {
   double additions = 0;
   nest->getRegion(0).walk([&](Operation *op) {
-    if (op->getNumResults() == 0)
+    if (op->getNumResults() == 0 || isa<MatmulOp>(op))
       return;
     Value space = isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0);
     additions += additionsPerElement(op) * shapes.bytesOf(space) / sizeof(float);
@@ -115,6 +115,8 @@ private:
   static constexpr double kLanes = 8;
   /// A large product skips the zeros that a ReLU has left in its first operand.
   static constexpr double kSparseGain = 1.25;
+  /// An update's variables are fetched during the product that gives their gradient.
+  static constexpr double kHiddenTraffic = 0.5;
   /// Any convolution but Winograd's is a product that finds its rows through tables.
   static constexpr double kDirectConvolution = 1.1;
 
@@ -177,6 +179,14 @@ private:
       work.flops /= kSparseGain;
     // Unless it is packed once, the second operand is read, and then written and read again.
     bytes = bytesOf(a) + ((isSteady(b) ? 1 : 3) * bytesOf(b)) + bytesOf(result);
+  }
+
+  void multiplyBeside(Value a, double columns) override {
+    SmallVector<double> dims = dimsOf(a);
+    bool skipsZeros = followsRectifier(a) && shortcuts::maySkipZeros(dims[1], dims[0], columns);
+    work.flops =
+        planner::flopsOfProduct(dims[1], dims[0], columns) / (skipsZeros ? kSparseGain : 1);
+    bytes *= 1 - kHiddenTraffic;
   }
 
   void multiplyEach(double count, double rows, double depth, double columns) override {

@@ -183,6 +183,9 @@ def windows(_: Model, f: Function) -> None:
         x = f.sample(2, 9, 9, channels, element=element, open_axes=batch)
         text = f"pool {how} {x} window [3, 2] strides [2, 2] padding same"
         add_gradients(f, f.op(text, [x], [x.shape[0], 5, 5, channels]), x)
+    for element in ("i8", "ui8"):
+        x = f.cast(f.sample(2, 9, 9, 8, element="i8"), element)
+        f.results.append(f.op(f"pool max {x} window [2, 2] strides [2, 2]", [x], [2, 4, 4, 8]))
 
 
 @case()
