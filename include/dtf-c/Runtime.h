@@ -130,9 +130,10 @@ int dtf_run_execute(dtf_run *run);
 /// call. A step that fails leaves the sequence as it was. With null, it is `dtf_run_execute`.
 int dtf_run_execute_in(dtf_run *run, dtf_sequence *sequence);
 /// Since 1.7, for a caller that must not block for long. Begins the next execution, in `sequence`
-/// unless that is null, and waits at most so long. `dtf_run_execute` then completes it and reports
-/// any error; until then the run takes no feeds or options, and the sequence must live. It returns
-/// 1 only if that will not wait. To destroy the run instead cancels the steps.
+/// unless that is null. It may run the first small ops itself, and then waits at most so long.
+/// `dtf_run_execute_in`, with the same sequence, completes it and reports any error. Until then the
+/// run takes no feeds or options, and the sequence must live. It returns 1 only if that call will
+/// not wait. To destroy the run instead cancels the steps.
 int dtf_run_begin(dtf_run *run, dtf_sequence *sequence, double seconds);
 /// Makes the `dtf_run_execute` that is under way, or else the next, end with `DTF_CANCELLED`,
 /// unless its last step has ended already. Any thread may call it.

@@ -114,11 +114,9 @@ struct dtf_run : capi::Handle {
         pending.reset();
       }
       first.reset();
-      if (listener) {
-        std::scoped_lock lock(listener->mutex);
-        listener->hear = nullptr;
-      }
-      run.forgetStop(now);
+      stopNotices();
+      if (wasAccepted)
+        run.forgetStop(now);
       if (sequence)
         sequence->isRunning = false;
       for (size_t index : std::exchange(run.lent, {}))
@@ -126,9 +124,21 @@ struct dtf_run : capi::Handle {
       run.loans.awaitReturn();
     }
 
-    void begin(dtf_sequence *wanted) {
+    void begin(dtf_sequence *wanted, bool mustNotBlock) {
+      asked = wanted;
+      now.mustNotBlock = mustNotBlock;
       if (Status status = beginFirstStep(wanted); !status.ok())
         first = status;
+      now.mustNotBlock = false;
+    }
+
+    bool isIn(const dtf_sequence *wanted) const { return wanted == asked; }
+
+    void stopNotices() const {
+      if (!listener)
+        return;
+      std::scoped_lock lock(listener->mutex);
+      listener->hear = nullptr;
     }
 
     /// After a failure, a kernel may still be reading a loan, which `finish` waits for.
@@ -173,6 +183,7 @@ struct dtf_run : capi::Handle {
         DTF_TRY(enter(*wanted));
       for (size_t i = 0; i < run.feeds.size(); ++i)
         DTF_TRY(run.checkFeed(i, run.feeds[i]));
+      wasAccepted = true;
       // A sequence goes step by step, so that it is known how far it has come.
       steps = static_cast<int64_t>(run.isStacked || sequence ? std::exchange(now.steps, 1) : 1);
       return beginStep(0);
@@ -209,7 +220,9 @@ struct dtf_run : capi::Handle {
     RunOptions now;
     std::shared_ptr<Listener> listener;
     std::optional<dtf_sequence> ownSequence;
-    dtf_sequence *sequence = nullptr;
+    dtf_sequence *asked = nullptr, *sequence = nullptr;
+    /// A call that is refused leaves a cancellation for the next.
+    bool wasAccepted = false;
     int64_t steps = 1;
     std::unique_ptr<PendingRun> pending;
     std::optional<Result<Values>> first;
@@ -242,18 +255,19 @@ struct dtf_run : capi::Handle {
   }
 
   /// The one that is under way, or else a new one. `sequence` may be null.
-  Execution &begun(dtf_sequence *sequence) {
+  Execution &begun(dtf_sequence *sequence, bool mustNotBlock) {
     if (!execution) {
       results.reset();
       auto fresh = std::make_unique<Execution>(*this);
-      fresh->begin(sequence);
+      fresh->begin(sequence, mustNotBlock);
       execution = std::move(fresh);
     }
     return *execution;
   }
 
   Status execute(dtf_sequence *sequence) {
-    begun(sequence);
+    if (!begun(sequence, /*mustNotBlock=*/false).isIn(sequence))
+      return Status(StatusCode::FailedPrecondition, "the run has begun in another sequence");
     DTF_ASSIGN(results, std::exchange(execution, nullptr)->finish());
     if (given.firstStep)
       *given.firstStep += given.steps;
@@ -338,6 +352,8 @@ int dtf_run_set(dtf_run *run, const char *option, const char *value) {
 
 void dtf_run_on_notice(dtf_run *run, void (*callback)(void *, const char *), void *user) {
   run->notify = nullptr;
+  if (run->execution)
+    run->execution->stopNotices();
   if (callback)
     run->notify = [callback, user](const std::string &text) { callback(user, text.c_str()); };
 }
@@ -359,7 +375,7 @@ int dtf_run_execute(dtf_run *run) { return dtf_run_execute_in(run, nullptr); }
 int dtf_run_begin(dtf_run *run, dtf_sequence *sequence, double seconds) {
   bool isOver = false;
   runForC(run->error, [&] {
-    isOver = run->begun(sequence).endsWithin(seconds);
+    isOver = run->begun(sequence, /*mustNotBlock=*/true).endsWithin(seconds);
     return Status();
   });
   return isOver;

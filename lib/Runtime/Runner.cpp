@@ -48,7 +48,9 @@ static std::atomic<bool> isDeviceInUse = false;
 
 void Runner::noteDeviceInUse() { isDeviceInUse = true; }
 
-bool Runner::mustHandOver() { return isDeviceInUse && ofThisThread().servesNetwork; }
+bool Runner::mustHandOver() {
+  return isDeviceInUse && (ofThisThread().servesNetwork || ofThisThread().isImpatient);
+}
 
 /// Fails if an input is undefined and the kernel would look into it.
 Status Runner::checkInputs(const Call &call) {

@@ -29,6 +29,17 @@ public:
     FlushSubnormals flushing;
   };
 
+  /// While one lives, this thread hands over as a network thread does.
+  class Impatience {
+  public:
+    explicit Impatience(bool isOn) : before(std::exchange(ofThisThread().isImpatient, isOn)) {}
+    Impatience(const Impatience &) = delete;
+    ~Impatience() { ofThisThread().isImpatient = before; }
+
+  private:
+    bool before;
+  };
+
   /// Both require a scope.
   static void push(const Call &call);
   static void flushSoon(std::shared_ptr<Flushable> output);
@@ -57,7 +68,7 @@ private:
   void flush();
 
   int depth = 0;
-  bool servesNetwork = false;
+  bool servesNetwork = false, isImpatient = false;
   std::vector<Call> ready;
   std::vector<Call> large;
   std::vector<std::shared_ptr<Flushable>> outputs;

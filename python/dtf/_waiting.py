@@ -65,7 +65,8 @@ class Call:
             # What may have begun has to end, to let go of its sequence and its feeds.
             if is_prompt and not self._events:
                 self._work, self._is_done = work, False
-                self._hand_over()
+                if not self._hand_over():
+                    self._run()
             self._linger()
             raise
         finally:

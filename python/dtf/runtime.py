@@ -131,6 +131,7 @@ def _execute(
     for name, value in (feeds or {}).items():
         run.lent.append(to_view(value))
         run.call("lend", name.encode(), run.lent[-1])
+    run.lent.append(sequence)
     run.wait_for(
         Call(run.function("execute_in"), run, sequence),
         status=lambda: _transfer_of(entry),

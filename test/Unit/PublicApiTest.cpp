@@ -119,10 +119,21 @@ TEST_F(Embed, AnExecutionCompletesWhatWasBegun) {
   EXPECT_EQ(codeOf([&] { set.feed("x", TensorView(values.data(), {2})); }),
             DTF_FAILED_PRECONDITION);
   EXPECT_EQ(dtf_run_set(set.get(), "steps", "2"), DTF_FAILED_PRECONDITION);
+  Sequence other = Entry(session, bundle, {{"entry", "set"}}).sequence();
+  EXPECT_EQ(codeOf([&] { set.execute(other); }), DTF_FAILED_PRECONDITION);
   set.execute();
   EXPECT_EQ(dtf_run_begin(get.get(), nullptr, patience), 1);
   get.execute();
   EXPECT_EQ(get.fetch("x").as<int32_t>()[1], 4);
+}
+
+TEST_F(Embed, ARefusedExecutionLeavesTheCancelForTheNext) {
+  std::array<int32_t, 2> values{};
+  auto set = runOf("set");
+  set.cancel();
+  EXPECT_EQ(codeOf([&] { set.execute(); }), DTF_INVALID_ARGUMENT);
+  set.feed("x", TensorView(values.data(), {2}));
+  EXPECT_EQ(codeOf([&] { set.execute(); }), DTF_CANCELLED);
 }
 
 TEST_F(Embed, WhatWasBegunCanBeCancelledOrDropped) {

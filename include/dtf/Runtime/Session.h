@@ -44,6 +44,8 @@ struct RunOptions {
   /// Gets what the next two ask for from each task that has any, on other threads.
   std::function<void(const proto::Notes &)> onNotes;
   bool wantsSummaries = false, wantsSpans = false;
+  /// The thread that begins the run does nothing that may wait for a device.
+  bool mustNotBlock = false;
   /// Ends the call early, with `Cancelled`.
   std::stop_token stop;
   /// Fails with `Aborted` if a task has restarted since the session first ran a step there.

@@ -5,6 +5,7 @@
 #include "TaskServer.h"
 
 #include "../Gpu/Devices.h"
+#include "../Runner.h"
 #include "../Transport/Framing.h"
 #include "../Weights/Provider.h"
 #include "Admission.h"
@@ -79,6 +80,7 @@ public:
 
   std::unique_ptr<PendingRun> begin(EntryHandle entry, Values feeds,
                                     const RunOptions &given) override {
+    Runner::Impatience impatience(given.mustNotBlock);
     return std::make_unique<Run>(*this, given, [&](uint64_t request, const auto &done) {
       services.coordinator.run(client, request, entry, std::move(feeds), given,
                                [done](const Status &status, Values fetches) {

@@ -1,4 +1,4 @@
-// How the threads of a block share a small product in f32.
+// How the threads of a block share a small product.
 
 #ifndef DTF_TARGET_GPU_PRODUCTTILING_H
 #define DTF_TARGET_GPU_PRODUCTTILING_H

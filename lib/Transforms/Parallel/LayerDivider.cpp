@@ -47,6 +47,10 @@ class Turns {
 public:
   /// How far to rotate `shares` for this layer.
   size_t take(const Layer &layer, ArrayRef<Share> shares) {
+    // Layers that share their weights must share the pieces of those too.
+    Value weights = weightsOf(layer);
+    if (auto earlier = turns.find(weights); weights && earlier != turns.end())
+      return earlier->second % shares.size();
     size_t best = 0;
     // What differs only by rounding is a tie.
     constexpr double margin = 1 - 1e-9;
@@ -55,11 +59,18 @@ public:
           margin * strainOf(loadsAfter(layer, rotated(shares, best)), shares))
         best = turn;
     loads = loadsAfter(layer, rotated(shares, best));
-    return best;
+    return turns[weights] = best;
   }
 
 private:
   using Loads = DenseMap<DeviceAttr, double>;
+
+  static Value weightsOf(const Layer &layer) {
+    for (Operation *op : llvm::make_first_range(layer.ops))
+      if (isa<MatmulOp, QuantizedMatmulOp, WideningMatmulOp>(op))
+        return op->getOperand(1);
+    return {};
+  }
 
   Loads loadsAfter(const Layer &layer, ArrayRef<Share> shares) const {
     Loads after = loads;
@@ -80,6 +91,7 @@ private:
 
   /// The bytes of weights that each device has so far.
   Loads loads;
+  DenseMap<Value, size_t> turns;
 };
 
 class LayerDivider : public Divider {

@@ -6,6 +6,10 @@
 // CHECK-DAG: dtf.sigmoid {{.*}}task:0{{.*}} tensor<1x1xf32>
 // CHECK-DAG: dtf.sigmoid {{.*}}task:1{{.*}} tensor<1x2xf32>
 
+// A layer that has the weights of an earlier one also has its turn.
+// CHECK-DAG: dtf.exp {{.*}}task:0{{.*}} tensor<1x1xf32>
+// CHECK-DAG: dtf.exp {{.*}}task:1{{.*}} tensor<1x2xf32>
+
 !x = tensor<1x2xf32>
 !hidden = tensor<1x3xf32>
 !up = tensor<2x3xf32>
@@ -22,5 +26,8 @@ func.func @main(%x: !x) -> !x {
   %wide1 = dtf.matmul %y, %up1 : (!x, !up) -> !hidden
   %bent1 = dtf.sigmoid %wide1 : !hidden
   %z = dtf.matmul %bent1, %down1 : (!hidden, !down) -> !x
-  return %z : !x
+  %wide2 = dtf.matmul %z, %up1 : (!x, !up) -> !hidden
+  %bent2 = dtf.exp %wide2 : !hidden
+  %last = dtf.matmul %bent2, %down1 : (!hidden, !down) -> !x
+  return %last : !x
 }

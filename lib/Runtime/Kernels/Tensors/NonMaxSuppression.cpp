@@ -103,10 +103,21 @@ Status suppress(const Call &call) {
   return {};
 }
 
+class SuppressionKernel : public Kernel {
+public:
+  void start(const Call &call) const override { call.finish(suppress(call)); }
+
+  /// Each box may meet every other.
+  int64_t cost(const Call &call) const override {
+    int64_t corners = std::min<int64_t>(call.input(0).size(), 1 << 20);
+    return corners * corners / 4;
+  }
+};
+
 } // namespace
 
 Result<KernelPointer> createKernel(const KernelSetup &, const instr::NonMaxSuppression &) {
-  return makeKernel(Effort::PerElement, suppress);
+  return KernelPointer(std::make_shared<SuppressionKernel>());
 }
 
 } // namespace dtf
