@@ -48,12 +48,14 @@ static constexpr std::string_view kRandomStart = "%first, %drawn = dtf.random_un
 
 static std::string vectorOf(int64_t bytes) { return strCat("tensor<", bytes / 4, "xf32>"); }
 
-/// `%weights`, under which the values neither grow nor vanish.
+/// `%weights`, under which the values neither grow nor vanish. None is tiny, since a convolution
+/// would then not use Winograd's method.
 static std::string weightsOf(const std::string &type, int64_t depth) {
   return strCat(kRandomStart, "%raw, %made = dtf.random_uniform : ", type,
-                "\n%scale = dtf.constant dense<", std::fixed, 2.0 / static_cast<double>(depth),
-                "> : tensor<f32>\n%weights = dtf.mul %raw, %scale : (", type, ", tensor<f32>) -> ",
-                type);
+                "\n%raised = dtf.add %raw, %half : (", type, ", tensor<f32>) -> ", type,
+                "\n%scale = dtf.constant dense<", std::fixed, 1.0 / static_cast<double>(depth),
+                "> : tensor<f32>\n%weights = dtf.mul %raised, %scale : (", type,
+                ", tensor<f32>) -> ", type);
 }
 
 Probe launchProbe(const DeviceName &device) {
