@@ -96,7 +96,9 @@ def main() -> None:
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for model in (known[name] for name in names):
             tolerance = 0.1 if model.name.endswith("_int8") else 1e-3
-            turns = [[pool.submit(measure, x, model).result() for x in ENGINES] for _ in range(TURNS)]
+            turns = [
+                [pool.submit(measure, x, model).result() for x in ENGINES] for _ in range(TURNS)
+            ]
             (_, got), (_, wanted), _ = turns[0]
             error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
             if not error < tolerance:
