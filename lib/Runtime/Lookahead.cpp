@@ -19,8 +19,8 @@ void Lookahead::aimAfter(const Call &send) {
   auto next = std::ranges::upper_bound(block.weights, send.instruction - block.instructions.data(),
                                        {}, &Block::Weights::reader);
   spans.clear();
-  for (size_t room = mostBytes; room > 0 && next != block.weights.end() && spans.size() < kMostSpans;
-       ++next) {
+  for (size_t room = mostBytes;
+       room > 0 && next != block.weights.end() && spans.size() < kMostSpans; ++next) {
     spans.push_back(frame.slots[next->slot].bytes().substr(0, room));
     room -= spans.back().size();
   }
